@@ -1,0 +1,34 @@
+package llm
+
+import "time"
+
+// Code is the kind of an error, for programs to act on.
+type Code string
+
+// The ways in which a model call fails.
+const (
+	CodeAuth            Code = "auth"
+	CodeRateLimit       Code = "rate_limit"
+	CodeQuota           Code = "quota"
+	CodeContextOverflow Code = "context_overflow"
+	CodeOutputTruncated Code = "output_truncated"
+	CodeContentFilter   Code = "content_filter"
+	CodeModelError      Code = "model_error"
+)
+
+// An Error is a failed model call.
+type Error struct {
+	Code    Code
+	Reason  string // the provider's own code
+	Message string
+
+	Status     int           // the HTTP status, if there was a reply
+	Retryable  bool          // the same request may succeed later
+	RetryAfter time.Duration // how long the provider asked to wait
+	Err        error         // the cause, if it was not the provider's reply
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }

@@ -1,0 +1,37 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Closest returns the option that word is probably a misspelling of, or "".
+func Closest(word string, options []string) string {
+	if len(word) > 100 {
+		return ""
+	}
+	fold := strings.NewReplacer("-", "", "_", "", " ", "")
+	word = fold.Replace(strings.ToLower(word))
+	best, least := "", 2+min(len(word)/4, 1)
+	for _, option := range slices.Sorted(slices.Values(options)) {
+		if d := levenshtein.ComputeDistance(word, fold.Replace(strings.ToLower(option))); d < least {
+			best, least = option, d
+		}
+	}
+	return best
+}
+
+// Hint is the end of a message about an unknown word: the closest option, or
+// else all of them. It starts with "; " unless it is empty.
+func Hint(word string, options []string) string {
+	if best := Closest(word, options); best != "" {
+		return fmt.Sprintf("; did you mean %q?", best)
+	}
+	if len(options) == 0 {
+		return ""
+	}
+	return "; expected one of: " + Line(strings.Join(slices.Sorted(slices.Values(options)), ", "), 400)
+}

@@ -1,0 +1,172 @@
+package yamltree
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/compose/compose/internal/text"
+)
+
+// The limits of a document.
+const (
+	maxDepth      = 100
+	maxAliasBytes = 4 << 20 // what all aliases together may add, at 16 bytes a node plus its text
+)
+
+// An Error is a mistake that keeps a file from being read.
+type Error struct {
+	Pos     Pos
+	Message string
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s:%d:%d: %s", e.Pos.File, e.Pos.Line, e.Pos.Column, e.Message)
+}
+
+// Parse reads one YAML or JSON document. Its error is an [*Error].
+func Parse(file string, data []byte) (*Node, error) {
+	source, err := text.Decode(data)
+	if bad, ok := errors.AsType[*text.EncodingError](err); ok {
+		return nil, &Error{Pos{file, bad.Line, bad.Column}, "the file " + bad.Error()}
+	}
+	if json.Valid([]byte(source)) { // yaml.v3 refuses some JSON, such as surrogate pairs
+		return parseJSON(file, source)
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(source))
+	var root *yaml.Node
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, syntaxError(file, source, err)
+		}
+		if value := document.Content[0]; value.Tag == "!!null" && value.Value == "" {
+			continue
+		} else if root != nil {
+			return nil, &Error{Pos{file, value.Line, value.Column}, `a second document starts here; a file holds one, so remove the "---" above`}
+		}
+		root = document.Content[0]
+	}
+	if root == nil {
+		return &Node{Pos: Pos{file, 1, 1}}, nil
+	}
+	w := walker{file: file, anchors: map[*yaml.Node]anchored{}}
+	return w.walk(root, 1)
+}
+
+type walker struct {
+	file    string
+	anchors map[*yaml.Node]anchored
+	size    int // of the tree so far, with aliases expanded
+	aliased int // the part of size that aliases added
+	deepest int
+}
+
+type anchored struct {
+	node         *Node
+	size, height int
+}
+
+func (w *walker) errorf(at *yaml.Node, format string, args ...any) error {
+	return &Error{Pos{w.file, at.Line, at.Column}, fmt.Sprintf(format, args...)}
+}
+
+func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
+	if y.Kind == yaml.AliasNode {
+		return w.alias(y, depth)
+	}
+	if depth > maxDepth {
+		return nil, w.errorf(y, "nested more than %d levels deep", maxDepth)
+	}
+	tagged := y.Style&yaml.TaggedStyle != 0
+	if tagged && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map"}, y.Tag) {
+		return nil, w.errorf(y, "unknown tag %s; put text that starts with ! in quotes", y.Tag)
+	}
+	n := &Node{Pos: Pos{w.file, y.Line, y.Column}}
+	sizeBefore, deepestBefore := w.size, w.deepest
+	w.size, w.deepest = w.size+16+len(y.Value), depth
+	var err error
+	switch {
+	case y.Kind == yaml.SequenceNode:
+		n.Kind, n.Items = List, make([]*Node, len(y.Content))
+		for i := 0; i < len(y.Content) && err == nil; i++ {
+			n.Items[i], err = w.walk(y.Content[i], depth+1)
+		}
+	case y.Kind == yaml.MappingNode:
+		n.Kind = Map
+		n.Fields, err = w.fields(y, depth+1)
+	case y.Tag != "!!null":
+		n.Kind, n.Text, n.Plain = Scalar, y.Value, y.Style == 0 || tagged && y.Tag != "!!str"
+	}
+	if y.Anchor != "" {
+		w.anchors[y] = anchored{n, w.size - sizeBefore, w.deepest - depth}
+	}
+	w.deepest = max(w.deepest, deepestBefore)
+	return n, err
+}
+
+func (w *walker) alias(y *yaml.Node, depth int) (*Node, error) {
+	target, ok := w.anchors[y.Alias]
+	if !ok {
+		return nil, w.errorf(y, "the alias *%s is inside its own anchor", y.Value)
+	}
+	w.size, w.aliased, w.deepest = w.size+target.size, w.aliased+target.size, max(w.deepest, depth+target.height)
+	if w.aliased > maxAliasBytes {
+		return nil, w.errorf(y, "aliases expand to more than %d MiB", maxAliasBytes>>20)
+	}
+	if w.deepest > maxDepth {
+		return nil, w.errorf(y, "nested more than %d levels deep", maxDepth)
+	}
+	return target.node, nil
+}
+
+// fields reads a mapping. Its own keys beat those that "<<" merges in.
+func (w *walker) fields(y *yaml.Node, depth int) ([]Field, error) {
+	var own, merged []Field
+	lines := map[string]int{}
+	for pair := range slices.Chunk(y.Content, 2) {
+		key := pair[0]
+		if key.Kind != yaml.ScalarNode {
+			return nil, w.errorf(key, "a key must be text; put a value that starts with { or [ in quotes")
+		}
+		w.size += len(key.Value)
+		value, err := w.walk(pair[1], depth)
+		if err != nil {
+			return nil, err
+		}
+		if key.Tag == "!!merge" {
+			sources := value.Items
+			if value.Kind != List {
+				sources = []*Node{value}
+			}
+			for _, source := range sources {
+				if source.Kind != Map {
+					return nil, w.errorf(key, "<< merges mappings, not %s", source.Kind)
+				}
+				merged = append(merged, source.Fields...)
+			}
+			continue
+		}
+		if first, ok := lines[key.Value]; ok {
+			return nil, w.errorf(key, duplicateKey, key.Value, first)
+		}
+		lines[key.Value] = key.Line
+		own = append(own, Field{key.Value, Pos{w.file, key.Line, key.Column}, value})
+	}
+	for _, f := range merged {
+		if _, ok := lines[f.Key]; !ok {
+			lines[f.Key] = f.Pos.Line
+			own = append(own, f)
+		}
+	}
+	return own, nil
+}
+
+const duplicateKey = "the key %q is given twice; the first is on line %d"

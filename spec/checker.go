@@ -1,0 +1,127 @@
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/compose/compose/internal/yamltree"
+)
+
+// A Checker reads the configs of one spec and collects all that is wrong with
+// it. The compositor makes one each time it resolves a spec.
+type Checker struct {
+	// Spec is a copy of the spec, with its limits' defaults filled in.
+	Spec Spec
+	// Inputs are the spec's inputs, compiled.
+	Inputs Inputs
+
+	findings
+	origin *origin
+	files  []string
+}
+
+// Check starts to check s, which it does not change.
+func Check(s *Spec) *Checker {
+	c := &Checker{Spec: *s, origin: s.origin}
+	if c.origin == nil {
+		c.origin = &origin{options: newOptions(nil)}
+		c.reread("inputs", &c.Spec.Inputs)
+		c.reread("limits", &c.Spec.Limits)
+		c.reread("on_exit", &c.Spec.OnExit)
+	}
+	c.problems = append(c.problems, c.origin.problems...)
+	c.secrets, c.files = c.origin.secrets, slices.Clone(c.origin.files)
+	c.Spec.Limits, c.Spec.Layers = c.Spec.Limits.withDefaults(), slices.Clone(s.Layers)
+	for i := range c.Spec.Layers {
+		if layer := &c.Spec.Layers[i]; layer.path == "" {
+			layer.path = fmt.Sprintf("layers[%d]", i)
+		}
+	}
+	c.Inputs = Inputs{map[string]input{}}
+	for _, name := range slices.Sorted(maps.Keys(c.Spec.Inputs)) {
+		if err := c.Inputs.declare(name, c.Spec.Inputs[name]); err != nil {
+			c.Errorf(c.At("inputs", name), "%v", err)
+		}
+	}
+	return c
+}
+
+// reread puts a value that was written in Go through the checks of a file.
+func (c *Checker) reread(key string, v any) {
+	d := newDecoder(&c.findings, c.origin.options, nil)
+	node, err := yamltree.FromGo(v)
+	if err != nil {
+		d.errorf(place{path: key}, "%v", err)
+		return
+	}
+	d.decode(place{path: key, node: node}, reflect.ValueOf(v).Elem(), rules{})
+}
+
+// At returns the place of the value under the given keys of the spec.
+func (c *Checker) At(keys ...string) Place {
+	if len(keys) == 2 { // these may come from an included file
+		merged := map[string]map[string]place{"inputs": c.origin.inputs, "limits": c.origin.limits}
+		if at, ok := merged[keys[0]][keys[1]]; ok {
+			return at.public()
+		}
+	}
+	return c.origin.root.at(keys...).public()
+}
+
+// Errorf reports a mistake.
+func (c *Checker) Errorf(at Place, format string, args ...any) {
+	if !at.unset {
+		c.problems = append(c.problems, Problem{Place: at, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// Adopt takes over what was found in a spec that this one names.
+func (c *Checker) Adopt(child *Checker) {
+	c.problems = append(c.problems, child.problems...)
+	c.secrets, c.files = c.secrets.With(child.secrets...), append(c.files, child.files...)
+}
+
+// Problems returns the mistakes and warnings so far, in reading order.
+func (c *Checker) Problems() Problems {
+	problems := c.problems.sorted()
+	for i := range problems {
+		problems[i].Message = c.secrets.Redact(problems[i].Message)
+	}
+	return problems
+}
+
+// Secrets returns the values that must appear in no output.
+func (c *Checker) Secrets() []string { return slices.Clone(c.secrets) }
+
+// Files returns the paths of the files that the spec is made of or runs.
+func (c *Checker) Files() []string { return slices.Clone(c.files) }
+
+// Decode reads a layer's config into the struct that config points to. It
+// reports false if the struct is not fit for use.
+//
+// A field's key is in its json tag. These tags say more, and also shape the
+// JSON Schema of [ConfigSchema]:
+//
+//	doc:"…"            the description
+//	required:"true"    the key must be given
+//	default:"3"        the value of a key that is not given
+//	enum:"a,b"         the values allowed
+//	min:"1" max:"9"    the bounds of a number, or of a Duration in seconds
+//	oneOrMany:"true"   a single value stands for a list of one
+//	refs:"inputs,args" the scopes that a Template, or the strings of an any, may refer to
+//	prose:"true"       a bare ${NAME} is text, not a mistake
+//	secret:"true"      variables expanded here are secrets; "url": those in credentials or a query
+//	strict:"true"      an unknown keyword in a Schema is a mistake, not a warning
+func (c *Checker) Decode(layer *Layer, config any) (*Source, bool) {
+	d := newDecoder(&c.findings, c.origin.options, c.Spec.Inputs)
+	s := &Source{checker: c, decoder: d, root: layer.at("config")}
+	var err error
+	if s.root.node, err = layer.config(); err != nil {
+		d.errorf(s.root, "%v", err)
+		return s, false
+	}
+	d.decode(s.root, reflect.ValueOf(config).Elem(), rules{})
+	return s, !d.broken
+}

@@ -1,0 +1,224 @@
+package spec
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/yamltree"
+)
+
+// findings is what reading one spec has turned up.
+type findings struct {
+	problems Problems
+	secrets  secret.Set
+}
+
+// A decoder fills Go values from a tree. The Go type decides how a scalar
+// reads, and a mistake is noted without stopping the rest.
+type decoder struct {
+	*findings
+	options  *options
+	inputs   map[string]Schema
+	verbatim bool // the tree is data, in which nothing is a reference
+
+	places map[any]place   // by pointer to the value that was filled
+	unset  map[string]bool // the paths that rest on an unset variable
+	broken bool            // some value is missing or unusable
+}
+
+func newDecoder(f *findings, o *options, inputs map[string]Schema) *decoder {
+	return &decoder{findings: f, options: o, inputs: inputs, places: map[any]place{}, unset: map[string]bool{}}
+}
+
+func (d *decoder) errorf(p place, format string, args ...any) {
+	if !d.unset[p.path] {
+		d.broken = true
+		d.problems = append(d.problems, Problem{Place: p.public(), Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+func (d *decoder) warnf(p place, format string, args ...any) {
+	d.problems = append(d.problems, Problem{Place: p.public(), Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+func (d *decoder) decode(p place, v reflect.Value, r rules) {
+	d.places[v.Addr().Interface()] = p
+	switch target := v.Addr().Interface().(type) {
+	case *json.RawMessage:
+		*target = d.json(p, r)
+		return
+	case *Layer:
+		d.layer(p, target)
+		return
+	}
+	switch kind := v.Kind(); {
+	case p.node.Kind == yamltree.Null && kind != reflect.Struct:
+	case v.Type() == reflect.TypeFor[Schema]():
+		v.SetBytes(d.schema(p, r))
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		d.decode(p, v.Elem(), r)
+	case kind == reflect.Interface:
+		v.Set(reflect.ValueOf(d.untyped(p, r)))
+	case isScalar(v.Type()):
+		if d.expect(p, yamltree.Scalar) {
+			d.scalar(p, v, r)
+		}
+	case kind == reflect.Struct:
+		d.structure(p, v, "")
+	case kind == reflect.Slice:
+		d.slice(p, v, r)
+	case kind == reflect.Map:
+		d.mapping(p, v, r)
+	default:
+		d.errorf(p, "a config cannot hold a Go %s", v.Type())
+	}
+}
+
+func (d *decoder) expect(p place, kind yamltree.Kind) bool {
+	if p.node.Kind == kind {
+		return true
+	}
+	hint := ""
+	if kind == yamltree.Scalar {
+		hint = `; put text that contains ": " or starts with [ or { in quotes`
+	}
+	d.errorf(p, "expected %s, found %s%s", kind, p.node.Kind, hint)
+	return false
+}
+
+// structure fills a struct, all but the field with the key skip.
+func (d *decoder) structure(p place, v reflect.Value, skip string) {
+	if p.node.Kind != yamltree.Null && !d.expect(p, yamltree.Map) {
+		return
+	}
+	fields := fieldsOf(v.Type())
+	written := d.match(p, fields)
+	for _, f := range fields {
+		at, ok := written[f.key]
+		target := v.FieldByIndex(f.index)
+		switch {
+		case f.key == skip:
+		case ok && (at.node.Kind != yamltree.Null || f.typ == reflect.TypeFor[json.RawMessage]()):
+			d.decode(at, target, f.rules)
+		case f.required:
+			d.errorf(p, "the key %q is required", f.key)
+		default:
+			at = p.at(f.key)
+			if at.node = new(yamltree.Node); f.fallback != "" {
+				at.node = &yamltree.Node{Kind: yamltree.Scalar, Text: f.fallback, Plain: true}
+			}
+			if d.places[target.Addr().Interface()] = at; f.fallback != "" || target.Kind() == reflect.Struct && !isScalar(f.typ) {
+				d.decode(at, target, f.rules)
+			}
+		}
+	}
+}
+
+// match pairs a mapping's keys with fields. A misspelt key is reported and then
+// read as what was meant, so that it causes no further errors.
+func (d *decoder) match(p place, fields []field) map[string]place {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = f.key
+	}
+	written := map[string]place{}
+	for _, f := range p.node.Fields {
+		at, key := p.child(f, false), f.Key
+		if strings.HasPrefix(key, "x-") {
+			continue
+		}
+		if !slices.Contains(keys, key) {
+			hint := text.Hint(key, keys)
+			if strings.Contains(key, "\u00a0") {
+				hint = "; it contains a no-break space, and YAML needs ordinary spaces"
+			}
+			d.problems = append(d.problems, Problem{Place: at.public(), Message: "unknown key" + hint})
+			if key = text.Closest(key, keys); p.node.Field(key).Value != nil {
+				continue
+			}
+		}
+		written[key] = at
+	}
+	return written
+}
+
+// layer leaves the config as a tree, to be read once its type is known.
+func (d *decoder) layer(p place, l *Layer) {
+	d.structure(p, reflect.ValueOf(l).Elem(), "config")
+	if l.place = p; p.node.Field("config").Value != nil {
+		l.Config = p.node.Field("config").Value
+	}
+}
+
+func (d *decoder) slice(p place, v reflect.Value, r rules) {
+	if r.oneOrMany && p.node.Kind == yamltree.Scalar {
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		d.decode(p, v.Index(0), r)
+	} else if d.expect(p, yamltree.List) {
+		v.Set(reflect.MakeSlice(v.Type(), len(p.node.Items), len(p.node.Items)))
+		for i := range p.node.Items {
+			d.decode(p.at(strconv.Itoa(i)), v.Index(i), r)
+		}
+	}
+}
+
+func (d *decoder) mapping(p place, v reflect.Value, r rules) {
+	if !d.expect(p, yamltree.Map) {
+		return
+	}
+	v.Set(reflect.MakeMap(v.Type()))
+	for _, f := range p.node.Fields {
+		value := reflect.New(v.Type().Elem()).Elem()
+		d.decode(p.child(f, false), value, r)
+		v.SetMapIndex(reflect.ValueOf(f.Key).Convert(v.Type().Key()), value)
+	}
+}
+
+// untyped reads a JSON value. Where references may stand, its strings are Templates.
+func (d *decoder) untyped(p place, r rules) any {
+	switch p.node.Kind {
+	case yamltree.List:
+		var list []any
+		d.slice(p, reflect.ValueOf(&list).Elem(), r)
+		return list
+	case yamltree.Map:
+		var object map[string]any
+		d.mapping(p, reflect.ValueOf(&object).Elem(), r)
+		return object
+	}
+	if literal := yamltree.Literal(p.node.Text, p.node.Plain); len(r.refs) > 0 && literal == any(p.node.Text) {
+		return d.substitute(p, p.node.Text, r)
+	}
+	return d.literal(p, p.node, r)
+}
+
+func (d *decoder) json(p place, r rules) json.RawMessage {
+	return p.node.AppendJSON(nil, func(n *yamltree.Node) any {
+		at := p
+		if n.Pos.Line > 0 {
+			at.pos = n.Pos
+		}
+		return d.literal(at, n, r)
+	})
+}
+
+// literal reads a scalar of which no type is asked.
+func (d *decoder) literal(p place, n *yamltree.Node, r rules) any {
+	return yamltree.Literal(d.text(p, n.Text, r), n.Plain)
+}
+
+// text expands a scalar in which only variables may stand.
+func (d *decoder) text(p place, source string, r rules) string {
+	if d.verbatim || !strings.Contains(source, "${") {
+		return source
+	}
+	r.refs = nil
+	return d.substitute(p, source, r).Expand(func(Ref) any { return nil })
+}

@@ -1,0 +1,90 @@
+package spec
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+)
+
+// Inputs are the values that a spec takes when a session starts.
+type Inputs struct{ declared map[string]input }
+
+type input struct {
+	schema   *schema.Schema
+	fallback json.RawMessage // nil if the input is required
+}
+
+func (in Inputs) declare(name string, raw Schema) error {
+	if raw == nil {
+		raw = Schema("{}")
+	}
+	compiled, err := schema.Compile(raw)
+	if err != nil {
+		return fmt.Errorf("invalid schema: %w", err)
+	}
+	declared := input{schema: compiled}
+	if fallback := gjson.GetBytes(raw, "default"); fallback.Exists() {
+		declared.fallback = json.RawMessage(fallback.Raw)
+		if _, err = declared.read(declared.fallback); err != nil {
+			err = fmt.Errorf("the default does not fit the schema: %w", err)
+		}
+	}
+	in.declared[name] = declared
+	return err
+}
+
+// read returns a private copy of value, converted to the schema's type.
+func (in input) read(value any) (any, error) {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	if value, err = schema.Decode(raw); err != nil {
+		return nil, err
+	}
+	value = in.schema.Coerce(value)
+	return value, in.schema.Validate(value)
+}
+
+// Names lists the inputs in alphabetical order.
+func (in Inputs) Names() []string { return slices.Sorted(maps.Keys(in.declared)) }
+
+// Required reports whether the named input has no default.
+func (in Inputs) Required(name string) bool {
+	declared, ok := in.declared[name]
+	return ok && declared.fallback == nil
+}
+
+// Bind checks the given values and adds the defaults. Text is converted where a
+// schema wants another type, so that "3" may stand for 3. Numbers in the result
+// are [json.Number].
+func (in Inputs) Bind(given map[string]any) (map[string]any, error) {
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, ok := in.declared[name]; !ok {
+			errs = append(errs, fmt.Errorf("the spec has no input %q%s", name, text.Hint(name, in.Names())))
+		}
+	}
+	bound := make(map[string]any, len(in.declared))
+	for _, name := range in.Names() {
+		value, ok := given[name]
+		if !ok && in.Required(name) {
+			errs = append(errs, fmt.Errorf("the input %q is required", name))
+			continue
+		} else if !ok {
+			value = in.declared[name].fallback
+		}
+		var err error
+		if bound[name], err = in.declared[name].read(value); err != nil {
+			errs = append(errs, fmt.Errorf("the input %q: %w", name, err))
+		}
+	}
+	return bound, errors.Join(errs...)
+}

@@ -1,0 +1,149 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/internal/yamltree"
+)
+
+const maxFiles = 100 // a spec and its includes
+
+// file is what a spec's file may hold.
+type file struct {
+	Schema  string   `json:"$schema" doc:"For editors: where this JSON Schema is."`
+	Version int      `json:"version" doc:"The version of the spec format: 1."`
+	Include []string `json:"include" oneOrMany:"true" doc:"Files whose inputs, layers and limits this one takes over. A local layer of the same name replaces one whole."`
+	Spec
+}
+
+// origin is what a loaded spec remembers of its files.
+type origin struct {
+	findings
+	options *options
+	files   []string
+	root    place
+	inputs  map[string]place
+	limits  map[string]place
+}
+
+// Load reads the spec at path, with its includes.
+//
+// It fails, with [Problems], only if the file cannot be read as YAML or JSON.
+// Other mistakes are kept for the compositor, which reports them together with
+// its own.
+func Load(path string, opts ...Option) (*Spec, error) {
+	return load(path, newOptions(opts))
+}
+
+// LoadFS is [Load] for a file in fsys, from which includes and the other files
+// that the spec names are read too. Programs still run from the working directory.
+func LoadFS(fsys fs.FS, path string, opts ...Option) (*Spec, error) {
+	o := newOptions(opts)
+	o.fsys = fsys
+	return load(path, o)
+}
+
+func load(path string, o *options) (*Spec, error) {
+	from := &origin{options: o, inputs: map[string]place{}, limits: map[string]place{}}
+	s := &Spec{Inputs: map[string]Schema{}, origin: from}
+	root, err := s.include(path, nil)
+	if err != nil {
+		return nil, problemsOf(path, err)
+	}
+	s.Name = cmp.Or(root.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	s.Description, s.OnExit = root.Description, root.OnExit
+	for _, edit := range o.edits {
+		if err := edit(s); err != nil {
+			return nil, problemsOf(path, err)
+		}
+	}
+	return s, nil
+}
+
+// include merges one file into s, after the files that it includes itself.
+func (s *Spec) include(path string, chain []string) (*file, error) {
+	data, err := s.origin.options.read(path)
+	if err != nil {
+		return nil, err
+	}
+	node, err := yamltree.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	root := place{pos: node.Pos, node: node}
+	if node.Kind != yamltree.Map {
+		return nil, &yamltree.Error{Pos: node.Pos, Message: fmt.Sprintf(`a spec is a mapping with the key "layers"; this file holds %s`, node.Kind)}
+	}
+	if s.origin.files = append(s.origin.files, path); chain == nil {
+		s.origin.root = root
+	}
+	d, f := newDecoder(&s.origin.findings, s.origin.options, nil), new(file)
+	if d.decode(root, reflect.ValueOf(f).Elem(), rules{}); f.Version > 1 || f.Version < 0 {
+		d.errorf(root.at("version"), "this program reads version 1, not %d; upgrade it", f.Version)
+	}
+	chain = append(slices.Clip(chain), path)
+	for i, name := range f.Include {
+		at, next := d.places[&f.Include[i]], s.origin.options.join(path, name)
+		switch {
+		case s.origin.options.among(chain, next):
+			d.errorf(at, "the includes form a cycle: %s", strings.Join(append(chain, next), " -> "))
+		case len(s.origin.files) >= maxFiles:
+			d.errorf(at, "a spec may consist of at most %d files", maxFiles)
+		case !s.origin.options.among(s.origin.files, next):
+			_, err := s.include(next, chain)
+			if _, isSyntax := errors.AsType[*yamltree.Error](err); isSyntax {
+				return nil, err
+			} else if err != nil {
+				d.errorf(at, "%v", err)
+			}
+		}
+	}
+	s.merge(f, root, len(chain)-1)
+	return f, nil
+}
+
+func (s *Spec) merge(f *file, root place, depth int) {
+	for _, layer := range f.Layers {
+		layer.depth = depth
+		s.Layers = append(s.Layers, layer)
+	}
+	maps.Copy(s.Inputs, f.Inputs)
+	for name := range f.Inputs {
+		s.origin.inputs[name] = root.at("inputs", name)
+	}
+	for _, limit := range fieldsOf(reflect.TypeFor[Limits]()) {
+		if at := root.at("limits", limit.key); at.node != nil {
+			s.origin.limits[limit.key] = at
+			reflect.ValueOf(&s.Limits).Elem().FieldByIndex(limit.index).Set(reflect.ValueOf(f.Limits).FieldByIndex(limit.index))
+		}
+	}
+}
+
+func problemsOf(path string, err error) Problems {
+	if syntax, ok := errors.AsType[*yamltree.Error](err); ok {
+		return Problems{{Place: place{pos: syntax.Pos}.public(), Message: syntax.Message}}
+	}
+	return Problems{{Place: Place{File: path}, Message: err.Error()}}
+}
+
+// Unmarshal reads YAML or JSON data, such as answers or inputs, into the value
+// that v points to, as strictly as a config but with no substitution. The name
+// is for its error, which is [Problems].
+func Unmarshal(name string, data []byte, v any) error {
+	node, err := yamltree.Parse(name, data)
+	if err != nil {
+		return problemsOf(name, err)
+	}
+	d := newDecoder(new(findings), newOptions(nil), nil)
+	d.verbatim = true
+	d.decode(place{pos: node.Pos, node: node}, reflect.ValueOf(v).Elem(), rules{})
+	return d.problems.sorted().Err()
+}

@@ -1,0 +1,132 @@
+package spec
+
+import (
+	"encoding"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/yamltree"
+)
+
+func isScalar(t reflect.Type) bool {
+	return slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64, reflect.Float64}, t.Kind()) ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+func (d *decoder) scalar(p place, v reflect.Value, r rules) {
+	if template, ok := v.Addr().Interface().(*Template); ok {
+		*template = d.substitute(p, p.node.Text, r)
+		return
+	}
+	word := d.text(p, p.node.Text, r)
+	switch target := v.Addr().Interface().(type) {
+	case *decimal.Decimal:
+		*target = d.number(p, word, r)
+		return
+	case encoding.TextUnmarshaler:
+		if err := target.UnmarshalText([]byte(word)); err != nil {
+			d.errorf(p, "%v", err)
+		} else if duration, ok := target.(*Duration); ok {
+			d.checkRange(p, decimal.NewFromFloat(time.Duration(*duration).Seconds()), r)
+		}
+		return
+	}
+	switch v.Kind() {
+	case reflect.String:
+		if v.SetString(word); len(r.enum) > 0 && !slices.Contains(r.enum, word) {
+			d.errorf(p, "unknown value %q%s", word, text.Hint(word, r.enum))
+		}
+	case reflect.Bool:
+		value, ok := schema.ParseBool(word)
+		if v.SetBool(value); !ok {
+			d.errorf(p, "expected true or false, found %q", word)
+		}
+	case reflect.Float64:
+		v.SetFloat(d.number(p, word, r).InexactFloat64())
+	default:
+		number := d.number(p, word, r)
+		if v.SetInt(number.IntPart()); !number.Equal(decimal.NewFromInt(v.Int())) {
+			d.errorf(p, "expected a whole number, found %s", word)
+		}
+	}
+}
+
+func (d *decoder) number(p place, word string, r rules) decimal.Decimal {
+	number, err := decimal.NewFromString(strings.ReplaceAll(strings.TrimSpace(word), "_", ""))
+	if err != nil || len(word) > 60 || number.Exponent() > 30 || number.Exponent() < -30 {
+		d.errorf(p, "expected a number, found %q", text.Line(word, 60))
+		return decimal.Zero
+	}
+	d.checkRange(p, number, r)
+	return number
+}
+
+func (d *decoder) checkRange(p place, number decimal.Decimal, r rules) {
+	if r.min != "" && number.LessThan(decimal.RequireFromString(r.min)) {
+		d.errorf(p, "must be at least %s", r.min)
+	}
+	if r.max != "" && number.GreaterThan(decimal.RequireFromString(r.max)) {
+		d.errorf(p, "must be at most %s", r.max)
+	}
+}
+
+// schema reads a JSON Schema and checks that it compiles.
+func (d *decoder) schema(p place, r rules) Schema {
+	if p.node.Kind != yamltree.Map && p.node.Text != "true" && p.node.Text != "false" {
+		d.errorf(p, "expected a JSON Schema such as {type: string}, found %s", p.node.Kind)
+		return nil
+	}
+	p.node = quoteNullType(p.node)
+	raw := d.json(p, rules{prose: true})
+	if _, err := schema.Compile(raw); err != nil {
+		flaw, _ := errors.AsType[*schema.Flaw](err)
+		if !d.unset[p.path] {
+			d.errorf(p.at(flaw.Keys...), "invalid schema: %s", flaw.Message)
+		}
+		return nil
+	}
+	report := d.warnf
+	if r.strict {
+		report = d.errorf
+	}
+	for _, flaw := range schema.UnknownKeywords(raw) {
+		report(p.at(flaw.Keys...), "%s", flaw.Message)
+	}
+	return Schema(raw)
+}
+
+// quoteNullType reads the null of `type: [string, null]` as the type's name.
+func quoteNullType(n *yamltree.Node) *yamltree.Node {
+	quote := func(n *yamltree.Node) *yamltree.Node {
+		if n.Kind == yamltree.Null {
+			return &yamltree.Node{Kind: yamltree.Scalar, Pos: n.Pos, Text: "null"}
+		}
+		return n
+	}
+	out := *n
+	out.Items, out.Fields = slices.Clone(n.Items), slices.Clone(n.Fields)
+	for i, item := range out.Items {
+		out.Items[i] = quoteNullType(item)
+	}
+	for i, f := range out.Fields {
+		if slices.Contains([]string{"default", "const", "enum", "examples"}, f.Key) {
+			continue
+		}
+		value := quoteNullType(f.Value)
+		if f.Key == "type" {
+			value = quote(value)
+			for j, item := range value.Items {
+				value.Items[j] = quote(item)
+			}
+		}
+		out.Fields[i].Value = value
+	}
+	return &out
+}

@@ -1,0 +1,160 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/yamltree"
+)
+
+// A Source knows where each value of one decoded config was written. Its
+// methods take a pointer to a field of that config, or to an item of one of its
+// slices; nil stands for the config as a whole.
+type Source struct {
+	checker *Checker
+	decoder *decoder
+	root    place
+	read    []byte // the contents of the files that the config names
+}
+
+func (s *Source) place(field any) place {
+	if at, ok := s.decoder.places[field]; ok {
+		return at
+	}
+	return s.root
+}
+
+// At returns the place of a field, or of the value under the given keys in it.
+func (s *Source) At(field any, keys ...string) Place {
+	at := s.place(field).at(keys...).public()
+	at.unset = s.decoder.unset[at.Path]
+	return at
+}
+
+// Errorf reports a mistake in a field.
+func (s *Source) Errorf(field any, format string, args ...any) {
+	s.decoder.errorf(s.place(field), format, args...)
+}
+
+// Warnf reports something in a field that is allowed but probably not meant.
+func (s *Source) Warnf(field any, format string, args ...any) {
+	s.decoder.warnf(s.place(field), format, args...)
+}
+
+// Getenv returns a variable of the environment that the spec was loaded with.
+func (s *Source) Getenv(name string) string {
+	value, _ := s.decoder.options.lookupEnv(name)
+	return value
+}
+
+// Secret is [Source.Getenv] for a value that must appear in no output.
+func (s *Source) Secret(name string) string {
+	value := s.Getenv(name)
+	s.checker.secrets = s.checker.secrets.With(value)
+	return value
+}
+
+// Path makes a path in the config absolute. A relative one starts at the folder
+// of the file that the layer is written in, which is Path(".").
+func (s *Source) Path(name string) string {
+	if !filepath.IsAbs(name) && s.decoder.options.fsys == nil {
+		name = filepath.Join(filepath.Dir(s.root.pos.File), name)
+	}
+	if absolute, err := filepath.Abs(name); err == nil {
+		return absolute
+	}
+	return name
+}
+
+// Protect marks a file that the layer runs, so that no tool may change it.
+func (s *Source) Protect(path string) { s.checker.files = append(s.checker.files, path) }
+
+// ReadTemplate reads the text file that a field names as a prompt, in which
+// the given scopes may stand.
+func (s *Source) ReadTemplate(name *string, scopes ...string) Template {
+	path, data, ok := s.readFile(name)
+	if !ok {
+		return ""
+	}
+	content, err := text.Decode(data)
+	if err != nil {
+		s.Errorf(name, "%s %v", path, err)
+	}
+	s.read = append(s.read, content...)
+	return s.decoder.substitute(s.place(name), content, rules{refs: scopes, prose: true})
+}
+
+// ReadSchema reads the JSON Schema, in JSON or YAML, that a field names.
+func (s *Source) ReadSchema(name *string) Schema {
+	path, data, ok := s.readFile(name)
+	if !ok {
+		return nil
+	}
+	node, err := yamltree.Parse(path, data)
+	if err != nil {
+		s.checker.problems = append(s.checker.problems, problemsOf(path, err)...)
+		return nil
+	}
+	s.read = append(s.read, node.JSON()...)
+	var read Schema
+	s.decoder.decode(place{pos: node.Pos, node: node}, reflect.ValueOf(&read).Elem(), rules{})
+	return read
+}
+
+func (s *Source) readFile(name *string) (path string, data []byte, ok bool) {
+	path = s.decoder.options.join(s.root.pos.File, *name)
+	data, err := s.decoder.options.read(path)
+	if err != nil {
+		s.Errorf(name, "%v", err)
+	}
+	s.Protect(path)
+	return path, data, err == nil
+}
+
+const maxSpecDepth = 5 // specs that name specs
+
+// ReadSpec loads the spec that a field names, or reports why not and returns nil.
+func (s *Source) ReadSpec(name *string) *Spec {
+	o := *s.decoder.options
+	o.parents = append(slices.Clip(o.parents), s.checker.Spec.File())
+	path := o.join(s.root.pos.File, *name)
+	chain := strings.Join(append(slices.Clip(o.parents), path), " -> ")
+	switch {
+	case o.among(o.parents, path):
+		s.Errorf(name, "the specs form a cycle: %s", chain)
+		return nil
+	case len(o.parents) > maxSpecDepth:
+		s.Errorf(name, "specs are nested more than %d deep: %s", maxSpecDepth, chain)
+		return nil
+	}
+	child, err := load(path, &o)
+	if problems, ok := errors.AsType[Problems](err); ok && problems[0].Line > 0 {
+		s.checker.problems = append(s.checker.problems, problems...)
+	} else if ok {
+		s.Errorf(name, "%s", problems[0].Message)
+	}
+	return child
+}
+
+// Digest fingerprints a field as it was written, before substitution and
+// whatever its layout. For the whole config it also covers the files read.
+func (s *Source) Digest(field any) string {
+	value, _ := schema.Decode(s.place(field).node.JSON())
+	if object, ok := value.(map[string]any); ok && len(object) == 0 {
+		value = nil
+	}
+	canonical, _ := schema.Encode(value)
+	if field == nil {
+		canonical = fmt.Append(canonical, string(s.read))
+	}
+	sum := sha256.Sum256(canonical)
+	return hex.EncodeToString(sum[:12])
+}

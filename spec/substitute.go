@@ -1,0 +1,104 @@
+package spec
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/internal/text"
+)
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	bareVariable = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
+	// What precedes a URL's credentials or query.
+	beforeURLSecret = regexp.MustCompile(`\?|^[^/]*//[^/@]*$`)
+	urlSecrets      = regexp.MustCompile(`//([^/@:]*):?([^/@]*)@|[?&][^=&#]*=([^&#]*)`)
+)
+
+// substitute expands the variables in a scalar and checks its other references.
+func (d *decoder) substitute(p place, source string, r rules) Template {
+	if d.verbatim {
+		return Template(strings.ReplaceAll(source, "$", dollar))
+	}
+	var out strings.Builder
+	done := 0
+	for _, span := range reference.FindAllStringIndex(source, -1) {
+		out.WriteString(source[done:span[0]])
+		match := source[span[0]:span[1]]
+		done = span[1]
+		ref, ok := parseRef(match)
+		switch {
+		case ok && ref.Scope == "env":
+			value := d.variable(p, ref.Name)
+			d.noteSecret(r.secret, source[:span[0]], source[done:], value)
+			match = strings.ReplaceAll(value, "$", dollar)
+		case ok:
+			d.checkRef(p, ref, r)
+		case bareVariable.MatchString(match) && !r.prose:
+			d.errorf(p, "%s is not expanded; write ${env.%s for a variable, or $%[1]s for the text itself", match, match[2:])
+		case ref.Name != "" && text.Closest(ref.Scope, scopes) != "":
+			d.warnf(p, "%s stays as it is; did you mean %s?", match, Ref{text.Closest(ref.Scope, scopes), ref.Name})
+		}
+		out.WriteString(match)
+	}
+	return Template(out.String() + source[done:])
+}
+
+// variable returns the value of NAME or NAME:-default.
+func (d *decoder) variable(p place, expression string) string {
+	name, fallback, hasFallback := strings.Cut(expression, ":-")
+	value, isSet := d.options.lookupEnv(name)
+	switch {
+	case !variableName.MatchString(name):
+		d.errorf(p, "${env.%s} is not a variable; write ${env.NAME} or ${env.NAME:-default}", expression)
+	case value == "" && hasFallback:
+		return fallback
+	case isSet:
+		return value
+	case !d.options.allowUnset:
+		d.errorf(p, "the variable %s is not set; set it, or write ${env.%[1]s:-default}", name)
+	}
+	d.unset[p.path] = true
+	return ""
+}
+
+// noteSecret records a variable's value if it lands where secrets go.
+func (d *decoder) noteSecret(rule, before, after, value string) {
+	switch {
+	case rule == "true",
+		rule == "url" && beforeURLSecret.MatchString(before) && (strings.Contains(before, "?") || strings.Contains(after, "@")):
+		d.secrets = d.secrets.With(value)
+	case rule == "url": // the variable may hold a whole URL
+		for _, match := range urlSecrets.FindAllStringSubmatch(value, -1) {
+			d.secrets = d.secrets.With(match[1:]...)
+		}
+	}
+}
+
+func (d *decoder) checkRef(p place, ref Ref, r rules) {
+	name, _, _ := strings.Cut(ref.Name, ".")
+	switch _, isInput := d.inputs[name]; {
+	case !slices.Contains(r.refs, ref.Scope):
+		d.errorf(p, "%s cannot stand here, only ${%s.…}", ref, strings.Join(append([]string{"env"}, r.refs...), ".…}, ${"))
+	case ref.Scope == "inputs" && !isInput:
+		d.errorf(p, "%s is not declared under inputs%s", ref, text.Hint(name, slices.Collect(maps.Keys(d.inputs))))
+	case ref.Scope == "call" && ref.Name != "id" && ref.Name != "key":
+		d.errorf(p, "unknown reference %s; a call has ${call.id} and ${call.key}", ref)
+	}
+}
+
+// In returns the value that r names among the values of its scope. A dotted
+// name descends into objects. What is missing is nil.
+func (r Ref) In(values map[string]any) any {
+	if value, ok := values[r.Name]; ok {
+		return value
+	}
+	var value any = values
+	for key := range strings.SplitSeq(r.Name, ".") {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
+}

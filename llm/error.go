@@ -21,10 +21,12 @@ type Error struct {
 	Code    Code
 	Reason  string // the provider's own code
 	Message string
+	Detail  string // what a gateway passed on from the provider behind it
 
 	Status     int           // the HTTP status, if there was a reply
 	Retryable  bool          // the same request may succeed later
 	RetryAfter time.Duration // how long the provider asked to wait
+	OutputRoom int           // if the cap on output was too high, the highest that fits
 	Err        error         // the cause, if it was not the provider's reply
 }
 

@@ -83,6 +83,10 @@ type Response struct {
 	Finish  Finish
 	Refusal string // the provider's words, when it refused to answer
 	Usage   Usage
+
+	// For pricing: the input tokens that were written to a prompt cache, and
+	// the reasoning tokens that the provider left out of its output tokens.
+	CacheWriteTokens, UncountedTokens int
 }
 
 // Finish says why a model stopped. It is empty if the provider did not say.

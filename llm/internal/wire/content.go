@@ -1,0 +1,135 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/compose/compose/llm"
+)
+
+// plain marks the bytes that stand for themselves in a JSON string.
+var plain = func() (t [256]bool) {
+	for c := ' '; c < 256; c++ {
+		t[c] = c != '"' && c != '\\'
+	}
+	return t
+}()
+
+// String appends s as a JSON string.
+func String(b []byte, s string) []byte { return append(Escape(append(b, '"'), s), '"') }
+
+// Escape appends s as the inside of a JSON string.
+func Escape(b []byte, s string) []byte {
+	if !utf8.ValidString(s) {
+		s = strings.ToValidUTF8(s, "\uFFFD")
+	}
+	const hex = "0123456789abcdef"
+	start := 0
+	for i := range len(s) {
+		c := s[i]
+		if plain[c] {
+			continue
+		}
+		b, start = append(b, s[start:i]...), i+1
+		switch c {
+		case '"', '\\':
+			b = append(b, '\\', c)
+		case '\n':
+			b = append(b, '\\', 'n')
+		default:
+			b = append(b, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		}
+	}
+	return append(b, s[start:]...)
+}
+
+// Field appends literal JSON, such as `,"name":`, and then s as a string.
+func Field(b []byte, literal, s string) []byte { return String(append(b, literal...), s) }
+
+// Comma appends a comma unless b has just opened an array or an object.
+func Comma(b []byte) []byte {
+	if last := b[len(b)-1]; last == '[' || last == '{' {
+		return b
+	}
+	return append(b, ',')
+}
+
+// IsImage reports whether a is a picture of a kind that models take.
+func IsImage(a llm.Attachment) bool {
+	switch a.MediaType {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return true
+	}
+	return false
+}
+
+// IsPDF reports whether a is a PDF.
+func IsPDF(a llm.Attachment) bool { return a.MediaType == "application/pdf" }
+
+// Text returns the text of m, followed by its attachments that are neither
+// images nor PDFs: not every host takes those as files.
+func Text(m *llm.Message) string {
+	if len(m.Attachments) == 0 {
+		return m.Text
+	}
+	var b strings.Builder
+	b.WriteString(m.Text)
+	for _, a := range m.Attachments {
+		switch {
+		case IsImage(a), IsPDF(a):
+		case utf8.Valid(a.Data):
+			fmt.Fprintf(&b, "\n\n<file name=%q>\n%s\n</file>", a.Name, a.Data)
+		default:
+			fmt.Fprintf(&b, "\n\n[The file %q is of the type %s, which cannot be shown.]", a.Name, a.MediaType)
+		}
+	}
+	return b.String()
+}
+
+// Files returns the images and PDFs of m.
+func Files(m *llm.Message) (files []llm.Attachment) {
+	for _, a := range m.Attachments {
+		if IsImage(a) || IsPDF(a) {
+			files = append(files, a)
+		}
+	}
+	return files
+}
+
+// DataURL appends a, an image or a PDF, as a data URL in a JSON string.
+func DataURL(b []byte, a llm.Attachment) []byte {
+	b = append(append(append(b, `"data:`...), a.MediaType...), ";base64,"...)
+	return append(base64.StdEncoding.AppendEncode(b, a.Data), '"')
+}
+
+// Nothing stands for an empty message where a provider refuses one.
+const Nothing = "(empty)"
+
+// Args returns the arguments of a call in a request.
+func Args(c llm.Call) string {
+	if len(c.Args) == 0 {
+		return "{}"
+	}
+	return string(c.Args)
+}
+
+const alphanumeric = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+// Alphanumeric reports whether s has only letters, digits and the bytes in also.
+func Alphanumeric(s, also string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool {
+		return !strings.ContainsRune(alphanumeric, r) && !strings.ContainsRune(also, r)
+	})
+}
+
+// ShortID maps a call's id to nine letters and digits, which every host takes.
+func ShortID(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	for i := range 9 {
+		sum[i] = alphanumeric[int(sum[i])%len(alphanumeric)]
+	}
+	return string(sum[:9])
+}

@@ -1,0 +1,167 @@
+package wire
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/llm"
+)
+
+// Failure reads an error in any of the shapes that providers use. The status
+// is 200 for one that came in place of an answer, or within one.
+func Failure(status int, body string) *llm.Error {
+	body = strings.ToValidUTF8(strings.TrimSpace(body), "\uFFFD")
+	e := &llm.Error{Status: status, Message: cmp.Or(body, http.StatusText(status), "no message")}
+	var codes []string
+	if valid(body) {
+		root := gjson.Parse(body)
+		if root.IsArray() {
+			root = root.Get("0")
+		}
+		e.Message = cmp.Or(firstString(root, "error.message", "error", "message", "detail", "detail.message", "errors.0.message", "@this"), e.Message)
+		e.Detail = firstString(root, "error.metadata.raw")
+		for _, path := range []string{"error.code", "error.type", "error.status", "error.status_code", "error.metadata.error_type", "code", "type"} {
+			code := root.Get(path).String()
+			if n, err := strconv.Atoi(code); err != nil && code != "" && code != "error" {
+				codes = append(codes, code)
+			} else if status == http.StatusOK && n >= 400 && n < 600 {
+				status = n
+			}
+		}
+		// Gemini says in the body how long to wait.
+		e.RetryAfter, _ = time.ParseDuration(root.Get("error.details.#.retryDelay|0").Str)
+	}
+	if len(codes) > 0 {
+		e.Reason = codes[0]
+	}
+	words := strings.ToLower(e.Message + " " + e.Detail)
+	e.Code, e.Retryable = classify(status, strings.ToLower(strings.Join(codes, " ")), words)
+	if e.Code == llm.CodeContextOverflow || e.Code == llm.CodeModelError {
+		e.OutputRoom = outputRoom(words)
+	}
+	return e
+}
+
+// Broken returns the error for a reply that makes no sense, or ends too soon.
+func Broken(reason, message string) *llm.Error {
+	return &llm.Error{Code: llm.CodeModelError, Status: http.StatusOK, Reason: reason, Message: message, Retryable: true}
+}
+
+func firstString(v gjson.Result, paths ...string) string {
+	for _, path := range paths {
+		if s := v.Get(path).Str; s != "" {
+			return s
+		}
+	}
+	return ""
+}
+
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
+}
+
+var overflowWords = []string{
+	"context length", "context window", "context size", "context limit", "maximum prompt length",
+	"prompt is too long", "prompt too long", "input is too long", "input token count",
+	"reduce the length of the messages", "too large for model", "maximum model length",
+	"messages is too long", "exceeded model token limit", "range of input length", "`max_new_tokens` must be",
+}
+
+// classify goes by the provider's codes, then the status, and by wording only
+// where those say too little.
+func classify(status int, codes, words string) (code llm.Code, retryable bool) {
+	switch {
+	case containsAny(codes, "insufficient_quota", "billing", "insufficient_balance", "arrearage", "usage_limit", "exceeded_current_quota"),
+		status == http.StatusPaymentRequired:
+		return llm.CodeQuota, false
+	case containsAny(codes, "context_length", "context_size", "context_window", "too_many_prompt_tokens", "string_above_max_length"):
+		return llm.CodeContextOverflow, false
+	case containsAny(codes, "content_filter", "content_policy", "data_inspection_failed"):
+		return llm.CodeContentFilter, false
+	case containsAny(codes, "rate_limit", "ratelimit", "too_many_requests"):
+		// A 413 is over the allowance of a whole minute, so waiting is no use.
+		return llm.CodeRateLimit, status != http.StatusRequestEntityTooLarge
+	case containsAny(words, "credit balance", "insufficient balance", "insufficient credits", "available credits", "spending limit"):
+		return llm.CodeQuota, false
+	case status == http.StatusTooManyRequests:
+		if containsAny(words, "exceeded your current quota") && !containsAny(words, "retry in") {
+			return llm.CodeQuota, false
+		}
+		return llm.CodeRateLimit, true
+	case status == http.StatusUnauthorized, status == http.StatusForbidden,
+		containsAny(codes, "authentication", "api_key", "permission_"),
+		containsAny(words, "api key not valid", "incorrect api key", "invalid api key", "pass a valid api key"):
+		return llm.CodeAuth, false
+	case containsAny(words, "per minute", "per min ", "rate limit"):
+		return llm.CodeRateLimit, status != http.StatusRequestEntityTooLarge
+	case containsAny(words, overflowWords...), containsAny(words, "too many tokens"), status == http.StatusRequestEntityTooLarge:
+		return llm.CodeContextOverflow, false
+	case containsAny(codes, "tool_use_failed"): // the model wrote a call that the host could not parse
+		return llm.CodeModelError, true
+	case status == http.StatusOK:
+		return llm.CodeModelError, !containsAny(codes, "invalid", "not_found")
+	}
+	return llm.CodeModelError, status == http.StatusRequestTimeout || status == http.StatusConflict ||
+		status >= 500 && status != http.StatusNotImplemented
+}
+
+// outputRoom works out, from a complaint about size, the highest cap on output
+// that would have passed. It is 0 if the input alone is too long.
+func outputRoom(words string) int {
+	if !containsAny(words, "token") {
+		return 0
+	}
+	find := func(patterns ...string) int {
+		for _, p := range patterns {
+			if m := regexp.MustCompile(p).FindStringSubmatch(words); m != nil {
+				n, _ := strconv.Atoi(m[1])
+				return n
+			}
+		}
+		return 0
+	}
+	if most := find(`> (\d+), which is the maximum allowed number of output`, `at most (\d+) completion tokens`,
+		"tokens` must be less than or equal to `(\\d+)`", `range of max_tokens is \[1, (\d+)\]`); most > 0 {
+		return most
+	}
+	window := find(`context length (?:is|of) (\d+)`, `\d \+ \d+ > (\d+)`)
+	input := find(`(\d+) \+ \d+ > \d`, `(\d+) input tokens`)
+	if output := find(`(\d+) (?:in|for) the (?:completion|output)`); input == 0 && output > 0 {
+		input = find(`requested (?:about |a total of )?(\d+) tokens`) - output
+	}
+	if input <= 0 {
+		return 0
+	}
+	return max(0, window-input)
+}
+
+func retryAfter(h http.Header) time.Duration {
+	for _, text := range []string{h.Get("Retry-After-Ms") + "ms", h.Get("Retry-After") + "s"} {
+		if wait, err := time.ParseDuration(text); err == nil {
+			return wait
+		}
+	}
+	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
+		return time.Until(at)
+	}
+	return 0
+}
+
+// lasting reports whether a failure to connect will be the same next time.
+func lasting(err error) bool {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return dns.IsNotFound
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
+}

@@ -1,0 +1,91 @@
+package wire
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/compose/compose/llm"
+)
+
+// A Slot is one block of an answer. A list of them is the opaque part of a
+// message: it keeps signed blocks in their places among the text and the
+// calls, and repeats neither.
+type Slot struct {
+	Raw   json.RawMessage `json:"raw,omitempty"`  // a block to send back as it came
+	Call  bool            `json:"call,omitempty"` // the next call
+	Text  int             `json:"text,omitempty"` // the next bytes of the text
+	Phase string          `json:"phase,omitempty"`
+}
+
+// Keep returns slots as the opaque part of a message, or nil if the message
+// says it all.
+func (c *Client) Keep(slots []Slot) *llm.Opaque {
+	if !slices.ContainsFunc(slots, func(s Slot) bool { return s.Raw != nil || s.Phase != "" }) {
+		return nil
+	}
+	return c.Seal(slots)
+}
+
+// Seal returns v as the opaque part of a message.
+func (c *Client) Seal(v any) *llm.Opaque {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return nil
+	}
+	return &llm.Opaque{Provider: c.Origin, Data: data}
+}
+
+// Unseal returns the opaque part of m if c's model wrote it, else a zero T.
+func Unseal[T any](c *Client, m *llm.Message) (zero T) {
+	if m.Opaque == nil || m.Opaque.Provider != c.Origin {
+		return zero
+	}
+	var v T
+	if json.Unmarshal(m.Opaque.Data, &v) != nil {
+		return zero
+	}
+	return v
+}
+
+// A Block is a piece of an assistant's message: raw JSON, a call or text.
+type Block struct {
+	Raw         json.RawMessage
+	Call        *llm.Call
+	Text, Phase string
+}
+
+// Blocks returns the pieces of m in the order in which they came. Raw blocks
+// that nothing follows are left out, since providers refuse them.
+func (c *Client) Blocks(m *llm.Message) []Block {
+	slots := Unseal[[]Slot](c, m)
+	text, calls := m.Text, m.Calls
+	recorded := 0
+	for _, s := range slots {
+		recorded += s.Text
+	}
+	blocks := make([]Block, 0, len(slots)+len(calls)+1)
+	for _, s := range slots {
+		switch {
+		case s.Raw != nil:
+			blocks = append(blocks, Block{Raw: s.Raw})
+		case s.Call && len(calls) > 0:
+			blocks, calls = append(blocks, Block{Call: &calls[0]}), calls[1:]
+		case s.Text > 0 && text != "":
+			n := min(s.Text, len(text))
+			if recorded != len(m.Text) { // edited since, by redaction for one
+				n = len(text)
+			}
+			blocks, text = append(blocks, Block{Text: text[:n], Phase: s.Phase}), text[n:]
+		}
+	}
+	if text != "" {
+		blocks = append(blocks, Block{Text: text})
+	}
+	for i := range calls {
+		blocks = append(blocks, Block{Call: &calls[i]})
+	}
+	for len(blocks) > 0 && blocks[len(blocks)-1].Raw != nil {
+		blocks = blocks[:len(blocks)-1]
+	}
+	return blocks
+}

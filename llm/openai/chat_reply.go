@@ -1,0 +1,290 @@
+package openai
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
+
+	"github.com/compose/compose/llm/internal/wire"
+)
+
+// chatReply reads a chat completion, whole or in chunks.
+type chatReply struct {
+	*wire.Answer
+	client *wire.Client
+	whole  bool
+
+	calls   []*chatCall
+	byIndex map[int64]*chatCall // the latest call at each index
+	byID    map[string]*chatCall
+	details []*detail
+	kept    chatOpaque
+}
+
+type chatCall struct {
+	id, name string
+	index    int64
+	args     []byte
+	extra    json.RawMessage
+}
+
+func (f *chat) Decoder(a *wire.Answer) wire.Decoder { return &chatReply{Answer: a, client: f.client} }
+
+func (r *chatReply) Whole(reply gjson.Result) error {
+	if !reply.Get("choices.0").Exists() {
+		return wire.Failure(http.StatusOK, reply.Raw)
+	}
+	r.whole = true
+	return r.Event(reply)
+}
+
+func (r *chatReply) Event(chunk gjson.Result) (err error) {
+	for key, v := range chunk.ForEach {
+		switch key.Str {
+		case "choices":
+			for _, choice := range v.ForEach {
+				err = cmp.Or(err, r.choice(choice))
+			}
+		case "usage":
+			r.SetUsage(v)
+		case "x_groq":
+			r.SetUsage(v.Get("usage"))
+			if wire.HasError(v.Get("error")) {
+				err = wire.Failure(http.StatusOK, v.Raw)
+			}
+		case "error", "object":
+			if v.Str == "error" || key.Str == "error" && wire.HasError(v) {
+				err = wire.Failure(http.StatusOK, chunk.Raw)
+			}
+		}
+	}
+	return err
+}
+
+func (r *chatReply) choice(choice gjson.Result) error {
+	var message gjson.Result
+	var finish string
+	failed := false
+	for key, v := range choice.ForEach {
+		switch key.Str {
+		case "index":
+			if v.Num > 0 {
+				return nil // a further answer to the same request
+			}
+		case "delta", "message":
+			// Some hosts send both, with the text so far in the message.
+			if v.IsObject() && (message.Raw == "" || r.whole == (key.Str == "message")) {
+				message = v
+			}
+		case "finish_reason":
+			finish = v.Str
+		case "usage":
+			r.SetUsage(v)
+		case "error":
+			failed = wire.HasError(v)
+		}
+	}
+	r.message(message)
+	if failed {
+		return wire.Failure(http.StatusOK, choice.Raw)
+	}
+	return r.SetFinish(finish)
+}
+
+func (r *chatReply) message(message gjson.Result) {
+	var content gjson.Result
+	var reasoningContent, reasoning, detailed string
+	for key, v := range message.ForEach {
+		if v.Type == gjson.Null {
+			continue
+		}
+		switch key.Str {
+		case "content":
+			content = v
+		case "reasoning_content":
+			reasoningContent = v.Str
+		case "reasoning":
+			reasoning = v.Str
+		case "reasoning_details":
+			detailed = r.addDetails(v)
+		case "refusal":
+			r.AddRefusal(v.Str)
+		case "tool_calls":
+			for _, call := range v.ForEach {
+				r.call(call)
+			}
+		case "extra_content":
+			r.kept.Extra = json.RawMessage(v.Raw)
+		case "thought_signature":
+			r.kept.Signature = v.Str
+		}
+	}
+	// Hosts repeat the same reasoning in several fields.
+	if reasoningContent != "" {
+		r.kept.Field = "reasoning_content"
+	} else if reasoning != "" {
+		r.kept.Field = "reasoning"
+	}
+	r.AddReasoning(cmp.Or(reasoningContent, reasoning, detailed))
+	switch {
+	case content.IsArray():
+		r.parts(content)
+	case content.IsObject():
+		r.AddText(string(pretty.Ugly([]byte(content.Raw))))
+	default:
+		r.AddText(content.String())
+	}
+}
+
+func (r *chatReply) parts(parts gjson.Result) {
+	for _, part := range parts.ForEach {
+		switch part.Get("type").Str {
+		case "thinking":
+			r.kept.Field = "content"
+			for _, thought := range part.Get("thinking").Array() {
+				r.AddReasoning(cmp.Or(thought.Str, thought.Get("text").Str))
+			}
+		case "reasoning":
+			for _, thought := range part.Get("summary").Array() {
+				r.AddReasoning(thought.Get("text").Str)
+			}
+		case "refusal":
+			r.AddRefusal(part.Get("refusal").Str)
+		default:
+			r.AddText(cmp.Or(part.Str, part.Get("text").Str))
+		}
+	}
+}
+
+// call reads a call, or a piece of one.
+func (r *chatReply) call(piece gjson.Result) {
+	var id, name, args string
+	var index, extra gjson.Result
+	for key, v := range piece.ForEach {
+		switch key.Str {
+		case "id":
+			id = v.String()
+		case "index":
+			index = v
+		case "extra_content":
+			extra = v
+		case "function":
+			name, args = v.Get("name").Str, wire.Arguments(v.Get("arguments"))
+		}
+	}
+	c := r.continued(id, name, args, index)
+	if c == nil {
+		if id == "" && name == "" && args == "" {
+			return
+		}
+		if r.calls == nil {
+			r.byIndex, r.byID = map[int64]*chatCall{}, map[string]*chatCall{}
+		}
+		c = &chatCall{index: index.Int()}
+		r.calls, r.byIndex[c.index] = append(r.calls, c), c
+	}
+	if c.id == "" && id != "" {
+		c.id, r.byID[id] = id, c
+	}
+	c.name, c.args = cmp.Or(c.name, name), append(c.args, args...)
+	if extra.IsObject() {
+		c.extra = json.RawMessage(extra.Raw)
+	}
+}
+
+// continued returns the call that a piece belongs to, or nil if it starts one.
+// Hosts leave out ids and indexes, repeat them, and give every call the same.
+func (r *chatReply) continued(id, name, args string, index gjson.Result) *chatCall {
+	if r.whole || len(r.calls) == 0 {
+		return nil
+	}
+	c := r.calls[len(r.calls)-1]
+	if at := r.byIndex[index.Int()]; index.Type == gjson.Number && (at != nil || name != "") {
+		c = at
+	}
+	if c != nil && id != "" && c.id != "" && c.id != id {
+		c = r.byID[id]
+	}
+	if c == nil || name == "" || c.name == "" {
+		return c
+	}
+	if name != c.name || strings.HasPrefix(args, "{") && closed(c.args) || id != c.id && closed(c.args) && args != "" {
+		return nil
+	}
+	return c
+}
+
+func closed(args []byte) bool { return len(args) > 0 && args[len(args)-1] == '}' && json.Valid(args) }
+
+func (r *chatReply) Close() {
+	for i, c := range r.calls {
+		r.AddCall(c.id, c.name, c.args)
+		if c.extra != nil {
+			r.kept.Calls = append(r.kept.Calls, make([]json.RawMessage, i-len(r.kept.Calls))...)
+			r.kept.Calls = append(r.kept.Calls, c.extra)
+		}
+	}
+	for _, d := range r.details {
+		r.kept.Details = append(r.kept.Details, d.join())
+	}
+	if k := r.kept; k.Field != "" || k.Signature != "" || k.Details != nil || k.Extra != nil || k.Calls != nil {
+		r.Message.Opaque = r.client.Seal(k)
+	}
+}
+
+// A detail is one entry of reasoning_details. A stream sends an entry's text
+// in pieces and its signature last, and the host wants it back whole.
+type detail struct {
+	first     gjson.Result
+	textKey   string
+	text      strings.Builder
+	signature string
+}
+
+// addDetails returns the text of the entries.
+func (r *chatReply) addDetails(entries gjson.Result) string {
+	var all strings.Builder
+	for _, entry := range entries.ForEach {
+		if !entry.IsObject() {
+			continue
+		}
+		var textKey string
+		switch entry.Get("type").Str {
+		case "reasoning.text":
+			textKey = "text"
+		case "reasoning.summary":
+			textKey = "summary"
+		}
+		if n := len(r.details); n == 0 || r.whole || textKey == "" || r.details[n-1].textKey != textKey ||
+			r.details[n-1].signature != "" || r.details[n-1].first.Get("index").Raw != entry.Get("index").Raw {
+			r.details = append(r.details, &detail{first: entry, textKey: textKey})
+		}
+		d, text := r.details[len(r.details)-1], firstOf(entry, "text", "summary")
+		d.text.WriteString(text)
+		d.signature = entry.Get("signature").Str
+		all.WriteString(text)
+	}
+	return all.String()
+}
+
+func firstOf(v gjson.Result, a, b string) string { return cmp.Or(v.Get(a).Str, v.Get(b).Str) }
+
+func (d *detail) join() json.RawMessage {
+	if d.textKey == "" {
+		return json.RawMessage(d.first.Raw)
+	}
+	b := wire.Field(nil, `{"`+d.textKey+`":`, d.text.String())
+	if d.signature != "" {
+		b = wire.Field(b, `,"signature":`, d.signature)
+	}
+	for key, v := range d.first.ForEach {
+		if key.Str != d.textKey && (key.Str != "signature" || d.signature == "") {
+			b = append(b, ","+key.Raw+":"+v.Raw...)
+		}
+	}
+	return append(b, '}')
+}

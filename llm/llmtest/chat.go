@@ -160,13 +160,17 @@ func (c chat) stream(r *Request, reply Reply, send func(string, any)) {
 }
 
 func (chat) usage(u *llm.Usage) object {
-	usage := object{
+	return withCost(u, object{
 		"prompt_tokens":             u.InputTokens,
 		"completion_tokens":         u.OutputTokens,
 		"total_tokens":              u.InputTokens + u.OutputTokens,
 		"prompt_tokens_details":     object{"cached_tokens": u.CachedInputTokens},
 		"completion_tokens_details": object{"reasoning_tokens": u.ReasoningTokens},
-	}
+	})
+}
+
+// withCost reports the cost, if there is one, as gateways do.
+func withCost(u *llm.Usage, usage object) object {
 	if u.Cost != nil {
 		usage["cost"] = json.Number(u.Cost.String())
 	}

@@ -1,6 +1,7 @@
 // Package llmtest serves a stand-in for a model provider on loopback.
 //
-// The server answers from a script or a function, streams when it is asked
+// The server speaks the chat completions, Responses and Messages APIs. It
+// answers from a script or a function, streams when it is asked
 // to, and records what it was sent. Like a real provider, it refuses with
 // status 400 a request whose calls and results do not pair up, whose system
 // message is not the first, or whose tools are badly named.
@@ -97,6 +98,8 @@ type dialect interface {
 
 var dialects = map[string]dialect{
 	"/v1/chat/completions": chat{},
+	"/v1/responses":        responses{},
+	"/v1/messages":         messages{},
 }
 
 type object = map[string]any

@@ -49,11 +49,11 @@ type Config struct {
 // Settings tune a model, under the same names for every provider. What is
 // unset is not sent.
 type Settings struct {
-	Temperature       *float64 `json:"temperature,omitempty" doc:"How freely the model samples; 0 is the most repeatable."`
-	TopP              *float64 `json:"top_p,omitempty" doc:"Sample only from the likeliest tokens that add up to this probability."`
+	Temperature       *float64 `json:"temperature,omitempty" min:"0" doc:"How freely the model samples; 0 is the most repeatable."`
+	TopP              *float64 `json:"top_p,omitempty" min:"0" max:"1" doc:"Sample only from the likeliest tokens that add up to this probability."`
 	TopK              *int     `json:"top_k,omitempty" doc:"Sample only from this many likeliest tokens."`
-	MaxTokens         int      `json:"max_tokens,omitempty" doc:"The most tokens of one answer, reasoning included."`
-	Stop              []string `json:"stop,omitempty" doc:"Texts at which the model stops."`
+	MaxTokens         int      `json:"max_tokens,omitempty" min:"1" doc:"The most tokens of one answer, reasoning included."`
+	Stop              []string `json:"stop,omitempty" oneOrMany:"true" doc:"Texts at which the model stops."`
 	Seed              *int64   `json:"seed,omitempty" doc:"Asks for repeatable sampling."`
 	PresencePenalty   *float64 `json:"presence_penalty,omitempty" doc:"Discourages tokens that have appeared."`
 	FrequencyPenalty  *float64 `json:"frequency_penalty,omitempty" doc:"Discourages tokens by how often they have appeared."`

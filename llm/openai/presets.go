@@ -53,7 +53,7 @@ var presets = []preset{
 	{name: "ollama", url: "http://127.0.0.1:11434/v1", urlEnv: "OLLAMA_BASE_URL", keyEnv: "OLLAMA_API_KEY", local: true,
 		path: "v1", emptyContent: true, ignores: []string{"top_k"}},
 	{name: "openrouter", url: "https://openrouter.ai/api/v1", keyEnv: "OPENROUTER_API_KEY", effort: nestedEffort},
-	{name: "together", url: "https://api.together.xyz/v1", keyEnv: "TOGETHER_API_KEY", emptyContent: true},
+	{name: "together", url: "https://api.together.ai/v1", keyEnv: "TOGETHER_API_KEY", emptyContent: true},
 	{name: "vllm", url: "http://127.0.0.1:8000/v1", keyEnv: "VLLM_API_KEY", local: true,
 		path: "v1", emptyContent: true, effort: templateEffort},
 	{name: "xai", url: "https://api.x.ai/v1", keyEnv: "XAI_API_KEY", newCap: true, emptyContent: true},

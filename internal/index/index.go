@@ -1,0 +1,139 @@
+// Package index keeps a searchable copy of a set of files in SQLite: their
+// words in FTS5 and, given an embedder, a vector for each chunk. Several
+// processes may update and search one index at once.
+package index
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/llm"
+)
+
+// version rises whenever the tables or the analysis of words change.
+const version = 1
+
+// A chunk's id is never used twice, so one remembered from before an update
+// cannot come to mean another tenant's text. The state's generation counts
+// updates, and embedded is the last one whose chunks all had vectors.
+const tables = `
+CREATE TABLE files (
+	id INTEGER PRIMARY KEY, source TEXT NOT NULL UNIQUE, within TEXT NOT NULL,
+	stamp TEXT NOT NULL, problem TEXT NOT NULL, chunks INTEGER NOT NULL);
+CREATE INDEX files_within ON files (within);
+CREATE TABLE chunks (
+	id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+	digest BLOB NOT NULL, record TEXT NOT NULL, page INTEGER NOT NULL,
+	first_line INTEGER NOT NULL, last_line INTEGER NOT NULL, heading TEXT NOT NULL, text TEXT NOT NULL);
+CREATE INDEX chunks_file ON chunks (file);
+CREATE VIRTUAL TABLE words USING fts5 (lead, body, content = '', tokenize = 'porter ascii');
+CREATE TABLE vectors (digest BLOB NOT NULL UNIQUE, vector BLOB NOT NULL);
+CREATE TABLE state (generation INTEGER NOT NULL, embedded INTEGER NOT NULL);
+INSERT INTO state VALUES (0, 0);
+PRAGMA user_version = 1;`
+
+// Options say what an index holds and where it is kept.
+type Options struct {
+	Dir      string       // the folder for the index's own files
+	Base     string       // the absolute folder that sources are named from
+	Paths    []string     // files, folders and globs, absolute or from Base
+	Embedder llm.Embedder // nil to search by words alone
+	Model    string       // names the embedder; another name gets other vectors
+}
+
+// An Index is safe for concurrent use.
+type Index struct {
+	options Options
+	path    string
+	db      *sql.DB
+
+	mu     sync.Mutex
+	loaded *vectorSet
+}
+
+// Open opens the index for the options, or an empty one that [Index.Update]
+// will fill. One that is no longer a database is made anew.
+func Open(ctx context.Context, options Options) (*Index, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%d %d %q %q %q", version, document.Version, options.Base, options.Paths, options.Model))
+	x := &Index{options: options, path: filepath.Join(options.Dir, fmt.Sprintf("%x.db", key[:12]))}
+	err := x.open(ctx)
+	if sqlitedb.Damaged(err) {
+		err = x.locked(ctx, func() error { return x.replace(ctx) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+func (x *Index) open(ctx context.Context) (err error) {
+	if x.db, err = sqlitedb.Open(ctx, x.path, sqlitedb.Rebuildable); err != nil {
+		return err
+	}
+	// Only an empty index takes the write lock, which an update may be holding.
+	var made bool
+	if err = x.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made); err == nil && !made {
+		err = sqlitedb.Write(ctx, x.db, func(tx *sql.Tx) error {
+			if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made); err != nil || made {
+				return err
+			}
+			_, err := tx.ExecContext(ctx, tables)
+			return err
+		})
+	}
+	if err != nil {
+		return errors.Join(x.explain(err), x.db.Close())
+	}
+	return nil
+}
+
+func (x *Index) replace(ctx context.Context) error {
+	if err := x.open(ctx); !sqlitedb.Damaged(err) {
+		return err // another process was first
+	}
+	for _, suffix := range []string{"-wal", "-shm", ""} {
+		if err := os.Remove(x.path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return x.open(ctx)
+}
+
+// explain adds the remedy to an error that comes of a damaged file.
+func (x *Index) explain(err error) error {
+	if sqlitedb.Damaged(err) {
+		return fmt.Errorf("the index %s is damaged; delete it and it is built again: %w", x.path, err)
+	}
+	return err
+}
+
+// Close releases the database.
+func (x *Index) Close() error { return x.db.Close() }
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// each calls visit for every row that a query returns.
+func each(ctx context.Context, db querier, query string, args []any, visit func(*sql.Rows) error) error {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

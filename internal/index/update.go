@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"os"
@@ -51,7 +52,8 @@ func (x *Index) Update(ctx context.Context, progress Progress) (Report, error) {
 		return err
 	})
 	if err != nil {
-		return Report{}, x.explain(err)
+		// A cancel ends the transaction, and the next statement reports only that.
+		return Report{}, cmp.Or(ctx.Err(), x.explain(err))
 	}
 	after, err := x.compare(ctx)
 	did.Files, did.Chunks, did.Warnings = after.report.Files, after.report.Chunks, after.report.Warnings

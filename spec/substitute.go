@@ -78,7 +78,7 @@ func (d *decoder) noteSecret(rule, before, after, value string) {
 }
 
 func (d *decoder) checkRef(p place, ref Ref, r rules) {
-	name, _, _ := strings.Cut(ref.Name, ".")
+	name := ref.Root()
 	switch _, isInput := d.inputs[name]; {
 	case !slices.Contains(r.refs, ref.Scope):
 		d.errorf(p, "%s cannot stand here, only ${%s.…}", ref, strings.Join(append([]string{"env"}, r.refs...), ".…}, ${"))
@@ -87,18 +87,4 @@ func (d *decoder) checkRef(p place, ref Ref, r rules) {
 	case ref.Scope == "call" && ref.Name != "id" && ref.Name != "key":
 		d.errorf(p, "unknown reference %s; a call has ${call.id} and ${call.key}", ref)
 	}
-}
-
-// In returns the value that r names among the values of its scope. A dotted
-// name descends into objects. What is missing is nil.
-func (r Ref) In(values map[string]any) any {
-	if value, ok := values[r.Name]; ok {
-		return value
-	}
-	var value any = values
-	for key := range strings.SplitSeq(r.Name, ".") {
-		object, _ := value.(map[string]any)
-		value = object[key]
-	}
-	return value
 }

@@ -19,6 +19,26 @@ type Ref struct{ Scope, Name string }
 
 func (r Ref) String() string { return "${" + r.Scope + "." + r.Name + "}" }
 
+// Root returns the first part of a dotted name.
+func (r Ref) Root() string {
+	root, _, _ := strings.Cut(r.Name, ".")
+	return root
+}
+
+// In returns the value that r names among the values of its scope. A dotted
+// name descends into objects. What is missing is nil.
+func (r Ref) In(values map[string]any) any {
+	if value, ok := values[r.Name]; ok {
+		return value
+	}
+	var value any = values
+	for key := range strings.SplitSeq(r.Name, ".") {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
+}
+
 var (
 	scopes    = []string{"env", "inputs", "args", "context", "call"}
 	reference = regexp.MustCompile(`\$\$\{|\$\{[^{}\n]*\}`)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/compose/compose/internal/schema"
 )
 
@@ -62,4 +64,19 @@ func (s Schema) Validate(value json.RawMessage) error {
 		return err
 	}
 	return compiled.Validate(decoded)
+}
+
+// SchemaFor returns the JSON Schema of a Go type. A field is required unless it
+// has omitempty or omitzero, and its jsonschema tag is its description. It
+// panics on a type that JSON cannot hold, such as a channel.
+func SchemaFor[T any]() Schema {
+	described, err := jsonschema.For[T](nil)
+	if err != nil {
+		panic("spec: " + err.Error())
+	}
+	raw, err := json.Marshal(described)
+	if err != nil {
+		panic("spec: " + err.Error())
+	}
+	return raw
 }

@@ -1,0 +1,29 @@
+// Package layers gathers the built-in layer types. Each is a package below this
+// one; a program that wants only some of them registers just those with
+// [compositor.NewRegistry], and links no others.
+package layers
+
+import (
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/layers/history"
+	"github.com/compose/compose/layers/model"
+	"github.com/compose/compose/layers/output"
+	"github.com/compose/compose/layers/prompt"
+	"github.com/compose/compose/layers/runcontext"
+	"github.com/compose/compose/layers/tools"
+)
+
+// Builtin returns a registry of every built-in type and provider. Specs can
+// name the given Go functions as tools.
+func Builtin(functions ...tools.Function) compositor.Registry {
+	return compositor.NewRegistry(
+		askhuman.Type(),
+		history.Type(),
+		model.Type(),
+		output.Type(),
+		prompt.Type(),
+		runcontext.Type(),
+		tools.Type(functions...),
+	)
+}

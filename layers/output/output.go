@@ -1,0 +1,117 @@
+// Package output is the layer type "output": it makes a run's output a JSON
+// value that fits a schema.
+package output
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
+)
+
+// ToolName is the tool by which the model gives its output.
+const ToolName = "final_output"
+
+// Providers want a tool's arguments to be an object, so any other output
+// travels in this property.
+const wrapper = "value"
+
+// Config is an output layer's config.
+type Config struct {
+	Schema      spec.Schema `json:"schema,omitempty" doc:"The JSON Schema of the output. Any root type is allowed."`
+	SchemaFile  string      `json:"schema_file,omitempty" doc:"A JSON or YAML file that holds the schema."`
+	Description string      `json:"description,omitempty" prose:"true" doc:"What the output is, for the model."`
+	Retries     *int        `json:"retries,omitempty" default:"2" min:"0" doc:"How many times an invalid output goes back to the model."`
+}
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	return compositor.Define(compositor.Type{
+		Name: "output", Doc: "Makes the output a JSON value that fits a schema.", Reserved: true, Single: true,
+	}, build)
+}
+
+type layer struct {
+	tool    llm.Tool
+	schema  *schema.Schema
+	wrapped bool
+	retries int
+}
+
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	raw := config.Schema
+	if (raw == nil) == (config.SchemaFile == "") {
+		return nil, errors.New(`give either "schema" or "schema_file"`)
+	} else if raw == nil {
+		raw = b.ReadSchema(&config.SchemaFile)
+	}
+	l := &layer{retries: *config.Retries, wrapped: gjson.GetBytes(raw, "type").Str != "object"}
+	l.tool = llm.Tool{Name: ToolName, Description: cmp.Or(config.Description, "Give your final answer by calling this tool, alone. It ends the task.")}
+	if raw == nil { // the file's mistakes have been reported
+		return l, nil
+	}
+	if l.tool.Parameters = json.RawMessage(raw); l.wrapped {
+		l.tool.Parameters = schema.Wrap(raw, wrapper)
+	}
+	var err error
+	l.schema, err = schema.Compile(raw)
+	return l, err
+}
+
+func (l *layer) Shape() (llm.Tool, int) { return l.tool, l.retries }
+
+func (l *layer) OutputOfCall(args json.RawMessage) (json.RawMessage, error) {
+	if !l.wrapped {
+		return l.check(string(args))
+	}
+	value := gjson.GetBytes(args, wrapper)
+	if !value.Exists() {
+		return nil, fmt.Errorf("the argument %q is missing", wrapper)
+	}
+	return l.check(value.Raw)
+}
+
+var fence = regexp.MustCompile("(?s)```[A-Za-z0-9]*\\s(.*)```")
+
+func (l *layer) OutputOfText(answer string) (json.RawMessage, error) {
+	if fenced := fence.FindStringSubmatch(answer); fenced != nil && !json.Valid([]byte(answer)) {
+		answer = fenced[1]
+	}
+	if answer = strings.TrimSpace(answer); !json.Valid([]byte(answer)) {
+		return nil, errors.New("it is not JSON")
+	}
+	output, err := l.check(answer)
+	if err != nil && l.wrapped { // the model may have written out the tool's arguments
+		if inner, innerErr := l.OutputOfCall(json.RawMessage(answer)); innerErr == nil {
+			return inner, nil
+		}
+	}
+	return output, err
+}
+
+// check returns valid output as the model ordered its keys, unless the value
+// that was checked differs from that text.
+func (l *layer) check(raw string) (json.RawMessage, error) {
+	value, err := schema.Decode([]byte(raw))
+	if err != nil {
+		return nil, err
+	}
+	value = l.schema.Unquote(value)
+	if err := l.schema.Validate(value); err != nil {
+		return nil, err
+	}
+	checked, err := schema.Encode(value)
+	if written, _ := schema.Encode(json.RawMessage(raw)); len(written) == len(checked) {
+		return written, err
+	}
+	return checked, err
+}

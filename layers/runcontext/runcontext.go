@@ -1,0 +1,66 @@
+// Package runcontext is the layer type "context": values such as a tenant or a
+// user, which tools and events see and the model never does.
+package runcontext
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/spec"
+)
+
+// Config is a context layer's config.
+type Config struct {
+	Values map[string]any `json:"values,omitempty" refs:"inputs" doc:"Values that tools read as ${context.KEY} and that a run's first event carries."`
+}
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	return compositor.Define(compositor.Type{Name: "context", Doc: "Who a run is for. Never shown to the model."}, build)
+}
+
+// Values is a context layer's value. A nil one stands for an unbound slot.
+type Values struct{ templates map[string]any }
+
+func build(_ *compositor.Build, config *Config) (*Values, error) { return &Values{config.Values}, nil }
+
+// Labels returns the values for a session with the given inputs.
+func (v *Values) Labels(inputs map[string]any) map[string]any {
+	if v == nil {
+		return nil
+	}
+	labels, _ := spec.Fill(v.templates, func(ref spec.Ref) any { return ref.In(inputs) }).(map[string]any)
+	return labels
+}
+
+// Slot returns the slot "context", for a type whose config can refer to one.
+func Slot() compositor.Slot {
+	return compositor.Slot{Name: "context", Doc: "The layer whose values ${context.KEY} reads.", Accepts: reflect.TypeFor[*Values](), Auto: true}
+}
+
+// Of returns the values that are bound to a layer's [Slot], or nil.
+func Of(b *compositor.Build) *Values {
+	values, _ := b.Dep("context").(*Values)
+	return values
+}
+
+// Check reports each of a field's references to a key that v does not have.
+func (v *Values) Check(b *compositor.Build, field any, refs []spec.Ref) {
+	for _, ref := range refs {
+		switch {
+		case ref.Scope != "context":
+		case v == nil:
+			b.Errorf(field, "%s needs a layer of type context", ref)
+		case !v.has(ref.Root()):
+			b.Errorf(field, "%s is not among the context's values%s", ref, text.Hint(ref.Root(), slices.Collect(maps.Keys(v.templates))))
+		}
+	}
+}
+
+func (v *Values) has(key string) bool {
+	_, ok := v.templates[key]
+	return ok
+}

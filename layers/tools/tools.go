@@ -1,0 +1,148 @@
+// Package tools is the layer type "tools": commands, Go functions, and deferred
+// tools whose results come from outside the process.
+package tools
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/runcontext"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// Config is a tools layer's config.
+type Config struct {
+	Tools []Tool `json:"tools" required:"true" doc:"The tools."`
+}
+
+// A Tool declares one tool. It has exactly one of Command, Func and Deferred.
+type Tool struct {
+	Name        string      `json:"name,omitempty" doc:"What the model calls it. Default for a func: that name."`
+	Description string      `json:"description,omitempty" prose:"true" doc:"What it does, for the model."`
+	Parameters  spec.Schema `json:"parameters,omitempty" doc:"The JSON Schema of its arguments, an object."`
+
+	Command  []spec.Template `json:"command,omitempty" refs:"args,context,call" prose:"true" doc:"A program and its arguments, run with no shell in the spec's folder. It gets the call's arguments as JSON on standard input, and its standard output is the result."`
+	Func     string          `json:"func,omitempty" doc:"The name of a Go function that the embedding program has registered."`
+	Deferred bool            `json:"deferred,omitempty" doc:"A call suspends the run until its result comes from outside."`
+
+	Fixed      map[string]any           `json:"fixed,omitempty" refs:"inputs,context,call" doc:"Arguments that the model neither sees nor sets."`
+	Confirm    bool                     `json:"confirm,omitempty" doc:"Each call waits for an approval."`
+	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash may simply run again."`
+	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: no limit."`
+	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
+}
+
+// Type returns the layer type. Specs can name the given functions.
+func Type(functions ...Function) compositor.Type {
+	byName := map[string]Function{}
+	for _, f := range functions {
+		byName[f.name] = f
+	}
+	return compositor.Define(compositor.Type{
+		Name: "tools", Doc: "Tools for the model to call.",
+		Slots: []compositor.Slot{runcontext.Slot()},
+	}, func(b *compositor.Build, config *Config) (*layer, error) {
+		l := &layer{context: runcontext.Of(b), functions: byName}
+		for i := range config.Tools {
+			l.add(b, &config.Tools[i])
+		}
+		return l, nil
+	})
+}
+
+type layer struct {
+	context   *runcontext.Values
+	functions map[string]Function
+	tools     []*runner.Tool
+	explained compositor.Explanation
+}
+
+func (l *layer) Tools() []*runner.Tool { return l.tools }
+
+func (l *layer) Explain() compositor.Explanation { return l.explained }
+
+func (l *layer) add(b *compositor.Build, config *Tool) {
+	tool := &runner.Tool{
+		Name: cmp.Or(config.Name, config.Func), Description: config.Description, Parameters: json.RawMessage(config.Parameters),
+		Confirm: config.Confirm, Idempotent: config.Idempotent, Timeout: time.Duration(config.Timeout),
+		Digest: b.Digest(config), At: b.At(config),
+	}
+	if strings.TrimSpace(tool.Name) == "" {
+		b.Errorf(config, `the key "name" is required`)
+		return
+	}
+	switch {
+	case count(config.Command != nil, config.Func != "", config.Deferred) != 1:
+		b.Errorf(config, `a tool has exactly one of "command", "func" and "deferred: true"`)
+		return
+	case config.Command != nil:
+		tool.Run = l.command(b, config).run
+	case config.Func != "":
+		if !l.bindFunction(b, config, tool) {
+			return
+		}
+	}
+	if config.Env != nil && config.Command == nil {
+		b.Errorf(&config.Env, "only a command has variables")
+	}
+	l.fix(b, config, tool)
+	l.tools = append(l.tools, tool)
+}
+
+func count(conditions ...bool) int {
+	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+}
+
+// fix gives the tool its fixed arguments.
+func (l *layer) fix(b *compositor.Build, config *Tool, tool *runner.Tool) {
+	properties := schema.Properties(tool.Parameters)
+	closed := gjson.GetBytes(tool.Parameters, "additionalProperties").Type == gjson.False
+	l.context.Check(b, &config.Fixed, spec.RefsIn(config.Fixed))
+	tool.Fixed = map[string]func(*runner.Call) any{}
+	for name, value := range config.Fixed {
+		if closed && !slices.Contains(properties, name) {
+			b.Errorf(&config.Fixed, "the tool has no parameter %q%s", name, text.Hint(name, properties))
+		}
+		tool.Fixed[name] = func(call *runner.Call) any { return spec.Fill(value, l.lookup(call)) }
+	}
+}
+
+// checkRefs reports the references of a field that no call could fill.
+func (l *layer) checkRefs(b *compositor.Build, config *Tool, field any, refs []spec.Ref) {
+	l.context.Check(b, field, refs)
+	known := append(schema.Properties(config.Parameters), slices.Collect(maps.Keys(config.Fixed))...)
+	for _, ref := range refs {
+		if ref.Scope == "args" && !slices.Contains(known, ref.Root()) {
+			b.Errorf(field, "%s is not among the tool's parameters%s", ref, text.Hint(ref.Root(), known))
+		}
+	}
+}
+
+// lookup gives the values of the references in one call.
+func (l *layer) lookup(call *runner.Call) func(spec.Ref) any {
+	return func(ref spec.Ref) any {
+		switch {
+		case ref.Scope == "inputs":
+			return ref.In(call.Inputs)
+		case ref.Scope == "context":
+			return ref.In(l.context.Labels(call.Inputs))
+		case ref.Scope == "call" && ref.Name == "id":
+			return call.ID
+		case ref.Scope == "call":
+			return call.Key()
+		}
+		decoded, _ := schema.Decode(call.Args) // the runner has checked them
+		args, _ := decoded.(map[string]any)
+		return ref.In(args)
+	}
+}

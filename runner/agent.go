@@ -1,0 +1,61 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/llm"
+)
+
+// A fatalError comes from a sub-agent and is not for the calling model to see:
+// the call stays open, so that a resume continues exactly there.
+type fatalError struct{ error }
+
+// A sub-agent's own shortcomings go to the model that called it.
+var shortcomings = []Code{CodeInvalidOutput, CodeLimitExceeded, llm.CodeContextOverflow, llm.CodeOutputTruncated, llm.CodeContentFilter}
+
+// task returns what a job's sub-agent starts with.
+func (c *conversation) task(j *job) *AgentTask {
+	task := &AgentTask{Prompt: gjson.GetBytes(j.shown, "task").String(), Inputs: map[string]any{}}
+	for _, name := range j.tool.Agent.Inputs.Names() {
+		if value, ok := c.inputs[name]; ok {
+			task.Inputs[name] = value
+		}
+	}
+	if bound, err := j.tool.Agent.Inputs.Bind(task.Inputs); err == nil { // else delegate tells the model
+		task.Inputs = bound
+	}
+	return task
+}
+
+// delegate runs a sub-agent, from wherever its state stands.
+func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error) {
+	r := c.run
+	child := &conversation{state: j.open.agent, run: r, plan: j.tool.Agent, parent: c, path: append(slices.Clip(c.path), j.call.ID)}
+	if _, err := child.plan.Inputs.Bind(child.inputs); err != nil {
+		return ToolResult{}, fmt.Errorf("the sub-agent cannot start: %w", err)
+	}
+	if len(child.records) == 0 {
+		if err := new(drift).rebase(child.state, child.plan); err != nil {
+			return ToolResult{}, fatalError{err}
+		}
+	}
+	output, err := child.live(ctx, j.tool.layer, func() error { return nil })
+	if err != nil {
+		if ctx.Err() != nil || !slices.Contains(shortcomings, AsError(err).Code) {
+			return ToolResult{}, fatalError{err}
+		}
+		if r.windDown(child.path, child.state); len(child.deferred()) > 0 {
+			return ToolResult{}, fatalError{errSuspended}
+		}
+		err = errors.New("the sub-agent failed: " + err.Error())
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.retired = append(r.retired, child.layers)
+	return ToolResult{Content: (&Result{Output: output, Structured: child.shaper != nil}).Text()}, err
+}

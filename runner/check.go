@@ -1,0 +1,107 @@
+package runner
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
+)
+
+// Check reports what would keep a plan from running: no main model, one tool
+// name from two layers, an unusable schema, or deferral with no history. The
+// type that provides the main model uses it as its [compositor.Type.Check].
+func Check(plan *compositor.Plan, c *spec.Checker) {
+	if plan.Layer(MainModel) == nil {
+		c.Errorf(c.At("layers"), "there is no main model; add a layer of type model, with no name or with the name %q", MainModel)
+	}
+	owners := map[string]string{}
+	for _, layer := range plan.Layers {
+		if shaper, ok := layer.Value.(Shaper); ok {
+			tool, _ := shaper.Shape()
+			if len(owners) > 0 {
+				c.Errorf(layer.At(), "another layer shapes the output already")
+			}
+			owners[tool.Name] = layer.Name
+		}
+	}
+	for layer, tool := range DeclaredTools(plan) {
+		at := cmp.Or(tool.At, layer.At())
+		if owner, taken := owners[tool.Name]; taken {
+			c.Errorf(at, "the layer %q has a tool named %q already", owner, tool.Name)
+		}
+		owners[tool.Name] = layer.Name
+		if err := tool.compile().err; err != nil {
+			c.Errorf(at, "the tool %q has an invalid schema: %v", tool.Name, err)
+		} else if kind := gjson.GetBytes(tool.Parameters, "type"); kind.Exists() && kind.Str != "object" {
+			c.Errorf(at, "the parameters of the tool %q must be of type object", tool.Name)
+		}
+		if (tool.Confirm || tool.deferred()) && !HasHistory(plan) {
+			c.Errorf(at, "a call of %q waits for an answer, which needs a layer of type history", tool.Name)
+		}
+	}
+}
+
+// HasHistory reports whether a plan has a [Keeper].
+func HasHistory(plan *compositor.Plan) bool {
+	return slices.ContainsFunc(plan.Layers, compositor.Provides[Keeper])
+}
+
+// Preview returns the first request that a plan would send if it were given no
+// prompt, as far as that is known without entering its layers.
+func Preview(plan *compositor.Plan, inputs map[string]any) *llm.Request {
+	req := new(llm.Request)
+	var user string
+	if req.System, user = prompts(declared[Instructor](plan), inputs); user != "" {
+		req.Messages = []*llm.Message{{Role: llm.RoleUser, Text: user}}
+	}
+	for _, tool := range DeclaredTools(plan) {
+		req.Tools = append(req.Tools, tool.offer())
+	}
+	for _, shaper := range declared[Shaper](plan) {
+		tool, _ := shaper.Shape()
+		req.Tools = append(req.Tools, tool)
+	}
+	return req
+}
+
+// declared lists the values of a plan's layers that are a T.
+func declared[T any](plan *compositor.Plan) []T {
+	var values []T
+	for _, layer := range plan.Layers {
+		if value, ok := layer.Value.(T); ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// entered lists the instances of a composition that are a T.
+func entered[T any](layers *compositor.Composition) []T {
+	var values []T
+	for _, value := range compositor.All[T](layers) {
+		values = append(values, value)
+	}
+	return values
+}
+
+func prompts(instructors []Instructor, inputs map[string]any) (system, user string) {
+	var systems, suffixes, users []string
+	for _, instructor := range instructors {
+		part := instructor.Instructions(inputs)
+		systems, suffixes, users = append(systems, part.System), append(suffixes, part.Suffix), append(users, part.User)
+	}
+	slices.Reverse(suffixes)
+	return paragraphs(append(systems, suffixes...)), paragraphs(users)
+}
+
+func paragraphs(parts []string) string {
+	for i, part := range parts {
+		parts[i] = strings.TrimSpace(part)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+}

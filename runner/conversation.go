@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+)
+
+// A conversation is one agent at work: the run's own, or a sub-agent. It is its
+// state together with what its entered layers provide.
+type conversation struct {
+	*state
+	run    *run
+	plan   *compositor.Plan
+	parent *conversation
+	path   []string
+
+	layers  *compositor.Composition
+	model   llm.Model
+	tools   toolbox
+	guards  []Guard
+	shaper  Shaper
+	keeper  Keeper
+	request llm.Request // kept from turn to turn
+	cache   llm.Cache
+}
+
+// live enters the layers, calls ready, runs the loop and exits the layers.
+func (c *conversation) live(ctx context.Context, starter *compositor.Instance, ready func() error) (output json.RawMessage, err error) {
+	ctx = context.WithValue(ctx, conversationKey{}, c)
+	scope := &compositor.Scope{
+		Session: c.run.base.Session, Inputs: c.inputs, Path: c.path, Parent: starter,
+		Protected: slices.Concat(c.run.root.plan.Files, c.run.req.Protected),
+	}
+	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State { return stateOf(c.layer(l.Name)) })
+	defer func() {
+		if r := recover(); r != nil {
+			err = Errorf(CodeLayerError, "panic: %s", text.Line(fmt.Sprint(r), 200))
+		}
+		c.exit(ctx)
+	}()
+	if err == nil {
+		err = c.equip()
+	}
+	if err == nil {
+		err = ready()
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.saveLayers()
+	limited, cancel := c.withTimeout(ctx)
+	defer cancel()
+	if output, err = c.loop(limited); err != nil && limited.Err() != nil {
+		err = context.Cause(limited)
+	}
+	return output, err
+}
+
+// equip gathers what the entered layers add to the run.
+func (c *conversation) equip() (err error) {
+	c.model = c.run.req.Model
+	if main := c.layers.Instance(c.plan.Layer(MainModel)); c.model == nil && main != nil {
+		c.model, _ = compositor.As[llm.Model](main)
+	}
+	if c.model == nil {
+		return Errorf(CodeInvalidSpec, "the plan has no model named %q", MainModel)
+	}
+	if c.guards = entered[Guard](c.layers); c.parent != nil {
+		c.guards = append(c.guards, c.parent.guards...)
+	} else if c.run.req.Guard != nil {
+		c.guards = append(c.guards, c.run.req.Guard)
+	}
+	for _, c.shaper = range compositor.All[Shaper](c.layers) {
+	}
+	for _, c.keeper = range compositor.All[Keeper](c.layers) {
+	}
+	c.tools, err = newToolbox(c.layers, c.shaper)
+	c.request = llm.Request{Tools: c.tools.offered, Cache: &c.cache}
+	c.instruct()
+	return err
+}
+
+func (c *conversation) instruct() {
+	c.request.System, _ = prompts(entered[Instructor](c.layers), c.inputs)
+}
+
+func (c *conversation) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := c.plan.Spec.Limits.Timeout
+	if limit == 0 {
+		return ctx, func() {}
+	}
+	left := time.Duration(limit)
+	if c.parent == nil {
+		left -= c.run.spent
+	}
+	return context.WithTimeoutCause(ctx, left, limitError("timeout", limit))
+}
+
+// exit ends the layers. A failure to do so cannot undo the run, so it is a warning.
+func (c *conversation) exit(ctx context.Context) {
+	if len(entered[compositor.Exiter](c.layers)) > 0 {
+		_ = c.run.commit() // exiting may take a while; a failure shows at the next commit
+	}
+	if err := c.layers.Exit(ctx); err != nil {
+		c.warn(err.Error())
+	}
+	c.saveLayers()
+}
+
+// saveLayers records each state that has changed. It comes before the event
+// that caused the change, so that no commit holds that event alone.
+func (c *conversation) saveLayers() {
+	changed := false
+	for instance, saver := range compositor.All[compositor.Saver](c.layers) {
+		layer := instance.Layer
+		data, err := schema.Encode(saver.State())
+		if err != nil {
+			c.run.stop(Errorf(CodeLayerError, "layer %q: its state cannot be saved: %w", layer.Name, err))
+			return
+		}
+		data = c.run.secrets.RedactJSON(data)
+		if saved := c.layer(layer.Name); !bytes.Equal(saved.State, data) && (saved.HoldsState() || string(data) != "null") {
+			c.record(&LayerChanged{Layer: layer.Name, Type: layer.Type.Name, Version: layer.Type.StateVersion, State: data})
+			changed = true
+		}
+	}
+	if changed {
+		c.instruct()
+	}
+}
+
+func (c *conversation) record(data ...EventData) { c.run.record(c.path, data...) }
+
+func (c *conversation) warn(message string) { c.record(&Warning{c.run.clean(message)}) }
+
+// halted returns why nothing new may start, or nil.
+func (c *conversation) halted(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.run.req.Pause:
+		return ErrPaused
+	default:
+		return nil
+	}
+}

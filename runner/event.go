@@ -1,0 +1,222 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/compose/compose/llm"
+)
+
+// An Event is one thing that happened in a run. A run's state changes only by
+// its events, so they are its ledger, its progress feed and its crash journal.
+type Event struct {
+	Seq   int       `json:"seq,omitempty"` // from 1 with no gap; 0 for what is not stored, such as a delta
+	RunID string    `json:"run_id"`
+	Time  time.Time `json:"time"`
+	Type  EventType `json:"type"`
+	Path  []string  `json:"path"` // the calls that lead to the sub-agent that it is from
+	// Data points to the struct that has the type's name, such as [ToolStarted].
+	// That of a terminal event is the [Result]. It must not be changed.
+	Data EventData `json:"data"`
+}
+
+// EventType names a kind of event, such as "tool_started".
+type EventType string
+
+// Terminal reports whether the event is the last of its run.
+func (e Event) Terminal() bool {
+	_, ok := e.Data.(*Result)
+	return ok
+}
+
+// EventData is the data of one type of event.
+type EventData interface{ eventType() EventType }
+
+// RunStarted is the first event of a run.
+type RunStarted struct {
+	Session     string           `json:"session"`
+	Spec        string           `json:"spec"`
+	Revision    int              `json:"revision"` // of the snapshot that the run begins with
+	Prompt      string           `json:"prompt,omitempty"`
+	Attachments []llm.Attachment `json:"attachments,omitempty"`
+	Inputs      map[string]any   `json:"inputs,omitempty"`
+	Context     map[string]any   `json:"context,omitempty"`
+	Answers     Answers          `json:"answers,omitzero"`
+	AllowDrift  bool             `json:"allow_drift,omitempty"`
+}
+
+// RunRecovered says that another process carries on with the run.
+type RunRecovered struct{}
+
+// ModelStarted precedes a model call.
+type ModelStarted struct {
+	Provider string `json:"provider,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Purpose  string `json:"purpose,omitempty"` // empty for a turn of the conversation
+}
+
+// TextDelta is a piece of an answer.
+type TextDelta struct {
+	Text string `json:"text"`
+}
+
+// ReasoningDelta is a piece of a model's reasoning.
+type ReasoningDelta struct {
+	Text string `json:"text"`
+}
+
+// ModelRetried says that a model is asked again, and why.
+type ModelRetried struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Model   string `json:"model,omitempty"` // that is asked next
+	Attempt int    `json:"attempt,omitempty"`
+	WaitMS  int64  `json:"wait_ms,omitempty"`
+	// Feedback, if there is any, joins the conversation as a message to the model.
+	Feedback string `json:"feedback,omitempty"`
+}
+
+// ModelFinished ends a model call, however it went.
+type ModelFinished struct {
+	Provider     string       `json:"provider,omitempty"`
+	Model        string       `json:"model,omitempty"`
+	Purpose      string       `json:"purpose,omitempty"`
+	Message      *llm.Message `json:"message,omitempty"` // as it joins the conversation
+	Finish       llm.Finish   `json:"finish_reason,omitempty"`
+	Error        Code         `json:"error,omitempty"`
+	Usage        llm.Usage    `json:"usage"`
+	LatencyMS    int64        `json:"latency_ms"`
+	FirstTokenMS int64        `json:"first_token_ms,omitempty"`
+}
+
+// ToolStarted is stored before a tool runs.
+type ToolStarted struct {
+	ID         string          `json:"tool_call_id"`
+	Name       string          `json:"tool_name"`
+	Args       json.RawMessage `json:"args"`
+	Idempotent bool            `json:"idempotent,omitempty"`
+	ToolDigest string          `json:"tool_digest,omitempty"`
+	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
+}
+
+// An AgentTask is what a sub-agent starts with.
+type AgentTask struct {
+	Prompt string         `json:"prompt"`
+	Inputs map[string]any `json:"inputs,omitempty"`
+}
+
+// ToolFinished is stored before the model sees a call's result. It also closes
+// a call that never ran.
+type ToolFinished struct {
+	ID          string           `json:"tool_call_id"`
+	Name        string           `json:"tool_name"`
+	Content     string           `json:"content"`
+	IsError     bool             `json:"is_error,omitempty"`
+	Attachments []llm.Attachment `json:"attachments,omitempty"`
+	Files       []File           `json:"files,omitempty"`
+	DurationMS  int64            `json:"duration_ms,omitempty"`
+	// For a call of the output's tool: what was accepted, or that it was not.
+	Output   json.RawMessage `json:"output,omitempty"`
+	Rejected bool            `json:"rejected,omitempty"`
+}
+
+// ToolDeferred says that a call begins to wait.
+type ToolDeferred struct{ DeferredCall }
+
+// Retrieved lists the passages that a search found.
+type Retrieved struct {
+	Layer    string    `json:"layer"`
+	Query    string    `json:"query"`
+	Passages []Passage `json:"passages"`
+	// Grounding, if there is any, is shown to the model before the prompt, for as
+	// long as that prompt is being answered.
+	Grounding string `json:"grounding,omitempty"`
+}
+
+// Compacted says how the conversation was shortened.
+type Compacted struct {
+	Step         string `json:"step"`
+	TokensBefore int    `json:"tokens_before"`
+	TokensAfter  int    `json:"tokens_after"`
+	Edits        []Edit `json:"edits"` // in rising order, without overlap
+}
+
+// An Edit replaces the messages from index From up to, but not including, To.
+type Edit struct {
+	From int            `json:"from"`
+	To   int            `json:"to"`
+	With []*llm.Message `json:"with,omitempty"`
+}
+
+// Steered is a user's message to a running run.
+type Steered struct {
+	Text string `json:"text"`
+}
+
+// LayerChanged is a layer's new state.
+type LayerChanged struct {
+	Layer   string          `json:"layer"`
+	Type    string          `json:"type"`
+	Version int             `json:"state_version"`
+	State   json.RawMessage `json:"state"`
+}
+
+// Warning is something that a person should know, and that stops nothing.
+type Warning struct {
+	Message string `json:"message"`
+}
+
+func (*RunStarted) eventType() EventType     { return "run_started" }
+func (*RunRecovered) eventType() EventType   { return "run_recovered" }
+func (*ModelStarted) eventType() EventType   { return "model_started" }
+func (*TextDelta) eventType() EventType      { return "text_delta" }
+func (*ReasoningDelta) eventType() EventType { return "reasoning_delta" }
+func (*ModelRetried) eventType() EventType   { return "model_retried" }
+func (*ModelFinished) eventType() EventType  { return "model_finished" }
+func (*ToolStarted) eventType() EventType    { return "tool_started" }
+func (*ToolFinished) eventType() EventType   { return "tool_finished" }
+func (*ToolDeferred) eventType() EventType   { return "tool_deferred" }
+func (*Retrieved) eventType() EventType      { return "retrieved" }
+func (*Compacted) eventType() EventType      { return "compacted" }
+func (*Steered) eventType() EventType        { return "steered" }
+func (*LayerChanged) eventType() EventType   { return "layer_changed" }
+func (*Warning) eventType() EventType        { return "warning" }
+func (r *Result) eventType() EventType       { return EventType("run_" + r.Status) }
+
+// blankData returns one empty value for each type of event.
+func blankData() []EventData {
+	return []EventData{
+		&RunStarted{}, &RunRecovered{}, &ModelStarted{}, &TextDelta{}, &ReasoningDelta{}, &ModelRetried{},
+		&ModelFinished{}, &ToolStarted{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
+		&Steered{}, &LayerChanged{}, &Warning{},
+		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
+	}
+}
+
+// ParseEventData reads the JSON of an event's data.
+func ParseEventData(t EventType, data []byte) (EventData, error) {
+	for _, blank := range blankData() {
+		if blank.eventType() == t {
+			decoder := json.NewDecoder(bytes.NewReader(data))
+			decoder.UseNumber()
+			return blank, decoder.Decode(blank)
+		}
+	}
+	return nil, fmt.Errorf("unknown type of event %q", t)
+}
+
+// UnmarshalJSON reads an event, with its data in the struct of its type.
+func (e *Event) UnmarshalJSON(data []byte) error {
+	type fields Event
+	read := struct {
+		*fields
+		Data json.RawMessage `json:"data"`
+	}{fields: (*fields)(e)}
+	err := json.Unmarshal(data, &read)
+	if err == nil {
+		e.Data, err = ParseEventData(e.Type, read.Data)
+	}
+	return err
+}

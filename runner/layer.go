@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// MainModel is the name of the layer that the runner talks to. Its instance is
+// an [llm.Model].
+//
+// What any other layer adds to a run it says by implementing the interfaces
+// below, on its value or on its instance.
+const MainModel = "llm"
+
+// An Instructor adds to the system prompt. It is asked when a run starts, and
+// again whenever a layer's state has changed.
+type Instructor interface {
+	Instructions(inputs map[string]any) Instructions
+}
+
+// Instructions are one layer's part of the prompts. The system prompt is every
+// layer's System in order, then every Suffix in reverse.
+type Instructions struct {
+	System, Suffix string
+	User           string // part of the user's message when a request has none
+}
+
+// A Labeler knows who a run is for. Its labels go into the run's first event,
+// and never to the model.
+type Labeler interface {
+	Labels(inputs map[string]any) map[string]any
+}
+
+// A Toolset offers tools. Those of a layer's value are checked with the spec;
+// an instance that is a Toolset too replaces them for its run.
+type Toolset interface {
+	Tools() []*Tool
+}
+
+// A Grounder finds material for a prompt, before the model first sees it.
+type Grounder interface {
+	// Ground returns nil if it has nothing to add.
+	Ground(ctx context.Context, prompt string) (*Retrieved, error)
+}
+
+// A Reporter adds to the result of a run that succeeded.
+type Reporter interface {
+	Report(*Result)
+}
+
+// A Shaper makes the output a JSON value. The errors of its methods go back to
+// the model, as many times as it allows.
+type Shaper interface {
+	// Shape returns the tool by which the model gives its output.
+	Shape() (tool llm.Tool, retries int)
+	OutputOfCall(args json.RawMessage) (json.RawMessage, error)
+	OutputOfText(answer string) (json.RawMessage, error)
+}
+
+// A Keeper keeps the transcript from one run to the next. Without one it is
+// dropped when a run succeeds.
+type Keeper interface {
+	// Compact is called before each turn, and may shorten the transcript.
+	Compact(ctx context.Context, w *Window) error
+}
+
+// A Window is the request that is about to be sent.
+type Window struct {
+	Request *llm.Request
+	Model   llm.Model
+	// Measured is zero if the provider's last count no longer holds.
+	Measured snapshot.Measure
+	// Overflow is set if the provider has just refused this request as too long.
+	// The turn is tried again only if something is applied.
+	Overflow *Error
+
+	conversation *conversation
+	applied      bool
+}
+
+// Apply records a compaction. The Request and Measured then reflect it.
+func (w *Window) Apply(compacted *Compacted) {
+	c := w.conversation
+	c.record(compacted)
+	w.Request.Messages, w.Measured, w.applied = c.messages, c.measured, true
+}
+
+// Generate makes a model call beside the conversation, such as for a summary.
+// It counts towards the run's usage and limits. Unlike a turn, it leaves the
+// caller to judge the response's Finish.
+func (w *Window) Generate(ctx context.Context, purpose string, model llm.Model, req llm.Request) (*llm.Response, error) {
+	req.Turn = -1
+	return w.conversation.generate(ctx, purpose, model, &req)
+}
+
+// A Guard judges calls before they run, those of sub-agents too. It sees their
+// arguments as the tool would. Of several verdicts the strictest holds.
+type Guard interface {
+	Judge(ctx context.Context, call *Call) Verdict
+}
+
+// GuardFunc makes a [Guard] of a function.
+type GuardFunc func(ctx context.Context, call *Call) Verdict
+
+// Judge calls f.
+func (f GuardFunc) Judge(ctx context.Context, call *Call) Verdict { return f(ctx, call) }
+
+// A Verdict is a guard's decision.
+type Verdict struct {
+	Action  Action
+	Reason  string        // of a denial, for the model
+	Expires time.Duration // after which a wait for approval counts as a denial
+}
+
+// Action is what happens to a call.
+type Action int
+
+// The actions, from the most lenient.
+const (
+	Allow Action = iota
+	Confirm
+	Deny
+)
+
+type conversationKey struct{}
+
+// Emit adds a [*Warning], a [*ModelRetried] or a [*Retrieved] to the run that
+// ctx comes from. Outside a run it does nothing.
+func Emit(ctx context.Context, data EventData) {
+	c, ok := ctx.Value(conversationKey{}).(*conversation)
+	if !ok {
+		return
+	}
+	switch data := data.(type) {
+	case *Warning:
+		c.warn(data.Message)
+	case *ModelRetried:
+		told := *data
+		told.Message, told.Feedback = c.run.secrets.Redact(data.Message), ""
+		c.record(&told)
+	case *Retrieved:
+		found := c.redactRetrieved(data)
+		found.Grounding = ""
+		c.record(found)
+	default:
+		panic(fmt.Sprintf("runner: a layer cannot emit %T", data))
+	}
+	_ = c.run.commit() // a failure cancels ctx, which the caller will notice
+}
+
+// Warnf emits a [Warning].
+func Warnf(ctx context.Context, format string, args ...any) {
+	Emit(ctx, &Warning{fmt.Sprintf(format, args...)})
+}

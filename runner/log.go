@@ -1,0 +1,131 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/compose/compose/snapshot"
+)
+
+// A log orders the events of a run and of its sub-agents. An event is applied
+// when it is recorded, and stored by the next commit, which comes before
+// anything outside the process can depend on it. So events that fall together
+// share a commit.
+type log struct {
+	mu      sync.Mutex // also guards the state's totals
+	runID   string
+	state   *state
+	journal Journal
+	onEvent func(Event)
+	ctx     context.Context         // for the journal; never done
+	stop    context.CancelCauseFunc // ends the run when the log breaks
+
+	seq     int
+	pending []Event
+	opened  bool
+	closed  bool
+	err     *Error
+}
+
+func (l *log) record(path []string, data ...EventData) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, d := range data {
+		l.add(path, d)
+	}
+}
+
+// add needs the lock.
+func (l *log) add(path []string, data EventData) {
+	if l.closed || l.err != nil {
+		return
+	}
+	if err := l.state.apply(path, data); err != nil {
+		l.fail(Errorf(CodeLayerError, "a layer caused %w", err))
+		return
+	}
+	l.pending = append(l.pending, l.event(path, data))
+}
+
+func (l *log) event(path []string, data EventData) Event {
+	if path == nil {
+		path = []string{}
+	}
+	return Event{RunID: l.runID, Time: time.Now().UTC(), Type: data.eventType(), Path: path, Data: data}
+}
+
+func (l *log) fail(err *Error) {
+	l.err = err
+	l.stop(err)
+}
+
+// open records the run's first event, ahead of any warnings from before it.
+func (l *log) open(first EventData) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	early := slices.Clone(l.pending)
+	l.pending, l.opened = l.pending[:0], true
+	l.add(nil, first)
+	l.pending = append(l.pending, early...)
+}
+
+// commit stores the recorded events, and then shows them.
+func (l *log) commit() error { return l.write(nil) }
+
+// write commits. With a snapshot, it ends the log.
+func (l *log) write(next *snapshot.Snapshot) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return l.err
+	}
+	if !l.opened || len(l.pending) == 0 {
+		return nil
+	}
+	events := l.pending
+	l.pending, l.closed = l.pending[:0], next != nil
+	for i := range events {
+		l.seq++
+		events[i].Seq = l.seq
+	}
+	if err := l.store(events, next); err != nil {
+		l.fail(withCode(err, CodeStoreError))
+		return l.err
+	}
+	for i := 0; i < len(events) && l.onEvent != nil; i++ {
+		l.onEvent(events[i])
+	}
+	return nil
+}
+
+func (l *log) store(events []Event, next *snapshot.Snapshot) error {
+	switch {
+	case l.journal == nil:
+		return nil
+	case next == nil:
+		return l.journal.Append(l.ctx, events)
+	}
+	return l.journal.Finish(l.ctx, events, next)
+}
+
+// show passes on an event that is not stored.
+func (l *log) show(path []string, data EventData) {
+	if l.onEvent == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onEvent(l.event(path, data))
+}
+
+// seal drops whatever is recorded from now on, as by a tool that outlived its run.
+func (l *log) seal(last EventData) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last != nil {
+		l.add(nil, last)
+	}
+	l.closed = true
+}

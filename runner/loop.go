@@ -1,0 +1,103 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/llm"
+)
+
+// loop is the one loop. Each step is chosen from the state alone, so a fresh
+// run, a resumed one and a recovered one all just enter it at the top.
+func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
+	if err := c.retrieve(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		if err := c.settle(ctx); err != nil {
+			return nil, err
+		}
+		c.takeSteering()
+		if output, err := c.judgeAnswer(); output != nil || err != nil {
+			return output, err
+		}
+		if err := c.turn(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// retrieve grounds a prompt that the model has not seen yet.
+func (c *conversation) retrieve(ctx context.Context) error {
+	prompt, n := c.last(), len(c.messages)
+	if prompt.Role != llm.RoleUser || prompt.Kind != "" || n > 1 && c.messages[n-2].Kind == llm.KindRetrieved {
+		return nil
+	}
+	var found []EventData
+	for _, grounder := range compositor.All[Grounder](c.layers) {
+		if err := c.run.commit(); err != nil {
+			return err
+		}
+		if retrieved, err := grounder.Ground(ctx, prompt.Text); err != nil {
+			return err
+		} else if retrieved != nil {
+			found = append(found, c.redactRetrieved(retrieved))
+		}
+	}
+	c.saveLayers()
+	c.record(found...)
+	return nil
+}
+
+// takeSteering adds the messages that the user has sent in the meantime.
+func (c *conversation) takeSteering() {
+	for c.parent == nil {
+		select {
+		case message, open := <-c.run.req.Steering:
+			if !open {
+				return
+			}
+			if strings.TrimSpace(message) != "" {
+				c.record(&Steered{c.run.clean(message)})
+			}
+		default:
+			return
+		}
+	}
+}
+
+// judgeAnswer returns the output if the model has given one. If its answer will
+// not do, the model is told why, for the next turn.
+func (c *conversation) judgeAnswer() (json.RawMessage, error) {
+	switch answer := c.last(); {
+	case c.output != nil:
+		return c.output, nil
+	case answer.Role != llm.RoleAssistant:
+	case answer.Interrupted:
+		c.record(&ModelRetried{
+			Code: llm.CodeOutputTruncated, Message: "the last answer was cut short",
+			Feedback: "Your last answer was cut short. Give it again, whole.",
+		})
+	case c.shaper == nil:
+		return schema.Encode(answer.Text)
+	default:
+		output, err := c.shaper.OutputOfText(answer.Text)
+		if err == nil {
+			return output, nil
+		}
+		tool, _ := c.shaper.Shape()
+		c.record(&ModelRetried{
+			Code: CodeInvalidOutput, Message: err.Error(),
+			Feedback: "That is not a valid output: " + err.Error() + ". Call " + tool.Name + " with the output.",
+		})
+	}
+	if c.shaper != nil {
+		if _, retries := c.shaper.Shape(); c.rejections > retries {
+			return nil, Errorf(CodeInvalidOutput, "the model gave no valid output in %d tries; the last: %s", c.rejections, c.rejection)
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,80 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// A Request asks for one run: with a prompt, or to resume a session.
+type Request struct {
+	// Prompt is the user's message. Without one the spec's own is used, unless
+	// the session has an unfinished run to resume.
+	Prompt      string
+	Attachments []llm.Attachment
+	// Inputs bind when a session starts, and cannot change afterwards.
+	Inputs map[string]any
+
+	// Snapshot is the session to continue, or nil to start one. It is not changed.
+	Snapshot *snapshot.Snapshot
+	// Answers are for some or all of the calls that wait in the snapshot.
+	Answers Answers
+	// Mode insists on a prompt or on a resume.
+	Mode Mode
+	// Abandon closes the waiting calls as errors, so that a prompt can follow.
+	Abandon bool
+	// AllowDrift goes on even if a change of the spec loses state or alters the
+	// tool of a waiting call.
+	AllowDrift bool
+
+	// OnEvent is given the run's events, one at a time and in order. The run
+	// waits for it.
+	OnEvent func(Event)
+	// Steering delivers further user messages. Each joins the conversation after
+	// the current batch of calls, or after what would have been the last answer.
+	Steering <-chan string
+	// Guard judges every call, beside the spec's own guards.
+	Guard Guard
+	// Model, if set, stands in for the main model, in sub-agents too.
+	Model llm.Model
+
+	// Durability is for stores; see the package session.
+	Durability
+}
+
+// Mode is what a [Request] means to do.
+type Mode int
+
+// The modes.
+const (
+	ModeAuto   Mode = iota // resume if there is no prompt and something to resume
+	ModePrompt             // send a prompt, the spec's own if need be
+	ModeResume             // send none
+)
+
+// Durability connects a run to a store.
+type Durability struct {
+	// RunID is the run's id. Default: a random one.
+	RunID string
+	// Journal stores the events before anything depends on them.
+	Journal Journal
+	// Recover holds the stored events of a run that began with the request's
+	// snapshot and never ended. That run goes on, under its own id, and the
+	// request's prompt, inputs and answers are not used.
+	Recover []Event
+	// Pause, once closed, stops the run at the next point where nothing is in
+	// flight. It has not ended then, and can be recovered. See [ErrPaused].
+	Pause <-chan struct{}
+	// Protected lists files that no tool may change, beside the spec's own.
+	Protected []string
+}
+
+// A Journal stores a run's events. Each call is one atomic commit, and must not
+// keep the slice. After an error the run stops, and writes no more.
+type Journal interface {
+	Append(ctx context.Context, events []Event) error
+	// Finish stores the last events, the terminal one among them, together with
+	// the snapshot that the run leaves.
+	Finish(ctx context.Context, events []Event, next *snapshot.Snapshot) error
+}

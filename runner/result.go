@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// Status is how a run ended.
+type Status = snapshot.Status
+
+// The statuses of a result.
+const (
+	Succeeded = snapshot.Succeeded
+	Suspended = snapshot.Suspended
+	Failed    = snapshot.Failed
+	Cancelled = snapshot.Cancelled
+	Running   = snapshot.Running // it has not ended
+)
+
+// A DeferredCall is a tool call that waits for something outside the process.
+type DeferredCall = snapshot.DeferredCall
+
+// A Result is the outcome of a run.
+type Result struct {
+	RunID   string `json:"run_id"`
+	Session string `json:"session"`
+	Status  Status `json:"status"`
+	// Output is nil unless the run succeeded. It is a JSON string unless Structured.
+	Output     json.RawMessage `json:"output,omitempty"`
+	Structured bool            `json:"structured,omitempty"`
+	Reasoning  string          `json:"reasoning,omitempty"` // the last turn's
+	Deferred   []DeferredCall  `json:"deferred_tool_calls"`
+	Usage      llm.Usage       `json:"usage"` // this run's
+	Citations  []Citation      `json:"citations"`
+	Files      []File          `json:"files"`
+	Error      *Error          `json:"error,omitempty"`
+
+	// Snapshot is what a later run continues from. It is nil if the run could
+	// not be ended: it was paused, or its journal failed.
+	Snapshot *snapshot.Snapshot `json:"-"`
+}
+
+// Refused returns the result that stands for a request that never started.
+func Refused(err error) *Result {
+	result := newResult("", "", Failed)
+	result.Error = AsError(err)
+	return result
+}
+
+func newResult(runID, session string, status Status) *Result {
+	return &Result{RunID: runID, Session: session, Status: status, Deferred: []DeferredCall{}, Citations: []Citation{}, Files: []File{}}
+}
+
+// Text returns the output: the answer itself, or its JSON if it is structured.
+func (r *Result) Text() string {
+	var answer string
+	if r.Structured || json.Unmarshal(r.Output, &answer) != nil {
+		return string(r.Output)
+	}
+	return answer
+}
+
+// Decode reads the output into the value that v points to.
+func (r *Result) Decode(v any) error {
+	if r.Output == nil {
+		return fmt.Errorf("the run has no output: its status is %s", r.Status)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(r.Output))
+	decoder.UseNumber()
+	return decoder.Decode(v)
+}
+
+// A File is one that a tool handed to the user.
+type File struct {
+	Name      string `json:"name"`
+	MediaType string `json:"media_type,omitempty"`
+	Size      int64  `json:"size"`
+	SHA256    string `json:"sha256"`
+	Path      string `json:"path,omitempty"` // of a copy on the machine that ran the tool
+}
+
+// A Passage is a piece of a document that was retrieved for the model.
+type Passage struct {
+	Number int     `json:"number"` // by which an answer cites it
+	Source string  `json:"source"`
+	Lines  [2]int  `json:"lines"` // the first and the last
+	Score  float64 `json:"score"`
+	Text   string  `json:"text,omitempty"`
+}
+
+// A Citation is a passage that the answer refers to.
+type Citation struct {
+	Number int    `json:"number"`
+	Source string `json:"source,omitempty"`
+	Lines  [2]int `json:"lines,omitzero"`
+	// Unknown marks a number that no retrieved passage has.
+	Unknown bool `json:"unknown,omitempty"`
+}

@@ -1,0 +1,146 @@
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
+)
+
+// A Tool is something that a model can call. It is shared by runs, and must not
+// change once a layer has offered it.
+type Tool struct {
+	Name        string
+	Description string
+	// Parameters is the JSON Schema of the arguments, an object. Nil takes none.
+	Parameters json.RawMessage
+	// Fixed gives arguments that the model neither sees nor sets.
+	Fixed map[string]func(*Call) any
+	// Prepare, if set, has the last word on valid arguments: it returns them
+	// normalised, or an error for the model. It must have no side effect.
+	Prepare func(args json.RawMessage) (json.RawMessage, error)
+
+	// Run does the work. Its error goes to the model. A tool with neither Run nor
+	// Agent is deferred: its calls wait for a result from outside.
+	Run func(ctx context.Context, call *Call) (ToolResult, error)
+	// Agent makes the tool a sub-agent, which takes the argument "task" as its
+	// prompt and those of the caller's inputs that it declares.
+	Agent *compositor.Plan
+	// Accept, if set, checks the answer to a deferred call and makes its result.
+	Accept func(args, answer json.RawMessage) (ToolResult, error)
+	// Expired is the answer that a deferred call gets after its Timeout. If it is
+	// nil the call gets an error.
+	Expired json.RawMessage
+
+	Confirm    bool // each call needs an approval
+	Idempotent bool // a call that was cut may simply run again
+	// Timeout bounds Run, or the wait of a deferred call. Zero is no bound.
+	Timeout time.Duration
+
+	// Digest fingerprints the tool's definition, so that a change while a call
+	// waits is noticed. Default: one of its name, description and parameters.
+	Digest string
+	// At is where the tool is declared. Default: its layer.
+	At spec.Place
+
+	once     sync.Once
+	compiled compiledTool
+}
+
+// ErrOutcomeUnknown, wrapped in a tool's error, says that the call may have
+// taken effect all the same, as when a reply is lost.
+var ErrOutcomeUnknown = errors.New("it may have taken effect")
+
+// A ToolResult is what a call gives the model.
+type ToolResult struct {
+	Content     string
+	Attachments []llm.Attachment
+	Files       []File // for the user
+}
+
+// A Call is one use of a tool.
+type Call struct {
+	ID   string // unique in the session
+	Name string
+	Args json.RawMessage // valid, with the fixed ones
+
+	Session string
+	Inputs  map[string]any
+	// Layer is the instance of the layer that offers the tool.
+	Layer *compositor.Instance
+}
+
+// Key returns the call's idempotency key, which is the same if it runs again.
+func (c *Call) Key() string { return hash(16, c.Session, c.ID) }
+
+func hash(size int, parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:size])
+}
+
+type compiledTool struct {
+	schema  *schema.Schema
+	visible json.RawMessage // the parameters without the fixed ones
+	digest  string
+	err     error
+}
+
+func (t *Tool) compile() *compiledTool {
+	t.once.Do(func() {
+		c := &t.compiled
+		if c.visible = t.Parameters; len(c.visible) == 0 {
+			c.visible = json.RawMessage(`{"type":"object","properties":{}}`)
+		}
+		if c.digest = t.Digest; c.digest == "" {
+			c.digest = hash(12, t.Name, t.Description, c.visible)
+		}
+		if c.schema, c.err = schema.Compile(c.visible); c.err == nil && len(t.Fixed) > 0 {
+			c.visible = schema.Without(c.visible, func(name string) bool { return t.Fixed[name] != nil })
+		}
+	})
+	return &t.compiled
+}
+
+func (t *Tool) deferred() bool { return t.Run == nil && t.Agent == nil }
+
+// arguments returns what the tool would run with, given what the model sent.
+// They are encoded anew, so that no parser can read them otherwise than the
+// schema and the guards did.
+func (t *Tool) arguments(call *Call) (json.RawMessage, error) {
+	compiled := t.compile().schema
+	decoded, err := schema.Decode(call.Args)
+	if err != nil {
+		return nil, err
+	}
+	args, ok := compiled.Unquote(decoded).(map[string]any)
+	if !ok {
+		return nil, errors.New("they are not an object")
+	}
+	if len(t.Fixed) > 0 {
+		fixed := make(map[string]any, len(t.Fixed))
+		for name, value := range t.Fixed {
+			fixed[name] = value(call)
+		}
+		compiled.Coerce(fixed)
+		for name, value := range fixed {
+			args[name] = value
+		}
+	}
+	if err := compiled.Validate(args); err != nil {
+		return nil, err
+	}
+	encoded, err := schema.Encode(args)
+	if err != nil || t.Prepare == nil {
+		return encoded, err
+	}
+	return t.Prepare(encoded)
+}

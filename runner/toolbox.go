@@ -1,0 +1,123 @@
+package runner
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+)
+
+// A toolbox holds the tools of one conversation in one run.
+type toolbox struct {
+	offered []llm.Tool
+	byName  map[string]boundTool // by the name that the model sees
+}
+
+type boundTool struct {
+	*Tool
+	layer *compositor.Instance
+}
+
+// livePrefix marks the digest of a tool that is known only once its layer is entered.
+const livePrefix = "live:"
+
+func (t boundTool) digest() string {
+	if declared, ok := t.layer.Layer.Value.(Toolset); ok && slices.Contains(declared.Tools(), t.Tool) {
+		return t.compile().digest
+	}
+	return livePrefix + t.compile().digest
+}
+
+func newToolbox(layers *compositor.Composition, shaper Shaper) (toolbox, error) {
+	box := toolbox{byName: map[string]boundTool{}}
+	var output llm.Tool
+	if shaper != nil {
+		output, _ = shaper.Shape()
+	}
+	for instance, set := range compositor.All[Toolset](layers) {
+		for _, tool := range set.Tools() {
+			name := wireName(tool.Name)
+			if twin, taken := box.byName[name]; taken {
+				return box, fmt.Errorf("the layers %q and %q both offer a tool named %q", twin.layer.Layer.Name, instance.Layer.Name, tool.Name)
+			} else if name == output.Name {
+				return box, fmt.Errorf("the layer %q offers a tool named %q, which is the output's", instance.Layer.Name, name)
+			} else if err := tool.compile().err; err != nil {
+				return box, fmt.Errorf("layer %q: the tool %q has an invalid schema: %w", instance.Layer.Name, tool.Name, err)
+			}
+			box.byName[name] = boundTool{tool, instance}
+			box.offered = append(box.offered, tool.offer())
+		}
+	}
+	if shaper != nil {
+		box.offered = append(box.offered, output)
+	}
+	return box, nil
+}
+
+func (t *Tool) offer() llm.Tool {
+	return llm.Tool{Name: wireName(t.Name), Description: t.Description, Parameters: t.compile().visible}
+}
+
+func (b toolbox) unknown(name string) string {
+	return fmt.Sprintf("There is no tool %q%s", name, text.Hint(name, slices.Collect(maps.Keys(b.byName))))
+}
+
+var (
+	safeName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	unsafeRuns = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+)
+
+// wireName returns a name that every provider takes. The hash keeps apart the
+// names that differ only in what had to go.
+func wireName(name string) string {
+	if safeName.MatchString(name) {
+		return name
+	}
+	safe := text.Head(unsafeRuns.ReplaceAllString(name, "_"), 52) + "_" + hash(4, name)
+	if !safeName.MatchString(safe) {
+		safe = "t" + safe
+	}
+	return safe
+}
+
+// DeclaredTools yields the tools that a plan is known to have before it runs,
+// each with its layer.
+func DeclaredTools(plan *compositor.Plan) iter.Seq2[*compositor.Layer, *Tool] {
+	return func(yield func(*compositor.Layer, *Tool) bool) {
+		for _, layer := range plan.Layers {
+			if set, ok := layer.Value.(Toolset); ok {
+				for _, tool := range set.Tools() {
+					if !yield(layer, tool) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// declaredTool returns the tool that a model's call names, or nil.
+func declaredTool(plan *compositor.Plan, name string) *Tool {
+	if plan == nil {
+		return nil
+	}
+	for _, tool := range DeclaredTools(plan) {
+		if wireName(tool.Name) == name {
+			return tool
+		}
+	}
+	return nil
+}
+
+// agentPlan returns the plan of the sub-agent that a model's call names, or nil.
+func agentPlan(plan *compositor.Plan, name string) *compositor.Plan {
+	if tool := declaredTool(plan, name); tool != nil {
+		return tool.Agent
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package snapshot is the portable form of a session between two runs.
+//
+// A snapshot holds the conversation and the layers' state. It holds no system
+// prompt, secret, configuration or approval, and whoever reads one trusts it no
+// more than a model's output.
+package snapshot
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/compose/compose/llm"
+)
+
+// Version is the version of the format that this package writes.
+const Version = 1
+
+// Status is how a session's last run ended.
+type Status string
+
+// The statuses. A snapshot is never Running; a result can be.
+const (
+	New       Status = "new" // there has been no run
+	Running   Status = "running"
+	Succeeded Status = "succeeded"
+	Suspended Status = "suspended"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// A Snapshot is a session between two runs. Later snapshots share its
+// messages, so it must not be changed.
+type Snapshot struct {
+	Version  int      `json:"version"`
+	Session  string   `json:"session"`
+	Revision int      `json:"revision"` // the number of runs so far
+	Status   Status   `json:"status"`
+	Lineage  []string `json:"lineage"` // the ids of the latest runs, newest last
+	Spec     Spec     `json:"spec"`
+	Conversation
+	Deferred []DeferredCall `json:"deferred_tool_calls"` // sub-agents' too
+	Usage    llm.Usage      `json:"usage"`               // the session's total
+}
+
+// Spec identifies the spec of the last run.
+type Spec struct {
+	Name         string `json:"name"`
+	LimitsDigest string `json:"limits_digest,omitempty"`
+}
+
+// A Conversation is the state of one agent: the session's own, or a sub-agent.
+type Conversation struct {
+	Inputs   map[string]any `json:"inputs"`
+	Layers   []Layer        `json:"layers"`
+	Messages []*llm.Message `json:"messages"`
+
+	// While the last message has calls that are not all finished: the results
+	// so far, the sub-agents by call, and the user messages that come after.
+	Results []*llm.Message           `json:"held_results,omitempty"`
+	Agents  map[string]*Conversation `json:"agents,omitempty"`
+	Queued  []*llm.Message           `json:"queued_messages,omitempty"`
+
+	// Turns and Calls count every answer and tool call, also those that are no
+	// longer among the messages.
+	Turns    int     `json:"turns"`
+	Calls    int     `json:"calls"`
+	Measured Measure `json:"measured,omitzero"`
+}
+
+// A Measure is the provider's own count of the input tokens of the last
+// request, which held the first Messages messages.
+type Measure struct {
+	Tokens   int `json:"tokens"`
+	Messages int `json:"messages"`
+}
+
+// A Layer is the record of one layer.
+type Layer struct {
+	Name         string          `json:"name"`
+	Type         string          `json:"type"`
+	Digest       string          `json:"digest"`
+	Lifecycle    Lifecycle       `json:"lifecycle_state"`
+	StateVersion int             `json:"state_version"`
+	State        json.RawMessage `json:"runtime_state"` // null if the layer keeps nothing
+}
+
+// HoldsState reports whether the layer saved anything.
+func (l Layer) HoldsState() bool { return len(l.State) > 0 && string(l.State) != "null" }
+
+// Lifecycle says whether a layer can be entered again.
+type Lifecycle string
+
+// The lifecycle states.
+const (
+	LayerSuspended Lifecycle = "suspended"
+	LayerClosed    Lifecycle = "closed"
+)
+
+// A DeferredCall is a tool call that waits for something outside the process.
+type DeferredCall struct {
+	ID   string          `json:"tool_call_id"`
+	Name string          `json:"tool_name"`
+	Kind Kind            `json:"kind"`
+	Args json.RawMessage `json:"args"`
+	// Path lists the calls that lead to the sub-agent that made this one.
+	Path      []string  `json:"path,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// ToolDigest fingerprints the tool's definition when the call began to wait.
+	ToolDigest string `json:"tool_digest,omitempty"`
+}
+
+// Kind is what a deferred call waits for.
+type Kind string
+
+// The kinds of deferred call.
+const (
+	KindResult    Kind = "result"    // a result or an error
+	KindApproval  Kind = "approval"  // an approval or a denial
+	KindUncertain Kind = "uncertain" // it started and nobody knows how it ended: any of the four
+)
+
+// Start returns the snapshot of a session that has had no run.
+func Start(session string) *Snapshot {
+	return &Snapshot{
+		Version: Version, Session: session, Status: New, Lineage: []string{}, Deferred: []DeferredCall{},
+		Conversation: Conversation{Inputs: map[string]any{}, Layers: []Layer{}, Messages: []*llm.Message{}},
+	}
+}

@@ -31,7 +31,7 @@ func (c *tap) RoundTrip(req *http.Request) (*http.Response, error) {
 func tapped(t *testing.T, p provider.Provider, c provider.Config, req *llm.Request) *tap {
 	t.Helper()
 	got := new(tap)
-	c.Client = &http.Client{Transport: got}
+	p = p.WithClient(&http.Client{Transport: got})
 	_, _ = newModel(t, p, c).Generate(t.Context(), req, nil)
 	if !json.Valid(got.body) || got.req.ContentLength != int64(len(got.body)) {
 		t.Fatalf("the request is not JSON of its stated length: %s", got.body)

@@ -28,6 +28,17 @@ type Provider struct {
 	New func(Config) (llm.Model, error)
 }
 
+// WithClient returns p with models that make their requests through client.
+// Redirects to another host are still refused.
+func (p Provider) WithClient(client *http.Client) Provider {
+	inner := p.New
+	p.New = func(c Config) (llm.Model, error) {
+		c.Client = client
+		return inner(c)
+	}
+	return p
+}
+
 // Config is what an adapter needs to reach one model.
 type Config struct {
 	Model   string

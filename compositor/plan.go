@@ -57,6 +57,9 @@ func (p *Plan) Layer(name string) *Layer {
 	return nil
 }
 
+// Children returns the plans of the specs that this one names.
+func (p *Plan) Children() []*Plan { return slices.Clone(p.children) }
+
 // Close releases what the layers hold between runs: it closes each value that
 // is an [io.Closer], dependencies last.
 func (p *Plan) Close() error {

@@ -138,6 +138,8 @@ func (c *conversation) adopt(m llm.Message, interrupted bool) *llm.Message {
 	for _, asked := range m.Calls {
 		call := llm.Call{ID: c.callID(asked.ID, kept.Calls), Name: wireName(c.run.clean(asked.Name)), Args: json.RawMessage("{}")}
 		switch args := strings.TrimSpace(c.run.clean(string(asked.Args))); {
+		case asked.Malformed != "":
+			call.Malformed = text.Head(c.run.clean(asked.Malformed), 200)
 		case args == "" || args == "null":
 		case args[0] == '{' && json.Valid([]byte(args)):
 			call.Args = json.RawMessage(args)

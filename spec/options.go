@@ -37,6 +37,7 @@ type options struct {
 	allowUnset bool
 	edits      []func(*Spec) error
 	parents    []string // the specs that led to this one
+	parent     *Spec    // the last of them
 }
 
 func newOptions(opts []Option) *options {

@@ -125,6 +125,7 @@ const maxSpecDepth = 5 // specs that name specs
 func (s *Source) ReadSpec(name *string) *Spec {
 	o := *s.decoder.options
 	o.parents = append(slices.Clip(o.parents), s.checker.Spec.File())
+	o.parent = &s.checker.Spec
 	path := o.join(s.root.pos.File, *name)
 	chain := strings.Join(append(slices.Clip(o.parents), path), " -> ")
 	switch {

@@ -89,6 +89,14 @@ func (s *Spec) Files() []string {
 	return slices.Clone(s.origin.files)
 }
 
+// Parent returns the spec that names s, such as for a sub-agent, or nil.
+func (s *Spec) Parent() *Spec {
+	if s.origin == nil {
+		return nil
+	}
+	return s.origin.options.parent
+}
+
 // Overrides reports whether l takes the place of an included layer of its name.
 func (l *Layer) Overrides(other *Layer) bool { return l.depth < other.depth }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/layers/tools"
+	"github.com/compose/compose/llm/anthropic"
+	"github.com/compose/compose/llm/openai"
 )
 
 // Builtin returns a registry of every built-in type and provider. Specs can
@@ -20,7 +22,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 	return compositor.NewRegistry(
 		askhuman.Type(),
 		history.Type(),
-		model.Type(),
+		model.Type(append(openai.Providers(), anthropic.Provider())...),
 		output.Type(),
 		prompt.Type(),
 		runcontext.Type(),

@@ -1,26 +1,108 @@
-// Package model is the layer type "model": a language model of some provider.
+// Package model is the layer type "model": a language model at a provider,
+// with its key, its retries, its fallbacks and its price.
+//
+// It links no adapter by itself. [Type] is given the providers that a program
+// wants.
 package model
 
 import (
+	"context"
+	"encoding/json"
+	"reflect"
+
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/provider"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
 )
 
-// Config is a model layer's config.
+const (
+	typeName       = "model"
+	fallbackSlot   = "fallback"
+	scriptProvider = "script"
+)
+
+// Config is the config of a model layer.
 type Config struct {
-	Provider string `json:"provider" required:"true" enum:"script" doc:"Who serves the model."`
-	Script   []Turn `json:"script,omitempty" doc:"For the provider script: its answers, one for each turn of the session."`
+	Provider      string                     `json:"provider,omitempty" required:"true" doc:"openai (chat completions, at any server that speaks it), openai-responses, anthropic, script, or a preset: azure, cerebras, deepseek, gemini, groq, llamacpp, mistral, ollama, openrouter, together, vllm, xai."`
+	Model         string                     `json:"model,omitempty" doc:"The model's name at the provider; at Azure, the deployment's."`
+	BaseURL       string                     `json:"base_url,omitempty" secret:"url" doc:"The address, up to /v1, or the bare host for Anthropic. It is sent a key only if api_key_env names one. Default: the provider's."`
+	APIKeyEnv     string                     `json:"api_key_env,omitempty" secret:"true" doc:"The name of the variable that holds the key. Default: the provider's usual one."`
+	Headers       map[string]string          `json:"headers,omitempty" secret:"true" doc:"Headers for every request."`
+	Stream        *bool                      `json:"stream,omitempty" default:"true" doc:"Whether to ask for answers piece by piece."`
+	StallTimeout  spec.Duration              `json:"stall_timeout,omitempty" default:"5m" doc:"How long a stream may be silent before it has failed; 0 for no limit."`
+	Settings      provider.Settings          `json:"settings,omitzero" doc:"Sampling, reasoning and the like, under the same names for every provider."`
+	ExtraBody     map[string]json.RawMessage `json:"extra_body,omitempty" doc:"Further keys for the top level of every request, in the provider's own terms. A null removes a key."`
+	ContextWindow int                        `json:"context_window,omitempty" min:"1" doc:"The most tokens that the model takes. Default: that of a known model."`
+	Price         *Price                     `json:"price,omitempty" doc:"The price of a million tokens. Without one, the cost is what the provider reports, if anything."`
+	Retries       *int                       `json:"retries,omitempty" default:"3" min:"0" max:"100" doc:"How often a call is tried again after a passing failure."`
+	StripThink    bool                       `json:"strip_think,omitempty" doc:"Moves what stands in <think> tags from the text to the reasoning."`
+	Script        []Turn                     `json:"script,omitempty" doc:"For the provider script: the answers, one for each turn of the session."`
 }
 
-// Type returns the layer type.
-func Type() compositor.Type {
+// Type returns the layer type "model", which knows the given providers and
+// "script". Of two providers with one name the later counts.
+func Type(providers ...provider.Provider) compositor.Type {
+	known := map[string]provider.Provider{}
+	for _, p := range providers {
+		known[p.Name] = p
+	}
 	return compositor.Define(compositor.Type{
-		Name: "model", Doc: "A language model. The one named llm drives the run.",
-		DefaultName: runner.MainModel, Reserved: true, Check: runner.Check,
-	}, build)
+		Name:        typeName,
+		Doc:         "A language model. The one named llm is the main model.",
+		DefaultName: runner.MainModel,
+		Reserved:    true,
+		Slots: []compositor.Slot{{Name: fallbackSlot, Accepts: reflect.TypeFor[*layer](),
+			Doc: "The model that takes over if this one fails before it has begun to answer."}},
+		Check: func(plan *compositor.Plan, c *spec.Checker) {
+			runner.Check(plan, c)
+			checkPrices(plan, c)
+		},
+	}, func(b *compositor.Build, c *Config) (*layer, error) {
+		l := &layer{endpoint: newEndpoint(b, c, known)}
+		l.fallback, _ = b.Dep(fallbackSlot).(*layer)
+		return l, nil
+	})
 }
 
-func build(_ *compositor.Build, config *Config) (llm.Model, error) {
-	return Script(config.Script...), nil
+// A layer is a model and the chain of its fallbacks.
+type layer struct {
+	*endpoint
+	fallback *layer
+}
+
+// Enter starts the chain from its top for each run.
+func (l *layer) Enter(context.Context, *compositor.Entry) (any, error) { return l.start(), nil }
+
+// Generate makes a call outside any run.
+func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
+	return l.start().Generate(ctx, req, stream)
+}
+
+func (l *layer) Info() llm.Info { return l.info }
+
+// Embed has no fallback: another model's vectors would not compare.
+func (l *layer) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	return ask(ctx, l.endpoint, "embeddings", func(m llm.Embedder) ([][]float32, error) { return m.Embed(ctx, texts) })
+}
+
+// Rerank has no fallback: another model's scores would be on another scale.
+func (l *layer) Rerank(ctx context.Context, query string, documents []string) ([]float64, error) {
+	return ask(ctx, l.endpoint, "reranking", func(m llm.Reranker) ([]float64, error) { return m.Rerank(ctx, query, documents) })
+}
+
+// ask calls the endpoint's model as an M, with retries.
+func ask[M, T any](ctx context.Context, e *endpoint, service string, call func(M) (T, error)) (result T, err error) {
+	m, ok := e.model.(M)
+	if e.unusable != nil {
+		return result, e.explain(e.unusable)
+	} else if !ok {
+		return result, e.explain(&llm.Error{Code: llm.CodeModelError, Message: "this provider has no API for " + service})
+	}
+	for p := (patience{endpoint: e}); ; {
+		if result, err = call(m); err == nil || !p.wait(ctx, err) {
+			return result, e.outcome(ctx, err)
+		}
+	}
 }

@@ -1,0 +1,182 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+const (
+	firstWait   = 500 * time.Millisecond
+	longestWait = 30 * time.Second
+	maxWait     = 2 * time.Minute // over all the retries of one call at one model
+	// leastRoom is the smallest cap on output that is worth a try. Below it the
+	// input has to shrink.
+	leastRoom = 256
+)
+
+// A chain is a model layer in one run. It remembers which model took over.
+type chain struct {
+	*layer
+	current atomic.Pointer[layer]
+	warned  sync.Once
+}
+
+func (l *layer) start() *chain {
+	c := &chain{layer: l}
+	c.current.Store(l)
+	return c
+}
+
+// Info describes the model in use.
+func (c *chain) Info() llm.Info { return c.current.Load().info }
+
+// Generate asks one model after another, until one begins to answer.
+func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
+	call := &call{stream: stream}
+	earlier := ""
+	for l := c.current.Load(); ; l = l.fallback {
+		resp, err := call.make(ctx, l.endpoint, req)
+		if err == nil {
+			c.current.Store(l)
+			c.checkCount(ctx, l.endpoint, req, resp.Usage)
+			return resp, nil
+		} else if ctx.Err() != nil {
+			return resp, ctx.Err()
+		}
+		failure := l.explain(err)
+		// An overflow is for compaction to mend, to the size of this model.
+		settled := call.begun || failure.Code == llm.CodeContextOverflow
+		if settled {
+			c.current.Store(l)
+		}
+		if settled || l.fallback == nil {
+			failure.Message += earlier
+			return resp, failure
+		}
+		earlier += "; before it, " + failure.Message
+		runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Message: failure.Message, Model: l.fallback.info.Name})
+	}
+}
+
+// checkCount warns, once a run, if the provider's count of the input shows
+// that something is amiss.
+func (c *chain) checkCount(ctx context.Context, e *endpoint, req *llm.Request, used llm.Usage) {
+	size := len(req.System)
+	for _, m := range req.Messages {
+		size += len(m.Text)
+	}
+	switch {
+	case e.host == "":
+	case used.InputTokens == 0 && e.price != nil:
+		c.warned.Do(func() { runner.Warnf(ctx, "%s reports no usage, so its calls count as free", e) })
+	case used.InputTokens > 0 && size > 16<<10 && used.InputTokens < size/8: // text has about 4 bytes a token
+		c.warned.Do(func() {
+			runner.Warnf(ctx, "%s read %d tokens of about %d; the server may be cutting the prompt to its own window "+
+				"(for Ollama, raise OLLAMA_CONTEXT_LENGTH), so set context_window to match", e, used.InputTokens, size/4)
+		})
+	}
+}
+
+// A call is one request on its way through retries and fallbacks.
+type call struct {
+	stream func(llm.Delta)
+	begun  bool      // a piece of an answer has been shown, so no other may follow
+	wasted llm.Usage // the cost of the attempts that failed
+}
+
+func (c *call) show(delta llm.Delta) {
+	if c.begun = true; c.stream != nil {
+		c.stream(delta)
+	}
+}
+
+// make asks one model, as often as is worth it.
+func (c *call) make(ctx context.Context, e *endpoint, req *llm.Request) (*llm.Response, error) {
+	p, lowered := patience{endpoint: e}, false
+	for {
+		resp, err := c.attempt(ctx, e, req)
+		if err == nil || c.begun {
+			return resp, err
+		}
+		limit := cmp.Or(req.MaxTokens, e.info.MaxOutputTokens)
+		if failure, ok := errors.AsType[*llm.Error](err); ok && !lowered && failure.OutputRoom >= leastRoom && failure.OutputRoom < limit {
+			smaller := *req
+			smaller.MaxTokens = failure.OutputRoom
+			req, lowered = &smaller, true
+			runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Model: e.info.Name,
+				Message: fmt.Sprintf("%s has room for only %d tokens of output, not %d", e, req.MaxTokens, limit)})
+		} else if !p.wait(ctx, err) {
+			return resp, err
+		}
+	}
+}
+
+func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request) (resp *llm.Response, err error) {
+	switch {
+	case e.unusable != nil:
+		return nil, e.unusable
+	case e.stripThink:
+		resp, err = withoutThinking(ctx, e.model, req, c.show)
+	default:
+		resp, err = e.model.Generate(ctx, req, c.show)
+	}
+	if resp == nil {
+		return nil, cmp.Or(err, errNoAnswer)
+	}
+	e.price.charge(resp)
+	resp.Usage = resp.Usage.Add(c.wasted)
+	c.wasted = llm.Usage{Cost: resp.Usage.Cost, Currency: resp.Usage.Currency}
+	empty := resp.Message.Text == "" && len(resp.Message.Calls) == 0 && resp.Refusal == ""
+	if err == nil && empty && (resp.Finish == "" || resp.Finish == llm.FinishToolCalls) {
+		err = errNoAnswer
+	}
+	return resp, err
+}
+
+var errNoAnswer error = &llm.Error{Code: llm.CodeModelError, Reason: "empty_answer", Retryable: true,
+	Message: "the reply has no text and no calls, and no ordinary stop"}
+
+// patience spaces the attempts of one call at one model.
+type patience struct {
+	*endpoint
+	tried  int
+	waited time.Duration
+}
+
+// wait reports whether the call is worth another attempt, once it is time.
+func (p *patience) wait(ctx context.Context, err error) bool {
+	failure, ok := errors.AsType[*llm.Error](err)
+	if !ok || !failure.Retryable || p.tried >= p.retries || ctx.Err() != nil {
+		return false
+	}
+	backoff := min(firstWait<<min(p.tried, 10), longestWait)
+	wait := backoff/2 + rand.N(backoff/2)
+	if asked := failure.RetryAfter; asked > maxWait {
+		return false
+	} else if asked > 0 {
+		wait = asked + rand.N(asked/10+1)
+	}
+	// A wait that outlasts the deadline would only hide the cause, and leave a
+	// fallback no time.
+	if deadline, ok := ctx.Deadline(); p.waited+wait > maxWait || ok && time.Until(deadline) < wait {
+		return false
+	}
+	p.tried, p.waited = p.tried+1, p.waited+wait
+	runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Message: p.explain(err).Message,
+		Model: p.info.Name, Attempt: p.tried + 1, WaitMS: wait.Milliseconds()})
+	select {
+	case <-time.After(wait):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

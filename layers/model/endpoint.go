@@ -1,0 +1,204 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/provider"
+)
+
+// An endpoint is one model at one address.
+type endpoint struct {
+	model llm.Model
+	// unusable says what the environment lacks. It fails calls, not the spec,
+	// which may be checked away from where it runs.
+	unusable *llm.Error
+
+	info       llm.Info
+	host       string
+	keyNote    string // where the key comes from, for a person
+	price      *Price
+	retries    int
+	stripThink bool
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provider) *endpoint {
+	e := &endpoint{price: c.Price, retries: *c.Retries, stripThink: c.StripThink,
+		info:     llm.Info{Provider: c.Provider, Name: c.Model, ContextWindow: c.ContextWindow, MaxOutputTokens: c.Settings.MaxTokens},
+		unusable: &llm.Error{Code: llm.CodeModelError, Message: "the layer's config is incomplete"}}
+	if c.Provider == scriptProvider {
+		e.model, e.unusable, e.info.Name = Script(c.Script...), nil, cmp.Or(c.Model, scriptProvider)
+		return e
+	}
+	p, ok := known[c.Provider]
+	if !ok {
+		b.Errorf(&c.Provider, "unknown provider %q%s", c.Provider, text.Hint(c.Provider, append(slices.Sorted(maps.Keys(known)), scriptProvider)))
+		return e
+	}
+	if c.Model == "" {
+		b.Errorf(&c.Model, "the provider %s needs the name of a model in the key \"model\"", p.Name)
+	}
+	if c.Script != nil {
+		b.Errorf(&c.Script, "only the provider script takes a script")
+	}
+	if c.APIKeyEnv != "" && !variableName.MatchString(c.APIKeyEnv) {
+		b.Errorf(&c.APIKeyEnv, "expected the name of a variable, such as OPENAI_API_KEY, and not the key itself")
+	}
+	warnOfIgnored(b, c, p)
+	if !p.KeyOptional { // on the user's own server the window is what it was started with
+		e.info.ContextWindow = cmp.Or(c.ContextWindow, knownWindow(c.Model))
+	}
+	e.connect(b, c, p)
+	return e
+}
+
+func warnOfIgnored(b *compositor.Build, c *Config, p provider.Provider) {
+	var set map[string]json.RawMessage
+	written, _ := json.Marshal(c.Settings)
+	_ = json.Unmarshal(written, &set)
+	for _, key := range p.Ignores {
+		if set[key] != nil {
+			b.Warnf(&c.Settings, "the provider %s has no setting %s, so it is not sent", p.Name, key)
+		}
+	}
+}
+
+// connect finds the address and the key, and makes the model.
+func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider) {
+	address, keyEnv := c.BaseURL, c.APIKeyEnv
+	if address == "" { // the usual key goes only to the usual address
+		address, keyEnv = cmp.Or(b.Getenv(p.BaseURLEnv), p.BaseURL), cmp.Or(keyEnv, p.KeyEnv)
+	}
+	key := strings.TrimSpace(b.Secret(keyEnv))
+
+	base, err := url.Parse(strings.TrimSpace(address))
+	switch {
+	case err == nil && base.Host != "" && (base.Scheme == "http" || base.Scheme == "https"):
+		e.host = base.Host
+	case c.BaseURL != "":
+		b.Errorf(&c.BaseURL, "expected an address that starts with http:// or https://, such as http://127.0.0.1:8080/v1")
+		return
+	case p.BaseURLEnv != "":
+		e.unusable.Message = "set " + p.BaseURLEnv + ", or base_url in the spec, to an address that starts with http:// or https://"
+		return
+	}
+
+	model, err := p.New(provider.Config{Model: c.Model, BaseURL: address, APIKey: key, Headers: c.Headers, NoStream: !*c.Stream,
+		StallTimeout: time.Duration(c.StallTimeout), Settings: c.Settings, ExtraBody: c.ExtraBody})
+	if err != nil {
+		b.Errorf(nil, "%v", err)
+		return
+	}
+	own := llm.Describe(model)
+	e.model, e.unusable = model, nil
+	e.info.ContextWindow = cmp.Or(c.ContextWindow, own.ContextWindow, e.info.ContextWindow)
+	e.info.MaxOutputTokens = cmp.Or(own.MaxOutputTokens, e.info.MaxOutputTokens)
+
+	atVendor := !p.KeyOptional && (address == p.BaseURL || p.BaseURL == "")
+	switch {
+	case key != "":
+		e.keyNote = "the key is from " + keyEnv
+	case c.APIKeyEnv == "" && hasCredentials(c.Headers):
+		e.keyNote = "the key is in the headers"
+	case keyEnv == "":
+		e.keyNote = "no key is sent, because api_key_env names none"
+	case c.APIKeyEnv != "" || atVendor:
+		e.unusable = &llm.Error{Code: llm.CodeAuth, Reason: "missing_key", Message: "there is no key; set the variable " + keyEnv}
+	default:
+		e.keyNote = "no key is sent, because " + keyEnv + " is not set"
+	}
+}
+
+func hasCredentials(headers map[string]string) bool {
+	for name := range headers {
+		if name = strings.ToLower(name); name == "authorization" || strings.HasSuffix(name, "api-key") {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *endpoint) String() string {
+	return strings.TrimSuffix(e.info.Provider+"/"+e.info.Name, "/"+scriptProvider)
+}
+
+// Explain names the host, the model and what is known of it.
+func (e *endpoint) Explain() compositor.Explanation {
+	told := compositor.Explanation{Notes: []string{e.String()}}
+	if e.host != "" {
+		told.Hosts = []string{e.host}
+	}
+	if e.info.ContextWindow > 0 {
+		told.Notes = append(told.Notes, fmt.Sprintf("a context window of %d tokens", e.info.ContextWindow))
+	}
+	if e.unusable != nil {
+		told.Notes = append(told.Notes, e.unusable.Message)
+	} else if e.keyNote != "" {
+		told.Notes = append(told.Notes, e.keyNote)
+	}
+	return told
+}
+
+// outcome is the error that a call ends with.
+func (e *endpoint) outcome(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return e.explain(err)
+}
+
+// explain returns err with a message that says whose it is.
+func (e *endpoint) explain(err error) *llm.Error {
+	told := llm.Error{Code: llm.CodeModelError, Message: err.Error(), Err: err}
+	if reported, ok := errors.AsType[*llm.Error](err); ok {
+		told = *reported
+	}
+	message := brief(told.Message)
+	if told.Status >= 300 {
+		message = fmt.Sprintf("HTTP %d: %s", told.Status, message)
+	}
+	if told.Detail != "" {
+		message += " (" + brief(told.Detail) + ")"
+	}
+	if told.Code == llm.CodeAuth && e.keyNote != "" {
+		message += " (" + e.keyNote + ")"
+	}
+	if told.RetryAfter > maxWait {
+		message += " (it asks to wait " + told.RetryAfter.Round(time.Second).String() + ")"
+	}
+	told.Message = e.String() + ": " + message
+	return &told
+}
+
+var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+
+// brief makes one short line of a message, which may be a whole web page. It
+// cuts between words, because half of a secret would escape redaction.
+func brief(message string) string {
+	const limit = 600
+	if strings.HasPrefix(message, "<") && strings.Contains(message, "</") {
+		message = markup.ReplaceAllString(message, " ")
+	}
+	message = strings.Join(strings.Fields(message), " ")
+	if len(message) > limit {
+		message = message[:strings.LastIndexAny(message[:limit], ` ,"`)+1] + "…"
+	}
+	return message
+}

@@ -1,0 +1,91 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// Swap replaces the main model of a spec, and of its sub-agents. The choice is
+// the name of another model layer, or PROVIDER/NAME; "" changes nothing.
+//
+// With PROVIDER/NAME the layer keeps its settings. Any change drops its price
+// and its window, and a change of provider also its address, key, headers,
+// extra body and fallback.
+func Swap(choice string) spec.Option {
+	return spec.Edit(func(s *spec.Spec) error {
+		if choice == "" {
+			return nil
+		}
+		if find(s, runner.MainModel) == nil {
+			s.Layers = append(s.Layers, spec.Layer{Type: typeName})
+		}
+		main := find(s, runner.MainModel)
+		main.Deps = maps.Clone(main.Deps)
+		if provider, name, ok := strings.Cut(choice, "/"); ok {
+			return rename(main, provider, name)
+		}
+		return replace(s, main, choice)
+	})
+}
+
+func nameOf(l *spec.Layer) string { return cmp.Or(l.Name, runner.MainModel) }
+
+// find returns the model layer of a name that is in force, or nil.
+func find(s *spec.Spec, name string) (found *spec.Layer) {
+	for i := range s.Layers {
+		if l := &s.Layers[i]; l.Type == typeName && nameOf(l) == name && (found == nil || l.Overrides(found)) {
+			found = l
+		}
+	}
+	return found
+}
+
+func rename(main *spec.Layer, provider, name string) error {
+	if provider == "" || name == "" {
+		return fmt.Errorf("cannot swap in the model %q; write PROVIDER/NAME, such as openai/gpt-4o", provider+"/"+name)
+	}
+	stale := []string{"price", "context_window"}
+	if main.Get("provider") != provider {
+		stale = append(stale, "base_url", "api_key_env", "headers", "extra_body", "script")
+		delete(main.Deps, fallbackSlot)
+	} else if main.Get("model") == name {
+		return nil
+	}
+	err := errors.Join(main.Set("provider", provider), main.Set("model", name))
+	for _, key := range stale {
+		err = cmp.Or(err, main.Set(key, nil))
+	}
+	return err
+}
+
+func replace(s *spec.Spec, main *spec.Layer, name string) error {
+	chosen := find(s, name)
+	switch {
+	case chosen != nil:
+		main.Config, main.Deps = chosen.Config, maps.Clone(chosen.Deps)
+		// A chain that led back to the old main model would now be a cycle.
+		for l, steps := main, 0; l != nil && steps <= len(s.Layers); l, steps = find(s, l.Deps[fallbackSlot]), steps+1 {
+			if l.Deps[fallbackSlot] == runner.MainModel {
+				l.Deps = nil
+			}
+		}
+	case s.Parent() != nil:
+		main.Config, main.Deps = find(s.Parent(), runner.MainModel).Config, nil
+	default:
+		var names []string
+		for i := range s.Layers {
+			if s.Layers[i].Type == typeName {
+				names = append(names, nameOf(&s.Layers[i]))
+			}
+		}
+		return fmt.Errorf("cannot swap in the model %q, which is neither PROVIDER/NAME nor a model layer%s", name, text.Hint(name, names))
+	}
+	return nil
+}

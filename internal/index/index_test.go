@@ -147,10 +147,14 @@ func TestUnreadableFilesAreNamedEveryTimeAndTheRestIndexed(t *testing.T) {
 	if err := errors.Join(os.Symlink("../secret", filepath.Join(kb, "out")), os.Symlink("good.md", filepath.Join(kb, "in"))); err != nil {
 		t.Skip(err)
 	}
-	want := []string{"*.rst: it holds no documents", "kb/bad.txt: it is not text or PDF", "kb/out: it is a link that leads out of its folder"}
+	want := []Warning{
+		{"*.rst: it holds no documents", ""},
+		{"kb/bad.txt: it is not text or PDF", "bad.txt"},
+		{"kb/out: it is a link that leads out of its folder", "out"},
+	}
 	for range 2 {
 		x, report := build(t, options)
-		if diff := cmp.Diff(want, report.Warnings); diff != "" {
+		if diff := cmp.Diff(want, report.Warnings, cmp.AllowUnexported(Warning{})); diff != "" {
 			t.Error(diff)
 		}
 		if got := sources(t, x, Query{Text: "fine password"}); got != "kb/in kb/good.md" {

@@ -28,7 +28,7 @@ type listing struct {
 	base     string
 	files    []file
 	seen     map[string]bool // by source
-	warnings []string
+	warnings []Warning
 }
 
 // Check reports why a file, folder or glob cannot be indexed at all.
@@ -79,7 +79,7 @@ func scan(ctx context.Context, base string, paths []string) (*listing, error) {
 			return nil, err
 		}
 		if found == 0 {
-			l.warn(path, "it holds no documents")
+			l.warn(path, "", "it holds no documents")
 		}
 	}
 	return l, nil
@@ -98,13 +98,13 @@ func (l *listing) walk(ctx context.Context, root, pattern string, visit func(wit
 		case within == "":
 			return err
 		case err != nil:
-			l.warn(path, cause(err))
+			l.warn(path, within, cause(err))
 		case entry.IsDir() && (skipped(entry.Name()) || bounded && strings.Count(within, "/") >= depth):
 			return fs.SkipDir
 		case entry.IsDir(), skipped(entry.Name()), document.Ignored(within):
 		case pattern != "" && !doublestar.MatchUnvalidated(pattern, within) && !doublestar.MatchUnvalidated(pattern+"/*/**", within):
 		case entry.Type()&fs.ModeSymlink != 0 && !staysInFolder(path):
-			l.warn(path, "it is a link that leads out of its folder")
+			l.warn(path, within, "it is a link that leads out of its folder")
 		default:
 			visit(within)
 		}
@@ -131,11 +131,11 @@ func (l *listing) add(path, within string) {
 	}
 	switch info, err := os.Stat(path); {
 	case err != nil:
-		l.warn(path, cause(err))
+		l.warn(path, within, cause(err))
 	case !info.Mode().IsRegular():
-		l.warn(path, "it is not a regular file")
+		l.warn(path, within, "it is not a regular file")
 	case info.Size() > document.MaxFileBytes:
-		l.warn(path, fmt.Sprintf("it is larger than the limit of %d MiB", document.MaxFileBytes>>20))
+		l.warn(path, within, fmt.Sprintf("it is larger than the limit of %d MiB", document.MaxFileBytes>>20))
 	default:
 		l.seen[source] = true
 		stamp := fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode())
@@ -150,8 +150,8 @@ func (l *listing) name(path string) string {
 	return filepath.ToSlash(path)
 }
 
-func (l *listing) warn(path, why string) {
-	l.warnings = append(l.warnings, l.name(path)+": "+why)
+func (l *listing) warn(path, within, why string) {
+	l.warnings = append(l.warnings, Warning{l.name(path) + ": " + why, within})
 }
 
 // cause is an error without the path that it may repeat.

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,10 +20,21 @@ const batchBytes = 1 << 20
 
 // A Report describes an index after an update.
 type Report struct {
-	Files, Chunks int      // what it holds
-	Read, Removed int      // files that this update read, and dropped
-	Embedded      int      // chunks that this update sent to the embedder
-	Warnings      []string // each names a file that is missing from it, wholly or in part
+	Files, Chunks int // what it holds
+	Read, Removed int // files that this update read, and dropped
+	Embedded      int // chunks that this update sent to the embedder
+	Warnings      []Warning
+}
+
+// A Warning names a file that is missing from the index, wholly or in part.
+type Warning struct {
+	Message string
+	within  string
+}
+
+// In reports whether the file lies in a [Query.Scope].
+func (w Warning) In(scope string) bool {
+	return strings.HasPrefix(w.within, Query{Scope: scope}.prefix())
 }
 
 // Progress is told how far a stage is: "reading" bytes or "embedding" chunks.
@@ -88,10 +100,10 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 	}
 	d.report.Warnings = now.warnings
 	stamps := map[string]string{}
-	err = each(ctx, x.db, "SELECT source, stamp, problem, chunks FROM files", nil, func(rows *sql.Rows) error {
-		var source, stamp, problem string
+	err = each(ctx, x.db, "SELECT source, within, stamp, problem, chunks FROM files", nil, func(rows *sql.Rows) error {
+		var source, within, stamp, problem string
 		var chunks int
-		if err := rows.Scan(&source, &stamp, &problem, &chunks); err != nil {
+		if err := rows.Scan(&source, &within, &stamp, &problem, &chunks); err != nil {
 			return err
 		}
 		stamps[source] = stamp
@@ -99,7 +111,7 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 			d.removed = append(d.removed, source)
 		}
 		if problem != "" {
-			d.report.Warnings = append(d.report.Warnings, source+": "+problem)
+			d.report.Warnings = append(d.report.Warnings, Warning{source + ": " + problem, within})
 		}
 		d.report.Files += min(chunks, 1)
 		d.report.Chunks += chunks
@@ -108,7 +120,7 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 	if err != nil {
 		return d, err
 	}
-	slices.Sort(d.report.Warnings)
+	slices.SortFunc(d.report.Warnings, func(a, b Warning) int { return cmp.Compare(a.Message, b.Message) })
 	for _, f := range now.files {
 		if stamps[f.source] != f.stamp {
 			d.changed = append(d.changed, f)

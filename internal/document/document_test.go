@@ -164,6 +164,40 @@ func TestPDFChunksKnowTheirPage(t *testing.T) {
 	}
 }
 
+// writePDF numbers the objects from 1; the first is the catalog's page tree.
+func writePDF(objects ...string) string {
+	file, table := "%PDF-1.4\n", ""
+	for i, object := range objects {
+		table += fmt.Sprintf("%010d 00000 n \n", len(file))
+		file += fmt.Sprintf("%d 0 obj\n%s\nendobj\n", i+1, object)
+	}
+	return fmt.Sprintf("%sxref\n1 %d\n%strailer <</Size %d /Root <</Pages 1 0 R>>>>\nstartxref\n%d\n%%%%EOF\n",
+		file, len(objects), table, len(objects)+1, len(file))
+}
+
+func stream(keys, content string) string {
+	return fmt.Sprintf("<<%s /Length %d>>\nstream\n%s\nendstream", keys, len(content), content)
+}
+
+func TestPDFWordsFollowTheGapsBetweenGlyphs(t *testing.T) {
+	const pages = "<</Kids [<</Contents 2 0 R>>] /Resources <</Font <</F <<>>>> /XObject <</X 3 0 R>>>>>>"
+	chunks := mustRead(t, "a.pdf", writePDF(pages,
+		stream("", "BT /F 10 Tf 12 TL [(K) 40 (ern) -300 (gap)] TJ (next) ' ET q 0 1 -1 0 90 90 cm /X Do Q"),
+		stream("/Subtype /Form", "BT (turned) Tj ET")))
+	if diff := cmp.Diff([]Chunk{{Page: 1, Text: "Kern gap\nnext\n\nturned"}}, chunks); diff != "" {
+		t.Error(diff)
+	}
+	for want, file := range map[string]string{
+		"32 levels":         writePDF("<</Kids [1 0 R 1 0 R]>>"),
+		"page 1 is damaged": writePDF(pages, stream("", "/X Do"), stream("/Subtype /Form", "/X Do /X Do")),
+		"needs OCR":         writePDF(pages, stream("", "0 0 9 9 re f")),
+	} {
+		if _, err := Read("a.pdf", []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	pdf, err := os.ReadFile("testdata/groff.pdf")
 	if err != nil {

@@ -2,74 +2,148 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"strings"
 
 	"github.com/ledongthuc/pdf"
 
 	"github.com/compose/compose/internal/text"
 )
 
-const maxPages = 20_000
+// The limits end a PDF whose pages or forms contain themselves.
+const (
+	maxPDFParts = 100_000 // pages, groups of pages and uses of forms
+	maxPDFDepth = 32
+)
 
-// readPDF chunks each page by itself, so that a chunk has one page to cite.
-func readPDF(data []byte) (chunks []Chunk, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // how the library reports most damage
-			err = fmt.Errorf("it is a damaged PDF: %v", cause)
-		}
-	}()
-	file, err := pdf.NewReader(bytes.NewReader(data), int64(len(data)))
-	if errors.Is(err, pdf.ErrInvalidPassword) {
-		return nil, errors.New("it needs a password")
-	}
-	if err != nil {
-		return nil, err
-	}
-	pages := file.NumPage()
-	if pages > maxPages {
-		return nil, fmt.Errorf("it has %d pages; the limit is %d", pages, maxPages)
-	}
-	for number := 1; number <= pages; number++ {
-		content, pageErr := readPage(file, number)
-		if err == nil {
-			err = pageErr
-		}
-		chunks = append(chunks, split(content, Chunk{Page: number}, nil)...)
-	}
-	if chunks == nil && err == nil {
-		err = errors.New("it holds no text; a scan needs OCR first")
-	}
-	return chunks, err
+// A pdfFile chunks each page by itself, so that a chunk has one page to cite.
+type pdfFile struct {
+	fonts        map[string]*font // by their dictionary
+	parts, pages int
+	chunks       []Chunk
+	damage       error // of the first page that has any
 }
 
-// readPage infers spaces, lines and paragraphs from where the glyphs stand: a
-// PDF need not record any of them.
-func readPage(file *pdf.Reader, number int) (_ string, err error) {
+func readPDF(data []byte) ([]Chunk, error) {
+	f := &pdfFile{fonts: map[string]*font{}}
+	err := guard("it is a damaged PDF", func() error {
+		file, err := pdf.NewReader(bytes.NewReader(data), int64(len(data)))
+		if errors.Is(err, pdf.ErrInvalidPassword) {
+			return errors.New("it needs a password")
+		}
+		if err == nil {
+			f.readPages(file.Trailer().Key("Root").Key("Pages"), pdf.Value{}, 0)
+		}
+		return err
+	})
+	if err = cmp.Or(err, f.damage); err == nil && f.chunks == nil {
+		err = errors.New("it holds no text; a scan needs OCR first")
+	}
+	return f.chunks, err
+}
+
+// guard makes an error of a panic, which is how the library reports most damage.
+func guard(what string, read func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("page %d is damaged: %v", number, cause)
+			err = fmt.Errorf("%s: %s", what, text.Line(fmt.Sprint(cause), 100))
 		}
 	}()
-	var out strings.Builder
-	var last pdf.Text
-	for _, glyph := range file.Page(number).Content().Text {
-		if glyph.S == "\n" || glyph.S == "\uFFFD" {
-			continue // the library's mark for the end of a run of glyphs
-		}
-		size := max(math.Abs(glyph.FontSize), 1)
-		switch drop := math.Abs(glyph.Y - last.Y); {
-		case drop > 1.8*size:
-			out.WriteString("\n\n")
-		case drop > 0.6*size:
-			out.WriteString("\n")
-		case last.W > 0 && glyph.X-last.X-last.W > 0.15*size && last.S != " " && glyph.S != " ":
-			out.WriteString(" ")
-		}
-		out.WriteString(glyph.S)
-		last = glyph
+	return read()
+}
+
+func (f *pdfFile) enter(depth int) {
+	if f.parts++; f.parts > maxPDFParts || depth > maxPDFDepth {
+		panic(fmt.Sprintf("it has more than %d parts or %d levels", maxPDFParts, maxPDFDepth))
 	}
-	return text.Clean(out.String()), nil
+}
+
+func (f *pdfFile) readPages(node, inherited pdf.Value, depth int) {
+	f.enter(depth)
+	resources := resourcesOf(node, inherited)
+	if kids := node.Key("Kids"); !kids.IsNull() {
+		for i := range kids.Len() {
+			f.readPages(kids.Index(i), resources, depth+1)
+		}
+		return
+	}
+	f.pages++
+	page := &pdfPage{file: f, graphics: graphics{transform: unchanged}}
+	f.damage = cmp.Or(f.damage, guard(fmt.Sprintf("page %d is damaged", f.pages), func() error {
+		page.draw(node.Key("Contents"), resources, 0)
+		return nil
+	}))
+	f.chunks = append(f.chunks, split(text.Clean(page.out.String()), Chunk{Page: f.pages}, nil)...)
+}
+
+func resourcesOf(node, inherited pdf.Value) pdf.Value {
+	if own := node.Key("Resources"); !own.IsNull() {
+		return own
+	}
+	return inherited
+}
+
+// A font knows what each code of a string means, and how far it moves the pen.
+type font struct {
+	encoding  pdf.TextEncoding
+	codeBytes int
+	widths    map[int]float64 // in thousandths of the font's size
+	fallback  float64
+	letters   map[string]string // by code, as they are met
+}
+
+func (f *pdfFile) font(dict pdf.Value) *font {
+	key := dict.String()
+	if known := f.fonts[key]; known != nil {
+		return known
+	}
+	loaded := &font{
+		encoding: (&pdf.Font{V: dict}).Encoder(), codeBytes: 1,
+		widths: map[int]float64{}, fallback: 500, letters: map[string]string{},
+	}
+	loaded.setWidths(dict.Key("FirstChar"), dict.Key("Widths"))
+	if dict.Key("Subtype").Name() == "Type0" {
+		inner := dict.Key("DescendantFonts").Index(0)
+		loaded.codeBytes, loaded.fallback = 2, cmp.Or(inner.Key("DW").Float64(), 1000)
+		// The entries are "first [widths]" and "first last width".
+		for w, i := inner.Key("W"), 0; i+1 < w.Len(); i += 2 {
+			first, second := w.Index(i), w.Index(i+1)
+			if loaded.setWidths(first, second); second.Kind() != pdf.Array {
+				for code := max(first.Int64(), 0); code <= min(second.Int64(), 0xffff); code++ {
+					loaded.widths[int(code)] = w.Index(i + 2).Float64()
+				}
+				i++
+			}
+		}
+	}
+	if scale := dict.Key("FontMatrix").Index(0).Float64(); scale != 0 { // a Type 3 font has units of its own
+		for code := range loaded.widths {
+			loaded.widths[code] *= 1000 * scale
+		}
+	}
+	f.fonts[key] = loaded
+	return loaded
+}
+
+func (f *font) setWidths(first, widths pdf.Value) {
+	for i := range widths.Len() {
+		f.widths[int(first.Int64())+i] = widths.Index(i).Float64()
+	}
+}
+
+func (f *font) glyph(code string) (letters string, width float64) {
+	letters, known := f.letters[code]
+	if !known {
+		letters = f.encoding.Decode(code)
+		f.letters[code] = letters
+	}
+	number := 0
+	for _, b := range []byte(code) {
+		number = number<<8 | int(b)
+	}
+	if width, known = f.widths[number]; !known {
+		width = f.fallback
+	}
+	return letters, width / 1000
 }

@@ -112,6 +112,9 @@ type Scope struct {
 type Entry struct {
 	*Scope
 	State State
+	// Entered holds the layers entered before this one, so that those of one
+	// type can share something for the length of a run.
+	Entered *Composition
 
 	instance *Instance
 }
@@ -160,7 +163,7 @@ func (p *Plan) Enter(ctx context.Context, scope *Scope, state func(*Layer) State
 		instance := &Instance{Layer: l, Value: l.Value, composition: c}
 		if enterer, ok := l.Value.(Enterer); ok {
 			err := l.call(func() (err error) {
-				instance.Value, err = enterer.Enter(ctx, &Entry{Scope: scope, State: state(l), instance: instance})
+				instance.Value, err = enterer.Enter(ctx, &Entry{Scope: scope, State: state(l), Entered: c, instance: instance})
 				return err
 			})
 			if err != nil {

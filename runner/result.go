@@ -87,7 +87,9 @@ type File struct {
 type Passage struct {
 	Number int     `json:"number"` // by which an answer cites it
 	Source string  `json:"source"`
-	Lines  [2]int  `json:"lines"` // the first and the last
+	Lines  [2]int  `json:"lines,omitzero"` // the first and the last
+	Page   int     `json:"page,omitempty"` // in a PDF, which has no lines
+	ID     string  `json:"id,omitempty"`   // of its document, in a file of many
 	Score  float64 `json:"score"`
 	Text   string  `json:"text,omitempty"`
 }
@@ -97,6 +99,8 @@ type Citation struct {
 	Number int    `json:"number"`
 	Source string `json:"source,omitempty"`
 	Lines  [2]int `json:"lines,omitzero"`
+	Page   int    `json:"page,omitempty"`
+	ID     string `json:"id,omitempty"`
 	// Unknown marks a number that no retrieved passage has.
 	Unknown bool `json:"unknown,omitempty"`
 }

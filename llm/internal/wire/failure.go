@@ -73,7 +73,7 @@ func containsAny(s string, parts ...string) bool {
 var overflowWords = []string{
 	"context length", "context window", "context size", "context limit", "maximum prompt length",
 	"prompt is too long", "prompt too long", "input is too long", "input token count",
-	"reduce the length of the messages", "too large for model", "maximum model length",
+	"reduce the length of the messages", "too large for model", "too large to process", "maximum model length",
 	"messages is too long", "exceeded model token limit", "range of input length", "`max_new_tokens` must be",
 }
 

@@ -38,6 +38,7 @@ func TestFailuresAreToldApart(t *testing.T) {
 		{400, `Your input exceeds the context window`, overflow, false, 0},
 		{400, `The input token count (9) exceeds the maximum`, overflow, false, 0},
 		{400, `the request exceeds the available context size`, overflow, false, 0},
+		{500, `input (1202 tokens) is too large to process. increase the physical batch size`, overflow, false, 0},
 		{500, `Context size has been exceeded.`, overflow, false, 0},
 		{400, `This model's maximum prompt length is 8`, overflow, false, 0},
 		{200, `{"message":"Input is too long"}`, overflow, false, 0},

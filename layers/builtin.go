@@ -7,6 +7,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/layers/history"
+	"github.com/compose/compose/layers/knowledge"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/prompt"
@@ -22,6 +23,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 	return compositor.NewRegistry(
 		askhuman.Type(),
 		history.Type(),
+		knowledge.Type(),
 		model.Type(append(openai.Providers(), anthropic.Provider())...),
 		output.Type(),
 		prompt.Type(),

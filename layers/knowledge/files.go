@@ -1,0 +1,120 @@
+package knowledge
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/index"
+	"github.com/compose/compose/llm"
+)
+
+// maxFileWarnings bounds what one search says of unreadable files.
+const maxFileWarnings = 10
+
+// files is a layer's own index, which opens on first use.
+type files struct {
+	options index.Options
+	cache   string // XDG_CACHE_HOME, if it is set
+
+	mu    sync.Mutex
+	index *index.Index
+}
+
+func newFiles(b *compositor.Build, config *Config, embedder llm.Embedder) *files {
+	f := &files{
+		options: index.Options{Base: b.Path("."), Paths: config.Paths, Embedder: embedder},
+		cache:   b.Getenv("XDG_CACHE_HOME"),
+	}
+	if embedder != nil {
+		f.options.Model = fmt.Sprintf("%T", embedder)
+		if model, ok := embedder.(interface{ Info() llm.Info }); ok {
+			f.options.Model = model.Info().Provider + "/" + model.Info().Name
+		}
+	}
+	for i, path := range config.Paths {
+		if path == "" {
+			b.Errorf(&config.Paths[i], `a path is empty; write "." for the spec's own folder`)
+		} else if err := index.Check(b.Path(path)); err != nil {
+			b.Errorf(&config.Paths[i], "%v", err)
+		}
+	}
+	return f
+}
+
+func (f *files) open(ctx context.Context) (_ *index.Index, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.index != nil {
+		return f.index, nil
+	}
+	options, cache := f.options, f.cache
+	if cache == "" {
+		if cache, err = os.UserCacheDir(); err != nil {
+			return nil, fmt.Errorf("there is no folder for the index; set XDG_CACHE_HOME: %w", err)
+		}
+	}
+	options.Dir = filepath.Join(cache, "compose", "index")
+	f.index, err = index.Open(ctx, options)
+	return f.index, err
+}
+
+func (f *files) close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.index == nil {
+		return nil
+	}
+	return f.index.Close()
+}
+
+// update brings a layer's index into line with its files.
+func (l *layer) update(ctx context.Context) (*index.Index, index.Report, error) {
+	x, err := l.files.open(ctx)
+	if err != nil {
+		return nil, index.Report{}, err
+	}
+	show, _ := ctx.Value(progressKey{}).(func(Progress))
+	report, err := x.Update(ctx, func(stage string, done, total int) {
+		if show != nil {
+			show(Progress{l.name, stage, done, total})
+		}
+	})
+	return x, report, err
+}
+
+// searchFiles searches the files as they are now.
+func (l *layer) searchFiles(ctx context.Context, query Query, warn func(string)) ([]Hit, error) {
+	x, report, err := l.update(ctx)
+	if err != nil {
+		return nil, err
+	}
+	warnings := 0
+	for _, warning := range report.Warnings {
+		if warning.In(query.Scope) { // a tenant is not told of another's files
+			if warnings++; warnings <= maxFileWarnings {
+				warn("not indexed: " + warning.Message)
+			}
+		}
+	}
+	if warnings > maxFileWarnings {
+		warn(fmt.Sprintf("not indexed: %d more files, which `compose index` lists", warnings-maxFileWarnings))
+	}
+
+	q := index.Query{Text: query.Text, Scope: query.Scope, Limit: query.Limit}
+	if l.reranker == nil {
+		q.MinSimilarity = l.config.MinScore
+	}
+	found, err := x.Search(ctx, q)
+	hits := make([]Hit, len(found))
+	for i, f := range found {
+		hits[i] = Hit{
+			Source: f.Source, Lines: f.Lines, Page: f.Page, ID: f.Record, Heading: f.Heading,
+			Score: f.Score, Similarity: f.Similarity, Text: f.Text,
+		}
+	}
+	return hits, err
+}

@@ -1,0 +1,114 @@
+package knowledge
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/runner"
+)
+
+// A library is what all the knowledge layers of one run share.
+type library struct {
+	layers   []*layer
+	inputs   map[string]any
+	subAgent bool
+	ledger   ledger
+	warned   sync.Map // of messages, each given once a run
+}
+
+// An instance is one layer in one run. The first speaks for the whole library.
+type instance struct {
+	library *library
+	name    string
+	first   bool
+}
+
+// CheckState implements [compositor.StateChecker].
+func (l *layer) CheckState(saved compositor.State) error {
+	_, err := decodeState(saved)
+	return err
+}
+
+// Enter implements [compositor.Enterer].
+func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
+	saved, err := decodeState(entry.State)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := l.scope(entry.Inputs); err != nil {
+		return nil, err
+	}
+	in := &instance{name: l.name, first: true, library: &library{inputs: entry.Inputs, subAgent: len(entry.Path) > 0}}
+	for _, earlier := range compositor.All[*instance](entry.Entered) {
+		in.library, in.first = earlier.library, false
+	}
+	in.library.layers = append(in.library.layers, l)
+	in.library.ledger.restore(l.name, saved)
+	return in, nil
+}
+
+// State implements [compositor.Saver].
+func (in *instance) State() any { return in.library.ledger.state(in.name) }
+
+// Instructions implements [runner.Instructor].
+func (in *instance) Instructions(map[string]any) runner.Instructions {
+	if !in.first {
+		return runner.Instructions{}
+	}
+	return instructions(in.library.layers, in.library.subAgent)
+}
+
+func instructions(layers []*layer, subAgent bool) runner.Instructions {
+	rules := "Base your answer on the passages from the knowledge base, and say so if they do not hold it. "
+	if inMode(layers, toolMode) != nil {
+		rules = "Search the knowledge base with " + toolName + " before you answer from memory. " + rules
+	}
+	if subAgent { // its numbers would mean other passages to its caller
+		return runner.Instructions{Suffix: rules + "Name the source and lines of each passage that you use."}
+	}
+	return runner.Instructions{Suffix: rules + "Cite each passage that you use by its number in square brackets, such as [1]."}
+}
+
+// Ground implements [runner.Grounder].
+func (in *instance) Ground(ctx context.Context, prompt string) (*runner.Retrieved, error) {
+	layers := inMode(in.library.layers, promptMode)
+	if !in.first || layers == nil {
+		return nil, nil
+	}
+	return in.library.retrieve(ctx, layers, prompt)
+}
+
+// Report implements [runner.Reporter].
+func (in *instance) Report(result *runner.Result) {
+	if in.first {
+		for _, number := range cited(result.Output) {
+			result.Citations = append(result.Citations, in.library.ledger.lookUp(number))
+		}
+	}
+}
+
+// retrieve searches some layers, and numbers what the model will be shown.
+func (lib *library) retrieve(ctx context.Context, layers []*layer, query string) (*runner.Retrieved, error) {
+	s := search{query: query, inputs: lib.inputs, warn: func(message string) {
+		if _, repeated := lib.warned.LoadOrStore(message, true); !repeated {
+			runner.Warnf(ctx, "%s", message)
+		}
+	}}
+	hits, err := s.across(ctx, layers)
+	if err != nil {
+		return nil, err
+	}
+	hits = withinBudget(hits)
+	passages := make([]runner.Passage, len(hits))
+	for i, hit := range hits {
+		passages[i] = runner.Passage{Source: hit.Source, Lines: hit.Lines, Page: hit.Page, ID: hit.ID, Score: hit.Score, Text: hit.Text}
+		if !lib.subAgent {
+			passages[i].Number = lib.ledger.number(hit)
+		}
+	}
+	return &runner.Retrieved{
+		Layer: strings.Join(names(layers), ", "), Query: shorten(query), Passages: passages, Grounding: present(hits, passages),
+	}, nil
+}

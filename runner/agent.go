@@ -44,7 +44,7 @@ func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error)
 			return ToolResult{}, fatalError{err}
 		}
 	}
-	output, err := child.live(ctx, j.tool.layer, func() error { return nil })
+	output, err := child.live(ctx, j.tool.layer, child.checkReach)
 	if err != nil {
 		if ctx.Err() != nil || !slices.Contains(shortcomings, AsError(err).Code) {
 			return ToolResult{}, fatalError{err}

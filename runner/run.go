@@ -51,7 +51,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	var refusal error
 	output, err := r.root.live(ctx, nil, func() error {
 		r.drift.compareLiveTools(r.root)
-		if refusal = r.drift.refuse(r.req.AllowDrift); refusal == nil {
+		if refusal = cmp.Or(r.root.checkReach(), r.drift.refuse(r.req.AllowDrift)); refusal == nil {
 			r.begin(start)
 		}
 		return refusal

@@ -77,6 +77,11 @@ func (c *Checker) Errorf(at Place, format string, args ...any) {
 	}
 }
 
+// Warnf reports something that is allowed but probably not meant.
+func (c *Checker) Warnf(at Place, format string, args ...any) {
+	c.problems = append(c.problems, Problem{Place: at, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
 // Adopt takes over what was found in a spec that this one names.
 func (c *Checker) Adopt(child *Checker) {
 	c.problems = append(c.problems, child.problems...)

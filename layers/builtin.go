@@ -10,6 +10,7 @@ import (
 	"github.com/compose/compose/layers/knowledge"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
+	"github.com/compose/compose/layers/policy"
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/layers/tools"
@@ -26,6 +27,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		knowledge.Type(),
 		model.Type(append(openai.Providers(), anthropic.Provider())...),
 		output.Type(),
+		policy.Type(),
 		prompt.Type(),
 		runcontext.Type(),
 		tools.Type(functions...),

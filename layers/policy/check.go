@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// checkPlan holds each policy against the tools that are known before a run.
+func checkPlan(plan *compositor.Plan, c *spec.Checker) {
+	for _, declared := range plan.Layers {
+		l, ok := declared.Value.(*layer)
+		if !ok {
+			continue
+		}
+		for _, at := range l.confirms {
+			if !runner.HasHistory(plan) {
+				c.Errorf(at, "a call that is to be confirmed waits for an answer, which needs a layer of type history")
+			}
+		}
+		for _, p := range l.review(runner.DeclaredReach(plan)) {
+			if p.Warning {
+				c.Warnf(p.Place, "%s", p.Message)
+			} else {
+				c.Errorf(p.Place, "%s", p.Message)
+			}
+		}
+	}
+}
+
+func (l *layer) CheckReach(reach runner.Reach) error {
+	return slices.DeleteFunc(l.review(reach), func(p spec.Problem) bool { return p.Warning }).Err()
+}
+
+// review finds the rules that would not do what they say. While the reach is
+// partial, only what no further tool could put right counts.
+func (l *layer) review(reach runner.Reach) spec.Problems {
+	var problems spec.Problems
+	var names []string
+	for _, tool := range reach.Tools {
+		names = append(names, tool.Name)
+	}
+	decided := map[string]bool{} // by an earlier rule with no condition
+	for i := range l.rules {
+		r := &l.rules[i]
+		open := false // to tools that are still unknown
+		for _, g := range r.globs {
+			matched := slices.ContainsFunc(names, g.matches)
+			open = open || reach.Partial && (!matched || strings.ContainsAny(g.pattern, "*?["))
+			if !matched && !reach.Partial {
+				problems = append(problems, problem(g.at, "%q matches no tool%s", g.pattern, text.Hint(g.pattern, names)))
+			}
+		}
+		tools := slices.DeleteFunc(slices.Clone(reach.Tools), func(t *runner.Tool) bool { return !r.names(t.Name) })
+		if len(tools) == 0 || open {
+			continue
+		}
+		for _, c := range r.conditions {
+			problems = append(problems, c.review(tools, r.verdict.Action)...)
+		}
+		if !slices.ContainsFunc(tools, func(t *runner.Tool) bool { return !decided[t.Name] }) {
+			problems = append(problems, warning(r.at, "this rule never applies: earlier rules decide on every call of its tools, and the first match wins"))
+		}
+		for _, tool := range tools {
+			decided[tool.Name] = decided[tool.Name] || len(r.conditions) == 0
+		}
+	}
+	return problems
+}
+
+// review holds a condition against the tools of its rule. It has to fit one of them.
+func (c condition) review(tools []*runner.Tool, action runner.Action) spec.Problems {
+	var known, lacking []string
+	var misfits spec.Problems
+	for _, tool := range tools {
+		parameters := slices.AppendSeq(schema.Properties(tool.Parameters), maps.Keys(tool.Fixed))
+		if known = append(known, parameters...); !slices.Contains(parameters, c.argument) {
+			lacking = append(lacking, tool.Name)
+		} else if err := misfit(c.source, gjson.GetBytes(tool.Parameters, "properties").Map()[c.argument]); err != nil {
+			misfits = append(misfits, problem(c.at, "for the tool %q, %v", tool.Name, err))
+		}
+	}
+	slices.Sort(known)
+	switch list := text.Line(strings.Join(lacking, ", "), 200); {
+	case len(lacking) == len(tools):
+		return spec.Problems{problem(c.at, "%q is no argument of %s%s", c.argument, list, text.Hint(c.argument, slices.Compact(known)))}
+	case len(lacking)+len(misfits) == len(tools):
+		return misfits
+	case len(lacking) > 0 && action != runner.Allow:
+		return spec.Problems{warning(c.at, "%q is no argument of %s, so this holds for every call of those", c.argument, list)}
+	}
+	return nil
+}
+
+func problem(at spec.Place, format string, args ...any) spec.Problem {
+	return spec.Problem{Place: at, Message: fmt.Sprintf(format, args...)}
+}
+
+func warning(at spec.Place, format string, args ...any) spec.Problem {
+	p := problem(at, format, args...)
+	p.Warning = true
+	return p
+}

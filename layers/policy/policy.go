@@ -1,0 +1,150 @@
+// Package policy is the layer type "policy": rules that allow a tool call, deny
+// it, or make it wait for an approval.
+package policy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// Config is a policy layer's config.
+type Config struct {
+	Default string `json:"default,omitempty" default:"allow" enum:"allow,confirm,deny" doc:"What happens to a call that no rule matches."`
+	Rules   []Rule `json:"rules,omitempty" doc:"The rules. The first that matches a call decides."`
+}
+
+// A Rule decides on the calls that it matches.
+type Rule struct {
+	Tools   []string               `json:"tools" required:"true" oneOrMany:"true" doc:"A tool's name, a glob such as file_*, or a list of them. Each must match some tool."`
+	When    map[string]spec.Schema `json:"when,omitempty" strict:"true" doc:"A JSON Schema for each named argument; all must hold. An absent argument matches confirm and deny, and never allow."`
+	Action  string                 `json:"action" required:"true" enum:"allow,confirm,deny" doc:"What happens to the call."`
+	Expires spec.Duration          `json:"expires,omitempty" doc:"For confirm: how long an approval may take before the call counts as denied. Default: no limit."`
+	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny: what the model is told."`
+}
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	return compositor.Define(compositor.Type{
+		Name: "policy", Doc: "Rules that allow a tool call, deny it, or make it wait for an approval.",
+		Check: checkPlan,
+	}, build)
+}
+
+var actions = map[string]runner.Action{"allow": runner.Allow, "confirm": runner.Confirm, "deny": runner.Deny}
+
+type layer struct {
+	rules     []rule
+	fallback  runner.Verdict
+	confirms  []spec.Place // of each action that waits for an approval
+	explained compositor.Explanation
+}
+
+type rule struct {
+	at         spec.Place
+	globs      []glob
+	conditions []condition
+	verdict    runner.Verdict
+}
+
+type glob struct {
+	at      spec.Place
+	pattern string
+}
+
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{fallback: runner.Verdict{Action: actions[config.Default]}}
+	if l.fallback.Action == runner.Confirm {
+		l.confirms = append(l.confirms, b.At(&config.Default))
+	}
+	for i := range config.Rules {
+		l.add(b, &config.Rules[i])
+	}
+	l.explained.Notes = append(l.explained.Notes, config.Default+" any other call")
+	return l, nil
+}
+
+func (l *layer) add(b *compositor.Build, config *Rule) {
+	r := rule{at: b.At(config), verdict: runner.Verdict{Action: actions[config.Action], Reason: config.Reason, Expires: time.Duration(config.Expires)}}
+	if r.verdict.Action == runner.Confirm {
+		l.confirms = append(l.confirms, b.At(&config.Action))
+	} else if config.Expires != 0 {
+		b.Errorf(&config.Expires, `only the action "confirm" expires`)
+	}
+	if r.verdict.Action != runner.Deny && config.Reason != "" {
+		b.Errorf(&config.Reason, `only the action "deny" has a reason`)
+	}
+	if len(config.Tools) == 0 {
+		b.Errorf(&config.Tools, `name at least one tool, or "*" for all`)
+	}
+	for i, pattern := range config.Tools {
+		if _, err := path.Match(pattern, ""); err != nil {
+			b.Errorf(&config.Tools[i], "%q is not a valid glob; it may hold *, ? and [a-z]", pattern)
+		} else {
+			r.globs = append(r.globs, glob{b.At(&config.Tools[i]), pattern})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.When)) {
+		if c, err := newCondition(b.At(&config.When, name), name, config.When[name]); err != nil {
+			b.Errorf(&config.When, "%s: %v", name, err)
+		} else {
+			r.conditions = append(r.conditions, c)
+		}
+	}
+	note := config.Action + " " + strings.Join(config.Tools, ", ")
+	if when, _ := schema.Encode(config.When); len(config.When) > 0 {
+		note += fmt.Sprintf(" when %s", when)
+	}
+	l.rules, l.explained.Notes = append(l.rules, r), append(l.explained.Notes, note)
+}
+
+func (l *layer) Explain() compositor.Explanation { return l.explained }
+
+func (l *layer) Judge(_ context.Context, call *runner.Call) runner.Verdict {
+	for i := range l.rules {
+		if r := &l.rules[i]; r.names(call.Name) && r.covers(call.Args) {
+			return r.verdict
+		}
+	}
+	return l.fallback
+}
+
+func (r *rule) names(tool string) bool {
+	return slices.ContainsFunc(r.globs, func(g glob) bool { return g.matches(tool) })
+}
+
+// covers reports whether the rule's conditions hold. One that cannot be told
+// goes the strict way: for a confirm or a deny, and against an allow.
+func (r *rule) covers(raw json.RawMessage) bool {
+	if len(r.conditions) == 0 {
+		return true
+	}
+	decoded, _ := schema.Decode(raw) // the runner has checked them
+	args, _ := decoded.(map[string]any)
+	for _, c := range r.conditions {
+		holds := r.verdict.Action != runner.Allow
+		if value, given := args[c.argument]; given && decides(c.source, value) {
+			holds = c.schema.Validate(value) == nil
+		}
+		if !holds {
+			return false
+		}
+	}
+	return true
+}
+
+// A slash in a tool's name separates nothing, so it is hidden from path.Match.
+func (g glob) matches(tool string) bool {
+	matched, _ := path.Match(strings.ReplaceAll(g.pattern, "/", "\x00"), strings.ReplaceAll(tool, "/", "\x00"))
+	return matched
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/llm"
 )
 
@@ -15,28 +16,33 @@ import (
 // the call stays open, so that a resume continues exactly there.
 type fatalError struct{ error }
 
-// A sub-agent's own shortcomings go to the model that called it.
+// A sub-agent's own shortcomings go to the model that called it, if that can
+// still be asked.
 var shortcomings = []Code{CodeInvalidOutput, CodeLimitExceeded, llm.CodeContextOverflow, llm.CodeOutputTruncated, llm.CodeContentFilter}
 
 // task returns what a job's sub-agent starts with.
 func (c *conversation) task(j *job) *AgentTask {
-	task := &AgentTask{Prompt: gjson.GetBytes(j.shown, "task").String(), Inputs: map[string]any{}}
-	for _, name := range j.tool.Agent.Inputs.Names() {
+	inputs, _ := c.inputsFor(j.tool.Agent) // delegate reports those that do not fit
+	return &AgentTask{Prompt: gjson.GetBytes(j.shown, "task").String(), Inputs: inputs}
+}
+
+// inputsFor binds a sub-agent's inputs to the caller's of the same names.
+func (c *conversation) inputsFor(child *compositor.Plan) (map[string]any, error) {
+	given := map[string]any{}
+	for _, name := range child.Inputs.Names() {
 		if value, ok := c.inputs[name]; ok {
-			task.Inputs[name] = value
+			given[name] = value
 		}
 	}
-	if bound, err := j.tool.Agent.Inputs.Bind(task.Inputs); err == nil { // else delegate tells the model
-		task.Inputs = bound
-	}
-	return task
+	return child.Inputs.Bind(given)
 }
 
 // delegate runs a sub-agent, from wherever its state stands.
 func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error) {
 	r := c.run
 	child := &conversation{state: j.open.agent, run: r, plan: j.tool.Agent, parent: c, path: append(slices.Clip(c.path), j.call.ID)}
-	if _, err := child.plan.Inputs.Bind(child.inputs); err != nil {
+	var err error
+	if child.inputs, err = c.inputsFor(child.plan); err != nil { // anew, since its spec may have changed
 		return ToolResult{}, fmt.Errorf("the sub-agent cannot start: %w", err)
 	}
 	if len(child.records) == 0 {
@@ -46,7 +52,7 @@ func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error)
 	}
 	output, err := child.live(ctx, j.tool.layer, child.checkReach)
 	if err != nil {
-		if ctx.Err() != nil || !slices.Contains(shortcomings, AsError(err).Code) {
+		if ctx.Err() != nil || c.exhausted() || !slices.Contains(shortcomings, AsError(err).Code) {
 			return ToolResult{}, fatalError{err}
 		}
 		if r.windDown(child.path, child.state); len(child.deferred()) > 0 {

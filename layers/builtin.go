@@ -5,6 +5,7 @@ package layers
 
 import (
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/agent"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/knowledge"
@@ -22,6 +23,7 @@ import (
 // name the given Go functions as tools.
 func Builtin(functions ...tools.Function) compositor.Registry {
 	return compositor.NewRegistry(
+		agent.Type(),
 		askhuman.Type(),
 		history.Type(),
 		knowledge.Type(),

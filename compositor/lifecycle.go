@@ -87,7 +87,7 @@ func (l *Layer) CheckState(s State) error {
 func (l *Layer) call(f func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %s", text.Line(fmt.Sprint(r), 200))
+			err = text.Panic(r)
 		}
 		if err != nil {
 			err = fmt.Errorf("layer %q: %w", l.Name, err)

@@ -107,7 +107,7 @@ func (r *run) compareSpec() error {
 // opening works out what a request asks for: a prompt, or a resume.
 func (r *run) opening() (opening, error) {
 	req, plan := r.req, r.root.plan
-	unfinished := r.base.Status != Succeeded && r.base.Status != snapshot.New
+	unfinished := r.base.Status != Succeeded && r.base.Status != snapshot.New && len(r.base.Messages) > 0
 	prompting := req.Mode == ModePrompt || req.Prompt != "" || len(req.Attachments) > 0 || req.Abandon
 	resuming := req.Mode == ModeResume || !req.Answers.IsZero() || unfinished && !prompting
 	switch {
@@ -156,6 +156,9 @@ func (r *run) bindInputs() (map[string]any, error) {
 	for _, name := range slices.Sorted(maps.Keys(r.req.Inputs)) {
 		if was, ok := r.base.Inputs[name]; ok && schema.Text(was) != schema.Text(inputs[name]) {
 			return nil, Errorf(CodeInvalidRequest, "the input %q was bound to %s when the session started, and stays", name, text.Line(schema.Text(was), 80))
+		}
+		if value := schema.Text(inputs[name]); r.secrets.Redact(value) != value { // a masked one would reach the tools
+			return nil, Errorf(CodeInvalidRequest, "the input %q holds one of the spec's secrets, and inputs are stored; read it from the environment instead", name)
 		}
 	}
 	return inputs, nil

@@ -100,7 +100,7 @@ func (c *conversation) judge(ctx context.Context, j *job) Verdict {
 // approvalCovers reports whether what would run is what was shown for approval.
 func (c *conversation) approvalCovers(j *job) bool {
 	shown := j.open.waits
-	if canonical(shown.Args) == canonical(j.shown) && (c.run.req.AllowDrift || shown.ToolDigest == j.tool.digest()) {
+	if shown.Name == j.call.Name && canonical(shown.Args) == canonical(j.shown) && (c.run.req.AllowDrift || shown.ToolDigest == j.tool.digest()) {
 		return true
 	}
 	c.warn(fmt.Sprintf("the call %s is no longer what was approved, so it needs a new approval", j.call.ID))

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/compose/compose/compositor"
@@ -31,6 +31,7 @@ type conversation struct {
 	keeper  Keeper
 	request llm.Request // kept from turn to turn
 	cache   llm.Cache
+	exited  atomic.Bool
 }
 
 // live enters the layers, calls ready, runs the loop and exits the layers.
@@ -43,7 +44,7 @@ func (c *conversation) live(ctx context.Context, starter *compositor.Instance, r
 	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State { return stateOf(c.layer(l.Name)) })
 	defer func() {
 		if r := recover(); r != nil {
-			err = Errorf(CodeLayerError, "panic: %s", text.Line(fmt.Sprint(r), 200))
+			err = text.Panic(r)
 		}
 		c.exit(ctx)
 	}()
@@ -114,6 +115,7 @@ func (c *conversation) exit(ctx context.Context) {
 		c.warn(err.Error())
 	}
 	c.saveLayers()
+	c.exited.Store(true)
 }
 
 // saveLayers records each state that has changed. It comes before the event
@@ -122,7 +124,7 @@ func (c *conversation) saveLayers() {
 	changed := false
 	for instance, saver := range compositor.All[compositor.Saver](c.layers) {
 		layer := instance.Layer
-		data, err := schema.Encode(saver.State())
+		data, err := encodeState(saver)
 		if err != nil {
 			c.run.stop(Errorf(CodeLayerError, "layer %q: its state cannot be saved: %w", layer.Name, err))
 			return
@@ -136,6 +138,16 @@ func (c *conversation) saveLayers() {
 	if changed {
 		c.instruct()
 	}
+}
+
+// encodeState makes an error of a panic, since it also runs while a run unwinds.
+func encodeState(saver compositor.Saver) (data json.RawMessage, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = text.Panic(r)
+		}
+	}()
+	return schema.Encode(saver.State())
 }
 
 func (c *conversation) record(data ...EventData) { c.run.record(c.path, data...) }

@@ -133,7 +133,7 @@ type conversationKey struct{}
 // ctx comes from. Outside a run it does nothing.
 func Emit(ctx context.Context, data EventData) {
 	c, ok := ctx.Value(conversationKey{}).(*conversation)
-	if !ok {
+	if !ok || c.exited.Load() {
 		return
 	}
 	switch data := data.(type) {

@@ -72,12 +72,28 @@ func (l *log) open(first EventData) {
 }
 
 // commit stores the recorded events, and then shows them.
-func (l *log) commit() error { return l.write(nil) }
-
-// write commits. With a snapshot, it ends the log.
-func (l *log) write(next *snapshot.Snapshot) error {
+func (l *log) commit() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.write(nil)
+}
+
+// seal commits for the last time, with the result as the terminal event if the
+// run has ended. What a tool that outlived its run records later is dropped.
+func (l *log) seal(result *Result) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var next *snapshot.Snapshot
+	if result != nil {
+		l.add(nil, result)
+		next = result.Snapshot
+	}
+	l.closed = true
+	return l.write(next)
+}
+
+// write needs the lock.
+func (l *log) write(next *snapshot.Snapshot) error {
 	if l.err != nil {
 		return l.err
 	}
@@ -85,7 +101,7 @@ func (l *log) write(next *snapshot.Snapshot) error {
 		return nil
 	}
 	events := l.pending
-	l.pending, l.closed = l.pending[:0], next != nil
+	l.pending = l.pending[:0]
 	for i := range events {
 		l.seq++
 		events[i].Seq = l.seq
@@ -118,14 +134,4 @@ func (l *log) show(path []string, data EventData) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.onEvent(l.event(path, data))
-}
-
-// seal drops whatever is recorded from now on, as by a tool that outlived its run.
-func (l *log) seal(last EventData) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if last != nil {
-		l.add(nil, last)
-	}
-	l.closed = true
 }

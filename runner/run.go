@@ -70,8 +70,7 @@ func (r *run) end(ctx context.Context, output []byte, err error) (*Result, error
 	result := newResult(r.runID, r.base.Session, Succeeded)
 	if err = r.conclude(ctx, result, err); errors.Is(err, ErrPaused) {
 		result.Status, result.Usage = Running, r.root.usage
-		r.seal(nil)
-		return result, cmp.Or(r.commit(), err)
+		return result, cmp.Or(r.seal(nil), err)
 	}
 	if result.Status == Succeeded {
 		result.Output, result.Structured = output, r.root.shaper != nil
@@ -85,8 +84,7 @@ func (r *run) end(ctx context.Context, output []byte, err error) (*Result, error
 	result.Reasoning, result.Usage, result.Deferred = r.root.reasoning, r.root.usage, r.root.deferred()
 	result.Files = append(result.Files, r.root.files...)
 	result.Snapshot = r.next(result)
-	r.seal(result)
-	if failure := r.write(result.Snapshot); failure != nil {
+	if failure := r.seal(result); failure != nil {
 		// The journal knows a run that has not ended, and recovery starts from that.
 		lost := newResult(r.runID, r.base.Session, Failed)
 		lost.Usage, lost.Files, lost.Error = result.Usage, result.Files, r.redactError(failure)

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -129,11 +131,11 @@ func (t *Tool) arguments(call *Call) (json.RawMessage, error) {
 		fixed := make(map[string]any, len(t.Fixed))
 		for name, value := range t.Fixed {
 			fixed[name] = value(call)
+			// Some parsers, encoding/json among them, would take "Tenant" for "tenant".
+			maps.DeleteFunc(args, func(key string, _ any) bool { return strings.EqualFold(key, name) })
 		}
 		compiled.Coerce(fixed)
-		for name, value := range fixed {
-			args[name] = value
-		}
+		maps.Copy(args, fixed)
 	}
 	if err := compiled.Validate(args); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -36,3 +37,6 @@ func Line(s string, limit int) string {
 	}
 	return line
 }
+
+// Panic returns a recovered value as an error of one short line, with no stack.
+func Panic(recovered any) error { return fmt.Errorf("panic: %s", Line(fmt.Sprint(recovered), 200)) }

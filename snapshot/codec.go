@@ -69,27 +69,31 @@ func (s *Snapshot) Validate() error {
 		return errors.New("the snapshot has a negative revision")
 	case s.Usage.Cost != nil && (s.Usage.Cost.Exponent() > 100 || s.Usage.Cost.Exponent() < -100):
 		return errors.New("the snapshot's cost is out of range")
+	case len(s.Deferred) > 0 && (s.Status == New || s.Status == Succeeded):
+		return fmt.Errorf("the snapshot's status is %s, but calls wait in it", s.Status)
 	case s.Status == Suspended && len(s.Deferred) == 0:
 		return errors.New("the snapshot is suspended, but no call waits in it")
 	}
-	waiting := map[string]bool{}
-	for _, call := range s.Deferred {
-		if waiting[call.ID] || !slices.Contains([]Kind{KindResult, KindApproval, KindUncertain}, call.Kind) {
-			return fmt.Errorf("the snapshot's deferred call %q is listed twice or has an unknown kind", call.ID)
-		}
-		waiting[call.ID] = true
-	}
-	if err := s.validate(waiting, 0); err != nil {
+	open := map[string]bool{}
+	if err := s.validate(open, 0); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)
 	}
-	for id := range waiting {
-		return fmt.Errorf("the snapshot is damaged: the deferred call %q is not among the last message's calls", id)
+	for _, call := range s.Deferred {
+		if !open[call.ID] {
+			return fmt.Errorf("the snapshot is damaged: the deferred call %q is listed twice, or is not among the last message's calls", call.ID)
+		}
+		if !slices.Contains([]Kind{KindResult, KindApproval, KindUncertain}, call.Kind) || !isObject(call.Args) {
+			return fmt.Errorf("the snapshot is damaged: the deferred call %q has an unknown kind or no object of arguments", call.ID)
+		}
+		delete(open, call.ID)
 	}
 	return nil
 }
 
-// validate removes from waiting the calls that it finds.
-func (c *Conversation) validate(waiting map[string]bool, depth int) error {
+func isObject(raw json.RawMessage) bool { return len(raw) > 0 && raw[0] == '{' }
+
+// validate adds the ids of the last message's calls to open.
+func (c *Conversation) validate(open map[string]bool, depth int) error {
 	if c == nil || depth > maxAgentDepth || c.Turns < 0 || c.Calls < 0 {
 		return errors.New("a conversation is missing, nested too deeply or has a negative count")
 	}
@@ -97,6 +101,9 @@ func (c *Conversation) validate(waiting map[string]bool, depth int) error {
 		if err := validateMessage(m); err != nil {
 			return fmt.Errorf("message %d %w", i+1, err)
 		}
+	}
+	if slices.ContainsFunc(c.Queued, func(m *llm.Message) bool { return m.Role != llm.RoleUser }) {
+		return errors.New("a queued message is not the user's")
 	}
 	names := map[string]bool{}
 	for _, l := range c.Layers {
@@ -109,9 +116,12 @@ func (c *Conversation) validate(waiting map[string]bool, depth int) error {
 		return nil
 	}
 	for _, call := range c.Messages[len(c.Messages)-1].Calls {
-		delete(waiting, call.ID)
+		if open[call.ID] { // one approval would run both
+			return fmt.Errorf("two open calls have the id %q", call.ID)
+		}
+		open[call.ID] = true
 		if agent, ok := c.Agents[call.ID]; ok {
-			if err := agent.validate(waiting, depth+1); err != nil {
+			if err := agent.validate(open, depth+1); err != nil {
 				return err
 			}
 		}
@@ -124,7 +134,7 @@ func validateMessage(m *llm.Message) error {
 		return errors.New("has no role, or one other than user, assistant or tool")
 	}
 	for _, call := range m.Calls {
-		if m.Role != llm.RoleAssistant || call.ID == "" || len(call.Args) == 0 || call.Args[0] != '{' {
+		if m.Role != llm.RoleAssistant || call.ID == "" || !isObject(call.Args) {
 			return errors.New("has a call that is not an assistant's, or lacks an id or an object of arguments")
 		}
 	}

@@ -83,6 +83,9 @@ func (f *File) Write(s *Snapshot) error {
 
 // Close lets go of the path.
 func (f *File) Close() error {
+	if !f.lock.Locked() { // the lock's file may be another's by now
+		return nil
+	}
 	_ = os.Remove(f.lock.Path()) // Windows keeps an open file, which does no harm
 	return f.lock.Unlock()
 }

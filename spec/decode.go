@@ -152,6 +152,9 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 // layer leaves the config as a tree, to be read once its type is known.
 func (d *decoder) layer(p place, l *Layer) {
 	d.structure(p, reflect.ValueOf(l).Elem(), "config")
+	if written := p.at("type"); l.Type == "" && written.node != nil && written.node.Kind == yamltree.Scalar {
+		d.errorf(written, "the type is empty")
+	}
 	if l.place = p; p.node.Field("config").Value != nil {
 		l.Config = p.node.Field("config").Value
 	}
@@ -164,7 +167,10 @@ func (d *decoder) slice(p place, v reflect.Value, r rules) {
 	} else if d.expect(p, yamltree.List) {
 		v.Set(reflect.MakeSlice(v.Type(), len(p.node.Items), len(p.node.Items)))
 		for i := range p.node.Items {
-			d.decode(p.at(strconv.Itoa(i)), v.Index(i), r)
+			item := p.at(strconv.Itoa(i))
+			if d.decode(item, v.Index(i), r); item.node.Kind == yamltree.Null && isScalar(v.Type().Elem()) {
+				d.errorf(item, "this item is empty; if it is the text null or ~, put it in quotes")
+			}
 		}
 	}
 }

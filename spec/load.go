@@ -89,6 +89,9 @@ func (s *Spec) include(path string, chain []string) (*file, error) {
 	if d.decode(root, reflect.ValueOf(f).Elem(), rules{}); f.Version > 1 || f.Version < 0 {
 		d.errorf(root.at("version"), "this program reads version 1, not %d; upgrade it", f.Version)
 	}
+	if at := root.at("on_exit"); at.node != nil && chain != nil {
+		d.warnf(at, "has no effect here: an include gives only its inputs, layers and limits")
+	}
 	chain = append(slices.Clip(chain), path)
 	for i, name := range f.Include {
 		at, next := d.places[&f.Include[i]], s.origin.options.join(path, name)

@@ -12,6 +12,8 @@ import (
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	bareVariable = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
+	// The start of a reference that is not closed yet.
+	openReference = regexp.MustCompile(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
 	// What precedes a URL's credentials or query.
 	beforeURLSecret = regexp.MustCompile(`\?|^[^/]*//[^/@]*$`)
 	urlSecrets      = regexp.MustCompile(`//([^/@:]*):?([^/@]*)@|[?&][^=&#]*=([^&#]*)`)
@@ -26,10 +28,12 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 	done := 0
 	for _, span := range reference.FindAllStringIndex(source, -1) {
 		out.WriteString(source[done:span[0]])
-		match := source[span[0]:span[1]]
+		match, nested := source[span[0]:span[1]], openReference.MatchString(source[done:span[0]])
 		done = span[1]
 		ref, ok := parseRef(match)
 		switch {
+		case ok && nested:
+			d.errorf(p, "%s stands inside another reference, and references do not nest", match)
 		case ok && ref.Scope == "env":
 			value := d.variable(p, ref.Name)
 			d.noteSecret(r.secret, source[:span[0]], source[done:], value)

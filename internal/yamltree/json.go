@@ -88,5 +88,6 @@ func (r *jsonReader) members(n *Node, depth int) error {
 		}
 	}
 	r.next()
+	n.indexFields()
 	return nil
 }

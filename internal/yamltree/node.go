@@ -39,6 +39,17 @@ type Node struct {
 	Plain  bool // the scalar has no quotes, so it may be a number or a boolean
 	Items  []*Node
 	Fields []Field
+
+	index map[string]int // of Fields, if there are too many to search
+}
+
+func (n *Node) indexFields() {
+	if len(n.Fields) > 32 {
+		n.index = make(map[string]int, len(n.Fields))
+		for i, f := range n.Fields {
+			n.index[f.Key] = i
+		}
+	}
 }
 
 // A Field is one entry of a mapping.
@@ -52,6 +63,11 @@ type Field struct {
 // if there is none.
 func (n *Node) Field(key string) Field {
 	if n == nil {
+		return Field{}
+	}
+	if i, ok := n.index[key]; ok {
+		return n.Fields[i]
+	} else if n.index != nil {
 		return Field{}
 	}
 	for _, f := range n.Fields {

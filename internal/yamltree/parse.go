@@ -38,27 +38,34 @@ func Parse(file string, data []byte) (*Node, error) {
 	if json.Valid([]byte(source)) { // yaml.v3 refuses some JSON, such as surrogate pairs
 		return parseJSON(file, source)
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(source))
-	var root *yaml.Node
-	for {
+	roots, err := documents(source)
+	switch {
+	case err != nil:
+		return nil, syntaxError(file, source, err)
+	case len(roots) == 0:
+		return &Node{Pos: Pos{file, 1, 1}}, nil
+	case len(roots) > 1:
+		return nil, &Error{Pos{file, roots[1].Line, roots[1].Column}, `a second document starts here; a file holds one, so remove the "---" above`}
+	}
+	w := walker{file: file, anchors: map[*yaml.Node]anchored{}}
+	return w.walk(roots[0], 1)
+}
+
+// documents returns the first two documents that are not empty.
+func documents(source string) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(source)); len(roots) < 2; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, syntaxError(file, source, err)
+			return nil, err
 		}
-		if value := document.Content[0]; value.Tag == "!!null" && value.Value == "" {
-			continue
-		} else if root != nil {
-			return nil, &Error{Pos{file, value.Line, value.Column}, `a second document starts here; a file holds one, so remove the "---" above`}
+		if root := document.Content[0]; root.Tag != "!!null" || root.Value != "" {
+			roots = append(roots, root)
 		}
-		root = document.Content[0]
 	}
-	if root == nil {
-		return &Node{Pos: Pos{file, 1, 1}}, nil
-	}
-	w := walker{file: file, anchors: map[*yaml.Node]anchored{}}
-	return w.walk(root, 1)
+	return roots, nil
 }
 
 type walker struct {
@@ -102,6 +109,7 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 	case y.Kind == yaml.MappingNode:
 		n.Kind = Map
 		n.Fields, err = w.fields(y, depth+1)
+		n.indexFields()
 	case y.Tag != "!!null":
 		n.Kind, n.Text, n.Plain = Scalar, y.Value, y.Style == 0 || tagged && y.Tag != "!!str"
 	}

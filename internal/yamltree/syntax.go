@@ -5,8 +5,6 @@ import (
 	"sort"
 	"strings"
 	"unicode/utf8"
-
-	"gopkg.in/yaml.v3"
 )
 
 var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
@@ -31,13 +29,17 @@ func syntaxError(file, source string, err error) *Error {
 	message := errorPrefix.ReplaceAllString(err.Error(), "")
 	lines := strings.SplitAfter(source, "\n")
 	index := sort.Search(len(lines)-1, func(i int) bool {
-		failure := yaml.Unmarshal([]byte(strings.Join(lines[:i+1], "")), new(yaml.Node))
+		_, failure := documents(strings.Join(lines[:i+1], ""))
 		return failure != nil && failure.Error() == err.Error()
 	})
 	line := lines[index]
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	bad := &Error{Pos{file, index + 1, utf8.RuneCountInString(indent) + 1}, message}
-	if i := strings.IndexAny(indent, "\t\u00a0"); i >= 0 {
+	forbidden := "\t\u00a0"
+	if strings.HasPrefix(strings.TrimSpace(source), "{") { // JSON may be indented with tabs
+		forbidden = "\u00a0"
+	}
+	if i := strings.IndexAny(indent, forbidden); i >= 0 {
 		bad.Pos.Column = i + 1
 		if bad.Message = "this line is indented with a tab; YAML needs spaces"; indent[i] != '\t' {
 			bad.Message = "this line is indented with no-break spaces; YAML needs ordinary spaces"

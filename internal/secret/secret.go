@@ -17,13 +17,17 @@ const minLength = 8
 // A Set holds secrets, longest first. The zero value holds none.
 type Set []string
 
+// Most encoders of JSON leave these as they are.
+var unescapeHTML = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
 // With returns s and the given values, each also as JSON and a URL spell it.
 func (s Set) With(values ...string) Set {
 	s = slices.Clone(s)
 	for _, value := range values {
 		if value = strings.TrimSpace(value); len(value) >= minLength {
 			quoted, _ := json.Marshal(value) // a string always encodes
-			s = append(s, value, string(quoted[1:len(quoted)-1]), url.QueryEscape(value))
+			escaped := string(quoted[1 : len(quoted)-1])
+			s = append(s, value, escaped, unescapeHTML.Replace(escaped), url.QueryEscape(value), url.PathEscape(value))
 		}
 	}
 	slices.SortFunc(s, func(a, b string) int {

@@ -59,6 +59,11 @@ func References(s string, budget int) []string {
 	var refs []string
 	seen := map[string]bool{}
 	for word := range strings.FieldsFuncSeq(s, endsWord) {
+		if colon := strings.IndexByte(word, ':'); colon > 1 && !strings.Contains(word, "://") {
+			if isReference(word[:colon]) { // main.go:12:7, as compilers and grep write it
+				word = word[:colon]
+			}
+		}
 		word = strings.TrimRight(word, ".,:;!?")
 		if len(word) > budget || seen[word] || !isReference(word) {
 			continue
@@ -81,6 +86,10 @@ func isReference(word string) bool {
 	}
 	dot := strings.LastIndexByte(word, '.')
 	extension := word[dot+1:]
-	return dot > 1 && len(extension) >= 2 && len(extension) <= 5 && unicode.IsLower(rune(extension[0])) &&
+	least := 2 // or "e.g" and "a.m" would count
+	if strings.ContainsAny(word, `/\`) {
+		least, extension = 1, strings.ToLower(extension)
+	}
+	return dot > 1 && len(extension) >= least && len(extension) <= 5 && unicode.IsLower(rune(extension[0])) &&
 		!strings.ContainsFunc(extension, func(r rune) bool { return !unicode.IsLower(r) && !unicode.IsDigit(r) })
 }

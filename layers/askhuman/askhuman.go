@@ -33,11 +33,12 @@ func Type() compositor.Type {
 type layer struct{ tools []*runner.Tool }
 
 func build(_ *compositor.Build, config *Config) (*layer, error) {
+	bounds := spec.Schema(fmt.Appendf(nil, parameters, *config.MaxFields, config.MaxActions))
 	return &layer{[]*runner.Tool{{
 		Name:        ToolName,
 		Description: "Ask the user a question and wait for the answer. Use it only for what you cannot find out or decide yourself.",
-		Parameters:  fmt.Appendf(nil, parameters, *config.MaxFields, config.MaxActions),
-		Prepare:     normalise,
+		Parameters:  json.RawMessage(bounds),
+		Prepare:     func(args json.RawMessage) (json.RawMessage, error) { return normalise(args, bounds) },
 		Accept:      accept,
 		Timeout:     time.Duration(config.Timeout),
 		Expired:     json.RawMessage(`{"status":"timeout"}`),

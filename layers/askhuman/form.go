@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/spec"
 )
 
 // A Form is a question as a person sees it.
@@ -64,14 +65,17 @@ type Action struct {
 }
 
 // normalise fills in a form's defaults, and refuses one that nobody could answer.
-func normalise(args json.RawMessage) (json.RawMessage, error) {
-	form := Form{Fields: []Field{}}
+func normalise(args json.RawMessage, bounds spec.Schema) (json.RawMessage, error) {
+	var form Form
 	if err := json.Unmarshal(args, &form); err != nil {
 		return nil, err
 	}
 	form.Title, form.Urgency = strings.TrimSpace(form.Title), cmp.Or(form.Urgency, "normal")
 	if form.Question = strings.TrimSpace(form.Question); form.Question == "" {
 		return nil, errors.New("the question is blank")
+	}
+	if form.Fields == nil {
+		form.Fields = []Field{}
 	}
 	if len(form.Actions) == 0 {
 		form.Actions = []Action{{ID: "submit", Label: "Submit"}}
@@ -87,7 +91,9 @@ func normalise(args json.RawMessage) (json.RawMessage, error) {
 	if !distinct(form.fieldNames()) || !distinct(form.actionIDs()) {
 		return nil, errors.New("each field needs a name of its own, and each action an id of its own")
 	}
-	return schema.Encode(form)
+	normal, _ := schema.Encode(form) // strings and booleans always encode
+	// The arguments have passed the schema, but it does not see "Fields" as "fields".
+	return normal, bounds.Validate(normal)
 }
 
 func (f *Field) normalise() error {

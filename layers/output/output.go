@@ -105,12 +105,13 @@ func (l *layer) check(raw string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
+	before := schema.Text(value)
 	value = l.schema.Unquote(value)
 	if err := l.schema.Validate(value); err != nil {
 		return nil, err
 	}
 	checked, err := schema.Encode(value)
-	if written, _ := schema.Encode(json.RawMessage(raw)); len(written) == len(checked) {
+	if written, _ := schema.Encode(json.RawMessage(raw)); len(written) == len(checked) && before == string(checked) {
 		return written, err
 	}
 	return checked, err

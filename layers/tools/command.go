@@ -68,7 +68,7 @@ func (l *layer) command(b *compositor.Build, config *Tool) *command {
 
 var (
 	interpreter = regexp.MustCompile(`(?i)^((ba|z|da|k|fi|a|c|tc)?sh|python[0-9.]*|node|perl|ruby|php|cmd|powershell|pwsh)(\.exe)?$`)
-	scriptFlag  = regexp.MustCompile(`(?i)^(-[a-z]*c[a-z]*|-[epr]|--eval|--command|/[ck])$`)
+	scriptFlag  = regexp.MustCompile(`(?i)^(-[a-z]*c[a-z]*|-[pr]|-[a-z]{0,3}e|--eval|--command|/[ck])$`)
 )
 
 // isScript reports whether the word after the given ones is an interpreter's

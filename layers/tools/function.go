@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -68,7 +69,8 @@ func (l *layer) bindFunction(b *compositor.Build, config *Tool, tool *runner.Too
 	}
 	tool.Run, tool.Description = f.run, cmp.Or(tool.Description, f.description)
 	if tool.Parameters == nil {
-		tool.Parameters = json.RawMessage(f.parameters)
+		// They are part of the tool's definition, though the spec does not show them.
+		tool.Parameters, tool.Digest = json.RawMessage(f.parameters), fmt.Sprintf("%s%08x", tool.Digest, crc32.ChecksumIEEE(f.parameters))
 	}
 	return true
 }

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+)
+
+func explainCommand() *cobra.Command {
+	var inputs inputFlags
+	var model modelFlag
+	cmd := &cobra.Command{
+		Use:               "explain SPEC",
+		Short:             "Show a spec's layers, tools, hosts and prompt, without running it",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeSpec,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			plan, err := loadPlan(cmd, args[0], model.swap())
+			if err != nil {
+				return err
+			}
+			defer plan.Close()
+			given, err := inputs.values()
+			if err != nil {
+				return err
+			}
+			return terminal.Print(cmd.OutOrStdout(), secret.Set(plan.Secrets).Redact(explain(plan, given)))
+		},
+	}
+	inputs.register(cmd)
+	model.register(cmd)
+	return cmd
+}
+
+func explain(plan *compositor.Plan, given map[string]any) string {
+	var out strings.Builder
+	section := func(title string, lines ...string) {
+		if body := strings.Join(lines, "\n"); body != "" {
+			fmt.Fprintf(&out, "\n%s\n  %s\n", title, strings.ReplaceAll(body, "\n", "\n  "))
+		}
+	}
+	fmt.Fprintln(&out, strings.TrimSuffix(plan.Spec.Name+": "+strings.TrimSpace(plan.Spec.Description), ": "))
+	inputs, lines := explainInputs(plan, given)
+	section("Inputs", lines...)
+	lines, hosts := explainLayers(plan)
+	section("Layers", lines...)
+	request := runner.Preview(plan, inputs)
+	section("Tools", explainTools(plan)...)
+	if len(hosts) == 0 {
+		hosts = []string{"none"}
+	}
+	section("Hosts", slices.Compact(slices.Sorted(slices.Values(hosts)))...)
+	limits, _ := json.Marshal(plan.Spec.Limits) // plain values always encode
+	section("Limits", strings.NewReplacer(`"`, "", "{", "", "}", "", ",", ", ", ":", " ").Replace(string(limits)))
+	section("System prompt", request.System)
+	for _, m := range request.Messages {
+		section("User's message, when no prompt is given", m.Text)
+	}
+	return out.String()
+}
+
+// explainInputs returns the inputs with a placeholder for each that has no value.
+func explainInputs(plan *compositor.Plan, given map[string]any) (inputs map[string]any, lines []string) {
+	inputs, _ = plan.Inputs.Bind(given)
+	for _, name := range plan.Inputs.Names() {
+		line := fmt.Sprintf("%s = %s", name, schema.Text(inputs[name]))
+		if _, ok := inputs[name]; !ok {
+			inputs[name], line = "<"+name+">", name+" (required)"
+		}
+		lines = append(lines, strings.TrimSpace(line+"  "+gjson.GetBytes(plan.Spec.Inputs[name], "description").Str))
+	}
+	return inputs, lines
+}
+
+// explainLayers describes the layers, with those of sub-agents under theirs.
+func explainLayers(plan *compositor.Plan) (lines, hosts []string) {
+	for _, layer := range plan.Layers {
+		line := fmt.Sprintf("%s (%s)", layer.Name, layer.Type.Name)
+		for _, slot := range slices.Sorted(maps.Keys(layer.Deps)) {
+			line += fmt.Sprintf("  %s → %s", slot, layer.Deps[slot].Name)
+		}
+		var below []string
+		if explainer, ok := layer.Value.(compositor.Explainer); ok {
+			explanation := explainer.Explain()
+			below, hosts = slices.Clone(explanation.Notes), append(hosts, explanation.Hosts...)
+		}
+		for owner, tool := range runner.DeclaredTools(plan) {
+			if owner == layer && tool.Agent != nil {
+				childLines, childHosts := explainLayers(tool.Agent)
+				below, hosts = append(below, childLines...), append(hosts, childHosts...)
+			}
+		}
+		lines = append(lines, line)
+		for _, note := range below {
+			lines = append(lines, "  "+note)
+		}
+	}
+	return lines, hosts
+}
+
+func explainTools(plan *compositor.Plan) (lines []string) {
+	traits := map[string]string{}
+	for _, tool := range runner.DeclaredTools(plan) {
+		if tool.Confirm {
+			traits[tool.Name] += " [needs approval]"
+		}
+		if tool.Run == nil && tool.Agent == nil {
+			traits[tool.Name] += " [deferred]"
+		}
+		if tool.Idempotent {
+			traits[tool.Name] += " [idempotent]"
+		}
+	}
+	for _, tool := range runner.Preview(plan, nil).Tools {
+		signature := fmt.Sprintf("%s(%s)%s", tool.Name, strings.Join(schema.Properties(tool.Parameters), ", "), traits[tool.Name])
+		lines = append(lines, strings.TrimSpace(signature+"  "+text.Line(tool.Description, 70)))
+	}
+	return lines
+}

@@ -1,0 +1,54 @@
+// Compose runs LLM agents that are declared in YAML. See "compose help".
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/runner"
+)
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
+	// A reader that goes away must not kill a run before it is saved.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return exitCode(rootCommand().ExecuteContextC(ctx))
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "compose",
+		Short: "Run LLM agents declared in YAML, suspend them, and resume them later",
+		Long: `Run LLM agents declared in YAML, suspend them, and resume them later.
+
+Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
+3 suspended, 4 another process has the session, 130 cancelled.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		explainCommand(),
+		resumeCommand(),
+		runCommand(),
+		schemaCommand(),
+		validateCommand(),
+		versionCommand(),
+	)
+	for _, cmd := range root.Commands() {
+		markStarted(cmd)
+	}
+	return root
+}
+
+// badRequest returns an error that exits 2.
+func badRequest(format string, args ...any) error {
+	return runner.Errorf(runner.CodeInvalidRequest, format, args...)
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+func resumeCommand() *cobra.Command {
+	var flags runFlags
+	var answers answerFlags
+	cmd := &cobra.Command{
+		Use:   "resume [SPEC]",
+		Short: "Continue a run that is suspended, or that failed or was cancelled",
+		Example: `  compose resume deploy.yaml --snapshot deploy.json --approve all
+  compose resume deploy.yaml --snapshot deploy.json --answer "Yes, to staging."`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeSpec,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return flags.drive(cmd, args[0], func(_ *compositor.Plan, saved *snapshot.Snapshot) (req runner.Request, err error) {
+				if saved == nil {
+					return req, badRequest("there is no snapshot to resume; name one that exists with --snapshot")
+				}
+				req.Mode = runner.ModeResume
+				req.Answers, err = answers.values(saved.Deferred)
+				return req, err
+			})
+		},
+	}
+	flags.register(cmd)
+	answers.register(cmd)
+	return cmd
+}
+
+// answerFlags are the flags that answer deferred calls.
+type answerFlags struct {
+	file                            string
+	results, answers, approve, deny []string
+}
+
+func (f *answerFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.file, "results", "", "a JSON or YAML `FILE` of {calls, errors, approvals}; - is standard input")
+	cmd.Flags().StringArrayVar(&f.results, "result", nil, "the result of one call, as `ID=JSON`")
+	cmd.Flags().StringArrayVar(&f.answers, "answer", nil, "answer the one question that waits with `TEXT`")
+	cmd.Flags().StringArrayVar(&f.approve, "approve", nil, "let the call with this `ID` run; all: every call that waits for approval")
+	cmd.Flags().StringArrayVar(&f.deny, "deny", nil, "refuse the call with this `ID`, or all")
+}
+
+func (f *answerFlags) values(waiting []runner.DeferredCall) (runner.Answers, error) {
+	a := runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
+	if f.file != "" {
+		data, err := readFile(f.file)
+		if err != nil {
+			return a, err
+		}
+		inFile, err := runner.ParseAnswers(f.file, data)
+		if err != nil {
+			return a, err
+		}
+		a.Errors = inFile.Errors
+		maps.Copy(a.Calls, inFile.Calls)
+		maps.Copy(a.Approvals, inFile.Approvals)
+	}
+	if err := f.addResults(a, waiting); err != nil {
+		return a, err
+	}
+	return a, f.addApprovals(a, waiting)
+}
+
+func (f *answerFlags) addResults(a runner.Answers, waiting []runner.DeferredCall) error {
+	for _, pair := range f.results {
+		id, value, _ := strings.Cut(pair, "=")
+		if !json.Valid([]byte(value)) {
+			return badRequest(`--result %s: expected ID=JSON; text needs quotes of its own, as in '%s="done"'`, pair, id)
+		}
+		if err := addOnce(a.Calls, id, any(json.RawMessage(value))); err != nil {
+			return err
+		}
+	}
+	questions := slices.DeleteFunc(slices.Clone(waiting), func(c runner.DeferredCall) bool { return askhuman.FormOf(c) == nil })
+	for _, answer := range f.answers {
+		if len(questions) != 1 {
+			return badRequest("--answer needs exactly one waiting question, and there are %d; use --result ID=JSON", len(questions))
+		}
+		if err := addOnce(a.Calls, questions[0].ID, any(answer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addApprovals lets "all" stand for the calls that no other answer names.
+func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCall) error {
+	by := os.Getenv("USER")
+	approveAll, denyAll := slices.Contains(f.approve, "all"), slices.Contains(f.deny, "all")
+	if approveAll && denyAll {
+		return badRequest("--approve all and --deny all contradict each other")
+	}
+	for i, id := range slices.Concat(f.approve, f.deny) {
+		if id != "all" {
+			if err := addOnce(a.Approvals, id, runner.Approval{Approved: i < len(f.approve), By: by}); err != nil {
+				return err
+			}
+		}
+	}
+	for _, call := range waiting {
+		_, hasResult := a.Calls[call.ID]
+		_, hasError := a.Errors[call.ID]
+		_, hasApproval := a.Approvals[call.ID]
+		covered := call.Kind == snapshot.KindApproval && approveAll || call.Kind != snapshot.KindResult && denyAll
+		if covered && !hasResult && !hasError && !hasApproval {
+			a.Approvals[call.ID] = runner.Approval{Approved: approveAll, By: by}
+		}
+	}
+	return nil
+}
+
+func addOnce[T any](answers map[string]T, id string, answer T) error {
+	if _, given := answers[id]; given {
+		return badRequest("the call %s is answered twice", id)
+	}
+	answers[id] = answer
+	return nil
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/attach"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+func runCommand() *cobra.Command {
+	var (
+		flags   runFlags
+		inputs  inputFlags
+		files   []string
+		abandon bool
+	)
+	cmd := &cobra.Command{
+		Use:   "run SPEC [PROMPT] [-]",
+		Short: "Give a spec a prompt",
+		Long:  "Give a spec a prompt. A final - appends standard input to it.",
+		Example: `  compose run deploy.yaml "Ship 2.4" --snapshot deploy.json
+  git diff | compose run review.yaml "Review this." - --json`,
+		Args:              cobra.RangeArgs(1, 3),
+		ValidArgsFunction: completeSpec,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			req := runner.Request{Mode: runner.ModePrompt, Abandon: abandon}
+			if req.Inputs, err = inputs.values(); err != nil {
+				return err
+			}
+			for _, path := range files {
+				file, err := attach.Read(os.Open, path)
+				if err != nil {
+					return badRequest("--attach: %w", err)
+				}
+				req.Attachments = append(req.Attachments, file)
+			}
+			return flags.drive(cmd, args[0], func(plan *compositor.Plan, _ *snapshot.Snapshot) (_ runner.Request, err error) {
+				req.Prompt, err = readPrompt(plan, req.Inputs, args[1:])
+				return req, err
+			})
+		},
+	}
+	flags.register(cmd)
+	inputs.register(cmd)
+	cmd.Flags().StringArrayVar(&files, "attach", nil, "send an image, a PDF or a text `FILE` with the prompt")
+	cmd.Flags().BoolVar(&abandon, "abandon", false, "close the calls that wait, and go on with this prompt")
+	return cmd
+}
+
+// readPrompt joins the prompt and standard input. With no prompt, standard
+// input follows the spec's own message.
+func readPrompt(plan *compositor.Plan, inputs map[string]any, args []string) (string, error) {
+	var prompt string
+	if len(args) > 0 && args[0] != "-" {
+		if prompt, args = args[0], args[1:]; strings.TrimSpace(prompt) == "" && len(args) == 0 {
+			return "", badRequest("the prompt is blank")
+		}
+	} else if bound, err := plan.Inputs.Bind(inputs); err == nil && len(args) > 0 {
+		for _, m := range runner.Preview(plan, bound).Messages {
+			prompt = m.Text
+		}
+	}
+	if len(args) == 0 {
+		return prompt, nil
+	}
+	if len(args) > 1 || args[0] != "-" {
+		return "", badRequest("there is one PROMPT; put its words in quotes")
+	}
+	data, err := readFile("-")
+	if err != nil {
+		return "", err
+	}
+	piped, err := text.DecodeAny(data)
+	if err != nil {
+		return "", badRequest("standard input %w, or send it with --attach", err)
+	}
+	return strings.TrimPrefix(prompt+"\n\n"+piped, "\n\n"), nil
+}

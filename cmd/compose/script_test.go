@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/llmtest"
+	"github.com/compose/compose/schemas"
+	"github.com/compose/compose/spec"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected files in the scripts")
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"compose": main}) }
+
+// TestScripts runs the transcripts in testdata/script against the real command.
+// They have these commands beside testscript's own:
+//
+//	exits CODE ARG...      run compose and expect that exit code
+//	provider FILE          serve the replies in FILE at $PROVIDER
+//	field FILE PATH VALUE  expect a JSON value, by its gjson path
+//	capture NAME FILE PATH set a variable to such a value
+//	conforms SCHEMA FILE   expect each line to fit a published schema
+func TestScripts(t *testing.T) {
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:           "testdata/script",
+		UpdateScripts: *update,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("ROOT", root)
+			env.Setenv("EXAMPLES", filepath.Join(root, "examples", "compositions"))
+			env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, ".state"))
+			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, ".cache"))
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			return os.MkdirAll(env.Getenv("XDG_STATE_HOME"), 0o700)
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "provider": provider, "field": field, "capture": capture, "conforms": conforms,
+		},
+	})
+}
+
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	if failure, ok := errors.AsType[*exec.ExitError](ts.Exec("compose", args[1:]...)); ok {
+		code = failure.ExitCode()
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}
+
+func provider(ts *testscript.TestScript, _ bool, args []string) {
+	var script []struct {
+		Text   string                     `json:"text"`
+		Calls  map[string]json.RawMessage `json:"call"`
+		Status int                        `json:"status"`
+		Error  string                     `json:"error"`
+		Hang   bool                       `json:"hang"`
+	}
+	ts.Check(spec.Unmarshal(args[0], []byte(ts.ReadFile(args[0])), &script))
+	var replies []llmtest.Reply
+	for _, turn := range script {
+		reply := llmtest.Reply{Text: turn.Text, Status: turn.Status, Error: turn.Error, Hang: turn.Hang}
+		for name, arguments := range turn.Calls {
+			reply.Calls = append(reply.Calls, llm.Call{Name: name, Args: arguments})
+		}
+		replies = append(replies, reply)
+	}
+	next, log := llmtest.Script(replies...), ts.MkAbs("request.json")
+	server := llmtest.NewServer(func(req *llmtest.Request) llmtest.Reply {
+		if err := os.WriteFile(log, req.Body, 0o600); err != nil {
+			return llmtest.Fail(400, "test", err.Error())
+		}
+		return next(req)
+	})
+	ts.Defer(server.Close)
+	ts.Setenv("PROVIDER", server.URL)
+}
+
+func field(ts *testscript.TestScript, negated bool, args []string) {
+	if got := gjson.Get(ts.ReadFile(args[0]), args[1]).String(); (got == args[2]) == negated {
+		ts.Fatalf("%s is %q", args[1], got)
+	}
+}
+
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	value := gjson.Get(ts.ReadFile(args[1]), args[2])
+	if !value.Exists() {
+		ts.Fatalf("there is no %s", args[2])
+	}
+	ts.Setenv(args[0], value.String())
+}
+
+func conforms(ts *testscript.TestScript, _ bool, args []string) {
+	for line := range strings.SplitSeq(strings.TrimSpace(ts.ReadFile(args[1])), "\n") {
+		if err := spec.Schema(schemas.Get(args[0])).Validate([]byte(line)); err != nil {
+			ts.Fatalf("%v in %s", err, line)
+		}
+	}
+}

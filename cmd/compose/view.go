@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/runner"
+)
+
+// viewFlags choose what standard output carries.
+type viewFlags struct{ json, events bool }
+
+func (f *viewFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result object")
+	cmd.Flags().BoolVar(&f.events, "events", false, "print the run's events, one a line")
+	cmd.MarkFlagsMutuallyExclusive("json", "events")
+}
+
+// A view shows a run: its result on standard output, all else on standard error.
+type view struct {
+	viewFlags
+	out, notes io.Writer
+	progress   terminal.Progress
+	err        error // the first failure to write to out
+}
+
+func (f *viewFlags) view(cmd *cobra.Command) *view {
+	v := &view{viewFlags: *f, out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
+	if v.progress.Notes = v.notes; !f.json && !f.events && terminal.IsTerminal(v.out) {
+		v.progress.Text = v.out
+	}
+	return v
+}
+
+func (v *view) show(e runner.Event) {
+	if v.events {
+		v.err = cmp.Or(v.err, printJSON(v.out, e))
+	} else {
+		v.progress.Show(e)
+	}
+}
+
+// finish prints a result and, if the session can go on, the command that
+// resumes it. Its error is the exit code.
+func (v *view) finish(result *runner.Result, resume []string) error {
+	switch {
+	case v.json:
+		v.err = printJSON(v.out, result)
+	case !v.events:
+		if result.Status == runner.Succeeded && !v.progress.Streamed(result) {
+			v.err = terminal.Print(v.out, v.output(result))
+		}
+		terminal.Extras(v.notes, result)
+	}
+	if terminal.IsTerminal(v.notes) && result.Usage.InputTokens > 0 {
+		terminal.Line(v.notes, terminal.Faint, "%s", terminal.Usage(result.Usage))
+	}
+	code := exitSuspended
+	switch result.Status {
+	case runner.Succeeded:
+		if v.err != nil {
+			terminal.Line(v.notes, terminal.Failure, "compose: the run succeeded, but its result could not be written: %v", v.err)
+			return exitFailed
+		}
+		return nil
+	case runner.Suspended:
+		terminal.Line(v.notes, terminal.Caution, "Suspended.")
+	case runner.Cancelled:
+		code = exitCancelled
+		terminal.Line(v.notes, terminal.Caution, "Cancelled.")
+	default:
+		if code = exitFailed; result.Error.Code == runner.CodeConflict {
+			code = exitConflict
+		}
+		terminal.Line(v.notes, terminal.Failure, "compose: %s: %s", result.Error.Code, result.Error.Message)
+	}
+	terminal.Waiting(v.notes, result.Deferred, resume)
+	return code
+}
+
+func (v *view) output(result *runner.Result) string {
+	var indented bytes.Buffer
+	if result.Structured && terminal.IsTerminal(v.out) && json.Indent(&indented, result.Output, "", "  ") == nil {
+		return indented.String()
+	}
+	return result.Text()
+}

@@ -1,0 +1,43 @@
+// Package attach reads files that travel with a message.
+package attach
+
+import (
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"path/filepath"
+	"strings"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+// Read opens a file with the given function, such as [os.Open], and returns it
+// as an attachment. Its content decides its media type, and text becomes UTF-8.
+func Read[F io.ReadCloser](open func(string) (F, error), path string) (llm.Attachment, error) {
+	f, err := open(path)
+	if err != nil {
+		return llm.Attachment{}, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, runner.MaxMessageSize+1))
+	if err != nil {
+		return llm.Attachment{}, err
+	}
+	if len(data) > runner.MaxMessageSize {
+		return llm.Attachment{}, fmt.Errorf("%s is larger than %d MiB", path, runner.MaxMessageSize>>20)
+	}
+	a := llm.Attachment{Name: filepath.Base(path), Data: data}
+	switch a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";"); a.MediaType {
+	case "application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp":
+		return a, nil
+	}
+	if content, err := text.DecodeAny(data); err == nil {
+		a.MediaType, a.Data = "text/plain", []byte(content)
+	} else if named := mime.TypeByExtension(filepath.Ext(path)); strings.HasPrefix(named, "application/") {
+		a.MediaType = named // tells apart the formats that are all ZIP inside
+	}
+	return a, nil
+}

@@ -1,0 +1,103 @@
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+// Progress shows a run's events as they come. Where Notes is no terminal, it
+// gets only warnings.
+type Progress struct {
+	Text  io.Writer // for the streamed answer; nil to show none
+	Notes io.Writer
+
+	answer  strings.Builder // what the last model call has streamed
+	midLine bool
+}
+
+// Show is a [runner.Request.OnEvent].
+func (p *Progress) Show(e runner.Event) {
+	switch data := e.Data.(type) {
+	case *runner.TextDelta:
+		if p.Text != nil && len(e.Path) == 0 {
+			p.answer.WriteString(data.Text)
+			p.midLine = !strings.HasSuffix(data.Text, "\n")
+			fmt.Fprint(p.Text, text.Printable(data.Text))
+		}
+	case *runner.ModelStarted:
+		if len(e.Path) == 0 {
+			p.answer.Reset()
+		}
+	case *runner.Warning:
+		p.endLine()
+		Line(p.Notes, Caution, "warning: %s", data.Message)
+	case *runner.ModelRetried:
+		p.note(e, Caution, "↻ %s", data.Message)
+	case *runner.ToolStarted:
+		p.note(e, Plain, "→ %s %s", data.Name, data.Args)
+	case *runner.ToolFinished:
+		if data.IsError {
+			p.note(e, Failure, "✗ %s: %s", data.Name, data.Content)
+		} else if data.Output == nil {
+			p.note(e, Faint, "✓ %s: %s", data.Name, data.Content)
+		}
+	case *runner.Retrieved:
+		p.note(e, Faint, "· %s: %d passages for %q", data.Layer, len(data.Passages), data.Query)
+	case *runner.Compacted:
+		p.note(e, Faint, "· compacted (%s) from %d to %d tokens", data.Step, data.TokensBefore, data.TokensAfter)
+	case *runner.RunRecovered:
+		p.note(e, Faint, "· taking over the interrupted run")
+	case *runner.Result:
+		p.endLine()
+	}
+}
+
+// Streamed reports whether a result's output is on the screen already.
+func (p *Progress) Streamed(result *runner.Result) bool {
+	return p.answer.Len() > 0 && p.answer.String() == result.Text()
+}
+
+func (p *Progress) note(e runner.Event, style lipgloss.Style, format string, args ...any) {
+	if IsTerminal(p.Notes) {
+		p.endLine()
+		indent := strings.Repeat("  ", len(e.Path))
+		Line(p.Notes, style, "%s%s", indent, text.Line(fmt.Sprintf(format, args...), max(Width(p.Notes)-len(indent)-1, 10)))
+	}
+}
+
+func (p *Progress) endLine() {
+	if p.midLine {
+		p.midLine = false
+		fmt.Fprintln(p.Text)
+	}
+}
+
+// Usage returns tokens and cost in a few words.
+func Usage(u llm.Usage) string {
+	line := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
+	if u.Cost != nil {
+		line += fmt.Sprintf(", %s %s", u.Cost, u.Currency)
+	}
+	return line
+}
+
+// Extras lists a result's citations and files.
+func Extras(w io.Writer, result *runner.Result) {
+	for _, c := range result.Citations {
+		if c.Unknown {
+			Line(w, Caution, "[%d] cites nothing that was retrieved", c.Number)
+		} else {
+			Line(w, Faint, "[%d] %s:%d-%d", c.Number, c.Source, c.Lines[0], c.Lines[1])
+		}
+	}
+	for _, f := range result.Files {
+		Line(w, Faint, "file %s (%d bytes): %s", f.Name, f.Size, f.Path)
+	}
+}

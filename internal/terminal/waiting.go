@@ -1,0 +1,118 @@
+package terminal
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// Waiting lists the calls that wait, and completes the words of a resume
+// command with the flags that answer them.
+func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
+	questions := 0
+	for _, call := range calls {
+		if askhuman.FormOf(call) != nil {
+			questions++
+		}
+	}
+	resume = slices.Clone(resume)
+	for _, call := range calls {
+		Line(w, Strong, "%s: %s", call.ID, headline(call))
+		Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
+		switch form := askhuman.FormOf(call); {
+		case call.Kind == snapshot.KindApproval:
+			resume = append(resume, "--approve", call.ID)
+		case form == nil:
+			resume = append(resume, "--result", call.ID+`="RESULT"`)
+		case questions == 1 && len(form.Fields)+len(form.Actions) <= 2:
+			resume = append(resume, "--answer", shortAnswer(form))
+		default:
+			resume = append(resume, "--result", call.ID+"="+schema.Text(longAnswer(form)))
+		}
+	}
+	Line(w, Plain, "\nTo continue:\n  %s", Command(resume...))
+	if slices.ContainsFunc(calls, func(c runner.DeferredCall) bool { return c.Kind == snapshot.KindUncertain }) {
+		Line(w, Faint, "For a call that was interrupted, --approve ID runs it again and --deny ID does not.")
+	} else if slices.Contains(resume, "--approve") {
+		Line(w, Faint, "To refuse a call, write --deny in place of its --approve.")
+	}
+}
+
+func headline(call runner.DeferredCall) string {
+	switch {
+	case askhuman.FormOf(call) != nil:
+		return "a question waits for an answer"
+	case call.Kind == snapshot.KindApproval:
+		return call.Name + " waits for approval"
+	case call.Kind == snapshot.KindUncertain:
+		return call.Name + " was interrupted, and may have taken effect"
+	}
+	return call.Name + " waits for its result"
+}
+
+// details shows a call's arguments whole: what is approved is what runs.
+func details(call runner.DeferredCall) string {
+	form := askhuman.FormOf(call)
+	if form == nil {
+		var indented bytes.Buffer
+		if len(call.Args) < 70 || json.Indent(&indented, call.Args, "", "  ") != nil {
+			return string(call.Args)
+		}
+		return indented.String()
+	}
+	lines := []string{form.Title, form.Question, form.Markdown}
+	for _, field := range form.Fields {
+		lines = append(lines, fmt.Sprintf("- %s (%s)", field.Label, placeholder(field)))
+	}
+	for _, action := range form.Actions {
+		if len(form.Actions) > 1 {
+			lines = append(lines, fmt.Sprintf("[%s] %s", action.ID, action.Label))
+		}
+	}
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}
+
+func placeholder(field askhuman.Field) string {
+	var values []string
+	for _, option := range field.Options {
+		values = append(values, option.Value)
+	}
+	switch field.Type {
+	case askhuman.Select:
+		return strings.Join(values, " | ")
+	case askhuman.Paragraph:
+		return "text"
+	}
+	return string(field.Type) + ": {name, media_type, data}"
+}
+
+func shortAnswer(form *askhuman.Form) string {
+	switch {
+	case len(form.Actions) > 1:
+		return form.Actions[0].ID
+	case len(form.Fields) == 1 && form.Fields[0].Type == askhuman.Select:
+		return form.Fields[0].Options[0].Value
+	}
+	return "YOUR ANSWER"
+}
+
+func longAnswer(form *askhuman.Form) askhuman.Answer {
+	answer := askhuman.Answer{Action: form.Actions[0].ID, Values: map[string]any{}}
+	for _, field := range form.Fields {
+		if answer.Values[field.Name] = "…"; field.Type == askhuman.Select {
+			answer.Values[field.Name] = field.Options[0].Value
+		}
+	}
+	if len(form.Fields) == 0 {
+		answer.Message = "…"
+	}
+	return answer
+}

@@ -94,7 +94,7 @@ func (f *responses) assistant(b []byte, m *llm.Message) []byte {
 			b = wire.Field(b, `,"name":`, block.Call.Name)
 			b = append(wire.Field(b, `,"arguments":`, wire.Args(*block.Call)), '}')
 		default:
-			b = wire.Field(b, `,{"role":"assistant","content":`, block.Text)
+			b = wire.Field(b, `,{"type":"message","role":"assistant","content":`, block.Text)
 			if block.Phase != "" {
 				b = wire.Field(b, `,"phase":`, block.Phase)
 			}

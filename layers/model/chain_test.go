@@ -217,7 +217,7 @@ func TestAfterAnOverflowInfoDescribesTheModelThatOverflowed(t *testing.T) {
 	equal(t, 9000, llm.Describe(m).ContextWindow)
 	_, err := m.Generate(t.Context(), &llm.Request{Messages: []*llm.Message{{Role: llm.RoleUser, Text: "hi"}}}, nil)
 	equal(t, llm.CodeContextOverflow, runner.AsError(err).Code)
-	equal(t, llm.Info{Provider: "anthropic", Name: "second", ContextWindow: 500, MaxOutputTokens: 16384}, llm.Describe(m))
+	equal(t, llm.Info{Provider: "anthropic", Name: "second", ContextWindow: 500, MaxOutputTokens: 125}, llm.Describe(m))
 }
 
 func TestACutStreamKeepsItsTextAndResumesAtAnotherProvider(t *testing.T) {

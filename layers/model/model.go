@@ -31,7 +31,7 @@ type Config struct {
 	APIKeyEnv     string                     `json:"api_key_env,omitempty" secret:"true" doc:"The name of the variable that holds the key. Default: the provider's usual one."`
 	Headers       map[string]string          `json:"headers,omitempty" secret:"true" doc:"Headers for every request."`
 	Stream        *bool                      `json:"stream,omitempty" default:"true" doc:"Whether to ask for answers piece by piece."`
-	StallTimeout  spec.Duration              `json:"stall_timeout,omitempty" default:"5m" doc:"How long a stream may be silent before it has failed; 0 for no limit."`
+	StallTimeout  spec.Duration              `json:"stall_timeout,omitempty" default:"5m" doc:"How long a stream, or a call for embeddings or a ranking, may be silent before it has failed; 0 for no limit."`
 	Settings      provider.Settings          `json:"settings,omitzero" doc:"Sampling, reasoning and the like, under the same names for every provider."`
 	ExtraBody     map[string]json.RawMessage `json:"extra_body,omitempty" doc:"Further keys for the top level of every request, in the provider's own terms. A null removes a key."`
 	ContextWindow int                        `json:"context_window,omitempty" min:"1" doc:"The most tokens that the model takes. Default: that of a known model."`

@@ -41,7 +41,12 @@ func newModel(c provider.Config) (llm.Model, error) {
 	} else {
 		f.budget = map[string]int{"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}[level]
 	}
-	c.Settings.MaxTokens = cmp.Or(c.Settings.MaxTokens, defaultCap+f.budget)
+	if c.Settings.MaxTokens == 0 {
+		c.Settings.MaxTokens = defaultCap + f.budget
+		if quarter := c.ContextWindow / 4; quarter > 0 {
+			c.Settings.MaxTokens = min(c.Settings.MaxTokens, quarter)
+		}
+	}
 	c.BaseURL = cmp.Or(c.BaseURL, baseURL)
 	path := "v1/messages"
 	if strings.HasSuffix(strings.TrimRight(c.BaseURL, "/"), "/v1") { // as other providers' addresses end

@@ -74,8 +74,8 @@ func (item inputItem) addTo(r *Request) error {
 			return errors.New("the encrypted content could not be verified")
 		}
 		m.Reasoning += item.Summary[0].Text
-	case item.Role != "user" && item.Role != "assistant":
-		return fmt.Errorf("the role %q is not allowed here", item.Role)
+	case item.Role != "user" && (item.Role != "assistant" || item.Type != "message"):
+		return fmt.Errorf("the role %q is not allowed in an item of the type %q", item.Role, item.Type)
 	}
 	var err error
 	for _, p := range content {

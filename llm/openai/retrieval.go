@@ -1,11 +1,9 @@
 package openai
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 
@@ -90,19 +88,7 @@ func (m model) post(ctx context.Context, path string, request any) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, m.URL(path).String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	resp, err := m.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(resp.Body, 256<<20)); err != nil && ctx.Err() == nil {
-		return nil, wire.Broken("connection", "the reply broke off: "+err.Error())
-	}
-	return body, err
+	return m.Post(ctx, path, body)
 }
 
 func overlay(object []byte, extra map[string]json.RawMessage) ([]byte, error) {

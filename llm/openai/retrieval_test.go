@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -50,5 +51,20 @@ func TestEmbedAndRerank(t *testing.T) {
 		if words, ok := tt.want.(string); ok && (err == nil || !strings.Contains(err.Error(), words)) || !ok && !cmp.Equal(got, tt.want) {
 			t.Errorf("%s: got %v, %v; want %v", tt.reply, got, err, tt.want)
 		}
+	}
+}
+
+func TestASilentEmbedderIsGivenUp(t *testing.T) {
+	s := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	defer s.Close()
+	m, err := openai.Chat().New(provider.Config{Model: "m", BaseURL: s.URL, StallTimeout: 20 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := m.(llm.Embedder).Embed(t.Context(), []string{"a"}); err == nil || !strings.Contains(err.Error(), "nothing came for 20ms") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -47,9 +47,12 @@ type Config struct {
 	Headers map[string]string // they replace the adapter's own
 	// NoStream asks for each answer whole.
 	NoStream bool
-	// StallTimeout, if positive, fails a stream that is silent for so long.
+	// StallTimeout, if positive, fails a stream that is silent for so long, and
+	// a call for embeddings or a ranking that takes so long.
 	StallTimeout time.Duration
-	Settings     Settings
+	// ContextWindow is the model's, if it is known.
+	ContextWindow int
+	Settings      Settings
 	// ExtraBody is laid over the top level of each request. A null removes
 	// the key.
 	ExtraBody map[string]json.RawMessage

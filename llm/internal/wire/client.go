@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -110,6 +111,28 @@ func (c *Client) Generate(ctx context.Context, req *llm.Request, stream func(llm
 		err = broken(call, "the reply from "+address(c.url)+" broke off", err)
 	}
 	return answer.Result(), c.conceal(err)
+}
+
+// Post sends body to another of the host's APIs, and returns the whole reply.
+func (c *Client) Post(ctx context.Context, path string, body []byte) ([]byte, error) {
+	if c.StallTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.StallTimeout, stalled(c.StallTimeout))
+		defer cancel()
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL(path).String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	resp, err := c.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply)); err != nil {
+		return nil, broken(ctx, "the reply from "+address(req.URL)+" broke off", err)
+	}
+	return body, nil
 }
 
 // A watchdog runs its timer while it waits for the body.

@@ -9,30 +9,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
 )
-
-// transport keeps a connection for each of many concurrent runs, where the
-// default one keeps two.
-var transport = sync.OnceValue(func() http.RoundTripper {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 15 * time.Second,
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
-		MaxIdleConnsPerHost: 1024,
-		IdleConnTimeout:     90 * time.Second,
-	}
-})
 
 // An Endpoint is a provider's address with the headers that it wants.
 type Endpoint struct {
@@ -94,7 +78,7 @@ func (e *Endpoint) Do(req *http.Request) (*http.Response, error) {
 	req.Host = e.header.Get("Host")
 	resp, err := e.client.Do(req)
 	if err != nil {
-		return nil, broken(req.Context(), "cannot reach "+address(req.URL), err)
+		return nil, broken(req.Context(), "no reply from "+address(req.URL), err)
 	}
 	if resp.StatusCode/100 == 2 {
 		return resp, nil

@@ -22,6 +22,15 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the schemas and the reference from the code")
 
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
 func golden(t *testing.T, path string, want []byte) {
 	t.Helper()
 	if *update {
@@ -29,8 +38,7 @@ func golden(t *testing.T, path string, want []byte) {
 			t.Fatal(err)
 		}
 	}
-	got, _ := os.ReadFile(path)
-	if diff := cmp.Diff(string(want), string(got)); diff != "" {
+	if diff := cmp.Diff(string(want), readFile(t, path)); diff != "" {
 		t.Errorf("%s is out of step with the code; run: go test ./schemas -update\n%s", path, diff)
 	}
 }

@@ -40,7 +40,14 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:           "testdata/script",
 		UpdateScripts: *update,
+		Condition: func(name string) (bool, error) {
+			if name != "live" {
+				return false, errors.New("unknown condition " + name)
+			}
+			return os.Getenv("COMPOSE_LIVE_URL") != "", nil
+		},
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("COMPOSE_LIVE_URL", os.Getenv("COMPOSE_LIVE_URL"))
 			env.Setenv("ROOT", root)
 			env.Setenv("EXAMPLES", filepath.Join(root, "examples", "compositions"))
 			env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, ".state"))

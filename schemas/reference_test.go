@@ -1,0 +1,80 @@
+package schemas_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+func TestReferenceMatchesTheSchema(t *testing.T) {
+	if *update { // the page is made from the new schema
+		TestSchemasMatchTheCode(t)
+	}
+	root := gjson.Parse(readFile(t, "spec.json"))
+	var page strings.Builder
+	page.WriteString("# Reference\n\nEvery key of a [spec](specs.md). `compose schema` prints the JSON Schema that this page is\n" +
+		"generated from, with `go test ./schemas -update`.\n\n## The file\n")
+	table(&page, root)
+	for _, layer := range root.Get("properties.layers.items.allOf").Array() {
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n", layer.Get("if.properties.type.const"), layer.Get("then.description"))
+		if slots := layer.Get("then.properties.deps.properties"); len(slots.Map()) > 0 {
+			page.WriteString("\n| slot | binds |\n|---|---|\n")
+			slots.ForEach(func(name, slot gjson.Result) bool {
+				fmt.Fprintf(&page, "| `%s` | %s |\n", name, cell(slot.Get("description").Str))
+				return true
+			})
+		}
+		table(&page, layer.Get("then.properties.config"))
+	}
+	golden(t, "../docs/reference.md", []byte(page.String()))
+}
+
+func table(page *strings.Builder, object gjson.Result) {
+	if len(object.Get("properties").Map()) > 0 {
+		page.WriteString("\n| key | value | meaning |\n|---|---|---|\n")
+		rows(page, object, "")
+	}
+}
+
+func rows(page *strings.Builder, object gjson.Result, prefix string) {
+	object.Get("properties").ForEach(func(key, property gjson.Result) bool {
+		value := kind(property)
+		if slices.ContainsFunc(object.Get("required").Array(), func(r gjson.Result) bool { return r.Str == key.Str }) {
+			value += ", required"
+		}
+		if fallback := property.Get("default"); fallback.Exists() {
+			value += fmt.Sprintf(", default `%s`", fallback)
+		}
+		fmt.Fprintf(page, "| `%s%s` | %s | %s |\n", prefix, key, value, cell(property.Get("description").Str))
+		rows(page, property, prefix+key.Str+".")
+		rows(page, property.Get("items"), prefix+key.Str+"[].")
+		return true
+	})
+}
+
+func kind(property gjson.Result) string {
+	var choices []string
+	for _, choice := range property.Get("anyOf.0.enum").Array() {
+		choices = append(choices, "`"+choice.Str+"`")
+	}
+	types := property.Get("type").Array()
+	if len(types) == 0 {
+		return cmp.Or(strings.Join(choices, " or "), "any")
+	}
+	name := types[0].Str
+	if len(types) == 2 && !property.Get("pattern").Exists() {
+		name += "," + types[1].Str
+	}
+	return cmp.Or(map[string]string{
+		"string": "text", "array": "list", "object": "mapping",
+		"string,number": "duration", "array,string": "text or list", "object,boolean": "JSON Schema",
+	}[name], name)
+}
+
+func cell(text string) string {
+	return strings.NewReplacer("|", `\|`, "<", "&lt;", "*", `\*`).Replace(text)
+}

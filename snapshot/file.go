@@ -49,25 +49,28 @@ func OpenFile(path string) (*File, error) {
 func (f *File) Path() string { return f.path }
 
 // Read returns the snapshot in the file, or nil if there is no file.
-func (f *File) Read() (*Snapshot, error) {
-	info, err := os.Stat(f.path)
+func (f *File) Read() (*Snapshot, error) { return ReadFile(f.path) }
+
+// ReadFile is [File.Read] for one who will not write, and so takes no hold.
+func ReadFile(path string) (*Snapshot, error) {
+	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a file", f.path)
+		return nil, fmt.Errorf("%s is not a file", path)
 	case info.Size() > MaxSize:
-		return nil, fmt.Errorf("%s: %w", f.path, errTooLarge)
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
-	data, err := os.ReadFile(f.path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	s, err := Parse(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return s, nil
 }

@@ -35,14 +35,20 @@ const busyTimeout = 30 * time.Second
 // user, if need be. Readers never wait for a writer. A transaction that is not
 // read-only takes the write lock as it begins, so it cannot lose it halfway.
 func Open(ctx context.Context, path string, durability Durability) (*sql.DB, error) {
-	db, err := open(ctx, path, durability)
+	return OpenIf(ctx, path, durability, func(*sql.DB) error { return nil })
+}
+
+// OpenIf is [Open] for a file that may be another program's: it changes nothing
+// in it unless accept agrees.
+func OpenIf(ctx context.Context, path string, durability Durability, accept func(*sql.DB) error) (*sql.DB, error) {
+	db, err := open(ctx, path, durability, accept)
 	if err != nil {
 		return nil, fmt.Errorf("open database %s: %w", path, err)
 	}
 	return db, nil
 }
 
-func open(ctx context.Context, path string, durability Durability) (*sql.DB, error) {
+func open(ctx context.Context, path string, durability Durability, accept func(*sql.DB) error) (*sql.DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -66,7 +72,10 @@ func open(ctx context.Context, path string, durability Durability) (*sql.DB, err
 	if err != nil {
 		return nil, err
 	}
-	if err := enableWAL(ctx, db); err != nil {
+	if err = accept(db); err == nil {
+		err = enableWAL(ctx, db)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil

@@ -1,0 +1,166 @@
+package session
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+func decode(data []byte, v any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(v)
+}
+
+func lastRun(s *snapshot.Snapshot) string {
+	if len(s.Lineage) == 0 {
+		return ""
+	}
+	return s.Lineage[len(s.Lineage)-1]
+}
+
+// encodeHead returns s for the store, with only the messages that follow those
+// that it shares with the stored ones.
+func encodeHead(s *snapshot.Snapshot, stored []*llm.Message) (*Head, error) {
+	kept := 0
+	for kept < min(len(stored), len(s.Messages)) && stored[kept] == s.Messages[kept] {
+		kept++
+	}
+	messages, err := schema.Encode(s.Messages[kept:])
+	if err != nil {
+		return nil, err
+	}
+	rest := *s
+	rest.Messages = []*llm.Message{}
+	state, err := schema.Encode(&rest)
+	return &Head{Session: s.Session, Revision: s.Revision, LastRun: lastRun(s), State: state, Parts: []Part{{kept, messages}}}, err
+}
+
+func decodeHead(head *Head) (*snapshot.Snapshot, error) {
+	if len(head.State) == 0 {
+		return nil, runner.Errorf(runner.CodeInvalidRequest, "the session %q was %w: it has been pruned, and its name is not used again", head.Session, ErrNotFound)
+	}
+	s := new(snapshot.Snapshot)
+	err := decode(head.State, s)
+	for i := 0; i < len(head.Parts) && err == nil; i++ {
+		var messages []*llm.Message
+		if part := head.Parts[i]; part.From > len(s.Messages) {
+			err = fmt.Errorf("the messages from %d to %d are missing", len(s.Messages), part.From)
+		} else if err = json.Unmarshal(part.Messages, &messages); err == nil {
+			s.Messages = append(s.Messages[:part.From], messages...)
+		}
+	}
+	if err != nil {
+		return nil, runner.Errorf(runner.CodeStoreError, "the stored session %q is damaged: %w", head.Session, err)
+	}
+	return s, nil
+}
+
+// sameContent reports whether two snapshots differ at most in how their JSON is laid out.
+func sameContent(a, b *snapshot.Snapshot) bool {
+	first, errA := schema.Encode(a)
+	second, errB := schema.Encode(b)
+	if errA != nil || errB != nil || bytes.Equal(first, second) {
+		return errA == nil && errB == nil
+	}
+	treeA, _ := schema.Decode(first) // they were just encoded
+	treeB, _ := schema.Decode(second)
+	return schema.Text(treeA) == schema.Text(treeB)
+}
+
+// An answer is the model's latest message, and the event that holds it.
+type answer struct {
+	seq     int
+	message *llm.Message
+}
+
+// A storedResult may leave to an earlier event the text that it would repeat.
+type storedResult struct {
+	*runner.Result
+	OutputAt    int `json:"output_at,omitempty"`
+	ReasoningAt int `json:"reasoning_at,omitempty"`
+}
+
+// shortText is the length up to which repeating a text is cheaper than looking it up.
+const shortText = 128
+
+func encodeEvent(e runner.Event, last answer) (Record, error) {
+	var value any = e.Data
+	if result, ok := e.Data.(*runner.Result); ok && last.message != nil {
+		lean := *result
+		stored := storedResult{Result: &lean}
+		if len(lean.Output) > shortText && !lean.Structured && lean.Text() == last.message.Text {
+			lean.Output, stored.OutputAt = nil, last.seq
+		}
+		if len(lean.Reasoning) > shortText && lean.Reasoning == last.message.Reasoning {
+			lean.Reasoning, stored.ReasoningAt = "", last.seq
+		}
+		value = stored
+	}
+	data, err := schema.Encode(value)
+	return Record{Seq: e.Seq, Time: e.Time, Type: e.Type, Path: e.Path, Data: data}, err
+}
+
+// decodeEvent is the inverse of encodeEvent. It asks for a message by its event's seq.
+func decodeEvent(runID string, r Record, messageAt func(seq int) (*llm.Message, error)) (e runner.Event, err error) {
+	e = runner.Event{Seq: r.Seq, RunID: runID, Time: r.Time.UTC(), Type: r.Type, Path: append([]string{}, r.Path...)}
+	if e.Data, err = runner.ParseEventData(r.Type, r.Data); err != nil || !e.Terminal() {
+		return e, err
+	}
+	stored := storedResult{Result: e.Data.(*runner.Result)}
+	if err := decode(r.Data, &stored); err != nil || stored.OutputAt+stored.ReasoningAt == 0 {
+		return e, err
+	}
+	m, err := messageAt(max(stored.OutputAt, stored.ReasoningAt))
+	if err == nil && stored.ReasoningAt > 0 {
+		stored.Reasoning = m.Reasoning
+	}
+	if err == nil && stored.OutputAt > 0 {
+		stored.Output, err = schema.Encode(m.Text)
+	}
+	return e, err
+}
+
+// A storedRequest is the part of a request that can wait in a queue.
+type storedRequest struct {
+	Prompt      string           `json:"prompt,omitempty"`
+	Attachments []llm.Attachment `json:"attachments,omitempty"`
+	Inputs      map[string]any   `json:"inputs,omitempty"`
+	Answers     runner.Answers   `json:"answers,omitzero"`
+	Mode        runner.Mode      `json:"mode,omitempty"`
+	Abandon     bool             `json:"abandon,omitempty"`
+	AllowDrift  bool             `json:"allow_drift,omitempty"`
+}
+
+func encodeRequest(r *runner.Request) ([]byte, error) {
+	return schema.Encode(storedRequest{r.Prompt, r.Attachments, r.Inputs, r.Answers, r.Mode, r.Abandon, r.AllowDrift})
+}
+
+func decodeRequest(data []byte, r *runner.Request) error {
+	var s storedRequest
+	err := decode(data, &s)
+	r.Prompt, r.Attachments, r.Inputs, r.Answers = s.Prompt, s.Attachments, s.Inputs, s.Answers
+	r.Mode, r.Abandon, r.AllowDrift = s.Mode, s.Abandon, r.AllowDrift || s.AllowDrift
+	return err
+}
+
+// digest tells the request from any that asks for something else.
+func (t *target) digest() string {
+	req := t.req.Request
+	req.AllowDrift = false            // it may be added to a command that is repeated
+	request, _ := encodeRequest(&req) // the runner refuses what does not encode
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q %q ", t.plan.Spec.Name, t.req.Session, t.req.Fork)
+	if s := req.Snapshot; s != nil {
+		fmt.Fprintf(sum, "%q %d %q ", s.Session, s.Revision, lastRun(s))
+	}
+	sum.Write(request)
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}

@@ -1,0 +1,236 @@
+package session
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/proc"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// A journal is a held run's way to the store: a [runner.Journal] behind a fence.
+type journal struct {
+	host         *Host
+	run, session string
+	ctx          context.Context // for the store; never done
+	running      context.Context // for the run
+	stop         context.CancelCauseFunc
+	fence        atomic.Int64 // 0 before the claim and once the run is left
+
+	// Of the events so far, which the runner hands over one commit at a time.
+	base    []*llm.Message
+	context map[string]any
+	answer  answer
+	files   map[string]string // the digests of those stored, by name
+
+	ownerMu sync.Mutex
+	owner   owner
+
+	steeringMu sync.Mutex
+	steering   chan string
+	heard      []string
+	steered    int // how many of those were passed on, also by earlier owners
+}
+
+// takeOver claims a run from its previous owner, if any, and ends what that left running.
+func (j *journal) takeOver(run *Run, file string) error {
+	previous := parseOwner(run.Owner)
+	j.owner.Groups = previous.Groups // in case this owner dies before it has ended them
+	replies, err := j.host.store.Write(j.ctx, Commit{
+		Run: j.run, Fence: run.Fence, Step: TakeOver, Lease: j.host.Lease, Owner: j.owner.String(), File: file,
+	})
+	if err != nil {
+		return storeError(err)
+	} else if replies[0].Lost {
+		return heldError(j.session)
+	}
+	j.fence.Store(int64(run.Fence + 1))
+	previous.killGroups()
+	j.hear(replies[0])
+	return nil
+}
+
+// drive makes the run.
+func (j *journal) drive(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
+	j.base, req.RunID, req.Journal = req.Snapshot.Messages, j.run, j
+	if store, ok := j.host.store.(interface{ Files() []string }); ok {
+		req.Protected = slices.Concat(req.Protected, store.Files())
+	}
+	steered := 0
+	for _, e := range req.Recover {
+		if _, ok := e.Data.(*runner.Steered); ok {
+			steered++
+		}
+		j.note(e)
+	}
+	if req.Steering == nil {
+		req.Steering = j.listen(steered)
+	}
+	return runner.Run(proc.WithRecorder(j.running, j.recordGroup), plan, req)
+}
+
+func (j *journal) note(e runner.Event) {
+	switch data := e.Data.(type) {
+	case *runner.RunStarted:
+		j.context = data.Context
+	case *runner.ModelFinished:
+		if data.Message != nil && len(e.Path) == 0 {
+			j.answer = answer{e.Seq, data.Message}
+		}
+	}
+}
+
+// Append implements [runner.Journal].
+func (j *journal) Append(_ context.Context, events []runner.Event) error {
+	return j.write(Commit{}, events)
+}
+
+// Finish implements [runner.Journal].
+func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapshot.Snapshot) error {
+	head, err := encodeHead(next, j.base)
+	if err != nil {
+		return storeError(err)
+	}
+	labels := make(map[string]string, len(j.context))
+	for key, value := range j.context {
+		labels[key] = schema.Text(value)
+	}
+	for _, call := range next.Deferred {
+		head.Waiting = append(head.Waiting, Pending{DeferredCall: call, Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: labels})
+	}
+	return j.write(Commit{Step: End, Head: head}, events)
+}
+
+// reject ends a queued run that the runner has refused.
+func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Result, error) {
+	result := runner.Refused(cause)
+	result.RunID, result.Session = j.run, j.session
+	e := runner.Event{Seq: 1, RunID: j.run, Time: time.Now().UTC(), Type: "run_failed", Path: []string{}, Data: result}
+	if err := j.write(Commit{Step: End}, []runner.Event{e}); err != nil {
+		return nil, err
+	}
+	if onEvent != nil {
+		onEvent(e)
+	}
+	return result, cause
+}
+
+func (j *journal) write(c Commit, events []runner.Event) (err error) {
+	c.Events = make([]Record, len(events))
+	for i, e := range events {
+		switch j.note(e); data := e.Data.(type) {
+		case *runner.ToolFinished:
+			j.attach(&c, data.Files)
+		case *runner.Result:
+			j.attach(&c, data.Files)
+			c.Status, c.Usage = data.Status, data.Usage
+		}
+		if c.Events[i], err = encodeEvent(e, j.answer); err != nil {
+			return storeError(err)
+		}
+	}
+	return j.commit(c)
+}
+
+// attach adds the contents of exported files, so that any machine can serve them.
+func (j *journal) attach(c *Commit, files []runner.File) {
+	for _, file := range files {
+		if digest, stored := j.files[file.Name]; stored && digest == file.SHA256 {
+			continue
+		}
+		data, err := os.ReadFile(file.Path)
+		if err != nil { // it has no copy here, as when an earlier owner stored it
+			continue
+		}
+		if c.Files == nil {
+			c.Files = map[string][]byte{}
+		}
+		if j.files == nil {
+			j.files = map[string]string{}
+		}
+		c.Files[file.Name], j.files[file.Name] = data, file.SHA256
+	}
+}
+
+func (j *journal) commit(c Commit) error {
+	fence := j.fence.Load()
+	if c.Run, c.Fence = j.run, int(fence); c.Step != Keep {
+		j.fence.Store(0) // a renewal that this commit shuts out has lost nothing
+	}
+	replies, err := j.host.store.Write(j.ctx, c)
+	if err != nil {
+		if c.Step != Keep {
+			j.fence.Store(fence)
+		}
+		return storeError(err)
+	}
+	if j.hear(replies[0]); replies[0].Lost {
+		return j.lost()
+	}
+	return nil
+}
+
+func (j *journal) lost() error {
+	return refusal(runner.CodeConflict, ReasonHeld, "this process lost its lease on the run %s, and another has taken it over", j.run)
+}
+
+// leave gives the run up, unless that was done. If the store fails, the lease runs out.
+func (j *journal) leave(step Step) {
+	if j.fence.Load() > 0 {
+		_ = j.commit(Commit{Step: step})
+	}
+}
+
+// recordGroup stores a process group, for whoever takes over to end.
+func (j *journal) recordGroup(group proc.Group) {
+	if group.Born == "" || j.fence.Load() == 0 {
+		return
+	}
+	j.ownerMu.Lock()
+	defer j.ownerMu.Unlock()
+	over := func(g proc.Group) bool { return proc.Born(g.PID) != g.Born }
+	j.owner.Groups = append(slices.DeleteFunc(j.owner.Groups, over), group)
+	_ = j.commit(Commit{Owner: j.owner.String()}) // a store that fails will fail the call's result too
+}
+
+// hear acts on what the store says of the run.
+func (j *journal) hear(reply Reply) {
+	switch {
+	case j.fence.Load() == 0:
+	case reply.Lost:
+		j.stop(j.lost())
+	case reply.Cancel:
+		j.stop(context.Canceled)
+	case len(reply.Steering) > 0:
+		j.steeringMu.Lock()
+		defer j.steeringMu.Unlock()
+		if len(reply.Steering) > len(j.heard) {
+			j.heard = reply.Steering
+		}
+		j.forward()
+	}
+}
+
+// listen returns the channel of the stored messages after the first few.
+func (j *journal) listen(skip int) <-chan string {
+	j.steeringMu.Lock()
+	defer j.steeringMu.Unlock()
+	j.steering, j.steered = make(chan string, 16), skip
+	j.forward()
+	return j.steering
+}
+
+// forward passes on the messages that fit. The others wait for the next reply.
+func (j *journal) forward() {
+	for ; j.steered < len(j.heard) && len(j.steering) < cap(j.steering); j.steered++ {
+		j.steering <- j.heard[j.steered]
+	}
+}

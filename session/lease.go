@@ -1,0 +1,116 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/internal/proc"
+)
+
+// An owner is the process that holds a run, and the process groups that the run
+// has started. A store keeps it as text.
+type owner struct {
+	Host    string       `json:"host"`
+	Process proc.Process `json:"process"`
+	Groups  []proc.Group `json:"groups,omitempty"`
+}
+
+func parseOwner(text string) (o owner) {
+	_ = json.Unmarshal([]byte(text), &o) // of an unknown owner, only the lease tells
+	return o
+}
+
+func (o owner) String() string {
+	text, _ := json.Marshal(o) // plain values always encode
+	return string(text)
+}
+
+func (o owner) killGroups() {
+	for _, group := range o.Groups {
+		group.Kill()
+	}
+}
+
+// abandoned reports whether a run's owner is known to have left, whatever its lease says.
+func (h *Host) abandoned(run *Run) bool {
+	o := parseOwner(run.Owner)
+	if o.Host == h.id {
+		return h.holding(run.ID) == nil
+	}
+	return o.Process.Gone()
+}
+
+func (h *Host) holding(runID string) *journal {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.held[runID]
+}
+
+// hold registers a run ahead of its claim, so that the host never takes its own
+// run for an abandoned one.
+func (h *Host) hold(ctx context.Context, run *Run) (*journal, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.held[run.ID] != nil {
+		return nil, heldError(run.Session)
+	}
+	j := &journal{
+		host: h, run: run.ID, session: run.Session, ctx: context.WithoutCancel(ctx),
+		owner: owner{Host: h.id, Process: proc.Self()},
+	}
+	j.running, j.stop = context.WithCancelCause(ctx)
+	if h.held[run.ID] = j; !h.beating {
+		h.beating = true
+		time.AfterFunc(h.pulse(), h.beat)
+	}
+	return j, nil
+}
+
+// letGo ends a hold. A run that has not ended is left to be recovered.
+func (h *Host) letGo(j *journal) {
+	j.leave(Release)
+	j.stop(nil)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.held, j.run)
+}
+
+func (h *Host) pulse() time.Duration { return min(time.Second, h.Lease/4) }
+
+// beat renews every lease, for as long as there are any.
+func (h *Host) beat() {
+	h.mu.Lock()
+	journals := slices.Collect(maps.Values(h.held))
+	h.beating = len(journals) > 0
+	h.mu.Unlock()
+	if len(journals) > 0 {
+		h.renew(journals)
+		time.AfterFunc(h.pulse(), h.beat)
+	}
+}
+
+// renew extends leases in one commit, and passes on what others have asked of the runs.
+func (h *Host) renew(journals []*journal) {
+	// One order for all, so that two stores' row locks cannot wait for each other.
+	slices.SortFunc(journals, func(a, b *journal) int { return cmp.Compare(a.run, b.run) })
+	var commits []Commit
+	var claimed []*journal
+	for _, j := range journals {
+		if fence := j.fence.Load(); fence > 0 {
+			commits, claimed = append(commits, Commit{Run: j.run, Fence: int(fence), Lease: h.Lease}), append(claimed, j)
+		}
+	}
+	if len(commits) == 0 {
+		return
+	}
+	// After a failure the next beat tries again; the fence guards a lease that lapses.
+	if replies, err := h.store.Write(context.Background(), commits...); err == nil {
+		for i, reply := range replies {
+			claimed[i].hear(reply)
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// Snapshot returns a session as its last finished run left it.
+func (h *Host) Snapshot(ctx context.Context, session string) (*snapshot.Snapshot, error) {
+	if h.store == nil {
+		return nil, errNoStore
+	}
+	head, err := h.store.Head(ctx, session)
+	if errors.Is(err, ErrNotFound) {
+		return nil, notFound("session", session)
+	} else if err != nil {
+		return nil, storeError(err)
+	}
+	return decodeHead(head)
+}
+
+// Runs lists runs, the newest first. One whose owner has died on this machine
+// is not Held, even if its lease has yet to lapse.
+func (h *Host) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
+	if h.store == nil {
+		return nil, errNoStore
+	}
+	runs, err := h.store.Runs(ctx, f)
+	for i := range runs {
+		runs[i].Held = runs[i].Held && !h.abandoned(&runs[i])
+	}
+	return runs, storeError(err)
+}
+
+// Find returns one run.
+func (h *Host) Find(ctx context.Context, runID string) (*Run, error) {
+	runs, err := h.Runs(ctx, RunFilter{ID: runID, Limit: 1})
+	if err != nil {
+		return nil, err
+	} else if len(runs) == 0 || runID == "" {
+		return nil, notFound("run", runID)
+	}
+	return &runs[0], nil
+}
+
+// Events lists a run's events after a seq, in order. A limit of 0 is none.
+func (h *Host) Events(ctx context.Context, runID string, after, limit int) ([]runner.Event, error) {
+	if h.store == nil {
+		return nil, errNoStore
+	}
+	records, err := h.store.Events(ctx, runID, after, limit)
+	if err != nil {
+		return nil, storeError(err)
+	}
+	events := make([]runner.Event, len(records))
+	for i, record := range records {
+		events[i], err = decodeEvent(runID, record, func(seq int) (*llm.Message, error) { return h.message(ctx, runID, seq, record.Seq) })
+		if err != nil {
+			return nil, runner.Errorf(runner.CodeStoreError, "the event %d of the run %s cannot be read: %w", record.Seq, runID, err)
+		}
+	}
+	return events, nil
+}
+
+// message returns the model's message that a later event refers to.
+func (h *Host) message(ctx context.Context, runID string, seq, later int) (*llm.Message, error) {
+	if seq < later {
+		events, err := h.Events(ctx, runID, seq-1, 1)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range events {
+			if data, ok := e.Data.(*runner.ModelFinished); ok && data.Message != nil {
+				return data.Message, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the event %d has no message", seq)
+}
+
+// Result returns a run's result, without a snapshot. Of one that has not ended
+// it has the status, and the usage so far.
+func (h *Host) Result(ctx context.Context, runID string) (*runner.Result, error) {
+	run, err := h.Find(ctx, runID)
+	if err != nil {
+		return nil, err
+	}
+	if !run.Ended.IsZero() {
+		_, result, err := h.terminal(ctx, run)
+		return result, err
+	}
+	events, err := h.Events(ctx, runID, 0, 0)
+	if err != nil {
+		return nil, err
+	}
+	result := &runner.Result{
+		RunID: run.ID, Session: run.Session, Status: run.Status,
+		Deferred: []runner.DeferredCall{}, Citations: []runner.Citation{}, Files: []runner.File{},
+	}
+	for _, e := range events {
+		if data, ok := e.Data.(*runner.ModelFinished); ok {
+			result.Usage = result.Usage.Add(data.Usage)
+		}
+	}
+	return result, nil
+}
+
+// terminal returns the last event of a run that has ended, and its data.
+func (h *Host) terminal(ctx context.Context, run *Run) (runner.Event, *runner.Result, error) {
+	events, err := h.Events(ctx, run.ID, run.Events-1, 1)
+	if err != nil {
+		return runner.Event{}, nil, err
+	} else if len(events) == 0 || !events[0].Terminal() { // it was pruned just now
+		return runner.Event{}, nil, notFound("result of the run", run.ID)
+	}
+	return events[0], events[0].Data.(*runner.Result), nil
+}
+
+// Pending lists the calls that wait for an answer, the oldest first. Those of a
+// session are left out while it has a run that has not ended.
+func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) {
+	if h.store == nil {
+		return nil, errNoStore
+	}
+	calls, err := h.store.Pending(ctx, f)
+	return calls, storeError(err)
+}
+
+// File returns the contents of a file that a run exported.
+func (h *Host) File(ctx context.Context, runID, name string) ([]byte, error) {
+	if h.store == nil {
+		return nil, errNoStore
+	}
+	data, err := h.store.File(ctx, runID, name)
+	if errors.Is(err, ErrNotFound) {
+		return nil, notFound("file", name)
+	}
+	return data, storeError(err)
+}
+
+// pruneBatch is how many sessions go in one transaction, which runs wait for.
+const pruneBatch = 100
+
+// Prune removes old sessions, and returns how many. Of each there stays a
+// tombstone, so that an old snapshot of it is still a conflict.
+//
+// If cleanUp is set it is given each session's last snapshot, without messages,
+// to remove what lies outside the store. Its errors are returned at the end.
+func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(*snapshot.Snapshot) error) (int, error) {
+	if h.store == nil {
+		return 0, errNoStore
+	}
+	var errs []error
+	for total := 0; ; {
+		heads, err := h.store.Prune(ctx, f, pruneBatch)
+		for i := 0; i < len(heads) && cleanUp != nil; i++ {
+			last, err := decodeHead(&heads[i])
+			if err == nil {
+				err = cleanUp(last)
+			}
+			errs = append(errs, err)
+		}
+		if total += len(heads); err != nil || len(heads) < pruneBatch {
+			if err = errors.Join(append(errs, storeError(err))...); err != nil {
+				return total, runner.AsError(err)
+			}
+			return total, nil
+		}
+	}
+}

@@ -1,0 +1,110 @@
+// Package sqlite keeps sessions in one file, which the processes of a machine
+// can share. Each commit is synced, so it survives a loss of power.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/internal/sqlstore"
+)
+
+// migrations/N.sql takes the tables from version N-1 to N.
+//
+//go:embed migrations
+var migrations embed.FS
+
+const (
+	version       = 1
+	applicationID = 0x636d7073 // "cmps"
+	// pageSize holds several tool results of a usual size, so that little of a page is wasted.
+	pageSize = 8192
+)
+
+// A Store is a [session.Store] in a SQLite file.
+type Store struct {
+	session.Store
+	db *database
+}
+
+// Open opens the store at path, making it and its folder, private to the user,
+// if need be. A file that is damaged, is another program's or is from a newer
+// version is refused, and left as it is.
+func Open(ctx context.Context, path string) (*Store, error) {
+	db, err := open(context.WithoutCancel(ctx), path)
+	if err != nil {
+		return nil, runner.Errorf(runner.CodeStoreError, "%w", explain(err))
+	}
+	now := "(CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000000)"
+	return &Store{&sqlstore.Store{DB: db, Now: now}, db}, nil
+}
+
+func open(ctx context.Context, path string) (*database, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	var found int
+	pool, err := sqlitedb.OpenIf(ctx, path, sqlitedb.Durable, func(pool *sql.DB) (err error) {
+		if found, err = versionOf(pool); err == nil && found == 0 {
+			_, err = pool.Exec(fmt.Sprintf("PRAGMA page_size = %d", pageSize))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if found < version {
+		if err := sqlitedb.Write(ctx, pool, migrate); err != nil {
+			return nil, errors.Join(fmt.Errorf("set up the database %s: %w", path, err), pool.Close())
+		}
+	}
+	return &database{path: path, pool: pool}, nil
+}
+
+// versionOf returns the version of a store's tables: 0 for an empty database.
+func versionOf(db interface{ QueryRow(string, ...any) *sql.Row }) (int, error) {
+	var found, application, objects int
+	err := db.QueryRow(`SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version, pragma_application_id`).
+		Scan(&found, &application, &objects)
+	switch {
+	case err != nil:
+		return 0, err
+	case application != applicationID && (application != 0 || found != 0 || objects > 0):
+		return 0, errors.New("it is not a store of sessions, and was left as it is")
+	case found > version:
+		return 0, fmt.Errorf("it has version %d and this program knows %d, so it was left as it is; upgrade the program", found, version)
+	}
+	return found, nil
+}
+
+func migrate(tx *sql.Tx) error {
+	found, err := versionOf(tx) // another process may have been first
+	for ; err == nil && found < version; found++ {
+		var script []byte
+		if script, err = migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", found+1)); err == nil {
+			_, err = tx.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d; PRAGMA application_id = %d", script, found+1, applicationID))
+		}
+	}
+	return err
+}
+
+func explain(err error) error {
+	if sqlitedb.Damaged(err) {
+		return fmt.Errorf("%w; it is damaged or not a store, and was left as it is: restore it from a backup, or use another store", err)
+	}
+	return err
+}
+
+// Files returns the paths of the files that the store is made of.
+func (s *Store) Files() []string { return []string{s.db.path, s.db.path + "-wal", s.db.path + "-shm"} }
+
+// Close closes the file.
+func (s *Store) Close() error { return s.db.close() }

@@ -1,0 +1,207 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+// A Store keeps sessions for any number of processes. It decides nothing: it
+// makes conditional changes atomically and durably, and keeps the time for
+// leases. The package storetest checks an implementation.
+//
+// A store that lives in files also has a method Files() []string, so that no
+// tool is allowed to change them.
+type Store interface {
+	// Begin adds a run, with the fence 1, as its session's open one. It fails with
+	// [ErrConflict] if the session is not as expected or has an open run, or if
+	// the run's key is taken.
+	Begin(ctx context.Context, o *Opening) error
+	// Write applies, in one transaction, each commit whose fence is its run's. It
+	// returns a reply for each.
+	Write(ctx context.Context, commits ...Commit) ([]Reply, error)
+	// Signal changes a run without its lease. It fails with [ErrNotFound], or with
+	// [ErrConflict] if it cancels or steers a run that has ended.
+	Signal(ctx context.Context, run string, s Signal) error
+	// Prune reduces up to limit sessions to tombstones, and returns them with the
+	// State that they had. Their runs, events, files and waiting calls go.
+	Prune(ctx context.Context, f PruneFilter, limit int) ([]Head, error)
+
+	// Head returns a session, without Waiting, or [ErrNotFound].
+	Head(ctx context.Context, session string) (*Head, error)
+	// Runs lists runs, the newest first.
+	Runs(ctx context.Context, f RunFilter) ([]Run, error)
+	// Events lists a run's events after a seq, in order. A limit of 0 is none.
+	Events(ctx context.Context, run string, after, limit int) ([]Record, error)
+	// Pending lists the waiting calls of sessions with no open run, the oldest first.
+	Pending(ctx context.Context, f PendingFilter) ([]Pending, error)
+	// File returns the contents of a file that a run exported, or [ErrNotFound].
+	File(ctx context.Context, run, name string) ([]byte, error)
+}
+
+// The errors of a [Store]. Those of a [Host] wrap ErrNotFound where it applies.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrConflict = errors.New("another process got there first")
+)
+
+// A Head is a session as its last finished run left it.
+type Head struct {
+	Session  string
+	Revision int
+	LastRun  string // the id of the run that led here, in whichever store
+	OpenRun  string // the id of the run that has not ended, if any; never written
+	// State is the snapshot without its messages. It is empty in a tombstone.
+	State []byte
+	// Parts are the messages, in the order of From. Writing a head removes the
+	// stored parts from the first given From on, and keeps the earlier ones.
+	Parts   []Part
+	Waiting []Pending
+}
+
+// A Part is a stretch of a conversation.
+type Part struct {
+	From     int // the index of its first message
+	Messages []byte
+}
+
+// An Opening is a new run, with what it expects of its session.
+type Opening struct {
+	// Run has its ID, Session, Spec, Status, Key, Digest, SpecPath, File, Owner and Request.
+	Run Run
+	// Lease is how long the run is held from now; zero for one that is queued.
+	Lease time.Duration
+	// Seen has the Revision and LastRun that the session must have. If it is nil
+	// the session must be unknown.
+	Seen *Head
+	// Adopt, if set, becomes the session's head. An unknown session and a
+	// tombstone need it.
+	Adopt *Head
+}
+
+// A Commit is a change by the holder of a run's fence.
+type Commit struct {
+	Run   string
+	Fence int
+	Step  Step
+	// Lease, unless it is zero, holds the run for this long from now.
+	Lease time.Duration
+	// Owner and File, unless they are empty, replace the run's.
+	Owner, File string
+	// Events are appended. With the first, the run is running and its Request is dropped.
+	Events []Record
+	Files  map[string][]byte // by name; each replaces an earlier one
+
+	// For the step End.
+	Status runner.Status
+	Usage  llm.Usage
+	Head   *Head // nil leaves the session as it was
+}
+
+// Step is what a [Commit] does to its run. All but Keep raise the fence by one.
+type Step int
+
+// The steps.
+const (
+	Keep     Step = iota // go on
+	TakeOver             // shut the previous owner out
+	Release              // end the lease, and leave the run to be recovered
+	End                  // end the lease and the run
+	Discard              // remove the run; Lost if it has events
+	Forget               // as Discard, and remove the session that its opening added
+)
+
+// A Reply tells a run's owner what others have done.
+type Reply struct {
+	Lost     bool // the fence has moved on, and nothing was written
+	Cancel   bool
+	Steering []string // every message so far
+}
+
+// A Signal is a change to a run by someone other than its owner.
+type Signal struct {
+	Cancel bool
+	Steer  string // a message to add
+	Copied bool   // the run's File was written, so it is cleared
+}
+
+// A Record is an event as it is stored.
+type Record struct {
+	Seq  int
+	Time time.Time // kept to the nanosecond
+	Type runner.EventType
+	Path []string
+	Data []byte
+}
+
+// Queued is the status of a run that was accepted and has not started.
+const Queued runner.Status = "queued"
+
+// A Run is what is known of a run without reading its events.
+type Run struct {
+	ID      string        `json:"run_id"`
+	Session string        `json:"session"`
+	Spec    string        `json:"spec"`
+	Status  runner.Status `json:"status"`
+	Created time.Time     `json:"created_at"`
+	Ended   time.Time     `json:"ended_at,omitzero"`
+	Usage   llm.Usage     `json:"usage"` // once it has ended
+	// Held says that a process has its lease. A running run without one was
+	// interrupted, and waits to be recovered.
+	Held bool `json:"held"`
+
+	Number   int64  `json:"-"` // rises from run to run; see [RunFilter.Before]
+	Events   int    `json:"-"` // how many are stored
+	Key      string `json:"-"` // see [Request.Key]
+	Digest   string `json:"-"` // of the request
+	SpecPath string `json:"-"` // see [Request.SpecPath]
+	File     string `json:"-"` // the snapshot file that has yet to get its outcome
+	Request  []byte `json:"-"` // while it is queued; only for [RunFilter.ID]
+	Owner    string `json:"-"` // the process that held it last
+	Fence    int    `json:"-"`
+}
+
+// A RunFilter selects the runs that match all of its fields that are set.
+type RunFilter struct {
+	ID, Session, Spec, Key string
+	Status                 runner.Status
+	Open                   bool  // it is queued or running
+	Lapsed                 bool  // it is open, and has no lease or one that ran out
+	Before                 int64 // its Number is lower: the next page
+	Limit                  int
+}
+
+// Pending is a deferred call, with where it waits.
+type Pending struct {
+	runner.DeferredCall
+	Session string `json:"session"`
+	Spec    string `json:"spec"`
+	RunID   string `json:"run_id"` // that left it waiting last
+	// Context has the values of the spec's context layers, as text.
+	Context map[string]string `json:"context,omitempty"`
+	// Cursor is the store's mark of its place; see [PendingFilter.After].
+	Cursor string `json:"-"`
+}
+
+// A PendingFilter selects the calls that match all of its fields that are set.
+type PendingFilter struct {
+	Session, Spec string
+	Context       map[string]string
+	SinceBefore   time.Time // it began to wait before this
+	ExpiresBefore time.Time // it expires, and before this
+	After         string    // the Cursor of the last call of the previous page
+	Limit         int
+}
+
+// A PruneFilter selects the sessions to prune. One with a run that is held or
+// queued is never selected.
+type PruneFilter struct {
+	// OlderThan is the least time since a run of it began or ended.
+	OlderThan time.Duration
+	// Waiting also selects those with a waiting call or an interrupted run. The
+	// tombstone of the latter counts that run as its last.
+	Waiting bool
+}

@@ -85,7 +85,7 @@ func TestEachHostGetsWhatItWants(t *testing.T) {
 			"messages.#.role": `["user","assistant","tool","assistant","user"]`, "messages.4.content": `"one\n\ntwo"`}},
 		{"ollama", "m", "http://127.0.0.1:1", "http://127.0.0.1:1/v1/chat/completions", want{"max_tokens": "5000"}},
 		{"openrouter", "m", "", "https://openrouter.ai/api/v1/chat/completions", want{"reasoning": `{"effort":"low"}`, "reasoning_effort": ""}},
-		{"vllm", "gemma-3", "", "http://127.0.0.1:8000/v1/chat/completions", want{"chat_template_kwargs.enable_thinking": "true", "messages.#": "5"}},
+		{"vllm", "gemma-3", "", "http://127.0.0.1:8000/v1/chat/completions", want{"chat_template_kwargs.enable_thinking": "true", "chat_template_kwargs.thinking": "true", "messages.#": "5"}},
 		{"openai-responses", "gpt-5", "", "https://api.openai.com/v1/responses", want{"store": "false", "include": `["reasoning.encrypted_content"]`,
 			"max_output_tokens": "5000", "temperature": "0", "seed": "", "reasoning.effort": `"low"`, "tools.0.strict": "false"}},
 		{"anthropic", "claude-opus-4-7", "", "https://api.anthropic.com/v1/messages", want{"max_tokens": "5000", "temperature": "0", "seed": "",

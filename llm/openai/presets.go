@@ -71,8 +71,10 @@ func deepSeekEffort(level string) map[string]any {
 }
 
 // templateEffort is for servers that leave thinking to the chat template.
+// Templates name the switch in two ways.
 func templateEffort(level string) map[string]any {
-	return map[string]any{"chat_template_kwargs": map[string]any{"enable_thinking": level != "none", "reasoning_effort": level}}
+	on := level != "none"
+	return map[string]any{"chat_template_kwargs": map[string]any{"enable_thinking": on, "thinking": on, "reasoning_effort": level}}
 }
 
 // Providers returns "openai", "openai-responses" and the presets of other hosts.

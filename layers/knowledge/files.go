@@ -78,11 +78,15 @@ func (l *layer) update(ctx context.Context) (*index.Index, index.Report, error) 
 		return nil, index.Report{}, err
 	}
 	show, _ := ctx.Value(progressKey{}).(func(Progress))
+	shown := false
 	report, err := x.Update(ctx, func(stage string, done, total int) {
-		if show != nil {
+		if shown = show != nil; shown {
 			show(Progress{l.name, stage, done, total})
 		}
 	})
+	if shown {
+		show(Progress{Layer: l.name})
+	}
 	return x, report, err
 }
 

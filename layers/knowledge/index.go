@@ -56,7 +56,9 @@ func Index(ctx context.Context, plan *compositor.Plan) ([]Indexed, error) {
 // Progress says how far the update of an index is.
 type Progress struct {
 	Layer       string
-	Stage       string // "reading", counted in bytes, or "embedding", in chunks
+	// Stage is "reading", counted in bytes, or "embedding", in chunks. It is empty
+	// in an update's last report, whether it succeeded or not.
+	Stage       string
 	Done, Total int
 }
 

@@ -270,7 +270,7 @@ func TestASubAgentsPassagesHaveNoNumbersAndItsIndexIsBuiltToo(t *testing.T) {
 		finished[p.Stage] = p.Done == p.Total
 	}), plan)
 	d.equal(nil, err)
-	d.equal(map[string]bool{"reading": true}, finished)
+	d.equal(map[string]bool{"reading": true, "": true}, finished)
 	d.equal([]knowledge.Indexed{
 		{Layer: "knowledge", Files: 1, Chunks: 2, Read: 1, Warnings: []string{}},
 		{Layer: "helper/knowledge", Files: 2, Chunks: 3, Read: 2, Warnings: []string{}},

@@ -20,9 +20,7 @@ type row struct {
 func readCSV(content string) ([]Chunk, error) {
 	separator, width := tableShape(content)
 	rows, err := readRows(content, separator, -1)
-	// Titles and notes may stand above the header, which is the first row that
-	// fills most of the table's width.
-	header := slices.IndexFunc(rows, func(r row) bool { return 2*filled(r.cells) > width })
+	header := findHeader(rows, width)
 	var chunks []Chunk
 	for i, r := range rows {
 		var names []string
@@ -35,6 +33,20 @@ func readCSV(content string) ([]Chunk, error) {
 		chunks = append(chunks, split(describeRow(names, r.cells), Chunk{Lines: r.lines}, nil)...)
 	}
 	return chunks, err
+}
+
+// findHeader returns the first row that fills most of the table's width, or -1.
+// Titles may stand above it, and so may labels that each span several columns.
+func findHeader(rows []row, width int) int {
+	i := slices.IndexFunc(rows, func(r row) bool { return 2*filled(r.cells) > width })
+	if i < 0 || i+2 >= len(rows) {
+		return i
+	}
+	spans := rows[i].cells[0] != "" && filled(rows[i].cells) < width
+	if next := rows[i+1].cells; spans && filled(next) == width && !strings.ContainsAny(strings.Join(next, ""), "0123456789") {
+		return i + 1
+	}
+	return i
 }
 
 func describeRow(names, cells []string) string {

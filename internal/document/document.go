@@ -3,7 +3,6 @@
 package document
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -39,7 +38,7 @@ func Read(name string, data []byte) ([]Chunk, error) {
 	}
 	content, err := text.DecodeAny(data)
 	if err != nil {
-		return nil, errors.New("it is not text or PDF")
+		return nil, fmt.Errorf("it %w", err)
 	}
 	switch format {
 	case "md", "markdown", "mdx":

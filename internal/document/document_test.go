@@ -55,6 +55,10 @@ func TestChunksKnowTheirHeadingsAndLines(t *testing.T) {
 			{Lines: [2]int{4, 5}, Text: "item: Cod\nprice: 3,50\nnote: fresh\ndaily"},
 			{Lines: [2]int{7, 7}, Text: "item: Eel\nprice: 4,00"},
 		}},
+		{"spans.csv", "What,Cost,\nitem,net,tax\nCod,3,1\n", []Chunk{
+			{Lines: [2]int{1, 1}, Text: "What\nCost"},
+			{Lines: [2]int{3, 3}, Text: "item: Cod\nnet: 3\ntax: 1"},
+		}},
 		{"excel.csv", "sep=;\na;b\n1;2\n", []Chunk{{Lines: [2]int{3, 3}, Text: "a: 1\nb: 2"}}},
 		{"tabs.tsv", "a\tb\n\t5\" nail\n", []Chunk{{Lines: [2]int{2, 2}, Text: "b: 5\" nail"}}},
 		{"docs.jsonl", `{"id": 12345678901234567890, "text": "One"}` + "\n\n" + `{"id": "b", "title": "T", "text": "Two\nlines"}`, []Chunk{

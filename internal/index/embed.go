@@ -15,7 +15,7 @@ import (
 
 const (
 	// embedBatch texts are embedded and committed at a time.
-	embedBatch = 64
+	embedBatch = 32
 	// No model's window is too small for minEmbedChars.
 	minEmbedChars = 100
 )

@@ -55,7 +55,7 @@ func Index(ctx context.Context, plan *compositor.Plan) ([]Indexed, error) {
 
 // Progress says how far the update of an index is.
 type Progress struct {
-	Layer       string
+	Layer string
 	// Stage is "reading", counted in bytes, or "embedding", in chunks. It is empty
 	// in an update's last report, whether it succeeded or not.
 	Stage       string

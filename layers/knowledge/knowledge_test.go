@@ -235,7 +235,7 @@ func TestAScopeHoldsATenantToItsFolder(t *testing.T) {
 inputs: {tenant: {type: string}}`)
 	d.run(plan, runner.Request{Prompt: "price", Inputs: map[string]any{"tenant": "acme"}})
 	d.equal([]passage{{1, "kb/acme/a", "price", [2]int{1, 1}}}, d.passages(d.sent(0)[0].Text))
-	d.equal([]string{"not indexed: kb/acme/bad: it is not text or PDF"}, d.warnings)
+	d.equal([]string{"not indexed: kb/acme/bad: it holds a NUL byte, so it is not text; save it as UTF-8"}, d.warnings)
 
 	for _, tenant := range []string{"", ".", "..", "../secret", "acme/../zeta", "acme/", "/", `..\secret`, filepath.Join(d.dir, "secret")} {
 		result, err := runner.Run(t.Context(), plan, runner.Request{Prompt: "price", Inputs: map[string]any{"tenant": tenant}})

@@ -20,7 +20,7 @@ func execute() int {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
 	// A reader that goes away must not kill a run before it is saved.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return exitCode(rootCommand().ExecuteContextC(ctx))
+	return exitCode(rootCommand().ExecuteContextC(showIndexing(ctx, os.Stderr)))
 }
 
 func rootCommand() *cobra.Command {
@@ -36,9 +36,11 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 	}
 	root.AddCommand(
 		explainCommand(),
+		indexCommand(),
 		resumeCommand(),
 		runCommand(),
 		schemaCommand(),
+		searchCommand(),
 		validateCommand(),
 		versionCommand(),
 	)

@@ -88,13 +88,31 @@ func Usage(u llm.Usage) string {
 	return line
 }
 
+// Citation returns a passage's number and place on one line.
+func Citation(c runner.Citation) string {
+	place := fmt.Sprintf("[%d] %s", c.Number, c.Source)
+	switch first, last := c.Lines[0], c.Lines[1]; {
+	case last > first:
+		place += fmt.Sprintf(":%d-%d", first, last)
+	case first > 0:
+		place += fmt.Sprintf(":%d", first)
+	}
+	if c.Page > 0 {
+		place += fmt.Sprintf(", page %d", c.Page)
+	}
+	if c.ID != "" {
+		place += ", id " + c.ID
+	}
+	return strings.ReplaceAll(place, "\n", " ")
+}
+
 // Extras lists a result's citations and files.
 func Extras(w io.Writer, result *runner.Result) {
 	for _, c := range result.Citations {
 		if c.Unknown {
 			Line(w, Caution, "[%d] cites nothing that was retrieved", c.Number)
 		} else {
-			Line(w, Faint, "[%d] %s:%d-%d", c.Number, c.Source, c.Lines[0], c.Lines[1])
+			Line(w, Faint, "%s", Citation(c))
 		}
 	}
 	for _, f := range result.Files {

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/layers/knowledge"
+)
+
+func indexCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:               "index SPEC",
+		Short:             "Build or update the indexes of a spec's knowledge layers",
+		Long:              "Build or update the indexes of a spec's knowledge layers, which the first search would otherwise do.",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeSpec,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			plan, err := loadPlan(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			defer plan.Close()
+			indexes, err := knowledge.Index(cmd.Context(), plan)
+			switch {
+			case err != nil:
+				return err
+			case len(indexes) == 0:
+				return badRequest("%s has no knowledge layer with paths", args[0])
+			case asJSON:
+				return printJSON(cmd.OutOrStdout(), map[string]any{"indexes": indexes})
+			}
+			for _, x := range indexes {
+				for _, warning := range x.Warnings {
+					terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "warning: not indexed: %s", warning)
+				}
+				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: files %d (read %d, removed %d), chunks %d (embedded %d)",
+					x.Layer, x.Files, x.Read, x.Removed, x.Chunks, x.Embedded)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the counts and warnings as JSON")
+	return cmd
+}
+
+// showIndexing draws a bar on a terminal while any command updates an index.
+func showIndexing(ctx context.Context, w io.Writer) context.Context {
+	if !terminal.IsTerminal(w) {
+		return ctx
+	}
+	bar := &terminal.Bar{Out: w}
+	return knowledge.WithProgress(ctx, func(p knowledge.Progress) {
+		if p.Stage == "" {
+			bar.Clear()
+		} else {
+			bar.Set(p.Layer+": "+p.Stage, p.Done, p.Total)
+		}
+	})
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/layers/knowledge"
+	"github.com/compose/compose/runner"
+)
+
+func searchCommand() *cobra.Command {
+	var (
+		inputs inputFlags
+		topK   int
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:               "search SPEC QUERY",
+		Short:             "Show the passages that a spec's knowledge layers find",
+		Args:              cobra.MinimumNArgs(2),
+		ValidArgsFunction: completeSpec,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if topK < 1 && cmd.Flags().Changed("top-k") {
+				return badRequest("--top-k must be at least 1")
+			}
+			values, err := inputs.values()
+			if err != nil {
+				return err
+			}
+			plan, err := loadPlan(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			defer plan.Close()
+			found, err := knowledge.Search(cmd.Context(), plan, knowledge.Request{Query: strings.Join(args[1:], " "), Inputs: values, TopK: topK})
+			if err != nil {
+				return err
+			}
+			for _, warning := range found.Warnings {
+				terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "warning: %s", warning)
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), found)
+			}
+			if len(found.Hits) == 0 {
+				terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "Nothing was found.")
+			}
+			for i, hit := range found.Hits {
+				printHit(cmd.OutOrStdout(), i+1, hit)
+			}
+			return nil
+		},
+	}
+	inputs.register(cmd)
+	cmd.Flags().IntVar(&topK, "top-k", 0, "show up to `N` hits, whatever their total size (default: those that the model would get)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the hits as JSON")
+	return cmd
+}
+
+func printHit(w io.Writer, number int, hit knowledge.Hit) {
+	scores := fmt.Sprintf("score %.3g", hit.Score)
+	if hit.Similarity != 0 {
+		scores += fmt.Sprintf(", similarity %.2f", hit.Similarity)
+	}
+	cited := runner.Citation{Number: number, Source: hit.Source, Lines: hit.Lines, Page: hit.Page, ID: hit.ID}
+	terminal.Line(w, terminal.Strong, "%s  (%s)", terminal.Citation(cited), scores)
+	if hit.Heading != "" {
+		terminal.Line(w, terminal.Faint, "    %s", hit.Heading)
+	}
+	terminal.Line(w, terminal.Plain, "    %s\n", strings.ReplaceAll(hit.Text, "\n", "\n    "))
+}

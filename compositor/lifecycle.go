@@ -102,6 +102,8 @@ type Scope struct {
 	Inputs  map[string]any
 	// Protected lists the files that no tool may change.
 	Protected []string
+	// Secrets must appear in nothing that a layer writes.
+	Secrets []string
 	// For a composition that runs inside another: the calls that led to it, and
 	// the layer that started it.
 	Path   []string

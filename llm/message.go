@@ -64,6 +64,18 @@ type Attachment struct {
 	Data      []byte `json:"data"`
 }
 
+// IsImage reports whether a is a picture of a kind that models take.
+func (a Attachment) IsImage() bool {
+	switch a.MediaType {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return true
+	}
+	return false
+}
+
+// IsPDF reports whether a is a PDF.
+func (a Attachment) IsPDF() bool { return a.MediaType == "application/pdf" }
+
 // Opaque is what a provider wants back with its own message, such as signed
 // thinking blocks. Only the adapter that wrote it reads it, and only for the
 // same provider.

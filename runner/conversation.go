@@ -39,7 +39,7 @@ func (c *conversation) live(ctx context.Context, starter *compositor.Instance, r
 	ctx = context.WithValue(ctx, conversationKey{}, c)
 	scope := &compositor.Scope{
 		Session: c.run.base.Session, Inputs: c.inputs, Path: c.path, Parent: starter,
-		Protected: slices.Concat(c.run.root.plan.Files, c.run.req.Protected),
+		Protected: slices.Concat(c.run.root.plan.Files, c.run.req.Protected), Secrets: c.run.secrets,
 	}
 	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State { return stateOf(c.layer(l.Name)) })
 	defer func() {

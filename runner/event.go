@@ -41,6 +41,7 @@ type RunStarted struct {
 	Revision    int              `json:"revision"` // of the snapshot that the run begins with
 	Prompt      string           `json:"prompt,omitempty"`
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
+	Imported    []string         `json:"imported,omitempty"` // where tools find each attachment
 	Inputs      map[string]any   `json:"inputs,omitempty"`
 	Context     map[string]any   `json:"context,omitempty"`
 	Answers     Answers          `json:"answers,omitzero"`

@@ -48,6 +48,13 @@ type Grounder interface {
 	Ground(ctx context.Context, prompt string) (*Retrieved, error)
 }
 
+// An Importer keeps the files that come with a prompt or an answer where tools
+// can reach them. The model is told where.
+type Importer interface {
+	// Import returns the file's path. Given the same file again, it makes no copy.
+	Import(llm.Attachment) (path string, err error)
+}
+
 // A Reporter adds to the result of a run that succeeded.
 type Reporter interface {
 	Report(*Result)

@@ -52,6 +52,9 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	output, err := r.root.live(ctx, nil, func() error {
 		r.drift.compareLiveTools(r.root)
 		if refusal = cmp.Or(r.root.checkReach(), r.drift.refuse(r.req.AllowDrift)); refusal == nil {
+			refusal = r.importFiles(start)
+		}
+		if refusal == nil {
 			r.begin(start)
 		}
 		return refusal

@@ -137,7 +137,8 @@ func (s *state) begin(data *RunStarted) {
 	s.eachCall(nil, func(_ []string, c *call) { c.approved = data.Answers.Approvals[c.ID].Approved })
 	if data.Prompt != "" {
 		s.dropGrounding()
-		s.say(&llm.Message{Role: llm.RoleUser, Text: data.Prompt, Attachments: data.Attachments})
+		text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
+		s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
 	}
 }
 

@@ -229,7 +229,7 @@ func result(b []byte, m *llm.Message) []byte {
 func content(b []byte, m *llm.Message) []byte {
 	for _, a := range wire.Files(m) {
 		kind := "document"
-		if wire.IsImage(a) {
+		if a.IsImage() {
 			kind = "image"
 		}
 		b = wire.Field(wire.Comma(b), `{"type":`, kind)

@@ -159,7 +159,7 @@ func chatUser(b []byte, messages []*llm.Message) []byte {
 	}
 	b = append(b, `"}`...)
 	for _, a := range files {
-		if wire.IsImage(a) {
+		if a.IsImage() {
 			b = append(b, `,{"type":"image_url","image_url":{"url":`...)
 		} else {
 			b = append(wire.Field(b, `,{"type":"file","file":{"filename":`, cmp.Or(a.Name, "document.pdf")), `,"file_data":`...)

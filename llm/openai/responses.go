@@ -111,7 +111,7 @@ func inputContent(b []byte, m *llm.Message) []byte {
 	}
 	b = append(wire.Field(b, `[{"type":"input_text","text":`, wire.Text(m)), '}')
 	for _, a := range files {
-		if wire.IsImage(a) {
+		if a.IsImage() {
 			b = append(b, `,{"type":"input_image","detail":"auto","image_url":`...)
 		} else {
 			b = append(wire.Field(b, `,{"type":"input_file","filename":`, cmp.Or(a.Name, "document.pdf")), `,"file_data":`...)

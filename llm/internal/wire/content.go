@@ -57,18 +57,6 @@ func Comma(b []byte) []byte {
 	return append(b, ',')
 }
 
-// IsImage reports whether a is a picture of a kind that models take.
-func IsImage(a llm.Attachment) bool {
-	switch a.MediaType {
-	case "image/png", "image/jpeg", "image/gif", "image/webp":
-		return true
-	}
-	return false
-}
-
-// IsPDF reports whether a is a PDF.
-func IsPDF(a llm.Attachment) bool { return a.MediaType == "application/pdf" }
-
 // Text returns the text of m, followed by its attachments that are neither
 // images nor PDFs: not every host takes those as files.
 func Text(m *llm.Message) string {
@@ -79,7 +67,7 @@ func Text(m *llm.Message) string {
 	b.WriteString(m.Text)
 	for _, a := range m.Attachments {
 		switch {
-		case IsImage(a), IsPDF(a):
+		case a.IsImage(), a.IsPDF():
 		case utf8.Valid(a.Data):
 			fmt.Fprintf(&b, "\n\n<file name=%q>\n%s\n</file>", a.Name, a.Data)
 		default:
@@ -92,7 +80,7 @@ func Text(m *llm.Message) string {
 // Files returns the images and PDFs of m.
 func Files(m *llm.Message) (files []llm.Attachment) {
 	for _, a := range m.Attachments {
-		if IsImage(a) || IsPDF(a) {
+		if a.IsImage() || a.IsPDF() {
 			files = append(files, a)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/layers/tools"
+	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/llm/anthropic"
 	"github.com/compose/compose/llm/openai"
 )
@@ -33,5 +34,6 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		prompt.Type(),
 		runcontext.Type(),
 		tools.Type(functions...),
+		workspace.Type(),
 	)
 }

@@ -23,3 +23,8 @@ func terminate(leader *os.Process) error {
 func killGroup(pid int) {
 	_ = syscall.Kill(-pid, syscall.SIGKILL) // the group is usually empty by now
 }
+
+// Interrupt sends a group what Ctrl-C would.
+func Interrupt(leader int) {
+	_ = syscall.Kill(-leader, syscall.SIGINT) // it may have ended already
+}

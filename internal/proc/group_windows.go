@@ -20,3 +20,10 @@ func terminate(leader *os.Process) error {
 
 // Windows cannot find the descendants of a process that has exited.
 func killGroup(int) {}
+
+// Interrupt ends a group, since Windows has no signal that asks it to stop.
+func Interrupt(leader int) {
+	if process, err := os.FindProcess(leader); err == nil {
+		_ = terminate(process) // it may have ended already
+	}
+}

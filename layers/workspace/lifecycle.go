@@ -1,0 +1,184 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/sandbox"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/spec"
+)
+
+type state struct {
+	Folder string `json:"folder"` // "root", or one of the storage
+	Used   bool   `json:"used"`   // it has files, so its loss would matter
+}
+
+var validFolder = regexp.MustCompile(`^(root|shared/[0-9a-f]{24}|private/[0-9a-f]{24}-[0-9a-f]{24})$`)
+
+func (l *Layer) kind() string {
+	switch {
+	case l.config.Root != "":
+		return "root"
+	case l.config.Key != "":
+		return "shared"
+	}
+	return "private"
+}
+
+// CheckState reports drift if the files that a session worked on are gone.
+func (l *Layer) CheckState(saved compositor.State) error {
+	var was state
+	if err := saved.Decode(&was); err != nil {
+		return err
+	}
+	if !validFolder.MatchString(was.Folder) {
+		return fmt.Errorf("%q is not the name of a workspace", text.Line(was.Folder, 80))
+	}
+	dir := l.config.Root
+	switch kind, _, _ := strings.Cut(was.Folder, "/"); {
+	case !was.Used:
+		return nil
+	case kind != l.kind():
+		return fmt.Errorf("%w: the session's files are in a %s folder, and the spec now has a %s one", compositor.ErrDrift, kind, l.kind())
+	case dir == "":
+		s, err := openStorage()
+		if err != nil {
+			return err
+		}
+		dir = s.files(was.Folder)
+	}
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("%w: the session's files are gone from %s", compositor.ErrDrift, dir)
+	}
+	return nil
+}
+
+// Enter returns the run's [*Workspace]. A sub-agent whose caller has bound a
+// workspace works in that folder, with its own sandbox settings.
+func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
+	s, err := openStorage()
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{layer: l, storage: s, session: s.path("sessions", hash(entry.Session)), path: entry.Path}
+	w.paths = sandbox.Paths{
+		Dir: l.config.Root, Readable: slices.Clone(l.config.Readable),
+		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Dir(string(s))},
+	}
+	if l.sandboxed() {
+		w.sandbox = &sandbox.Sandbox{Network: l.config.Network, Home: filepath.Join(w.session, "home-"+rand.Text())}
+	}
+	if entry.Parent != nil {
+		if lender, ok := entry.Parent.Dep("workspace").(*Workspace); ok {
+			lent := lender.described()
+			w.paths.Dir, w.paths.Protected = lent.Dir, lent.Protected
+			w.Expose(lent.Readable...)
+			return w, nil
+		}
+	}
+	if l.kind() == "root" {
+		w.folder = "root"
+		w.paths.Protected = append(w.paths.Protected, gitControls(l.config.Root)...)
+		return w, os.MkdirAll(l.config.Root, 0o777)
+	}
+	return w, w.hold(ctx, entry)
+}
+
+// gitControls returns the parts of a repository through which a change would
+// run the next time its owner uses git.
+func gitControls(root string) []string {
+	var found []string
+	for _, name := range []string{".git", ".git/config", ".git/hooks"} {
+		path := filepath.Join(root, name)
+		if info, err := os.Lstat(path); err == nil && (name != ".git" || !info.IsDir()) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// hold takes the workspace's folder in the storage. A fork gets a copy.
+func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry) (err error) {
+	var was state
+	if err := entry.State.Decode(&was); err != nil {
+		return err
+	}
+	config, forked := w.layer.config, false
+	switch key := config.Key.Expand(func(ref spec.Ref) any { return ref.In(entry.Inputs) }); {
+	case config.Key != "" && strings.TrimSpace(key) == "":
+		return fmt.Errorf("the key %q is blank with these inputs", config.Key)
+	case config.Key != "":
+		w.folder = "shared/" + hash(key)
+	case strings.HasPrefix(was.Folder, privatePrefix(entry.Session)):
+		w.folder = was.Folder
+	default:
+		w.folder, forked = newPrivate(entry.Session), was.Used
+	}
+	w.paths.Dir = w.storage.files(w.folder)
+	if w.lock, err = w.storage.hold(ctx, w.folder, config.MaxPrivate); err != nil || !forked {
+		return err
+	}
+	if err := sandbox.Copy(w.paths.Dir, w.storage.files(was.Folder)); err != nil {
+		return errors.Join(fmt.Errorf("cannot copy the files for the fork: %w", err), w.lock.Close(), w.Delete(ctx))
+	}
+	return nil
+}
+
+func (w *Workspace) private() bool { return strings.HasPrefix(w.folder, "private/") }
+
+// State names the folder, if the session has one to come back to.
+func (w *Workspace) State() any {
+	if w.folder == "" {
+		return nil
+	}
+	return state{w.folder, !isEmpty(w.paths.Dir)}
+}
+
+// Exit lets go of the folder. A private one that is empty is removed, so that it
+// neither counts towards the cap nor ties the session to this machine.
+func (w *Workspace) Exit(ctx context.Context) error {
+	var errs []error
+	if w.sandbox != nil {
+		errs = append(errs, w.sandbox.Close(), removeAll(w.sandbox.Home))
+	}
+	if w.lock != nil {
+		errs = append(errs, w.lock.Close())
+	}
+	if w.private() && isEmpty(w.paths.Dir) {
+		if err := w.Delete(ctx); err == nil {
+			w.folder = ""
+		} else if !errors.Is(err, errHeld) {
+			errs = append(errs, err)
+		}
+	}
+	if len(w.path) == 0 { // the last to leave
+		tidy(w.session)
+	}
+	return errors.Join(errs...)
+}
+
+// tidy removes a session's folder, and those directly in it, if they are empty.
+func tidy(session string) {
+	entries, _ := os.ReadDir(session) // most sessions never get one
+	for _, entry := range entries {
+		_ = os.Remove(filepath.Join(session, entry.Name()))
+	}
+	_ = os.Remove(session)
+}
+
+// Delete removes a private folder, and leaves any other.
+func (w *Workspace) Delete(ctx context.Context) error {
+	if !w.private() {
+		return nil
+	}
+	return w.storage.remove(ctx, w.folder)
+}

@@ -1,0 +1,88 @@
+package workspace
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"mime"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+// fileName makes a name from outside fit for one file on any system.
+func fileName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) || strings.ContainsRune(`<>:"|?*`, r) {
+			return '_'
+		}
+		return r
+	}, name[strings.LastIndexAny(name, `/\`)+1:])
+	extension := text.Head(path.Ext(name), 10)
+	if len(name) > 200 {
+		name = strings.ToValidUTF8(name[:160], "") + extension
+	}
+	if name = strings.TrimRight(strings.TrimLeft(name, ".- "), ". "); !filepath.IsLocal(name) {
+		return "file" + name
+	}
+	return name
+}
+
+// Import saves an attachment and returns its path. It replaces no other file. In
+// a given root, which is somebody's own folder, it goes under attachments/.
+func (w *Workspace) Import(attachment llm.Attachment) (string, error) {
+	first := fileName(attachment.Name)
+	if w.folder == "root" {
+		first = "attachments/" + first
+	}
+	sum, extension := sha256.Sum256(attachment.Data), path.Ext(first)
+	second := fmt.Sprintf("%s-%x%s", strings.TrimSuffix(first, extension), sum[:4], extension)
+	for _, name := range []string{first, second} {
+		file, err := w.Open(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return name, w.WriteFile(name, attachment.Data)
+		} else if err != nil {
+			continue
+		}
+		held, err := io.ReadAll(io.LimitReader(file, int64(len(attachment.Data))+1))
+		if file.Close(); err == nil && bytes.Equal(held, attachment.Data) {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("neither %s nor %s is free in the workspace", first, second)
+}
+
+// Export keeps a copy of content for the user, until the session is pruned.
+func (w *Workspace) Export(name string, content io.Reader) (runner.File, error) {
+	exports := filepath.Join(w.session, "exports")
+	if err := os.MkdirAll(exports, 0o700); err != nil {
+		return runner.File{}, err
+	}
+	temp, err := os.CreateTemp(exports, "")
+	if err != nil {
+		return runner.File{}, err
+	}
+	defer os.Remove(temp.Name())
+	sum, head := sha256.New(), make([]byte, 512)
+	size, err := io.Copy(io.MultiWriter(temp, sum), content)
+	n, _ := temp.ReadAt(head, 0) // a short file has a short head
+	if err := cmp.Or(err, temp.Sync(), temp.Close()); err != nil {
+		return runner.File{}, err
+	}
+	file := runner.File{Name: fileName(name), Size: size, SHA256: hex.EncodeToString(sum.Sum(nil))}
+	file.MediaType, _, _ = strings.Cut(cmp.Or(mime.TypeByExtension(path.Ext(file.Name)), http.DetectContentType(head[:n])), ";")
+	file.Path = filepath.Join(exports, file.SHA256[:16], file.Name)
+	return file, cmp.Or(os.MkdirAll(filepath.Dir(file.Path), 0o700), os.Rename(temp.Name(), file.Path))
+}

@@ -66,15 +66,18 @@ def convert(folder: Path, output: Path) -> None:
     gguf.SpecialVocab(folder, load_merges=arch == gguf.MODEL_ARCH.LLAMA).add_to_gguf(out)
 
     names = gguf.get_tensor_name_map(arch, config["num_hidden_layers"])
-    for name, tensor in weights.load(folder).items():
+    for name, tensor in sorted(weights.load(folder).items()):
         if name.startswith("pooler."):
             continue  # embeddings are the mean of the tokens
         if name.endswith("q_proj.weight"):
             tensor = interleave(tensor, config["num_attention_heads"])
         if name.endswith("k_proj.weight"):
             tensor = interleave(tensor, config["num_key_value_heads"])
+        renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
+        if renamed is None:
+            raise ValueError(f"GGUF has no name for the tensor {name}")
         # Kept at 32 bits: portable builds of llama.cpp widen 16-bit floats slowly.
-        out.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), tensor)
+        out.add_tensor(renamed, tensor)
 
     out.write_header_to_file()
     out.write_kv_data_to_file()

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -95,6 +96,38 @@ func BenchmarkLarge(b *testing.B) {
 		b.ReportMetric(median(ours), "median-ms")
 		b.ReportMetric(median(theirs), "bare-median-ms")
 		b.ReportMetric(median(ours)/median(theirs), "ratio")
+	})
+}
+
+// noise is an embedder that costs nearly nothing, so that the index's own work shows.
+type noise struct{}
+
+func (noise) Embed(_ context.Context, texts []string) (vectors [][]float32, _ error) {
+	for range texts {
+		v := make([]float32, 384)
+		for i := range v {
+			v[i] = rand.Float32() - 0.5
+		}
+		vectors = append(vectors, v)
+	}
+	return vectors, nil
+}
+
+// BenchmarkVectors searches 100,000 vectors, with a word that matches nothing.
+func BenchmarkVectors(b *testing.B) {
+	options, _ := corpus(b, 100_000)
+	options.Embedder = noise{}
+	x, _ := build(b, options)
+	b.Run("first", func(b *testing.B) {
+		for b.Loop() {
+			x.loaded = nil
+			search(b, x, Query{Text: "xyzzy"})
+		}
+	})
+	b.Run("later", func(b *testing.B) {
+		for b.Loop() {
+			search(b, x, Query{Text: "xyzzy"})
+		}
 	})
 }
 

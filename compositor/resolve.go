@@ -66,7 +66,8 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 	return r
 }
 
-var layerName = regexp.MustCompile(`^[\pL][\pL\pN_.-]{0,63}$`)
+// A count in the pattern would take milliseconds to compile, at every start.
+var layerName = regexp.MustCompile(`^\pL[\pL\pN_.-]*$`)
 
 // declare gives a layer its type and its name.
 func (r *resolver) declare(declared *spec.Layer) {
@@ -114,7 +115,7 @@ func (r *resolver) typeOf(declared *spec.Layer) *Type {
 }
 
 func (r *resolver) checkName(l *Layer) {
-	if !layerName.MatchString(l.Name) {
+	if !layerName.MatchString(l.Name) || text.Head(l.Name, 64) != l.Name {
 		r.Errorf(l.At("name"), "a name starts with a letter and has up to 64 letters, digits, _, . or -")
 	}
 	if l.Type.Single && l.Name != l.Type.DefaultName {

@@ -166,6 +166,7 @@ func (t *target) repeats(run *Run) bool {
 	return bare && req.Fork == "" || run.Digest == t.digest()
 }
 
+// answer asks for the answers. No path through resolve comes here twice.
 func (t *target) answer(base *snapshot.Snapshot) (err error) {
 	if t.req.AnswerWith == nil {
 		return nil

@@ -1,106 +1,181 @@
 package main
 
 import (
-	"errors"
-	"os"
+	"cmp"
+	"context"
+	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
 )
 
 // runFlags are the flags that run and resume share.
 type runFlags struct {
 	viewFlags
-	model      modelFlag
-	snapshot   string
-	allowDrift bool
-	noInput    bool
+	model                   modelFlag
+	store                   storeFlag
+	session, snapshot, fork string
+	allowDrift              bool
+	noInput                 bool
 }
 
 func (f *runFlags) register(cmd *cobra.Command) {
 	f.viewFlags.register(cmd)
 	f.model.register(cmd)
-	cmd.Flags().StringVar(&f.snapshot, "snapshot", "", "keep the session in `FILE`: read if it exists, replaced when the run ends")
+	f.store.register(cmd)
+	cmd.Flags().StringVar(&f.session, "session", "", "the `NAME` of the session in the store (default: a new one)")
+	cmd.Flags().StringVar(&f.snapshot, "snapshot", "", "keep a copy of the session in `FILE`: read if it exists, replaced when the run ends")
+	cmd.Flags().StringVar(&f.fork, "fork", "", "leave the session or file alone, and carry on in a `NEW` one")
 	cmd.Flags().BoolVar(&f.allowDrift, "allow-drift", false, "go on even if a change of the spec loses state or alters a waiting call's tool")
 	cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never ask on the terminal; suspend instead")
+	cmd.MarkFlagsMutuallyExclusive("session", "snapshot")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		// An unset shell variable must not start a new session, or go on in a fork's source.
+		for _, name := range []string{"session", "snapshot", "fork"} {
+			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty", name)
+			}
+		}
+		return nil
+	}
 }
 
 // drive makes the request that prepare returns. On a terminal it then asks for
-// what the run waits for and resumes it, for as long as it gets answers.
-func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*compositor.Plan, *snapshot.Snapshot) (runner.Request, error)) error {
+// what the run waits for and resumes it, for as long as it gets answers. With no
+// path, the spec is the one that the store has recorded.
+func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*compositor.Plan) (session.Request, error)) (err error) {
+	ctx := cmd.Context()
+	if path == "" {
+		if path, err = f.recordedSpec(ctx); err != nil {
+			return err
+		}
+	}
 	plan, err := loadPlan(cmd, path, f.model.swap())
 	if err != nil {
 		return err
 	}
 	defer plan.Close()
-	var file *snapshot.File
-	var saved *snapshot.Snapshot
-	if f.snapshot != "" {
-		if file, err = snapshot.OpenFile(f.snapshot); errors.Is(err, snapshot.ErrLocked) {
-			return err
-		} else if err != nil {
-			return badRequest("%w", err)
-		}
-		defer file.Close()
-		if saved, err = file.Read(); err != nil {
-			return runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
-		}
-	}
-	req, err := prepare(plan, saved)
+	req, err := prepare(plan)
 	if err != nil {
 		return err
 	}
+	host, closeStore, err := f.store.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeStore()
 	view := f.view(cmd)
 	for asking := f.canAsk(cmd); ; {
-		req.Snapshot, req.AllowDrift, req.OnEvent = saved, f.allowDrift, view.show
-		result, err := runner.Run(cmd.Context(), plan, req)
+		req.Session, req.File, req.Fork = f.session, f.snapshot, f.fork
+		req.SpecPath, _ = filepath.Abs(path) // without it, a resume names the spec
+		req.AllowDrift, req.OnEvent = f.allowDrift, view.show
+		result, err := host.Run(ctx, plan, req)
 		if result == nil {
-			return err
+			return f.advise(err, path)
 		}
-		saved = result.Snapshot
-		if file == nil && result.Status != runner.Succeeded {
-			if file, err = f.stateFile(saved.Session); err != nil {
-				return err
-			}
-			defer file.Close()
+		if f.snapshot != "" {
+			f.snapshot, f.fork = cmp.Or(f.fork, f.snapshot), ""
+		} else if !f.store.none() {
+			f.session, f.fork = result.Session, ""
 		}
-		if file != nil {
-			if err := file.Write(saved); err != nil {
-				return runner.Errorf(runner.CodeStoreError, "%w", err)
-			}
+		if aftermath(result, err) {
+			return f.finishBadly(view, result, path, err)
 		}
-		req = runner.Request{Mode: runner.ModeResume}
-		if asking && result.Status == runner.Suspended {
-			req.Answers, asking = terminal.Ask(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr(), result.Deferred)
+		if req = (session.Request{}); f.session == "" && f.snapshot == "" {
+			req.Snapshot = result.Snapshot
+		}
+		if req.Mode = runner.ModeResume; asking && result.Status == runner.Suspended {
+			req.Answers, asking = terminal.Ask(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), result.Deferred)
 		}
 		if req.Answers.IsZero() {
-			return view.finish(result, append([]string{"compose", "resume", path, "--snapshot", f.snapshot}, f.model.words()...))
+			return view.finish(result, f.resumeWords(path))
 		}
 	}
+}
+
+// aftermath reports whether err arose after the run had ended, as when its
+// snapshot file cannot be written.
+func aftermath(result *runner.Result, err error) bool {
+	if err == nil || result.Status == runner.Cancelled && runner.AsError(err).Code != runner.CodeStoreError {
+		return false
+	}
+	return result.Error == nil || result.Error.Message != err.Error()
+}
+
+func (f *runFlags) finishBadly(view *view, result *runner.Result, path string, err error) error {
+	_ = view.finish(result, f.resumeWords(path)) // its exit code gives way to this failure's
+	terminal.Line(view.notes, terminal.Failure, "compose: %s: %v", runner.AsError(err).Code, err)
+	if runner.AsError(err).Code == runner.CodeStoreError && !f.store.none() {
+		terminal.Line(view.notes, terminal.Plain, "To write it:\n  %s", terminal.Command(f.resumeWords(path)...))
+	}
+	return exitFailed
 }
 
 func (f *runFlags) canAsk(cmd *cobra.Command) bool {
 	return !f.noInput && !f.json && !f.events && terminal.IsTerminal(cmd.InOrStdin()) && terminal.IsTerminal(cmd.ErrOrStderr())
 }
 
-// stateFile opens a place for the snapshot of a run that was given none.
-func (f *runFlags) stateFile(session string) (*snapshot.File, error) {
-	dir := os.Getenv("XDG_STATE_HOME")
-	if dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
+// sessionName returns the name of the session that the flags point to.
+func (f *runFlags) sessionName() (string, error) {
+	if f.snapshot == "" {
+		return f.session, nil
+	}
+	saved, err := snapshot.ReadFile(f.snapshot)
+	if err != nil {
+		return "", runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
+	} else if saved == nil {
+		return "", badRequest("there is no snapshot at %s", f.snapshot)
+	}
+	return saved.Session, nil
+}
+
+func (f *runFlags) recordedSpec(ctx context.Context) (string, error) {
+	name, err := f.sessionName()
+	if err != nil {
+		return "", err
+	}
+	host, closeStore, err := f.store.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer closeStore()
+	path, err := specOf(ctx, host, name)
+	if err != nil && f.snapshot != "" && runner.AsError(err).Code == runner.CodeInvalidRequest {
+		return "", badRequest("no store has a record of the spec for %s; name it: compose resume SPEC", f.snapshot)
+	}
+	return path, err
+}
+
+// resumeWords returns the command that resumes the session, or nil if it is not kept.
+func (f *runFlags) resumeWords(path string) []string {
+	words := []string{"compose", "resume", path, "--session", f.session}
+	if f.snapshot != "" {
+		words[3], words[4] = "--snapshot", f.snapshot
+	} else if f.session == "" {
+		return nil
+	}
+	return slices.Concat(words, f.store.words(), f.model.words())
+}
+
+// advise adds to a refusal the command that gets past it.
+func (f *runFlags) advise(err error, path string) error {
+	switch runner.AsError(err).Reason {
+	case session.ReasonInterrupted:
+		if runner.AsError(err).Code == runner.CodeInvalidRequest {
+			return fmt.Errorf("%w:\n  %s", err, terminal.Command(f.resumeWords(path)...))
 		}
-		dir = filepath.Join(home, ".local", "state")
+	case session.ReasonStale:
+		if name, unknown := f.sessionName(); unknown == nil {
+			export := append([]string{"compose", "export", name, "--out", f.snapshot}, f.store.words()...)
+			return fmt.Errorf("%w\nTo branch from it, add --fork NEW. To refresh it:\n  %s", err, terminal.Command(export...))
+		}
 	}
-	f.snapshot = filepath.Join(dir, "compose", session+".json")
-	if err := os.MkdirAll(filepath.Dir(f.snapshot), 0o700); err != nil {
-		return nil, err
-	}
-	return snapshot.OpenFile(f.snapshot)
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
 )
 
@@ -20,19 +21,20 @@ func resumeCommand() *cobra.Command {
 	var answers answerFlags
 	cmd := &cobra.Command{
 		Use:   "resume [SPEC]",
-		Short: "Continue a run that is suspended, or that failed or was cancelled",
-		Example: `  compose resume deploy.yaml --snapshot deploy.json --approve all
+		Short: "Continue a run that is suspended, failed, cancelled or interrupted",
+		Long: `Continue a run that is suspended, or that failed, was cancelled or was interrupted.
+
+Without SPEC, the one that the session was last run with on this store is used.`,
+		Example: `  compose resume --session release --approve all
   compose resume deploy.yaml --snapshot deploy.json --answer "Yes, to staging."`,
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.drive(cmd, args[0], func(_ *compositor.Plan, saved *snapshot.Snapshot) (req runner.Request, err error) {
-				if saved == nil {
-					return req, badRequest("there is no snapshot to resume; name one that exists with --snapshot")
-				}
-				req.Mode = runner.ModeResume
-				req.Answers, err = answers.values(saved.Deferred)
-				return req, err
+			if flags.session == "" && flags.snapshot == "" {
+				return badRequest("name what to resume, with --session or --snapshot")
+			}
+			return flags.drive(cmd, append(args, "")[0], func(*compositor.Plan) (session.Request, error) {
+				return session.Request{Request: runner.Request{Mode: runner.ModeResume}, AnswerWith: answers.values}, nil
 			})
 		},
 	}

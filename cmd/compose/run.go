@@ -10,7 +10,7 @@ import (
 	"github.com/compose/compose/internal/attach"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
-	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/session"
 )
 
 func runCommand() *cobra.Command {
@@ -40,9 +40,9 @@ func runCommand() *cobra.Command {
 				}
 				req.Attachments = append(req.Attachments, file)
 			}
-			return flags.drive(cmd, args[0], func(plan *compositor.Plan, _ *snapshot.Snapshot) (_ runner.Request, err error) {
+			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
 				req.Prompt, err = readPrompt(plan, req.Inputs, args[1:])
-				return req, err
+				return session.Request{Request: req}, err
 			})
 		},
 	}

@@ -79,7 +79,11 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		}
 		terminal.Line(v.notes, terminal.Failure, "compose: %s: %s", result.Error.Code, result.Error.Message)
 	}
-	terminal.Waiting(v.notes, result.Deferred, resume)
+	if resume == nil {
+		terminal.Line(v.notes, terminal.Faint, "With no store and no --snapshot, nothing is kept to resume.")
+	} else {
+		terminal.Waiting(v.notes, result.Deferred, resume)
+	}
 	return code
 }
 

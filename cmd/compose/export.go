@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
+)
+
+func exportCommand() *cobra.Command {
+	var store storeFlag
+	var out string
+	cmd := &cobra.Command{
+		Use:     "export SESSION",
+		Short:   "Write a session's snapshot, as its last finished run left it",
+		Example: `  compose export release --out release.json`,
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&out, "out", "", "replace `FILE` (default: standard output)")
+	return store.withHost(cmd, func(host *session.Host, args []string) error {
+		saved, err := host.Snapshot(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		} else if out == "" {
+			return printJSON(cmd.OutOrStdout(), saved)
+		}
+		file, err := snapshot.OpenFile(out)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if old, _ := file.Read(); old != nil && (old.Session != saved.Session || old.Revision > saved.Revision) {
+			return badRequest("%s has revision %d of the session %q, which would be lost; choose another file", out, old.Revision, old.Session)
+		}
+		return file.Write(saved)
+	})
+}

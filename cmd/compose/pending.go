@@ -1,0 +1,73 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/session"
+)
+
+func pendingCommand() *cobra.Command {
+	var (
+		store  storeFlag
+		filter session.PendingFilter
+		labels []string
+		asJSON bool
+	)
+	cmd := &cobra.Command{Use: "pending", Short: "List the calls that wait for an answer, the oldest first", Args: cobra.NoArgs}
+	cmd.Flags().StringVar(&filter.Session, "session", "", "only those of the session `NAME`")
+	cmd.Flags().StringVar(&filter.Spec, "spec", "", "only those of the spec with this `NAME`")
+	cmd.Flags().StringArrayVar(&labels, "context", nil, "only those with this value of a context layer, as `KEY=VALUE`")
+	cmd.Flags().IntVar(&filter.Limit, "limit", 100, "list at most `N`; 0 for all")
+	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"pending": [...]}`)
+	return store.withHost(cmd, func(host *session.Host, _ []string) error {
+		filter.Context = map[string]string{}
+		for _, label := range labels {
+			key, value, ok := strings.Cut(label, "=")
+			if !ok {
+				return badRequest("--context %s: expected KEY=VALUE", label)
+			}
+			filter.Context[key] = value
+		}
+		calls, err := host.Pending(cmd.Context(), filter)
+		switch {
+		case err != nil:
+			return err
+		case asJSON:
+			return printJSON(cmd.OutOrStdout(), map[string]any{"pending": append([]session.Pending{}, calls...)})
+		case len(calls) == 0:
+			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "Nothing waits.")
+			return nil
+		}
+		noteLimit(cmd, len(calls), filter.Limit)
+		if err := terminal.Table(cmd.OutOrStdout(), pendingRows(calls)); err != nil {
+			return err
+		}
+		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, `"compose show SESSION" has the whole arguments, and "compose resume --session SESSION" takes answers.`)
+		return nil
+	})
+}
+
+func pendingRows(calls []session.Pending) [][]string {
+	rows := [][]string{{"SESSION", "SPEC", "CALL", "KIND", "AGE", "EXPIRES", "TOOL", "ABOUT"}}
+	for _, call := range calls {
+		expires, about := "-", string(call.Args)
+		if left := time.Until(call.ExpiresAt); left > 0 {
+			expires = "in " + terminal.Span(left)
+		} else if !call.ExpiresAt.IsZero() {
+			expires = "expired"
+		}
+		if form := askhuman.FormOf(call.DeferredCall); form != nil {
+			about = form.Question
+		}
+		rows = append(rows, []string{
+			call.Session, call.Spec, call.ID, string(call.Kind), terminal.Span(time.Since(call.Since)), expires, call.Name, text.Line(about, 60),
+		})
+	}
+	return rows
+}

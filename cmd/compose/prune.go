@@ -1,0 +1,41 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/spec"
+)
+
+func pruneCommand() *cobra.Command {
+	var (
+		store   storeFlag
+		age     string
+		waiting bool
+	)
+	cmd := &cobra.Command{
+		Use:   "prune --older-than AGE",
+		Short: "Remove old sessions, with their runs, private workspaces and exported files",
+		Long: `Remove old sessions, with their runs, private workspaces and exported files.
+
+A session stays if a call waits in it or its run was interrupted, unless --waiting
+is given. One that is running always stays.`,
+		Example: `  compose prune --older-than 30d`,
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&age, "older-than", "", "the least `AGE` of a session's last run, such as 12h or 30d")
+	cmd.Flags().BoolVar(&waiting, "waiting", false, "also remove sessions that wait for an answer or for recovery")
+	_ = cmd.MarkFlagRequired("older-than") // the flag exists
+	return store.withHost(cmd, func(host *session.Host, _ []string) error {
+		var olderThan spec.Duration
+		if err := olderThan.UnmarshalText([]byte(age)); err != nil {
+			return badRequest("--older-than: %w", err)
+		}
+		count, err := host.Prune(cmd.Context(), session.PruneFilter{OlderThan: time.Duration(olderThan), Waiting: waiting}, nil)
+		terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Sessions removed: %d", count)
+		return err
+	})
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+)
+
+// A shownRun is a run with all that happened in it.
+type shownRun struct {
+	session.Run
+	Result *runner.Result `json:"result"`
+	Events []runner.Event `json:"events"`
+}
+
+func showCommand() *cobra.Command {
+	var store storeFlag
+	var asJSON, full bool
+	cmd := &cobra.Command{
+		Use:   "show RUN|SESSION",
+		Short: "Print what happened in a run, or in all the runs of a session",
+		Args:  cobra.ExactArgs(1),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"runs": [...]}, the oldest first, each with its result and events`)
+	cmd.Flags().BoolVar(&full, "full", false, "print tool results and reasoning whole")
+	return store.withHost(cmd, func(host *session.Host, args []string) error {
+		runs, err := findRuns(cmd.Context(), host, args[0], 0)
+		if err != nil {
+			return err
+		}
+		var shown []shownRun
+		for _, run := range slices.Backward(runs) {
+			s := shownRun{Run: run}
+			if s.Events, err = host.Events(cmd.Context(), run.ID, 0, 0); err != nil {
+				return err
+			}
+			if s.Result, err = host.Result(cmd.Context(), run.ID); err != nil {
+				return err
+			}
+			s.Usage = s.Result.Usage
+			shown = append(shown, s)
+		}
+		out := cmd.OutOrStdout()
+		if asJSON {
+			return printJSON(out, map[string]any{"runs": shown})
+		} else if terminal.IsTerminal(out) {
+			printRuns(out, shown, full)
+			return nil
+		}
+		buffered := bufio.NewWriter(out)
+		printRuns(buffered, shown, full)
+		return buffered.Flush()
+	})
+}
+
+func printRuns(w io.Writer, runs []shownRun, full bool) {
+	var total llm.Usage
+	transcript := terminal.Transcript{Out: w, Full: full}
+	for i, run := range runs {
+		if i > 0 {
+			terminal.Line(w, terminal.Plain, "")
+		}
+		terminal.Line(w, terminal.Strong, "Run %s of %s, session %s, %s", run.ID, run.Spec, run.Session, run.Created.Local().Format(time.DateTime))
+		for _, e := range run.Events {
+			transcript.Show(e)
+		}
+		end := statusOf(run.Run)
+		if !run.Ended.IsZero() {
+			end += " after " + terminal.Span(run.Ended.Sub(run.Created))
+		}
+		terminal.Line(w, terminal.Strong, "%s; %s", end, terminal.Usage(run.Result.Usage))
+		total = total.Add(run.Result.Usage)
+	}
+	if len(runs) > 1 {
+		terminal.Line(w, terminal.Strong, "\n%d runs; %s", len(runs), terminal.Usage(total))
+	}
+}

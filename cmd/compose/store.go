@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/sqlite"
+)
+
+// storeFlag is the flag that says where sessions are kept.
+type storeFlag struct{ where string }
+
+func (f *storeFlag) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.where, "store", "", "`WHERE` sessions are kept: a SQLite file, or none (default $COMPOSE_STORE, or a file under $XDG_STATE_HOME)")
+}
+
+func (f *storeFlag) chosen() string { return cmp.Or(f.where, os.Getenv("COMPOSE_STORE")) }
+
+func (f *storeFlag) none() bool { return f.chosen() == "none" }
+
+// open returns a host on the store, and the function that closes the store.
+func (f *storeFlag) open(ctx context.Context) (*session.Host, func(), error) {
+	where := f.chosen()
+	switch scheme, _, isURL := strings.Cut(where, "://"); {
+	case f.none():
+		return session.New(nil), func() {}, nil
+	case isURL:
+		return nil, nil, badRequest("--store: there is no store for %s:// addresses", scheme)
+	case where == "":
+		dir, err := stateDir()
+		if err != nil {
+			return nil, nil, badRequest("there is no folder for the store (%w); set XDG_STATE_HOME, or give --store", err)
+		}
+		where = filepath.Join(dir, "compose", "sessions.db")
+	}
+	store, err := sqlite.Open(ctx, where)
+	if err != nil {
+		return nil, nil, err
+	}
+	return session.New(store), func() { _ = store.Close() }, nil // every commit is on the disk already
+}
+
+func stateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
+// withHost registers the flag and gives cmd its work, which is on sessions that exist.
+func (f *storeFlag) withHost(cmd *cobra.Command, work func(host *session.Host, args []string) error) *cobra.Command {
+	f.register(cmd)
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if where := f.chosen(); where != "" && !f.none() && !strings.Contains(where, "://") {
+			if _, err := os.Stat(where); errors.Is(err, fs.ErrNotExist) {
+				return badRequest("there is no store at %s", where)
+			}
+		}
+		host, closeStore, err := f.open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer closeStore()
+		return work(host, args)
+	}
+	return cmd
+}
+
+// words returns the flag as it was given, but for a password, for a command that is printed.
+func (f *storeFlag) words() []string {
+	if f.where == "" {
+		return nil
+	}
+	if address, err := url.Parse(f.where); strings.Contains(f.where, "://") && (err != nil || address.Redacted() != address.String() || address.Query().Has("password")) {
+		return []string{"--store", "YOUR STORE"}
+	}
+	return []string{"--store", f.where}
+}
+
+// findRuns returns the run with an id, or else the latest of a session, the newest first.
+func findRuns(ctx context.Context, host *session.Host, name string, limit int) ([]session.Run, error) {
+	if name == "" {
+		return nil, badRequest("the name of the run or session is empty")
+	}
+	for _, filter := range []session.RunFilter{{ID: name}, {Session: name, Limit: limit}} {
+		if runs, err := host.Runs(ctx, filter); err != nil || len(runs) > 0 {
+			return runs, err
+		}
+	}
+	return nil, badRequest(`the store has no run or session %q; see "compose runs"`, name)
+}
+
+// specOf returns the spec that a session was last run with, as a path on this machine.
+func specOf(ctx context.Context, host *session.Host, name string) (string, error) {
+	runs, err := host.Runs(ctx, session.RunFilter{Session: name, Limit: 100})
+	for _, run := range runs {
+		if run.SpecPath != "" {
+			return run.SpecPath, nil
+		}
+	}
+	if err == nil {
+		_, err = host.Snapshot(ctx, name)
+	}
+	return "", cmp.Or[error](err, runner.Errorf(runner.CodeInvalidRequest, "no spec is recorded for the session %q; name one", name))
+}

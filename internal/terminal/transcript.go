@@ -1,0 +1,116 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+)
+
+// A Transcript writes stored events for reading. Each entry begins with a label
+// in the margin, which no text from a model or a tool can reach.
+type Transcript struct {
+	Out  io.Writer
+	Full bool // tool results are not shortened, and reasoning is shown
+
+	depth int // of the event's sub-agent
+}
+
+// Show writes one event.
+func (t *Transcript) Show(e runner.Event) {
+	switch t.depth = len(e.Path); data := e.Data.(type) {
+	case *runner.RunStarted:
+		t.opening(data)
+	case *runner.RunRecovered:
+		t.entry(Caution, "recovered", "by another process, at %s", e.Time.Local().Format(time.DateTime))
+	case *runner.Steered:
+		t.entry(Strong, "user", "%s", data.Text)
+	case *runner.ModelFinished:
+		t.answer(data)
+	case *runner.ModelRetried:
+		t.entry(Caution, "retry", "%s: %s", data.Code, data.Message)
+	case *runner.ToolStarted:
+		t.entry(Plain, "call", "%s %s (%s)", data.Name, data.Args, data.ID)
+	case *runner.ToolFinished:
+		t.result(data)
+	case *runner.ToolDeferred:
+		t.entry(Caution, "waits", "%s (%s)\n%s", headline(data.DeferredCall), data.ID, details(data.DeferredCall))
+	case *runner.Retrieved:
+		t.entry(Faint, "retrieved", "%d passages from %s for %q", len(data.Passages), data.Layer, text.Line(data.Query, 80))
+	case *runner.Compacted:
+		t.entry(Faint, "compacted", "from %d to %d tokens (%s)", data.TokensBefore, data.TokensAfter, data.Step)
+	case *runner.Warning:
+		t.entry(Caution, "warning", "%s", data.Message)
+	case *runner.Result:
+		t.end(data)
+	}
+}
+
+func (t *Transcript) opening(data *runner.RunStarted) {
+	if data.Prompt != "" {
+		t.entry(Strong, "user", "%s", data.Prompt)
+	}
+	for _, a := range data.Attachments {
+		t.entry(Faint, "attached", "%s (%s, %d bytes)", a.Name, a.MediaType, len(a.Data))
+	}
+	for _, id := range slices.Sorted(maps.Keys(data.Answers.Approvals)) {
+		approval, label := data.Answers.Approvals[id], "denied"
+		if approval.Approved {
+			label = "approved"
+		}
+		t.entry(Strong, label, "%s", strings.TrimSuffix(fmt.Sprintf("%s by %s: %s", id, cmp.Or(approval.By, "someone unnamed"), approval.Message), ": "))
+	}
+}
+
+func (t *Transcript) answer(data *runner.ModelFinished) {
+	facts := []string{cmp.Or(data.Model, "model"), data.Purpose, Span(time.Duration(data.LatencyMS) * time.Millisecond), Usage(data.Usage), string(data.Error)}
+	t.entry(Faint, "model", "%s", strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), "; "))
+	if m := data.Message; m != nil {
+		if t.Full && m.Reasoning != "" {
+			t.entry(Faint, "reasoning", "%s", m.Reasoning)
+		}
+		if m.Text != "" {
+			t.entry(Plain, "assistant", "%s", m.Text)
+		}
+	}
+}
+
+func (t *Transcript) result(data *runner.ToolFinished) {
+	style, label, content, about := Faint, "result", data.Content, data.ID
+	if data.IsError {
+		style, label = Failure, "error"
+	}
+	if !t.Full {
+		content = text.Line(content, 200)
+	}
+	if data.DurationMS > 0 {
+		about += ", " + Span(time.Duration(data.DurationMS)*time.Millisecond)
+	}
+	t.entry(style, label, "%s (%s): %s", data.Name, about, content)
+}
+
+func (t *Transcript) end(result *runner.Result) {
+	if result.Structured {
+		t.entry(Plain, "output", "%s", result.Output)
+	}
+	for _, f := range result.Files {
+		t.entry(Faint, "file", "%s (%d bytes)", f.Name, f.Size)
+	}
+	if result.Error != nil {
+		t.entry(Failure, "failure", "%s: %s", result.Error.Code, result.Error.Message)
+	}
+}
+
+func (t *Transcript) entry(style lipgloss.Style, label, format string, args ...any) {
+	nesting := strings.Repeat("│ ", t.depth)
+	body := strings.TrimRight(text.Printable(fmt.Sprintf(format, args...)), "\n")
+	Line(t.Out, style, "  %s%-10s %s", nesting, label, strings.ReplaceAll(body, "\n", "\n  "+nesting+strings.Repeat(" ", 11)))
+}

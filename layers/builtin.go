@@ -8,6 +8,7 @@ import (
 	"github.com/compose/compose/layers/agent"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/layers/history"
+	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/layers/knowledge"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
@@ -26,7 +27,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 	return compositor.NewRegistry(
 		agent.Type(),
 		askhuman.Type(),
-		history.Type(),
+		history.Type(history.WithTokenizer(tiktoken.Count)),
 		knowledge.Type(),
 		model.Type(append(openai.Providers(), anthropic.Provider())...),
 		output.Type(),

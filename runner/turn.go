@@ -37,7 +37,9 @@ func (c *conversation) turn(ctx context.Context) error {
 		c.request.Messages, c.request.Turn = slices.Clip(c.messages), c.turns
 		if c.keeper != nil {
 			window := &Window{Request: &c.request, Model: c.model, Measured: c.measured, Overflow: overflow, conversation: c}
-			if err := c.keeper.Compact(ctx, window); err != nil {
+			if err := c.keeper.Compact(ctx, window); c.outOfTurns() && c.halted(ctx) == nil {
+				return nil // a summary took the last turn, so the next is the one for an answer
+			} else if err != nil {
 				return err
 			} else if overflow != nil && !window.applied {
 				return overflow

@@ -15,6 +15,9 @@ import (
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/tokens"
+	"github.com/compose/compose/layers/history/tiktoken"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
@@ -23,7 +26,7 @@ func explainCommand() *cobra.Command {
 	var model modelFlag
 	cmd := &cobra.Command{
 		Use:               "explain SPEC",
-		Short:             "Show a spec's layers, tools, hosts and prompt, without running it",
+		Short:             "Show a spec's layers, tools, hosts, prompt and tokens, without running it",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -68,7 +71,27 @@ func explain(plan *compositor.Plan, given map[string]any) string {
 	for _, m := range request.Messages {
 		section("User's message, when no prompt is given", m.Text)
 	}
+	section("Tokens", explainTokens(plan, request)...)
 	return out.String()
+}
+
+// explainTokens says what the first request takes of the main model's window.
+func explainTokens(plan *compositor.Plan, request *llm.Request) []string {
+	main, _ := plan.Layer(runner.MainModel).Value.(llm.Model)
+	model := llm.Describe(main)
+	count := tokens.Counter(func(text string) int { return tiktoken.Count(model.Name, text) })
+	system, tools, all := count(request.System), count.Tools(request.Tools), count.Request(request)
+	lines := []string{fmt.Sprintf("about %d to start with: system prompt %d, tools %d, user's message %d", all, system, tools, all-system-tools)}
+	if model.ContextWindow == 0 {
+		return append(lines, "the model's window is not known; context_window sets it")
+	}
+	lines = append(lines, fmt.Sprintf("%.1f%% of the window of %d", 100*float64(all)/float64(model.ContextWindow), model.ContextWindow))
+	for _, layer := range plan.Layers {
+		if keeper, ok := layer.Value.(interface{ Budget(llm.Info) int }); ok && keeper.Budget(model) > 0 {
+			lines = append(lines, fmt.Sprintf("the conversation is compacted above %d", keeper.Budget(model)))
+		}
+	}
+	return lines
 }
 
 // explainInputs returns the inputs with a placeholder for each that has no value.

@@ -1,0 +1,240 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/tokens"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+const (
+	clearedMark = "[Cleared to save room"
+	trimmedMark = "\n[Further passages were left out to save room.]"
+	// A cleared result keeps so many bytes of ids, and four times as many of paths and URLs.
+	stubBytes = 240
+)
+
+// trimRetrieved shortens the retrieved text. If that alone cannot make the
+// request fit, it keeps a share, so that a long history never crowds it out.
+func (c *compaction) trimRetrieved() {
+	retrieved := c.sizeOf(func(_ int, m *llm.Message) bool { return m.Kind == llm.KindRetrieved })
+	share := max(c.limit-c.fixed(), 0) / 4
+	room := retrieved - (c.total() - c.limit)
+	if room < min(share/2, retrieved) {
+		room = share
+	}
+	var edits []runner.Edit
+	for i, m := range c.messages() {
+		if m.Kind != llm.KindRetrieved {
+			continue
+		}
+		if c.exact.size(m) > room {
+			trimmed := c.firstPassages(m, room)
+			if c.exact.size(trimmed) > room {
+				edits = append(edits, replace(i))
+				continue
+			}
+			m, edits = trimmed, append(edits, replace(i, trimmed))
+		}
+		room -= c.exact.size(m)
+	}
+	c.apply("trim_retrieved", edits)
+}
+
+// firstPassages keeps the start of retrieved text, which is the best of it.
+func (c *compaction) firstPassages(m *llm.Message, room int) *llm.Message {
+	whole := strings.TrimSuffix(m.Text, trimmedMark)
+	return c.shrink(m, room, func(chars int) *llm.Message {
+		head := text.Head(whole, chars)
+		if line := strings.LastIndexByte(head, '\n'); line > len(head)/2 {
+			head = head[:line]
+		}
+		return &llm.Message{Role: m.Role, Kind: m.Kind, Text: head + trimmedMark}
+	})
+}
+
+// cutLatest shortens the latest calls and their results, if they leave no room
+// for a summary of the rest. A call can be made again; a summary cannot.
+func (c *compaction) cutLatest() {
+	var sizes []int
+	latest := 0
+	for i := c.latest; i < len(c.messages()); i++ {
+		if !c.pinned(i) {
+			sizes = append(sizes, c.exact.size(c.messages()[i]))
+			latest += sizes[len(sizes)-1]
+		}
+	}
+	older := c.sizeOf(func(i int, _ *llm.Message) bool { return i < c.latest && !c.pinned(i) })
+	if latest <= c.free()-min(older, c.summaryRoom()) {
+		return
+	}
+	room := level(sizes, c.free()*5/8)
+	var edits []runner.Edit
+	for i, m := range c.messages() {
+		if i < c.latest || c.pinned(i) || c.exact.size(m) <= room {
+			continue
+		}
+		if short := c.shrink(m, room, func(chars int) *llm.Message { return c.cut(m, chars, room) }); c.exact.size(short) < c.exact.size(m) {
+			edits = append(edits, replace(i, short))
+		}
+	}
+	c.apply("cut_latest", edits)
+}
+
+// cut returns a message with at most about chars characters in each of its
+// texts, and with only the files that take half of its room.
+func (c *compaction) cut(m *llm.Message, chars, room int) *llm.Message {
+	short := *m
+	short.Text, short.Calls, short.Attachments = cutText(m.Text, chars), slices.Clone(m.Calls), nil
+	for i, call := range short.Calls {
+		if args, err := schema.Decode(call.Args); err == nil && len(call.Args) > chars {
+			short.Calls[i].Args, _ = schema.Encode(cutValue(args, chars)) // it was JSON before
+		}
+		if len(short.Calls[i].Args) > 8*max(chars, 8) { // many small values
+			short.Calls[i].Args = json.RawMessage(`{"cut":true}`)
+		}
+	}
+	room /= 2
+	for _, a := range m.Attachments {
+		if size := c.exact.count.Message(&llm.Message{Attachments: []llm.Attachment{a}}); size <= room {
+			room -= size
+		} else if tokens.IsText(a) {
+			a.Data = []byte(cutText(string(a.Data), chars))
+		} else {
+			a = placeholder(a)
+		}
+		short.Attachments = append(short.Attachments, a)
+	}
+	return &short
+}
+
+// cutText never makes a text longer, as a marker could.
+func cutText(s string, chars int) string {
+	short := "[cut]"
+	if chars > 0 {
+		short = text.Cut(s, chars)
+	}
+	if len(short) < len(s) {
+		return short
+	}
+	return s
+}
+
+func cutValue(value any, chars int) any {
+	switch value := value.(type) {
+	case string:
+		return cutText(value, chars)
+	case []any:
+		for i := range value {
+			value[i] = cutValue(value[i], chars)
+		}
+	case map[string]any:
+		for key := range value {
+			value[key] = cutValue(value[key], chars)
+		}
+	}
+	return value
+}
+
+// shrink returns a version of m that fits in room, or else the shortest.
+func (c *compaction) shrink(m *llm.Message, room int, version func(chars int) *llm.Message) *llm.Message {
+	chars := utf8.RuneCountInString(m.Text)
+	for _, call := range m.Calls {
+		chars += len(call.Args)
+	}
+	for _, a := range m.Attachments {
+		chars += len(a.Data)
+	}
+	return search(min(chars, room*implausible), room, version, c.exact.count.Message)
+}
+
+// shorten cuts the middle out of a text until it fits in room.
+func shorten(count tokens.Counter, s string, room int) string {
+	return search(min(len(s), room*implausible), room, func(chars int) string { return cutText(s, chars) }, count)
+}
+
+// search lowers chars until their version fits in room, or they are none.
+func search[T any](chars, room int, version func(chars int) T, size func(T) int) T {
+	for {
+		v := version(max(chars, 0))
+		n := size(v)
+		if n <= room || chars <= 0 {
+			return v
+		}
+		chars = chars * room / n * 19 / 20
+	}
+}
+
+// level returns the cap under which sizes add up to no more than room.
+func level(sizes []int, room int) int {
+	for i, size := range slices.Sorted(slices.Values(sizes)) {
+		if share := room / (len(sizes) - i); size > share {
+			return share
+		}
+		room -= size
+	}
+	return slices.Max(append(sizes, 0))
+}
+
+// clearing returns the edits that clear tool results and binary files before the recent messages.
+func (c *compaction) clearing() []runner.Edit {
+	var edits []runner.Edit
+	for i, m := range c.messages()[:c.recent()] {
+		if c.pinned(i) {
+			continue
+		}
+		if short := cleared(m); short != m && c.exact.size(short) < c.exact.size(m) {
+			edits = append(edits, replace(i, short))
+		}
+	}
+	return edits
+}
+
+// cleared returns m itself if it has nothing to clear.
+func cleared(m *llm.Message) *llm.Message {
+	short := *m
+	switch {
+	case m.Role == llm.RoleTool && !strings.HasPrefix(m.Text, clearedMark):
+		short.Text, short.Attachments = clearedMark+".]", nil
+		if kept := mentions(m); len(kept) > 0 {
+			short.Text = clearedMark + ". It mentioned: " + strings.Join(kept, ", ") + " ]"
+		}
+	case m.Role == llm.RoleUser && slices.ContainsFunc(m.Attachments, func(a llm.Attachment) bool { return !tokens.IsText(a) }):
+		short.Attachments = slices.Clone(m.Attachments)
+		for i, a := range m.Attachments {
+			if !tokens.IsText(a) {
+				short.Attachments[i] = placeholder(a)
+			}
+		}
+	default:
+		return m
+	}
+	return &short
+}
+
+// mentions returns the first and last of a result's identifiers. References to
+// files have room of their own, so that a table of numbers cannot push them out.
+func mentions(m *llm.Message) []string {
+	var files, others []string
+	for _, id := range identifiersOf(m, map[string]bool{}) {
+		named := slices.ContainsFunc(m.Attachments, func(a llm.Attachment) bool { return fileName(a) == id })
+		if named || strings.ContainsAny(id, `/\`) || len(text.References(id, len(id))) > 0 {
+			files = append(files, id)
+		} else {
+			others = append(others, id)
+		}
+	}
+	return append(ends(files, 4*stubBytes, tokens.Bound), ends(others, stubBytes, tokens.Bound)...)
+}
+
+func placeholder(a llm.Attachment) llm.Attachment {
+	note := fmt.Sprintf("%s: %s, %d bytes.]", clearedMark, a.MediaType, len(a.Data))
+	return llm.Attachment{Name: a.Name, MediaType: "text/plain", Data: []byte(note)}
+}

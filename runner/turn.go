@@ -119,6 +119,8 @@ func shortfall(resp *llm.Response) error {
 		return Errorf(llm.CodeContentFilter, "the provider's content filter stopped the answer")
 	case resp.Finish == llm.FinishLength:
 		return Errorf(llm.CodeOutputTruncated, "the answer was cut at the model's cap on output; raise settings.max_tokens")
+	case resp.Finish == llm.FinishToolCalls && strings.TrimSpace(resp.Message.Text) == "":
+		return Errorf(llm.CodeModelError, "the model stopped to call a tool, but sent neither a call nor any text")
 	}
 	return nil
 }

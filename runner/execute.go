@@ -91,7 +91,7 @@ func (c *conversation) work(ctx context.Context, j *job, outcomes chan<- outcome
 		report(o)
 	}()
 	if j.tool.Agent != nil {
-		o.result, o.err = c.delegate(ctx, j)
+		o.result, o.err = c.invoke(ctx, j)
 		return
 	}
 	if j.tool.Timeout > 0 {
@@ -102,9 +102,22 @@ func (c *conversation) work(ctx context.Context, j *job, outcomes chan<- outcome
 	defer context.AfterFunc(ctx, func() {
 		time.AfterFunc(grace, func() { report(outcome{job: j, err: context.Cause(ctx)}) })
 	})()
-	if o.result, o.err = j.tool.Run(ctx, &j.call); o.err != nil && ctx.Err() != nil {
+	if o.result, o.err = c.invoke(ctx, j); o.err != nil && ctx.Err() != nil {
 		o.err = context.Cause(ctx)
 	}
+}
+
+func (c *conversation) invoke(ctx context.Context, j *job) (ToolResult, error) {
+	run := func(ctx context.Context) (ToolResult, error) {
+		if j.tool.Agent != nil {
+			return c.delegate(ctx, j)
+		}
+		return j.tool.Run(ctx, &j.call)
+	}
+	if intercept := c.run.req.Intercept; intercept != nil {
+		return intercept(ctx, j.tool.Tool, &j.call, run)
+	}
+	return run(ctx)
 }
 
 type toolTimeout time.Duration

@@ -38,6 +38,9 @@ type Request struct {
 	Guard Guard
 	// Model, if set, stands in for the main model, in sub-agents too.
 	Model llm.Model
+	// Intercept, if set, is called for each call that is allowed to run, those of
+	// sub-agents too. It may call run, or give a result in its place.
+	Intercept func(ctx context.Context, tool *Tool, call *Call, run func(context.Context) (ToolResult, error)) (ToolResult, error)
 
 	// Durability is for stores; see the package session.
 	Durability

@@ -48,6 +48,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
+	defer r.observe(ctx)()
 	var refusal error
 	output, err := r.root.live(ctx, nil, func() error {
 		r.drift.compareLiveTools(r.root)

@@ -45,6 +45,7 @@ type Tool struct {
 
 	Confirm    bool // each call needs an approval
 	Idempotent bool // a call that was cut may simply run again
+	ReadOnly   bool // it changes nothing and contacts no host of its own, so a test needs no stub
 	// Timeout bounds Run, or the wait of a deferred call. Zero is no bound.
 	Timeout time.Duration
 

@@ -31,7 +31,7 @@ func newTool(layers []*layer) *runner.Tool {
 	parameters, _ := json.Marshal(map[string]any{
 		"type": "object", "properties": properties, "required": []string{"query"}, "additionalProperties": false,
 	})
-	return &runner.Tool{Name: toolName, Description: description, Parameters: parameters, Run: runTool, Idempotent: true}
+	return &runner.Tool{Name: toolName, Description: description, Parameters: parameters, Run: runTool, Idempotent: true, ReadOnly: true}
 }
 
 func runTool(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {

@@ -12,7 +12,7 @@ import (
 // begin stores a new run, if the session is still as resolve saw it.
 func (t *target) begin(o *Opening) (err error) {
 	run := &o.Run
-	run.Session, run.Spec, run.Fence = t.base.Session, t.plan.Spec.Name, 1
+	run.Session, run.Spec, run.Fence, run.Announce = t.base.Session, t.plan.Spec.Name, 1, t.req.Announce
 	run.Key, run.Digest, run.SpecPath, run.File = t.req.Key, t.digest(), t.req.SpecPath, t.path()
 	if o.Seen = t.head; t.adopt {
 		if o.Adopt, err = encodeHead(t.base, nil); err != nil {

@@ -70,7 +70,7 @@ type Part struct {
 
 // An Opening is a new run, with what it expects of its session.
 type Opening struct {
-	// Run has its ID, Session, Spec, Status, Key, Digest, SpecPath, File, Owner and Request.
+	// Run has its ID, Session, Spec, Status, Key, Digest, SpecPath, File, Owner, Request and Announce.
 	Run Run
 	// Lease is how long the run is held from now; zero for one that is queued.
 	Lease time.Duration
@@ -126,6 +126,9 @@ type Signal struct {
 	Cancel bool
 	Steer  string // a message to add
 	Copied bool   // the run's File was written, so it is cleared
+
+	Announced bool          // its end was announced, so its Announce is cleared
+	Postpone  time.Duration // its announcement is next due this long from now
 }
 
 // A Record is an event as it is stored.
@@ -162,6 +165,7 @@ type Run struct {
 	Request  []byte `json:"-"` // while it is queued; only for [RunFilter.ID]
 	Owner    string `json:"-"` // the process that held it last
 	Fence    int    `json:"-"`
+	Announce bool   `json:"-"` // see [Request.Announce]
 }
 
 // A RunFilter selects the runs that match all of its fields that are set.
@@ -170,6 +174,7 @@ type RunFilter struct {
 	Status                 runner.Status
 	Open                   bool  // it is queued or running
 	Lapsed                 bool  // it is open, and has no lease or one that ran out
+	Due                    bool  // it has ended, and its announcement is due
 	Before                 int64 // its Number is lower: the next page
 	Limit                  int
 }
@@ -197,7 +202,7 @@ type PendingFilter struct {
 }
 
 // A PruneFilter selects the sessions to prune. One with a run that is held or
-// queued is never selected.
+// queued, or whose end has yet to be announced, is never selected.
 type PruneFilter struct {
 	// OlderThan is the least time since a run of it began or ended.
 	OlderThan time.Duration

@@ -18,6 +18,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 	q.where(f.Status != "", "status = ?", string(f.Status))
 	q.where(f.Open || f.Lapsed || f.Status == session.Queued || f.Status == runner.Running, "ended = 0")
 	q.where(f.Lapsed, "lease <= "+s.Now)
+	q.where(f.Due, "announce > 0 AND ended > 0 AND announce <= "+s.Now)
 	q.where(f.Before > 0, "number < ?", f.Before)
 	request := "NULL" // it can be large
 	if f.ID != "" {
@@ -26,7 +27,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 	selection := `
 		SELECT number, id, session, spec, status, created, ended, usage, lease > ` + s.Now + `,
 			(SELECT COALESCE(MAX(seq), 0) FROM events WHERE run = runs.number),
-			COALESCE(key, ''), digest, spec_path, file, owner, fence, ` + request + `
+			COALESCE(key, ''), digest, spec_path, file, owner, fence, announce > 0, ` + request + `
 		FROM runs`
 	err = s.DB.Read(ctx, func(tx Tx) error {
 		return q.run(tx, selection, "number DESC", f.Limit, func(row Row) error {
@@ -34,7 +35,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 			var created, ended int64
 			var usage []byte
 			err := row.Scan(&r.Number, &r.ID, &r.Session, &r.Spec, (*string)(&r.Status), &created, &ended, &usage, &r.Held,
-				&r.Events, &r.Key, &r.Digest, &r.SpecPath, &r.File, &r.Owner, &r.Fence, &r.Request)
+				&r.Events, &r.Key, &r.Digest, &r.SpecPath, &r.File, &r.Owner, &r.Fence, &r.Announce, &r.Request)
 			if r.Created, r.Ended = timeOf(created), timeOf(ended); err == nil && len(usage) > 0 {
 				err = json.Unmarshal(usage, &r.Usage)
 			}

@@ -19,11 +19,11 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 		}
 		r := &o.Run
 		return expectOne(tx.Exec(`
-			INSERT INTO runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease)
+			INSERT INTO runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce)
 			VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, `+s.Now+`,
-				CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END)
+				CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END, CASE WHEN $12 THEN 1 ELSE 0 END)
 			ON CONFLICT DO NOTHING`,
-			r.ID, r.Session, r.Spec, string(r.Status), r.Key, r.Digest, r.SpecPath, r.File, r.Owner, r.Request, int64(o.Lease)))
+			r.ID, r.Session, r.Spec, string(r.Status), r.Key, r.Digest, r.SpecPath, r.File, r.Owner, r.Request, int64(o.Lease), r.Announce))
 	})
 }
 
@@ -97,6 +97,7 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 			idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
 				WHERE id = open_run AND status = 'running' AND lease <= ` + s.Now + ` AND created <= ` + s.Now + ` - $1))`
 		}
+		idle += ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
 		err := tx.Query(`
 			SELECT name, revision, last_run, open_run, state FROM sessions
 			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,

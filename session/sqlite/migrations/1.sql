@@ -28,6 +28,7 @@ CREATE TABLE runs (
     lease     INTEGER NOT NULL,
     created   INTEGER NOT NULL,
     ended     INTEGER NOT NULL DEFAULT 0,
+    announce  INTEGER NOT NULL, -- from when its end is due to be announced
     cancel    BOOLEAN NOT NULL DEFAULT FALSE,
     steering  TEXT NOT NULL DEFAULT '', -- JSON strings, each followed by a comma
     key       TEXT,
@@ -40,6 +41,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_session ON runs (session, number);
 CREATE INDEX runs_open ON runs (number) WHERE ended = 0;
+CREATE INDEX runs_unannounced ON runs (number) WHERE announce > 0;
 CREATE UNIQUE INDEX runs_by_key ON runs (key) WHERE key IS NOT NULL;
 
 CREATE TABLE events (

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -65,23 +64,8 @@ func refuseBlank(args json.RawMessage) (json.RawMessage, error) {
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }
 
-// Explain counts the hosts of the sub-agent as the layer's own.
 func (l *layer) Explain() compositor.Explanation {
-	all := compositor.Explanation{Notes: []string{"runs " + l.spec}}
-	for _, tool := range l.tools {
-		for _, inner := range tool.Agent.Layers {
-			if explainer, ok := inner.Value.(compositor.Explainer); ok {
-				explained := explainer.Explain()
-				all.Hosts = append(all.Hosts, explained.Hosts...)
-				for _, note := range explained.Notes {
-					all.Notes = append(all.Notes, fmt.Sprintf("%s: %s", inner.Name, note))
-				}
-			}
-		}
-	}
-	slices.Sort(all.Hosts)
-	all.Hosts = slices.Compact(all.Hosts)
-	return all
+	return compositor.Explanation{Notes: []string{"runs " + l.spec}}
 }
 
 // check reports what a sub-agent needs of its caller and does not get.

@@ -1,11 +1,12 @@
-// Package tools is the layer type "tools": commands, Go functions, and deferred
-// tools whose results come from outside the process.
+// Package tools is the layer type "tools": commands, HTTP requests, Go
+// functions, and deferred tools whose results come from outside the process.
 package tools
 
 import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -25,20 +26,21 @@ type Config struct {
 	Tools []Tool `json:"tools" required:"true" doc:"The tools."`
 }
 
-// A Tool declares one tool. It has exactly one of Command, Func and Deferred.
+// A Tool declares one tool. It has exactly one of Command, HTTP, Func and Deferred.
 type Tool struct {
 	Name        string      `json:"name,omitempty" doc:"What the model calls it. Default for a func: that name."`
 	Description string      `json:"description,omitempty" prose:"true" doc:"What it does, for the model."`
 	Parameters  spec.Schema `json:"parameters,omitempty" doc:"The JSON Schema of its arguments, an object."`
 
 	Command  []spec.Template `json:"command,omitempty" refs:"args,context,call" prose:"true" doc:"A program and its arguments, run with no shell in the spec's folder. It gets the call's arguments as JSON on standard input, and its standard output is the result."`
+	HTTP     *HTTP           `json:"http,omitempty" doc:"An HTTP request. The reply's body is the result, and a status outside 2xx an error."`
 	Func     string          `json:"func,omitempty" doc:"The name of a Go function that the embedding program has registered."`
 	Deferred bool            `json:"deferred,omitempty" doc:"A call suspends the run until its result comes from outside."`
 
 	Fixed      map[string]any           `json:"fixed,omitempty" refs:"inputs,context,call" doc:"Arguments that the model neither sees nor sets."`
 	Confirm    bool                     `json:"confirm,omitempty" doc:"Each call waits for an approval."`
 	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash may simply run again."`
-	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: no limit."`
+	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: 2m for an HTTP request, else no limit."`
 	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
 }
 
@@ -64,6 +66,7 @@ type layer struct {
 	context   *runcontext.Values
 	functions map[string]Function
 	tools     []*runner.Tool
+	clients   []*http.Client
 	explained compositor.Explanation
 }
 
@@ -82,11 +85,13 @@ func (l *layer) add(b *compositor.Build, config *Tool) {
 		return
 	}
 	switch {
-	case count(config.Command != nil, config.Func != "", config.Deferred) != 1:
-		b.Errorf(config, `a tool has exactly one of "command", "func" and "deferred: true"`)
+	case count(config.Command != nil, config.HTTP != nil, config.Func != "", config.Deferred) != 1:
+		b.Errorf(config, `a tool has exactly one of "command", "http", "func" and "deferred: true"`)
 		return
 	case config.Command != nil:
 		tool.Run = l.command(b, config).run
+	case config.HTTP != nil:
+		l.bindHTTP(b, config, tool)
 	case config.Func != "":
 		if !l.bindFunction(b, config, tool) {
 			return

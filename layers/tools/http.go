@@ -1,0 +1,177 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/endpoint"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+const (
+	maxReply    = 4 << 20
+	httpTimeout = 2 * time.Minute
+)
+
+// HTTP declares the request that a tool makes.
+type HTTP struct {
+	Method  string                   `json:"method,omitempty" default:"POST" doc:"GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS."`
+	URL     spec.Template            `json:"url" required:"true" refs:"args,context,call" secret:"url" doc:"Where to send it. Values are escaped, and cannot stand in the scheme, the host or the port."`
+	Query   map[string]any           `json:"query,omitempty" refs:"args,context,call" secret:"true" doc:"Added to the URL's query. A list repeats its key, and a missing value leaves it out. Default for GET, HEAD and DELETE with no body: the arguments that stand nowhere else."`
+	Headers map[string]spec.Template `json:"headers,omitempty" refs:"args,context,call" secret:"true" doc:"Sent beside Idempotency-Key. One that comes out empty is left out."`
+	Body    any                      `json:"body,omitempty" refs:"args,context,call" doc:"A mapping or a list, sent as JSON or as the form that Content-Type names; or text. Default, except for GET, HEAD and DELETE: the arguments."`
+}
+
+var (
+	bodiless = []string{http.MethodGet, http.MethodHead, http.MethodDelete}
+	methods  = append([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodOptions}, bodiless...)
+)
+
+type request struct {
+	*HTTP
+	layer    *layer
+	endpoint *endpoint.Endpoint
+	client   *http.Client
+	placed   []string // the arguments that the URL and the headers hold
+}
+
+func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
+	h := config.HTTP
+	if h.Method = strings.ToUpper(h.Method); !slices.Contains(methods, h.Method) {
+		b.Errorf(&h.Method, "unknown method %q%s", h.Method, text.Hint(h.Method, methods))
+	}
+	r := &request{HTTP: h, layer: l, endpoint: endpoint.New(b, &h.URL, &h.Headers)}
+	inURL, inHeaders := r.endpoint.Refs()
+	l.checkRefs(b, config, &h.URL, inURL)
+	l.checkRefs(b, config, &h.Headers, inHeaders)
+	l.checkRefs(b, config, &h.Query, spec.RefsIn(h.Query))
+	l.checkRefs(b, config, &h.Body, spec.RefsIn(h.Body))
+	for _, ref := range slices.Concat(inURL, inHeaders) {
+		if ref.Scope == "args" {
+			r.placed = append(r.placed, ref.Root())
+		}
+	}
+	checkBody(b, h)
+
+	// When a reused connection breaks, net/http quietly repeats any request that
+	// has an Idempotency-Key, whether or not the server honours it.
+	transport := endpoint.Transport()
+	transport.DisableKeepAlives = !config.Idempotent
+	r.client = endpoint.Client(transport)
+	l.clients = append(l.clients, r.client)
+	tool.Run, tool.Timeout = r.run, cmp.Or(tool.Timeout, httpTimeout)
+	if host := r.endpoint.Host; host != "" && !slices.Contains(l.explained.Hosts, host) {
+		l.explained.Hosts = append(l.explained.Hosts, host)
+	}
+}
+
+// Close ends the connections that HTTP tools keep between calls.
+func (l *layer) Close() error {
+	for _, client := range l.clients {
+		client.CloseIdleConnections()
+	}
+	return nil
+}
+
+func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
+	ctx, connected := endpoint.Watch(ctx)
+	var resp *http.Response
+	req, err := r.prepare(ctx, call)
+	if err == nil {
+		resp, err = r.client.Do(req)
+	}
+	if err != nil && !connected.Load() {
+		return runner.ToolResult{}, fmt.Errorf("the request was not sent: %w", endpoint.Cause(err))
+	} else if err != nil {
+		return runner.ToolResult{}, fmt.Errorf("the request got no reply (%w); %w", endpoint.Cause(err), runner.ErrOutcomeUnknown)
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	result := readReply(resp, data)
+	switch to, noLocation := resp.Location(); {
+	case resp.StatusCode/100 == 3 && noLocation == nil:
+		return runner.ToolResult{}, fmt.Errorf("HTTP %s: the redirect to %s://%s%s was not followed", resp.Status, to.Scheme, to.Host, to.Path)
+	case resp.StatusCode/100 != 2:
+		return runner.ToolResult{}, fmt.Errorf("HTTP %s", strings.TrimSpace(resp.Status+"\n"+result.Content))
+	case err != nil:
+		return runner.ToolResult{}, fmt.Errorf("the reply broke off after HTTP %s (%w); %w", resp.Status, err, runner.ErrOutcomeUnknown)
+	}
+	result.Content = cmp.Or(result.Content, "HTTP "+resp.Status)
+	return result, nil
+}
+
+func (r *request) prepare(ctx context.Context, call *runner.Call) (*http.Request, error) {
+	lookup := r.layer.lookup(call)
+	address, header, err := r.endpoint.Fill(lookup)
+	if err != nil {
+		return nil, err
+	}
+	decoded, _ := schema.Decode(call.Args) // the runner has checked them
+	args, _ := decoded.(map[string]any)
+	query, _ := spec.Fill(r.Query, lookup).(map[string]any)
+	var body []byte
+	if r.Body != nil || !slices.Contains(bodiless, r.Method) {
+		body, err = encodeBody(r.Body, args, header, lookup)
+	} else if r.Query == nil {
+		// What the URL's own query says is not for an argument to override.
+		taken := address.Query()
+		maps.DeleteFunc(args, func(name string, _ any) bool { return slices.Contains(r.placed, name) || taken.Has(name) })
+		query = args
+	}
+	if err != nil {
+		return nil, err
+	}
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+encodeForm(query), "&")
+	req, err := http.NewRequestWithContext(ctx, r.Method, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	header.Set("Idempotency-Key", cmp.Or(header.Get("Idempotency-Key"), call.Key()))
+	req.Header, req.Host = header, header.Get("Host")
+	return req, nil
+}
+
+func encodeForm(fields map[string]any) string {
+	form := url.Values{}
+	for name, value := range fields {
+		items, isList := value.([]any)
+		if !isList && value != nil {
+			items = []any{value}
+		}
+		for _, item := range items {
+			form.Add(name, schema.Text(item))
+		}
+	}
+	return form.Encode()
+}
+
+// readReply makes a result of the first bytes of a reply's body.
+func readReply(resp *http.Response, data []byte) runner.ToolResult {
+	kind := mediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
+	var notice string
+	if len(data) > maxReply {
+		data = bytes.ToValidUTF8(data[:maxReply], nil)
+		notice = fmt.Sprintf("\n[cut: the reply is longer than %d MiB]", maxReply>>20)
+	} else if len(data) > 0 && (kind == "application/pdf" || strings.HasPrefix(kind, "image/")) {
+		return runner.ToolResult{Attachments: []llm.Attachment{{Name: "reply", MediaType: kind, Data: data}}}
+	}
+	content, err := text.DecodeAny(data)
+	if err != nil {
+		content = fmt.Sprintf("[a reply of the type %s, which is not text]", kind)
+	}
+	return runner.ToolResult{Content: strings.TrimSuffix(content, "\n") + notice}
+}

@@ -26,9 +26,9 @@ type Store interface {
 	// Signal changes a run without its lease. It fails with [ErrNotFound], or with
 	// [ErrConflict] if it cancels or steers a run that has ended.
 	Signal(ctx context.Context, run string, s Signal) error
-	// Prune reduces up to limit sessions to tombstones, and returns them with the
-	// State that they had. Their runs, events, files and waiting calls go.
-	Prune(ctx context.Context, f PruneFilter, limit int) ([]Head, error)
+	// Prune reduces up to limit sessions, the oldest first, to tombstones, and
+	// returns their names. Their messages, runs, events, files and waiting calls go.
+	Prune(ctx context.Context, f PruneFilter, limit int) ([]string, error)
 
 	// Head returns a session, without Waiting, or [ErrNotFound].
 	Head(ctx context.Context, session string) (*Head, error)

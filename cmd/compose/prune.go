@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
 )
@@ -34,7 +35,8 @@ is given. One that is running always stays.`,
 		if err := olderThan.UnmarshalText([]byte(age)); err != nil {
 			return badRequest("--older-than: %w", err)
 		}
-		count, err := host.Prune(cmd.Context(), session.PruneFilter{OlderThan: time.Duration(olderThan), Waiting: waiting}, nil)
+		filter := session.PruneFilter{OlderThan: time.Duration(olderThan), Waiting: waiting}
+		count, err := host.Prune(cmd.Context(), filter, workspace.Prune)
 		terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Sessions removed: %d", count)
 		return err
 	})

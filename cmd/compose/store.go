@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/internal/userdir"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/sqlite"
@@ -37,25 +38,17 @@ func (f *storeFlag) open(ctx context.Context) (*session.Host, func(), error) {
 	case isURL:
 		return nil, nil, badRequest("--store: there is no store for %s:// addresses", scheme)
 	case where == "":
-		dir, err := stateDir()
+		dir, err := userdir.State()
 		if err != nil {
 			return nil, nil, badRequest("there is no folder for the store (%w); set XDG_STATE_HOME, or give --store", err)
 		}
-		where = filepath.Join(dir, "compose", "sessions.db")
+		where = filepath.Join(dir, "sessions.db")
 	}
 	store, err := sqlite.Open(ctx, where)
 	if err != nil {
 		return nil, nil, err
 	}
 	return session.New(store), func() { _ = store.Close() }, nil // every commit is on the disk already
-}
-
-func stateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); dir != "" {
-		return dir, nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
 }
 
 // withHost registers the flag and gives cmd its work, which is on sessions that exist.

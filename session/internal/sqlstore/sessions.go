@@ -89,9 +89,10 @@ func (s *Store) Head(ctx context.Context, name string) (*session.Head, error) {
 }
 
 // Prune implements session.Store.
-func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]session.Head, error) {
-	var heads []session.Head
+func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]string, error) {
+	var names []string
 	err := s.DB.Write(ctx, func(tx Tx) error {
+		var heads []session.Head
 		idle := `open_run = '' AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
 		if f.Waiting {
 			idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
@@ -99,12 +100,12 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 		}
 		idle += ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
 		err := tx.Query(`
-			SELECT name, revision, last_run, open_run, state FROM sessions
+			SELECT name, revision, last_run, open_run FROM sessions
 			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
 			[]any{int64(f.OlderThan), limit}, func(row Row) error {
 				var head session.Head
-				err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun, &head.State)
-				heads = append(heads, head)
+				err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun)
+				heads, names = append(heads, head), append(names, head.Session)
 				return err
 			})
 		for i := 0; i < len(heads) && err == nil; i++ {
@@ -115,7 +116,7 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 	if err != nil {
 		return nil, err
 	}
-	return heads, nil
+	return names, nil
 }
 
 func bury(tx Tx, head session.Head) error {

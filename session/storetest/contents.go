@@ -1,0 +1,178 @@
+package storetest
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+)
+
+func (s suite) events() {
+	s.complete(opening("other", "other", nil), head("other", 1, "other"))
+	s.begin(opening("r", "s", nil))
+	all := records(1, 5)
+	all[2].Path = []string{"call", "nested"}
+	s.write(session.Commit{Run: "r", Fence: 1, Events: all[:2]})
+	s.write(session.Commit{Run: "r", Fence: 1, Events: all[2:]})
+	for _, page := range []struct{ after, limit, end int }{{0, 0, 5}, {1, 2, 3}, {3, 9, 5}, {5, 0, 5}} {
+		got, err := s.store.Events(s.Context(), "r", page.after, page.limit)
+		s.check(err)
+		s.equal(fmt.Sprintf("the page %+v", page), got, all[page.after:page.end])
+	}
+}
+
+func (s suite) files() {
+	s.begin(opening("r", "s", nil))
+	s.write(session.Commit{Run: "r", Fence: 1, Files: map[string][]byte{"a": []byte("old"), "empty": {}}})
+	s.write(session.Commit{Run: "r", Fence: 1, Files: map[string][]byte{"a": {0, 0xff}}})
+	for name, want := range map[string][]byte{"a": {0, 0xff}, "empty": {}} {
+		got, err := s.store.File(s.Context(), "r", name)
+		s.check(err)
+		s.equal(name, got, want)
+	}
+	_, err := s.store.File(s.Context(), "other", "a")
+	s.fails(err, session.ErrNotFound)
+}
+
+func (s suite) parts() {
+	var seen *session.Head
+	for i, step := range []struct {
+		from int
+		want []int // the revisions that wrote the parts
+	}{{0, []int{1}}, {4, []int{1, 2}}, {9, []int{1, 2, 3}}, {4, []int{1, 4}}, {2, []int{1, 5}}, {0, []int{6}}} {
+		next := head("s", i+1, fmt.Sprint("r", i))
+		next.Parts = []session.Part{{From: step.from, Messages: []byte{byte(i + 1)}}}
+		seen = s.complete(opening(next.LastRun, "s", seen), next)
+		var got []int
+		for _, part := range s.head("s").Parts {
+			got = append(got, int(part.Messages[0]))
+		}
+		s.equal("the parts", got, step.want)
+	}
+}
+
+func (s suite) listing() {
+	seen := s.complete(opening("r1", "a", nil), head("a", 1, "r1"))
+	s.begin(opening("r2", "a", seen))
+	o := opening("r3", "b", nil)
+	o.Run.Spec, o.Run.Key, o.Run.Status, o.Lease = "other", "key", session.Queued, 0
+	s.begin(o)
+	for filter, want := range map[session.RunFilter][]string{
+		{}:                                     {"r3", "r2", "r1"},
+		{Limit: 2}:                             {"r3", "r2"},
+		{Before: s.run("r2").Number}:           {"r1"},
+		{Session: "a"}:                         {"r2", "r1"},
+		{Spec: "other"}:                        {"r3"},
+		{Key: "key"}:                           {"r3"},
+		{Status: runner.Succeeded}:             {"r1"},
+		{Status: runner.Running}:               {"r2"},
+		{Open: true}:                           {"r3", "r2"},
+		{Lapsed: true}:                         {"r3"},
+		{Session: "a", Status: session.Queued}: {},
+	} {
+		s.equal(fmt.Sprintf("the runs for %+v", filter), s.ids(filter), want)
+	}
+}
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+func waiting(name, id string, minute int, context map[string]string) session.Pending {
+	return session.Pending{
+		Session: name, Spec: "spec of " + name, RunID: name, Context: context,
+		DeferredCall: runner.DeferredCall{
+			ID: id, Name: "ship", Kind: "approval", Args: json.RawMessage(`{"n":12345678901234567890,"s":"<\u0000>"}`),
+			Since: noon.Add(time.Duration(minute) * time.Minute),
+		},
+	}
+}
+
+// suspend makes a session in which calls wait.
+func (s suite) suspend(calls ...session.Pending) *session.Head {
+	name := calls[0].Session
+	next := head(name, 1, name)
+	next.Waiting = calls
+	return s.complete(opening(name, name, nil), next)
+}
+
+func (s suite) waits(f session.PendingFilter, want ...session.Pending) []session.Pending {
+	s.Helper()
+	got, err := s.store.Pending(s.Context(), f)
+	s.check(err)
+	s.equal(fmt.Sprintf("the calls for %+v", f), got, want, cmpopts.IgnoreFields(session.Pending{}, "Cursor"))
+	return got
+}
+
+func (s suite) pending() {
+	acme := map[string]string{"tenant": "acme", "user": "one"}
+	a1, a2, a3 := waiting("a", "1", 1, acme), waiting("a", "2", 1, acme), waiting("a", "3", 4, acme)
+	b, c := waiting("b", "1", 2, map[string]string{"tenant": "acme", "user": "two"}), waiting("c", "1", 3, nil)
+	b.ExpiresAt, c.ExpiresAt = noon.Add(time.Hour), noon.Add(3*time.Hour)
+	s.suspend(c)
+	seen := s.suspend(a1, a2, a3)
+	s.suspend(b)
+
+	all := s.waits(session.PendingFilter{}, a1, a2, b, c, a3)
+	if s.Failed() {
+		return
+	}
+	s.waits(session.PendingFilter{After: all[0].Cursor, Limit: 2}, a2, b)
+	s.waits(session.PendingFilter{Session: "a", Context: acme}, a1, a2, a3)
+	s.waits(session.PendingFilter{Spec: "spec of c"}, c)
+	s.waits(session.PendingFilter{Context: map[string]string{"tenant": "acme"}, After: all[1].Cursor}, b, a3)
+	s.waits(session.PendingFilter{Context: b.Context}, b)
+	s.waits(session.PendingFilter{Context: map[string]string{"user": "acme"}})
+	s.waits(session.PendingFilter{SinceBefore: c.Since}, a1, a2, b)
+	s.waits(session.PendingFilter{ExpiresBefore: noon.Add(2 * time.Hour)}, b)
+
+	s.begin(opening("answer", "a", seen))
+	s.waits(session.PendingFilter{}, b, c)
+	next := head("a", 2, "answer")
+	next.Waiting = []session.Pending{a2}
+	s.write(session.Commit{Run: "answer", Fence: 1, Step: session.End, Status: runner.Suspended, Head: next})
+	s.waits(session.PendingFilter{Context: acme}, a2)
+}
+
+func (s suite) prune(f session.PruneFilter, limit int, want ...string) {
+	s.Helper()
+	names, err := s.store.Prune(s.Context(), f, limit)
+	s.check(err)
+	s.equal(fmt.Sprintf("pruned for %+v", f), names, want, cmpopts.SortSlices(func(a, b string) bool { return a < b }))
+}
+
+func (s suite) pruning() {
+	s.begin(opening("done", "done", nil))
+	last := head("done", 1, "done")
+	last.Parts = []session.Part{{Messages: []byte("[]")}}
+	s.write(session.Commit{Run: "done", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: last, Events: records(1, 1), Files: map[string][]byte{"f": {1}}})
+	s.suspend(waiting("waits", "1", 0, map[string]string{"tenant": "acme"}))
+	s.begin(opening("held", "held", nil))
+	time.Sleep(2 * time.Millisecond) // a store's clock may count milliseconds
+	s.begin(opening("cut", "cut", nil))
+	s.write(session.Commit{Run: "cut", Fence: 1, Step: session.Release})
+	queued := opening("queued", "queued", nil)
+	queued.Run.Status, queued.Lease = session.Queued, 0
+	s.begin(queued)
+
+	s.prune(session.PruneFilter{OlderThan: time.Hour, Waiting: true}, 10)
+	s.prune(session.PruneFilter{}, 10, "done")
+	s.prune(session.PruneFilter{Waiting: true}, 1, "waits")
+	s.prune(session.PruneFilter{Waiting: true}, 10, "cut")
+	s.prune(session.PruneFilter{Waiting: true}, 10)
+	s.equal("the runs", s.ids(session.RunFilter{}), []string{"queued", "held"})
+	s.waits(session.PendingFilter{})
+	_, err := s.store.File(s.Context(), "done", "f")
+	s.fails(err, session.ErrNotFound)
+	for _, name := range []string{"done", "cut"} {
+		s.equal("the tombstone", s.head(name), &session.Head{Session: name, Revision: 1, LastRun: name})
+	}
+
+	revival := opening("again", "done", last)
+	s.fails(s.store.Begin(s.Context(), revival), session.ErrConflict)
+	revival.Adopt = last
+	s.begin(revival)
+	s.equal("the events of the new run", s.run("again").Events, 0)
+}

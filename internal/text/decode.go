@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // An EncodingError locates the first byte of a file that is not text.
@@ -58,22 +58,25 @@ func DecodeAny(data []byte) (string, error) {
 }
 
 func toUTF8(data []byte) []byte {
-	var order unicode.Endianness
+	if wide := UTF16(data); wide != nil {
+		if decoded, err := wide.NewDecoder().Bytes(data); err == nil {
+			data = decoded
+		}
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff"))
+}
+
+// UTF16 returns the encoding of data if that is UTF-16, or else nil. It takes a
+// byte order mark for a character, so text is encoded back to the same bytes.
+func UTF16(data []byte) encoding.Encoding {
 	switch {
 	case len(data) < 2 || bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")): // the latter is UTF-32
-		return data
 	case data[0] == 0xff && data[1] == 0xfe, startsAsUTF16(data, 1):
-		order = unicode.LittleEndian
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case data[0] == 0xfe && data[1] == 0xff, startsAsUTF16(data, 0):
-		order = unicode.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\ufeff"))
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	decoded, _, err := transform.Bytes(unicode.UTF16(order, unicode.UseBOM).NewDecoder(), data)
-	if err != nil {
-		return data
-	}
-	return decoded
+	return nil
 }
 
 // startsAsUTF16 reports whether data opens with ASCII characters of two bytes

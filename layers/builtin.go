@@ -7,6 +7,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/agent"
 	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/layers/files"
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/layers/knowledge"
@@ -15,6 +16,7 @@ import (
 	"github.com/compose/compose/layers/policy"
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/runcontext"
+	"github.com/compose/compose/layers/shell"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/llm/anthropic"
@@ -27,6 +29,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 	return compositor.NewRegistry(
 		agent.Type(),
 		askhuman.Type(),
+		files.Type(),
 		history.Type(history.WithTokenizer(tiktoken.Count)),
 		knowledge.Type(),
 		model.Type(append(openai.Providers(), anthropic.Provider())...),
@@ -34,6 +37,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		policy.Type(),
 		prompt.Type(),
 		runcontext.Type(),
+		shell.Type(),
 		tools.Type(functions...),
 		workspace.Type(),
 	)

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -27,8 +28,10 @@ type Config struct {
 
 // Type returns the layer type.
 func Type() compositor.Type {
+	lent := workspace.Slot()
+	lent.Doc = "The workspace whose folder the sub-agent's own workspace layer works in."
 	return compositor.Define(compositor.Type{
-		Name: "agent", Doc: "Another spec as a tool, which has this layer's name.", Check: check,
+		Name: "agent", Doc: "Another spec as a tool, which has this layer's name.", Check: check, Slots: []compositor.Slot{lent},
 	}, build)
 }
 

@@ -2,9 +2,11 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/proc"
+	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -30,10 +33,26 @@ type command struct {
 	args    []spec.Template
 	env     map[string]spec.Template
 	dir     string
+	// In a workspace, the files that it names, by their place among its arguments.
+	files map[int]string
+}
+
+// workspaceSlot does not bind by itself, since a command is written either for
+// its spec's folder or for a workspace.
+func workspaceSlot() compositor.Slot {
+	slot := workspace.Slot()
+	slot.Auto, slot.Doc = false, "The workspace that commands run in, sandboxed. Without one they run in the spec's folder, unconfined."
+	return slot
 }
 
 func (l *layer) command(b *compositor.Build, config *Tool) *command {
-	c := &command{layer: l, env: config.Env, dir: b.Path(".")}
+	c := &command{layer: l, env: config.Env, dir: b.Path("."), files: map[int]string{}}
+	bound := workspace.Of(b)
+	if bound != nil {
+		if err := bound.CheckSandbox(); err != nil {
+			b.Errorf(&config.Command, "%v", err)
+		}
+	}
 	if len(config.Command) == 0 {
 		b.Errorf(&config.Command, "a command needs a program")
 		return c
@@ -45,7 +64,9 @@ func (l *layer) command(b *compositor.Build, config *Tool) *command {
 		switch {
 		case len(word.Refs()) == 0:
 			if info, err := os.Stat(b.Path(words[i])); err == nil && info.Mode().IsRegular() {
-				b.Protect(b.Path(words[i]))
+				if b.Protect(b.Path(words[i])); bound != nil && i > 0 {
+					c.files[i-1] = b.Path(words[i])
+				}
 			}
 		case i == 0:
 			b.Errorf(&config.Command[i], "only ${env.…} may choose the program")
@@ -90,7 +111,7 @@ func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	lookup := c.layer.lookup(call)
 	args := make([]string, len(c.args))
 	for i, template := range c.args {
-		args[i] = template.Expand(lookup)
+		args[i] = cmp.Or(c.files[i], template.Expand(lookup))
 		if strings.HasPrefix(args[i], "-") && len(template.Refs()) > 0 && template[0] != '-' && !slices.Contains(c.args[:i], "--") {
 			return runner.ToolResult{}, fmt.Errorf("the command did not run: the value %q would be read as an option", args[i])
 		}
@@ -103,11 +124,21 @@ func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	cmd := exec.CommandContext(ctx, c.program, args...)
 	cmd.Dir, cmd.Env = c.dir, proc.Env(env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(slices.Clip(call.Args), '\n')), stdout, stderr
-	if err := proc.Start(ctx, cmd); err != nil {
+	wait, err := c.start(ctx, call, cmd)
+	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the command did not run: %w", err)
 	}
-	if err := proc.Wait(cmd); err != nil {
+	if err := wait(); err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the command failed: %w\n%s", err, strings.TrimSpace(stdout.String()+"\n"+stderr.String()))
 	}
 	return runner.ToolResult{Content: strings.TrimSuffix(stdout.String(), "\n")}, nil
+}
+
+func (c *command) start(ctx context.Context, call *runner.Call, cmd *exec.Cmd) (wait func() error, err error) {
+	bound, ok := call.Layer.Dep("workspace").(*workspace.Workspace)
+	if !ok {
+		return func() error { return proc.Wait(cmd) }, proc.Start(ctx, cmd)
+	}
+	process, err := bound.Start(ctx, cmd, append(slices.Collect(maps.Values(c.files)), cmd.Path)...)
+	return func() error { return process.Wait() }, err
 }

@@ -52,7 +52,7 @@ func Type(functions ...Function) compositor.Type {
 	}
 	return compositor.Define(compositor.Type{
 		Name: "tools", Doc: "Tools for the model to call.",
-		Slots: []compositor.Slot{runcontext.Slot()},
+		Slots: []compositor.Slot{runcontext.Slot(), workspaceSlot()},
 	}, func(b *compositor.Build, config *Config) (*layer, error) {
 		l := &layer{context: runcontext.Of(b), functions: byName}
 		for i := range config.Tools {

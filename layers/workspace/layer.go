@@ -93,6 +93,18 @@ func (l *Layer) CheckSandbox() error {
 	return nil
 }
 
+// Describe tells a model what a process in the workspace can and cannot do.
+func (l *Layer) Describe() string {
+	const sandboxed = "Only the workspace, ~ and /tmp can be written to, and each script has a /tmp of its own."
+	switch {
+	case !l.sandboxed():
+		return ""
+	case l.config.Network:
+		return sandboxed
+	}
+	return sandboxed + " There is no network, and a server can be reached only from the script that started it."
+}
+
 // Explain says where tools work and what their processes can reach.
 func (l *Layer) Explain() compositor.Explanation {
 	notes := []string{"works in a private folder for each session", "processes are sandboxed, with no network"}

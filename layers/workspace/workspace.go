@@ -95,14 +95,20 @@ type Process interface {
 
 // Start starts cmd in the workspace's folder and, unless that is off, in the
 // sandbox. cmd comes from [exec.CommandContext] and has all its variables in Env.
-// Its program must be in a system folder or exposed.
-func (w *Workspace) Start(ctx context.Context, cmd *exec.Cmd) (Process, error) {
+// It alone can also read the given files, such as its own program.
+func (w *Workspace) Start(ctx context.Context, cmd *exec.Cmd, readable ...string) (Process, error) {
+	view := w.seen()
+	if len(readable) > 0 {
+		paths := w.described()
+		paths.Readable = slices.Concat(paths.Readable, readable)
+		view = sandbox.NewView(paths)
+	}
 	if w.sandbox != nil {
 		if err := os.MkdirAll(w.sandbox.Home, 0o700); err != nil {
 			return nil, err
 		}
 	}
-	process, err := w.sandbox.Start(ctx, w.seen(), cmd)
+	process, err := w.sandbox.Start(ctx, view, cmd)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,93 @@
+// Package files is the layer type "files": tools with which a model reads,
+// searches, changes and hands over the files of a workspace. They start no
+// process, so they need no sandbox.
+package files
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+	"sync"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/typedtool"
+	"github.com/compose/compose/layers/workspace"
+	"github.com/compose/compose/runner"
+)
+
+// Config is a files layer's config.
+type Config struct {
+	ReadOnly       bool  `json:"read_only,omitempty" doc:"Offer only file_read, file_glob and file_grep."`
+	MaxExportBytes int64 `json:"max_export_bytes,omitempty" default:"52428800" min:"1" doc:"The largest file that file_export hands over."`
+}
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	slot := workspace.Slot()
+	slot.Required = true
+	return compositor.Define(compositor.Type{Name: "files", Doc: "Tools for the files of a workspace.", Slots: []compositor.Slot{slot}}, build)
+}
+
+type layer struct {
+	maxExport int64
+	tools     []*runner.Tool
+
+	// The calls of a turn run side by side, and two edits of a file must both hold.
+	seed  maphash.Seed
+	locks [32]sync.Mutex
+}
+
+func build(_ *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{maxExport: config.MaxExportBytes, seed: maphash.MakeSeed()}
+	l.tools = []*runner.Tool{
+		typedtool.New(&runner.Tool{
+			Name: "file_read", Idempotent: true,
+			Description: "Read a text file with line numbers, see an image, or list a folder. Paths start at the workspace's folder.",
+		}, (*files).read),
+		typedtool.New(&runner.Tool{
+			Name: "file_glob", Idempotent: true, Description: "Find files by name. Leaves out what git ignores.",
+		}, (*files).glob),
+		typedtool.New(&runner.Tool{
+			Name: "file_grep", Idempotent: true, Description: "Find lines in text files. Leaves out what git ignores.",
+		}, (*files).grep),
+	}
+	if !config.ReadOnly {
+		l.tools = append(l.tools,
+			typedtool.New(&runner.Tool{
+				Name: "file_write", Idempotent: true, Description: "Make or replace a file, with the folders above it.",
+			}, (*files).write),
+			typedtool.New(&runner.Tool{
+				Name: "file_edit", Description: "Replace a piece of text that occurs exactly once in a file.",
+			}, (*files).edit),
+			typedtool.New(&runner.Tool{
+				Name: "file_export", Idempotent: true,
+				Description: fmt.Sprintf("Hand a finished file of up to %d bytes to the user, who gets no other file of the workspace.", l.maxExport),
+			}, (*files).export),
+		)
+	}
+	return l, nil
+}
+
+func (l *layer) Tools() []*runner.Tool { return l.tools }
+
+// files is the layer's instance in one run.
+type files struct {
+	config    *layer
+	workspace *workspace.Workspace
+	exported  sync.Map // the path that each name stands for
+}
+
+func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
+	return &files{config: l, workspace: entry.Dep("workspace").(*workspace.Workspace)}, nil
+}
+
+// lock keeps other calls from changing the workspace's files.
+func (f *files) lock() (unlock func()) {
+	lock := &f.config.locks[maphash.String(f.config.seed, f.workspace.Dir())%uint64(len(f.config.locks))]
+	lock.Lock()
+	return lock.Unlock
+}
+
+func say(format string, args ...any) (runner.ToolResult, error) {
+	return runner.ToolResult{Content: fmt.Sprintf(format, args...)}, nil
+}

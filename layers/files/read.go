@@ -1,0 +1,90 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+const maxImage = 3_750_000 // 5 MB in base64, the most that every provider takes
+
+type readArgs struct {
+	Path      string `json:"path"`
+	StartLine int    `json:"start_line,omitempty" jsonschema:"The first line to read, counting from 1."`
+	EndLine   int    `json:"end_line,omitempty" jsonschema:"The last line to read."`
+}
+
+func (f *files) read(ctx context.Context, in readArgs) (runner.ToolResult, error) {
+	first := cmp.Or(in.StartLine, 1)
+	if first < 1 || in.EndLine != 0 && in.EndLine < first {
+		return runner.ToolResult{}, fmt.Errorf("there are no lines from %d to %d; lines count from 1", first, in.EndLine)
+	}
+	file, err := f.workspace.Open(in.Path)
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return runner.ToolResult{}, err
+	} else if info.IsDir() {
+		return f.list(in.Path)
+	}
+	c := newContent()
+	c.reset(file)
+	switch image := (llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}); {
+	case !c.binary:
+		return readLines(ctx, c, first, in.EndLine)
+	case !image.IsImage():
+		return say("%s is a binary file (%s, %d bytes), which cannot be shown as text.", in.Path, c.mediaType, info.Size())
+	case info.Size() > maxImage:
+		return runner.ToolResult{}, fmt.Errorf("%s is an image of %d bytes, and at most %d can be shown; scale it down", in.Path, info.Size(), maxImage)
+	default:
+		image.Data, err = io.ReadAll(io.LimitReader(c, maxImage))
+		return runner.ToolResult{Content: fmt.Sprintf("%s is an image (%s).", in.Path, c.mediaType), Attachments: []llm.Attachment{image}}, err
+	}
+}
+
+func readLines(ctx context.Context, c *content, first, last int) (runner.ToolResult, error) {
+	var out listing
+	var reached int
+	err := c.lines(func(number int, line []byte) bool {
+		if reached = number; number < first {
+			return number%1024 != 0 || ctx.Err() == nil
+		}
+		return out.add(fmt.Sprintf("%d\t%s", number, show(line, 0, budget-100))) && number != last
+	})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return runner.ToolResult{}, err
+	}
+	if reached > 0 && reached < first {
+		return runner.ToolResult{}, fmt.Errorf("there is no line %d; the file ends with line %d", first, reached)
+	}
+	return say("%s", out.text("(the file is empty)", fmt.Sprintf("there is more; go on with start_line %d", reached)))
+}
+
+func (f *files) list(folder string) (runner.ToolResult, error) {
+	var out listing
+	top := true
+	err := f.workspace.Walk(folder, func(name string, info fs.FileInfo, _ opener) error {
+		if top {
+			top = false
+			return nil
+		}
+		if name = path.Base(name); info.IsDir() {
+			name += "/"
+		}
+		if !out.add(name) {
+			return fs.SkipAll
+		}
+		return fs.SkipDir
+	})
+	return runner.ToolResult{Content: out.text("(the folder is empty)", "there are more; use file_glob")}, err
+}

@@ -1,0 +1,101 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/compose/compose/runner"
+)
+
+const shownOfMatch = 400 // bytes of a matching line
+
+type opener = func() (*os.File, error)
+
+// search visits the files below a start that match a glob and that git does not
+// ignore, until visit returns false. The start itself is never ignored.
+func (f *files) search(ctx context.Context, start, glob string, visit func(name string, open opener) bool) error {
+	glob = strings.TrimPrefix(glob, filepath.ToSlash(f.workspace.Dir())+"/")
+	if glob = cmp.Or(glob, "*"); !doublestar.ValidatePattern(glob) || strings.Count(glob, "{") > 4 || len(glob) > 1000 {
+		return fmt.Errorf("%q is not a valid glob, or is too intricate", glob)
+	}
+	if !strings.Contains(glob, "/") {
+		glob = "**/" + glob
+	}
+	glob = strings.TrimPrefix(glob, "./")
+	var top string
+	ignored := ignorer{workspace: f.workspace}
+	return f.workspace.Walk(start, func(name string, info fs.FileInfo, open opener) error {
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case top == "":
+			top = name
+			ignored.start(name)
+		case path.Base(name) == ".git" || ignored.has(name, info.IsDir()):
+			return fs.SkipDir
+		}
+		if info.IsDir() {
+			ignored.enter(name)
+			return nil
+		}
+		matches := doublestar.MatchUnvalidated(glob, strings.TrimPrefix(name, top+"/")) || doublestar.MatchUnvalidated(glob, name)
+		if matches && !visit(name, open) {
+			return fs.SkipAll
+		}
+		return nil
+	})
+}
+
+type globArgs struct {
+	Pattern string `json:"pattern" jsonschema:"Such as src/**/*.{ts,tsx}. With no slash it matches names at any depth."`
+	Path    string `json:"path,omitempty" jsonschema:"The folder to search, if not the whole workspace."`
+}
+
+func (f *files) glob(ctx context.Context, in globArgs) (runner.ToolResult, error) {
+	var out listing
+	err := f.search(ctx, in.Path, in.Pattern, func(name string, _ opener) bool { return out.add(name) })
+	return runner.ToolResult{Content: out.text("(no file matches)", "there are more; narrow the pattern or the path")}, err
+}
+
+type grepArgs struct {
+	Pattern string `json:"pattern" jsonschema:"A regular expression (RE2). Start it with (?i) to ignore case."`
+	Path    string `json:"path,omitempty" jsonschema:"The file or folder to search, if not the whole workspace."`
+	Glob    string `json:"glob,omitempty" jsonschema:"Search only such files, as in *.go."`
+}
+
+func (f *files) grep(ctx context.Context, in grepArgs) (runner.ToolResult, error) {
+	pattern, err := regexp.Compile(in.Pattern)
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
+	var out listing
+	c := newContent()
+	err = f.search(ctx, in.Path, in.Glob, func(name string, open opener) bool {
+		file, err := open()
+		if err != nil { // a link, a pipe, or not ours to read
+			return true
+		}
+		defer file.Close()
+		if c.reset(file); c.binary {
+			return true
+		}
+		err = c.lines(func(number int, line []byte) bool {
+			if match := pattern.FindIndex(line); match != nil {
+				from := max(0, min(match[0]-shownOfMatch/4, len(line)-shownOfMatch))
+				return out.add(fmt.Sprintf("%s:%d:%s", name, number, show(line, from, shownOfMatch)))
+			}
+			return number%1024 != 0 || ctx.Err() == nil
+		})
+		return !out.full && (err == nil || out.add(fmt.Sprintf("[%s: %v]", name, err)))
+	})
+	return runner.ToolResult{Content: out.text("(no line matches)", "there are more; narrow the pattern, the path or the glob")}, cmp.Or(err, ctx.Err())
+}

@@ -1,0 +1,92 @@
+package shell
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+
+	"github.com/compose/compose/internal/secret"
+)
+
+const (
+	maxLine  = 64 << 10 // that is held back whole
+	maxMatch = 4 << 10  // that is sure to be found in a longer line
+)
+
+// A redactor masks secrets and patterns in output, wherever its pieces are cut.
+type redactor struct {
+	secrets  secret.Stream
+	patterns []*regexp.Regexp
+	line     []byte // the unfinished one, if there are patterns
+}
+
+func newRedactor(secrets []string, patterns []*regexp.Regexp) *redactor {
+	return &redactor{secrets: secret.Stream{Set: secrets}, patterns: patterns}
+}
+
+// next returns what can be shown of the output so far.
+func (r *redactor) next(p []byte) []byte {
+	if len(r.secrets.Set) > 0 {
+		p = []byte(r.secrets.Next(string(p)))
+	}
+	if len(r.patterns) == 0 {
+		return p
+	}
+	var out []byte
+	for line := range bytes.Lines(p) {
+		cut := 0
+		if r.line = append(r.line, line...); line[len(line)-1] == '\n' {
+			cut = len(r.line)
+		} else if len(r.line) > maxLine {
+			cut = r.safeCut(len(r.line) - maxMatch)
+		}
+		if cut > 0 {
+			out = append(out, r.mask(r.line[:cut])...)
+			r.line = r.line[:copy(r.line, r.line[cut:])]
+		}
+	}
+	return out
+}
+
+// safeCut moves a cut in the unfinished line so that it splits no match.
+func (r *redactor) safeCut(cut int) int {
+	for _, pattern := range r.patterns {
+		for _, match := range pattern.FindAllIndex(r.line, -1) {
+			if match[0] < cut && cut < match[1] {
+				if cut = match[0]; cut < maxLine/2 { // to hold it all would be unbounded
+					cut = match[1]
+				}
+			}
+		}
+	}
+	return cut
+}
+
+func (r *redactor) mask(line []byte) []byte {
+	text := bytes.TrimRight(line, "\r\n")
+	ending, changed := line[len(text):], false
+	for _, pattern := range r.patterns {
+		if pattern.Match(text) {
+			text, changed = pattern.ReplaceAllLiteral(text, []byte(secret.Mask)), true
+		}
+	}
+	if !changed {
+		return line
+	}
+	return append(text, ending...)
+}
+
+// preview returns the finished words of the unfinished line, so that a prompt
+// such as "Name: " shows. They come again with the rest of the line.
+func (r *redactor) preview() string {
+	masked := r.mask(r.line)
+	masked = masked[:bytes.LastIndexAny(masked, " \t")+1]
+	return string(masked[max(0, len(masked)-shown/4):])
+}
+
+// flush returns what was held back, at the end of the output.
+func (r *redactor) flush() []byte {
+	rest := r.mask(slices.Concat(r.line, []byte(r.secrets.Flush())))
+	r.line = nil
+	return rest
+}

@@ -33,6 +33,7 @@ type desk struct {
 	testing.TB
 	dir      string
 	provider *llmtest.Server
+	model    string // more keys of the main model's config
 	types    []compositor.Type
 	warnings []string
 }
@@ -55,7 +56,7 @@ func (d *desk) write(contents files) {
 
 // resolve takes the lines of a spec that follow its main model.
 func (d *desk) resolve(rest string) (*compositor.Plan, error) {
-	d.write(files{"agent.yaml": fmt.Sprintf("layers:\n- {type: model, config: {provider: openai, model: m, base_url: %q}}\n%s", d.provider.URL, rest)})
+	d.write(files{"agent.yaml": fmt.Sprintf("layers:\n- {type: model, config: {provider: openai, model: m, base_url: %q, %s}}\n%s", d.provider.URL, d.model, rest)})
 	loaded, err := spec.Load(filepath.Join(d.dir, "agent.yaml"))
 	if err != nil {
 		return nil, err

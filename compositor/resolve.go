@@ -38,7 +38,8 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 	r.plan = &Plan{Spec: r.Spec, Inputs: r.Inputs}
 	if len(r.Spec.Layers) > maxLayers {
 		r.Errorf(r.At("layers"), "a spec may have at most %d layers", maxLayers)
-		r.Spec.Layers = nil
+		r.plan.Warnings = r.Problems()
+		return r
 	}
 	for i := range r.Spec.Layers {
 		r.declare(&r.Spec.Layers[i])
@@ -92,7 +93,11 @@ func (r *resolver) declare(declared *spec.Layer) {
 		if l.Type.Single {
 			advice = "a spec can have only one " + l.Type.Name + " layer"
 		}
-		r.Errorf(l.At("name"), "the name %q is already taken by %s; %s", l.Name, twin.At().Path, advice)
+		owner := twin.At().Path
+		if twin.At().File != l.At().File {
+			owner += " in " + twin.At().File
+		}
+		r.Errorf(l.At("name"), "the name %q is already taken by %s; %s", l.Name, owner, advice)
 		r.Decode(declared, reflect.New(l.Type.config).Interface())
 	}
 }
@@ -178,7 +183,7 @@ func (r *resolver) bindSlot(l *Layer, slot Slot) bool {
 		r.Errorf(at, "unknown layer %q%s", name, text.Hint(name, fitting))
 	case dep.Type == nil:
 	case !dep.provides(slot.Accepts):
-		r.Errorf(at, "%q is a %s layer, which does not fit the slot %q%s", name, dep.Type.Name, slot.Name, text.Hint("", fitting))
+		r.Errorf(at, "the layer %q is of type %s, which does not fit the slot %q%s", name, dep.Type.Name, slot.Name, text.Hint("", fitting))
 	default:
 		l.Deps[slot.Name] = dep
 		return true

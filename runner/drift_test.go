@@ -62,7 +62,7 @@ func TestDriftThatLosesSomethingMustBeAllowed(t *testing.T) {
 		want                      string
 	}{
 		{strings.Replace(source, "- {name: x", "#", 1), "wait", "", false, `the layer "x" was removed, and it holds state`},
-		{strings.Replace(source, "type: a", "type: b", 1), "wait", "", false, `the layer "x" was a a and is now a b, and it holds state`},
+		{strings.Replace(source, "type: a", "type: b", 1), "wait", "", false, `the layer "x" had the type a and now has b, and it holds state`},
 		{source, "wait", "new", false, `the tool "wait" changed while the call c1 waits`},
 		{source, "wait", "new", true, `the tool "wait" changed while the call c1 waits`},
 		{source, "other", "", false, `the tool "wait" was removed while the call c1 waits`},

@@ -21,7 +21,7 @@ func Drift(saved, today []Layer) (changes, losses []string) {
 		case !kept:
 			gone = fmt.Sprintf("the layer %q was removed", old.Name)
 		case today[i].Type != old.Type:
-			gone = fmt.Sprintf("the layer %q was a %s and is now a %s", old.Name, old.Type, today[i].Type)
+			gone = fmt.Sprintf("the layer %q had the type %s and now has %s", old.Name, old.Type, today[i].Type)
 		case today[i].Digest != old.Digest:
 			changes = append(changes, fmt.Sprintf("the layer %q changed", old.Name))
 		}

@@ -93,10 +93,10 @@ func (d *decoder) expect(p place, kind yamltree.Kind) bool {
 	return false
 }
 
-// structure fills a struct, all but the field with the key skip.
-func (d *decoder) structure(p place, v reflect.Value, skip string) {
+// structure fills a struct, all but the field with the key skip, whose value it returns.
+func (d *decoder) structure(p place, v reflect.Value, skip string) *yamltree.Node {
 	if p.node.Kind != yamltree.Null && !d.expect(p, yamltree.Map) {
-		return
+		return nil
 	}
 	fields := fieldsOf(v.Type())
 	written := d.match(p, fields)
@@ -119,6 +119,7 @@ func (d *decoder) structure(p place, v reflect.Value, skip string) {
 			}
 		}
 	}
+	return written[skip].node
 }
 
 // match pairs a mapping's keys with fields. A misspelt key is reported and then
@@ -151,12 +152,12 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 
 // layer leaves the config as a tree, to be read once its type is known.
 func (d *decoder) layer(p place, l *Layer) {
-	d.structure(p, reflect.ValueOf(l).Elem(), "config")
+	config := d.structure(p, reflect.ValueOf(l).Elem(), "config")
 	if written := p.at("type"); l.Type == "" && written.node != nil && written.node.Kind == yamltree.Scalar {
 		d.errorf(written, "the type is empty")
 	}
-	if l.place = p; p.node.Field("config").Value != nil {
-		l.Config = p.node.Field("config").Value
+	if l.place = p; config != nil {
+		l.Config = config
 	}
 }
 

@@ -83,10 +83,13 @@ func (s *Stream) Next(piece string) string {
 			}
 		}
 	}
-	for _, value := range s.Set { // never cut through a whole secret
-		from := max(0, keep-len(value)+1)
-		if i := strings.Index(text[from:], value); i >= 0 && from+i < keep {
-			keep = from + i
+	for before := -1; before != keep; { // never cut through a whole secret, and they may overlap
+		before = keep
+		for _, value := range s.Set {
+			from := max(0, keep-len(value)+1)
+			if i := strings.Index(text[from:], value); i >= 0 && from+i < keep {
+				keep = from + i
+			}
 		}
 	}
 	s.held = text[keep:]

@@ -45,7 +45,7 @@ func Cut(s string, limit int) string {
 	// The search starts and ends on word boundaries, so that a reference that
 	// is cut in two is listed whole.
 	from := strings.LastIndexFunc(head, endsWord) + 1
-	to := len(s) - len(tail) + max(strings.IndexFunc(tail, endsWord), 0)
+	to := len(s) - len(tail) + strings.IndexFunc(tail+" ", endsWord)
 	note := ""
 	if refs := References(s[from:to], max(limit/10, 200)); len(refs) > 0 {
 		note = "; the rest mentions " + strings.Join(refs, " ")

@@ -8,21 +8,29 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+var fold = strings.NewReplacer("-", "", "_", "", " ", "")
+
 // Closest returns the option that word is probably a misspelling of, or "".
 func Closest(word string, options []string) string {
 	if len(word) > 100 {
 		return ""
 	}
-	fold := strings.NewReplacer("-", "", "_", "", " ", "")
 	word = fold.Replace(strings.ToLower(word))
 	best, least := "", 2+min(len(word)/4, 1)
 	for _, option := range slices.Sorted(slices.Values(options)) {
-		if d := levenshtein.ComputeDistance(word, fold.Replace(strings.ToLower(option))); d < least {
+		folded := fold.Replace(strings.ToLower(option))
+		d := levenshtein.ComputeDistance(word, folded)
+		if d == 2 && slices.Equal(letters(word), letters(folded)) { // a swap is one slip
+			d = 1
+		}
+		if d < least {
 			best, least = option, d
 		}
 	}
 	return best
 }
+
+func letters(word string) []rune { return slices.Sorted(slices.Values([]rune(word))) }
 
 // Hint is the end of a message about an unknown word: the closest option, or
 // else all of them. It starts with "; " unless it is empty.

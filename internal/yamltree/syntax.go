@@ -1,13 +1,19 @@
 package yamltree
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
 	"regexp"
 	"sort"
 	"strings"
 	"unicode/utf8"
 )
 
-var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	likeJSON    = regexp.MustCompile(`^\s*\{\s*"`)
+)
 
 // advice translates yaml.v3's wording into what a person should change.
 var advice = []struct{ wording, advice string }{
@@ -26,20 +32,23 @@ var advice = []struct{ wording, advice string }{
 // that of the enclosing block. The true line is the first at which the text so
 // far fails in the same way.
 func syntaxError(file, source string, err error) *Error {
+	if flaw, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage))); ok && likeJSON.MatchString(source) {
+		before := source[:flaw.Offset-1]
+		column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
+		return &Error{Pos{file, strings.Count(before, "\n") + 1, column}, flaw.Error()}
+	}
 	message := errorPrefix.ReplaceAllString(err.Error(), "")
 	lines := strings.SplitAfter(source, "\n")
+	// Of a block on the first line the library names no start, hence the blank one.
+	_, whole := documents("\n" + source)
 	index := sort.Search(len(lines)-1, func(i int) bool {
-		_, failure := documents(strings.Join(lines[:i+1], ""))
-		return failure != nil && failure.Error() == err.Error()
+		_, failure := documents("\n" + strings.Join(lines[:i+1], ""))
+		return failure != nil && failure.Error() == fmt.Sprint(whole)
 	})
 	line := lines[index]
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	bad := &Error{Pos{file, index + 1, utf8.RuneCountInString(indent) + 1}, message}
-	forbidden := "\t\u00a0"
-	if strings.HasPrefix(strings.TrimSpace(source), "{") { // JSON may be indented with tabs
-		forbidden = "\u00a0"
-	}
-	if i := strings.IndexAny(indent, forbidden); i >= 0 {
+	if i := strings.IndexAny(indent, "\t\u00a0"); i >= 0 {
 		bad.Pos.Column = i + 1
 		if bad.Message = "this line is indented with a tab; YAML needs spaces"; indent[i] != '\t' {
 			bad.Message = "this line is indented with no-break spaces; YAML needs ordinary spaces"

@@ -86,7 +86,7 @@ func (c *compaction) run(ctx context.Context) error {
 		c.apply("clear", cleared)
 		return nil
 	}
-	why := "the summary was not enough"
+	why := "no summary is short enough"
 	switch err := c.summarize(ctx); {
 	case err != nil && c.fatal(ctx, err):
 		return err
@@ -159,11 +159,15 @@ func (c *compaction) free() int {
 	return max(c.limit-c.exact.preamble-c.sizeOf(func(i int, _ *llm.Message) bool { return c.pinned(i) }), 0)
 }
 
+// summaryRoom is a share of what is free. Beside a long prompt the share is
+// larger, since what a summary loses once is lost for good.
 func (c *compaction) summaryRoom() int {
+	free := c.free()
+	least := min(free/2, c.limit/5)
 	if c.SummaryTokens > 0 {
-		return min(c.SummaryTokens, c.free()/3)
+		return min(c.SummaryTokens, max(free/3, least))
 	}
-	return min(defaultSummaryTokens, c.free()/4)
+	return min(defaultSummaryTokens, max(free/4, least))
 }
 
 // recent returns where the messages start that stay word for word. That is

@@ -230,6 +230,15 @@ func TestAPromptThatCannotFit(t *testing.T) {
 	}
 }
 
+func TestALongPromptLeavesTheSummaryWhole(t *testing.T) {
+	r := newRig(t, 4000, "", small, "")
+	r.summary = say(words(400) + "end")
+	r.askUntilCompacted(words(300))
+	r.ask(words(2000))
+	r.expectSteps("summarize")
+	expectIn(t, r.sent().Messages[0].Text, words(400)+"end")
+}
+
 func TestAnOverflowCompactsAndRetries(t *testing.T) {
 	t.Run("the refusal names the window", func(t *testing.T) {
 		r := newRig(t, 2000, "", "", "")

@@ -75,7 +75,7 @@ func (c *compaction) cutLatest() {
 	if latest <= c.free()-min(older, c.summaryRoom()) {
 		return
 	}
-	room := level(sizes, c.free()*5/8)
+	room := level(sizes, min(c.free()*5/8, c.free()-c.summaryRoom()))
 	var edits []runner.Edit
 	for i, m := range c.messages() {
 		if i < c.latest || c.pinned(i) || c.exact.size(m) <= room {

@@ -105,6 +105,9 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 	if when, _ := schema.Encode(config.When); len(config.When) > 0 {
 		note += fmt.Sprintf(" when %s", when)
 	}
+	if config.Expires != 0 {
+		note += ", within " + config.Expires.String()
+	}
 	l.rules, l.explained.Notes = append(l.rules, r), append(l.explained.Notes, note)
 }
 

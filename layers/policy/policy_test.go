@@ -48,9 +48,9 @@ func agent(policy, more, calls string) string {
 %s`, policy, calls, more)
 }
 
-type subAgent []*runner.Tool
+type toolset []*runner.Tool
 
-func (s subAgent) Tools() []*runner.Tool { return s }
+func (s toolset) Tools() []*runner.Tool { return s }
 
 // remote has one tool, which is known only on entry.
 type remote struct{}
@@ -58,7 +58,7 @@ type remote struct{}
 func (remote) DiscoversTools() {}
 
 func (remote) Enter(context.Context, *compositor.Entry) (any, error) {
-	return subAgent{{
+	return toolset{{
 		Name: "remote_send", Parameters: json.RawMessage(`{"type":"object","properties":{"to":{"type":"string"}}}`),
 		Run: func(context.Context, *runner.Call) (runner.ToolResult, error) {
 			return runner.ToolResult{Content: "ran"}, nil
@@ -68,14 +68,8 @@ func (remote) Enter(context.Context, *compositor.Entry) (any, error) {
 
 // resolve reads main.yaml, which may name child.yaml as a sub-agent.
 func resolve(main, child string) (*compositor.Plan, error) {
-	type childConfig struct {
-		Spec string `json:"spec"`
-	}
 	registry := layers.Builtin(tools.Func("ok", "", func(context.Context, map[string]any) (string, error) { return "ran", nil })).With(
 		compositor.Define(compositor.Type{Name: "remote"}, func(*compositor.Build, *struct{}) (remote, error) { return remote{}, nil }),
-		compositor.Define(compositor.Type{Name: "child"}, func(b *compositor.Build, config *childConfig) (subAgent, error) {
-			return subAgent{{Name: "child", Parameters: json.RawMessage(`{"type":"object"}`), Agent: b.Plan(&config.Spec)}}, nil
-		}),
 	)
 	file, err := spec.LoadFS(fstest.MapFS{"main.yaml": {Data: []byte(main)}, "child.yaml": {Data: []byte(child)}}, "main.yaml")
 	if err != nil {
@@ -258,7 +252,7 @@ func TestExpiry(t *testing.T) {
 }
 
 const (
-	delegates = "  - {type: child, config: {spec: child.yaml}}"
+	delegates = "  - {name: child, type: agent, config: {spec: child.yaml, description: Helps.}}"
 	callChild = `{name: child, arguments: {task: go}}`
 )
 

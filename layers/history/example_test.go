@@ -32,8 +32,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer plan.Close()
-
 	req := runner.Request{OnEvent: func(e runner.Event) {
 		if compacted, ok := e.Data.(*runner.Compacted); ok {
 			fmt.Println(compacted.Step)

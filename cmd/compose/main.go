@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/internal/otlp"
+	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 )
 
@@ -20,6 +22,8 @@ func execute() int {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
 	// A reader that goes away must not kill a run before it is saved.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, flush := otlp.Trace(ctx, func(err error) { terminal.Line(os.Stderr, terminal.Caution, "warning: %v", err) })
+	defer flush()
 	return exitCode(rootCommand().ExecuteContextC(showIndexing(ctx, os.Stderr)))
 }
 

@@ -48,6 +48,29 @@ type RunStarted struct {
 	AllowDrift  bool             `json:"allow_drift,omitempty"`
 }
 
+// UnmarshalJSON takes the answers as they were written, without the checks of
+// [ParseAnswers]: whatever a run began with, it must be able to recover.
+func (r *RunStarted) UnmarshalJSON(data []byte) error {
+	type fields RunStarted
+	var read struct {
+		fields
+		Answers struct {
+			Calls     map[string]json.RawMessage `json:"calls"`
+			Errors    map[string]string          `json:"errors"`
+			Approvals map[string]Approval        `json:"approvals"`
+		} `json:"answers"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err := decoder.Decode(&read)
+	*r = RunStarted(read.fields)
+	r.Answers = Answers{Calls: map[string]any{}, Errors: read.Answers.Errors, Approvals: read.Answers.Approvals}
+	for id, result := range read.Answers.Calls {
+		r.Answers.Calls[id] = result
+	}
+	return err
+}
+
 // RunRecovered says that another process carries on with the run.
 type RunRecovered struct{}
 

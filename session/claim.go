@@ -102,7 +102,7 @@ func (h *Host) carryOn(ctx context.Context, plan *compositor.Plan, run *Run, req
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the run %s was interrupted before it started; make the request again", run.ID)
 	} else if len(req.Recover) == 0 {
 		if err := decodeRequest(run.Request, &req); err != nil {
-			return nil, storeError(err)
+			return j.reject(storeError(err), req.OnEvent)
 		}
 	}
 	result, err := j.drive(plan, req)

@@ -128,26 +128,24 @@ func decodeEvent(runID string, r Record, messageAt func(seq int) (*llm.Message, 
 	return e, err
 }
 
-// A storedRequest is the part of a request that can wait in a queue.
+// A storedRequest is the part of a request that can wait in a queue. Most of it
+// is what the run's first event will have.
 type storedRequest struct {
-	Prompt      string           `json:"prompt,omitempty"`
-	Attachments []llm.Attachment `json:"attachments,omitempty"`
-	Inputs      map[string]any   `json:"inputs,omitempty"`
-	Answers     runner.Answers   `json:"answers,omitzero"`
-	Mode        runner.Mode      `json:"mode,omitempty"`
-	Abandon     bool             `json:"abandon,omitempty"`
-	AllowDrift  bool             `json:"allow_drift,omitempty"`
+	Start   runner.RunStarted `json:"start"`
+	Mode    runner.Mode       `json:"mode,omitempty"`
+	Abandon bool              `json:"abandon,omitempty"`
 }
 
 func encodeRequest(r *runner.Request) ([]byte, error) {
-	return schema.Encode(storedRequest{r.Prompt, r.Attachments, r.Inputs, r.Answers, r.Mode, r.Abandon, r.AllowDrift})
+	start := runner.RunStarted{Prompt: r.Prompt, Attachments: r.Attachments, Inputs: r.Inputs, Answers: r.Answers, AllowDrift: r.AllowDrift}
+	return schema.Encode(storedRequest{start, r.Mode, r.Abandon})
 }
 
 func decodeRequest(data []byte, r *runner.Request) error {
 	var s storedRequest
 	err := decode(data, &s)
-	r.Prompt, r.Attachments, r.Inputs, r.Answers = s.Prompt, s.Attachments, s.Inputs, s.Answers
-	r.Mode, r.Abandon, r.AllowDrift = s.Mode, s.Abandon, r.AllowDrift || s.AllowDrift
+	r.Prompt, r.Attachments, r.Inputs, r.Answers = s.Start.Prompt, s.Start.Attachments, s.Start.Inputs, s.Start.Answers
+	r.Mode, r.Abandon, r.AllowDrift = s.Mode, s.Abandon, r.AllowDrift || s.Start.AllowDrift
 	return err
 }
 

@@ -120,7 +120,7 @@ func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Resul
 	if onEvent != nil {
 		onEvent(e)
 	}
-	return result, cause
+	return result, result.Error
 }
 
 func (j *journal) write(c Commit, events []runner.Event) (err error) {

@@ -31,8 +31,17 @@ func (h *Host) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 		return nil, errNoStore
 	}
 	runs, err := h.store.Runs(ctx, f)
+	left := map[string]int{} // fences, by run
 	for i := range runs {
-		runs[i].Held = runs[i].Held && !h.abandoned(&runs[i])
+		if runs[i].Held && h.abandoned(&runs[i]) {
+			left[runs[i].ID] = runs[i].Fence
+		}
+	}
+	if err == nil && len(left) > 0 { // an owner also leaves when it has just ended its run
+		runs, err = h.store.Runs(ctx, f)
+		for i := range runs {
+			runs[i].Held = runs[i].Held && left[runs[i].ID] != runs[i].Fence
+		}
 	}
 	return runs, storeError(err)
 }

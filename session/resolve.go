@@ -126,11 +126,14 @@ func (t *target) unwritten() (*Run, error) {
 	switch {
 	case t.exists:
 		return nil, t.forkExists()
+	case t.given.Revision >= t.head.Revision:
+		return nil, refusal(runner.CodeConflict, ReasonStale,
+			"this snapshot does not descend from what the store has of the session %q: the two went on apart", t.name)
 	case len(t.head.State) == 0:
 		return nil, runner.Errorf(runner.CodeConflict, "this snapshot was already continued, and its session %q has since been pruned", t.name)
 	}
 	return nil, refusal(runner.CodeConflict, ReasonStale,
-		"this snapshot was already continued: it has revision %d of the session %q, which went on to another, %d",
+		"this snapshot was already continued: it has revision %d of the session %q, and the store has revision %d",
 		t.given.Revision, t.name, t.head.Revision)
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -85,8 +86,8 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 		} else if !f.store.none() {
 			f.session, f.fork = result.Session, ""
 		}
-		if aftermath(result, err) {
-			return f.finishBadly(view, result, path, err)
+		if later, ok := errors.AsType[*runner.Error](err); ok && later != result.Error {
+			return f.finishBadly(view, result, path, later)
 		}
 		if req = (session.Request{}); f.session == "" && f.snapshot == "" {
 			req.Snapshot = result.Snapshot
@@ -100,19 +101,12 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 	}
 }
 
-// aftermath reports whether err arose after the run had ended, as when its
-// snapshot file cannot be written.
-func aftermath(result *runner.Result, err error) bool {
-	if err == nil || result.Status == runner.Cancelled && runner.AsError(err).Code != runner.CodeStoreError {
-		return false
-	}
-	return result.Error == nil || result.Error.Message != err.Error()
-}
-
-func (f *runFlags) finishBadly(view *view, result *runner.Result, path string, err error) error {
+// finishBadly reports a result and a failure that came after the run had ended,
+// as when its snapshot file cannot be written.
+func (f *runFlags) finishBadly(view *view, result *runner.Result, path string, err *runner.Error) error {
 	_ = view.finish(result, f.resumeWords(path)) // its exit code gives way to this failure's
-	terminal.Line(view.notes, terminal.Failure, "compose: %s: %v", runner.AsError(err).Code, err)
-	if runner.AsError(err).Code == runner.CodeStoreError && !f.store.none() {
+	terminal.Line(view.notes, terminal.Failure, "compose: %s: %v", err.Code, err)
+	if err.Code == runner.CodeStoreError && !f.store.none() {
 		terminal.Line(view.notes, terminal.Plain, "To write it:\n  %s", terminal.Command(f.resumeWords(path)...))
 	}
 	return exitFailed

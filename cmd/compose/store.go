@@ -40,7 +40,7 @@ func (f *storeFlag) open(ctx context.Context) (*session.Host, func(), error) {
 	case where == "":
 		dir, err := userdir.State()
 		if err != nil {
-			return nil, nil, badRequest("there is no folder for the store (%w); set XDG_STATE_HOME, or give --store", err)
+			return nil, nil, badRequest("%w", err)
 		}
 		where = filepath.Join(dir, "sessions.db")
 	}

@@ -92,7 +92,7 @@ func nanos(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
 	}
-	return t.UnixNano()
+	return int64(t.Sub(time.Unix(0, 0))) // unlike UnixNano, it stops at the year 2262
 }
 
 func timeOf(nanos int64) time.Time {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -146,8 +147,4 @@ func (r *rule) covers(raw json.RawMessage) bool {
 	return true
 }
 
-// A slash in a tool's name separates nothing, so it is hidden from path.Match.
-func (g glob) matches(tool string) bool {
-	matched, _ := path.Match(strings.ReplaceAll(g.pattern, "/", "\x00"), strings.ReplaceAll(tool, "/", "\x00"))
-	return matched
-}
+func (g glob) matches(tool string) bool { return text.Match(g.pattern, tool) }

@@ -158,3 +158,15 @@ func hang(began func()) tools.Function {
 		return "", ctx.Err()
 	})
 }
+
+func TestChildWorksInItsCallersWorkspace(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	space := []string{"{type: workspace}", "{type: files}"}
+	plan := files{
+		"main.yaml": layertest.Spec(append(space, sub("kid")), calls("kid {task: x}"), calls("file_read {path: note.txt}")),
+		"kid.yaml":  layertest.Spec(space, calls("file_write {path: note.txt, content: from below}")),
+	}.Plan(t)
+	if got := run(t, plan, start, runner.Succeeded).Results()[1]; !strings.Contains(got, "from below") {
+		t.Errorf("the caller read %q", got)
+	}
+}

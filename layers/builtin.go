@@ -11,6 +11,7 @@ import (
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/layers/knowledge"
+	"github.com/compose/compose/layers/mcp"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/policy"
@@ -32,6 +33,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		files.Type(),
 		history.Type(history.WithTokenizer(tiktoken.Count)),
 		knowledge.Type(),
+		mcp.Type(),
 		model.Type(append(openai.Providers(), anthropic.Provider())...),
 		output.Type(),
 		policy.Type(),

@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+// idempotencyKey names a call's key in its _meta.
+const idempotencyKey = "compose/idempotency-key"
+
+func (s *server) call(ctx context.Context, name string, call *runner.Call) (runner.ToolResult, error) {
+	reply, err := s.ask(ctx, func(ctx context.Context, client *sdk.ClientSession) error {
+		_, err := client.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: call.Args, Meta: sdk.Meta{idempotencyKey: call.Key()}})
+		return err
+	})
+	if _, lost := errors.AsType[lostError](err); lost {
+		return runner.ToolResult{}, fmt.Errorf("the call got no reply, and %w: %w", runner.ErrOutcomeUnknown, err)
+	} else if err != nil {
+		return runner.ToolResult{}, fmt.Errorf("the call failed: %w", err)
+	}
+	result := flatten(gjson.ParseBytes(reply))
+	if gjson.GetBytes(reply, "isError").Bool() {
+		return runner.ToolResult{}, errors.New(cmp.Or(result.Content, "the tool failed and did not say why"))
+	}
+	return result, nil
+}
+
+// flatten makes one text and some attachments of a call's result.
+func flatten(reply gjson.Result) runner.ToolResult {
+	var result runner.ToolResult
+	var parts []string
+	hasText := false
+	for _, item := range reply.Get("content").Array() {
+		switch kind := item.Get("type").Str; kind {
+		case "text":
+			if said := item.Get("text").Str; said != "" {
+				parts, hasText = append(parts, said), true
+			}
+		case "image":
+			image := llm.Attachment{Name: fmt.Sprint("image-", len(result.Attachments)+1), MediaType: item.Get("mimeType").Str}
+			var err error
+			if image.Data, err = base64.StdEncoding.DecodeString(item.Get("data").Str); err != nil || len(image.Data) == 0 || image.MediaType == "" {
+				parts = append(parts, "[an image that cannot be read]")
+			} else {
+				parts, result.Attachments = append(parts, "["+image.Name+" is attached]"), append(result.Attachments, image)
+			}
+		case "resource_link":
+			parts = append(parts, reference(item))
+		case "resource":
+			parts = append(parts, reference(item.Get("resource")))
+		default:
+			parts = append(parts, fmt.Sprintf("[%s content, which cannot be shown]", kind))
+		}
+	}
+	if structured := reply.Get("structuredContent"); !hasText && structured.Type != gjson.Null {
+		parts = append(parts, structured.Raw)
+	}
+	result.Content = strings.Join(parts, "\n")
+	return result
+}
+
+// reference names a resource. Text that comes with it follows, since the model
+// has no other way to read it.
+func reference(resource gjson.Result) string {
+	out := "[resource " + resource.Get("uri").Str
+	for _, key := range []string{"mimeType", "name", "description"} {
+		if value := resource.Get(key).Str; value != "" {
+			out += "; " + value
+		}
+	}
+	return strings.TrimSuffix(out+"]\n"+resource.Get("text").Str, "\n")
+}

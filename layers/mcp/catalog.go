@@ -1,0 +1,174 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+)
+
+const maxPages = 1000
+
+// A catalog is what a server's list of tools comes to. It does not change.
+type catalog struct {
+	pages    map[string]string // by cursor
+	tools    []*runner.Tool
+	warnings []string
+}
+
+// list asks the server for its tools. That also finds out, before any model is
+// called, whether it is still there. While the list stays the same so do the
+// tools, whose schemas are then not compiled again.
+func (s *server) list(ctx context.Context) (*catalog, error) {
+	if _, err := s.session(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := s.layer.patience(ctx)
+	defer cancel()
+	known, c := s.catalog.Load(), &catalog{pages: map[string]string{}}
+	var listed []gjson.Result
+	for cursor := ""; c.pages[cursor] == ""; cursor = gjson.Get(c.pages[cursor], "nextCursor").Str {
+		if len(c.pages) == maxPages {
+			return nil, fmt.Errorf("the MCP server's list of tools has more than %d pages", maxPages)
+		}
+		page, err := s.page(ctx, cursor)
+		if err != nil {
+			return nil, fmt.Errorf("the MCP server did not list its tools: %w", err)
+		}
+		c.pages[cursor], listed = page, append(listed, gjson.Get(page, "tools").Array()...)
+	}
+	if known != nil && maps.Equal(known.pages, c.pages) {
+		return known, nil
+	}
+	c.fill(s, listed)
+	s.catalog.Store(c)
+	return c, nil
+}
+
+func (s *server) page(ctx context.Context, cursor string) (string, error) {
+	send := func(ctx context.Context, client *sdk.ClientSession) error {
+		_, err := client.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		return err
+	}
+	page, err := s.ask(ctx, send)
+	if _, lost := errors.AsType[lostError](err); lost { // unlike a call, this is safe to repeat
+		page, err = s.ask(ctx, send)
+	}
+	if page != nil {
+		s.pages.Store(cursor, string(page))
+	}
+	latest, known := s.pages.Load(cursor)
+	if err != nil || !known {
+		return "", cmp.Or(err, errors.New("its reply is empty"))
+	}
+	return latest.(string), nil
+}
+
+func (c *catalog) fill(s *server, listed []gjson.Result) {
+	config, seen := s.layer.config, map[string]bool{}
+	for _, described := range listed {
+		name := described.Get("name").Str
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		if config.Allow != nil && !slices.ContainsFunc(config.Allow, func(glob string) bool { return text.Match(glob, name) }) {
+			continue
+		}
+		parameters, err := usable(described.Get("inputSchema"))
+		if name == "" {
+			err = errors.New("it has no name")
+		}
+		if err != nil {
+			c.warnings = append(c.warnings, fmt.Sprintf("the tool %q is left out: %v", text.Line(name, 80), err))
+			continue
+		}
+		hints := described.Get("annotations")
+		c.tools = append(c.tools, &runner.Tool{
+			Name: config.Prefix + name, Description: described.Get("description").Str, Parameters: parameters,
+			Idempotent: hints.Get("readOnlyHint").Type == gjson.True || hints.Get("idempotentHint").Type == gjson.True,
+			Timeout:    time.Duration(config.Timeout),
+			Run: func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
+				return s.call(ctx, name, call)
+			},
+		})
+	}
+	// Some servers list in another order each time, which would spoil prompt caches.
+	slices.SortFunc(c.tools, func(a, b *runner.Tool) int { return strings.Compare(a.Name, b.Name) })
+	delete(seen, "")
+	names := slices.Sorted(maps.Keys(seen))
+	for _, glob := range config.Allow {
+		if !slices.ContainsFunc(names, func(name string) bool { return text.Match(glob, name) }) {
+			c.warnings = append(c.warnings, fmt.Sprintf("allow: the server has no tool %q%s", glob, text.Hint(glob, names)))
+		}
+	}
+	if len(listed) == 0 {
+		c.warnings = append(c.warnings, "the server has no tools")
+	}
+}
+
+// usable returns a tool's schema in a form that arguments can be checked against.
+func usable(given gjson.Result) (json.RawMessage, error) {
+	if given.Type == gjson.Null {
+		return nil, nil
+	}
+	if kind := given.Get("type"); !given.IsObject() || kind.Exists() && kind.Str != "object" {
+		return nil, errors.New("its schema is not that of an object")
+	}
+	parameters := appendPortable(nil, given, "", 0)
+	if _, err := schema.Compile(parameters); err != nil {
+		return nil, fmt.Errorf("its schema is invalid: %w", err)
+	}
+	return parameters, nil
+}
+
+const maxPortableDepth = 64
+
+// appendPortable copies the part of a schema under a key, without the regular
+// expressions that Go cannot read, such as lookaheads. The server still checks those.
+func appendPortable(out []byte, value gjson.Result, under string, depth int) []byte {
+	if value.Type != gjson.JSON || depth == maxPortableDepth {
+		return append(out, value.Raw...)
+	}
+	out = append(out, value.Raw[0])
+	start := len(out)
+	for key, item := range value.ForEach {
+		if key.Str == "pattern" && item.Type == gjson.String && !readable(item.Str) {
+			continue
+		}
+		if len(out) > start {
+			out = append(out, ',')
+		}
+		switch {
+		case value.IsArray():
+		case under == "patternProperties" && !readable(key.Str):
+			out = append(out, `"":true`...)
+			continue
+		default:
+			out = append(append(out, key.Raw...), ':')
+		}
+		out = appendPortable(out, item, key.Str, depth+1)
+	}
+	if value.IsArray() {
+		return append(out, ']')
+	}
+	return append(out, '}')
+}
+
+func readable(pattern string) bool {
+	_, err := regexp.Compile(pattern)
+	return err == nil
+}

@@ -1,0 +1,94 @@
+package mcp_test
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// The test binary is also a server, in the mode that FAKE_MCP names.
+func TestMain(m *testing.M) {
+	if mode := os.Getenv("FAKE_MCP"); mode != "" {
+		serveStdio(mode)
+		return
+	}
+	self, _ := os.Executable()
+	os.Setenv("SELF", self)
+	os.Exit(m.Run())
+}
+
+var pages = map[string]string{
+	"": `{"nextCursor":"2","tools":[{"name":"reply"},{"name":"pid","annotations":{"readOnlyHint":true}},{"name":"die"},{"name":"hang"},{"name":"huge"},
+		{"name":"echo","annotations":{"idempotentHint":true},"inputSchema":{"type":"object","properties":{"z":{},"n":{"maximum":9007199254740993}}}}]}`,
+	"2": `{"nextCursor":"3","tools":[{"name":"broken","inputSchema":{"properties":{"a":{"type":"text"}}}},{"name":"list","inputSchema":{"type":"array"}},null]}`,
+	"3": `{"nextCursor":"2","tools":[{"name":"pid"},{"name":"files.look/ahead","inputSchema":{"required":["pattern"],
+		"properties":{"pattern":{"pattern":"^(?!x)"},"b":{"pattern":"^b"}},"patternProperties":{"^(?=y)":{}},"additionalProperties":false}}]}`,
+}
+
+// note adds a line to a file in the spec's folder.
+func note(name, line string) {
+	if file, err := os.OpenFile(name, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+		fmt.Fprintln(file, line)
+		file.Close()
+	}
+}
+
+func serveStdio(mode string) {
+	note("starts", fmt.Sprint(os.Getpid()))
+	switch mode {
+	case "crash":
+		fmt.Fprintln(os.Stderr, strings.Repeat("chatter\n", 100_000), "bad token", os.Getenv("TOKEN"))
+		os.Exit(3)
+	case "mute":
+		time.Sleep(time.Minute)
+	case "meet":
+		for starts := []byte(nil); strings.Count(string(starts), "\n") < 3; time.Sleep(time.Millisecond) {
+			starts, _ = os.ReadFile("starts")
+		}
+	case "parent":
+		child := exec.Command(os.Args[0])
+		child.Env, child.Stdout = []string{"FAKE_MCP=mute"}, os.Stdout
+		_ = child.Start()
+	}
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		if mode == "noisy" {
+			fmt.Fprint(os.Stderr, strings.Repeat("log\n", 100_000))
+			fmt.Print("Listening!\n\n{\"level\":\"info\"}\r\n{broken\n\xff\x00\nready> ")
+		}
+		if out := respond(gjson.Parse(lines.Text()), func() { fmt.Fprintln(os.Stderr, "out of memory"); os.Exit(9) }); out != "" {
+			fmt.Println(out)
+		}
+	}
+}
+
+// respond returns the reply to one message, if it gets one.
+func respond(req gjson.Result, die func()) string {
+	var answer string
+	switch params := req.Get("params"); cmp.Or(params.Get("name").Str, req.Get("method").Str) {
+	case "initialize":
+		answer = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"fake","version":"1"}}`
+	case "tools/list":
+		answer = `"result":` + strings.ReplaceAll(pages[params.Get("cursor").Str], "\n", "")
+	case "echo", "files.look/ahead":
+		answer = `"result":{"content":[],"structuredContent":` + params.Get("arguments").Raw + `}`
+	case "pid":
+		answer = fmt.Sprintf(`"result":{"content":[{"type":"text","text":"%d %s"}]}`, os.Getpid(), os.Getenv("WHO"))
+	case "reply":
+		raw := params.Get("arguments").Raw
+		answer = strings.ReplaceAll(raw[1:len(raw)-1], "KEY", params.Get("_meta.compose/idempotency-key").Str)
+	case "huge":
+		answer = `"result":{"content":[{"type":"text","text":"` + strings.Repeat("x", 17<<20) + `"}]}`
+	case "die":
+		die()
+	default:
+		return ""
+	}
+	return `{"jsonrpc":"2.0","id":` + req.Get("id").Raw + "," + answer + "}"
+}

@@ -1,0 +1,230 @@
+// Package mcp is the layer type "mcp": the tools of a Model Context Protocol
+// server, over standard input and output or streamable HTTP.
+//
+// A connection belongs to the plan. It is made when the first run needs it, is
+// shared by all runs whose context gives the same command line or address, and
+// ends when the plan is closed.
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/argv"
+	"github.com/compose/compose/layers/internal/endpoint"
+	"github.com/compose/compose/layers/runcontext"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// Config is an mcp layer's config. It has exactly one of Command and URL.
+type Config struct {
+	Command []spec.Template          `json:"command,omitempty" refs:"context" prose:"true" doc:"The server's program and its arguments, run with no shell and no sandbox in the spec's folder."`
+	Env     map[string]spec.Template `json:"env,omitempty" refs:"context" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG and TMPDIR."`
+	URL     spec.Template            `json:"url,omitempty" refs:"context" secret:"url" doc:"The address of a server that speaks streamable HTTP."`
+	Headers map[string]spec.Template `json:"headers,omitempty" refs:"context" secret:"true" doc:"Sent with each request to the URL."`
+
+	Allow  []string `json:"allow,omitempty" oneOrMany:"true" doc:"The tools to offer, by the server's own names, or globs of them. No other can be called. Default: all."`
+	Prefix string   `json:"prefix,omitempty" doc:"Put before each tool's name, such as files_."`
+
+	Timeout      spec.Duration `json:"timeout,omitempty" default:"10m" doc:"The longest that a call may take. 0 is no limit."`
+	StartTimeout spec.Duration `json:"start_timeout,omitempty" default:"2m" min:"0.001" doc:"The longest that the server may take to start, and again to list its tools."`
+	MaxIdle      *int          `json:"max_idle,omitempty" default:"16" min:"0" doc:"How many connections that no run uses are kept for later ones. There is more than one only if ${context.…} makes them differ."`
+}
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	return compositor.Define(compositor.Type{
+		Name: "mcp", Doc: "The tools of an MCP server.",
+		Slots: []compositor.Slot{runcontext.Slot()}, Check: introduce,
+	}, build)
+}
+
+type layer struct {
+	name    string
+	config  *Config
+	context *runcontext.Values
+	peers   []*layer // all the plan's layers of this type
+	pool    pool
+
+	line *argv.Line // with dir, for a command
+	dir  string
+
+	endpoint  *endpoint.Endpoint // with transport, for a URL
+	transport *http.Transport
+}
+
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{name: b.Name, config: config, context: runcontext.Of(b), pool: pool{maxIdle: *config.MaxIdle}}
+	switch {
+	case config.Command != nil && config.URL != "":
+		return nil, errors.New(`give either "command" or "url", not both`)
+	case config.Command == nil && config.URL == "":
+		b.Errorf(&config.URL, `give either "command" or "url"`) // not reported if the URL is an unset variable
+		l.endpoint = new(endpoint.Endpoint)
+	case config.Command != nil:
+		l.line, l.dir = argv.New(b, &config.Command), b.Path(".")
+		for i, word := range config.Command {
+			l.context.Check(b, &config.Command[i], word.Refs())
+		}
+		for _, name := range slices.Sorted(maps.Keys(config.Env)) {
+			l.context.Check(b, &config.Env, config.Env[name].Refs())
+		}
+		if config.Headers != nil {
+			b.Errorf(&config.Headers, `only a "url" has headers; a command has "env"`)
+		}
+	default:
+		l.endpoint, l.transport = endpoint.New(b, &config.URL, &config.Headers), endpoint.Transport()
+		inURL, inHeaders := l.endpoint.Refs()
+		l.context.Check(b, &config.URL, inURL)
+		l.context.Check(b, &config.Headers, inHeaders)
+		if config.Env != nil {
+			b.Errorf(&config.Env, `only a "command" has variables; a url has "headers"`)
+		}
+	}
+	if config.Allow != nil && len(config.Allow) == 0 {
+		b.Errorf(&config.Allow, "this allows no tool; name some, or remove the key to allow all")
+	}
+	for i, pattern := range config.Allow {
+		if _, err := path.Match(pattern, ""); err != nil {
+			b.Errorf(&config.Allow[i], "%q is not a valid glob; it may hold *, ? and [a-z]", pattern)
+		}
+	}
+	return l, nil
+}
+
+// introduce tells each of a plan's layers of the others.
+func introduce(plan *compositor.Plan, _ *spec.Checker) {
+	var peers []*layer
+	for _, declared := range plan.Layers {
+		if l, ok := declared.Value.(*layer); ok {
+			peers = append(peers, l)
+		}
+	}
+	for _, l := range peers {
+		l.peers = peers
+	}
+}
+
+func (*layer) DiscoversTools() {}
+
+func (l *layer) Explain() compositor.Explanation {
+	offered := "offers all the tools that the server lists when a run starts"
+	if l.config.Allow != nil {
+		offered = fmt.Sprintf("offers the server's tools that match %q", l.config.Allow)
+	}
+	if l.line != nil {
+		return compositor.Explanation{Notes: []string{fmt.Sprintf("runs %q", l.line.Written), offered}}
+	}
+	return compositor.Explanation{Hosts: []string{l.endpoint.Host}, Notes: []string{offered}}
+}
+
+// Close ends the layer's connections, and the servers that it started.
+func (l *layer) Close() error {
+	if l.pool.close(); l.transport != nil {
+		l.transport.CloseIdleConnections()
+	}
+	return nil
+}
+
+// A lease is one run's use of a server. Its fields are set once ready is closed.
+type lease struct {
+	ready   chan struct{}
+	server  *server
+	catalog *catalog
+	err     error
+}
+
+type instance struct {
+	tools []*runner.Tool
+	// The run's first instance holds the leases of them all, and is the last to exit.
+	leases map[*layer]*lease
+	cancel context.CancelFunc
+}
+
+// Enter waits for this layer's server. The first of a run starts them all.
+func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
+	own := new(instance)
+	first := own
+	for _, earlier := range compositor.All[*instance](entry.Entered) {
+		if earlier.leases != nil {
+			first = earlier
+		}
+	}
+	if first == own {
+		own.leaseAll(ctx, l.peers, entry.Inputs)
+	}
+	mine := first.leases[l]
+	if <-mine.ready; mine.err != nil {
+		return nil, errors.Join(mine.err, own.Exit(ctx))
+	}
+	for _, warning := range mine.catalog.warnings {
+		runner.Warnf(ctx, "layer %q: %s", l.name, warning)
+	}
+	own.tools = mine.catalog.tools
+	return own, nil
+}
+
+func (i *instance) leaseAll(ctx context.Context, layers []*layer, inputs map[string]any) {
+	ctx, i.cancel = context.WithCancel(ctx)
+	i.leases = map[*layer]*lease{}
+	for _, l := range layers {
+		taken := &lease{ready: make(chan struct{})}
+		i.leases[l] = taken
+		go func() {
+			defer close(taken.ready)
+			if taken.server, taken.err = l.serverFor(inputs); taken.err == nil {
+				taken.catalog, taken.err = taken.server.list(ctx)
+			}
+		}()
+	}
+}
+
+// serverFor takes from the pool the server that a session's context leads to.
+func (l *layer) serverFor(inputs map[string]any) (*server, error) {
+	values := l.context.Labels(inputs)
+	lookup := func(ref spec.Ref) any { return ref.In(values) }
+	if l.line == nil {
+		address, header, err := l.endpoint.Fill(lookup)
+		if err != nil {
+			return nil, err
+		}
+		return l.pool.take(l, &remote{address, header, l.transport})
+	}
+	args, err := l.line.Args(lookup)
+	if err != nil {
+		return nil, err
+	}
+	env := map[string]string{}
+	for name, value := range l.config.Env {
+		env[name] = value.Expand(lookup)
+	}
+	return l.pool.take(l, &program{l.line.Program, args, env, l.dir})
+}
+
+func (i *instance) Tools() []*runner.Tool { return i.tools }
+
+func (i *instance) Exit(context.Context) error {
+	if i.cancel != nil {
+		i.cancel()
+	}
+	for l, taken := range i.leases {
+		if <-taken.ready; taken.server != nil {
+			l.pool.release(taken.server)
+		}
+	}
+	return nil
+}
+
+// patience bounds a start, or a listing of tools.
+func (l *layer) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := l.config.StartTimeout
+	return context.WithTimeoutCause(ctx, time.Duration(limit), fmt.Errorf("no answer within the start_timeout of %s", limit))
+}

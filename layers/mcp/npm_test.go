@@ -1,0 +1,81 @@
+package mcp_test
+
+import (
+	"bufio"
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/compose/compose/internal/need"
+	"github.com/compose/compose/internal/proc"
+	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/runner"
+)
+
+// These tests run the protocol's reference servers, which .ci/run installs.
+
+func TestFilesystemServerRunsTheExample(t *testing.T) {
+	need.Program(t, "mcp-server-filesystem")
+	dir := t.TempDir()
+	t.Setenv("NOTES", dir)
+	plan := layertest.Load(t, "../../examples/compositions/mcp.yaml")
+	o := layertest.Run(t, plan, runner.Request{}, runner.Suspended)
+	equal(t, "waiting", "notes_write_file", o.Deferred[0].Name)
+	answers := runner.Answers{Approvals: map[string]runner.Approval{o.Deferred[0].ID: {Approved: true}}}
+	o = layertest.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Succeeded)
+	written, _ := os.ReadFile(filepath.Join(dir, "shopping.txt"))
+	equal(t, "the file, and as it was read", []string{"Oat milk", "Oat milk"}, []string{string(written), o.Results()[2]})
+	equal(t, "warnings", nil, o.Warnings)
+	listed := tools(t, plan)
+	equal(t, "tools", []any{3, true}, []any{len(listed), listed["notes_read_text_file"].Idempotent})
+}
+
+func checkEverything(t *testing.T, layer string, between func()) {
+	plan := files(layer, calls("echo {message: héllo}", "get-sum {a: 1, b: 2}", "get-tiny-image", "get-resource-links {count: 1}", "get-sum {a: x}")).Plan(t)
+	for range 2 {
+		o := succeed(t, plan)
+		for i, want := range []string{"Echo: héllo", "is 3", "[image-1 is attached]", "[resource demo://", "error: "} {
+			contains(t, o.Results()[i], want)
+		}
+		image := o.Snapshot.Messages[4].Attachments[0]
+		equal(t, "a PNG", true, image.MediaType == "image/png" && bytes.HasPrefix(image.Data, []byte("\x89PNG")))
+		equal(t, "warnings", nil, o.Warnings)
+		between()
+		between = func() {}
+	}
+}
+
+func TestEverythingServerOverStdio(t *testing.T) {
+	need.Program(t, "mcp-server-everything")
+	t.Setenv("UNRELATED", "not-for-servers")
+	checkEverything(t, "{type: mcp, config: {command: [mcp-server-everything, stdio]}}", func() {})
+	env := succeed(t, files("{type: mcp, config: {command: [mcp-server-everything], env: {OWN: given}}}", calls("get-env")).Plan(t)).Results()[0]
+	equal(t, "its own variable, and another", []bool{true, false}, []bool{strings.Contains(env, "given"), strings.Contains(env, "not-for-servers")})
+}
+
+func TestEverythingServerOverHTTPAcrossARestart(t *testing.T) {
+	program := need.Program(t, "mcp-server-everything")
+	port := "0"
+	listen := func() (stop func()) {
+		cmd := exec.CommandContext(t.Context(), "node", "--require", "./testdata/loopback.cjs", program, "streamableHttp")
+		cmd.Env = proc.Env(map[string]string{"PORT": port})
+		stderr, _ := cmd.StderrPipe()
+		if err := proc.Start(t.Context(), cmd); err != nil {
+			t.Fatal(err)
+		}
+		for lines, found := bufio.NewScanner(stderr), false; !found; {
+			if !lines.Scan() {
+				t.Fatal("the server did not listen")
+			}
+			port, found = strings.CutPrefix(lines.Text(), "loopback port ")
+		}
+		stop = func() { _, _ = cmd.Process.Kill(), proc.Wait(cmd) }
+		t.Cleanup(stop)
+		return stop
+	}
+	stop := listen()
+	checkEverything(t, `{type: mcp, config: {url: "http://127.0.0.1:`+port+`/mcp"}}`, func() { stop(); listen() })
+}

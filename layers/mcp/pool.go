@@ -1,0 +1,65 @@
+package mcp
+
+import (
+	"errors"
+	"slices"
+	"sync"
+)
+
+var errClosed = errors.New("the plan is closed")
+
+// A pool holds the servers of one layer: those that runs use, and the most
+// recently used of the others.
+type pool struct {
+	maxIdle int
+
+	mu      sync.Mutex
+	servers map[string]*server // by their target's key
+	users   map[*server]int
+	idle    []*server // oldest first
+	closed  bool
+	closing sync.WaitGroup
+}
+
+// take returns the server for a target, which must be released. It does not start it.
+func (p *pool) take(l *layer, to target) (*server, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, errClosed
+	} else if p.servers == nil {
+		p.servers, p.users = map[string]*server{}, map[*server]int{}
+	}
+	s := p.servers[to.key()]
+	if s == nil {
+		s = &server{layer: l, target: to}
+		p.servers[to.key()] = s
+	}
+	p.users[s]++
+	p.idle = slices.DeleteFunc(p.idle, func(other *server) bool { return other == s })
+	return s, nil
+}
+
+func (p *pool) release(s *server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.users[s]--; p.users[s] > 0 || p.closed {
+		return
+	}
+	delete(p.users, s)
+	if p.idle = append(p.idle, s); len(p.idle) > p.maxIdle {
+		delete(p.servers, p.idle[0].target.key())
+		p.closing.Go(p.idle[0].close)
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	for _, s := range p.servers {
+		p.closing.Go(s.close)
+	}
+	p.servers, p.closed = nil, true
+	p.mu.Unlock()
+	p.closing.Wait()
+}

@@ -1,0 +1,144 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/compose/compose/internal/proc"
+)
+
+const (
+	maxMessage = 16 << 20
+	keptNoise  = 2 << 10
+	// farewell is how long a server has to exit once its input is closed.
+	farewell = 500 * time.Millisecond
+)
+
+// A program is a server that speaks on its standard input and output.
+type program struct {
+	path string
+	args []string
+	env  map[string]string
+	dir  string
+}
+
+func (p *program) key() string { return fmt.Sprintf("%q %q", p.args, p.env) }
+
+// open starts the program. It is not recorded as a process of the run that
+// needed it first, since it outlives that run.
+func (p *program) open(context.Context) (sdk.Connection, error) {
+	life, stop := context.WithCancel(context.Background())
+	output, written := io.Pipe()
+	running := &process{output: output, lines: bufio.NewScanner(output), noise: &proc.Buffer{Tail: keptNoise}, stop: stop, exited: make(chan struct{})}
+	running.lines.Buffer(nil, maxMessage)
+	cmd := exec.CommandContext(life, p.path, p.args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, proc.Env(p.env), written, running.noise
+	var err error
+	if running.input, err = cmd.StdinPipe(); err == nil {
+		err = proc.Start(life, cmd)
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	go func() {
+		defer close(running.exited)
+		_ = proc.Wait(cmd) // its state says more
+		written.CloseWithError(fmt.Errorf("the server ended (%v)", cmd.ProcessState))
+	}()
+	return running, nil
+}
+
+// A process is the connection to a running program. Unlike the SDK's own, it
+// survives stray output and ends the program's whole group.
+type process struct {
+	input   io.WriteCloser
+	writing sync.Mutex
+	output  *io.PipeReader
+	lines   *bufio.Scanner
+	noise   *proc.Buffer          // standard error, and the lines that are no messages
+	cut     atomic.Pointer[error] // why no more can be read
+	stop    context.CancelFunc
+	exited  chan struct{}
+}
+
+func (*process) SessionID() string { return "" }
+
+func (p *process) Read(context.Context) (jsonrpc.Message, error) {
+	for p.lines.Scan() {
+		line := p.lines.Bytes()
+		// A banner with no line break of its own may stand before a message.
+		if message, err := jsonrpc.DecodeMessage(line[max(0, bytes.IndexByte(line, '{')):]); err == nil {
+			return message, nil
+		}
+		fmt.Fprintf(p.noise, "%s\n", line)
+	}
+	err := p.lines.Err() // never nil, since the pipe is closed with a reason
+	if errors.Is(err, bufio.ErrTooLong) {
+		err = fmt.Errorf("the server sent a message of more than %d MiB", maxMessage>>20)
+	}
+	if !errors.Is(err, io.ErrClosedPipe) {
+		p.cut.Store(&err)
+	}
+	return nil, err
+}
+
+func (p *process) Write(ctx context.Context, message jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	x := exchangeOf(ctx)
+	x.sent.Store(true)
+	done := make(chan error, 1)
+	go func() { // a server that does not read must not hold up a cancel
+		p.writing.Lock()
+		defer p.writing.Unlock()
+		n, err := p.input.Write(append(data, '\n'))
+		if n < len(data) {
+			x.sent.Store(false)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *process) Close() error {
+	_ = p.input.Close() // it may be closed already
+	select {
+	case <-p.exited:
+	case <-time.After(farewell):
+		p.output.Close()
+	}
+	p.stop()
+	<-p.exited
+	return nil
+}
+
+// explain adds the end of what the program said to an error.
+func (p *process) explain(err error) error {
+	if cut := p.cut.Load(); cut != nil && !errors.Is(err, *cut) {
+		err = fmt.Errorf("%w; %w", err, *cut)
+	}
+	if said := strings.TrimSpace(p.noise.String()); said != "" {
+		return fmt.Errorf("%w; its last output:\n%s", err, said)
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/endpoint"
+)
+
+// A remote is a server that speaks streamable HTTP.
+type remote struct {
+	url       *url.URL
+	header    http.Header
+	transport http.RoundTripper
+}
+
+func (r *remote) key() string { return fmt.Sprintf("%q %q", r.url, r.header) }
+
+func (r *remote) open(ctx context.Context) (_ sdk.Connection, err error) {
+	c := &remoteConnection{remote: r, client: endpoint.Client(r.transport)}
+	transport := &sdk.StreamableClientTransport{
+		// The SDK puts this address in its errors, and the real one may hold a secret.
+		Endpoint:   r.url.Scheme + "://" + r.url.Host,
+		HTTPClient: &http.Client{Transport: c},
+		MaxRetries: 2, MaxEventSize: maxMessage, DisableStandaloneSSE: true,
+	}
+	c.Connection, err = transport.Connect(ctx)
+	return c, err
+}
+
+// A remoteConnection also carries its own HTTP requests.
+type remoteConnection struct {
+	sdk.Connection
+	remote  *remote
+	client  *http.Client
+	version atomic.Pointer[string] // of the protocol
+}
+
+// Read notes the version that the handshake agrees on. Each later request must
+// name it, which the SDK sees to only for a connection that is not wrapped.
+func (c *remoteConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := c.Connection.Read(ctx)
+	if reply, ok := message.(*jsonrpc.Response); ok && c.version.Load() == nil {
+		c.version.Store(new(gjson.GetBytes(reply.Result, "protocolVersion").Str))
+	}
+	return message, err
+}
+
+// An httpFailure is a request that got no reply, or a status other than 2xx.
+type httpFailure struct {
+	error
+	status  int
+	expired bool // the server does not know the session
+}
+
+func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := new(exchange)
+	if req.Method == http.MethodPost { // the others only resume a reply or end the session
+		x = exchangeOf(req.Context())
+	}
+	ctx, connected := endpoint.Watch(req.Context())
+	req = req.Clone(ctx)
+	req.URL, req.Host = c.remote.url, c.remote.header.Get("Host")
+	header := c.remote.header.Clone()
+	if version := c.version.Load(); version != nil && *version != "" {
+		header.Set("Mcp-Protocol-Version", *version)
+	}
+	maps.Copy(header, req.Header)
+	req.Header = header
+
+	resp, err := c.client.Do(req)
+	if err != nil {
+		x.sent.Store(connected.Load())
+		x.failed.Store(&httpFailure{error: endpoint.Cause(err)})
+		return nil, endpoint.Cause(err)
+	}
+	x.sent.Store(resp.StatusCode/100 == 2 || resp.StatusCode/100 == 5)
+	if resp.StatusCode/100 != 2 {
+		x.failed.Store(refusal(req, resp))
+	} else if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+	}
+	return resp, nil
+}
+
+// refusal describes a reply that is not a success, and leaves the SDK its start.
+func refusal(req *http.Request, resp *http.Response) *httpFailure {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status says enough
+	resp.Body.Close()
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	said := text.Line(string(body), 500)
+	if to, err := resp.Location(); err == nil {
+		said = fmt.Sprintf("the redirect to %s://%s%s was not followed", to.Scheme, to.Host, to.Path)
+		resp.Header.Del("Location") // or the SDK's client would follow it
+	}
+	// The protocol wants 404 for a session that is gone, but many servers say 400.
+	gone := resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest
+	return &httpFailure{
+		error:  fmt.Errorf("HTTP %s", strings.TrimSuffix(resp.Status+": "+said, ": ")),
+		status: resp.StatusCode, expired: gone && req.Header.Get("Mcp-Session-Id") != "",
+	}
+}

@@ -1,0 +1,161 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+)
+
+// handshakeVersion is the last version of the protocol that begins with
+// "initialize". It is tried first, because servers of that kind may exit or fall
+// silent on any other first message, whereas later ones refuse this one properly.
+const handshakeVersion = "2025-11-25"
+
+// A session is one initialised connection.
+type session struct {
+	client *sdk.ClientSession
+	wire   *wire
+	ended  atomic.Bool
+}
+
+func connect(ctx context.Context, to target) (*session, error) {
+	s, refused, err := shakeHands(ctx, to, handshakeVersion)
+	if refused {
+		if later, _, laterErr := shakeHands(ctx, to, ""); laterErr == nil {
+			return later, nil
+		}
+	}
+	return s, err
+}
+
+func shakeHands(ctx context.Context, to target, version string) (s *session, refused bool, err error) {
+	conn, err := to.open(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	s = &session{wire: &wire{Connection: conn}}
+	client := sdk.NewClient(&sdk.Implementation{Name: "compose", Version: "1"}, &sdk.ClientOptions{Capabilities: new(sdk.ClientCapabilities)})
+	x := new(exchange)
+	s.client, err = client.Connect(context.WithValue(ctx, exchangeKey{}, x), s.wire, &sdk.ClientSessionOptions{ProtocolVersion: version})
+	if err != nil {
+		_ = conn.Close() // what went wrong is known already
+		if refused = x.reply.Load() != nil; x.failed.Load() != nil {
+			err, refused = x.failed.Load(), x.failed.Load().status == http.StatusBadRequest
+		}
+		return nil, refused, s.wire.explain(cmp.Or(context.Cause(ctx), err))
+	}
+	go func() {
+		_ = s.client.Wait() // the calls that it cuts say why
+		s.ended.Store(true)
+	}()
+	return s, false, nil
+}
+
+func (s *session) close() {
+	s.ended.Store(true)
+	_ = s.wire.Close() // first, since the client would wait for its calls
+	_ = s.client.Close()
+}
+
+// A request is a use of the SDK whose result is read from the wire instead.
+type request func(context.Context, *sdk.ClientSession) error
+
+// A staleError is that of a request that reached no server, since its session had ended.
+type staleError struct{ error }
+
+// A lostError is that of a request that may have arrived, and got no reply.
+type lostError struct{ error }
+
+// ask returns a request's result as the server wrote it. It is nil if the SDK
+// answered from its cache.
+func (s *session) ask(ctx context.Context, send request) (json.RawMessage, error) {
+	x := new(exchange)
+	err := send(context.WithValue(ctx, exchangeKey{}, x), s.client)
+	s.wire.waiting.Delete(x.id.Load())
+	reply := x.reply.Load()
+	switch {
+	case reply != nil && reply.Error == nil && gjson.GetBytes(reply.Result, "resultType").Str == "input_required":
+		return nil, errors.New("the server asks for input from the client, which compose does not give")
+	case reply != nil && reply.Error == nil: // whatever the SDK makes of it
+		return reply.Result, nil
+	case err == nil:
+		return nil, nil
+	case ctx.Err() != nil:
+		return nil, s.wire.explain(context.Cause(ctx))
+	case reply != nil && errors.As(reply.Error, new(*jsonrpc.Error)):
+		return nil, reply.Error
+	}
+	failure := x.failed.Load()
+	if failure != nil {
+		err = failure
+	}
+	switch {
+	case x.sent.Load():
+		return nil, lostError{s.wire.explain(err)}
+	case failure == nil || failure.expired:
+		s.close()
+		return nil, staleError{s.wire.explain(err)}
+	}
+	return nil, err
+}
+
+// An exchange is what became of one request. The SDK's own results will not do:
+// they have been through float64, and its errors do not say what was sent.
+type exchange struct {
+	id     atomic.Value // a jsonrpc.ID
+	sent   atomic.Bool  // the server may have acted on it
+	reply  atomic.Pointer[jsonrpc.Response]
+	failed atomic.Pointer[httpFailure]
+}
+
+type exchangeKey struct{}
+
+// exchangeOf returns the exchange that ctx belongs to, or one that nobody reads.
+func exchangeOf(ctx context.Context) *exchange {
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return cmp.Or(x, new(exchange))
+}
+
+// A wire is a connection that fills in the exchanges that pass through it.
+type wire struct {
+	sdk.Connection
+	waiting sync.Map // exchanges by the ids of their requests
+}
+
+func (w *wire) Connect(context.Context) (sdk.Connection, error) { return w, nil }
+
+func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
+	if req, ok := message.(*jsonrpc.Request); ok && req.IsCall() {
+		x := exchangeOf(ctx)
+		x.id.Store(req.ID)
+		x.reply.Store(nil)
+		w.waiting.Store(req.ID, x)
+	}
+	return w.Connection.Write(ctx, message)
+}
+
+func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := w.Connection.Read(ctx)
+	if reply, ok := message.(*jsonrpc.Response); ok {
+		if x, ok := w.waiting.LoadAndDelete(reply.ID); ok {
+			x.(*exchange).reply.Store(reply)
+		}
+	}
+	return message, err
+}
+
+// explain adds to an error what the server's process has said.
+func (w *wire) explain(err error) error {
+	if p, ok := w.Connection.(*process); ok {
+		return p.explain(err)
+	}
+	return err
+}

@@ -41,7 +41,7 @@ func TestDiagnostics(t *testing.T) {
 		"no type":     {"- name: a", `s.yaml:2:3: layers[0]: the key "type" is required`},
 		"empty type":  {"- {name: a, type: ''}", `s.yaml:2:13: layers[0].type: the type is empty`},
 		"bare word":   {"- history", `s.yaml:2:3: layers[0]: expected a mapping, found a single value`},
-		"unknown key": {"- type: prompt\n  config:\n    sytem: Hi", `s.yaml:4:5: layers[0].config.sytem: unknown key; did you mean "system"?`},
+		"unknown key": {"- type: prompt\n  config:\n    systm: Hi", `s.yaml:4:5: layers[0].config.systm: unknown key; did you mean "system"?`},
 		"misspelt config": {
 			"- type: output\n  confg: {schema: true}", `s.yaml:3:3: layers[0].confg: unknown key; did you mean "config"?`,
 		},
@@ -143,7 +143,7 @@ func TestTheRegistrysSchemaAgreesWithResolve(t *testing.T) {
 		`{"type":"prompt","config":{"user":"Hi","date":"yes","x-note":1}}`: true,
 		`{"type":"ask-human","config":{"max_fields":8,"timeout":"5m"}}`:    true,
 		`{"type":"ask-human","config":{"max_fields":9}}`:                   false,
-		`{"type":"prompt","config":{"sytem":"Hi"}}`:                        false,
+		`{"type":"prompt","config":{"systm":"Hi"}}`:                        false,
 		`{"type":"prompt","deps":{"context":"llm"}}`:                       false,
 		`{"type":"promt"}`: false,
 	} {

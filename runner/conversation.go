@@ -80,9 +80,11 @@ func (c *conversation) equip() (err error) {
 	} else if c.run.req.Guard != nil {
 		c.guards = append(c.guards, c.run.req.Guard)
 	}
-	for _, c.shaper = range compositor.All[Shaper](c.layers) {
+	for _, shaper := range entered[Shaper](c.layers) {
+		c.shaper = shaper
 	}
-	for _, c.keeper = range compositor.All[Keeper](c.layers) {
+	for _, keeper := range entered[Keeper](c.layers) {
+		c.keeper = keeper
 	}
 	c.tools, err = newToolbox(c.layers, c.shaper)
 	c.request = llm.Request{Tools: c.tools.offered, Cache: &c.cache}

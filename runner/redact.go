@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ func (r *run) clean(s string) string { return r.secrets.Redact(text.Clean(s)) }
 func (r *run) redactValue(v any) any {
 	raw, err := schema.Encode(v)
 	if clean := r.secrets.RedactJSON(raw); err == nil && string(clean) != string(raw) {
-		return json.RawMessage(clean)
+		return clean
 	}
 	return v
 }

@@ -59,7 +59,7 @@ type Tool struct {
 	compiled compiledTool
 }
 
-// ErrOutcomeUnknown, wrapped in a tool's error, says that the call may have
+// ErrOutcomeUnknown is wrapped in a tool's error to say that the call may have
 // taken effect all the same, as when a reply is lost.
 var ErrOutcomeUnknown = errors.New("it may have taken effect")
 

@@ -88,6 +88,8 @@ func (d *decoder) expect(p place, kind yamltree.Kind) bool {
 	hint := ""
 	if kind == yamltree.Scalar {
 		hint = `; put text that contains ": " or starts with [ or { in quotes`
+	} else if strings.Contains(p.node.Text, ":\u00a0") {
+		hint = "; a no-break space follows its key, and YAML needs an ordinary space"
 	}
 	d.errorf(p, "expected %s, found %s%s", kind, p.node.Kind, hint)
 	return false

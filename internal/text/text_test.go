@@ -49,7 +49,7 @@ func TestReferences(t *testing.T) {
 
 func TestHint(t *testing.T) {
 	for word, want := range map[string]string{
-		"modle":    `; did you mean "model"?`,
+		"mdoel":    `; did you mean "model"?`,
 		"Base-URL": `; did you mean "base_url"?`,
 		"weather":  "; expected one of: base_url, model",
 	} {

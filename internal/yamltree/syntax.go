@@ -28,6 +28,16 @@ var advice = []struct{ wording, advice string }{
 	{"unknown anchor", "put text that starts with * in quotes"},
 }
 
+// pasted lists what comes along with text that is copied from a page or a chat.
+var pasted = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile("^```"), "this line is a Markdown fence; remove it"},
+	{regexp.MustCompile(`^//`), "this line is a // comment; YAML's start with #, and JSON has none"},
+	{regexp.MustCompile(`^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the key on this line; YAML needs an ordinary space"},
+}
+
 // syntaxError places and explains an error of yaml.v3, whose own line is often
 // that of the enclosing block. The true line is the first at which the text so
 // far fails in the same way.
@@ -54,6 +64,13 @@ func syntaxError(file, source string, err error) *Error {
 			bad.Message = "this line is indented with no-break spaces; YAML needs ordinary spaces"
 		}
 		return bad
+	}
+	for i := max(index-1, 0); i <= index; i++ { // the library notices these up to a line late
+		for _, p := range pasted {
+			if p.pattern.MatchString(lines[i]) {
+				return &Error{Pos{file, i + 1, 1}, p.message}
+			}
+		}
 	}
 	for _, a := range advice {
 		if strings.Contains(message, a.wording) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/askhuman"
@@ -22,24 +21,24 @@ func Example() {
 		{Type: "model", Config: model.Config{Provider: "script", Script: []model.Turn{{ToolCalls: []model.ToolCall{ask}}, {Text: "On its way."}}}},
 	}}, compositor.NewRegistry(history.Type(), askhuman.Type(), model.Type()))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer plan.Close()
 
 	res, err := runner.Run(context.Background(), plan, runner.Request{Prompt: "Ship it"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	var form askhuman.Form
 	if err := json.Unmarshal(res.Deferred[0].Args, &form); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(form.Question, form.Fields[0].Type, form.Actions[0].Label)
 
 	answers := runner.Answers{Calls: map[string]any{res.Deferred[0].ID: askhuman.Answer{Values: map[string]any{"target": "staging"}}}}
 	res, err = runner.Run(context.Background(), plan, runner.Request{Snapshot: res.Snapshot, Answers: answers})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(res.Text())
 	// Output:

@@ -3,7 +3,6 @@ package output_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/model"
@@ -24,17 +23,17 @@ func Example() {
 		}}},
 	}}, compositor.NewRegistry(output.Type(), model.Type()))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer plan.Close()
 
 	res, err := runner.Run(context.Background(), plan, runner.Request{Prompt: "Rate it"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	var rated review
 	if err := res.Decode(&rated); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(rated.Stars, "stars after", res.Usage.Requests, "requests")
 	// Output: 4 stars after 2 requests

@@ -3,7 +3,6 @@ package tools_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/model"
@@ -29,13 +28,13 @@ func ExampleFunc() {
 		}}},
 	}}, compositor.NewRegistry(tools.Type(lookup), model.Type()))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer plan.Close()
 
 	res, err := runner.Run(context.Background(), plan, runner.Request{Prompt: "Where is order 7?"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(res.Text())
 	// Output:

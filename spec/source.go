@@ -77,6 +77,9 @@ func (s *Source) Path(name string) string {
 // Protect marks a file that the layer runs, so that no tool may change it.
 func (s *Source) Protect(path string) { s.checker.files = append(s.checker.files, path) }
 
+// Cover makes the layer's digest cover something that it has read by itself.
+func (s *Source) Cover(content string) { s.read = append(s.read, content...) }
+
 // ReadTemplate reads the text file that a field names as a prompt, in which
 // the given scopes may stand.
 func (s *Source) ReadTemplate(name *string, scopes ...string) Template {
@@ -88,7 +91,7 @@ func (s *Source) ReadTemplate(name *string, scopes ...string) Template {
 	if err != nil {
 		s.Errorf(name, "%s %v", path, err)
 	}
-	s.read = append(s.read, content...)
+	s.Cover(content)
 	return s.decoder.substitute(s.place(name), content, rules{refs: scopes, prose: true})
 }
 

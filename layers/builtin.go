@@ -18,6 +18,7 @@ import (
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/layers/shell"
+	"github.com/compose/compose/layers/skills"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/llm/anthropic"
@@ -40,6 +41,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		prompt.Type(),
 		runcontext.Type(),
 		shell.Type(),
+		skills.Type(),
 		tools.Type(functions...),
 		workspace.Type(),
 	)

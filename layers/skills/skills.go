@@ -1,0 +1,179 @@
+// Package skills is the layer type "skills": folders of instructions in the
+// Agent Skills format, which the model loads when it needs them.
+//
+// An active skill is a part of the system prompt and not of the transcript, so
+// no compaction can lose it. The session's state holds only its name.
+package skills
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/typedtool"
+	"github.com/compose/compose/layers/workspace"
+	"github.com/compose/compose/runner"
+)
+
+// ToolName is the name of the layer's tool.
+const ToolName = "skill_activate"
+
+// Config is a skills layer's config.
+type Config struct {
+	Paths []string `json:"paths" required:"true" oneOrMany:"true" doc:"Skills, each a folder with a SKILL.md, or folders that hold skills."`
+}
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	slot := workspace.Slot()
+	slot.Doc = "The workspace from which an active skill's files can be read."
+	return compositor.Define(compositor.Type{
+		Name: "skills", Doc: "Instructions that the model loads when it needs them.",
+		Slots: []compositor.Slot{slot}, StateVersion: 1,
+	}, build)
+}
+
+type layer struct {
+	skills  map[string]*skill
+	names   []string // in order
+	catalog string
+	tools   []*runner.Tool
+}
+
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{skills: map[string]*skill{}}
+	if len(config.Paths) == 0 {
+		b.Errorf(&config.Paths, "name at least one folder")
+	}
+	for i := range config.Paths {
+		l.load(b, &config.Paths[i])
+	}
+	l.names = slices.Sorted(maps.Keys(l.skills))
+	var catalog strings.Builder
+	catalog.WriteString("These skills hold instructions for particular tasks. Before you work on such a task, call " + ToolName + " with the skill's name.")
+	for _, name := range l.names {
+		fmt.Fprintf(&catalog, "\n- %s: %s", name, l.skills[name].description)
+	}
+	l.catalog = catalog.String()
+	l.tools = []*runner.Tool{typedtool.New(&runner.Tool{
+		Name: ToolName, Description: "Load the instructions of one of the skills that the system prompt lists.", Idempotent: true,
+	}, (*instance).activate)}
+	return l, nil
+}
+
+// load adds the skills under one of the config's paths.
+func (l *layer) load(b *compositor.Build, path *string) {
+	if *path == "" {
+		b.Errorf(path, "the path is empty")
+		return
+	}
+	files, err := find(b.Path(*path))
+	if err != nil {
+		b.Errorf(path, "%v", err)
+	}
+	for _, file := range files {
+		s, err := read(file)
+		if err != nil {
+			b.Errorf(path, "%v", err)
+			continue
+		}
+		if twin := l.skills[s.name]; twin != nil && twin.dir != s.dir {
+			b.Errorf(path, "two skills are named %q: %s and %s", s.name, twin.dir, s.dir)
+		}
+		if s.flaw != "" {
+			b.Warnf(path, "%s: %s", file, s.flaw)
+		}
+		l.skills[s.name] = s
+		b.Protect(file)
+		b.Cover(s.name + s.description + s.body)
+	}
+}
+
+func (l *layer) Tools() []*runner.Tool { return l.tools }
+
+func (l *layer) Instructions(map[string]any) runner.Instructions {
+	return runner.Instructions{System: l.catalog}
+}
+
+type state struct {
+	Active []string `json:"active"`
+}
+
+func (*layer) CheckState(saved compositor.State) error { return saved.Decode(new(state)) }
+
+type instance struct {
+	*layer
+	workspace *workspace.Workspace // may be nil
+
+	mu     sync.Mutex
+	active map[string]string // each one's part of the prompt
+}
+
+func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
+	var was state
+	if err := entry.State.Decode(&was); err != nil {
+		return nil, err
+	}
+	i := &instance{layer: l, active: map[string]string{}}
+	i.workspace, _ = entry.Dep("workspace").(*workspace.Workspace)
+	for _, name := range was.Active {
+		if _, err := i.activate(ctx, activation{name}); err != nil {
+			runner.Warnf(ctx, "the skill %q was active, and is gone", text.Line(name, maxName))
+		}
+	}
+	return i, nil
+}
+
+type activation struct {
+	Name string `json:"name" jsonschema:"The skill's name."`
+}
+
+func (i *instance) activate(_ context.Context, in activation) (runner.ToolResult, error) {
+	s := i.skills[in.Name]
+	if s == nil {
+		return runner.ToolResult{}, fmt.Errorf("there is no skill %q%s", in.Name, text.Hint(in.Name, i.names))
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.active[s.name] == "" {
+		i.active[s.name] = fmt.Sprintf("<skill name=%q>\n%s\n</skill>", s.name, s.body+i.expose(s))
+	}
+	return runner.ToolResult{Content: "The skill " + s.name + " is active. Its instructions are now in the system prompt; follow them."}, nil
+}
+
+// expose makes a skill's files readable, and returns what the model is told of them.
+func (i *instance) expose(s *skill) string {
+	if i.workspace == nil {
+		return ""
+	}
+	i.workspace.Expose(s.dir)
+	files := s.files()
+	if len(files) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n\nThis skill's own paths start at the read-only folder %s, which holds:\n%s", s.dir, strings.Join(files, "\n"))
+}
+
+func (i *instance) Instructions(map[string]any) runner.Instructions {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	parts := []string{i.catalog}
+	for _, name := range slices.Sorted(maps.Keys(i.active)) {
+		parts = append(parts, i.active[name])
+	}
+	return runner.Instructions{System: strings.Join(parts, "\n\n")}
+}
+
+func (i *instance) State() any {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if len(i.active) == 0 {
+		return nil
+	}
+	return state{slices.Sorted(maps.Keys(i.active))}
+}

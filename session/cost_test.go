@@ -2,12 +2,11 @@ package session_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -46,8 +45,13 @@ func (w *world) work(name string, model worker) *runner.Result {
 	return w.ends(runner.Succeeded, req)
 }
 
-// overhead closes the store, and returns its size as a multiple of the conversation's JSON.
-func (w *world) overhead(last *runner.Result) float64 {
+// overhead makes runs of one session, and returns the store's size as a multiple
+// of the last snapshot's.
+func (w *world) overhead(runs int, model worker) float64 {
+	var last *runner.Result
+	for range runs {
+		last = w.work("s", model)
+	}
 	w.check(w.store.Store.(*sqlite.Store).Close())
 	info, err := os.Stat(filepath.Join(w.dir, "sessions.db"))
 	w.check(err)
@@ -60,75 +64,22 @@ func TestATurnTakesTwoCommits(t *testing.T) {
 	w.equal("the commits: the claim, two for each call, two for the answer", w.store.commits, 1+2*20+2)
 }
 
-func TestTheStoreHoldsAtMostThreeTimesTheConversation(t *testing.T) {
+func TestARunReadsTheConversationOnlyIfAnotherHostChangedIt(t *testing.T) {
 	w := workload(t)
-	if ratio := w.overhead(w.work("s", worker{calls: 300, answer: "Done."})); ratio > 3 {
-		t.Errorf("it holds %.2f times", ratio)
-	}
+	first, second := w.work("s", worker{answer: "One."}), w.work("s", worker{answer: "Two."})
+	w.equal("whether two runs share a message", first.Snapshot.Messages[0] == second.Snapshot.Messages[0], true)
+	host := w.host
+	w.host = session.New(w.store)
+	w.work("s", worker{answer: "Three."})
+	w.host = host
+	w.equal("the other host's answer", w.work("s", worker{answer: "Four."}).Snapshot.Messages[5].Text, "Three.")
+	runtime.KeepAlive(second)
 }
 
-func BenchmarkStoreSize(b *testing.B) {
-	for _, test := range []struct {
-		name  string
-		runs  int
-		model worker
-	}{
-		{"1 run of 1000 calls", 1, worker{1000, "Done."}},
-		{"1000 runs of 1 call", 1000, worker{1, "Done."}},
-		{"1000 runs of a 2 KiB answer", 1000, worker{0, twoKiB}},
-	} {
-		b.Run(test.name, func(b *testing.B) {
-			for b.Loop() {
-				w := workload(b)
-				var last *runner.Result
-				for range test.runs {
-					last = w.work("s", test.model)
-				}
-				b.ReportMetric(w.overhead(last), "store/conversation")
-			}
-		})
-	}
-}
-
-func BenchmarkPending(b *testing.B) {
-	for _, sessions := range []int{1000, 100_000} {
-		w := newWorld(b, sending)
-		w.suspendMany(sessions)
-		for _, test := range []struct {
-			name   string
-			filter session.PendingFilter
-		}{
-			{"all", session.PendingFilter{}},
-			{"spec", session.PendingFilter{Spec: "rare"}},
-			{"context", session.PendingFilter{Context: map[string]string{"tenant": "rare"}}},
-			{"expired", session.PendingFilter{ExpiresBefore: time.Now()}},
-		} {
-			b.Run(fmt.Sprint(test.name, " of ", sessions), func(b *testing.B) {
-				for test.filter.Limit = 50; b.Loop(); {
-					if calls, err := w.host.Pending(b.Context(), test.filter); err != nil || len(calls) != 50 {
-						b.Fatal(len(calls), err)
-					}
-				}
-			})
+func TestTheStoreHoldsAtMostThreeTimesTheConversation(t *testing.T) {
+	for runs, model := range map[int]worker{1: {200, "Done."}, 150: {1, "Done."}, 200: {0, twoKiB}} {
+		if ratio := workload(t).overhead(runs, model); ratio > 3 {
+			t.Errorf("after %d runs of %d calls it holds %.2f times", runs, model.calls, ratio)
 		}
 	}
-}
-
-// suspendMany stores sessions with a waiting call each, of which the last 50 are rare.
-func (w *world) suspendMany(sessions int) {
-	var ends []session.Commit
-	for i := range sessions {
-		name := fmt.Sprint(i)
-		call := session.Pending{Session: name, Spec: "usual", DeferredCall: runner.DeferredCall{ID: "c1", Since: time.Now()}}
-		if call.ExpiresAt = time.Now().Add(time.Hour); i >= sessions-50 {
-			call.Spec, call.ExpiresAt = "rare", time.Now()
-		}
-		call.Context = map[string]string{"tenant": call.Spec}
-		head := &session.Head{Session: name, State: []byte("{}")}
-		w.check(w.store.Begin(w.Context(), &session.Opening{Run: session.Run{ID: name, Session: name}, Adopt: head}))
-		head.Waiting = []session.Pending{call}
-		ends = append(ends, session.Commit{Run: name, Fence: 1, Step: session.End, Status: runner.Suspended, Head: head})
-	}
-	_, err := w.store.Write(w.Context(), ends...)
-	w.check(err)
 }

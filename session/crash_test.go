@@ -85,7 +85,7 @@ type operator struct {
 func (o *operator) finish() []*llm.Message {
 	for range 20 {
 		req := prompt("s", "Go.")
-		if head, err := o.host.Snapshot(o.Context(), "s"); err == nil && head.Status == runner.Succeeded {
+		if head, err := session.New(o.store).Snapshot(o.Context(), "s"); err == nil && head.Status == runner.Succeeded {
 			return head.Messages
 		} else if err == nil && head.Revision > 0 {
 			req = o.answer(head.Deferred[0]) // one at a time, so that some answers are partial

@@ -97,7 +97,7 @@ func TestAFileTravelsButNeverBranches(t *testing.T) {
 	there.ends(runner.Succeeded, there.on("s.json", next))
 	here.put("s.json", there.read("s.json"))
 	res := here.ends(runner.Succeeded, here.on("s.json", next))
-	stored, err := here.host.Snapshot(t.Context(), res.Session)
+	stored, err := session.New(here.store).Snapshot(t.Context(), res.Session)
 	here.check(err)
 	here.equal("the stored session", marshal(here, stored), string(here.read("s.json")))
 

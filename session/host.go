@@ -27,8 +27,9 @@ type Host struct {
 	// It may be changed before the first run. Default: 12 seconds.
 	Lease time.Duration
 
-	store Store
-	id    string
+	store  Store
+	id     string
+	recent recent
 
 	mu      sync.Mutex
 	held    map[string]*journal // by run

@@ -106,7 +106,10 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	for _, call := range next.Deferred {
 		head.Waiting = append(head.Waiting, Pending{DeferredCall: call, Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: labels})
 	}
-	return j.write(Commit{Step: End, Head: head}, events)
+	if err = j.write(Commit{Step: End, Head: head}, events); err == nil {
+		j.host.recent.put(next)
+	}
+	return err
 }
 
 // reject ends a queued run that the runner has refused.

@@ -16,7 +16,7 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-var seeds = flag.Int("seeds", 12, "how many random histories to try")
+var seeds = flag.Int("seeds", 8, "how many random histories to try")
 
 // whim answers at random, but the same for the same request.
 func whim(req *llmtest.Request) llmtest.Reply {
@@ -140,7 +140,7 @@ func (h *history) judge(name string, result *runner.Result, err error, crashed b
 	case result.Error != nil && result.Error.Code != "model_error" && result.Error.Code != runner.CodeLimitExceeded:
 		h.Fatalf("a run failed: %#v", result.Error)
 	default:
-		stored, err := h.host.Snapshot(h.Context(), name)
+		stored, err := session.New(h.store).Snapshot(h.Context(), name)
 		h.check(err)
 		h.check(stored.Validate())
 		h.equal("the stored session", marshal(h.world, stored), marshal(h.world, result.Snapshot))

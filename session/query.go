@@ -15,13 +15,13 @@ func (h *Host) Snapshot(ctx context.Context, session string) (*snapshot.Snapshot
 	if h.store == nil {
 		return nil, errNoStore
 	}
-	head, err := h.store.Head(ctx, session)
+	_, stored, err := h.head(ctx, session)
 	if errors.Is(err, ErrNotFound) {
 		return nil, notFound("session", session)
 	} else if err != nil {
 		return nil, storeError(err)
 	}
-	return decodeHead(head)
+	return stored()
 }
 
 // Runs lists runs, the newest first. One whose owner has died on this machine

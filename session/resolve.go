@@ -68,8 +68,9 @@ func neverStarted(run *Run) bool { return run.Status == runner.Running && !run.H
 // load reconciles the caller's copy with the store. It leaves t.base nil if the
 // copy is stale.
 func (t *target) load() (err error) {
+	var stored func() (*snapshot.Snapshot, error)
 	if t.host.store != nil && t.name != "" {
-		if t.head, err = t.host.store.Head(t.ctx, t.name); errors.Is(err, ErrNotFound) {
+		if t.head, stored, err = t.host.head(t.ctx, t.name); errors.Is(err, ErrNotFound) {
 			err = nil
 		} else if err != nil {
 			return storeError(err)
@@ -88,12 +89,12 @@ func (t *target) load() (err error) {
 	case head == nil:
 		t.base, t.adopt = given, true
 	case given == nil:
-		t.base, err = decodeHead(head)
+		t.base, err = stored()
 	case !descends(given, head):
 	case given.Revision > head.Revision || len(head.State) == 0:
 		t.base, t.adopt = given, true
 	default:
-		if t.base, err = decodeHead(head); err == nil && !sameContent(t.base, given) {
+		if t.base, err = stored(); err == nil && t.base != given && !sameContent(t.base, given) {
 			err = refusal(runner.CodeInvalidSnapshot, ReasonStale,
 				"this snapshot of the session %q was changed since it was written; only a fork can go on from it", t.name)
 		}

@@ -30,8 +30,9 @@ type Store interface {
 	// returns their names. Their messages, runs, events, files and waiting calls go.
 	Prune(ctx context.Context, f PruneFilter, limit int) ([]string, error)
 
-	// Head returns a session, without Waiting, or [ErrNotFound].
-	Head(ctx context.Context, session string) (*Head, error)
+	// Head returns a session, without Waiting, or [ErrNotFound]. If its LastRun is
+	// known, and not empty, the caller has its Parts and they may be left out.
+	Head(ctx context.Context, session, known string) (*Head, error)
 	// Runs lists runs, the newest first.
 	Runs(ctx context.Context, f RunFilter) ([]Run, error)
 	// Events lists a run's events after a seq, in order. A limit of 0 is none.

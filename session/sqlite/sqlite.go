@@ -8,6 +8,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/compose/compose/internal/sqlitedb"
@@ -24,8 +25,8 @@ var migrations embed.FS
 const (
 	version       = 1
 	applicationID = 0x636d7073 // "cmps"
-	// pageSize holds several tool results of a usual size, so that little of a page is wasted.
-	pageSize = 8192
+	// pageSize is small, since a commit writes whole pages and a row may waste half of one.
+	pageSize = 1024
 )
 
 // A Store is a [session.Store] in a SQLite file.
@@ -50,6 +51,9 @@ func open(ctx context.Context, path string) (*database, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("the store %s is a folder; name a file in it", path)
 	}
 	var found int
 	pool, err := sqlitedb.OpenIf(ctx, path, sqlitedb.Durable, func(pool *sql.DB) (err error) {

@@ -147,7 +147,7 @@ func TestAFileThatIsNotOursIsLeftAlone(t *testing.T) {
 		"newer":             {alter("PRAGMA user_version = 99"), "upgrade"},
 		"another program's": {alter("PRAGMA journal_mode = DELETE; PRAGMA application_id = 0; PRAGMA user_version = 0"), "not a store"},
 		"no database":       {overwrite(0), "damaged"},
-		"damaged rows":      {overwrite(8192), "damaged"},
+		"damaged pages":     {overwrite(8192), "damaged"},
 		"cut short":         {func(path string) { check(os.Truncate(path, 20000)) }, "damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {

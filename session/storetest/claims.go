@@ -16,7 +16,7 @@ import (
 
 func (s suite) opening() {
 	const name = `it's "a"; name % ../é`
-	_, err := s.store.Head(s.Context(), name)
+	_, err := s.store.Head(s.Context(), name, "")
 	s.fails(err, session.ErrNotFound)
 	o := opening("r", name, nil)
 	o.Run.Key, o.Run.Digest, o.Run.SpecPath, o.Run.File = "key", "digest", "spec.yaml", "s.json"
@@ -46,7 +46,7 @@ func (s suite) expectations() {
 	} {
 		s.fails(s.store.Begin(s.Context(), o), session.ErrConflict)
 	}
-	_, err := s.store.Head(s.Context(), "other")
+	_, err := s.store.Head(s.Context(), "other", "")
 	s.fails(err, session.ErrNotFound)
 
 	adopting := opening("r2", "s", seen)
@@ -164,7 +164,7 @@ func (s suite) queue() {
 func (s suite) discarding() {
 	s.begin(opening("r1", "s", nil))
 	s.write(session.Commit{Run: "r1", Fence: 1, Step: session.Forget})
-	_, err := s.store.Head(s.Context(), "s")
+	_, err := s.store.Head(s.Context(), "s", "")
 	s.fails(err, session.ErrNotFound)
 
 	seen := s.complete(opening("r1", "s", nil), head("s", 1, "r1"))

@@ -47,8 +47,10 @@ func (s suite) parts() {
 		next := head("s", i+1, fmt.Sprint("r", i))
 		next.Parts = []session.Part{{From: step.from, Messages: []byte{byte(i + 1)}}}
 		seen = s.complete(opening(next.LastRun, "s", seen), next)
+		stored, err := s.store.Head(s.Context(), "s", fmt.Sprint("r", i-1))
+		s.check(err)
 		var got []int
-		for _, part := range s.head("s").Parts {
+		for _, part := range stored.Parts {
 			got = append(got, int(part.Messages[0]))
 		}
 		s.equal("the parts", got, step.want)

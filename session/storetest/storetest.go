@@ -110,7 +110,7 @@ func (s suite) complete(o *session.Opening, next *session.Head) *session.Head {
 
 func (s suite) head(name string) *session.Head {
 	s.Helper()
-	found, err := s.store.Head(s.Context(), name)
+	found, err := s.store.Head(s.Context(), name, "")
 	s.check(err)
 	return found
 }

@@ -65,15 +65,18 @@ func (s *Store) putHead(tx Tx, head *session.Head, openRun string, fresh bool) e
 }
 
 // Head implements session.Store.
-func (s *Store) Head(ctx context.Context, name string) (*session.Head, error) {
+func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, error) {
 	head := &session.Head{Session: name}
 	err := s.DB.Read(ctx, func(tx Tx) error {
 		found, err := scanOne(tx, `SELECT revision, last_run, open_run, state FROM sessions WHERE name = $1`, []any{name},
 			&head.Revision, &head.LastRun, &head.OpenRun, &head.State)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if !found {
+		case !found:
 			return session.ErrNotFound
+		case known != "" && known == head.LastRun:
+			return nil
 		}
 		return tx.Query(`SELECT first, messages FROM parts WHERE session = $1 ORDER BY first`, []any{name}, func(row Row) error {
 			var part session.Part

@@ -1,0 +1,43 @@
+package session
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"weak"
+
+	"github.com/compose/compose/snapshot"
+)
+
+// recent has the snapshots that this host's runs left, by session, for as long
+// as their callers hold on to them. So a conversation's next run reads nothing
+// again, and a session that waits costs no memory.
+type recent struct{ snapshots sync.Map }
+
+func (r *recent) put(s *snapshot.Snapshot) {
+	name, pointer := s.Session, weak.Make(s)
+	r.snapshots.Store(name, pointer)
+	runtime.AddCleanup(s, func(name string) { r.snapshots.CompareAndDelete(name, pointer) }, name)
+}
+
+func (r *recent) get(name string) *snapshot.Snapshot {
+	if pointer, ok := r.snapshots.Load(name); ok {
+		return pointer.(weak.Pointer[snapshot.Snapshot]).Value()
+	}
+	return nil
+}
+
+// head reads a session. The function gives its snapshot, for those who need it.
+func (h *Host) head(ctx context.Context, name string) (*Head, func() (*snapshot.Snapshot, error), error) {
+	known, run := h.recent.get(name), ""
+	if known != nil {
+		run = lastRun(known)
+	}
+	head, err := h.store.Head(ctx, name, run)
+	return head, func() (*snapshot.Snapshot, error) {
+		if known != nil && head.LastRun == run && len(head.State) > 0 {
+			return known, nil
+		}
+		return decodeHead(head)
+	}, err
+}

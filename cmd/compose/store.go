@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/compose/compose/internal/userdir"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/session/sqlite"
 )
 
@@ -22,7 +24,7 @@ import (
 type storeFlag struct{ where string }
 
 func (f *storeFlag) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.where, "store", "", "`WHERE` sessions are kept: a SQLite file, or none (default $COMPOSE_STORE, or a file under $XDG_STATE_HOME)")
+	cmd.Flags().StringVar(&f.where, "store", "", "`WHERE` sessions are kept: a SQLite file, a postgres:// URL, or none (default $COMPOSE_STORE, or a file under $XDG_STATE_HOME)")
 }
 
 func (f *storeFlag) chosen() string { return cmp.Or(f.where, os.Getenv("COMPOSE_STORE")) }
@@ -31,24 +33,36 @@ func (f *storeFlag) none() bool { return f.chosen() == "none" }
 
 // open returns a host on the store, and the function that closes the store.
 func (f *storeFlag) open(ctx context.Context) (*session.Host, func(), error) {
-	where := f.chosen()
-	switch scheme, _, isURL := strings.Cut(where, "://"); {
-	case f.none():
+	if f.none() {
 		return session.New(nil), func() {}, nil
-	case isURL:
-		return nil, nil, badRequest("--store: there is no store for %s:// addresses", scheme)
-	case where == "":
-		dir, err := userdir.State()
-		if err != nil {
-			return nil, nil, badRequest("%w", err)
-		}
-		where = filepath.Join(dir, "sessions.db")
 	}
-	store, err := sqlite.Open(ctx, where)
+	store, err := f.openStore(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	return session.New(store), func() { _ = store.Close() }, nil // every commit is on the disk already
+}
+
+type closableStore interface {
+	session.Store
+	io.Closer
+}
+
+func (f *storeFlag) openStore(ctx context.Context) (closableStore, error) {
+	where := f.chosen()
+	switch scheme, _, isURL := strings.Cut(where, "://"); {
+	case isURL && (scheme == "postgres" || scheme == "postgresql"):
+		return postgres.Open(ctx, where)
+	case isURL:
+		return nil, badRequest("--store: there is no store for %s:// addresses", scheme)
+	case where == "":
+		dir, err := userdir.State()
+		if err != nil {
+			return nil, badRequest("%w", err)
+		}
+		where = filepath.Join(dir, "sessions.db")
+	}
+	return sqlite.Open(ctx, where)
 }
 
 // withHost registers the flag and gives cmd its work, which is on sessions that exist.

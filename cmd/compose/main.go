@@ -51,6 +51,7 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 		schemaCommand(),
 		showCommand(),
 		searchCommand(),
+		serveCommand(),
 		validateCommand(),
 		versionCommand(),
 	)

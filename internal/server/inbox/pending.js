@@ -1,0 +1,126 @@
+// The calls that wait. A card stays in place once it is shown, so that nothing moves under a finger.
+
+import { get, list, post, repeat } from "./api.js";
+import { badge, el, runLink, when } from "./dom.js";
+import { sheetOf } from "./forms.js";
+
+/** @typedef {import("./forms.js").Call} Call */
+
+const pageSize = 50;
+
+/** @param {Call} call @returns {string} */
+const keyOf = (call) => JSON.stringify([call.session, call.tool_call_id, call.kind, call.since]);
+
+class Card {
+  /** @type {"open" | "sending" | "sent" | "busy" | "gone"} */
+  state = "open";
+
+  /** @param {Call} call @param {(run: string) => void} onSent */
+  constructor(call, onSent) {
+    const sheet = sheetOf(call);
+    const buttons = sheet.actions.map(({ label, look, unchecked }) => el(look ? `button.${look}` : "button", { formNoValidate: Boolean(unchecked) }, label));
+    this.call = call;
+    this.onSent = onSent;
+    this.controls = el("fieldset", {}, ...sheet.body, el("div.actions", {}, ...buttons));
+    this.outcome = el("p.outcome", { role: "status", tabIndex: -1 });
+    /** @param {SubmitEvent} event */
+    const onsubmit = (event) => {
+      event.preventDefault();
+      this.send(sheet.actions[buttons.indexOf(event.submitter)]);
+    };
+    this.element = el("form.card", { onsubmit, ariaLabel: sheet.title },
+      el("div.meta", {}, badge(sheet.kind), el("strong", {}, call.spec), runLink(call.run_id, call.session), when(call.since),
+        call.expires_at && el("span", {}, "expires ", when(call.expires_at)),
+        ...Object.entries(call.context ?? {}).map(([key, value]) => el("span.tag", {}, `${key}: ${value}`))),
+      el("h2.text", {}, sheet.title), this.controls, this.outcome);
+  }
+
+  /** @param {Card["state"]} state @param {...(Node | string)} message */
+  set(state, ...message) {
+    this.element.dataset.state = this.state = state;
+    this.controls.disabled = state !== "open";
+    this.outcome.classList.toggle("wrong", state === "open");
+    this.outcome.replaceChildren(...message);
+  }
+
+  /** @param {import("./forms.js").Action} action */
+  async send(action) {
+    const { spec, session, tool_call_id: id } = this.call;
+    this.set("sending", "Sending…");
+    try {
+      const [group, value] = await action.answer();
+      const run = await post("v1/runs", { spec, session, deferred_tool_results: { [group]: { [id]: value } } });
+      this.set("sent", `Sent: ${action.label}. `, runLink(run.run_id, "Follow the run"));
+      this.onSent(run.run_id);
+    } catch (error) {
+      this.set("open", error instanceof TypeError ? "The server cannot be reached. Try again." : /** @type {Error} */ (error).message);
+      await this.verify().catch(() => {}); // the first error is on show
+    }
+    this.outcome.focus({ preventScroll: true });
+  }
+
+  /** Asks whether the call still waits, and says why if it does not. */
+  async verify() {
+    const { session, expires_at: expiry } = this.call;
+    const { runs: [latest] } = await get("v1/runs", { session, limit: "1" });
+    const { items } = await list("v1/pending", "pending", { session }, Infinity);
+    if (this.state !== "open" && this.state !== "busy") return;
+    const link = latest ? [" ", runLink(latest.run_id, "See the run")] : [];
+    if (items.some((call) => keyOf(call) === keyOf(this.call))) {
+      if (this.state === "busy") this.set("open");
+    } else if (expiry && Date.parse(expiry) <= Date.now()) {
+      this.set("gone", "This has expired.", ...link);
+    } else if (latest?.ended_at && !latest.deferred_tool_calls.some((/** @type {Call} */ c) => c.tool_call_id === this.call.tool_call_id && c.kind === this.call.kind)) {
+      this.set("gone", "Someone else has just answered this.", ...link);
+    } else if (latest) {
+      this.set("busy", "This session has just been answered, and is running. This form comes back if it is still needed.", ...link);
+    } else {
+      this.set("gone", "This session was removed.");
+    }
+  }
+}
+
+/**
+ * Keeps a list of cards up to date.
+ * @param {HTMLElement} parent @param {Record<string, string>} filter @param {AbortSignal} left
+ * @param {{onCount?: (count: string) => void, onSent?: (run: string) => void}} hooks
+ */
+export function watchPending(parent, filter, left, { onCount = () => {}, onSent = () => {} }) {
+  /** @type {Map<string, Card>} */
+  const cards = new Map();
+  let wanted = pageSize;
+  const shown = el("div.cards");
+  const more = el("button", { hidden: true, onclick: () => { wanted += pageSize; refresh().catch(() => {}); } }, "Show more");
+  const refresh = async () => {
+    const page = await list("v1/pending", "pending", filter, wanted);
+    if (left.aborted) return;
+    const waiting = new Map(page.items.map((call) => [keyOf(call), call]));
+    for (const [key, call] of waiting) {
+      const card = cards.get(key) ?? new Card(call, onSent);
+      if (!cards.has(key)) shown.append(card.element);
+      else if (card.state === "busy" || card.state === "gone") card.set("open");
+      cards.set(key, card);
+    }
+    more.hidden = !page.more;
+    onCount(`${waiting.size}${page.more ? "+" : ""}`);
+    for (const [key, card] of cards) {
+      if (!waiting.has(key) && (card.state === "open" || card.state === "busy")) await card.verify();
+    }
+  };
+  parent.append(shown, more);
+  repeat(left, refresh);
+}
+
+/** @param {HTMLElement} main @param {AbortSignal} left */
+export function showInbox(main, left) {
+  const summary = el("span.count", { role: "status" });
+  const empty = el("p.empty", { hidden: true }, "Nothing waits for an answer. New questions and approvals appear here by themselves.");
+  main.append(el("h1", {}, "Inbox ", summary), empty);
+  watchPending(main, {}, left, {
+    onCount(count) {
+      if (summary.textContent !== `${count} waiting`) summary.textContent = `${count} waiting`;
+      empty.hidden = main.querySelector(".card") !== null;
+      document.title = count === "0" ? "Inbox · compose" : `(${count}) Inbox · compose`;
+    },
+  });
+}

@@ -1,0 +1,72 @@
+// One run, live.
+
+import { follow, get, post, repeat, request, trouble } from "./api.js";
+import { badge, cost, el, present, when } from "./dom.js";
+import { watchPending } from "./pending.js";
+import { Transcript } from "./transcript.js";
+
+/** @param {HTMLElement} main @param {string} id @param {AbortSignal} left */
+export function showRun(main, id, left) {
+  const path = `v1/runs/${encodeURIComponent(id)}`;
+  const head = el("div");
+  const transcript = new Transcript();
+  const controls = controlsOf(path);
+  const end = el("div");
+  main.append(head, transcript.element, controls, end);
+
+  let ended = false;
+  /** @param {any} run */
+  const describe = (run) => {
+    if (ended || left.aborted) return;
+    ended = Boolean(run.ended_at);
+    const { requests, input_tokens: input, output_tokens: output } = run.usage;
+    document.title = `${run.spec} · compose`;
+    controls.hidden = ended;
+    head.replaceChildren(
+      el("h1", {}, run.spec, " ", badge(run.status)),
+      el("div.meta", {}, el("span", {}, `session ${run.session}`), el("span", {}, id), when(run.created_at)),
+      el("dl.figures", {}, ...present([figure("Model calls", String(requests)), figure("Tokens in", input.toLocaleString("en")),
+        figure("Tokens out", output.toLocaleString("en")), figure("Cost", cost(run.usage) || "no price set")])));
+    if (!ended) return;
+    if (run.files.length > 0) end.append(el("h2", {}, "Files"), el("div.actions", {}, ...run.files.map((/** @type {any} */ file) => download(path, file))));
+    if (run.status === "suspended") {
+      watchPending(end, { session: run.session }, left, { onSent: (next) => (location.hash = `#/runs/${encodeURIComponent(next)}`) });
+    }
+  };
+  const refresh = async () => {
+    describe(await get(path));
+    return ended;
+  };
+  repeat(left, refresh);
+  follow(id, left, (event) => {
+    const atEnd = innerHeight + scrollY >= document.body.scrollHeight - 40;
+    transcript.show(event);
+    if (atEnd && !event.seq) scrollTo(0, document.body.scrollHeight);
+  }).then(refresh).catch(() => {}); // the repeated refresh reports it
+}
+
+/** @param {string} name @param {string} value @returns {HTMLElement} */
+const figure = (name, value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
+
+/** @param {string} path @returns {HTMLElement} */
+function controlsOf(path) {
+  const message = el("input", { required: true, ariaLabel: "A message to the run", placeholder: "Add a message to this run" });
+  /** @param {Event} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    post(`${path}/steer`, { message: message.value }).then(() => (message.value = ""), trouble);
+  };
+  return el("form.steer", { onsubmit, hidden: true }, message, el("button", {}, "Send"),
+    el("button.danger", { type: "button", onclick: () => post(`${path}/cancel`).catch(trouble) }, "Cancel run"));
+}
+
+/** @param {string} path @param {{name: string, size: number}} file @returns {HTMLElement} */
+function download(path, file) {
+  const save = async () => {
+    const blob = await (await request(`${path}/files/${encodeURIComponent(file.name)}`)).blob();
+    const href = URL.createObjectURL(blob);
+    el("a", { href, download: file.name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  };
+  return el("button", { onclick: () => save().catch(trouble) }, file.name, el("small", {}, ` ${file.size.toLocaleString("en")} bytes`));
+}

@@ -1,0 +1,106 @@
+// Turns a run's events into what a person reads.
+
+import { badge, el, exact } from "./dom.js";
+
+/** @param {string} look @param {string} who @param {...import("./dom.js").Child} body @returns {HTMLElement} */
+const entry = (look, who, ...body) => el(`li.${look}`, {}, el("div.who", {}, who), ...body);
+
+/** @param {string} content @returns {HTMLElement} */
+const text = (content) => el("p.text", {}, content);
+
+export class Transcript {
+  element = el("ol.transcript");
+  /** @type {Map<string, HTMLElement>} the answer that is being streamed, by agent */
+  drafts = new Map();
+  /** @type {Map<string, HTMLElement>} */
+  calls = new Map();
+
+  /** @param {{type: string, path: string[], data: any}} event */
+  show({ type, path, data }) {
+    const agent = JSON.stringify(path);
+    const who = path.length > 0 ? "Sub-agent" : "Model";
+    /** @param {HTMLElement} item */
+    const add = (item) => {
+      item.classList.toggle("nested", path.length > 0);
+      return this.element.appendChild(item);
+    };
+    /** @param {string} message */
+    const note = (message) => add(el("li.note.text", {}, message));
+    const dropDraft = () => {
+      this.drafts.get(agent)?.remove();
+      this.drafts.delete(agent);
+    };
+    /** @param {string} state */
+    const call = (state) => {
+      const item = this.calls.get(data.tool_call_id) ??
+        add(el("li.call", {}, el("details", {}, el("summary", {}, el("code", {}, data.tool_name), " ", badge(state)), data.args && exact(data.args))));
+      this.calls.set(data.tool_call_id, item);
+      item.querySelector(".badge").replaceWith(badge(state));
+      return item.firstChild;
+    };
+
+    switch (type) {
+      case "run_started":
+        if (data.prompt) add(entry("user", "Prompt", text(data.prompt), ...(data.attachments ?? []).map((/** @type {any} */ a) => el("span.tag", {}, a.name))));
+        if (data.answers) add(entry("user", "Answers", exact(withoutFiles(data.answers))));
+        break;
+      case "steered":
+        add(entry("user", "Message", text(data.text)));
+        break;
+      case "text_delta":
+        if (!this.drafts.has(agent)) this.drafts.set(agent, add(entry("model.draft", who, text(""))));
+        this.drafts.get(agent)?.lastElementChild?.append(data.text);
+        break;
+      case "model_finished": {
+        const { text: answer, reasoning } = data.message ?? {};
+        dropDraft();
+        if (answer || reasoning) {
+          add(entry("model", who, reasoning && el("details", {}, el("summary", {}, "Reasoning"), el("p.text.aside", {}, reasoning)), answer && text(answer)));
+        }
+        break;
+      }
+      case "model_retried":
+        dropDraft();
+        note(`Asking again: ${data.message}`);
+        break;
+      case "tool_started":
+        call("running");
+        break;
+      case "tool_deferred":
+        call(data.kind === "uncertain" ? "uncertain" : "waiting");
+        break;
+      case "tool_finished":
+        call(data.is_error ? "failed" : "done").append(el("pre", {}, data.content));
+        break;
+      case "retrieved":
+        note(`Retrieved from ${data.layer}: ${(data.passages ?? []).map((/** @type {any} */ p) => p.source).join(", ") || "nothing"}`);
+        break;
+      case "compacted":
+        note(`Shortened the conversation from ${data.tokens_before} to ${data.tokens_after} tokens.`);
+        break;
+      case "run_recovered":
+        this.drafts.forEach((draft) => draft.remove());
+        this.drafts.clear();
+        note("Another worker took this run over.");
+        break;
+      case "warning":
+        note(data.message);
+        break;
+      case "run_succeeded":
+        if (data.structured) add(entry("model", "Output", exact(data.output)));
+        break;
+      case "run_failed":
+        add(entry("error", data.error.code, text(data.error.message)));
+        break;
+      case "run_cancelled":
+        note("The run was cancelled.");
+    }
+  }
+}
+
+/** @param {any} value @returns {any} the value with the contents of its files left out */
+function withoutFiles(value) {
+  if (Array.isArray(value)) return value.map(withoutFiles);
+  if (!value || Object.getPrototypeOf(value) !== Object.prototype) return value;
+  return Object.fromEntries(Object.entries(value).filter(([key]) => key !== "data" || !value.media_type).map(([key, item]) => [key, withoutFiles(item)]));
+}

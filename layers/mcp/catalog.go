@@ -33,10 +33,11 @@ type catalog struct {
 // called, whether it is still there. While the list stays the same so do the
 // tools, whose schemas are then not compiled again.
 func (s *server) list(ctx context.Context) (*catalog, error) {
-	if _, err := s.session(ctx); err != nil {
+	current, err := s.session(ctx)
+	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := s.layer.patience(ctx)
+	timed, cancel := s.layer.patience(ctx)
 	defer cancel()
 	known, c := s.catalog.Load(), &catalog{pages: map[string]string{}}
 	var listed []gjson.Result
@@ -44,8 +45,11 @@ func (s *server) list(ctx context.Context) (*catalog, error) {
 		if len(c.pages) == maxPages {
 			return nil, fmt.Errorf("the MCP server's list of tools has more than %d pages", maxPages)
 		}
-		page, err := s.page(ctx, cursor)
+		page, err := s.page(timed, cursor)
 		if err != nil {
+			if timed.Err() != nil && ctx.Err() == nil && !current.busy() {
+				current.close() // it hangs, and would fail every later run too
+			}
 			return nil, fmt.Errorf("the MCP server did not list its tools: %w", err)
 		}
 		c.pages[cursor], listed = page, append(listed, gjson.Get(page, "tools").Array()...)

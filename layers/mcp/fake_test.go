@@ -62,6 +62,9 @@ func serveStdio(mode string) {
 			fmt.Fprint(os.Stderr, strings.Repeat("log\n", 100_000))
 			fmt.Print("Listening!\n\n{\"level\":\"info\"}\r\n{broken\n\xff\x00\nready> ")
 		}
+		if mode == "freezing" && strings.Contains(lines.Text(), `"hang"`) {
+			time.Sleep(time.Minute)
+		}
 		if out := respond(gjson.Parse(lines.Text()), func() { fmt.Fprintln(os.Stderr, "out of memory"); os.Exit(9) }); out != "" {
 			fmt.Println(out)
 		}

@@ -178,6 +178,14 @@ func TestTimeoutKeepsTheServer(t *testing.T) {
 	equal(t, "starts", 1, len(started(plan)))
 }
 
+func TestServerThatHangsFailsOneRunAndIsReplaced(t *testing.T) {
+	plan := files(fake("freezing", "timeout: 100ms, start_timeout: 2s"), calls("hang")).Plan(t)
+	succeed(t, plan)
+	contains(t, layertest.Run(t, plan, start, runner.Failed).Error.Message, "did not list its tools: no answer within the start_timeout")
+	succeed(t, plan)
+	equal(t, "starts", 2, len(started(plan)))
+}
+
 func TestServerThatDoesNotStartFailsTheRun(t *testing.T) {
 	t.Setenv("TOKEN", "a-long-token")
 	for layer, want := range map[string][]string{

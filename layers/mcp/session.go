@@ -65,6 +65,14 @@ func (s *session) close() {
 	_ = s.client.Close()
 }
 
+// busy reports whether any request waits for its reply.
+func (s *session) busy() bool {
+	for range s.wire.waiting.Range {
+		return true
+	}
+	return false
+}
+
 // A request is a use of the SDK whose result is read from the wire instead.
 type request func(context.Context, *sdk.ClientSession) error
 

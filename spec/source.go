@@ -49,6 +49,16 @@ func (s *Source) Warnf(field any, format string, args ...any) {
 	s.decoder.warnf(s.place(field), format, args...)
 }
 
+// Missingf reports that this machine lacks what a field needs. That is a mistake,
+// or only a warning under [AllowUnsetEnv], when the spec may run elsewhere.
+func (s *Source) Missingf(field any, format string, args ...any) {
+	if s.decoder.options.allowUnset {
+		s.Warnf(field, format, args...)
+	} else {
+		s.Errorf(field, format, args...)
+	}
+}
+
 // Getenv returns a variable of the environment that the spec was loaded with.
 func (s *Source) Getenv(name string) string {
 	value, _ := s.decoder.options.lookupEnv(name)

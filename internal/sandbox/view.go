@@ -51,14 +51,14 @@ func NewView(p Paths) *View {
 	v.dir, _ = resolve(p.Dir)
 	v.rules[v.dir] = writable
 	for _, path := range p.Readable {
-		real := v.hold(path)
-		if v.rules[real] = readOnly; real != path {
-			v.aliases[path] = real
+		actual := v.hold(path)
+		if v.rules[actual] = readOnly; actual != path {
+			v.aliases[path] = actual
 		}
 	}
 	for _, path := range p.Hidden {
-		if real, _ := resolve(path); real != v.dir {
-			v.restrict(real, hidden)
+		if actual, _ := resolve(path); actual != v.dir {
+			v.restrict(actual, hidden)
 		}
 	}
 	for _, path := range p.Protected {
@@ -76,17 +76,17 @@ func (v *View) Dir() string { return v.dir }
 // hold returns the real path of a file, and sees to it that the links that lead
 // there stay as they are. A link cannot be mounted on, but its folder can.
 func (v *View) hold(path string) string {
-	real, links := resolve(path)
+	actual, links := resolve(path)
 	for _, link := range links {
 		switch folder := filepath.Dir(link); {
 		case v.access(folder) != writable:
 		case folder == v.dir:
-			v.loose = fmt.Errorf("a script could replace the link %s, and so the protected %s; name that by its real path, %s", link, path, real)
+			v.loose = fmt.Errorf("a script could replace the link %s, and so the protected %s; name that by its real path, %s", link, path, actual)
 		default:
 			v.rules[folder] = readOnly
 		}
 	}
-	return real
+	return actual
 }
 
 func (v *View) protect(path string) {
@@ -143,7 +143,7 @@ const maxLinks = 40
 
 // resolve is [filepath.EvalSymlinks] for a path that need not exist. It also
 // returns the links that it followed. In a loop it stops at a link.
-func resolve(path string) (real string, links []string) {
+func resolve(path string) (actual string, links []string) {
 	path, _ = filepath.Abs(path) // fails only if the working folder is gone
 	var follow func(path string) string
 	follow = func(path string) string {

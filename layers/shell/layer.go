@@ -44,10 +44,10 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{name: b.Name, env: map[string]string{}, secrets: config.Secrets}
 	if err := workspace.Of(b).CheckSandbox(); err != nil {
-		b.Errorf(nil, "%v", err)
+		b.Missingf(nil, "%v", err)
 	}
 	if l.program = findShell(); l.program == "" {
-		b.Errorf(nil, "scripts need bash or sh on PATH")
+		b.Missingf(nil, "scripts need bash or sh on PATH")
 	}
 	for name := range config.Env {
 		if !variableName.MatchString(name) {
@@ -60,7 +60,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		case !variableName.MatchString(name): // it may be the secret itself, so it is not shown
 			b.Errorf(&config.Secrets[i], "expected the name of a variable, such as GITHUB_TOKEN, and not its value")
 		case l.env[name] == "":
-			b.Warnf(&config.Secrets[i], "the variable %s is not set, and a run needs it", name)
+			b.Missingf(&config.Secrets[i], "the variable %s is not set", name)
 		case len(secret.Set{}.With(l.env[name])) == 0:
 			b.Warnf(&config.Secrets[i], "the value of %s is too short to be masked in output", name)
 		}

@@ -18,21 +18,24 @@ type redactor struct {
 	secrets  secret.Stream
 	patterns []*regexp.Regexp
 	line     []byte // the unfinished one, if there are patterns
+
+	between, out []byte // reused, since garbage would set the peak of memory
 }
 
 func newRedactor(secrets []string, patterns []*regexp.Regexp) *redactor {
 	return &redactor{secrets: secret.Stream{Set: secrets}, patterns: patterns}
 }
 
-// next returns what can be shown of the output so far.
+// next returns what can be shown of the output so far, valid until the next call.
 func (r *redactor) next(p []byte) []byte {
 	if len(r.secrets.Set) > 0 {
-		p = []byte(r.secrets.Next(string(p)))
+		r.between = append(r.between[:0], r.secrets.Next(string(p))...)
+		p = r.between
 	}
 	if len(r.patterns) == 0 {
 		return p
 	}
-	var out []byte
+	r.out = r.out[:0]
 	for line := range bytes.Lines(p) {
 		cut := 0
 		if r.line = append(r.line, line...); line[len(line)-1] == '\n' {
@@ -41,11 +44,11 @@ func (r *redactor) next(p []byte) []byte {
 			cut = r.safeCut(len(r.line) - maxMatch)
 		}
 		if cut > 0 {
-			out = append(out, r.mask(r.line[:cut])...)
+			r.out = append(r.out, r.mask(r.line[:cut])...)
 			r.line = r.line[:copy(r.line, r.line[cut:])]
 		}
 	}
-	return out
+	return r.out
 }
 
 // safeCut moves a cut in the unfinished line so that it splits no match.
@@ -87,6 +90,6 @@ func (r *redactor) preview() string {
 // flush returns what was held back, at the end of the output.
 func (r *redactor) flush() []byte {
 	rest := r.mask(slices.Concat(r.line, []byte(r.secrets.Flush())))
-	r.line = nil
+	r.line, r.between, r.out = nil, nil, nil
 	return rest
 }

@@ -62,11 +62,6 @@ type shell struct {
 }
 
 func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	for _, name := range l.secrets {
-		if l.env[name] == "" {
-			return nil, fmt.Errorf("the variable %s is not set", name)
-		}
-	}
 	var was state
 	err := entry.State.Decode(&was)
 	if err != nil {

@@ -181,14 +181,11 @@ func TestMistakesInTheConfig(t *testing.T) {
 		`{redact: ['(']}`:         "config.redact[0]: error parsing regexp",
 		`{redact: ['x*']}`:        "matches empty text",
 		`{secrets: [sk-1234567]}`: "not its value",
+		`{secrets: TEST_UNSET}`:   "TEST_UNSET is not set",
 		`{env: {A=B: c}}`:         "not the name of a variable",
 	} {
 		if _, err := tooltest.Resolve(filepath.Join(dir, "a.yaml"), unconfined, "- {type: shell, config: "+config+"}"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", config, err)
 		}
-	}
-	s := tooltest.New(t, dir, unconfined, "- {type: shell, config: {secrets: TEST_UNSET}}")
-	if _, err := s.Try(t.Context()); len(s.Plan.Warnings) != 1 || !strings.Contains(fmt.Sprint(err), "TEST_UNSET is not set") {
-		t.Errorf("warnings %v, error %v", s.Plan.Warnings, err)
 	}
 }

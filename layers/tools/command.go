@@ -45,7 +45,7 @@ func (l *layer) command(b *compositor.Build, config *Tool) *command {
 	if bound := workspace.Of(b); bound != nil {
 		c.files = c.line.Files
 		if err := bound.CheckSandbox(); err != nil {
-			b.Errorf(&config.Command, "%v", err)
+			b.Missingf(&config.Command, "%v", err)
 		}
 	}
 	for i, word := range config.Command {

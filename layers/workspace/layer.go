@@ -66,7 +66,7 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 	for i := range config.Readable {
 		config.Readable[i] = b.Path(config.Readable[i])
 		if _, err := os.Stat(config.Readable[i]); err != nil {
-			b.Errorf(&config.Readable[i], "cannot read %s: %v", config.Readable[i], errors.Unwrap(err))
+			b.Missingf(&config.Readable[i], "cannot read %s: %v", config.Readable[i], errors.Unwrap(err))
 		}
 		refuseTop(b, &config.Readable[i])
 	}

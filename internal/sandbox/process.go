@@ -27,7 +27,8 @@ type Sandbox struct {
 
 // A Process is a started command, with all that it starts in turn.
 type Process struct {
-	cmd *exec.Cmd
+	cmd        *exec.Cmd
+	undertaker *proc.Undertaker
 	// inner is the first process in a sandbox. It leads the command's group, and
 	// the kernel ends all the others before it.
 	inner proc.Group
@@ -37,7 +38,7 @@ type Process struct {
 // writable folder. A nil sandbox does not confine it.
 func (s *Sandbox) Start(ctx context.Context, v *View, cmd *exec.Cmd) (*Process, error) {
 	if cmd.Dir = v.dir; s == nil || cmd.Err != nil {
-		return &Process{cmd: cmd}, proc.Start(ctx, cmd)
+		return startUnconfined(ctx, cmd)
 	}
 	bwrap, err := findBubblewrap()
 	if err != nil {
@@ -47,35 +48,59 @@ func (s *Sandbox) Start(ctx context.Context, v *View, cmd *exec.Cmd) (*Process, 
 	if err != nil {
 		return nil, err
 	}
-	// The options go through a pipe. On the command line anyone could read the
-	// secrets, and in bwrap's own environment a variable such as LD_LIBRARY_PATH
-	// would act outside the sandbox.
-	optionsIn, optionsOut, err := os.Pipe()
-	if err != nil {
+	return bwrap.start(ctx, cmd, options)
+}
+
+func startUnconfined(ctx context.Context, cmd *exec.Cmd) (*Process, error) {
+	p := &Process{cmd: cmd, undertaker: proc.NewUndertaker()}
+	if err := proc.Start(ctx, cmd); err != nil {
+		p.undertaker.Dismiss()
 		return nil, err
 	}
-	defer optionsOut.Close()
-	infoIn, infoOut, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, optionsIn.Close())
+	p.undertaker.Add(cmd.Process.Pid)
+	return p, nil
+}
+
+// start wraps cmd in bwrap, with which it talks through three pipes.
+//
+// The options go through one: on the command line anyone could read the secrets,
+// and in bwrap's own environment LD_LIBRARY_PATH would act outside the sandbox.
+//
+// A sandbox dies with its parent only once it is set up, which takes some
+// milliseconds. So bwrap tells the id of its child, which waits at a gate until
+// the undertaker knows it too.
+func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) (_ *Process, err error) {
+	var args, info, gate struct{ r, w *os.File }
+	for _, pipe := range []*struct{ r, w *os.File }{&args, &info, &gate} {
+		if pipe.r, pipe.w, err = os.Pipe(); err != nil {
+			return nil, err
+		}
+		defer pipe.r.Close()
+		defer pipe.w.Close()
 	}
-	defer infoIn.Close()
-	cmd.Args = slices.Concat([]string{bwrap.path}, bwrap.options, []string{"--args", "3", "--info-fd", "4", "--", cmd.Path}, cmd.Args[1:])
-	cmd.Path, cmd.Env, cmd.ExtraFiles = bwrap.path, []string{}, []*os.File{optionsIn, infoOut}
-	err = proc.Start(ctx, cmd)
-	optionsIn.Close()
-	infoOut.Close()
-	if err != nil {
+	cmd.Args = slices.Concat([]string{b.path}, b.options, strings.Fields("--args 3 --info-fd 4 --block-fd 5 --"), []string{cmd.Path}, cmd.Args[1:])
+	cmd.Path, cmd.Env, cmd.ExtraFiles = b.path, []string{}, []*os.File{args.r, info.w, gate.r}
+	p := &Process{cmd: cmd, undertaker: proc.NewUndertaker(gate.w)} // so that our death does not open the gate
+	if err := proc.Start(ctx, cmd); err != nil {
+		p.undertaker.Dismiss()
 		return nil, err
+	}
+	p.undertaker.Add(cmd.Process.Pid)
+	for _, theirs := range cmd.ExtraFiles {
+		theirs.Close()
 	}
 	// If bwrap fails from here on, it says why on the command's standard error.
-	_, _ = io.WriteString(optionsOut, strings.Join(options, "\x00")+"\x00")
-	optionsOut.Close()
-	var info struct {
+	_, _ = io.WriteString(args.w, strings.Join(options, "\x00")+"\x00")
+	args.w.Close()
+	var child struct {
 		PID int `json:"child-pid"`
 	}
-	_ = json.NewDecoder(infoIn).Decode(&info)
-	return &Process{cmd, proc.Group{PID: info.PID, Born: proc.Born(info.PID)}}, nil
+	if json.NewDecoder(info.r).Decode(&child) == nil {
+		p.inner = proc.Group{PID: child.PID, Born: proc.Born(child.PID)}
+		p.undertaker.Add(child.PID)
+		_, _ = gate.w.WriteString("go")
+	}
+	return p, nil
 }
 
 func (s *Sandbox) options(v *View, env []string) ([]string, error) {
@@ -133,6 +158,7 @@ func (p *Process) alive() bool { return p.inner.Born != "" && proc.Born(p.inner.
 
 // Wait is [exec.Cmd.Wait]. When it returns, what the command started is gone too.
 func (p *Process) Wait() error {
+	defer p.undertaker.Dismiss()
 	err := proc.Wait(p.cmd)
 	for limit := time.Now().Add(5 * time.Second); p.alive() && time.Now().Before(limit); time.Sleep(time.Millisecond) {
 		// A bwrap that was stopped just as it started had not yet tied this to itself.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -153,23 +154,31 @@ func sleepers(mark string) string {
 
 func newMark() string { return fmt.Sprintf("600.%d", rand.Int32()) }
 
-func countSleepers(mark string) (n int) {
+func countProcesses(match func(cmdline string) bool) (n int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range paths {
-		if tooltest.Read(path) == "sleep\x00"+mark+"\x00" {
+		if match(tooltest.Read(path)) {
 			n++
 		}
 	}
 	return n
 }
 
-func awaitSleepers(t *testing.T, mark string, want int) {
-	for limit := time.Now().Add(20 * time.Second); countSleepers(mark) != want; time.Sleep(5 * time.Millisecond) {
+func countSleepers(mark string) int {
+	return countProcesses(func(cmdline string) bool { return cmdline == "sleep\x00"+mark+"\x00" })
+}
+
+func await(t *testing.T, what string, want int, count func() int) {
+	for limit := time.Now().Add(20 * time.Second); count() != want; time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(limit) {
-			t.Errorf("%d processes are running, want %d", countSleepers(mark), want)
+			t.Errorf("there are %d %s, want %d", count(), what, want)
 			return
 		}
 	}
+}
+
+func awaitSleepers(t *testing.T, mark string, want int) {
+	await(t, "sleepers", want, func() int { return countSleepers(mark) })
 }
 
 func TestNoProcessOutlivesItsRun(t *testing.T) {
@@ -214,6 +223,54 @@ func TestOurOwnDeathEndsScriptsAndOurKeyIsUnseen(t *testing.T) {
 	awaitSleepers(t, mark, 0)
 	if seen := tooltest.Read(dir, "seen"); !strings.Contains(seen, "\x00PATH=") && !strings.Contains(seen, "\nPATH=") || strings.Contains(seen, "sk-made-up") {
 		t.Errorf("the script saw %q", seen)
+	}
+}
+
+// A sandbox takes some milliseconds to set up, and our death may fall in them.
+func TestDeathAtAnyMomentLeavesNothing(t *testing.T) {
+	tooltest.NeedSandbox(t)
+	if dir := os.Getenv("TEST_CHILD_DIR"); dir != "" {
+		s := tooltest.New(t, dir, os.Getenv("TEST_WORKSPACE"), shell)
+		s.Request.OnEvent = func(e runner.Event) {
+			if _, ok := e.Data.(*runner.ToolStarted); ok {
+				fmt.Println("started")
+			}
+		}
+		s.Run(script("sleep " + os.Getenv("TEST_MARK") + " & wait"))
+		return
+	}
+	dir, mark := tooltest.Folder(t, nil), newMark()
+	for delay := range 21 {
+		workspace := sandboxed
+		if delay == 20 {
+			workspace = unconfined
+		}
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), "TMPDIR="+dir, "TEST_CHILD_DIR="+dir, "TEST_MARK="+mark, "TEST_WORKSPACE="+workspace)
+		output, err := child.StdoutPipe()
+		tooltest.Must(t, err)
+		tooltest.Must(t, child.Start())
+		if _, _ = output.Read(make([]byte, 1)); workspace == unconfined {
+			awaitSleepers(t, mark, 1)
+		}
+		time.Sleep(time.Duration(delay) * time.Millisecond)
+		tooltest.Must(t, child.Process.Kill())
+		_ = child.Wait()
+	}
+	await(t, "processes with the mark", 0, func() int {
+		return countProcesses(func(cmdline string) bool { return strings.Contains(cmdline, mark) })
+	})
+}
+
+func TestAFolderSwappedForALinkDoesNotSteerAWrite(t *testing.T) {
+	tooltest.NeedSandbox(t)
+	dir := tooltest.Folder(t, nil)
+	s := tooltest.New(t, dir, "- {type: workspace, config: {root: .}}", shell, "- type: files", "limits: {max_turns: 400}")
+	before := tooltest.Read(dir, "agent.yaml")
+	turns := []tooltest.Turn{script("while :; do mkdir d; ln -s . l; rm -r d; mv -T l d; rm -rf d l; done 2>&-", "timeout", 0.1)}
+	got := s.Run(append(turns, slices.Repeat([]tooltest.Turn{call("file_write", "path", "d/agent.yaml", "content", "x")}, 150)...)...)
+	if tooltest.Read(dir, "agent.yaml") != before {
+		t.Errorf("the spec was changed: %q", slices.Compact(got))
 	}
 }
 

@@ -153,6 +153,7 @@ func checkResults(t *testing.T, layer string) {
 func TestResults(t *testing.T) { checkResults(t, fake("plain", "")) }
 
 func TestDeathInMidCall(t *testing.T) {
+	t.Parallel()
 	plan := files(fake("parent", ""), calls("die"), calls("echo"), calls("huge"), calls("echo")).Plan(t)
 	got := succeed(t, plan).Results()
 	contains(t, got[0], "error: the call got no reply, and it may have taken effect", "exit status 9", "out of memory")
@@ -173,12 +174,14 @@ func TestApprovedCallThatIsLostBecomesUncertain(t *testing.T) {
 }
 
 func TestTimeoutKeepsTheServer(t *testing.T) {
+	t.Parallel()
 	plan := files(fake("plain", "timeout: 500ms"), calls("hang"), calls("echo")).Plan(t)
 	equal(t, "results", []string{"error: the tool timed out after 500ms; it may have taken effect", "{}"}, succeed(t, plan).Results())
 	equal(t, "starts", 1, len(started(plan)))
 }
 
 func TestServerThatHangsFailsOneRunAndIsReplaced(t *testing.T) {
+	t.Parallel()
 	plan := files(fake("freezing", "timeout: 100ms, start_timeout: 2s"), calls("hang")).Plan(t)
 	succeed(t, plan)
 	contains(t, layertest.Run(t, plan, start, runner.Failed).Error.Message, "did not list its tools: no answer within the start_timeout")
@@ -200,6 +203,7 @@ func TestServerThatDoesNotStartFailsTheRun(t *testing.T) {
 }
 
 func TestCancelDoesNotWaitForAStart(t *testing.T) {
+	t.Parallel()
 	plan := files(fake("mute", "")).Plan(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()

@@ -57,6 +57,7 @@ func TestEverythingServerOverStdio(t *testing.T) {
 }
 
 func TestEverythingServerOverHTTPAcrossARestart(t *testing.T) {
+	t.Parallel()
 	program := need.Program(t, "mcp-server-everything")
 	port := "0"
 	listen := func() (stop func()) {

@@ -1,0 +1,91 @@
+// Bench runs compose and its peers against one fake model, checks that each did
+// the same work, and prints what that cost as a table in Markdown. It needs Linux.
+//
+//	go run .                                # everything
+//	go run . -only compose,floor -rows turn10,delta
+//	go run . -check                         # only that they do the same work
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type options struct {
+	rounds   int
+	seconds  float64
+	check    bool
+	profiles string
+}
+
+func main() {
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run(ctx context.Context) error {
+	var o options
+	only := flag.String("only", "", "measure only these `contenders`: "+strings.Join(namesOf(contenders), ","))
+	rows := flag.String("rows", "", "run only these `trials`: "+strings.Join(namesOf(trials), ","))
+	flag.IntVar(&o.rounds, "rounds", 3, "take the median of so many samples; Python's contenders get one")
+	flag.Float64Var(&o.seconds, "seconds", 1, "the CPU time for which a sample goes on making runs")
+	flag.BoolVar(&o.check, "check", false, "measure nothing, and only check with short runs that all do the same work")
+	flag.StringVar(&o.profiles, "profiles", "", "write the Go contenders' profiles into this `folder`")
+	flag.Parse()
+	if flag.NArg() > 0 || o.rounds < 1 || o.seconds <= 0 {
+		return errors.New("it takes only flags, and -rounds and -seconds must be positive; see -help")
+	}
+	if o.check {
+		o.seconds = 0.001
+	}
+	entered, onlyErr := choose(contenders, *only)
+	chosen, rowsErr := choose(trials, *rows)
+	if err := errors.Join(onlyErr, rowsErr); err != nil {
+		return err
+	}
+	l, err := newLab(ctx, o, entered, chosen)
+	if err != nil {
+		return err
+	}
+	if o.check {
+		return l.checkAll(ctx, entered, chosen)
+	}
+	before := load()
+	measured, err := l.measureAll(ctx, entered, chosen)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%s\n%s\n%s; load average %s before and %s after.\n", measured.table(entered), measured.targets(), machine(), before, load())
+	return nil
+}
+
+func namesOf[T fmt.Stringer](all []T) (names []string) {
+	for _, item := range all {
+		names = append(names, item.String())
+	}
+	return names
+}
+
+// choose returns those that a list with commas names, or all if it is empty.
+func choose[T fmt.Stringer](all []T, list string) ([]T, error) {
+	wanted := strings.Fields(strings.ReplaceAll(list, ",", " "))
+	for _, name := range wanted {
+		if known := namesOf(all); !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%q is none of %s", name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return len(wanted) > 0 && !slices.Contains(wanted, item.String()) }), nil
+}

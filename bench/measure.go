@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/bench/internal/fake"
+	"github.com/compose/compose/bench/internal/work"
+)
+
+const patience = 5 * time.Minute // with one process
+
+// measureAll lets the contenders take turns within each round, so that a busy
+// spell of the machine falls on all of them.
+func (l *lab) measureAll(ctx context.Context, entered []contender, chosen []trial) (results, error) {
+	measured := results{}
+	for _, t := range chosen {
+		log.Print("measuring ", t)
+		for round := range l.rounds {
+			for _, c := range entered {
+				if !t.admits(c) || round > 0 && !c.isGo() {
+					continue
+				}
+				samples, err := l.samples(ctx, c, t)
+				if err != nil {
+					return nil, err
+				}
+				measured.add(c, t, samples)
+			}
+		}
+	}
+	return measured, nil
+}
+
+func (l *lab) checkAll(ctx context.Context, entered []contender, chosen []trial) error {
+	for _, c := range entered {
+		var done []trial
+		for _, t := range chosen {
+			t = t.brief()
+			if !t.admits(c) || slices.ContainsFunc(done, func(d trial) bool { return d.script == t.script && d.command == t.command }) {
+				continue
+			}
+			if _, err := l.samples(ctx, c, t); err != nil {
+				return err
+			}
+			done = append(done, t)
+		}
+		fmt.Println("ok", c, done)
+	}
+	return nil
+}
+
+// samples takes one round's samples. Several share a folder, and the first of
+// them, which makes the store, does not count.
+func (l *lab) samples(ctx context.Context, c contender, t trial) (samples []sample, err error) {
+	dir, err := os.MkdirTemp(l.dir, "store")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if !c.isGo() {
+		t.starts = min(t.starts, 1)
+	}
+	for range max(t.starts, 1) {
+		s, err := l.sample(ctx, c, t, dir)
+		if err != nil {
+			return nil, fmt.Errorf("%s in the trial %s: %w", c, t, err)
+		}
+		samples = append(samples, s)
+	}
+	return samples[min(len(samples)-1, 1):], nil
+}
+
+// sample starts one process, with a server of its own, and checks its work.
+func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s sample, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	server := fake.Start()
+	defer server.Close()
+	job := work.Job{Script: t.script, URL: server.URL + "/v1", Dir: dir}
+	if job.Run = 1; t.starts == 0 {
+		job.Seconds = l.seconds
+	}
+	if l.profiles != "" {
+		job.Profile = filepath.Join(l.profiles, c.name+"-"+t.name)
+	}
+	cmd := l.prepare(ctx, c, t, job)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return s, fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), server.Err(), err), stderr.Bytes())
+	}
+	switch {
+	case !t.command:
+		err = json.Unmarshal(output, &s.Report)
+	case strings.TrimSpace(string(output)) != strings.TrimSpace(job.Answer()):
+		err = fmt.Errorf("it printed %q", output)
+	}
+	if err == nil && job.Pause && len(s.Pauses) != s.Runs {
+		err = fmt.Errorf("the approved tool ran %d times in %d runs", len(s.Pauses), s.Runs)
+	}
+	s.processCPU = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+	if program, err := os.Stat(cmd.Path); err == nil && c.isGo() {
+		s.binarySize = program.Size()
+	}
+	return s, cmp.Or(err, server.Verify(job.Script, s.Runs))
+}
+
+// prepare gives a process none of the user's environment, which might turn on
+// a proxy, tracing or a setting of the garbage collector.
+func (l *lab) prepare(ctx context.Context, c contender, t trial, job work.Job) *exec.Cmd {
+	argument, _ := json.Marshal(job) // plain values always encode
+	var cmd *exec.Cmd
+	switch {
+	case t.command:
+		cmd = exec.CommandContext(ctx, l.command(), "run", "agent.yaml", job.Prompt(), "--store", filepath.Join(job.Dir, "sessions.db"))
+	case c.isGo():
+		cmd = exec.CommandContext(ctx, l.program(c), string(argument))
+	default:
+		cmd = exec.CommandContext(ctx, l.program(c), "-B", filepath.Join(pythonFolder, c.script), string(argument))
+	}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + job.Dir, "BENCH_URL=" + job.URL, work.KeyEnv + "=" + fake.Key}
+	return cmd
+}

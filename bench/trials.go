@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/compose/compose/bench/internal/work"
+)
+
+// A trial is one kind of job, and the rows of the table that are read from it.
+type trial struct {
+	name    string
+	script  work.Script
+	starts  int                    // if set, a round has so many processes, each of one run
+	command bool                   // it starts compose run, not the contender's own program
+	enters  func(c contender) bool // nil for all
+	rows    []row
+}
+
+func (t trial) String() string { return t.name }
+
+func (t trial) admits(c contender) bool { return t.enters == nil || t.enters(c) }
+
+// A row is one figure. Zero says that a contender has none.
+type row struct {
+	key, title string
+	read       func(sample) float64
+}
+
+// A sample is what one process did.
+type sample struct {
+	work.Report
+	processCPU float64 // seconds, from its start to its end
+	binarySize int64
+}
+
+const (
+	crowd     = 1000
+	longDelta = 5000
+	pauseTurn = 100
+)
+
+// Python's contenders would take minutes for the longest run, and for the crowd.
+var trials = []trial{
+	turns(10, nil),
+	turns(100, nil),
+	turns(500, contender.isGo),
+	{
+		name: "memory", script: work.Script{Turns: 10, Deltas: 20, Crowd: crowd}, enters: contender.isGo,
+		rows: []row{{"memory", "KiB a run, 1,000 at once", func(s sample) float64 { return s.Memory / crowd / 1024 }}},
+	},
+	{
+		name: "delta", script: work.Script{Turns: 1, Deltas: longDelta},
+		rows: []row{{"delta", "CPU µs a delta, of 5,000", func(s sample) float64 { return 1e6 * s.CPU / float64(s.Runs*longDelta) }}},
+	},
+	{
+		name: "resume", script: work.Script{Turns: pauseTurn + 2, Deltas: 20, Pause: true},
+		enters: func(c contender) bool { return c.suspends },
+		rows: []row{
+			{"snapshot", "snapshot's size / its content", func(s sample) float64 { return float64(s.Saved) / (pauseTurn * work.RecordSize) }},
+			{"resume", "ms to suspend and resume", func(s sample) float64 { return 1e3 * median(s.Pauses) }},
+			{"resumeCPU", "CPU ms to suspend and resume", func(s sample) float64 { return 1e3 * median(s.PauseCPU) }},
+		},
+	},
+	{
+		name: "process", script: work.Script{Turns: 1, Deltas: 20}, starts: 7,
+		rows: []row{
+			{"process", "CPU ms of a one-turn process", func(s sample) float64 { return 1e3 * s.processCPU }},
+			{"binary", "MB of stripped binary", func(s sample) float64 { return float64(s.binarySize) / 1e6 }},
+		},
+	},
+	{
+		name: "command", script: work.Script{Turns: 1, Deltas: 20}, starts: 7, command: true,
+		enters: func(c contender) bool { return c.name == durable },
+		rows: []row{
+			{"command", "CPU ms of a one-turn `compose run`", func(s sample) float64 { return 1e3 * s.processCPU }},
+			{"commandBinary", "MB of the stripped command", func(s sample) float64 { return float64(s.binarySize) / 1e6 }},
+		},
+	},
+}
+
+func turns(n int, enters func(contender) bool) trial {
+	name := fmt.Sprint("turn", n)
+	return trial{name: name, script: work.Script{Turns: n, Deltas: 20}, enters: enters, rows: []row{
+		{name, fmt.Sprint("CPU ms a turn, of ", n), func(s sample) float64 { return 1e3 * s.CPU / float64(s.Runs*n) }},
+		{fmt.Sprint("allocs", n), fmt.Sprint("allocations a turn, of ", n), func(s sample) float64 { return s.Allocs / float64(s.Runs*n) }},
+	}}
+}
+
+// brief returns the trial at a size that shows only whether it works.
+func (t trial) brief() trial {
+	s := &t.script
+	s.Turns, s.Deltas, s.Crowd = min(s.Turns, 4), min(s.Deltas, 20), min(s.Crowd, 3)
+	t.starts = min(t.starts, 1)
+	return t
+}

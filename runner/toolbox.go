@@ -67,15 +67,19 @@ func (b toolbox) unknown(name string) string {
 	return fmt.Sprintf("There is no tool %q%s", name, text.Hint(name, slices.Collect(maps.Keys(b.byName))))
 }
 
+// maxName is the length of a tool's name or a call's id that every provider
+// takes. Inside a pattern, such a count would be slow to compile at start-up.
+const maxName = 64
+
 var (
-	safeName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	safeName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
 	unsafeRuns = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 )
 
 // wireName returns a name that every provider takes. The hash keeps apart the
 // names that differ only in what had to go.
 func wireName(name string) string {
-	if safeName.MatchString(name) {
+	if len(name) <= maxName && safeName.MatchString(name) {
 		return name
 	}
 	safe := text.Head(unsafeRuns.ReplaceAllString(name, "_"), 52) + "_" + hash(4, name)

@@ -155,14 +155,14 @@ func (c *conversation) adopt(m llm.Message, interrupted bool) *llm.Message {
 	return kept
 }
 
-var plainID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}$`)
+var plainID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]*$`)
 
 // callID returns an id that is unique in the session. The provider's own is
 // kept while that can be told: in the main conversation, as long as every
 // earlier id is still known.
 func (c *conversation) callID(given string, before []llm.Call) string {
 	taken := c.callIDs[given] || slices.ContainsFunc(before, func(other llm.Call) bool { return other.ID == given })
-	if !taken && c.parent == nil && c.calls == len(c.callIDs) && plainID.MatchString(given) && c.run.secrets.Redact(given) == given {
+	if !taken && c.parent == nil && c.calls == len(c.callIDs) && len(given) <= maxName && plainID.MatchString(given) && c.run.secrets.Redact(given) == given {
 		return given
 	}
 	return "call_" + hash(6, c.run.base.Session, c.path, strconv.Itoa(c.calls+len(before)))

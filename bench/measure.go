@@ -47,7 +47,7 @@ func (l *lab) checkAll(ctx context.Context, entered []contender, chosen []trial)
 		var done []trial
 		for _, t := range chosen {
 			t = t.brief()
-			if !t.admits(c) || slices.ContainsFunc(done, func(d trial) bool { return d.script == t.script && d.command == t.command }) {
+			if !t.admits(c) || slices.ContainsFunc(done, func(d trial) bool { return d.script == t.script && d.starts == t.starts && d.command == t.command }) {
 				continue
 			}
 			if _, err := l.samples(ctx, c, t); err != nil {

@@ -8,8 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -108,4 +111,23 @@ func Exec(t testing.TB, url, statements string) {
 	if _, err := conn.Exec(context.Background(), statements); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// CPU returns the time that the server's processes have used, as Linux counts it.
+func (s *Server) CPU() (total time.Duration) {
+	lock, _ := os.ReadFile(filepath.Join(s.dir, "data", "postmaster.pid"))
+	pid, _, _ := strings.Cut(string(lock), "\n")
+	paths, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, path := range paths {
+		stat, _ := os.ReadFile(path)
+		fields := strings.Fields(string(stat))
+		if len(fields) < 17 || fields[0] != pid && fields[3] != pid {
+			continue
+		}
+		for _, field := range fields[13:17] { // its own, and that of the children that have ended
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * 10 * time.Millisecond
+		}
+	}
+	return total
 }

@@ -24,10 +24,10 @@ function route(refused = false) {
   document.title = "compose";
   nav.hidden = !token.get();
   const [, section, id] = location.hash.split("/");
-  nav.querySelectorAll("a").forEach((a, i) => (a.ariaCurrent = (section === "runs") === (i === 1) ? "page" : null));
+  nav.querySelectorAll("a").forEach((a, i) => (a.ariaCurrent = Boolean(section) === (i === 1) ? "page" : null));
   if (!token.get()) signIn(refused);
   else if (section === "runs" && id) showRun(main, decodeURIComponent(id), view.signal);
-  else if (section === "runs") showRuns(main, view.signal);
+  else if (section) showRuns(main, decodeURIComponent(id ?? ""), view.signal);
   else showInbox(main, view.signal);
 }
 

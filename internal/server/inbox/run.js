@@ -15,16 +15,18 @@ export function showRun(main, id, left) {
   main.append(head, transcript.element, controls, end);
 
   let ended = false;
+  let shown = "";
   /** @param {any} run */
   const describe = (run) => {
-    if (ended || left.aborted) return;
+    if (ended || left.aborted || shown === JSON.stringify(run)) return;
+    shown = JSON.stringify(run);
     ended = Boolean(run.ended_at);
     const { requests, input_tokens: input, output_tokens: output } = run.usage;
     document.title = `${run.spec} · compose`;
     controls.hidden = ended;
     head.replaceChildren(
       el("h1", {}, run.spec, " ", badge(run.status)),
-      el("div.meta", {}, el("span", {}, `session ${run.session}`), el("span", {}, id), when(run.created_at)),
+      el("div.meta", {}, el("a", { href: `#/sessions/${encodeURIComponent(run.session)}` }, `session ${run.session}`), el("span", {}, id), when(run.created_at)),
       el("dl.figures", {}, ...present([figure("Model calls", String(requests)), figure("Tokens in", input.toLocaleString("en")),
         figure("Tokens out", output.toLocaleString("en")), figure("Cost", cost(run.usage) || "no price set")])));
     if (!ended) return;

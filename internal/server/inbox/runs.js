@@ -3,15 +3,15 @@
 import { list, repeat } from "./api.js";
 import { badge, cost, el, when } from "./dom.js";
 
-/** @param {HTMLElement} main @param {AbortSignal} left */
-export function showRuns(main, left) {
+/** @param {HTMLElement} main @param {string} session one, or "" for all @param {AbortSignal} left */
+export function showRuns(main, session, left) {
   let wanted = 50;
   const rows = el("div.rows");
   const empty = el("p.empty", { hidden: true }, "No runs yet. POST /v1/runs starts one.");
   const more = el("button", { hidden: true, onclick: () => { wanted += 50; refresh().catch(() => {}); } }, "Show more");
   let shown = "";
   const refresh = async () => {
-    const page = await list("v1/runs", "runs", {}, wanted);
+    const page = await list("v1/runs", "runs", { session }, wanted);
     const state = JSON.stringify(page.items.map((run) => [run.run_id, run.status, run.usage]));
     more.hidden = !page.more;
     empty.hidden = page.items.length > 0;
@@ -24,6 +24,6 @@ export function showRuns(main, left) {
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   };
   document.title = "Runs · compose";
-  main.append(el("h1", {}, "Runs"), empty, rows, more);
+  main.append(el("h1", {}, session ? `Runs of ${session}` : "Runs"), empty, rows, more);
   repeat(left, refresh);
 }

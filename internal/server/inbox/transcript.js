@@ -12,7 +12,7 @@ export class Transcript {
   element = el("ol.transcript");
   /** @type {Map<string, HTMLElement>} the answer that is being streamed, by agent */
   drafts = new Map();
-  /** @type {Map<string, HTMLElement>} */
+  /** @type {Map<string, any>} */
   calls = new Map();
 
   /** @param {{type: string, path: string[], data: any}} event */
@@ -42,7 +42,10 @@ export class Transcript {
     switch (type) {
       case "run_started":
         if (data.prompt) add(entry("user", "Prompt", text(data.prompt), ...(data.attachments ?? []).map((/** @type {any} */ a) => el("span.tag", {}, a.name))));
-        if (data.answers) add(entry("user", "Answers", exact(withoutFiles(data.answers))));
+        if (!data.prompt) note("The session goes on from an earlier run.");
+        for (const { approved, by } of /** @type {any[]} */ (Object.values(data.answers?.approvals ?? {}))) {
+          note(`A call was ${approved ? "approved" : "denied"}${by ? ` by ${by}` : ""}.`);
+        }
         break;
       case "steered":
         add(entry("user", "Message", text(data.text)));
@@ -69,9 +72,13 @@ export class Transcript {
       case "tool_deferred":
         call(data.kind === "uncertain" ? "uncertain" : "waiting");
         break;
-      case "tool_finished":
-        call(data.is_error ? "failed" : "done").append(el("pre", {}, data.content));
+      case "tool_finished": {
+        const answered = !this.calls.has(data.tool_call_id); // in an earlier run, it began to wait
+        const details = call(data.is_error ? "failed" : "done");
+        details.append(el("pre", {}, data.content));
+        details.open ||= answered;
         break;
+      }
       case "retrieved":
         note(`Retrieved from ${data.layer}: ${(data.passages ?? []).map((/** @type {any} */ p) => p.source).join(", ") || "nothing"}`);
         break;
@@ -96,11 +103,4 @@ export class Transcript {
         note("The run was cancelled.");
     }
   }
-}
-
-/** @param {any} value @returns {any} the value with the contents of its files left out */
-function withoutFiles(value) {
-  if (Array.isArray(value)) return value.map(withoutFiles);
-  if (!value || Object.getPrototypeOf(value) !== Object.prototype) return value;
-  return Object.fromEntries(Object.entries(value).filter(([key]) => key !== "data" || !value.media_type).map(([key, item]) => [key, withoutFiles(item)]));
 }

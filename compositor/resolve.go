@@ -5,9 +5,9 @@ import (
 	"encoding/hex"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/spec"
@@ -68,7 +68,15 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 }
 
 // A count in the pattern would take milliseconds to compile, at every start.
-var layerName = regexp.MustCompile(`^\pL[\pL\pN_.-]*$`)
+// isLayerName uses no pattern, since one with Unicode's classes is slow to compile.
+func isLayerName(name string) bool {
+	for i, r := range name {
+		if !unicode.IsLetter(r) && (i == 0 || !unicode.IsNumber(r) && !strings.ContainsRune("_.-", r)) {
+			return false
+		}
+	}
+	return name != "" && text.Head(name, 64) == name
+}
 
 // declare gives a layer its type and its name.
 func (r *resolver) declare(declared *spec.Layer) {
@@ -120,7 +128,7 @@ func (r *resolver) typeOf(declared *spec.Layer) *Type {
 }
 
 func (r *resolver) checkName(l *Layer) {
-	if !layerName.MatchString(l.Name) || text.Head(l.Name, 64) != l.Name {
+	if !isLayerName(l.Name) {
 		r.Errorf(l.At("name"), "a name starts with a letter and has up to 64 letters, digits, _, . or -")
 	}
 	if l.Type.Single && l.Name != l.Type.DefaultName {

@@ -3,6 +3,7 @@ package spec
 import (
 	"reflect"
 	"strings"
+	"sync"
 )
 
 // A field is one key of a config struct. Its tags are the one source for both
@@ -28,7 +29,13 @@ type rules struct {
 	strict    bool
 }
 
+var knownFields sync.Map // of []field by reflect.Type
+
+// fieldsOf reads a type's tags once. The result is shared, and is not to be changed.
 func fieldsOf(t reflect.Type) []field {
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]field)
+	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
 		key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
@@ -48,5 +55,6 @@ func fieldsOf(t reflect.Type) []field {
 			},
 		})
 	}
+	knownFields.Store(t, fields)
 	return fields
 }

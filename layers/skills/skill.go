@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/compose/compose/internal/text"
@@ -31,7 +32,7 @@ type skill struct {
 
 var (
 	frontMatter = regexp.MustCompile(`(?s)\A(\s*)---[ \t]*(\n.*?)?\n---[ \t]*(?:\n|\z)`)
-	properName  = regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`)
+	properName  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`) })
 	// A value that YAML would misread, for its ": " or " #", and that its author meant as text.
 	plainProse = regexp.MustCompile(`(?m)^description:[ \t]+([^\s"'|>&*#].*(?:\n[ \t]+\S.*)*)$`)
 )
@@ -88,7 +89,7 @@ func parse(file, content string) (*skill, error) {
 		return nil, fmt.Errorf("%s: the name is longer than %d characters", file, maxName)
 	case value("name") != folder:
 		s.flaw = fmt.Sprintf(`the "name" should be that of the folder, %s`, folder)
-	case !properName.MatchString(s.name):
+	case !properName().MatchString(s.name):
 		s.flaw = "the name should have only lowercase letters and digits, with single hyphens between them"
 	case utf8.RuneCountInString(s.description) > maxDescription:
 		s.flaw = fmt.Sprintf("the description is longer than %d characters, and is in every request", maxDescription)

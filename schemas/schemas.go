@@ -8,7 +8,7 @@ import "embed"
 var files embed.FS
 
 // Names lists the schemas.
-func Names() []string { return []string{"spec", "answers", "result", "event", "snapshot"} }
+func Names() []string { return []string{"spec", "test", "answers", "result", "event", "snapshot"} }
 
 // Get returns the named schema, or nil if there is none. That of a spec covers
 // the built-in layer types.

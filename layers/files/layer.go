@@ -41,14 +41,14 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{maxExport: config.MaxExportBytes, seed: maphash.MakeSeed()}
 	l.tools = []*runner.Tool{
 		typedtool.New(&runner.Tool{
-			Name: "file_read", Idempotent: true,
+			Name: "file_read", Idempotent: true, ReadOnly: true,
 			Description: "Read a text file with line numbers, see an image, or list a folder. Paths start at the workspace's folder.",
 		}, (*files).read),
 		typedtool.New(&runner.Tool{
-			Name: "file_glob", Idempotent: true, Description: "Find files by name. Leaves out what git ignores.",
+			Name: "file_glob", Idempotent: true, ReadOnly: true, Description: "Find files by name. Leaves out what git ignores.",
 		}, (*files).glob),
 		typedtool.New(&runner.Tool{
-			Name: "file_grep", Idempotent: true, Description: "Find lines in text files. Leaves out what git ignores.",
+			Name: "file_grep", Idempotent: true, ReadOnly: true, Description: "Find lines in text files. Leaves out what git ignores.",
 		}, (*files).grep),
 	}
 	if !config.ReadOnly {

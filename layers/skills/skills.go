@@ -61,7 +61,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	}
 	l.catalog = catalog.String()
 	l.tools = []*runner.Tool{typedtool.New(&runner.Tool{
-		Name: ToolName, Description: "Load the instructions of one of the skills that the system prompt lists.", Idempotent: true,
+		Name: ToolName, Description: "Load the instructions of one of the skills that the system prompt lists.",
+		Idempotent: true, ReadOnly: true,
 	}, (*instance).activate)}
 	return l, nil
 }

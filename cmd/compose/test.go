@@ -1,0 +1,158 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/spectest"
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
+)
+
+type testFlags struct {
+	model        modelFlag
+	live, record bool
+	only, junit  string
+}
+
+func testCommand() *cobra.Command {
+	var f testFlags
+	cmd := &cobra.Command{
+		Use:   "test [SPEC | TESTS | FOLDER]...",
+		Short: "Run the cases in the NAME.test.yaml beside a spec",
+		Long: `Run the cases in the NAME.test.yaml beside a spec; by default, all under this folder.
+
+Tests are offline: the model's answers come from a script or a recording, and a
+tool with side effects needs a stub. It exits 1 if a case fails.`,
+		Example: `  compose test
+  compose test support.yaml --record
+  compose test --junit report.xml`,
+		ValidArgsFunction: completeSpec,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				args = []string{"."}
+			}
+			return f.run(cmd, args)
+		},
+	}
+	f.model.register(cmd)
+	cmd.Flags().BoolVar(&f.live, "live", false, "ask the real model in every case; stubs still apply")
+	cmd.Flags().BoolVar(&f.record, "record", false, "ask the real model in the cases that have no script, and keep its turns for replay")
+	cmd.Flags().StringVar(&f.only, "run", "", "only the cases whose names match this `REGEXP`")
+	cmd.Flags().StringVar(&f.junit, "junit", "", "also write the outcomes to `FILE`, as JUnit XML")
+	cmd.MarkFlagsMutuallyExclusive("live", "record")
+	return cmd
+}
+
+func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
+	only, err := regexp.Compile(f.only)
+	if err != nil {
+		return badRequest("--run: %w", err)
+	}
+	suites, err := f.load(paths)
+	for _, suite := range suites {
+		defer suite.Plan.Close()
+	}
+	if err != nil {
+		return err
+	}
+	var outcomes []spectest.Outcome
+	for _, suite := range suites {
+		for i, c := range suite.Cases {
+			if !only.MatchString(c.Name) {
+				continue
+			}
+			outcome, err := suite.Run(cmd.Context(), i)
+			if err != nil {
+				return err
+			}
+			outcomes = append(outcomes, outcome)
+			showOutcome(cmd.OutOrStdout(), outcome)
+		}
+	}
+	if len(outcomes) == 0 {
+		return badRequest("--run %s matches no case", f.only)
+	}
+	return f.finish(cmd.OutOrStdout(), outcomes)
+}
+
+// load checks every file before any case runs.
+func (f *testFlags) load(paths []string) (suites []*spectest.Suite, err error) {
+	mode, opts := spectest.Offline, []spec.Option{f.model.swap()}
+	switch {
+	case f.live:
+		mode = spectest.Live
+	case f.record:
+		mode = spectest.Record
+	case f.model.choice != "":
+		return nil, badRequest("--model needs --live or --record; offline, no model is asked")
+	default:
+		opts = nil
+	}
+	var files []string
+	for _, path := range paths {
+		found, err := spectest.Find(path)
+		if err != nil {
+			return nil, badRequest("%w", err)
+		}
+		files = append(files, found...)
+	}
+	slices.Sort(files)
+	for _, file := range slices.Compact(files) {
+		suite, failure := spectest.Load(file, mode, opts...)
+		if err = errors.Join(err, failure); failure == nil {
+			suites = append(suites, suite)
+		}
+	}
+	if err != nil {
+		err = badRequest("%w", err)
+	}
+	return suites, err
+}
+
+func showOutcome(w io.Writer, o spectest.Outcome) {
+	title := text.Line(o.Name, 200)
+	if o.Note != "" {
+		title += " (" + o.Note + ")"
+	}
+	if len(o.Failures) == 0 {
+		terminal.Line(w, terminal.Plain, "ok    %s: %s", o.At.File, title)
+		return
+	}
+	terminal.Line(w, terminal.Failure, "FAIL  %s:%d: %s", o.At.File, o.At.Line, title)
+	terminal.Line(w, terminal.Plain, "      %s", strings.ReplaceAll(o.Details(), "\n", "\n      "))
+}
+
+func (f *testFlags) finish(w io.Writer, outcomes []spectest.Outcome) error {
+	failed, used := 0, llm.Usage{}
+	for _, o := range outcomes {
+		failed, used = failed+min(len(o.Failures), 1), used.Add(o.Usage)
+	}
+	summary := fmt.Sprintf("%d passed, %d failed", len(outcomes)-failed, failed)
+	if used.InputTokens > 0 {
+		summary += "; " + terminal.Usage(used)
+	}
+	terminal.Line(w, terminal.Strong, "%s", summary)
+	if f.junit != "" {
+		report, err := spectest.JUnit(outcomes)
+		if err == nil {
+			err = os.WriteFile(f.junit, report, 0o644)
+		}
+		if err != nil {
+			return fmt.Errorf("--junit: %w", err)
+		}
+	}
+	if failed > 0 {
+		return exitFailed
+	}
+	return nil
+}

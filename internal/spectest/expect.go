@@ -1,0 +1,194 @@
+package spectest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// equal compares JSON values as JSON Schema does: 1.0 is 1, and keys have no order.
+func equal(want, got json.RawMessage) bool {
+	return got != nil && spec.Schema(`{"const":`+string(want)+`}`).Validate(got) == nil
+}
+
+func (m Match) matches(tool string, args json.RawMessage) bool {
+	var got map[string]json.RawMessage
+	if tool != m.Tool || json.Unmarshal(args, &got) != nil {
+		return false
+	}
+	for name, want := range m.Args {
+		if !equal(want, got[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m Match) describe() string {
+	if len(m.Args) == 0 {
+		return m.Tool
+	}
+	return m.Tool + " " + schema.Text(m.Args)
+}
+
+type failures []string
+
+func (f *failures) add(format string, args ...any) { *f = append(*f, fmt.Sprintf(format, args...)) }
+
+// judge lists what is not as the case expects. What merely follows from a wrong
+// status is left out.
+func (t *trial) judge(result *runner.Result, unused []Answer) []string {
+	var f failures
+	ended := f.status(&t.Expect, result)
+	if ended {
+		f.output(&t.Expect, result)
+	}
+	f.calls(&t.Expect, t.seen.made)
+	if !ended {
+		return f
+	}
+	for _, m := range t.Expect.Waiting {
+		if !slices.ContainsFunc(result.Deferred, func(c runner.DeferredCall) bool { return m.matches(c.Name, c.Args) }) {
+			f.add("waiting: no call %s waits", m.describe())
+		}
+	}
+	for _, want := range t.Expect.Retrieved {
+		if !slices.ContainsFunc(t.seen.sources, func(source string) bool { return strings.HasSuffix("/"+filepath.ToSlash(source), "/"+want) }) {
+			f.add("retrieved: nothing from %s; got %q", want, slices.Compact(slices.Sorted(slices.Values(t.seen.sources))))
+		}
+	}
+	for _, a := range unused {
+		f.add("answers: no call %s waited for its answer", a.describe())
+	}
+	for _, s := range t.scripts {
+		if used := len(t.seen.turns[s.call]); used < len(s.turns) && result.Status == runner.Succeeded {
+			f.add("%s has %d turns, and the run ended after %d", s.of, len(s.turns), used)
+		}
+	}
+	return f
+}
+
+func (f *failures) status(want *Expect, result *runner.Result) bool {
+	status := runner.Succeeded
+	if want.Error != "" {
+		status = runner.Failed
+	} else if len(want.Waiting) > 0 {
+		status = runner.Suspended
+	}
+	status = cmp.Or(runner.Status(want.Status), status)
+	got := string(result.Status)
+	if result.Error != nil {
+		got += fmt.Sprintf(" (%s: %s)", result.Error.Code, result.Error.Message)
+	} else if len(result.Deferred) > 0 {
+		got += fmt.Sprintf(" (answers has no %s for %s)", result.Deferred[0].Kind, result.Deferred[0].Name)
+	}
+	switch {
+	case result.Status != status:
+		f.add("status: want %s, got %s", status, got)
+	case want.Error != "" && (result.Error == nil || string(result.Error.Code) != want.Error):
+		f.add("error: want %s, got %s", want.Error, got)
+	default:
+		return true
+	}
+	return false
+}
+
+func (f *failures) output(want *Expect, result *runner.Result) {
+	if result.Output == nil {
+		if want.Output != nil || want.patterns != nil || want.OutputSchema != nil {
+			f.add("output: there is none, as the run is %s", result.Status)
+		}
+		return
+	}
+	if want.Output != nil {
+		f.value(want.Output, result)
+	}
+	for _, pattern := range want.patterns {
+		if !pattern.MatchString(result.Text()) {
+			f.add("output_matches: /%s/ is not in\n%s", pattern, indent(text.Cut(result.Text(), 2000)))
+		}
+	}
+	if want.OutputSchema != nil {
+		if err := want.OutputSchema.Validate(result.Output); err != nil {
+			f.add("output_schema: %v, in\n%s", err, indent(text.Cut(pretty(result.Output), 2000)))
+		}
+	}
+}
+
+// value compares text without the space around it, which YAML's blocks add.
+func (f *failures) value(want json.RawMessage, result *runner.Result) {
+	if result.Structured {
+		if !equal(want, result.Output) {
+			f.add("output differs:\n%s", difference(pretty(want), pretty(result.Output)))
+		}
+		return
+	}
+	wanted := strings.TrimSpace((&runner.Result{Output: want}).Text())
+	if got := strings.TrimSpace(result.Text()); got != wanted {
+		f.add("output differs:\n%s", difference(wanted, got))
+	}
+}
+
+func (f *failures) calls(want *Expect, all []made) {
+	rest := all
+	for _, m := range want.Calls {
+		fits := func(c made) bool { return m.matches(c.tool, c.args) }
+		near := slices.IndexFunc(rest, func(c made) bool { return c.tool == m.Tool })
+		switch i := slices.IndexFunc(rest, fits); {
+		case i >= 0:
+			rest = rest[i+1:]
+		case slices.ContainsFunc(all, fits):
+			f.add("calls: %s was made, but not after the calls listed before it", m.describe())
+		case near >= 0:
+			f.add("calls: %s was made with other arguments:\n%s", m.Tool, m.difference(rest[near].args))
+		default:
+			f.add("calls: %s was not made", m.describe())
+		}
+	}
+	for _, m := range want.NoCalls {
+		if i := slices.IndexFunc(all, func(c made) bool { return m.matches(c.tool, c.args) }); i >= 0 {
+			f.add("no_calls: %s was called with %s", m.Tool, text.Line(string(all[i].args), 300))
+		}
+	}
+}
+
+// difference shows only the arguments that m is about as changed.
+func (m Match) difference(args json.RawMessage) string {
+	want := map[string]json.RawMessage{}
+	_ = json.Unmarshal(args, &want) // the arguments of a call that is made are an object
+	for name, value := range m.Args {
+		if !equal(value, want[name]) {
+			want[name] = value
+		}
+	}
+	return difference(pretty([]byte(schema.Text(want))), pretty(args))
+}
+
+// pretty lays a value out with its keys in order.
+func pretty(raw json.RawMessage) string {
+	value, _ := schema.Decode(raw)
+	sorted, _ := schema.Encode(value)
+	var b bytes.Buffer
+	if json.Indent(&b, sorted, "", "  ") != nil {
+		return string(raw)
+	}
+	return b.String()
+}
+
+func difference(want, got string) string {
+	_, unified, _ := strings.Cut(string(diff.Diff("want", []byte(want+"\n"), "got", []byte(got+"\n"))), "\n")
+	return indent(text.Cut(strings.TrimSuffix(unified, "\n"), 8000))
+}
+
+func indent(s string) string { return "  " + strings.ReplaceAll(s, "\n", "\n  ") }

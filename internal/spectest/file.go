@@ -1,0 +1,70 @@
+// Package spectest runs the cases in the NAME.test.yaml beside a spec.
+package spectest
+
+import (
+	"encoding/json"
+	"regexp"
+
+	"github.com/compose/compose/layers/model"
+	"github.com/compose/compose/spec"
+)
+
+// A File is a NAME.test.yaml.
+type File struct {
+	Env        map[string]string `json:"env,omitempty" doc:"Variables for the spec. Offline they replace those of the environment; with a real model they only fill in for unset ones."`
+	StubLayers []string          `json:"stub_layers,omitempty" oneOrMany:"true" doc:"Layers that are not started offline, such as an MCP server. The stubs stand in for their tools."`
+	Stubs      []Stub            `json:"stubs,omitempty" doc:"Stubs for every case. A case's own come first."`
+	Cases      []Case            `json:"cases" required:"true" doc:"The cases. Each is a new session."`
+}
+
+// A Case is one prompt, and what should come of it.
+type Case struct {
+	Name    string                     `json:"name" required:"true" doc:"What the case shows. It is unique in the file."`
+	Prompt  string                     `json:"prompt,omitempty" doc:"The user's message. Default: the spec's own."`
+	Inputs  map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
+	Attach  []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
+	Script  []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. Default: the case's recording, or else the spec's own script."`
+	Stubs   []Stub                     `json:"stubs,omitempty" doc:"What tools give instead of running. The first that matches a call is used."`
+	Answers []Answer                   `json:"answers,omitempty" doc:"For calls that wait. Each is used once, for the first call that it matches."`
+	Expect  Expect                     `json:"expect,omitzero" doc:"What must hold at the end. Default: the run succeeds."`
+}
+
+// A Match picks calls.
+type Match struct {
+	Tool string                     `json:"tool" required:"true" doc:"The tool's name."`
+	Args map[string]json.RawMessage `json:"args,omitempty" doc:"Arguments that the call has, fixed ones too. It may have others."`
+}
+
+// A Stub stands in for a tool.
+type Stub struct {
+	Match
+	Result json.RawMessage `json:"result,omitempty" doc:"The call's result: text, or any JSON value."`
+	Error  string          `json:"error,omitempty" doc:"The call's error, which the model sees."`
+	Run    bool            `json:"run,omitempty" doc:"Lets the real tool run."`
+	Script []model.Turn    `json:"script,omitempty" doc:"For a sub-agent: lets it run, with these answers of its model."`
+	Once   bool            `json:"once,omitempty" doc:"The stub serves one call, and later ones fall to the next that matches."`
+}
+
+// An Answer is for a call that waits.
+type Answer struct {
+	Match
+	Result  json.RawMessage `json:"result,omitempty" doc:"The call's result, or the answer to a question."`
+	Error   string          `json:"error,omitempty" doc:"The call's error."`
+	Approve *bool           `json:"approve,omitempty" doc:"Lets the call run, or denies it."`
+	Message string          `json:"message,omitempty" doc:"The reason for a denial, for the model."`
+}
+
+// Expect is what a case checks.
+type Expect struct {
+	Status        string          `json:"status,omitempty" enum:"succeeded,suspended,failed" doc:"How the last run ends. Default: failed with error, suspended with waiting, else succeeded."`
+	Error         string          `json:"error,omitempty" doc:"The code of the run's error, such as invalid_output."`
+	Output        json.RawMessage `json:"output,omitempty" doc:"The whole output: text, or a JSON value."`
+	OutputMatches []string        `json:"output_matches,omitempty" oneOrMany:"true" doc:"Regular expressions (RE2) that are found in the output."`
+	OutputSchema  spec.Schema     `json:"output_schema,omitempty" strict:"true" doc:"A JSON Schema that the output fits."`
+	Calls         []Match         `json:"calls,omitempty" doc:"Calls that are made, in this order. Others may come between."`
+	NoCalls       []Match         `json:"no_calls,omitempty" doc:"Calls that are not made."`
+	Waiting       []Match         `json:"waiting,omitempty" doc:"Calls that wait at the end."`
+	Retrieved     []string        `json:"retrieved,omitempty" oneOrMany:"true" doc:"Documents from which passages are retrieved, by the end of their path."`
+
+	patterns []*regexp.Regexp
+}

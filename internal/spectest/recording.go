@@ -1,0 +1,106 @@
+package spectest
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/atomicfile"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/layers/model"
+	"github.com/compose/compose/spec"
+)
+
+// A recording is what a real model said in one case. It is made from events,
+// which hold no secret.
+type recording struct {
+	Model   string          `json:"model"`
+	Request string          `json:"request_digest"`
+	Spec    string          `json:"spec_digest"`
+	Script  []model.Turn    `json:"script"`
+	Agents  []agentRecorded `json:"agents,omitempty"`
+}
+
+type agentRecorded struct {
+	Tool   string       `json:"tool"`
+	Task   string       `json:"task"`
+	Script []model.Turn `json:"script"`
+}
+
+type recordingFile struct {
+	Cases map[string]*recording `json:"cases"`
+}
+
+func (s *Suite) recordingPath() string {
+	name, _ := stem(s.Path)
+	return name + ".recording.json"
+}
+
+func (s *Suite) readRecordings() error {
+	var file recordingFile
+	data, err := readFile(s.recordingPath())
+	if err == nil {
+		err = spec.Unmarshal(s.recordingPath(), data, &file)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	s.recordings = file.Cases
+	return err
+}
+
+// keep saves a case's turns, and drops the recordings of cases that are gone.
+func (s *Suite) keep(c *Case, seen *transcript) error {
+	made := &recording{Model: seen.model, Request: s.requestDigest(c), Spec: s.specDigest(), Script: seen.turns[""]}
+	for _, started := range seen.agents {
+		if turns := seen.turns[started.ID]; turns != nil {
+			made.Agents = append(made.Agents, agentRecorded{started.Name, started.Agent.Prompt, turns})
+		}
+	}
+	kept := map[string]*recording{c.Name: made}
+	for _, other := range s.Cases {
+		if earlier := s.recordings[other.Name]; earlier != nil && other.Name != c.Name {
+			kept[other.Name] = earlier
+		}
+	}
+	s.recordings = kept
+	data, err := schema.Encode(recordingFile{kept})
+	if err != nil {
+		return err
+	}
+	var laidOut bytes.Buffer
+	if err := json.Indent(&laidOut, append(data, '\n'), "", "  "); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(s.recordingPath(), laidOut.Bytes()); err != nil {
+		return err
+	}
+	return os.Chmod(s.recordingPath(), 0o644) // it is meant to be committed
+}
+
+func digest(parts ...any) string {
+	sum := sha256.Sum256([]byte(schema.Text(parts)))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func (s *Suite) requestDigest(c *Case) string {
+	req, _ := s.request(c) // it was read when the file was checked
+	return digest(req.Prompt, req.Inputs, req.Attachments)
+}
+
+// specDigest covers what instructs the model, which is the same offline and
+// whichever model was swapped in.
+func (s *Suite) specDigest() string {
+	var digests []any
+	for _, l := range slices.DeleteFunc(everyLayer(s.Plan), func(l *compositor.Layer) bool {
+		return !slices.Contains([]string{"prompt", "tools", "output"}, l.Type.Name) || slices.Contains(s.StubLayers, l.Name)
+	}) {
+		digests = append(digests, l.Digest)
+	}
+	return digest(digests...)
+}

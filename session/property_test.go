@@ -25,7 +25,7 @@ func whim(req *llmtest.Request) llmtest.Reply {
 	random := rand.New(rand.NewPCG(sum.Sum64(), 0))
 	switch choice := random.IntN(10); {
 	case req.Last().Text == "Finish." || len(req.Tools) == 0 || choice < 3:
-		return llmtest.Say(strings.Repeat("Well. ", 1+random.IntN(80)))
+		return llmtest.Say(strings.Repeat("Well. ", 1+random.IntN(400)))
 	case choice == 3:
 		return llmtest.Fail(400, "bad", "no")
 	}
@@ -83,11 +83,12 @@ func (h *history) step() {
 		req.Fork = fmt.Sprint("fork", h.random.Uint64())
 		target = req.Fork
 	}
-	if h.interrupted(name) && h.random.IntN(4) > 0 {
+	switch {
+	case h.interrupted(name) && h.random.IntN(4) > 0:
 		req.Fork, target = "", name
-	} else if head.Status == runner.Succeeded || h.random.IntN(5) == 0 {
+	case head.Status == runner.Succeeded || h.random.IntN(5) == 0:
 		req.Mode, req.Prompt, req.Abandon = runner.ModePrompt, fmt.Sprint("Next: ", h.random.Uint32()), h.random.IntN(2) == 0
-	} else {
+	default:
 		h.answerSome(&req, target, head.Deferred)
 	}
 	ctx, cancel := context.WithCancel(h.Context())

@@ -3,13 +3,13 @@ package main
 import (
 	"encoding/json"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -102,7 +102,7 @@ func (f *answerFlags) addResults(a runner.Answers, waiting []runner.DeferredCall
 
 // addApprovals lets "all" stand for the calls that no other answer names.
 func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCall) error {
-	by := os.Getenv("USER")
+	by := terminal.User()
 	approveAll, denyAll := slices.Contains(f.approve, "all"), slices.Contains(f.deny, "all")
 	if approveAll && denyAll {
 		return badRequest("--approve all and --deny all contradict each other")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/user"
 	"strings"
 
 	"charm.land/huh/v2"
@@ -57,7 +58,7 @@ func (a *asker) approval(call runner.DeferredCall) error {
 	if call.Kind == snapshot.KindUncertain {
 		title = "Run it again?"
 	}
-	approval := runner.Approval{By: os.Getenv("USER")}
+	approval := runner.Approval{By: User()}
 	err := a.run(huh.NewConfirm().Title(title).Value(&approval.Approved))
 	if err == nil && !approval.Approved {
 		err = a.run(huh.NewInput().Title("Why not? (for the model; optional)").Value(&approval.Message))
@@ -148,4 +149,13 @@ func valueOf(field askhuman.Field, typed string) (any, error) {
 		}
 	}
 	return files, nil
+}
+
+// User returns the name of the person at the terminal, for the record of an approval.
+func User() string {
+	name := os.Getenv("USER")
+	if current, err := user.Current(); name == "" && err == nil {
+		return current.Username
+	}
+	return name
 }

@@ -39,7 +39,9 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		batchCommand(),
 		cancelCommand(),
+		chatCommand(),
 		explainCommand(),
 		exportCommand(),
 		indexCommand(),

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -53,7 +51,7 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		v.err = printJSON(v.out, result)
 	case !v.events:
 		if result.Status == runner.Succeeded && !v.progress.Streamed(result) {
-			v.err = terminal.Print(v.out, v.output(result))
+			v.err = terminal.Print(v.out, terminal.Output(v.out, result))
 		}
 		terminal.Extras(v.notes, result)
 	}
@@ -85,12 +83,4 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		terminal.Waiting(v.notes, result.Deferred, resume)
 	}
 	return code
-}
-
-func (v *view) output(result *runner.Result) string {
-	var indented bytes.Buffer
-	if result.Structured && terminal.IsTerminal(v.out) && json.Indent(&indented, result.Output, "", "  ") == nil {
-		return indented.String()
-	}
-	return result.Text()
 }

@@ -67,11 +67,12 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	}
 	outcome := Outcome{Name: c.Name, At: s.at("cases", index)}
 	result, unused, err := t.play(running)
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return outcome, ctx.Err()
-	} else if err != nil {
+	case err != nil:
 		outcome.Failures = []string{err.Error()}
-	} else {
+	default:
 		outcome.Failures = t.judge(result, unused)
 	}
 	outcome.Trail, outcome.Usage, outcome.Took = t.seen.trail, t.seen.usage, time.Since(began)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/compose/compose/internal/text"
 )
@@ -13,8 +14,10 @@ import (
 const (
 	barCells    = 24
 	barInterval = 100 * time.Millisecond
-	clearLine   = "\r\x1b[K"
 )
+
+// ClearLine empties the line that the cursor is on.
+const ClearLine = "\r\x1b[K"
 
 // A Bar shows on one line of a terminal how far some work is. Work that ends
 // at once draws nothing. It is safe for concurrent use.
@@ -37,9 +40,11 @@ func (b *Bar) Set(label string, done, total int) {
 	}
 	if !b.due.IsZero() {
 		part := float64(done) / float64(max(total, 1))
-		full := min(int(part*barCells), barCells)
-		line := fmt.Sprintf("%s%s %3.0f%% %s", strings.Repeat("█", full), strings.Repeat("░", barCells-full), 100*part, label)
-		fmt.Fprint(b.Out, clearLine+text.Line(line, max(Width(b.Out)-1, 10)))
+		// On a narrow terminal the label matters more than the bar.
+		cells := min(max(Width(b.Out)-utf8.RuneCountInString(label)-7, 0), barCells)
+		full := min(int(part*float64(cells)), cells)
+		line := fmt.Sprintf("%s%s %3.0f%% %s", strings.Repeat("█", full), strings.Repeat("░", cells-full), 100*part, label)
+		fmt.Fprint(b.Out, ClearLine+text.Line(line, max(Width(b.Out)-1, 10)))
 		b.drawn = true
 	}
 	b.due, b.label = now.Add(barInterval), label
@@ -50,7 +55,7 @@ func (b *Bar) Clear() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.drawn {
-		fmt.Fprint(b.Out, clearLine)
+		fmt.Fprint(b.Out, ClearLine)
 	}
 	b.due, b.drawn = time.Time{}, false
 }

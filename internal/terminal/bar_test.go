@@ -20,7 +20,7 @@ func TestABarDrawsOnlyForSlowWorkAndLeavesNoTrace(t *testing.T) {
 		bar.Set("slow", 2, 4)
 		bar.Set("next", 0, 4)
 		bar.Clear()
-		want := clearLine + "██████░░░░░░░░░░░░░░░░░░ 25% slow" + clearLine + "░░░░░░░░░░░░░░░░░░░░░░░░ 0% next" + clearLine
+		want := ClearLine + "██████░░░░░░░░░░░░░░░░░░ 25% slow" + ClearLine + "░░░░░░░░░░░░░░░░░░░░░░░░ 0% next" + ClearLine
 		if screen.String() != want {
 			t.Errorf("drew %q", screen.String())
 		}

@@ -1,6 +1,8 @@
 package terminal
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -36,7 +38,7 @@ func (p *Progress) Show(e runner.Event) {
 			p.answer.Reset()
 		}
 	case *runner.Warning:
-		p.endLine()
+		p.EndLine()
 		Line(p.Notes, Caution, "warning: %s", data.Message)
 	case *runner.ModelRetried:
 		p.note(e, Caution, "↻ %s", data.Message)
@@ -55,7 +57,7 @@ func (p *Progress) Show(e runner.Event) {
 	case *runner.RunRecovered:
 		p.note(e, Faint, "· taking over the interrupted run")
 	case *runner.Result:
-		p.endLine()
+		p.EndLine()
 	}
 }
 
@@ -66,17 +68,27 @@ func (p *Progress) Streamed(result *runner.Result) bool {
 
 func (p *Progress) note(e runner.Event, style lipgloss.Style, format string, args ...any) {
 	if IsTerminal(p.Notes) {
-		p.endLine()
+		p.EndLine()
 		indent := strings.Repeat("  ", len(e.Path))
 		Line(p.Notes, style, "%s%s", indent, text.Line(fmt.Sprintf(format, args...), max(Width(p.Notes)-len(indent)-1, 10)))
 	}
 }
 
-func (p *Progress) endLine() {
+// EndLine ends the line of streamed text, if one is open.
+func (p *Progress) EndLine() {
 	if p.midLine {
 		p.midLine = false
 		fmt.Fprintln(p.Text)
 	}
+}
+
+// Output returns a result's output, with its JSON laid out if w is a terminal.
+func Output(w io.Writer, result *runner.Result) string {
+	var indented bytes.Buffer
+	if result.Structured && IsTerminal(w) && json.Indent(&indented, result.Output, "", "  ") == nil {
+		return indented.String()
+	}
+	return result.Text()
 }
 
 // Usage returns tokens and cost in a few words.

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/internal/batch"
+	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+const maxConcurrency = 1000
+
+type batchFlags struct {
+	batch.Options
+	model   modelFlag
+	store   storeFlag
+	maxCost string
+}
+
+func batchCommand() *cobra.Command {
+	var f batchFlags
+	cmd := &cobra.Command{
+		Use:   "batch SPEC ROWS --out FILE",
+		Short: "Run a spec once for each row of a CSV or JSON Lines file",
+		Long: `Run a spec once for each row of a CSV or JSON Lines file. Columns become inputs.
+
+A line of FILE is a row's result with its "id". The same command, after a crash or
+Ctrl-C, goes on where it stopped. It exits 0 if every row succeeded, else 1 if any
+failed, else 3.`,
+		Example: `  compose batch triage.yaml tickets.csv --out results.jsonl --prompt-column text --limit 20
+  compose batch triage.yaml tickets.csv --out results.jsonl --prompt-column text --max-cost 5`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0], args[1]) },
+	}
+	f.model.register(cmd)
+	f.store.register(cmd)
+	cmd.Flags().StringVar(&f.Out, "out", "", "the `FILE` of results, as JSON Lines")
+	cmd.Flags().StringVar(&f.Columns.ID, "id", "", "the `COLUMN` that names a row (default: id, or else the row's number)")
+	cmd.Flags().StringVar(&f.Columns.Prompt, "prompt-column", "", "the `COLUMN` of prompts (default: prompt, or else the spec's own message)")
+	cmd.Flags().StringVar(&f.Columns.Attach, "attach-column", "", "the `COLUMN` of files to attach, as paths under the folder of ROWS")
+	cmd.Flags().IntVar(&f.Concurrency, "concurrency", 8, "run `N` rows at once")
+	cmd.Flags().IntVar(&f.Limit, "limit", 0, "run only the first `N` rows")
+	cmd.Flags().StringVar(&f.maxCost, "max-cost", "", "stop once the batch has cost `AMOUNT`, earlier commands included")
+	cmd.Flags().BoolVar(&f.RetryFailed, "retry-failed", false, "go on with the rows that failed")
+	return cmd
+}
+
+func (f *batchFlags) check(cmd *cobra.Command, path string) error {
+	switch {
+	case f.Out == "":
+		return badRequest("name the file of results with --out")
+	case f.Concurrency < 1 || f.Concurrency > maxConcurrency:
+		return badRequest("--concurrency is from 1 to %d", maxConcurrency)
+	case cmd.Flag("limit").Changed && f.Limit < 1:
+		return badRequest("--limit is at least 1")
+	case !cmd.Flag("max-cost").Changed:
+		return nil
+	}
+	amount, err := decimal.NewFromString(f.maxCost)
+	if f.MaxCost = &amount; err != nil || amount.IsNegative() || max(amount.Exponent(), -amount.Exponent()) > 30 {
+		return badRequest("--max-cost %q is not an amount, such as 2.50", f.maxCost)
+	}
+	// A cap needs prices, just as a spec's own does.
+	plan, err := resolve(path, f.model.swap(), spec.Edit(func(s *spec.Spec) error {
+		s.Limits.MaxCost = &amount
+		return nil
+	}))
+	if err != nil {
+		return badRequest("--max-cost is checked as limits.max_cost is:\n%v", err)
+	}
+	return plan.Close()
+}
+
+func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
+	ctx, notes := cmd.Context(), cmd.ErrOrStderr()
+	if f.Plan, err = loadPlan(cmd, path, f.model.swap()); err != nil {
+		return err
+	}
+	defer f.Plan.Close()
+	if err := f.check(cmd, path); err != nil {
+		return err
+	}
+	host, closeStore, err := f.store.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeStore()
+	bar := &terminal.Bar{Out: notes}
+	f.Rows, f.Host, f.NoStore = rows, host, f.store.none()
+	f.SpecPath, _ = filepath.Abs(path) // without it, a resume names the spec
+	f.Warn = func(message string) {
+		bar.Clear()
+		terminal.Line(notes, terminal.Caution, "warning: %s", message)
+	}
+	b, err := batch.Open(ctx, f.Options)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	err = watch(ctx, b, bar)
+	return f.finish(notes, b.Progress(), err)
+}
+
+// watch runs a batch, with a bar if there is a terminal for it.
+func watch(ctx context.Context, b *batch.Batch, bar *terminal.Bar) error {
+	if !terminal.IsTerminal(bar.Out) {
+		return b.Run(ctx)
+	}
+	defer bar.Clear()
+	ended, began := make(chan error), time.Now()
+	go func() { ended <- b.Run(ctx) }()
+	for ticks := time.Tick(200 * time.Millisecond); ; {
+		select {
+		case err := <-ended:
+			return err
+		case <-ticks:
+			p := b.Progress()
+			if ctx.Err() != nil {
+				bar.Set("stopping after the calls in flight", p.Done(), p.Total)
+			} else {
+				bar.Set(barLabel(p, time.Since(began)), p.Done(), p.Total)
+			}
+		}
+	}
+}
+
+func barLabel(p batch.Progress, elapsed time.Duration) string {
+	label := fmt.Sprintf("%d/%d", p.Done(), p.Total)
+	if rate := float64(p.Done()-p.Earlier) / elapsed.Seconds(); rate > 0 {
+		left := time.Duration(float64(p.Total-p.Done())/rate) * time.Second
+		if rate < 1 {
+			label += fmt.Sprintf(", %.1f/min, %s left", 60*rate, left)
+		} else {
+			label += fmt.Sprintf(", %.1f/s, %s left", rate, left)
+		}
+	}
+	if p.Usage.Cost != nil {
+		label += fmt.Sprintf(", %s %s", p.Usage.Cost.StringFixed(3), p.Usage.Currency)
+	}
+	if p.Failed > 0 {
+		label += fmt.Sprintf(", %d failed", p.Failed)
+	}
+	if p.Slowed {
+		label += ", rate limit"
+	}
+	return label
+}
+
+// finish sums a batch up. Its error is the exit code.
+func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error {
+	summary := fmt.Sprintf("%d of %d rows succeeded", p.Succeeded, p.Total)
+	for i, n := range []int{p.Failed, p.Suspended, p.Total - p.Done()} {
+		if n > 0 {
+			summary += fmt.Sprintf(", %d %s", n, []string{"failed", "suspended", "left"}[i])
+		}
+	}
+	if p.Earlier > 0 {
+		summary += fmt.Sprintf(" (%d done before)", p.Earlier)
+	}
+	terminal.Line(w, terminal.Strong, "%s; %s", summary, terminal.Usage(p.Usage))
+	var code error
+	if p.Suspended > 0 {
+		if code = exitSuspended; f.NoStore {
+			terminal.Line(w, terminal.Caution, "With no store, the suspended rows cannot be answered.")
+		} else {
+			terminal.Line(w, terminal.Caution, "To see what waits: %s\nOnce it is answered, the same command brings %s up to date.",
+				terminal.Command(append([]string{"compose", "pending"}, f.store.words()...)...), f.Out)
+		}
+	}
+	if p.Failed > 0 {
+		code = exitFailed
+		terminal.Line(w, terminal.Failure, "%s", p.FirstFailure)
+		terminal.Line(w, terminal.Plain, "To go on with the rows that failed, add --retry-failed.")
+	}
+	if errors.Is(stopped, context.Canceled) {
+		terminal.Line(w, terminal.Caution, "Interrupted. The same command goes on from here.")
+		return exitCancelled
+	} else if stopped == nil {
+		return code
+	}
+	if coded, ok := errors.AsType[*runner.Error](stopped); ok {
+		stopped = fmt.Errorf("%s: %w", coded.Code, coded)
+	}
+	terminal.Line(w, terminal.Failure, "compose: stopped: %v", stopped)
+	terminal.Line(w, terminal.Plain, "Once that is dealt with, the same command goes on from here.")
+	return exitFor(runner.AsError(stopped).Code)
+}

@@ -6,9 +6,6 @@ import (
 	"bufio"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -34,11 +31,7 @@ func TestABatchThatIsKilledHasEveryRowOnce(t *testing.T) {
 		asked.Add(1)
 		return llmtest.Reply{Text: strings.Fields(req.Last().Text)[0], Usage: &llm.Usage{InputTokens: 10, OutputTokens: 1}}
 	})
-	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // a kill may cut it
-		spans.Add(int64(strings.Count(string(body), "invoke_agent spec")))
-	}))
-	defer collector.Close()
+	collector := countSpans(t, "invoke_agent spec", &spans)
 	s.check(os.WriteFile(s.path("spec.yaml"), fmt.Appendf(nil, "layers: [{type: model, config: {provider: openai, model: m, base_url: %q}}]", provider.URL), 0o600))
 	file, err := os.Create(s.path("rows.csv"))
 	s.check(err)
@@ -51,7 +44,7 @@ func TestABatchThatIsKilledHasEveryRowOnce(t *testing.T) {
 	s.check(file.Close())
 
 	const concurrency = 8
-	args := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "compose", "batch", "spec.yaml", "rows.csv", "--out", "out.jsonl"}
+	args := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector, "compose", "batch", "spec.yaml", "rows.csv", "--out", "out.jsonl"}
 	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT, syscall.SIGKILL, syscall.SIGKILL} {
 		p := s.launch("env", args...)
 		s.await("rows", func() bool { return asked.Load() > int64((i+1)*rows/7) })

@@ -9,6 +9,7 @@ import (
 // Local is a [Queue] in memory, for a single node.
 type Local struct {
 	worker Worker
+	ctx    context.Context // of the jobs: Start's values, and never done
 	stop   context.CancelFunc
 	busy   sync.WaitGroup
 
@@ -25,8 +26,8 @@ type lane struct {
 
 // Start implements [Queue].
 func (q *Local) Start(ctx context.Context, w Worker, runs int) error {
-	ctx, q.stop = context.WithCancel(context.WithoutCancel(ctx))
-	q.worker = w
+	q.ctx, q.worker = context.WithoutCancel(ctx), w
+	ctx, q.stop = context.WithCancel(q.ctx)
 	q.lanes = map[Kind]*lane{Execute: {free: runs, known: map[string]bool{}}, Announce: {free: announcers, known: map[string]bool{}}}
 	q.busy.Go(func() {
 		for ctx.Err() == nil {
@@ -60,7 +61,7 @@ func (q *Local) add(job Job) {
 		l.free--
 		q.busy.Go(func() {
 			for more := true; more; job, more = q.after(l, job) {
-				q.worker.Work(context.Background(), job)
+				q.worker.Work(q.ctx, job)
 			}
 		})
 	case job.Urgent:

@@ -81,6 +81,9 @@ func (h *Host) letGo(j *journal) {
 
 func (h *Host) pulse() time.Duration { return min(time.Second, h.Lease/4) }
 
+// renewBatch is how many leases share a commit, which their runs have to wait for.
+const renewBatch = 50
+
 // beat renews every lease, for as long as there are any.
 func (h *Host) beat() {
 	h.mu.Lock()
@@ -88,7 +91,9 @@ func (h *Host) beat() {
 	h.beating = len(journals) > 0
 	h.mu.Unlock()
 	if len(journals) > 0 {
-		h.renew(journals)
+		for some := range slices.Chunk(journals, renewBatch) {
+			h.renew(some)
+		}
 		time.AfterFunc(h.pulse(), h.beat)
 	}
 }

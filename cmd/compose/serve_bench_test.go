@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/pgtest"
+	"github.com/compose/compose/internal/sqlitedb"
 	"github.com/compose/compose/llm/llmtest"
 )
 
@@ -126,14 +128,14 @@ layers:
 					store = pgtest.Start(b).Database(b)
 				}
 				node := startNode(b, dir, store)
-				inParallel(b, sessions, 64, func(i int) error {
+				inParallel(b, 1000, 64, func(i int) error {
 					_, err := node.try("/v1/runs?wait=1m", fmt.Sprintf(`{"spec": "ask", "prompt": "Go", "inputs": {"tenant": %d}}`, i%10))
 					return err
 				})
-				b.ReportMetric(node.megabytes("RssAnon"), fmt.Sprintf("MB@%d", sessions))
+				multiplySessions(b, store, sessions/1000)
 				nodes = append(nodes, node)
 			}
-			for name, query := range map[string]string{"all": "", "tenant": "?context=tenant=7"} {
+			for name, query := range map[string]string{"all": "", "spec": "?spec=ask", "tenant": "?context=tenant=7"} {
 				var took [2][]time.Duration
 				for i := range 600 {
 					start := time.Now()
@@ -146,15 +148,41 @@ layers:
 					b.ReportMetric(float64(slices.Sorted(slices.Values(took[i]))[150].Microseconds())/1000, "ms-"+name+"@"+size)
 				}
 			}
+			b.ReportMetric(nodes[0].megabytes("RssAnon"), "MB@1000")
+			b.ReportMetric(nodes[1].megabytes("RssAnon"), "MB@100000")
 			b.ReportMetric(0, "ns/op")
 		})
+	}
+}
+
+// multiplySessions copies the rows that a listing reads, which is much faster than making runs.
+func multiplySessions(b *testing.B, store string, times int) {
+	var script string
+	for _, insert := range []string{
+		`sessions (name, revision, last_run, open_run, touched, state) SELECT name || '-' || i, revision, last_run, open_run, touched, state FROM sessions`,
+		`pending (place, session, spec, expires, data) SELECT place || '-' || i, session || '-' || i, spec, expires, data FROM pending`,
+		`labels (label, place) SELECT label, place || '-' || i FROM labels`,
+	} {
+		script += fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO %s, n WHERE i > 1;`, times, insert)
+	}
+	if strings.Contains(store, "://") {
+		pgtest.Exec(b, store, "SET search_path = compose;"+script+"ANALYZE") // as autovacuum would have by then
+		return
+	}
+	db, err := sqlitedb.Open(b.Context(), store, sqlitedb.Rebuildable)
+	if err == nil {
+		defer db.Close()
+		_, err = db.Exec(script)
+	}
+	if err != nil {
+		b.Fatal(err)
 	}
 }
 
 // BenchmarkServeThroughput makes runs of one turn, from 256 clients. Beside
 // their rate it gives the CPU time that a run costs the nodes and the database.
 func BenchmarkServeThroughput(b *testing.B) {
-	const runs = 3000
+	const runs = 2000
 	for _, c := range []struct {
 		store string
 		nodes int

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/pgtest"
 )
 
 // A nodeProcess is a real "compose serve".
@@ -150,6 +152,22 @@ layers:
   - type: model
     config: {provider: script, script: [{tool_calls: [{name: pay}]}, {text: Paid.}]}
 `
+
+func TestTheCommandAndAServerSharePostgreSQL(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t).Database(t)
+	dir := specFolder(t, map[string]string{"ask.yaml": `
+layers:
+  - type: history
+  - type: ask-human
+  - {type: model, config: {provider: script, script: [{tool_calls: [{name: ask_human, arguments: {question: "Go on?"}}]}, {text: Went on.}]}}`})
+	node := startNode(t, dir, store)
+	node.call("/v1/runs?wait=1m", `{"spec": "ask", "prompt": "Go", "session": "both"}`)
+	out, err := exec.Command("compose", "resume", filepath.Join(dir, "ask.yaml"), "--session=both", "--answer=yes", "--store", store).Output()
+	if seen := node.call("/v1/runs", "").Get("runs.0.output").Str; err != nil || string(out) != "Went on.\n" || seen != "Went on." {
+		t.Errorf("the command printed %q (%v), and the server has %q", out, err, seen)
+	}
+}
 
 func TestServeGoesOnAfterARestart(t *testing.T) {
 	for signal, want := range map[syscall.Signal]string{syscall.SIGTERM: `["succeeded",[]]`, syscall.SIGKILL: `["suspended",["uncertain"]]`} {

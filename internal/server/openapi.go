@@ -22,6 +22,7 @@ var openAPI = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	components := document["components"].(map[string]any)["schemas"].(map[string]any)
+	components["Duration"].(map[string]any)["pattern"] = durationPattern
 	for file, name := range map[string]string{"result": "Result", "event": "Event", "answers": "Answers", "snapshot": "Snapshot"} {
 		var published map[string]any
 		text := bytes.ReplaceAll(schemas.Get(file), []byte(`"#/$defs/`), []byte(`"#/components/schemas/`+name+"."))

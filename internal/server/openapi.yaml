@@ -1,4 +1,4 @@
-# The schemas Result, Event, Answers and Snapshot are added from the package schemas.
+# The schemas Result, Event, Answers and Snapshot, and the pattern of a Duration, are added by openapi.go.
 openapi: 3.1.0
 info:
   title: compose
@@ -40,7 +40,7 @@ paths:
         - $ref: "#/components/parameters/session"
         - {name: status, in: query, schema: {enum: [queued, running, succeeded, suspended, failed, cancelled], type: string}}
         - $ref: "#/components/parameters/limit"
-        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string, pattern: "^[1-9][0-9]{0,17}$"}}
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string, pattern: "^[1-9][0-9]{0,14}$"}}
       responses:
         "200":
           description: A page of runs.
@@ -118,7 +118,7 @@ paths:
               type: object
               required: [message]
               additionalProperties: false
-              properties: {message: {type: string, pattern: "\\S", maxLength: 262144}}
+              properties: {message: {type: string, pattern: "\\S", description: At most 256 KiB., examples: [Be brief.]}}
       responses:
         "202": {$ref: "#/components/responses/Run"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -154,11 +154,11 @@ paths:
         - $ref: "#/components/parameters/session"
         - name: context
           in: query
-          description: KEY=VALUE, of the spec's context layer.
-          schema: {type: array, maxItems: 16, items: {type: string, pattern: "="}}
+          description: KEY=VALUE, of the spec's context layer. All must match.
+          schema: {type: array, maxItems: 16, items: {type: string, pattern: "^[^\\x00=]*=[^\\x00]*$"}}
         - {name: older_than, in: query, schema: {$ref: "#/components/schemas/Duration"}}
         - $ref: "#/components/parameters/limit"
-        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string}}
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {$ref: "#/components/schemas/Text"}}
       responses:
         "200":
           description: A page of calls.
@@ -217,10 +217,10 @@ components:
   securitySchemes:
     token: {type: http, scheme: bearer}
   parameters:
-    id: {name: id, in: path, required: true, schema: {type: string, minLength: 1}}
-    name: {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
-    spec: {name: spec, in: query, schema: {type: string}}
-    session: {name: session, in: query, schema: {type: string}}
+    id: {name: id, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
+    name: {name: name, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
+    spec: {name: spec, in: query, schema: {$ref: "#/components/schemas/Text"}}
+    session: {name: session, in: query, schema: {$ref: "#/components/schemas/Text"}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
     wait: {name: wait, in: query, description: "Holds the reply until the run ends, for this long and at most 10 minutes.", schema: {$ref: "#/components/schemas/Duration"}}
   responses:
@@ -245,8 +245,10 @@ components:
       headers: {Retry-After: {required: true, description: Seconds., schema: {type: integer}}}
       content: *error
   schemas:
+    Text: {type: string, pattern: "^[^\\x00]*$"}
     Duration: {type: string, description: "Such as 30s, 5m, 1h30m, 7d, or a number of seconds.", examples: [30s]}
     RunRequest:
+      examples: [{spec: deploy, prompt: Ship 2.4}]
       type: object
       required: [spec]
       additionalProperties: false

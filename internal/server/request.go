@@ -10,9 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/compose/compose/internal/text"
@@ -107,15 +109,20 @@ func (q *query) number(name string, fallback, least, most int) int {
 		return fallback
 	}
 	number, err := strconv.Atoi(given)
-	if err != nil || number < least || number > most {
+	if err != nil || given != strconv.Itoa(number) || number < least || number > most {
 		q.wrong(name, "a whole number from "+strconv.Itoa(least)+" to "+strconv.Itoa(most))
 	}
 	return number
 }
 
+// durationPattern is as much of a spec's durations as the API's description can promise.
+const durationPattern = `^(([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,3}|[0-9]{1,4}(\.[0-9]{1,9})?d|[0-9]{1,9}(\.[0-9]{1,9})?s?)$`
+
+var isDuration = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(durationPattern) })
+
 func (q *query) duration(name string) time.Duration {
 	var d spec.Duration
-	if given := q.text(name); q.values.Has(name) && (d.UnmarshalText([]byte(given)) != nil || d < 0) {
+	if given := q.text(name); q.values.Has(name) && (!isDuration().MatchString(given) || d.UnmarshalText([]byte(given)) != nil) {
 		q.wrong(name, "a duration such as 30s, 5m or 7d")
 	}
 	return time.Duration(d)

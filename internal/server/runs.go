@@ -117,7 +117,7 @@ func (n *node) await(ctx context.Context, run *session.Run, wait time.Duration) 
 	defer n.hub.leave(f)
 	timeout := time.After(min(wait, maxWait))
 	for over := false; ; {
-		latest, err := n.host.Find(ctx, run.ID)
+		latest, err := n.host.Find(ctx, run.ID) // also at first: it may have ended before it was followed
 		if err != nil {
 			return nil, err
 		} else if over || !latest.Ended.IsZero() {
@@ -185,7 +185,7 @@ func (n *node) listRuns(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	filter := session.RunFilter{
 		Spec: q.text("spec"), Session: q.text("session"), Status: runner.Status(q.text("status")),
-		Before: int64(q.number("cursor", 0, 1, math.MaxInt)), Limit: q.number("limit", 50, 1, 200) + 1,
+		Before: int64(q.number("cursor", 0, 1, min(math.MaxInt, 999_999_999_999_999))), Limit: q.number("limit", 50, 1, 200) + 1,
 	}
 	if q.values.Has("status") && !slices.Contains(statuses, filter.Status) {
 		q.wrong("status", "queued, running, succeeded, suspended, failed or cancelled")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -102,12 +103,13 @@ func pendingIsFiltered(s *site) {
 	}
 	page := c.get("/v1/pending?limit=2").want(200, "pending.0.args.version", "2.4", "pending.0.spec", "ship", "pending.1.context.tenant", "a=b")
 	for query, want := range map[string]string{
-		"cursor=" + page.at("next_cursor"): `["s2"]`,
-		"context=tenant=acme":              `["s0","s2"]`,
-		"context=tenant%3Da%3Db&spec=ship": `["s1"]`,
-		"session=s1":                       `["s1"]`,
-		"spec=hello":                       `[]`,
-		"older_than=1h":                    `[]`,
+		"cursor=" + page.at("next_cursor"):     `["s2"]`,
+		"context=tenant=acme":                  `["s0","s2"]`,
+		"context=tenant%3Da%3Db&spec=ship":     `["s1"]`,
+		"context=tenant=x&context=tenant=acme": `[]`,
+		"session=s1":                           `["s1"]`,
+		"spec=hello":                           `[]`,
+		"older_than=1h":                        `[]`,
 	} {
 		c.get("/v1/pending?"+query).want(200, "pending.#.session", want)
 	}
@@ -245,6 +247,34 @@ func TestSnapshotsNeedTheFlag(t *testing.T) {
 	c.run(body).want(200, "output", "Shipped.")
 	c.post("/v1/runs", body).want(409, "error.code", "conflict")
 	c.post("/v1/runs", `{"spec": "ship", "session_snapshot": {"version": 9}}`).want(400, "error.code", "invalid_snapshot")
+}
+
+func TestARunThatNoLongerFitsItsSpecWaitsForACancel(t *testing.T) {
+	s := newSite(t, "")
+	const model = "{type: model, config: {provider: script, script: [{tool_calls: [{name: hold}]}, {text: Done.}]}}, {type: tools, config: {tools: [{func: hold}]}}"
+	s.write(map[string]string{"hold.yaml": "layers: [{type: history}, " + model + "]"})
+	c := s.start()
+	run := c.begin(hold)
+	<-s.holding
+	go c.stop()
+	eventually(t, "it is unwell", func() bool { return c.get("/healthz").status == 503 })
+	close(s.gate)
+	c.stop()
+
+	s.write(map[string]string{"hold.yaml": "layers: [" + model + "]"})
+	c = s.start()
+	eventually(t, "it says why", func() bool { return strings.Contains(c.log.String(), "run cannot be taken over") })
+	c.get(run).want(200, "status", "running")
+	c.post(run+"/cancel", "").want(202, "status", "cancelled")
+}
+
+func TestAWaitingSessionCostsNoGoroutine(t *testing.T) {
+	c := newSite(t, "").start()
+	before := runtime.NumGoroutine()
+	for range 50 {
+		c.run(`{"spec": "ship", "prompt": "Ship"}`).want(200, "status", "suspended")
+	}
+	eventually(t, "the goroutines are gone", func() bool { return runtime.NumGoroutine() < before+10 })
 }
 
 func TestMetricsCountRuns(t *testing.T) {

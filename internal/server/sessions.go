@@ -27,17 +27,22 @@ func (n *node) listPending(w http.ResponseWriter, r *http.Request) error {
 	if age := q.duration("older_than"); age > 0 {
 		filter.SinceBefore = now.Add(-age)
 	}
-	for _, pair := range q.list("context") {
+	contradicts := false
+	for i, pair := range q.list("context") {
 		key, value, ok := strings.Cut(pair, "=")
-		if earlier, twice := filter.Context[key]; !ok || twice && earlier != value || len(filter.Context) == 16 {
-			q.wrong("context", "KEY=VALUE, with one value each for up to 16 keys")
+		if !ok || i == 16 {
+			q.wrong("context", "KEY=VALUE, at most 16 times")
+		}
+		if earlier, twice := filter.Context[key]; twice && earlier != value {
+			contradicts = true
 		}
 		filter.Context[key] = value
 	}
-	if err := q.done(); err != nil {
-		return err
+	var calls []session.Pending
+	err := q.done()
+	if err == nil && !contradicts {
+		calls, err = n.host.Pending(r.Context(), filter)
 	}
-	calls, err := n.host.Pending(r.Context(), filter)
 	if err != nil {
 		return err
 	}

@@ -16,11 +16,11 @@ import (
 // before its leases run out and others need those rows.
 const stallLimit = "idle_in_transaction_session_timeout = '8s'"
 
-const settings = "; SET LOCAL search_path = " + Schema + "; SET LOCAL " + stallLimit
+const inSchema = "; SET LOCAL search_path = " + Schema
 
 var (
-	reading = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" + settings}
-	writing = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED" + settings}
+	reading = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" + inSchema}
+	writing = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED" + inSchema + "; SET LOCAL " + stallLimit}
 )
 
 // patience is how long a transaction waits for a database that is restarting.

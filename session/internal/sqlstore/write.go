@@ -24,10 +24,14 @@ func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session
 }
 
 func (s *Store) commit(tx Tx, c *session.Commit, reply *session.Reply) error {
-	var number int64
+	var number, ended int64
 	var name, status, steering string
-	found, err := scanOne(tx, `SELECT number, session, status, cancel, steering FROM runs WHERE id = $1 AND fence = $2 AND ended = 0`+s.Lock,
-		[]any{c.Run, c.Fence}, &number, &name, &status, &reply.Cancel, &steering)
+	// With "ended = 0" as a condition, PostgreSQL would walk the index of open runs.
+	found, err := scanOne(tx, `SELECT number, ended, session, status, cancel, steering FROM runs WHERE id = $1 AND fence = $2`+s.Lock,
+		[]any{c.Run, c.Fence}, &number, &ended, &name, &status, &reply.Cancel, &steering)
+	if ended != 0 {
+		found, reply.Cancel = false, false
+	}
 	if found && err == nil && (c.Step == session.Discard || c.Step == session.Forget) {
 		var started bool
 		started, err = scanOne(tx, `SELECT seq FROM events WHERE run = $1 LIMIT 1`, []any{number}, new(int))

@@ -38,11 +38,18 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 		Name:        ToolName,
 		Description: "Ask the user a question and wait for the answer. Use it only for what you cannot find out or decide yourself.",
 		Parameters:  json.RawMessage(bounds),
-		Prepare:     func(args json.RawMessage) (json.RawMessage, error) { return normalise(args, bounds) },
-		Accept:      accept,
-		Timeout:     time.Duration(config.Timeout),
-		Expired:     json.RawMessage(`{"status":"timeout"}`),
-		Digest:      "form-1", // a waiting form stays valid whatever the config becomes
+		Prepare: func(args json.RawMessage) (json.RawMessage, error) {
+			normal, err := normalise(args)
+			if err != nil {
+				return nil, err
+			}
+			// The arguments have passed the schema, but it does not see "Fields" as "fields".
+			return normal, bounds.Validate(normal)
+		},
+		Accept:  accept,
+		Timeout: time.Duration(config.Timeout),
+		Expired: json.RawMessage(`{"status":"timeout"}`),
+		Digest:  "form-1", // a waiting form stays valid whatever the config becomes
 	}}}, nil
 }
 

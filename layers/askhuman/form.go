@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/spec"
 )
 
 // A Form is a question as a person sees it.
@@ -65,7 +64,7 @@ type Action struct {
 }
 
 // normalise fills in a form's defaults, and refuses one that nobody could answer.
-func normalise(args json.RawMessage, bounds spec.Schema) (json.RawMessage, error) {
+func normalise(args json.RawMessage) (json.RawMessage, error) {
 	var form Form
 	if err := json.Unmarshal(args, &form); err != nil {
 		return nil, err
@@ -91,9 +90,7 @@ func normalise(args json.RawMessage, bounds spec.Schema) (json.RawMessage, error
 	if !distinct(form.fieldNames()) || !distinct(form.actionIDs()) {
 		return nil, errors.New("each field needs a name of its own, and each action an id of its own")
 	}
-	normal, _ := schema.Encode(form) // strings and booleans always encode
-	// The arguments have passed the schema, but it does not see "Fields" as "fields".
-	return normal, bounds.Validate(normal)
+	return schema.Encode(form)
 }
 
 func (f *Field) normalise() error {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
-	"github.com/compose/compose/spec"
 )
 
 // FormOf returns the form of a call that waits for a person's answer, or nil
@@ -14,7 +13,7 @@ func FormOf(call runner.DeferredCall) *Form {
 	if call.Name != ToolName || call.Kind != snapshot.KindResult {
 		return nil
 	}
-	normal, err := normalise(call.Args, spec.Schema("{}")) // a snapshot may have been edited
+	normal, err := normalise(call.Args) // a snapshot may have been edited
 	form := new(Form)
 	if err != nil || json.Unmarshal(normal, form) != nil {
 		return nil

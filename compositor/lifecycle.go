@@ -98,8 +98,11 @@ func (l *Layer) call(f func() error) (err error) {
 
 // A Scope is what all the layers of one run are entered with.
 type Scope struct {
-	Session string
-	Inputs  map[string]any
+	// What a layer keeps outside its state it files under both of these: a name
+	// is unique only in its store.
+	Session, SessionUID string
+
+	Inputs map[string]any
 	// Protected lists the files that no tool may change.
 	Protected []string
 	// Secrets must appear in nothing that a layer writes.

@@ -62,7 +62,8 @@ func (c *conversation) triage(ctx context.Context, index int, open *call) (*job,
 		return refuse("This call did not run: its arguments are not one whole JSON object. They began: %s", open.Malformed)
 	}
 	j := &job{tool: tool, open: open, call: Call{
-		ID: open.ID, Name: tool.Name, Args: open.Args, Session: c.run.base.Session, Inputs: c.inputs, Layer: tool.layer,
+		ID: open.ID, Name: tool.Name, Args: open.Args, Layer: tool.layer,
+		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs,
 	}}
 	var err error
 	if j.call.Args, err = tool.arguments(&j.call); err != nil {

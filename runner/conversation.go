@@ -38,7 +38,7 @@ type conversation struct {
 func (c *conversation) live(ctx context.Context, starter *compositor.Instance, ready func() error) (output json.RawMessage, err error) {
 	ctx = context.WithValue(ctx, conversationKey{}, c)
 	scope := &compositor.Scope{
-		Session: c.run.base.Session, Inputs: c.inputs, Path: c.path, Parent: starter,
+		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs, Path: c.path, Parent: starter,
 		Protected: slices.Concat(c.run.root.plan.Files, c.run.req.Protected), Secrets: c.run.secrets,
 	}
 	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State { return stateOf(c.layer(l.Name)) })

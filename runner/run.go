@@ -135,7 +135,7 @@ func (r *run) next(result *Result) *snapshot.Snapshot {
 		last.dropGrounding()
 	}
 	next := &snapshot.Snapshot{
-		Version: snapshot.Version, Session: r.base.Session, Revision: r.base.Revision + 1, Status: result.Status,
+		Version: snapshot.Version, Session: r.base.Session, UID: r.base.UID, Revision: r.base.Revision + 1, Status: result.Status,
 		Lineage: append(slices.Clone(r.base.Lineage[max(0, len(r.base.Lineage)-maxLineage+1):]), r.runID),
 		Spec:    specOf(plan), Conversation: *last.conversation(),
 		Deferred: slices.Clone(result.Deferred), Usage: r.base.Usage.Add(result.Usage),

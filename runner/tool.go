@@ -76,14 +76,15 @@ type Call struct {
 	Name string
 	Args json.RawMessage // valid, with the fixed ones
 
-	Session string
-	Inputs  map[string]any
+	Session    string
+	SessionUID string // tells sessions of one name apart
+	Inputs     map[string]any
 	// Layer is the instance of the layer that offers the tool.
 	Layer *compositor.Instance
 }
 
 // Key returns the call's idempotency key, which is the same if it runs again.
-func (c *Call) Key() string { return hash(16, c.Session, c.ID) }
+func (c *Call) Key() string { return hash(16, c.Session, c.SessionUID, c.ID) }
 
 func hash(size int, parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))

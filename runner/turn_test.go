@@ -9,7 +9,9 @@ import (
 
 	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
 // longRun returns a run of so many turns, each with one call and a result of
@@ -68,4 +70,16 @@ func BenchmarkTurn(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/all, "ns/turn")
 		})
 	}
+}
+
+func TestSessionsOfOneNameShareNoIdempotencyKey(t *testing.T) {
+	plan := rig.Plan(t, "layers:\n- type: kit"+rig.Model, kitOf(tool("key", func(_ context.Context, call *runner.Call) (string, error) { return call.Key(), nil })))
+	keyIn := func(from *snapshot.Snapshot) string {
+		s := &rig.Session{T: t, Plan: plan, Snapshot: from}
+		s.Prompt("Go.", llmtest.Call("key", "{}"), llmtest.Say("Done."))
+		return s.Told()
+	}
+	first := snapshot.Start("same")
+	key := keyIn(first)
+	rig.Equal(t, []bool{keyIn(first) == key, keyIn(snapshot.Start("same")) == key, keyIn(first.Fork("same")) == key}, []bool{true, false, false})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 )
 
 var (
@@ -283,8 +284,8 @@ func TestPruneCleansUpAfterEverySession(t *testing.T) {
 		w.ends(runner.Succeeded, prompt("", "Go."))
 	}
 	cleaned := map[string]bool{}
-	count, err := w.host.Prune(t.Context(), session.PruneFilter{}, func(_ context.Context, name string) error {
-		if cleaned[name] = true; len(cleaned) == 1 {
+	count, err := w.host.Prune(t.Context(), session.PruneFilter{}, func(_ context.Context, last *snapshot.Snapshot) error {
+		if cleaned[last.UID] = true; len(cleaned) == 1 {
 			return os.ErrPermission
 		}
 		return nil

@@ -158,19 +158,23 @@ const pruneBatch = 100
 // Prune removes old sessions, and returns how many. Of each there stays a
 // tombstone, so that an old snapshot of it is still a conflict.
 //
-// If cleanUp is set it is given each session's name, to remove what lies outside
-// the store, as workspace.Prune does. Its errors are returned at the end.
-func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(ctx context.Context, session string) error) (int, error) {
+// If cleanUp is set it is given each session's last snapshot, without its messages,
+// to remove what lies outside the store, as workspace.Prune does. Its errors are returned at the end.
+func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(context.Context, *snapshot.Snapshot) error) (int, error) {
 	if h.store == nil {
 		return 0, errNoStore
 	}
 	var errs []error
 	for total := 0; ; {
-		names, err := h.store.Prune(ctx, f, pruneBatch)
-		for i := 0; i < len(names) && cleanUp != nil; i++ {
-			errs = append(errs, cleanUp(context.WithoutCancel(ctx), names[i])) // no later prune would find them
+		heads, err := h.store.Prune(ctx, f, pruneBatch)
+		for i := 0; i < len(heads) && cleanUp != nil; i++ {
+			last, err := decodeHead(&heads[i])
+			if err == nil {
+				err = cleanUp(context.WithoutCancel(ctx), last) // no later prune would find it
+			}
+			errs = append(errs, err)
 		}
-		if total += len(names); err != nil || len(names) < pruneBatch {
+		if total += len(heads); err != nil || len(heads) < pruneBatch {
 			if err = errors.Join(append(errs, storeError(err))...); err != nil {
 				return total, runner.AsError(err)
 			}

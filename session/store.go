@@ -27,8 +27,9 @@ type Store interface {
 	// [ErrConflict] if it cancels or steers a run that has ended.
 	Signal(ctx context.Context, run string, s Signal) error
 	// Prune reduces up to limit sessions, the oldest first, to tombstones, and
-	// returns their names. Their messages, runs, events, files and waiting calls go.
-	Prune(ctx context.Context, f PruneFilter, limit int) ([]string, error)
+	// returns them as they were, without Parts and Waiting. Their messages, runs,
+	// events, files and waiting calls go.
+	Prune(ctx context.Context, f PruneFilter, limit int) ([]Head, error)
 
 	// Head returns a session, without Waiting, or [ErrNotFound]. If its LastRun is
 	// known, and not empty, the caller has its Parts and they may be left out.

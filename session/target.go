@@ -98,8 +98,7 @@ func (t *target) fork() (err error) {
 		return runner.Errorf(runner.CodeInvalidRequest, "there is nothing to fork: name a session, or a snapshot file that exists")
 	}
 	if t.exists = t.file != nil && !t.missing; !t.exists {
-		fork := *t.source
-		fork.Session, t.given = name, &fork
+		t.given = t.source.Fork(name)
 	}
 	if t.given.Session == t.source.Session {
 		return t.forkExists()

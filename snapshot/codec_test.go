@@ -49,6 +49,7 @@ func golden(t testing.TB) string {
 func TestVersion1IsWhatARunWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &rig.Session{T: t, Plan: deployPlan(t), Snapshot: snapshot.Start("golden")}
+		s.Snapshot.UID = "NBSWY3DPEB3W64TMMQQGC3TZEB"
 		s.Run(t.Context(), runner.Request{
 			Prompt: "Ship <2.4> & tell me", Inputs: map[string]any{"build": "9007199254740993"},
 			Attachments: []llm.Attachment{{Name: "plan.png", MediaType: "image/png", Data: []byte("\x89PNG\x00")}},

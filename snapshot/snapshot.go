@@ -6,6 +6,7 @@
 package snapshot
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"time"
 
@@ -33,7 +34,8 @@ const (
 type Snapshot struct {
 	Version  int      `json:"version"`
 	Session  string   `json:"session"`
-	Revision int      `json:"revision"` // the number of runs so far
+	UID      string   `json:"uid,omitempty"` // random: tells sessions of one name apart, as in two stores
+	Revision int      `json:"revision"`      // the number of runs so far
 	Status   Status   `json:"status"`
 	Lineage  []string `json:"lineage"` // the ids of the latest runs, newest last
 	Spec     Spec     `json:"spec"`
@@ -123,7 +125,15 @@ const (
 // Start returns the snapshot of a session that has had no run.
 func Start(session string) *Snapshot {
 	return &Snapshot{
-		Version: Version, Session: session, Status: New, Lineage: []string{}, Deferred: []DeferredCall{},
+		Version: Version, Session: session, UID: rand.Text(), Status: New, Lineage: []string{}, Deferred: []DeferredCall{},
 		Conversation: Conversation{Inputs: map[string]any{}, Layers: []Layer{}, Messages: []*llm.Message{}},
 	}
+}
+
+// Fork returns a copy of s that is another session, with idempotency keys and
+// private files of its own.
+func (s *Snapshot) Fork(session string) *Snapshot {
+	fork := *s
+	fork.Session, fork.UID = session, rand.Text()
+	return &fork
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/compose/compose/internal/queue"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
+	"github.com/compose/compose/snapshot"
 )
 
 // A Config describes one node.
@@ -37,7 +38,7 @@ type Config struct {
 	// Retain, unless it is zero, is how long a finished session is kept.
 	Retain time.Duration
 	// CleanUp removes what a pruned session keeps outside the store.
-	CleanUp func(ctx context.Context, session string) error
+	CleanUp func(context.Context, *snapshot.Snapshot) error
 
 	// Patience is how long a client may stall. Default: 30 seconds.
 	Patience time.Duration

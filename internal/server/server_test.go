@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/compose/compose/snapshot"
 )
 
 func TestMain(m *testing.M) {
@@ -199,7 +201,7 @@ func stoppingHandsOn(s *site) {
 func sessionsArePruned(s *site) {
 	cleaned := make(chan string, 4)
 	c := s.start(func(c *Config) {
-		c.Retain, c.CleanUp = 200*time.Millisecond, func(_ context.Context, name string) error { cleaned <- name; return nil }
+		c.Retain, c.CleanUp = 200*time.Millisecond, func(_ context.Context, last *snapshot.Snapshot) error { cleaned <- last.Session; return nil }
 	})
 	waits := c.run(`{"spec": "ship", "prompt": "Ship"}`).header.Get("Location")
 	done := c.begin(`{"spec": "hello", "prompt": "Hi", "session": "done"}`)

@@ -104,9 +104,7 @@ func (n *node) prune() {
 	n.chores.Go(func() {
 		defer n.pruning.Unlock()
 		defer cancel()
-		count, err := n.host.Prune(ctx, session.PruneFilter{OlderThan: n.Retain}, func(ctx context.Context, name string) error {
-			return n.CleanUp(context.WithoutCancel(ctx), name) // the store has forgotten it already
-		})
+		count, err := n.host.Prune(ctx, session.PruneFilter{OlderThan: n.Retain}, n.CleanUp)
 		if count > 0 {
 			n.Log.Info("sessions pruned", "count", count)
 		}

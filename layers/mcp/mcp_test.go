@@ -145,7 +145,7 @@ func checkResults(t *testing.T, layer string) {
 	}
 	o := succeed(t, files(layer, calls(asked...)).Plan(t))
 	results := o.Snapshot.Messages[2:]
-	want[len(want)-1] = (&runner.Call{Session: o.Session, ID: results[len(want)-1].CallID}).Key()
+	want[len(want)-1] = (&runner.Call{Session: o.Session, SessionUID: o.Snapshot.UID, ID: results[len(want)-1].CallID}).Key()
 	equal(t, "results", want, o.Results())
 	equal(t, "the image", []llm.Attachment{{Name: "image-1", MediaType: "image/png", Data: []byte("hi")}}, results[len(want)-2].Attachments)
 }

@@ -42,7 +42,7 @@ layers:
 	defer plan.Close()
 
 	res, _ := runner.Run(context.Background(), plan, runner.Request{Prompt: "Go."})
-	fmt.Println(res.Status, workspace.Prune(context.Background(), res.Session))
+	fmt.Println(res.Status, workspace.Prune(context.Background(), res.Snapshot))
 	// Output:
 	// <nil>
 	// cannot write ../hello.txt: it is outside the workspace

@@ -69,7 +69,8 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	w := &Workspace{layer: l, storage: s, session: s.path("sessions", hash(entry.Session)), path: entry.Path}
+	o := ownerOf(entry.Session, entry.SessionUID)
+	w := &Workspace{layer: l, storage: s, session: s.path(o.folder()), path: entry.Path}
 	w.paths = sandbox.Paths{
 		Dir: l.config.Root, Readable: slices.Clone(l.config.Readable),
 		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Dir(string(s))},
@@ -90,7 +91,7 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 		w.paths.Protected = append(w.paths.Protected, gitControls(l.config.Root)...)
 		return w, os.MkdirAll(l.config.Root, 0o777)
 	}
-	return w, w.hold(ctx, entry)
+	return w, w.hold(ctx, entry, o)
 }
 
 // gitControls returns the parts of a repository through which a change would
@@ -107,7 +108,7 @@ func gitControls(root string) []string {
 }
 
 // hold takes the workspace's folder in the storage. A fork gets a copy.
-func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry) (err error) {
+func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry, o owner) (err error) {
 	var was state
 	if err := entry.State.Decode(&was); err != nil {
 		return err
@@ -118,10 +119,10 @@ func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry) (err erro
 		return fmt.Errorf("the key %q is blank with these inputs", config.Key)
 	case config.Key != "":
 		w.folder = "shared/" + hash(key)
-	case strings.HasPrefix(was.Folder, privatePrefix(entry.Session)):
+	case strings.HasPrefix(was.Folder, o.privatePrefix()):
 		w.folder = was.Folder
 	default:
-		w.folder, forked = newPrivate(entry.Session), was.Used
+		w.folder, forked = o.newPrivate(), was.Used
 	}
 	w.paths.Dir = w.storage.files(w.folder)
 	if w.lock, err = w.storage.hold(ctx, w.folder, config.MaxPrivate); err != nil || !forked {

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/compose/compose/internal/userdir"
+	"github.com/compose/compose/snapshot"
 )
 
 // A storage is the folder that holds what workspaces keep on this machine:
@@ -24,7 +25,8 @@ import (
 //	shared/KEY/               the same
 //	sessions/SESSION/         exported files, logs, and the homes of runs
 //
-// SESSION and KEY are hashes, since a name is never a path. RANDOM keeps a
+// SESSION and KEY are hashes, since a name is never a path. SESSION covers the
+// uid too, since two stores may each have a session of one name. RANDOM keeps a
 // made-up snapshot from naming the folder of another session.
 type storage string
 
@@ -46,9 +48,16 @@ func hash(parts ...any) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func privatePrefix(session string) string { return "private/" + hash(session) + "-" }
+// An owner is a session, as the names of its folders have it.
+type owner string
 
-func newPrivate(session string) string { return privatePrefix(session) + hash(rand.Text()) }
+func ownerOf(session, uid string) owner { return owner(hash(session, uid)) }
+
+func (o owner) folder() string { return "sessions/" + string(o) }
+
+func (o owner) privatePrefix() string { return "private/" + string(o) + "-" }
+
+func (o owner) newPrivate() string { return o.privatePrefix() + hash(rand.Text()) }
 
 const lockRetry = 2 * time.Millisecond
 
@@ -136,16 +145,17 @@ func isEmpty(path string) bool {
 // Prune removes what a session keeps on this machine: its private workspaces,
 // its logs and its exported files. It fails on a private workspace that a run is
 // using, and never touches a root or a shared folder.
-func Prune(ctx context.Context, session string) error {
+func Prune(ctx context.Context, session *snapshot.Snapshot) error {
+	o := ownerOf(session.Session, session.UID)
 	s, err := openStorage()
 	if err != nil {
 		return err
 	}
-	folders, _ := fs.Glob(os.DirFS(string(s)), privatePrefix(session)+"*") // the pattern is well formed
+	folders, _ := fs.Glob(os.DirFS(string(s)), o.privatePrefix()+"*") // the pattern is well formed
 	for _, folder := range folders {
 		if err := s.remove(ctx, folder); err != nil {
 			return err
 		}
 	}
-	return removeAll(s.path("sessions", hash(session)))
+	return removeAll(s.path(o.folder()))
 }

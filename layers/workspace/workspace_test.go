@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
 const private, files = "- type: workspace", "- type: files"
@@ -50,8 +51,7 @@ func TestAPrivateFolderIsOneSessionsAndAForkGetsACopy(t *testing.T) {
 	if n := len(stored("private/*")); n != 1 || second.Result.Snapshot.Layers[2].HoldsState() {
 		t.Errorf("an empty workspace was kept: there are %d", n)
 	}
-	copied := *first.Request.Snapshot
-	copied.Session, fork.Request.Snapshot = "fork", &copied
+	fork.Request.Snapshot = first.Request.Snapshot.Fork("fork")
 	expect(t, fork.Run(read("a/b"), write("forked")), "1\tdeep", "Wrote…")
 	expect(t, append(first.Run(read("note")), fork.Run(read("note"))...), "1\tfirst", "1\tforked")
 }
@@ -73,7 +73,7 @@ func TestOnlyAPrivateFolderIsDeleted(t *testing.T) {
 	tooltest.New(t, dir, private, files, "on_exit: {default: delete}").Run(write("x"))
 	s := tooltest.New(t, dir, "- {type: workspace, config: {root: made}}", files, "on_exit: {default: delete}")
 	s.Run(write("x"))
-	tooltest.Must(t, workspace.Prune(t.Context(), s.Result.Session))
+	tooltest.Must(t, workspace.Prune(t.Context(), s.Result.Snapshot))
 	if len(stored("private/*")) != 0 || tooltest.Read(dir, "made/note") != "x" {
 		t.Errorf("private: %v; the root has %q", stored("private/*"), tooltest.Read(dir, "made/note"))
 	}
@@ -91,14 +91,14 @@ func TestTheCapAndPrune(t *testing.T) {
 	var whileHeld error
 	a.Request.OnEvent = func(e runner.Event) {
 		if _, ok := e.Data.(*runner.ToolFinished); ok {
-			whileHeld = workspace.Prune(t.Context(), a.Request.Snapshot.Session)
+			whileHeld = workspace.Prune(t.Context(), a.Request.Snapshot)
 			cancel()
 		}
 	}
 	got, _ := a.Try(ctx, read("note"))
 	expect(t, append(got, fmt.Sprint(whileHeld), tooltest.Read(export)), "1\ta", "a run is using the workspace …", "a")
-	tooltest.Must(t, workspace.Prune(t.Context(), a.Result.Session))
-	tooltest.Must(t, workspace.Prune(t.Context(), "../unknown"))
+	tooltest.Must(t, workspace.Prune(t.Context(), a.Result.Snapshot))
+	tooltest.Must(t, workspace.Prune(t.Context(), snapshot.Start("../unknown")))
 	expect(t, slices.Concat(c.Run(write("c")), b.Run(read("note")), []string{tooltest.Read(export)}), "Wrote…", "1\tb", "")
 }
 

@@ -140,8 +140,13 @@ func (s suite) pending() {
 
 func (s suite) prune(f session.PruneFilter, limit int, want ...string) {
 	s.Helper()
-	names, err := s.store.Prune(s.Context(), f, limit)
+	heads, err := s.store.Prune(s.Context(), f, limit)
 	s.check(err)
+	var names []string
+	for _, head := range heads {
+		names = append(names, head.Session)
+		s.equal("whether the state of "+head.Session+" is given", len(head.State) > 0, true)
+	}
 	s.equal(fmt.Sprintf("pruned for %+v", f), names, want, cmpopts.SortSlices(func(a, b string) bool { return a < b }))
 }
 

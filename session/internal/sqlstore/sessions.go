@@ -92,10 +92,10 @@ func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, er
 }
 
 // Prune implements session.Store.
-func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]string, error) {
-	var names []string
+func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]session.Head, error) {
+	var heads []session.Head
 	err := s.DB.Write(ctx, func(tx Tx) error {
-		var heads []session.Head
+		heads = nil
 		idle := `open_run = '' AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
 		if f.Waiting {
 			idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
@@ -103,12 +103,12 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 		}
 		idle += ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
 		err := tx.Query(`
-			SELECT name, revision, last_run, open_run FROM sessions
+			SELECT name, revision, last_run, open_run, state FROM sessions
 			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
 			[]any{int64(f.OlderThan), limit}, func(row Row) error {
 				var head session.Head
-				err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun)
-				heads, names = append(heads, head), append(names, head.Session)
+				err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun, &head.State)
+				heads = append(heads, head)
 				return err
 			})
 		for i := 0; i < len(heads) && err == nil; i++ {
@@ -119,7 +119,7 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 	if err != nil {
 		return nil, err
 	}
-	return names, nil
+	return heads, nil
 }
 
 func bury(tx Tx, head session.Head) error {

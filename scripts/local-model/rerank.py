@@ -62,7 +62,8 @@ class CrossEncoder:
 
     def norm(self, name: str, x: Tensor) -> Tensor:
         x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + self.config["layer_norm_eps"])
-        return x * self.weights[f"{name}.LayerNorm.weight"] + self.weights[f"{name}.LayerNorm.bias"]
+        scaled: Tensor = x * self.weights[f"{name}.LayerNorm.weight"]
+        return scaled + self.weights[f"{name}.LayerNorm.bias"]
 
 
 class Handler(BaseHTTPRequestHandler):

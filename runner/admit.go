@@ -47,6 +47,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 		return nil, opening{}, Errorf(CodeInvalidSnapshot, "%w", err)
 	}
 	r.root = &conversation{run: r, plan: plan, state: restore(&r.base.Conversation, r.base.Deferred)}
+	r.root.overflowed = r.base.Overflowed
 	r.log = log{
 		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,
 		ctx: context.WithoutCancel(ctx), stop: stop,

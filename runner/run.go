@@ -139,6 +139,7 @@ func (r *run) next(result *Result) *snapshot.Snapshot {
 		Lineage: append(slices.Clone(r.base.Lineage[max(0, len(r.base.Lineage)-maxLineage+1):]), r.runID),
 		Spec:    specOf(plan), Conversation: *last.conversation(),
 		Deferred: slices.Clone(result.Deferred), Usage: r.base.Usage.Add(result.Usage),
+		Overflowed: result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
 	}
 	if result.Status != Succeeded {
 		return next

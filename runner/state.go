@@ -13,15 +13,16 @@ import (
 // changes only in apply, which does no I/O: a live run and a recovery reach the
 // same state by the same road.
 type state struct {
-	inputs   map[string]any
-	records  []snapshot.Layer
-	messages []*llm.Message
-	batch    []*call        // of the last message, until all are finished
-	queued   []*llm.Message // user messages that wait for the batch
-	turns    int
-	calls    int
-	callIDs  map[string]bool // of the calls that this run has seen
-	measured snapshot.Measure
+	inputs     map[string]any
+	records    []snapshot.Layer
+	messages   []*llm.Message
+	batch      []*call        // of the last message, until all are finished
+	queued     []*llm.Message // user messages that wait for the batch
+	turns      int
+	calls      int
+	callIDs    map[string]bool // of the calls that this run has seen
+	measured   snapshot.Measure
+	overflowed bool // the run before this one did
 
 	// Of this run alone. The totals include the sub-agents'.
 	output     json.RawMessage
@@ -136,7 +137,9 @@ func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
 	s.eachCall(nil, func(_ []string, c *call) { c.approved = data.Answers.Approvals[c.ID].Approved })
 	if data.Prompt != "" {
-		s.dropGrounding()
+		if s.dropGrounding(); s.overflowed {
+			s.dropUnanswered()
+		}
 		text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
 		s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
 	}
@@ -230,6 +233,17 @@ func (s *state) dropGrounding() {
 	retrieved := func(m *llm.Message) bool { return m.Kind == llm.KindRetrieved }
 	if slices.ContainsFunc(s.messages, retrieved) {
 		s.messages, s.measured = slices.DeleteFunc(slices.Clone(s.messages), retrieved), snapshot.Measure{}
+	}
+}
+
+// dropUnanswered removes a prompt that only the user's messages follow, and those.
+// One that did not fit would otherwise keep every later one from fitting.
+func (s *state) dropUnanswered() {
+	for i := len(s.messages) - 1; i >= 0 && s.messages[i].Role == llm.RoleUser; i-- {
+		if s.messages[i].Kind == "" {
+			s.messages, s.measured = s.messages[:i:i], snapshot.Measure{}
+			return
+		}
 	}
 }
 

@@ -83,3 +83,13 @@ func TestSessionsOfOneNameShareNoIdempotencyKey(t *testing.T) {
 	key := keyIn(first)
 	rig.Equal(t, []bool{keyIn(first) == key, keyIn(snapshot.Start("same")) == key, keyIn(first.Fork("same")) == key}, []bool{true, false, false})
 }
+
+func TestAPromptThatCannotFitIsDroppedOnlyForAnother(t *testing.T) {
+	overflow := llmtest.Fail(400, string(llm.CodeContextOverflow), "too long")
+	s := rig.Start(t, "layers:"+rig.Model) // with no history, nothing could compact it
+	expect(t, s.Prompt("Long.", overflow), "context_overflow: too long")
+	expect(t, s.Resume("", overflow), "context_overflow: too long")
+	rig.Equal(t, s.Seen(), []string{"user: Long."})
+	expect(t, s.Prompt("Short.", llmtest.Say("Fine.")), "succeeded: Fine.")
+	rig.Equal(t, s.Seen(), []string{"user: Short."})
+}

@@ -42,6 +42,10 @@ type Snapshot struct {
 	Conversation
 	Deferred []DeferredCall `json:"deferred_tool_calls"` // sub-agents' too
 	Usage    llm.Usage      `json:"usage"`               // the session's total
+
+	// Overflowed says that the last run failed with context_overflow. If the model
+	// never answered its prompt, the next prompt takes that one's place.
+	Overflowed bool `json:"overflowed,omitempty"`
 }
 
 // Spec identifies the spec of the last run.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"charm.land/lipgloss/v2"
 
@@ -15,7 +16,7 @@ import (
 )
 
 // Progress shows a run's events as they come. Where Notes is no terminal, it
-// gets only warnings.
+// gets only warnings, and the failures of a provider.
 type Progress struct {
 	Text  io.Writer // for the streamed answer; nil to show none
 	Notes io.Writer
@@ -41,7 +42,12 @@ func (p *Progress) Show(e runner.Event) {
 		p.EndLine()
 		Line(p.Notes, Caution, "warning: %s", data.Message)
 	case *runner.ModelRetried:
-		p.note(e, Caution, "↻ %s", data.Message)
+		if IsTerminal(p.Notes) || data.Feedback != "" { // the latter is a part of the conversation
+			p.note(e, Caution, "↻ %s", data.Message)
+		} else {
+			p.EndLine()
+			Line(p.Notes, Caution, "warning: %s; %s", data.Message, nextAttempt(data))
+		}
 	case *runner.ToolStarted:
 		p.note(e, Plain, "→ %s %s", data.Name, data.Args)
 	case *runner.ToolFinished:
@@ -59,6 +65,13 @@ func (p *Progress) Show(e runner.Event) {
 	case *runner.Result:
 		p.EndLine()
 	}
+}
+
+func nextAttempt(retry *runner.ModelRetried) string {
+	if retry.Attempt == 0 {
+		return "trying " + retry.Model
+	}
+	return fmt.Sprintf("attempt %d in %s", retry.Attempt, time.Duration(retry.WaitMS)*time.Millisecond)
 }
 
 // Streamed reports whether a result's output is on the screen already.

@@ -25,7 +25,7 @@ func TestImports(t *testing.T) {
 		{`^runner$`, parts},
 		{`^layers\b`, above},
 		{`^session$`, `^(cmd|internal/server|layers)\b`},
-		{`^(spec|compositor|snapshot|runner|llm(/(openai|anthropic))?|layers/(askhuman|model|output|prompt|runcontext|tools))$`, heavy},
+		{`^(spec|compositor|snapshot|runner|llm(/(openai|anthropic))?|layers/(askhuman|history|model|output|prompt|runcontext|tools))$`, heavy},
 	}
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
 	if err != nil || !strings.Contains(string(out), module+"runner ") {

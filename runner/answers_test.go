@@ -69,7 +69,7 @@ func TestOnlyWhatWasShownRuns(t *testing.T) {
 			s.Prompt("Hi", call("ship", `{"v":1}`))
 			edit(s)
 			expect(t, s.Resume("approvals: {c1: true}"), "suspended [c1 ship approval]")
-			rig.Equal(t, warnings(s), []string{"the call c1 is no longer what was approved, so it needs a new approval"})
+			rig.Equal(t, s.Warnings(), []string{"the call c1 is no longer what was approved, so it needs a new approval"})
 			rig.Equal(t, runs.Load(), 0)
 		})
 	}
@@ -111,7 +111,7 @@ func TestALateAnswerIsNotUsed(t *testing.T) {
 		time.Sleep(time.Hour)
 		s.Resume("calls: {c1: here}", say("ok"))
 		rig.Equal(t, s.Told(), "c1 failed: No result arrived in time.")
-		rig.Equal(t, warnings(s), []string{"the answer to c1 came after it had expired, and is not used"})
+		rig.Equal(t, s.Warnings(), []string{"the answer to c1 came after it had expired, and is not used"})
 	})
 }
 

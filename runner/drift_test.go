@@ -40,9 +40,9 @@ func TestHarmlessDriftIsAWarning(t *testing.T) {
 		t.Setenv("WHO", "Bo")
 		s.Plan = rig.Plan(t, strings.Replace(drifting, test.old, test.new, 1))
 		expect(t, s.Resume("calls: {c1: x}", say("1")), "succeeded: 1")
-		rig.Equal(t, strings.TrimPrefix(strings.Join(warnings(s), ""), "since the last run, "), test.want)
+		rig.Equal(t, strings.TrimPrefix(strings.Join(s.Warnings(), ""), "since the last run, "), test.want)
 		s.Prompt("Again", say("2"))
-		rig.Equal(t, warnings(s), nil)
+		rig.Equal(t, s.Warnings(), nil)
 	}
 }
 
@@ -74,6 +74,6 @@ func TestDriftThatLosesSomethingMustBeAllowed(t *testing.T) {
 		expect(t, s.Resume("calls: {c1: x}"), "spec_drift: the spec no longer fits this session: "+test.want+"; restore it, or allow the drift (--allow-drift)")
 		allowed := runner.Request{AllowDrift: true, Answers: runner.Answers{Calls: map[string]any{"c1": "x"}}}
 		expect(t, s.Run(t.Context(), allowed, say("ok")), "succeeded: ok")
-		rig.Equal(t, warnings(s), []string{"since the last run, " + test.want})
+		rig.Equal(t, s.Warnings(), []string{"since the last run, " + test.want})
 	}
 }

@@ -95,7 +95,7 @@ func TestLayersExitInReverseWhateverHappens(t *testing.T) {
 				defer cancel()
 				expect(t, s.Run(ctx, runner.Request{Prompt: "Hi", Model: test.model}, test.replies...), test.want)
 				rig.Equal(t, strings.Join(steps, ", "), test.steps)
-				rig.Equal(t, warnings(s), test.warnings)
+				rig.Equal(t, s.Warnings(), test.warnings)
 				if s.Err != nil {
 					rig.Equal(t, rig.Lines(s.Snapshot.Messages), []string{"user: Hi"})
 				}

@@ -78,13 +78,3 @@ func cancelAt(t *testing.T, at runner.EventType) (context.Context, func(runner.E
 		}
 	}
 }
-
-func warnings(s *rig.Session) []string {
-	var messages []string
-	for _, e := range s.Events {
-		if warning, ok := e.Data.(*runner.Warning); ok {
-			messages = append(messages, warning.Message)
-		}
-	}
-	return messages
-}

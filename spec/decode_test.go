@@ -41,7 +41,7 @@ var environment = spec.Env(func(name string) (string, bool) {
 func decode(t *testing.T, keys string, opts ...spec.Option) (config, *spec.Checker) {
 	t.Helper()
 	source := "inputs: {who: {}}\n#\nx-config: &config {\n" + keys + "}\nlayers: [{type: a, config: *config}]"
-	s, err := spec.LoadFS(rig.Files(source), "s.yaml", append(opts, environment)...)
+	s, err := spec.LoadFS(rig.FS(source), "s.yaml", append(opts, environment)...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -88,7 +88,7 @@ func TestStatedLimits(t *testing.T) {
 func TestAFileIsIncludedOnceByAnyPath(t *testing.T) {
 	t.Chdir(t.TempDir())
 	absolute, _ := filepath.Abs("a.yaml")
-	rig.Equal(t, os.CopyFS(".", rig.Files("include: [a.yaml, '"+absolute+"']\n-- a.yaml --\nlayers: [{type: history}]")), nil)
+	rig.Equal(t, os.CopyFS(".", rig.FS("include: [a.yaml, '"+absolute+"']\n-- a.yaml --\nlayers: [{type: history}]")), nil)
 	s, err := spec.Load("s.yaml")
 	if err != nil {
 		t.Fatal(err)
@@ -97,7 +97,7 @@ func TestAFileIsIncludedOnceByAnyPath(t *testing.T) {
 }
 
 func TestEditsLeaveAliasesAlone(t *testing.T) {
-	s, err := spec.LoadFS(rig.Files("layers: [{type: a, config: &c {x: 1, y: 2}}, {type: b, config: *c}]"), "s.yaml", spec.Edit(func(s *spec.Spec) error {
+	s, err := spec.LoadFS(rig.FS("layers: [{type: a, config: &c {x: 1, y: 2}}, {type: b, config: *c}]"), "s.yaml", spec.Edit(func(s *spec.Spec) error {
 		return errors.Join(s.Layers[0].Set("x", "new"), s.Layers[0].Set("y", nil))
 	}))
 	if err != nil {

@@ -22,8 +22,10 @@ type Session struct {
 	T        testing.TB
 	Plan     *compositor.Plan
 	Snapshot *snapshot.Snapshot
+	Request  runner.Request // what [Session.Use] starts from
 
-	// Of the last run.
+	// Of the last run. The result is nil if it was refused.
+	*runner.Result
 	Events   []runner.Event
 	Requests []llm.Request
 	Err      error
@@ -57,6 +59,28 @@ func (s *Session) Resume(answers string, replies ...llmtest.Reply) *runner.Resul
 // the ids c1, c2 and so on. A refusal comes back as [runner.Refused].
 func (s *Session) Run(ctx context.Context, req runner.Request, replies ...llmtest.Reply) *runner.Result {
 	s.T.Helper()
+	req.Model = cmp.Or[llm.Model](req.Model, s.model(replies))
+	if s.run(ctx, req); len(s.Requests) != len(replies) {
+		s.T.Errorf("the model was asked %d times, want %d; the run's error: %v", len(s.Requests), len(replies), s.Err)
+	}
+	if s.Result == nil {
+		return runner.Refused(s.Err)
+	}
+	return s.Result
+}
+
+// Run makes one run with the spec's own models, which must end with the status.
+func Run(t testing.TB, plan *compositor.Plan, req runner.Request, want runner.Status) *Session {
+	t.Helper()
+	s := &Session{T: t, Plan: plan, Snapshot: req.Snapshot}
+	if s.run(t.Context(), req); s.Result == nil || s.Status != want {
+		t.Fatalf("want the status %s, got %+v and the error %v", want, s.Result, s.Err)
+	}
+	return s
+}
+
+func (s *Session) run(ctx context.Context, req runner.Request) {
+	s.T.Helper()
 	s.Events, s.Requests = nil, nil
 	listen, before := req.OnEvent, s.JSON()
 	req.Snapshot, req.OnEvent = s.Snapshot, func(e runner.Event) {
@@ -64,26 +88,29 @@ func (s *Session) Run(ctx context.Context, req runner.Request, replies ...llmtes
 			listen(e)
 		}
 	}
-	req.Model = cmp.Or[llm.Model](req.Model, s.model(replies))
-	var res *runner.Result
-	res, s.Err = runner.Run(ctx, s.Plan, req)
-	Equal(s.T, s.JSON(), before)
-	if len(s.Requests) != len(replies) {
-		s.T.Errorf("the model was asked %d times, want %d; the run's error: %v", len(s.Requests), len(replies), s.Err)
-	}
-	if res == nil {
+	s.Result, s.Err = runner.Run(ctx, s.Plan, req)
+	if Equal(s.T, s.JSON(), before); s.Result == nil {
 		Equal(s.T, len(s.Events), 0)
-		return runner.Refused(s.Err)
+		return
 	}
-	s.checkEvents(res)
-	if res.Snapshot != nil {
-		s.Snapshot = res.Snapshot
+	if s.checkEvents(s.Result); s.Result.Snapshot != nil {
+		s.Snapshot = s.Result.Snapshot
 		var err error
 		if s.Snapshot, err = snapshot.Parse([]byte(s.JSON())); err != nil {
 			s.T.Fatalf("the run left a snapshot that cannot be read: %v", err)
 		}
 	}
-	return res
+}
+
+// Warnings lists those of the last run.
+func (s *Session) Warnings() []string {
+	var messages []string
+	for _, e := range s.Events {
+		if warning, ok := e.Data.(*runner.Warning); ok {
+			messages = append(messages, warning.Message)
+		}
+	}
+	return messages
 }
 
 func (s *Session) checkEvents(res *runner.Result) {

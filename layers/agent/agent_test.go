@@ -7,41 +7,33 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
-type files = layertest.Files
+type files = rig.Files
 
 var (
-	calls = layertest.Calls
-	run   = layertest.Run
+	calls = rig.Calls
+	run   = rig.Run
 	start = runner.Request{Prompt: "go"}
 )
 
 // with is a spec of one layer and some turns.
-func with(layer string, turns ...string) string { return layertest.Spec([]string{layer}, turns...) }
+func with(layer string, turns ...string) string { return rig.Spec([]string{layer}, turns...) }
 
 // sub is the layer that runs NAME.yaml.
 func sub(name string) string {
 	return fmt.Sprintf("{name: %s, type: agent, config: {spec: %[1]s.yaml}}", name)
 }
 
-func equal[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 func TestChildHasAConversationOfItsOwn(t *testing.T) {
 	plan := files{
 		"main.yaml": "inputs: {city: {type: string}, other: {default: 1}}\n" + with(sub("kid")),
-		"kid.yaml": "description: Knows cities.\ninputs: {city: {type: string}, tone: {default: dry}}\n" + layertest.Spec([]string{
+		"kid.yaml": "description: Knows cities.\ninputs: {city: {type: string}, tone: {default: dry}}\n" + rig.Spec([]string{
 			`{type: prompt, config: {system: "${inputs.city}, ${inputs.tone}"}}`,
 			`{type: output, config: {schema: {type: object}}}`,
 		}),
@@ -60,17 +52,19 @@ func TestChildHasAConversationOfItsOwn(t *testing.T) {
 		return resp, nil
 	})
 	o := run(t, plan, runner.Request{Prompt: "go", Inputs: map[string]any{"city": "Oslo"}, Model: model}, runner.Succeeded)
-	equal(t, "requests", []string{"|kid: Know|1|go", "Oslo, dry|final_output: Give|1|count", `|kid: Know|3|{"n":9007199254740993}`}, seen)
-	equal(t, "usage", llm.Usage{Requests: 3, InputTokens: 30, OutputTokens: 3}, o.Usage)
+	rig.Equal(t, seen, []string{"|kid: Know|1|go", "Oslo, dry|final_output: Give|1|count", `|kid: Know|3|{"n":9007199254740993}`})
+	rig.Equal(t, o.Usage, llm.Usage{Requests: 3, InputTokens: 30, OutputTokens: 3})
 	var events []string
-	for i, e := range o.Events {
-		if equal(t, "seq", i+1, e.Seq); e.Type != "layer_changed" {
+	for _, e := range o.Events {
+		if e.Type != "layer_changed" {
 			events = append(events, strings.Repeat(">", len(e.Path))+string(e.Type))
 		}
 	}
-	equal(t, "events", "run_started model_started model_finished tool_started >model_started >model_finished >tool_finished "+
-		"tool_finished model_started model_finished run_succeeded", strings.Join(events, " "))
-	equal(t, "nested conversations left", 0, len(o.Snapshot.Agents))
+	rig.Equal(t,
+		strings.Join(events, " "), "run_started model_started model_finished tool_started >model_started >model_finished >tool_finished "+
+			"tool_finished model_started model_finished run_succeeded")
+
+	rig.Equal(t, len(o.Snapshot.Agents), 0)
 }
 
 func TestChildrenRunSideBySide(t *testing.T) {
@@ -84,9 +78,9 @@ func TestChildrenRunSideBySide(t *testing.T) {
 	plan := files{
 		"main.yaml": with(sub("kid"), calls("kid {task: a}", "kid {task: b}", "kid {task: ' '}", "kid {task: c}")),
 		"kid.yaml":  with("{type: tools, config: {tools: [{func: meet}]}}", calls("meet")),
-	}.Plan(t, meet)
+	}.Plan(t, tools.Type(meet))
 	want := []string{"done", "done", "error: This call did not run: its arguments are invalid: the task is blank", "done"}
-	equal(t, "results", want, run(t, plan, start, runner.Succeeded).Results())
+	rig.Equal(t, run(t, plan, start, runner.Succeeded).Results(), want)
 }
 
 func TestWrongSpecs(t *testing.T) {
@@ -131,9 +125,9 @@ func TestFiveLevelsSuspendAndResume(t *testing.T) {
 	}
 	plan := chain.Plan(t)
 	o := run(t, plan, start, runner.Suspended)
-	equal(t, "depth", 5, len(o.Deferred[0].Path))
+	rig.Equal(t, len(o.Deferred[0].Path), 5)
 	o = run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: runner.Answers{Calls: map[string]any{o.Deferred[0].ID: "a"}}}, runner.Succeeded)
-	equal(t, "requests", 6, o.Usage.Requests)
+	rig.Equal(t, o.Usage.Requests, 6)
 }
 
 func TestChildsOwnShortcomingsGoToTheModel(t *testing.T) {
@@ -151,20 +145,20 @@ func TestChildsOwnShortcomingsGoToTheModel(t *testing.T) {
 }
 
 // hang is a tool that calls began and then waits to be stopped.
-func hang(began func()) tools.Function {
-	return tools.Func("hang", "", func(ctx context.Context, _ struct{}) (string, error) {
+func hang(began func()) compositor.Type {
+	return tools.Type(tools.Func("hang", "", func(ctx context.Context, _ struct{}) (string, error) {
 		began()
 		<-ctx.Done()
 		return "", ctx.Err()
-	})
+	}))
 }
 
 func TestChildWorksInItsCallersWorkspace(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	space := []string{"{type: workspace}", "{type: files}"}
 	plan := files{
-		"main.yaml": layertest.Spec(append(space, sub("kid")), calls("kid {task: x}"), calls("file_read {path: note.txt}")),
-		"kid.yaml":  layertest.Spec(space, calls("file_write {path: note.txt, content: from below}")),
+		"main.yaml": rig.Spec(append(space, sub("kid")), calls("kid {task: x}"), calls("file_read {path: note.txt}")),
+		"kid.yaml":  rig.Spec(space, calls("file_write {path: note.txt, content: from below}")),
 	}.Plan(t)
 	if got := run(t, plan, start, runner.Succeeded).Results()[1]; !strings.Contains(got, "from below") {
 		t.Errorf("the caller read %q", got)

@@ -11,7 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -25,14 +26,14 @@ type ledger struct {
 	ids  []string
 }
 
-func (l *ledger) tools() []tools.Function {
+func (l *ledger) tools() compositor.Type {
 	note := func(ctx context.Context, _ struct{}) (string, error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.done, l.ids = append(l.done, tools.CallOf(ctx).Name), append(l.ids, tools.CallOf(ctx).ID)
 		return "ok", nil
 	}
-	return []tools.Function{tools.Func("work", "", note), tools.Func("ship", "", note)}
+	return tools.Type(tools.Func("work", "", note), tools.Func("ship", "", note))
 }
 
 func (l *ledger) String() string { return strings.Join(slices.Sorted(slices.Values(l.done)), " ") }
@@ -59,35 +60,35 @@ func approve(from *snapshot.Snapshot, waiting ...runner.DeferredCall) runner.Req
 func TestApprovalsTwoLevelsDownAreAnsweredOneByOne(t *testing.T) {
 	l := new(ledger)
 	path := tree().Write(t)
-	o := run(t, layertest.Load(t, path, l.tools()...), start, runner.Suspended)
-	equal(t, "waiting, and how deep", []int{2, 2}, []int{len(o.Deferred), len(o.Deferred[0].Path)})
-	equal(t, "calls", "work work", l.String())
+	o := run(t, rig.Load(t, path, l.tools()), start, runner.Suspended)
+	rig.Equal(t, []int{len(o.Deferred), len(o.Deferred[0].Path)}, []int{2, 2})
+	rig.Equal(t, l.String(), "work work")
 
 	second := o.Deferred[1]
-	o = run(t, layertest.Load(t, path, l.tools()...), approve(o.Snapshot, o.Deferred[0]), runner.Suspended)
-	equal(t, "waiting", []runner.DeferredCall{second}, o.Deferred)
-	equal(t, "requests", 1, o.Usage.Requests)
+	o = run(t, rig.Load(t, path, l.tools()), approve(o.Snapshot, o.Deferred[0]), runner.Suspended)
+	rig.Equal(t, o.Deferred, []runner.DeferredCall{second})
+	rig.Equal(t, o.Usage.Requests, 1)
 
-	o = run(t, layertest.Load(t, path, l.tools()...), approve(o.Snapshot, second), runner.Succeeded)
-	equal(t, "calls", "ship ship work work", l.String())
-	equal(t, "the session's requests", 8, o.Snapshot.Usage.Requests)
-	equal(t, "warnings", nil, o.Warnings)
+	o = run(t, rig.Load(t, path, l.tools()), approve(o.Snapshot, second), runner.Succeeded)
+	rig.Equal(t, l.String(), "ship ship work work")
+	rig.Equal(t, o.Snapshot.Usage.Requests, 8)
+	rig.Equal(t, o.Warnings(), nil)
 }
 
 func TestPromptWhileAChildWaits(t *testing.T) {
 	l := new(ledger)
-	plan := tree().Plan(t, l.tools()...)
+	plan := tree().Plan(t, l.tools())
 	o := run(t, plan, start, runner.Suspended)
 	_, err := runner.Run(t.Context(), plan, runner.Request{Snapshot: o.Snapshot, Prompt: "next"})
-	equal(t, "code", runner.CodePendingCalls, runner.AsError(err).Code)
+	rig.Equal(t, runner.AsError(err).Code, runner.CodePendingCalls)
 	o = run(t, plan, runner.Request{Snapshot: o.Snapshot, Prompt: "next", Abandon: true}, runner.Succeeded)
-	equal(t, "calls", "work work", l.String())
-	equal(t, "requests", 1, o.Usage.Requests)
+	rig.Equal(t, l.String(), "work work")
+	rig.Equal(t, o.Usage.Requests, 1)
 }
 
 func TestCallersGuardBindsTheChild(t *testing.T) {
 	l := new(ledger)
-	plan := tree().Plan(t, l.tools()...)
+	plan := tree().Plan(t, l.tools())
 	o := run(t, plan, start, runner.Suspended)
 	req := approve(o.Snapshot, o.Deferred...)
 	req.Guard = runner.GuardFunc(func(_ context.Context, call *runner.Call) runner.Verdict {
@@ -97,12 +98,12 @@ func TestCallersGuardBindsTheChild(t *testing.T) {
 		return runner.Verdict{}
 	})
 	run(t, plan, req, runner.Succeeded)
-	equal(t, "calls", "work work", l.String())
+	rig.Equal(t, l.String(), "work work")
 }
 
 func TestApprovedAgentCallIsNotAskedAboutAgain(t *testing.T) {
 	l := new(ledger)
-	plan := files{"main.yaml": with(sub("leaf"), calls("leaf {task: x}")), "leaf.yaml": tree()["leaf.yaml"]}.Plan(t, l.tools()...)
+	plan := files{"main.yaml": with(sub("leaf"), calls("leaf {task: x}")), "leaf.yaml": tree()["leaf.yaml"]}.Plan(t, l.tools())
 	guard := runner.GuardFunc(func(_ context.Context, call *runner.Call) runner.Verdict {
 		if call.Name == "leaf" {
 			return runner.Verdict{Action: runner.Confirm}
@@ -113,12 +114,12 @@ func TestApprovedAgentCallIsNotAskedAboutAgain(t *testing.T) {
 	for _, name := range []string{"leaf", "ship"} {
 		req.Guard = guard
 		o := run(t, plan, req, runner.Suspended)
-		equal(t, "waiting", []any{1, name}, []any{len(o.Deferred), o.Deferred[0].Name})
+		rig.Equal(t, []any{len(o.Deferred), o.Deferred[0].Name}, []any{1, name})
 		req = approve(o.Snapshot, o.Deferred...)
 	}
 	req.Guard = guard
 	run(t, plan, req, runner.Succeeded)
-	equal(t, "calls", "ship work", l.String())
+	rig.Equal(t, l.String(), "ship work")
 }
 
 func TestCallersBudgetStopsTheChildAndResumeContinuesIt(t *testing.T) {
@@ -127,29 +128,29 @@ func TestCallersBudgetStopsTheChildAndResumeContinuesIt(t *testing.T) {
 		"main.yaml": with(sub("kid"), calls("kid {task: x}")) + "limits: {max_turns: 3}\n",
 		"kid.yaml":  with(worker, calls("work"), calls("work"), calls("work")),
 	}
-	plan := specs.Plan(t, l.tools()...)
+	plan := specs.Plan(t, l.tools())
 	o := run(t, plan, start, runner.Failed)
-	equal(t, "limit and requests", []any{"max_turns", 3}, []any{o.Error.Reason, o.Usage.Requests})
-	equal(t, "results", []string{"done"}, run(t, plan, runner.Request{Snapshot: o.Snapshot}, runner.Succeeded).Results())
-	equal(t, "calls", "work work work", l.String())
+	rig.Equal(t, []any{o.Error.Reason, o.Usage.Requests}, []any{"max_turns", 3})
+	rig.Equal(t, run(t, plan, runner.Request{Snapshot: o.Snapshot}, runner.Succeeded).Results(), []string{"done"})
+	rig.Equal(t, l.String(), "work work work")
 
 	specs["main.yaml"] = strings.Replace(specs["main.yaml"], "max_turns: 3", "max_turns: 3, on_limit: finish", 1)
-	o = run(t, specs.Plan(t, l.tools()...), start, runner.Succeeded)
-	equal(t, "results", []string{"error: the sub-agent failed: the run reached limits.max_turns (3)"}, o.Results())
+	o = run(t, specs.Plan(t, l.tools()), start, runner.Succeeded)
+	rig.Equal(t, o.Results(), []string{"error: the sub-agent failed: the run reached limits.max_turns (3)"})
 }
 
 func TestProvidersErrorInAChildFailsTheRunAndRepeatsNothing(t *testing.T) {
 	l := new(ledger)
-	plan := tree().Plan(t, l.tools()...)
+	plan := tree().Plan(t, l.tools())
 	o := run(t, plan, start, runner.Suspended)
 	req := approve(o.Snapshot, o.Deferred...)
 	req.Model = llm.ModelFunc(func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Response, error) {
 		return nil, &llm.Error{Code: llm.CodeQuota, Message: "spent"}
 	})
 	o = run(t, plan, req, runner.Failed)
-	equal(t, "code and waiting", []any{llm.CodeQuota, 0}, []any{o.Error.Code, len(o.Deferred)})
-	equal(t, "results", []string{"done"}, run(t, plan, runner.Request{Snapshot: o.Snapshot}, runner.Succeeded).Results())
-	equal(t, "calls", "ship ship work work", l.String())
+	rig.Equal(t, []any{o.Error.Code, len(o.Deferred)}, []any{llm.CodeQuota, 0})
+	rig.Equal(t, run(t, plan, runner.Request{Snapshot: o.Snapshot}, runner.Succeeded).Results(), []string{"done"})
+	rig.Equal(t, l.String(), "ship ship work work")
 }
 
 func TestCutCallOfAChildIsUncertainAndTheAgentCallIsNot(t *testing.T) {
@@ -166,9 +167,9 @@ func TestCutCallOfAChildIsUncertainAndTheAgentCallIsNot(t *testing.T) {
 	} {
 		plan := files{"main.yaml": with(sub("kid"), calls("kid {task: x}")), "kid.yaml": kid + c.limits}.Plan(t, hang(c.began))
 		res, _ := runner.Run(c.ctx, plan, start)
-		equal(t, "the end", []any{status, 1, "hang", snapshot.KindUncertain}, []any{res.Status, len(res.Deferred), res.Deferred[0].Name, res.Deferred[0].Kind})
+		rig.Equal(t, []any{res.Status, len(res.Deferred), res.Deferred[0].Name, res.Deferred[0].Kind}, []any{status, 1, "hang", snapshot.KindUncertain})
 		answers := runner.Answers{Calls: map[string]any{res.Deferred[0].ID: "it ran"}}
-		equal(t, "results", []string{"done"}, run(t, plan, runner.Request{Snapshot: res.Snapshot, Answers: answers}, runner.Succeeded).Results())
+		rig.Equal(t, run(t, plan, runner.Request{Snapshot: res.Snapshot, Answers: answers}, runner.Succeeded).Results(), []string{"done"})
 	}
 }
 
@@ -177,22 +178,22 @@ func TestChangedChildSpec(t *testing.T) {
 		file, content string
 		drifts        bool
 	}{
-		"a new input":       {"leaf.yaml", "inputs: {n: {default: 1}}\n" + layertest.Spec([]string{worker, "{type: prompt}"}, calls("work")), false},
+		"a new input":       {"leaf.yaml", "inputs: {n: {default: 1}}\n" + rig.Spec([]string{worker, "{type: prompt}"}, calls("work")), false},
 		"the waiting tool":  {"leaf.yaml", strings.Replace(tree()["leaf.yaml"], "confirm:", "description: new, confirm:", 1), true},
 		"a removed subtree": {"kid.yaml", with("{type: prompt}", calls("leaf")), true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := new(ledger)
 			path := tree().Write(t)
-			o := run(t, layertest.Load(t, path, l.tools()...), start, runner.Suspended)
+			o := run(t, rig.Load(t, path, l.tools()), start, runner.Suspended)
 			if err := os.WriteFile(filepath.Join(filepath.Dir(path), c.file), []byte(c.content), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			plan, req := layertest.Load(t, path, l.tools()...), approve(o.Snapshot, o.Deferred...)
+			plan, req := rig.Load(t, path, l.tools()), approve(o.Snapshot, o.Deferred...)
 			err := runner.Validate(plan, req)
-			equal(t, "drift", c.drifts, err != nil && runner.AsError(err).Code == runner.CodeSpecDrift)
+			rig.Equal(t, err != nil && runner.AsError(err).Code == runner.CodeSpecDrift, c.drifts)
 			req.AllowDrift = c.drifts
-			equal(t, "warnings", 1, len(run(t, plan, req, runner.Succeeded).Warnings))
+			rig.Equal(t, len(run(t, plan, req, runner.Succeeded).Warnings()), 1)
 		})
 	}
 }
@@ -223,7 +224,7 @@ func (j *journal) Finish(ctx context.Context, events []runner.Event, _ *snapshot
 func TestRecoveryFromEveryCommitRunsNoCallTwice(t *testing.T) {
 	for stop, stopped := 1, true; stopped; stop++ {
 		l := new(ledger)
-		plan := tree().Plan(t, l.tools()...)
+		plan := tree().Plan(t, l.tools())
 		req, left := runner.Request{Prompt: "go", Snapshot: snapshot.Start("s")}, stop
 		for stopped = false; ; {
 			j := &journal{left: left}
@@ -247,7 +248,7 @@ func TestRecoveryFromEveryCommitRunsNoCallTwice(t *testing.T) {
 				req.Answers.Approvals[call.ID] = runner.Approval{Approved: !slices.Contains(l.ids, call.ID)}
 			}
 		}
-		if equal(t, "calls", "ship ship work work", l.String()); !stopped && stop < 10 {
+		if rig.Equal(t, l.String(), "ship ship work work"); !stopped && stop < 10 {
 			t.Errorf("only %d commits were tried", stop)
 		}
 	}

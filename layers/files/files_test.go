@@ -14,24 +14,25 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/compose/compose/internal/tooltest"
+	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )
 
 var (
-	call   = tooltest.Call
-	expect = tooltest.Expect
+	call   = rig.Call
+	expect = rig.Match
 )
 
-func TestMain(m *testing.M) { tooltest.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // open starts a session whose workspace, dir, has the given files.
-func open(t *testing.T, files map[string]string) (s *tooltest.Session, dir string) {
-	dir = tooltest.Folder(t, files)
-	return tooltest.New(t, t.TempDir(), fmt.Sprintf("- {type: workspace, config: {root: %q}}", dir), "- type: files"), dir
+func open(t *testing.T, files map[string]string) (s *rig.Session, dir string) {
+	dir = rig.Folder(t, files)
+	return rig.StartIn(t, t.TempDir(), fmt.Sprintf("- {type: workspace, config: {root: %q}}", dir), "- type: files"), dir
 }
 
-func read(path string, pairs ...any) tooltest.Turn {
+func read(path string, pairs ...any) llmtest.Reply {
 	return call("file_read", append(pairs, "path", path)...)
 }
 
@@ -40,7 +41,7 @@ func TestRead(t *testing.T) {
 		"a.txt": "one\ntwo\nthree", "empty": "", "sub/b": "", "blob": "\x7fELF\x00\x01", "bitmap.txt": "BMW\n",
 		"long.txt": strings.Repeat("a line of text\n", 5000), "wide.txt": strings.Repeat("é", 2<<20) + "\nnext\n",
 	})
-	expect(t, s.Run(
+	expect(t, s.Use(
 		read("a.txt"), read("a.txt", "start_line", 2, "end_line", 2), read("a.txt", "start_line", 3, "end_line", 9),
 		read("a.txt", "start_line", 4), read("a.txt", "start_line", 3, "end_line", 2), read("empty"), read("blob"), read("bitmap.txt"),
 		read("missing"), read("a.txt/x"), read("."), read("long.txt"), read("wide.txt"), read("wide.txt", "start_line", 2),
@@ -69,9 +70,9 @@ func TestTextReadsAndEditsAlikeHoweverItIsSaved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, dir := open(t, map[string]string{"f": save("menu\ncafé\ntea\n")})
-			expect(t, s.Run(read("f"), call("file_grep", "pattern", "^café$"), call("file_edit", "path", "f", "old_text", "café\ntea", "new_text", "thé\nmilk\nwater")),
+			expect(t, s.Use(read("f"), call("file_grep", "pattern", "^café$"), call("file_edit", "path", "f", "old_text", "café\ntea", "new_text", "thé\nmilk\nwater")),
 				"1\tmenu\n2\tcafé\n3\ttea", "f:2:café", "Changed f at line 2.")
-			if got, want := tooltest.Read(dir, "f"), save("menu\nthé\nmilk\nwater\n"); got != want {
+			if got, want := rig.Read(dir, "f"), save("menu\nthé\nmilk\nwater\n"); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
@@ -80,9 +81,9 @@ func TestTextReadsAndEditsAlikeHoweverItIsSaved(t *testing.T) {
 
 func TestAnImageIsShownAsOne(t *testing.T) {
 	var picture bytes.Buffer
-	tooltest.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
+	rig.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
 	s, _ := open(t, map[string]string{"chart": picture.String(), "huge.png": picture.String() + strings.Repeat("x", 4<<20)})
-	expect(t, s.Run(read("chart"), read("huge.png")), "chart is an image (image/png).", "error: …scale it down")
+	expect(t, s.Use(read("chart"), read("huge.png")), "chart is an image (image/png).", "error: …scale it down")
 	if got := s.Result.Snapshot.Messages[2].Attachments; len(got) != 1 || !got[0].IsImage() || !bytes.Equal(got[0].Data, picture.Bytes()) {
 		t.Errorf("the attachments are %v", got)
 	}
@@ -105,11 +106,11 @@ func TestEdit(t *testing.T) {
 		{"\x01\x00\x00a", "a", "b", "", "error: …binary file"},
 	} {
 		s, dir := open(t, map[string]string{"f": c.content})
-		expect(t, s.Run(call("file_edit", "path", "f", "old_text", c.old, "new_text", c.with)), c.told)
+		expect(t, s.Use(call("file_edit", "path", "f", "old_text", c.old, "new_text", c.with)), c.told)
 		if c.want == "" {
 			c.want = c.content
 		}
-		if got := tooltest.Read(dir, "f"); got != c.want {
+		if got := rig.Read(dir, "f"); got != c.want {
 			t.Errorf("%q with %q for %q is %q", c.content, c.with, c.old, got)
 		}
 	}
@@ -117,17 +118,17 @@ func TestEdit(t *testing.T) {
 
 func TestEditsSideBySideAllHold(t *testing.T) {
 	s, dir := open(t, map[string]string{"f": "abcdefgh"})
-	var turn tooltest.Turn
+	var turn llmtest.Reply
 	for _, letter := range strings.Split("abcdefgh", "") {
-		turn = append(turn, call("file_edit", "path", "f", "old_text", letter, "new_text", strings.ToUpper(letter))...)
+		turn.Calls = append(turn.Calls, call("file_edit", "path", "f", "old_text", letter, "new_text", strings.ToUpper(letter)).Calls...)
 	}
-	if s.Run(turn); tooltest.Read(dir, "f") != "ABCDEFGH" {
-		t.Errorf("the file is %q", tooltest.Read(dir, "f"))
+	if s.Use(turn); rig.Read(dir, "f") != "ABCDEFGH" {
+		t.Errorf("the file is %q", rig.Read(dir, "f"))
 	}
 }
 
 func TestReadOnlyOffersOnlyReading(t *testing.T) {
-	s := tooltest.New(t, tooltest.Folder(t, nil), "- type: workspace", "- {type: files, config: {read_only: true}}")
+	s := rig.StartIn(t, rig.Folder(t, nil), "- type: workspace", "- {type: files, config: {read_only: true}}")
 	var names []string
 	for _, tool := range runner.Preview(s.Plan, nil).Tools {
 		names = append(names, tool.Name)
@@ -139,13 +140,13 @@ func TestReadOnlyOffersOnlyReading(t *testing.T) {
 
 func TestAnExportOutlivesItsWorkspaceAndItsRun(t *testing.T) {
 	for _, want := range []runner.Status{runner.Succeeded, runner.Failed, runner.Cancelled} {
-		s := tooltest.New(t, tooltest.Folder(t, nil), "- type: workspace", "- {type: files, config: {max_export_bytes: 10}}",
+		s := rig.StartIn(t, rig.Folder(t, nil), "- type: workspace", "- {type: files, config: {max_export_bytes: 10}}",
 			"on_exit: {default: delete}", "limits: {max_turns: 10}")
 		export := call("file_export", "path", "out/report.json")
-		write := func(content string) tooltest.Turn {
+		write := func(content string) llmtest.Reply {
 			return call("file_write", "path", "out/report.json", "content", content)
 		}
-		turns := []tooltest.Turn{
+		turns := []llmtest.Reply{
 			write("far too long"), export, write("[1]"), export, write("[1,2]"), export,
 			call("file_write", "path", "report.json", "content", "{}"), call("file_export", "path", "report.json"), write("changed"),
 		}
@@ -166,8 +167,8 @@ func TestAnExportOutlivesItsWorkspaceAndItsRun(t *testing.T) {
 		}
 		file := s.Result.Files[0]
 		listed := runner.File{Name: "report.json", MediaType: "application/json", Size: 5, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("[1,2]"))), Path: file.Path}
-		if diff := cmp.Diff(listed, file); diff != "" || tooltest.Read(file.Path) != "[1,2]" || !filepath.IsAbs(file.Path) {
-			t.Errorf("%s: the copy holds %q\n%s", want, tooltest.Read(file.Path), diff)
+		if diff := cmp.Diff(listed, file); diff != "" || rig.Read(file.Path) != "[1,2]" || !filepath.IsAbs(file.Path) {
+			t.Errorf("%s: the copy holds %q\n%s", want, rig.Read(file.Path), diff)
 		}
 	}
 }

@@ -13,17 +13,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
 
 var (
-	calls = layertest.Calls
+	calls = rig.Calls
 	start = runner.Request{Prompt: "go"}
 )
 
@@ -32,20 +30,13 @@ func fake(mode, keys string) string {
 	return `{type: mcp, config: {command: ["${env.SELF}"], env: {FAKE_MCP: ` + mode + "}, " + keys + "}}"
 }
 
-func files(layer string, turns ...string) layertest.Files {
-	return layertest.Files{"main.yaml": layertest.Spec([]string{layer}, turns...)}
+func files(layer string, turns ...string) rig.Files {
+	return rig.Files{"main.yaml": rig.Spec([]string{layer}, turns...)}
 }
 
-func succeed(t *testing.T, plan *compositor.Plan) layertest.Outcome {
+func succeed(t *testing.T, plan *compositor.Plan) *rig.Session {
 	t.Helper()
-	return layertest.Run(t, plan, start, runner.Succeeded)
-}
-
-func equal[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	return rig.Run(t, plan, start, runner.Succeeded)
 }
 
 func contains(t *testing.T, got string, wanted ...string) {
@@ -89,17 +80,17 @@ func tools(t *testing.T, plan *compositor.Plan) map[string]*runner.Tool {
 	for _, tool := range layers.Instance(plan.Layer("mcp")).Value.(runner.Toolset).Tools() {
 		byName[tool.Name] = tool
 	}
-	equal(t, "exit", nil, layers.Exit(t.Context()))
+	rig.Equal(t, layers.Exit(t.Context()), nil)
 	return byName
 }
 
 func TestListFollowsCursorsAndSkipsWhatIsUnusable(t *testing.T) {
 	plan := files(fake("noisy", ""), calls(`files.look/ahead {pattern: x, y1: 1}`, "files.look/ahead {pattern: a, b: a}")).Plan(t)
 	o := succeed(t, plan)
-	equal(t, "a lookahead", `{"pattern":"x","y1":1}`, o.Results()[0])
+	rig.Equal(t, o.Results()[0], `{"pattern":"x","y1":1}`)
 	contains(t, o.Results()[1], "its arguments are invalid")
-	equal(t, "warnings", 3, len(o.Warnings))
-	contains(t, strings.Join(o.Warnings, "\n"), `layer "mcp": the tool "broken" is left out: its schema is invalid`, `"list" is left out`, "it has no name")
+	rig.Equal(t, len(o.Warnings()), 3)
+	contains(t, strings.Join(o.Warnings(), "\n"), `layer "mcp": the tool "broken" is left out: its schema is invalid`, `"list" is left out`, "it has no name")
 
 	first, idempotent := tools(t, plan), map[string]bool{}
 	for name, tool := range tools(t, plan) {
@@ -108,19 +99,19 @@ func TestListFollowsCursorsAndSkipsWhatIsUnusable(t *testing.T) {
 		}
 	}
 	want := map[string]bool{"pid": true, "echo": true, "reply": false, "die": false, "hang": false, "huge": false, "files.look/ahead": false}
-	equal(t, "idempotent", want, idempotent)
-	equal(t, "a schema", `{"type":"object","properties":{"z":{},"n":{"maximum":9007199254740993}}}`, string(first["echo"].Parameters))
+	rig.Equal(t, idempotent, want)
+	rig.Equal(t, string(first["echo"].Parameters), `{"type":"object","properties":{"z":{},"n":{"maximum":9007199254740993}}}`)
 }
 
 func TestAllowAndPrefix(t *testing.T) {
 	plan := files(fake("plain", `allow: ["e*", hange, "files*"], prefix: x_`), calls("x_echo {a: 1}", "x_die", "die", "echo")).Plan(t)
 	o := succeed(t, plan)
-	equal(t, "allowed", `{"a":1}`, o.Results()[0])
+	rig.Equal(t, o.Results()[0], `{"a":1}`)
 	for _, got := range o.Results()[1:] {
 		contains(t, got, "error: There is no tool")
 	}
-	equal(t, "offered", 2, len(tools(t, plan)))
-	equal(t, "warnings", []string{`layer "mcp": allow: the server has no tool "hange"; did you mean "hang"?`}, o.Warnings)
+	rig.Equal(t, len(tools(t, plan)), 2)
+	rig.Equal(t, o.Warnings(), []string{`layer "mcp": allow: the server has no tool "hange"; did you mean "hang"?`})
 }
 
 // checkResults holds the fake server to the same results over either transport.
@@ -146,8 +137,8 @@ func checkResults(t *testing.T, layer string) {
 	o := succeed(t, files(layer, calls(asked...)).Plan(t))
 	results := o.Snapshot.Messages[2:]
 	want[len(want)-1] = (&runner.Call{Session: o.Session, SessionUID: o.Snapshot.UID, ID: results[len(want)-1].CallID}).Key()
-	equal(t, "results", want, o.Results())
-	equal(t, "the image", []llm.Attachment{{Name: "image-1", MediaType: "image/png", Data: []byte("hi")}}, results[len(want)-2].Attachments)
+	rig.Equal(t, o.Results(), want)
+	rig.Equal(t, results[len(want)-2].Attachments, []llm.Attachment{{Name: "image-1", MediaType: "image/png", Data: []byte("hi")}})
 }
 
 func TestResults(t *testing.T) { checkResults(t, fake("plain", "")) }
@@ -158,35 +149,35 @@ func TestDeathInMidCall(t *testing.T) {
 	got := succeed(t, plan).Results()
 	contains(t, got[0], "error: the call got no reply, and it may have taken effect", "exit status 9", "out of memory")
 	contains(t, got[2], "it may have taken effect", "more than 16 MiB")
-	equal(t, "the calls after", []string{"{}", "{}"}, []string{got[1], got[3]})
-	equal(t, "close", nil, plan.Close())
+	rig.Equal(t, []string{got[1], got[3]}, []string{"{}", "{}"})
+	rig.Equal(t, plan.Close(), nil)
 	for _, pid := range started(plan) { // the servers, and their children that held the pipe
 		awaitEnd(t, pid)
 	}
 }
 
 func TestApprovedCallThatIsLostBecomesUncertain(t *testing.T) {
-	plan := layertest.Files{"main.yaml": layertest.Spec([]string{fake("plain", ""), "{type: policy, config: {rules: [{tools: die, action: confirm}]}}"}, calls("die"))}.Plan(t)
-	o := layertest.Run(t, plan, start, runner.Suspended)
+	plan := rig.Files{"main.yaml": rig.Spec([]string{fake("plain", ""), "{type: policy, config: {rules: [{tools: die, action: confirm}]}}"}, calls("die"))}.Plan(t)
+	o := rig.Run(t, plan, start, runner.Suspended)
 	answers := runner.Answers{Approvals: map[string]runner.Approval{o.Deferred[0].ID: {Approved: true}}}
-	o = layertest.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Suspended)
-	equal(t, "kind and starts", []any{snapshot.KindUncertain, 1}, []any{o.Deferred[0].Kind, len(started(plan))})
+	o = rig.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Suspended)
+	rig.Equal(t, []any{o.Deferred[0].Kind, len(started(plan))}, []any{snapshot.KindUncertain, 1})
 }
 
 func TestTimeoutKeepsTheServer(t *testing.T) {
 	t.Parallel()
 	plan := files(fake("plain", "timeout: 500ms"), calls("hang"), calls("echo")).Plan(t)
-	equal(t, "results", []string{"error: the tool timed out after 500ms; it may have taken effect", "{}"}, succeed(t, plan).Results())
-	equal(t, "starts", 1, len(started(plan)))
+	rig.Equal(t, succeed(t, plan).Results(), []string{"error: the tool timed out after 500ms; it may have taken effect", "{}"})
+	rig.Equal(t, len(started(plan)), 1)
 }
 
 func TestServerThatHangsFailsOneRunAndIsReplaced(t *testing.T) {
 	t.Parallel()
 	plan := files(fake("freezing", "timeout: 100ms, start_timeout: 2s"), calls("hang")).Plan(t)
 	succeed(t, plan)
-	contains(t, layertest.Run(t, plan, start, runner.Failed).Error.Message, "did not list its tools: no answer within the start_timeout")
+	contains(t, rig.Run(t, plan, start, runner.Failed).Error.Message, "did not list its tools: no answer within the start_timeout")
 	succeed(t, plan)
-	equal(t, "starts", 2, len(started(plan)))
+	rig.Equal(t, len(started(plan)), 2)
 }
 
 func TestServerThatDoesNotStartFailsTheRun(t *testing.T) {
@@ -196,9 +187,9 @@ func TestServerThatDoesNotStartFailsTheRun(t *testing.T) {
 		fake("mute", "start_timeout: 50ms"):             {"no answer within the start_timeout of 50ms"},
 		"{type: mcp, config: {command: [./not-there]}}": {"not-there"},
 	} {
-		o := layertest.Run(t, files(layer).Plan(t), start, runner.Failed)
+		o := rig.Run(t, files(layer).Plan(t), start, runner.Failed)
 		contains(t, o.Error.Message, append(want, `layer "mcp": the MCP server did not start`)...)
-		equal(t, "code, requests and brevity", []any{runner.CodeLayerError, 0, true}, []any{o.Error.Code, o.Usage.Requests, len(o.Error.Message) < 3000})
+		rig.Equal(t, []any{o.Error.Code, o.Usage.Requests, len(o.Error.Message) < 3000}, []any{runner.CodeLayerError, 0, true})
 	}
 }
 
@@ -208,7 +199,7 @@ func TestCancelDoesNotWaitForAStart(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	res, _ := runner.Run(ctx, plan, start)
-	equal(t, "status", runner.Cancelled, res.Status)
+	rig.Equal(t, res.Status, runner.Cancelled)
 }
 
 func TestServersStartSideBySide(t *testing.T) {
@@ -216,8 +207,8 @@ func TestServersStartSideBySide(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} { // none answers until all three run
 		layers = append(layers, "{name: "+name+", "+fake("meet", "start_timeout: 20s, prefix: "+name)[1:])
 	}
-	plan := layertest.Files{"main.yaml": layertest.Spec(layers, calls("aecho", "becho", "cecho"))}.Plan(t)
-	equal(t, "results", []string{"{}", "{}", "{}"}, succeed(t, plan).Results())
+	plan := rig.Files{"main.yaml": rig.Spec(layers, calls("aecho", "becho", "cecho"))}.Plan(t)
+	rig.Equal(t, succeed(t, plan).Results(), []string{"{}", "{}", "{}"})
 }
 
 func TestRunsShareAServerAndOutliveIt(t *testing.T) {
@@ -231,25 +222,25 @@ func TestRunsShareAServerAndOutliveIt(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	equal(t, "starts", 1, len(started(plan)))
+	rig.Equal(t, len(started(plan)), 1)
 
 	pid, _ := strconv.Atoi(started(plan)[0])
 	process, _ := os.FindProcess(pid)
-	equal(t, "kill", nil, process.Kill())
+	rig.Equal(t, process.Kill(), nil)
 	got := succeed(t, plan).Results()
-	equal(t, "the new server", []string{started(plan)[1] + " "}, got)
+	rig.Equal(t, got, []string{started(plan)[1] + " "})
 }
 
 func TestContextChoosesTheServerAndIdleOnesAreBounded(t *testing.T) {
 	layers := []string{fake(`plain, WHO: "${context.user}"`, "max_idle: 2"), `{type: context, config: {values: {user: "${inputs.user}"}}}`}
-	plan := layertest.Files{"main.yaml": "inputs: {user: {}}\n" + layertest.Spec(layers, calls("pid"))}.Plan(t)
+	plan := rig.Files{"main.yaml": "inputs: {user: {}}\n" + rig.Spec(layers, calls("pid"))}.Plan(t)
 	var got []string
 	for _, user := range []string{"a", "b", "a", "c", "a", "b"} {
-		o := layertest.Run(t, plan, runner.Request{Prompt: "go", Inputs: map[string]any{"user": user}}, runner.Succeeded)
+		o := rig.Run(t, plan, runner.Request{Prompt: "go", Inputs: map[string]any{"user": user}}, runner.Succeeded)
 		pid, who, _ := strings.Cut(o.Results()[0], " ")
 		got = append(got, fmt.Sprint(who, slices.Index(started(plan), pid)))
 	}
-	equal(t, "servers", []string{"a0", "b1", "a0", "c2", "a0", "b3"}, got)
+	rig.Equal(t, got, []string{"a0", "b1", "a0", "c2", "a0", "b3"})
 	awaitEnd(t, started(plan)[1])
 	awaitEnd(t, started(plan)[2])
 }
@@ -269,7 +260,7 @@ func TestWrongSpecs(t *testing.T) {
 		`command: [go], allow: "["`:                "is not a valid glob",
 	} {
 		layers := []string{"{type: mcp, config: {" + config + "}}", "{type: context, config: {values: {user: u}}}"}
-		contains(t, layertest.Files{"main.yaml": layertest.Spec(layers)}.Problems(t), "main.yaml:2:", want)
+		contains(t, rig.Files{"main.yaml": rig.Spec(layers)}.Problems(t), "main.yaml:2:", want)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/compose/compose/internal/need"
 	"github.com/compose/compose/internal/proc"
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/runner"
 )
 
@@ -21,16 +21,16 @@ func TestFilesystemServerRunsTheExample(t *testing.T) {
 	need.Program(t, "mcp-server-filesystem")
 	dir := t.TempDir()
 	t.Setenv("NOTES", dir)
-	plan := layertest.Load(t, "../../examples/compositions/mcp.yaml")
-	o := layertest.Run(t, plan, runner.Request{}, runner.Suspended)
-	equal(t, "waiting", "notes_write_file", o.Deferred[0].Name)
+	plan := rig.Load(t, "../../examples/compositions/mcp.yaml")
+	o := rig.Run(t, plan, runner.Request{}, runner.Suspended)
+	rig.Equal(t, o.Deferred[0].Name, "notes_write_file")
 	answers := runner.Answers{Approvals: map[string]runner.Approval{o.Deferred[0].ID: {Approved: true}}}
-	o = layertest.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Succeeded)
+	o = rig.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Succeeded)
 	written, _ := os.ReadFile(filepath.Join(dir, "shopping.txt"))
-	equal(t, "the file, and as it was read", []string{"Oat milk", "Oat milk"}, []string{string(written), o.Results()[2]})
-	equal(t, "warnings", nil, o.Warnings)
+	rig.Equal(t, []string{string(written), o.Results()[1]}, []string{"Oat milk", "Oat milk"})
+	rig.Equal(t, o.Warnings(), nil)
 	listed := tools(t, plan)
-	equal(t, "tools", []any{3, true}, []any{len(listed), listed["notes_read_text_file"].Idempotent})
+	rig.Equal(t, []any{len(listed), listed["notes_read_text_file"].Idempotent}, []any{3, true})
 }
 
 func checkEverything(t *testing.T, layer string, between func()) {
@@ -41,8 +41,8 @@ func checkEverything(t *testing.T, layer string, between func()) {
 			contains(t, o.Results()[i], want)
 		}
 		image := o.Snapshot.Messages[4].Attachments[0]
-		equal(t, "a PNG", true, image.MediaType == "image/png" && bytes.HasPrefix(image.Data, []byte("\x89PNG")))
-		equal(t, "warnings", nil, o.Warnings)
+		rig.Equal(t, image.MediaType == "image/png" && bytes.HasPrefix(image.Data, []byte("\x89PNG")), true)
+		rig.Equal(t, o.Warnings(), nil)
 		between()
 		between = func() {}
 	}
@@ -53,7 +53,7 @@ func TestEverythingServerOverStdio(t *testing.T) {
 	t.Setenv("UNRELATED", "not-for-servers")
 	checkEverything(t, "{type: mcp, config: {command: [mcp-server-everything, stdio]}}", func() {})
 	env := succeed(t, files("{type: mcp, config: {command: [mcp-server-everything], env: {OWN: given}}}", calls("get-env")).Plan(t)).Results()[0]
-	equal(t, "its own variable, and another", []bool{true, false}, []bool{strings.Contains(env, "given"), strings.Contains(env, "not-for-servers")})
+	rig.Equal(t, []bool{strings.Contains(env, "given"), strings.Contains(env, "not-for-servers")}, []bool{true, false})
 }
 
 func TestEverythingServerOverHTTPAcrossARestart(t *testing.T) {

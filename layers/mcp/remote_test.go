@@ -13,7 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/runner"
 )
 
@@ -67,19 +67,19 @@ func TestOnlyACallThatNeverArrivedIsRepeated(t *testing.T) {
 	serve(t, s.serve)
 	plan := files(remote, calls("pid"), calls("echo"), calls("hang"), calls("die"), calls("echo"), calls("huge"), calls("echo")).Plan(t)
 	got := succeed(t, plan).Results()
-	equal(t, "results", []string{"{}", "error: the call failed: HTTP 429 Too Many Requests: later", "{}", "{}"}, []string{got[1], got[2], got[4], got[6]})
+	rig.Equal(t, []string{got[1], got[2], got[4], got[6]}, []string{"{}", "error: the call failed: HTTP 429 Too Many Requests: later", "{}", "{}"})
 	contains(t, got[3], "it may have taken effect")
 	contains(t, got[5], "it may have taken effect")
-	equal(t, "calls of die", 1, s.deaths.Load())
+	rig.Equal(t, s.deaths.Load(), 1)
 	before := s.deletes.Load()
-	equal(t, "close", nil, plan.Close())
-	equal(t, "sessions ended by the plan", 1, s.deletes.Load()-before)
+	rig.Equal(t, plan.Close(), nil)
+	rig.Equal(t, s.deletes.Load()-before, 1)
 }
 
 func TestAddressThatDoesNotAnswerFailsTheRun(t *testing.T) {
 	check := func(want string) {
 		t.Helper()
-		o := layertest.Run(t, files(remote).Plan(t), start, runner.Failed)
+		o := rig.Run(t, files(remote).Plan(t), start, runner.Failed)
 		if contains(t, o.Error.Message, "did not start", want); strings.Contains(o.Error.Message, "key=") {
 			t.Errorf("the URL's query is in %q", o.Error.Message)
 		}
@@ -113,6 +113,6 @@ func TestServerOfTheProtocolWithNoHandshake(t *testing.T) {
 	})
 	plan := files(remote, calls("greet {Name: you}")).Plan(t)
 	for range 2 {
-		equal(t, "results", []string{"hello you"}, succeed(t, plan).Results())
+		rig.Equal(t, succeed(t, plan).Results(), []string{"hello you"})
 	}
 }

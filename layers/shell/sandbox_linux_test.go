@@ -15,51 +15,52 @@ import (
 	"testing"
 	"time"
 
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/internal/sqlitedb"
-	"github.com/compose/compose/internal/tooltest"
+	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
 
 // Each way out is also tried without the sandbox, to show that it is one.
 func TestAScriptCannotLeaveTheSandbox(t *testing.T) {
-	tooltest.NeedSandbox(t)
+	rig.NeedSandbox(t)
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
 	defer server.Close()
 	connect := fmt.Sprintf(`exec 3<>/dev/tcp/%s && printf 'GET / HTTP/1.0\r\n\r\n' >&3 && head -1 <&3`, strings.Replace(server.Listener.Addr().String(), ":", "/", 1))
 
 	for _, config := range []string{"sandbox: off", "sandbox: required", "network: true"} {
-		dir := tooltest.Folder(t, map[string]string{"outside.txt": "private", "home/.profile": "private", "work/inside.txt": ""})
+		dir := rig.Folder(t, map[string]string{"outside.txt": "private", "home/.profile": "private", "work/inside.txt": ""})
 		t.Setenv("HOME", filepath.Join(dir, "home"))
 		requests.Store(0)
-		s := tooltest.New(t, dir, "- {type: workspace, config: {root: work, "+config+"}}", shell)
-		got := s.Run(
+		s := rig.StartIn(t, dir, "- {type: workspace, config: {root: work, "+config+"}}", shell)
+		got := s.Use(
 			script("cat ../outside.txt"), script("ln -s "+dir+"/outside.txt link && cat link"), script("cat ~/.profile "+dir+"/home/.profile"),
 			script("echo changed > ../outside.txt; echo new > ../new.txt; echo new > inside.txt"), script(connect),
 		)
 		open := config == "sandbox: off"
 		for what, happened := range map[string]bool{
 			"read outside": strings.Contains(got[0], "private"), "read through a link": strings.Contains(got[1], "private"),
-			"read the home": strings.Contains(got[2], "private"), "changed a file outside": tooltest.Read(dir, "outside.txt") != "private",
-			"made a file outside": tooltest.Read(dir, "new.txt") != "",
+			"read the home": strings.Contains(got[2], "private"), "changed a file outside": rig.Read(dir, "outside.txt") != "private",
+			"made a file outside": rig.Read(dir, "new.txt") != "",
 		} {
 			if happened != open {
 				t.Errorf("%s: %s: %t", config, what, happened)
 			}
 		}
-		if reached := requests.Load() > 0; reached != (config != "sandbox: required") || tooltest.Read(dir, "work/inside.txt") != "new\n" {
+		if reached := requests.Load() > 0; reached != (config != "sandbox: required") || rig.Read(dir, "work/inside.txt") != "new\n" {
 			t.Errorf("%s: reached the server: %t; %q", config, reached, got)
 		}
 	}
 }
 
 func TestWhatAScriptFindsInTheSandbox(t *testing.T) {
-	tooltest.NeedSandbox(t)
-	dir := tooltest.Folder(t, map[string]string{"data/a.txt": "shared", "work/vendor/b.txt": "vendored"})
-	tooltest.Must(t, os.Symlink("data", filepath.Join(dir, "alias")))
-	s := tooltest.New(t, dir, "- {type: workspace, config: {root: work, readable: [alias, work/vendor]}}", shell)
-	expect(t, s.Run(
+	rig.NeedSandbox(t)
+	dir := rig.Folder(t, map[string]string{"data/a.txt": "shared", "work/vendor/b.txt": "vendored"})
+	rig.Must(t, os.Symlink("data", filepath.Join(dir, "alias")))
+	s := rig.StartIn(t, dir, "- {type: workspace, config: {root: work, readable: [alias, work/vendor]}}", shell)
+	expect(t, s.Use(
 		script("grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status"),
 		script("for d in / /usr /etc ../data vendor; do test -w $d && echo $d is writable; done; test -e /etc/shadow"),
 		script("cat ../alias/a.txt ../data/a.txt vendor/b.txt"),
@@ -75,31 +76,31 @@ func TestWhatAScriptFindsInTheSandbox(t *testing.T) {
 }
 
 func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
-	tooltest.NeedSandbox(t)
-	dir := tooltest.Folder(t, map[string]string{
+	rig.NeedSandbox(t)
+	dir := rig.Folder(t, map[string]string{
 		"specs/deep/prompt.md": "Be brief.", "state/session.json": "{}", ".git/config": "[core]", ".git/hooks/pre-commit": "true",
 	})
 	store, held := filepath.Join(dir, "state/runs.db"), filepath.Join(dir, "state/session.json")
 	db, err := sqlitedb.Open(t.Context(), store, sqlitedb.Durable)
-	tooltest.Must(t, err)
+	rig.Must(t, err)
 	defer db.Close()
 	_, err = db.Exec("create table t as select 'confidential' as x")
-	tooltest.Must(t, err)
+	rig.Must(t, err)
 	file, err := snapshot.OpenFile(held)
-	tooltest.Must(t, err)
+	rig.Must(t, err)
 	defer file.Close()
 
-	s := tooltest.New(t, filepath.Join(dir, "specs/deep"), "- {type: prompt, config: {system_file: prompt.md}}",
+	s := rig.StartIn(t, filepath.Join(dir, "specs/deep"), "- {type: prompt, config: {system_file: prompt.md}}",
 		"- {type: workspace, config: {root: ../..}}", shell, "- type: files")
 	s.Request.Protected = []string{store, held, filepath.Join(dir, "later.json")}
 	files := strings.Fields(`specs/deep/agent.yaml specs/deep/prompt.md state/session.json state/session.json.lock later.json
 		state/runs.db state/runs.db-wal state/runs.db-shm state/runs.db-journal .git/config .git/hooks/pre-commit .git/hooks/new`)
 	before := map[string]string{}
 	for _, name := range files {
-		before[name] = tooltest.Read(dir, name)
+		before[name] = rig.Read(dir, name)
 	}
 	for _, name := range files {
-		expect(t, s.Run(
+		expect(t, s.Use(
 			call("file_write", "path", name, "content", "x"),
 			script(fmt.Sprintf(`f=%s; exec 2>/dev/null
 				echo x >> $f && echo appended; echo x > other && mv -f other $f && echo replaced
@@ -107,11 +108,11 @@ func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
 				ln -sfn $f soft; d=$(dirname $f); until [ $d = . ]; do mv $d moved && echo moved $d; d=$(dirname $d); done`, name)),
 			call("file_write", "path", "soft", "content", "x"),
 		), "error: …it is protected", "exit code …\n(no new output)", "error: …it is protected")
-		if tooltest.Read(dir, name) != before[name] {
+		if rig.Read(dir, name) != before[name] {
 			t.Errorf("%s has changed", name)
 		}
 	}
-	expect(t, s.Run(
+	expect(t, s.Use(
 		script("grep -rls confidential .; echo fine > specs/deep/new.txt && cat specs/deep/new.txt specs/deep/prompt.md"),
 		call("file_grep", "pattern", "confidential"), call("file_read", "path", "state/runs.db-wal"),
 	), "exit code 0\nfine\nBe brief.", "(no line matches)", "error: …it is protected")
@@ -119,31 +120,31 @@ func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
 		t.Error("a stand-in for a missing file was left behind")
 	}
 	_, err = db.Exec("insert into t values (1)")
-	tooltest.Must(t, err)
+	rig.Must(t, err)
 }
 
 func TestASpecBehindALinkInTheWorkspace(t *testing.T) {
-	tooltest.NeedSandbox(t)
-	dir := tooltest.Folder(t, map[string]string{"real/x": "", "links/x": ""})
-	tooltest.Must(t, os.Symlink("../real", filepath.Join(dir, "links/deep")))
-	tooltest.Must(t, os.Symlink("real", filepath.Join(dir, "top")))
+	rig.NeedSandbox(t)
+	dir := rig.Folder(t, map[string]string{"real/x": "", "links/x": ""})
+	rig.Must(t, os.Symlink("../real", filepath.Join(dir, "links/deep")))
+	rig.Must(t, os.Symlink("real", filepath.Join(dir, "top")))
 	root := "- {type: workspace, config: {root: " + dir + "}}"
-	expect(t, tooltest.New(t, filepath.Join(dir, "links/deep"), root, shell).Run(script("rm links/deep || mv links moved")), "exit code 1\n…")
-	expect(t, tooltest.New(t, filepath.Join(dir, "top"), root, shell).Run(script("true")), "error: …could replace the link…by its real path…")
+	expect(t, rig.StartIn(t, filepath.Join(dir, "links/deep"), root, shell).Use(script("rm links/deep || mv links moved")), "exit code 1\n…")
+	expect(t, rig.StartIn(t, filepath.Join(dir, "top"), root, shell).Use(script("true")), "error: …could replace the link…by its real path…")
 }
 
 func TestWithNoSandboxAShellIsRefused(t *testing.T) {
-	dir := tooltest.Folder(t, map[string]string{"broken/bwrap": "#!/bin/sh\necho 'No permissions to create new namespace' >&2; exit 1\n"})
+	dir := rig.Folder(t, map[string]string{"broken/bwrap": "#!/bin/sh\necho 'No permissions to create new namespace' >&2; exit 1\n"})
 	path := filepath.Join(dir, "agent.yaml")
 	for folder, want := range map[string]string{"none": "install the package bubblewrap", "broken": "No permissions to create"} {
 		t.Setenv("PATH", filepath.Join(dir, folder))
 		for _, user := range []string{shell, "- {type: tools, deps: {workspace: workspace}, config: {tools: [{name: t, command: [/bin/true]}]}}"} {
-			_, err := tooltest.Resolve(path, sandboxed, user)
+			_, err := rig.ResolveAt(path, sandboxed, user)
 			expect(t, []string{fmt.Sprint(err)}, "…agent.yaml:5:…"+want+`…"sandbox: off"…`)
-			_, err = tooltest.Resolve(path, unconfined, user)
-			tooltest.Must(t, err)
+			_, err = rig.ResolveAt(path, unconfined, user)
+			rig.Must(t, err)
 		}
-		expect(t, tooltest.New(t, dir, sandboxed, "- type: files").Run(call("file_write", "path", "a", "content", "b")), "Wrote…")
+		expect(t, rig.StartIn(t, dir, sandboxed, "- type: files").Use(call("file_write", "path", "a", "content", "b")), "Wrote…")
 	}
 }
 
@@ -157,7 +158,7 @@ func newMark() string { return fmt.Sprintf("600.%d", rand.Int32()) }
 func countProcesses(match func(cmdline string) bool) (n int) {
 	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, path := range paths {
-		if match(tooltest.Read(path)) {
+		if match(rig.Read(path)) {
 			n++
 		}
 	}
@@ -182,12 +183,12 @@ func awaitSleepers(t *testing.T, mark string, want int) {
 }
 
 func TestNoProcessOutlivesItsRun(t *testing.T) {
-	tooltest.NeedSandbox(t)
+	rig.NeedSandbox(t)
 	for status, limit := range map[runner.Status]string{runner.Succeeded: "0", runner.Cancelled: "0", runner.Failed: "1s"} {
 		mark := newMark()
-		s := tooltest.New(t, tooltest.Folder(t, nil), sandboxed, shell, "limits: {timeout: "+limit+"}")
+		s := rig.StartIn(t, rig.Folder(t, nil), sandboxed, shell, "limits: {timeout: "+limit+"}")
 		ctx, cancel := context.WithCancel(t.Context())
-		turns := []tooltest.Turn{script(sleepers(mark), "timeout", 0.001), call("shell_wait", "job", 1)}
+		turns := []llmtest.Reply{script(sleepers(mark), "timeout", 0.001), call("shell_wait", "job", 1)}
 		if status == runner.Succeeded {
 			turns = turns[:1]
 		}
@@ -207,39 +208,39 @@ func TestNoProcessOutlivesItsRun(t *testing.T) {
 
 // The key has to be there when a process starts, to show in its /proc/PID/environ.
 func TestOurOwnDeathEndsScriptsAndOurKeyIsUnseen(t *testing.T) {
-	tooltest.NeedSandbox(t)
+	rig.NeedSandbox(t)
 	if dir := os.Getenv("TEST_CHILD_DIR"); dir != "" {
-		tooltest.New(t, dir, "- {type: workspace, config: {root: .}}", shell).Run(
+		rig.StartIn(t, dir, "- {type: workspace, config: {root: .}}", shell).Use(
 			script("{ env; cat /proc/[0-9]*/environ; } > seen; " + sleepers(os.Getenv("TEST_MARK"))))
 		return
 	}
-	dir, mark := tooltest.Folder(t, nil), newMark()
+	dir, mark := rig.Folder(t, nil), newMark()
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), "TEST_CHILD_DIR="+dir, "TEST_MARK="+mark, "OPENAI_API_KEY=sk-made-up-for-this-test")
-	tooltest.Must(t, child.Start())
+	rig.Must(t, child.Start())
 	awaitSleepers(t, mark, 3)
-	tooltest.Must(t, child.Process.Kill())
+	rig.Must(t, child.Process.Kill())
 	_ = child.Wait()
 	awaitSleepers(t, mark, 0)
-	if seen := tooltest.Read(dir, "seen"); !strings.Contains(seen, "\x00PATH=") && !strings.Contains(seen, "\nPATH=") || strings.Contains(seen, "sk-made-up") {
+	if seen := rig.Read(dir, "seen"); !strings.Contains(seen, "\x00PATH=") && !strings.Contains(seen, "\nPATH=") || strings.Contains(seen, "sk-made-up") {
 		t.Errorf("the script saw %q", seen)
 	}
 }
 
 // A sandbox takes some milliseconds to set up, and our death may fall in them.
 func TestDeathAtAnyMomentLeavesNothing(t *testing.T) {
-	tooltest.NeedSandbox(t)
+	rig.NeedSandbox(t)
 	if dir := os.Getenv("TEST_CHILD_DIR"); dir != "" {
-		s := tooltest.New(t, dir, os.Getenv("TEST_WORKSPACE"), shell)
+		s := rig.StartIn(t, dir, os.Getenv("TEST_WORKSPACE"), shell)
 		s.Request.OnEvent = func(e runner.Event) {
 			if _, ok := e.Data.(*runner.ToolStarted); ok {
 				fmt.Println("started")
 			}
 		}
-		s.Run(script("sleep " + os.Getenv("TEST_MARK") + " & wait"))
+		s.Use(script("sleep " + os.Getenv("TEST_MARK") + " & wait"))
 		return
 	}
-	dir, mark := tooltest.Folder(t, nil), newMark()
+	dir, mark := rig.Folder(t, nil), newMark()
 	for delay := range 21 {
 		workspace := sandboxed
 		if delay == 20 {
@@ -248,13 +249,13 @@ func TestDeathAtAnyMomentLeavesNothing(t *testing.T) {
 		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), "TMPDIR="+dir, "TEST_CHILD_DIR="+dir, "TEST_MARK="+mark, "TEST_WORKSPACE="+workspace)
 		output, err := child.StdoutPipe()
-		tooltest.Must(t, err)
-		tooltest.Must(t, child.Start())
+		rig.Must(t, err)
+		rig.Must(t, child.Start())
 		if _, _ = output.Read(make([]byte, 1)); workspace == unconfined {
 			awaitSleepers(t, mark, 1)
 		}
 		time.Sleep(time.Duration(delay) * time.Millisecond)
-		tooltest.Must(t, child.Process.Kill())
+		rig.Must(t, child.Process.Kill())
 		_ = child.Wait()
 	}
 	await(t, "processes with the mark", 0, func() int {
@@ -263,13 +264,13 @@ func TestDeathAtAnyMomentLeavesNothing(t *testing.T) {
 }
 
 func TestAFolderSwappedForALinkDoesNotSteerAWrite(t *testing.T) {
-	tooltest.NeedSandbox(t)
-	dir := tooltest.Folder(t, nil)
-	s := tooltest.New(t, dir, "- {type: workspace, config: {root: .}}", shell, "- type: files", "limits: {max_turns: 400}")
-	before := tooltest.Read(dir, "agent.yaml")
-	turns := []tooltest.Turn{script("while :; do mkdir d; ln -s . l; rm -r d; mv -T l d; rm -rf d l; done 2>&-", "timeout", 0.1)}
-	got := s.Run(append(turns, slices.Repeat([]tooltest.Turn{call("file_write", "path", "d/agent.yaml", "content", "x")}, 150)...)...)
-	if tooltest.Read(dir, "agent.yaml") != before {
+	rig.NeedSandbox(t)
+	dir := rig.Folder(t, nil)
+	s := rig.StartIn(t, dir, "- {type: workspace, config: {root: .}}", shell, "- type: files", "limits: {max_turns: 400}")
+	before := rig.Read(dir, "agent.yaml")
+	turns := []llmtest.Reply{script("while :; do mkdir d; ln -s . l; rm -r d; mv -T l d; rm -rf d l; done 2>&-", "timeout", 0.1)}
+	got := s.Use(append(turns, slices.Repeat([]llmtest.Reply{call("file_write", "path", "d/agent.yaml", "content", "x")}, 150)...)...)
+	if rig.Read(dir, "agent.yaml") != before {
 		t.Errorf("the spec was changed: %q", slices.Compact(got))
 	}
 }
@@ -277,23 +278,23 @@ func TestAFolderSwappedForALinkDoesNotSteerAWrite(t *testing.T) {
 // BenchmarkOutput reports how far the peak of resident memory rises while a
 // script prints 1 GB.
 func BenchmarkOutput(b *testing.B) {
-	tooltest.NeedSandbox(b)
+	rig.NeedSandbox(b)
 	b.Setenv("TEST_TOKEN", "tok-0123456789abcdef")
 	kilobytes := func(field string) (n float64) {
-		_, rest, _ := strings.Cut(tooltest.Read("/proc/self/status"), field+":")
+		_, rest, _ := strings.Cut(rig.Read("/proc/self/status"), field+":")
 		_, err := fmt.Sscan(rest, &n)
-		tooltest.Must(b, err)
+		rig.Must(b, err)
 		return n
 	}
 	for _, config := range [][2]string{{"plain", "{}"}, {"redacted", `{secrets: TEST_TOKEN, redact: 'key_\d+'}`}} {
 		b.Run(config[0], func(b *testing.B) {
-			s := tooltest.New(b, tooltest.Folder(b, nil), sandboxed, "- {type: shell, config: "+config[1]+"}")
-			s.Run(script("true"))
-			tooltest.Must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // resets the peak
+			s := rig.StartIn(b, rig.Folder(b, nil), sandboxed, "- {type: shell, config: "+config[1]+"}")
+			s.Use(script("true"))
+			rig.Must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // resets the peak
 			before := kilobytes("VmRSS")
 			b.SetBytes(1e9)
 			for b.Loop() {
-				expect(b, s.Run(script("yes "+strings.Repeat("word-", 16)+" | head -c 1000000000", "timeout", 300)), "exit code 0…of 1000000000 bytes…")
+				expect(b, s.Use(script("yes "+strings.Repeat("word-", 16)+" | head -c 1000000000", "timeout", 300)), "exit code 0…of 1000000000 bytes…")
 			}
 			b.ReportMetric((kilobytes("VmHWM")-before)/1000, "peak-MB")
 		})

@@ -12,13 +12,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/tooltest"
+	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/llm/llmtest"
 )
 
 var (
-	call   = tooltest.Call
-	script = tooltest.Script
-	expect = tooltest.Expect
+	call   = rig.Call
+	expect = rig.Match
 )
 
 const (
@@ -27,27 +27,31 @@ const (
 	shell      = "- type: shell"
 )
 
-func TestMain(m *testing.M) { tooltest.Main(m) }
+func script(source string, pairs ...any) llmtest.Reply {
+	return call("shell_run", append(pairs, "script", source)...)
+}
+
+func TestMain(m *testing.M) { rig.Main(m) }
 
 // eitherWay runs a test with and without the sandbox.
-func eitherWay(t *testing.T, test func(t *testing.T, s *tooltest.Session)) {
+func eitherWay(t *testing.T, test func(t *testing.T, s *rig.Session)) {
 	t.Run("sandboxed", func(t *testing.T) {
-		tooltest.NeedSandbox(t)
-		test(t, tooltest.New(t, tooltest.Folder(t, nil), sandboxed, shell, "- type: files"))
+		rig.NeedSandbox(t)
+		test(t, rig.StartIn(t, rig.Folder(t, nil), sandboxed, shell, "- type: files"))
 	})
 	t.Run("unconfined", func(t *testing.T) {
-		test(t, tooltest.New(t, tooltest.Folder(t, nil), unconfined, shell, "- type: files"))
+		test(t, rig.StartIn(t, rig.Folder(t, nil), unconfined, shell, "- type: files"))
 	})
 }
 
 // until is a turn that ends once another script has made a file.
-func until(file string) tooltest.Turn {
+func until(file string) llmtest.Reply {
 	return script("until [ -e " + file + " ]; do sleep 0.01; done; sleep 0.1")
 }
 
 func TestScriptsGiveTheirCodeAndOutput(t *testing.T) {
-	eitherWay(t, func(t *testing.T, s *tooltest.Session) {
-		expect(t, s.Run(
+	eitherWay(t, func(t *testing.T, s *rig.Session) {
+		expect(t, s.Use(
 			script("echo out; echo err >&2; echo kept > f; exit 3"),
 			script("cat f", "timeout", 1e9),
 			script("true"),
@@ -66,8 +70,8 @@ func TestScriptsGiveTheirCodeAndOutput(t *testing.T) {
 }
 
 func TestASlowScriptGoesOnAsAJob(t *testing.T) {
-	eitherWay(t, func(t *testing.T, s *tooltest.Session) {
-		got := s.Run(
+	eitherWay(t, func(t *testing.T, s *rig.Session) {
+		got := s.Use(
 			script(`read -r name; echo "hello $name"; touch asked; cat; exit 4`, "timeout", 0.01),
 			call("shell_input", "job", 1, "text", "you\n", "timeout", 0.01),
 			until("asked"),
@@ -84,8 +88,8 @@ func TestASlowScriptGoesOnAsAJob(t *testing.T) {
 }
 
 func TestAnInterruptAsksFirstAndThenForces(t *testing.T) {
-	eitherWay(t, func(t *testing.T, s *tooltest.Session) {
-		expect(t, s.Run(
+	eitherWay(t, func(t *testing.T, s *rig.Session) {
+		expect(t, s.Use(
 			script(`trap 'echo cleaned up; exit 7' INT; touch a; while :; do sleep 0.05; done`, "timeout", 0.01),
 			script(`trap '' INT; touch b; sleep 600`, "timeout", 0.01),
 			until("a"), until("b"),
@@ -98,30 +102,30 @@ func TestAnInterruptAsksFirstAndThenForces(t *testing.T) {
 var logLine = regexp.MustCompile(`\nlog: (.*)\n`)
 
 func TestLongOutputIsCutAndItsLogCanBeRead(t *testing.T) {
-	eitherWay(t, func(t *testing.T, s *tooltest.Session) {
-		got := s.Run(script("seq 20000"), script("echo first; head -c 30000000 /dev/zero | tr '\\0' x; echo; echo last"))
+	eitherWay(t, func(t *testing.T, s *rig.Session) {
+		got := s.Use(script("seq 20000"), script("echo first; head -c 30000000 /dev/zero | tr '\\0' x; echo; echo last"))
 		expect(t, got, "exit code 0\nlog: …\n1\n2\n…[cut: …\n19999\n20000", "exit code 0\nlog: …\nfirst\n…\nlast")
 		whole, bounded := logLine.FindStringSubmatch(got[0])[1], logLine.FindStringSubmatch(got[1])[1]
-		expect(t, s.Run(
+		expect(t, s.Use(
 			script("wc -l < "+whole),
 			call("file_read", "path", whole, "start_line", 10000, "end_line", 10000),
 			call("file_write", "path", whole, "content", ""),
 		), "exit code 0\n…20000", "10000\t10000", "error: …it is protected")
-		if log := tooltest.Read(bounded); len(log) > 9<<20 || !strings.HasPrefix(log, "first\n") || !strings.HasSuffix(log, "\nlast\n") || !strings.Contains(log, "[cut: ") {
+		if log := rig.Read(bounded); len(log) > 9<<20 || !strings.HasPrefix(log, "first\n") || !strings.HasSuffix(log, "\nlast\n") || !strings.Contains(log, "[cut: ") {
 			t.Errorf("the log has %d bytes, or lacks an end or its marker", len(log))
 		}
 	})
 }
 
 func TestJobsOfAnEarlierRunHaveEnded(t *testing.T) {
-	eitherWay(t, func(t *testing.T, s *tooltest.Session) {
-		s.Run(
+	eitherWay(t, func(t *testing.T, s *rig.Session) {
+		s.Use(
 			script("echo seen; touch a; until [ -e b ]; do sleep 0.01; done; echo unread; touch c; sleep 600", "timeout", 0.01),
 			script("read -r; exit 5", "timeout", 0.01),
 			until("a"), call("shell_wait", "job", 1, "timeout", 0.01), script("touch b"), until("c"),
 			call("shell_input", "job", 2, "close", true, "timeout", 30),
 		)
-		expect(t, s.Run(
+		expect(t, s.Use(
 			call("shell_wait", "job", 1),
 			call("shell_interrupt", "job", 1),
 			call("shell_input", "job", 2, "text", "x"),
@@ -132,8 +136,8 @@ func TestJobsOfAnEarlierRunHaveEnded(t *testing.T) {
 }
 
 func TestAnUnsoundStateIsRefused(t *testing.T) {
-	s := tooltest.New(t, tooltest.Folder(t, nil), unconfined, shell)
-	s.Run(script("true"))
+	s := rig.StartIn(t, rig.Folder(t, nil), unconfined, shell)
+	s.Use(script("true"))
 	for state, want := range map[string]string{
 		`{"started":-1}`: "cannot have started",
 		`{"started":1,"jobs":[{"id":2,"offset":0}]}`:                     "never started",
@@ -142,7 +146,7 @@ func TestAnUnsoundStateIsRefused(t *testing.T) {
 		`{"started":1,"jobs":[{"id":1,"offset":99999999999}]}`:           "which no log has",
 		`{"started":1,"jobs":[{"id":1,"offset":0,"log":"other.txt"}]}`:   "unknown field",
 	} {
-		s.Request.Snapshot.Layers[3].State = json.RawMessage(state)
+		s.Snapshot.Layers[3].State = json.RawMessage(state)
 		if _, err := s.Try(t.Context()); s.Result != nil || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", state, err)
 		}
@@ -150,33 +154,33 @@ func TestAnUnsoundStateIsRefused(t *testing.T) {
 }
 
 func TestJobsAndLogsAreBounded(t *testing.T) {
-	s := tooltest.New(t, tooltest.Folder(t, nil), unconfined, shell)
-	s.Run(slices.Repeat([]tooltest.Turn{script("seq 5000")}, 40)...)
+	s := rig.StartIn(t, rig.Folder(t, nil), unconfined, shell)
+	s.Use(slices.Repeat([]llmtest.Reply{script("seq 5000")}, 40)...)
 	if logs, _ := filepath.Glob(os.Getenv("XDG_STATE_HOME") + "/compose/workspaces/sessions/*/*/*.log"); len(logs) != 32 {
 		t.Errorf("there are %d logs", len(logs))
 	}
-	got := s.Run(slices.Repeat([]tooltest.Turn{script("sleep 600", "timeout", 0.001)}, 17)...)
+	got := s.Use(slices.Repeat([]llmtest.Reply{script("sleep 600", "timeout", 0.001)}, 17)...)
 	expect(t, got[15:], "still running as job 56…", "error: …16 jobs are running…such as job 41")
 }
 
 func TestSecretsReachScriptsAndNoOutput(t *testing.T) {
 	const token = "tok-0123456789abcdef"
 	t.Setenv("TEST_TOKEN", token)
-	s := tooltest.New(t, tooltest.Folder(t, nil), unconfined,
+	s := rig.StartIn(t, rig.Folder(t, nil), unconfined,
 		`- {type: shell, config: {secrets: TEST_TOKEN, env: {MODE: fast}, redact: ['card-\d+']}}`)
-	got := s.Run(
+	got := s.Use(
 		script(`echo "$MODE ${#TEST_TOKEN}"`),
 		script(`printf %s "$TEST_TOKEN" | head -c 9; sleep 0.1; echo "$TEST_TOKEN" | tail -c +10; printf card-12; sleep 0.1; printf 34; seq 0 5000`),
 		script(`printf 'Name: card-1'; touch a; sleep 600`, "timeout", 0.001), until("a"), call("shell_wait", "job", 3, "timeout", 0.001),
 	)
 	expect(t, got, "exit code 0\nfast 20", "exit code 0\nlog: …\n[redacted]\n[redacted]\n1\n…", "still…", "exit…", "still…\nName: ")
-	if log := tooltest.Read(logLine.FindStringSubmatch(got[1])[1]); !strings.HasPrefix(log, "[redacted]\n[redacted]\n1\n") {
+	if log := rig.Read(logLine.FindStringSubmatch(got[1])[1]); !strings.HasPrefix(log, "[redacted]\n[redacted]\n1\n") {
 		t.Errorf("the log starts with %.50q", log)
 	}
 }
 
 func TestMistakesInTheConfig(t *testing.T) {
-	dir := tooltest.Folder(t, nil)
+	dir := rig.Folder(t, nil)
 	for config, want := range map[string]string{
 		`{redact: ['(']}`:         "config.redact[0]: error parsing regexp",
 		`{redact: ['x*']}`:        "matches empty text",
@@ -184,7 +188,7 @@ func TestMistakesInTheConfig(t *testing.T) {
 		`{secrets: TEST_UNSET}`:   "TEST_UNSET is not set",
 		`{env: {A=B: c}}`:         "not the name of a variable",
 	} {
-		if _, err := tooltest.Resolve(filepath.Join(dir, "a.yaml"), unconfined, "- {type: shell, config: "+config+"}"); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := rig.ResolveAt(filepath.Join(dir, "a.yaml"), unconfined, "- {type: shell, config: "+config+"}"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", config, err)
 		}
 	}

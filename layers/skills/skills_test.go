@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -17,15 +17,15 @@ import (
 
 const layer = "{type: skills, config: {paths: skills}}"
 
-var calls = layertest.Calls
+var calls = rig.Calls
 
 func skill(name string) string {
 	return fmt.Sprintf("---\nname: %s\ndescription: About %[1]s.\n---\nHow to %[1]s with ${env.HOME}.\n", name)
 }
 
 // shelf has the skills bake and brew, and a spec.
-func shelf(spec string) layertest.Files {
-	return layertest.Files{
+func shelf(spec string) rig.Files {
+	return rig.Files{
 		"main.yaml": spec, "skills/bake/SKILL.md": skill("bake"), "skills/bake/notes/oven.txt": "220 degrees",
 		"skills/drinks/brew/skill.md": skill("brew"), "skills/.git/old/SKILL.md": "", "skills/bake/sample/SKILL.md": "",
 	}
@@ -50,19 +50,19 @@ func (s *spy) Generate(_ context.Context, req *llm.Request, _ func(llm.Delta)) (
 }
 
 func TestActiveSkillOutlastsCompactionAndResume(t *testing.T) {
-	spec := layertest.Spec([]string{layer, "{type: tools, config: {tools: [{func: long}]}}"})
+	spec := rig.Spec([]string{layer, "{type: tools, config: {tools: [{func: long}]}}"})
 	spec = strings.Replace(spec, "type: history", "{type: history, config: {compaction: {summary: extractive}}}", 1)
 	long := tools.Func("long", "", func(context.Context, struct{}) (string, error) { return strings.Repeat("word ", 300), nil })
 	path := shelf(spec).Write(t)
 	model := &spy{calls: append([]string{`skill_activate {"name":"bake"}`}, slices.Repeat([]string{"long {}"}, 20)...)}
-	o := layertest.Run(t, layertest.Load(t, path, long), runner.Request{Prompt: "go", Model: model}, runner.Succeeded)
+	o := rig.Run(t, rig.Load(t, path, tools.Type(long)), runner.Request{Prompt: "go", Model: model}, runner.Succeeded)
 	if !slices.ContainsFunc(o.Events, func(e runner.Event) bool { return e.Type == "compacted" }) {
 		t.Fatal("nothing was compacted")
 	}
 	if data, _ := o.Snapshot.Marshal(); strings.Contains(string(data), "How to") {
 		t.Error("the snapshot holds instructions")
 	}
-	layertest.Run(t, layertest.Load(t, path, long), runner.Request{Prompt: "again", Snapshot: o.Snapshot, Model: model}, runner.Succeeded)
+	rig.Run(t, rig.Load(t, path, tools.Type(long)), runner.Request{Prompt: "again", Snapshot: o.Snapshot, Model: model}, runner.Succeeded)
 
 	before := model.systems[0]
 	if !strings.HasSuffix(before, "name.\n- bake: About bake.\n- brew: About brew.") {
@@ -77,7 +77,7 @@ func TestActiveSkillOutlastsCompactionAndResume(t *testing.T) {
 
 func TestOnlyAnActiveSkillsFilesAreReadableAndNoneWritable(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	path := shelf(layertest.Spec([]string{layer, "{type: workspace}", "{type: files}"})).Write(t)
+	path := shelf(rig.Spec([]string{layer, "{type: workspace}", "{type: files}"})).Write(t)
 	dir, _ := filepath.EvalSymlinks(filepath.Join(filepath.Dir(path), "skills"))
 	oven := filepath.Join(dir, "bake", "notes", "oven.txt")
 	read := fmt.Sprintf(`file_read {"path":%q}`, oven)
@@ -85,12 +85,13 @@ func TestOnlyAnActiveSkillsFilesAreReadableAndNoneWritable(t *testing.T) {
 		read, `skill_activate {"name":"bakke"}`, `skill_activate {"name":"bake"}`,
 		fmt.Sprintf(`file_write {"path":%q,"content":"cold"}`, oven), fmt.Sprintf(`file_read {"path":%q}`, filepath.Join(dir, "drinks", "brew", "skill.md")), read,
 	}}
-	plan := layertest.Load(t, path)
-	o := layertest.Run(t, plan, runner.Request{Prompt: "go", Model: model}, runner.Succeeded)
+	plan := rig.Load(t, path)
+	o := rig.Run(t, plan, runner.Request{Prompt: "go", Model: model}, runner.Succeeded)
+	first := o.Results()
 	model.calls = []string{read}
-	o = layertest.Run(t, plan, runner.Request{Prompt: "again", Snapshot: o.Snapshot, Model: model}, runner.Succeeded)
+	o = rig.Run(t, plan, runner.Request{Prompt: "again", Snapshot: o.Snapshot, Model: model}, runner.Succeeded)
 	for i, want := range []string{"error: ", `did you mean "bake"?`, "is active", "error: ", "error: ", "220 degrees", "220 degrees"} {
-		if got := o.Results()[i]; !strings.Contains(got, want) {
+		if got := append(first, o.Results()...)[i]; !strings.Contains(got, want) {
 			t.Errorf("result %d: want %q in %q", i, want, got)
 		}
 	}
@@ -100,14 +101,14 @@ func TestOnlyAnActiveSkillsFilesAreReadableAndNoneWritable(t *testing.T) {
 }
 
 func TestSkillThatIsGoneIsAWarning(t *testing.T) {
-	path := shelf(layertest.Spec([]string{layer}, calls("skill_activate {name: bake}", "skill_activate {name: brew}"))).Write(t)
-	o := layertest.Run(t, layertest.Load(t, path), runner.Request{Prompt: "go"}, runner.Succeeded)
+	path := shelf(rig.Spec([]string{layer}, calls("skill_activate {name: bake}", "skill_activate {name: brew}"))).Write(t)
+	o := rig.Run(t, rig.Load(t, path), runner.Request{Prompt: "go"}, runner.Succeeded)
 	if err := os.RemoveAll(filepath.Join(filepath.Dir(path), "skills", "bake")); err != nil {
 		t.Fatal(err)
 	}
 	model := new(spy)
-	o = layertest.Run(t, layertest.Load(t, path), runner.Request{Prompt: "again", Snapshot: o.Snapshot, Model: model}, runner.Succeeded)
-	if got := strings.Join(o.Warnings, "\n"); !strings.Contains(got, `the skill "bake" was active, and is gone`) || !strings.Contains(got, "since the last run") {
+	o = rig.Run(t, rig.Load(t, path), runner.Request{Prompt: "again", Snapshot: o.Snapshot, Model: model}, runner.Succeeded)
+	if got := strings.Join(o.Warnings(), "\n"); !strings.Contains(got, `the skill "bake" was active, and is gone`) || !strings.Contains(got, "since the last run") {
 		t.Errorf("the warnings are %q", got)
 	}
 	if !strings.Contains(model.systems[0], "How to brew") {
@@ -115,8 +116,8 @@ func TestSkillThatIsGoneIsAWarning(t *testing.T) {
 	}
 }
 
-func one(content string) layertest.Files {
-	return layertest.Files{"main.yaml": layertest.Spec([]string{layer}), "skills/bake/SKILL.md": content}
+func one(content string) rig.Files {
+	return rig.Files{"main.yaml": rig.Spec([]string{layer}), "skills/bake/SKILL.md": content}
 }
 
 func TestFilesAsPeopleWriteThem(t *testing.T) {
@@ -141,7 +142,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 func TestWrongSkills(t *testing.T) {
 	twins := one(skill("bake"))
 	twins["skills/more/bake/SKILL.md"] = skill("bake")
-	for want, files := range map[string]layertest.Files{
+	for want, files := range map[string]rig.Files{
 		"skills/bake/SKILL.md must begin with its name and description": one("# Baking\n"),
 		`skills/bake/SKILL.md has no "description"`:                     one("---\nname: bake\n---\n"),
 		`SKILL.md has no "description", by`:                             one("---\n---\n"),
@@ -149,8 +150,8 @@ func TestWrongSkills(t *testing.T) {
 		"is larger than 1 MiB":                                          one(skill("bake") + strings.Repeat("x", 1<<20)),
 		"the name is longer than 64":                                    one(skill(strings.Repeat("x", 65))),
 		`two skills are named "bake"`:                                   twins,
-		"cannot read the folder skills":                                 {"main.yaml": layertest.Spec([]string{layer})},
-		"there is no SKILL.md in skills":                                {"main.yaml": layertest.Spec([]string{layer}), "skills/README.md": ""},
+		"cannot read the folder skills":                                 {"main.yaml": rig.Spec([]string{layer})},
+		"there is no SKILL.md in skills":                                {"main.yaml": rig.Spec([]string{layer}), "skills/README.md": ""},
 	} {
 		if got := files.Problems(t); !strings.HasPrefix(got, "main.yaml:2:") || !strings.Contains(got, want) {
 			t.Errorf("want %q, got %q", want, got)
@@ -160,7 +161,7 @@ func TestWrongSkills(t *testing.T) {
 
 func TestExampleActivatesItsSkill(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	o := layertest.Run(t, layertest.Load(t, "../../examples/compositions/skills.yaml"), runner.Request{}, runner.Succeeded)
+	o := rig.Run(t, rig.Load(t, "../../examples/compositions/skills.yaml"), runner.Request{}, runner.Succeeded)
 	if got := o.Results()[0]; !strings.Contains(got, "release-notes is active") {
 		t.Errorf("the result is %q", got)
 	}

@@ -50,7 +50,7 @@ func TestACommandGetsLittleOfTheEnvironment(t *testing.T) {
 	}
 	s := rig.Start(t, oneTool(`name: t, command: [env], env: {OWN: "${env.TOKEN}", KEY: "${call.key}"}`))
 	got := strings.Split(strings.TrimPrefix(told(s, ""), "c1: "), "\n")
-	key := (&runner.Call{Session: s.Snapshot.Session, ID: "c1"}).Key()
+	key := (&runner.Call{Session: s.Snapshot.Session, SessionUID: s.Snapshot.UID, ID: "c1"}).Key()
 	rig.Equal(t, slices.Sorted(slices.Values(got)), []string{
 		"COMPOSE_IDEMPOTENCY_KEY=" + key, "HOME=value-of-HOME", "KEY=" + key, "LANG=value-of-LANG",
 		"OWN=[redacted]", "PATH=" + os.Getenv("PATH"), "TMPDIR=value-of-TMPDIR",
@@ -59,7 +59,7 @@ func TestACommandGetsLittleOfTheEnvironment(t *testing.T) {
 
 func TestACommandRunsInTheFolderOfItsFile(t *testing.T) {
 	dir := t.TempDir()
-	files := rig.Files("include: lib/t.yaml\n-- lib/note --\nfound\n-- lib/t.sh --\n#!/bin/sh\ncat note\n-- lib/t.yaml --\n" + oneTool("name: t, command: [./t.sh]"))
+	files := rig.FS("include: lib/t.yaml\n-- lib/note --\nfound\n-- lib/t.sh --\n#!/bin/sh\ncat note\n-- lib/t.yaml --\n" + oneTool("name: t, command: [./t.sh]"))
 	files["lib/t.sh"].Mode = 0o700
 	rig.Equal(t, os.CopyFS(dir, files), nil)
 	loaded, err := spec.Load(filepath.Join(dir, "s.yaml"))

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/layers/internal/layertest"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -26,12 +26,12 @@ func serveAPI(t *testing.T, handle http.HandlerFunc) *httptest.Server {
 }
 
 // httpSpec has the tool "api", with the given further keys, and a turn for each set of arguments.
-func httpSpec(keys string, args ...string) layertest.Files {
+func httpSpec(keys string, args ...string) rig.Files {
 	var turns []string
 	for _, given := range args {
-		turns = append(turns, layertest.Calls("api "+given))
+		turns = append(turns, rig.Calls("api "+given))
 	}
-	return layertest.Files{"main.yaml": layertest.Spec([]string{
+	return rig.Files{"main.yaml": rig.Spec([]string{
 		"{type: tools, config: {tools: [{name: api, parameters: {properties: {a: {}, b: {}}}, " + keys + "}]}}",
 		"{type: context, config: {values: {tenant: a&b}}}",
 	}, turns...)}
@@ -39,7 +39,7 @@ func httpSpec(keys string, args ...string) layertest.Files {
 
 func callAPI(t *testing.T, keys string, args ...string) []string {
 	t.Helper()
-	return layertest.Run(t, httpSpec(keys, args...).Plan(t), runner.Request{Prompt: "go"}, runner.Succeeded).Results()
+	return rig.Run(t, httpSpec(keys, args...).Plan(t), runner.Request{Prompt: "go"}, runner.Succeeded).Results()
 }
 
 func TestHTTPRequests(t *testing.T) {
@@ -116,7 +116,7 @@ func TestHTTPReplies(t *testing.T) {
 		"endless": "€€\n[cut: the reply is longer than 4 MiB]",
 	} {
 		plan := httpSpec(`http: {url: "${env.API}/${args.a}", headers: {Authorization: "Bearer ${env.TOKEN}"}}`, "{a: "+path+"}").Plan(t)
-		o := layertest.Run(t, plan, runner.Request{Prompt: "go"}, runner.Succeeded)
+		o := rig.Run(t, plan, runner.Request{Prompt: "go"}, runner.Succeeded)
 		if got := o.Results()[0]; got != want && (path != "endless" || !strings.HasSuffix(got, want)) {
 			t.Errorf("%s: want %q, got %.200q", path, want, got)
 		}
@@ -146,13 +146,13 @@ func TestHTTPLostReplyIsNeverRepeatedUnasked(t *testing.T) {
 	plan := httpSpec(`confirm: true, http: {url: "${env.API}"}`, "{}").Plan(t)
 	req := runner.Request{Prompt: "go"}
 	for _, kind := range []snapshot.Kind{snapshot.KindApproval, snapshot.KindUncertain} {
-		o := layertest.Run(t, plan, req, runner.Suspended)
+		o := rig.Run(t, plan, req, runner.Suspended)
 		if o.Deferred[0].Kind != kind {
 			t.Fatalf("want a call of the kind %s, got %+v", kind, o.Deferred)
 		}
 		req = runner.Request{Snapshot: o.Snapshot, Answers: runner.Answers{Approvals: map[string]runner.Approval{o.Deferred[0].ID: {Approved: true}}}}
 	}
-	layertest.Run(t, plan, req, runner.Succeeded)
+	rig.Run(t, plan, req, runner.Succeeded)
 	if first, again := <-keys, <-keys; first != again {
 		t.Errorf("one call has the keys %q and %q", first, again)
 	}
@@ -214,11 +214,11 @@ func TestHTTPExample(t *testing.T) {
 		fmt.Fprint(w, r.Method, " ", r.RequestURI, " ", r.Header.Get("X-Tenant"), string(body))
 	})
 	t.Setenv("SHOP_URL", server.URL)
-	plan := layertest.Load(t, "../../examples/compositions/http.yaml")
-	o := layertest.Run(t, plan, runner.Request{}, runner.Suspended)
-	answers := runner.Answers{Approvals: map[string]runner.Approval{o.Deferred[0].ID: {Approved: true}}}
-	o = layertest.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Succeeded)
-	if diff := cmp.Diff([]string{"GET /orders/A-17 north", `POST /orders/A-17/refunds north{"cents":1250}`}, o.Results()); diff != "" {
+	plan := rig.Load(t, "../../examples/compositions/http.yaml")
+	o := rig.Run(t, plan, runner.Request{}, runner.Suspended)
+	answers, first := runner.Answers{Approvals: map[string]runner.Approval{o.Deferred[0].ID: {Approved: true}}}, o.Results()
+	o = rig.Run(t, plan, runner.Request{Snapshot: o.Snapshot, Answers: answers}, runner.Succeeded)
+	if diff := cmp.Diff([]string{"GET /orders/A-17 north", `POST /orders/A-17/refunds north{"cents":1250}`}, append(first, o.Results()...)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -37,8 +37,8 @@ func streamResumes(s *site) {
 
 // longSpec streams more than a connection's buffers hold, once "hold" returns.
 func longSpec(s *site) {
-	word := strings.Repeat("x", 4000) + " "
-	provider := llmtest.Serve(s, llmtest.Call("hold", "{}"), llmtest.Say(strings.Repeat(word, 1500)))
+	word := strings.Repeat("x", 500) + " "
+	provider := llmtest.Serve(s, llmtest.Call("hold", "{}"), llmtest.Say(strings.Repeat(word, 900)))
 	s.write(map[string]string{"hold.yaml": fmt.Sprintf(`
 layers:
   - {type: tools, config: {tools: [{func: hold}]}}

@@ -145,6 +145,17 @@ func (b *logBuffer) String() string {
 	return b.text.String()
 }
 
+// narrow gives connections small buffers, which a short text fills.
+type narrow struct{ net.Listener }
+
+func (l narrow) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		_ = conn.(*net.TCPConn).SetWriteBuffer(64 << 10)
+	}
+	return conn, err
+}
+
 func (s *site) start(changes ...func(*Config)) *client {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	c := &client{T: s.T, url: "http://" + l.Addr().String(), log: new(logBuffer)}
@@ -157,7 +168,7 @@ func (s *site) start(changes ...func(*Config)) *client {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() { done <- Serve(ctx, l, config) }()
+	go func() { done <- Serve(ctx, narrow{l}, config) }()
 	c.stop = sync.OnceFunc(func() {
 		cancel()
 		http.DefaultClient.CloseIdleConnections()
@@ -256,7 +267,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 // follow opens an event stream. next returns false at its end.
 func (c *client) follow(run string, headers ...string) (next func() (runner.Event, bool)) {
-	resp := c.open("GET", run+"/events", "", append(headers, "Accept", "text/event-stream")...) //nolint:bodyclose // by the clean-up
+	resp := c.open("GET", run+"/events", "", append(headers, "Accept", "text/event-stream")...)
 	c.Cleanup(func() { resp.Body.Close() })
 	lines := bufio.NewScanner(resp.Body)
 	lines.Buffer(nil, 64<<20)

@@ -37,7 +37,7 @@ func TestAllWrongSpecsAreReportedAtOnce(t *testing.T) {
 		t.Errorf("an empty folder: %v", err)
 	}
 	s.write(map[string]string{
-		"a.yaml": modelLayer, "b.yaml": "name: a\n" + modelLayer, "c.yaml": "layers: [{type: modle}]", "d.yaml": "layers: [\n",
+		"a.yaml": modelLayer, "b.yaml": "name: a\n" + modelLayer, "c.yaml": "layers: [{type: mdl}]", "d.yaml": "layers: [\n",
 		"e.yaml": "include: f.yaml\n" + modelLayer, "f.yaml": "include: e.yaml\nlayers: []",
 	})
 	_, err := LoadSpecs(s.dir, s.resolve)

@@ -1,7 +1,6 @@
 package compositor
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -64,10 +64,7 @@ func (s State) Decode(v any) error {
 	if s.Data == nil {
 		return nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(s.Data))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
-	return decoder.Decode(v)
+	return schema.UnmarshalStrict(s.Data, v)
 }
 
 // CheckState reports whether the layer can be entered with a saved state.

@@ -1,11 +1,11 @@
 package runner
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
 )
 
@@ -60,9 +60,7 @@ func (r *RunStarted) UnmarshalJSON(data []byte) error {
 			Approvals map[string]Approval        `json:"approvals"`
 		} `json:"answers"`
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err := decoder.Decode(&read)
+	err := schema.Unmarshal(data, &read)
 	*r = RunStarted(read.fields)
 	r.Answers = Answers{Calls: map[string]any{}, Errors: read.Answers.Errors, Approvals: read.Answers.Approvals}
 	for id, result := range read.Answers.Calls {
@@ -223,9 +221,7 @@ func blankData() []EventData {
 func ParseEventData(t EventType, data []byte) (EventData, error) {
 	for _, blank := range blankData() {
 		if blank.eventType() == t {
-			decoder := json.NewDecoder(bytes.NewReader(data))
-			decoder.UseNumber()
-			return blank, decoder.Decode(blank)
+			return blank, schema.Unmarshal(data, blank)
 		}
 	}
 	return nil, fmt.Errorf("unknown type of event %q", t)

@@ -1,10 +1,10 @@
 package runner
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
@@ -69,9 +69,7 @@ func (r *Result) Decode(v any) error {
 	if r.Output == nil {
 		return fmt.Errorf("the run has no output: its status is %s", r.Status)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(r.Output))
-	decoder.UseNumber()
-	return decoder.Decode(v)
+	return schema.Unmarshal(r.Output, v)
 }
 
 // A File is one that a tool handed to the user.

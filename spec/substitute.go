@@ -10,7 +10,6 @@ import (
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	bareVariable = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
 	// The start of a reference that is not closed yet.
 	openReference = regexp.MustCompile(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
@@ -55,7 +54,7 @@ func (d *decoder) variable(p place, expression string) string {
 	name, fallback, hasFallback := strings.Cut(expression, ":-")
 	value, isSet := d.options.lookupEnv(name)
 	switch {
-	case !variableName.MatchString(name):
+	case !text.IsVariable(name):
 		d.errorf(p, "${env.%s} is not a variable; write ${env.NAME} or ${env.NAME:-default}", expression)
 	case value == "" && hasFallback:
 		return fallback

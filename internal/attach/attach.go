@@ -30,8 +30,7 @@ func Read[F io.ReadCloser](open func(string) (F, error), path string) (llm.Attac
 		return llm.Attachment{}, fmt.Errorf("%s is larger than %d MiB", path, runner.MaxMessageSize>>20)
 	}
 	a := llm.Attachment{Name: filepath.Base(path), Data: data}
-	switch a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";"); a.MediaType {
-	case "application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp":
+	if a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";"); a.IsImage() || a.IsPDF() {
 		return a, nil
 	}
 	if content, err := text.DecodeAny(data); err == nil {

@@ -60,6 +60,22 @@ func decode(r gjson.Result, depth int) (v any, err error) {
 	return r.Value(), nil
 }
 
+// Unmarshal is [json.Unmarshal] with numbers of no fixed type as [json.Number].
+func Unmarshal(raw []byte, v any) error { return decoder(raw).Decode(v) }
+
+// UnmarshalStrict is [Unmarshal] that refuses unknown keys.
+func UnmarshalStrict(raw []byte, v any) error {
+	d := decoder(raw)
+	d.DisallowUnknownFields()
+	return d.Decode(v)
+}
+
+func decoder(raw []byte) *json.Decoder {
+	d := json.NewDecoder(bytes.NewReader(raw))
+	d.UseNumber()
+	return d
+}
+
 // Encode writes v as compact JSON, leaving <, > and & as they are.
 func Encode(v any) (json.RawMessage, error) {
 	var out bytes.Buffer

@@ -4,7 +4,6 @@ package tokens
 
 import (
 	"bytes"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/compose/compose/llm"
@@ -82,19 +81,13 @@ func (count Counter) Message(m *llm.Message) int {
 }
 
 // IsText reports whether a file reaches a model as text.
-func IsText(a llm.Attachment) bool { return !isImage(a) && !isPDF(a) && utf8.Valid(a.Data) }
-
-func isImage(a llm.Attachment) bool {
-	return strings.HasPrefix(a.MediaType, "image/") && a.MediaType != "image/svg+xml"
-}
-
-func isPDF(a llm.Attachment) bool { return a.MediaType == "application/pdf" }
+func IsText(a llm.Attachment) bool { return !a.IsImage() && !a.IsPDF() && utf8.Valid(a.Data) }
 
 func (count Counter) attachment(a llm.Attachment) int {
 	switch {
 	case IsText(a):
 		return count(string(a.Data))
-	case isPDF(a):
+	case a.IsPDF():
 		return perPage * pages(a.Data)
 	}
 	return perImage

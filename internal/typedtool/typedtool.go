@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -16,7 +17,7 @@ func New[Instance, In any](tool *runner.Tool, method func(Instance, context.Cont
 	tool.Parameters = json.RawMessage(spec.SchemaFor[In]())
 	tool.Run = func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
 		var in In
-		if err := json.Unmarshal(call.Args, &in); err != nil {
+		if err := schema.Unmarshal(call.Args, &in); err != nil {
 			return runner.ToolResult{}, fmt.Errorf("the arguments are invalid: %w", err)
 		}
 		return method(call.Layer.Value.(Instance), ctx, in)

@@ -1,7 +1,6 @@
 package askhuman
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -79,10 +78,7 @@ func (f *Form) read(raw json.RawMessage) (*Answer, error) {
 }
 
 func decode(raw []byte, v any) error {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
-	if err := decoder.Decode(v); err != nil {
+	if err := schema.UnmarshalStrict(raw, v); err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil

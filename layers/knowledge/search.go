@@ -57,7 +57,7 @@ func Search(ctx context.Context, plan *compositor.Plan, req Request) (*Found, er
 	}
 	found := new(Found)
 	s := search{query: req.Query, inputs: inputs, topK: req.TopK, warn: func(message string) {
-		found.Warnings = append(found.Warnings, secret.Set{}.With(plan.Secrets...).Redact(message))
+		found.Warnings = append(found.Warnings, secret.Set(plan.Secrets).Redact(message))
 	}}
 	hits, err := s.across(ctx, layers)
 	if err != nil {
@@ -72,7 +72,7 @@ func Search(ctx context.Context, plan *compositor.Plan, req Request) (*Found, er
 // redact does outside a run what the runner does for errors within one.
 func redact(plan *compositor.Plan, err error) error {
 	coded := runner.AsError(err)
-	clean := secret.Set{}.With(plan.Secrets...).Redact(coded.Message)
+	clean := secret.Set(plan.Secrets).Redact(coded.Message)
 	if clean != coded.Message {
 		return &runner.Error{Code: coded.Code, Reason: coded.Reason, Message: clean}
 	}

@@ -12,11 +12,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"path"
 	"slices"
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/argv"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/layers/runcontext"
@@ -93,8 +93,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		b.Errorf(&config.Allow, "this allows no tool; name some, or remove the key to allow all")
 	}
 	for i, pattern := range config.Allow {
-		if _, err := path.Match(pattern, ""); err != nil {
-			b.Errorf(&config.Allow[i], "%q is not a valid glob; it may hold *, ? and [a-z]", pattern)
+		if err := text.CheckGlob(pattern); err != nil {
+			b.Errorf(&config.Allow[i], "%v", err)
 		}
 	}
 	return l, nil

@@ -34,8 +34,6 @@ type endpoint struct {
 	stripThink bool
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provider) *endpoint {
 	e := &endpoint{price: c.Price, retries: *c.Retries, stripThink: c.StripThink,
 		info:     llm.Info{Provider: c.Provider, Name: c.Model, ContextWindow: c.ContextWindow, MaxOutputTokens: c.Settings.MaxTokens},
@@ -55,7 +53,7 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 	if c.Script != nil {
 		b.Errorf(&c.Script, "only the provider script takes a script")
 	}
-	if c.APIKeyEnv != "" && !variableName.MatchString(c.APIKeyEnv) {
+	if c.APIKeyEnv != "" && !text.IsVariable(c.APIKeyEnv) {
 		b.Errorf(&c.APIKeyEnv, "expected the name of a variable, such as OPENAI_API_KEY, and not the key itself")
 	}
 	warnOfIgnored(b, c, p)

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -89,8 +88,8 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 		b.Errorf(&config.Tools, `name at least one tool, or "*" for all`)
 	}
 	for i, pattern := range config.Tools {
-		if _, err := path.Match(pattern, ""); err != nil {
-			b.Errorf(&config.Tools[i], "%q is not a valid glob; it may hold *, ? and [a-z]", pattern)
+		if err := text.CheckGlob(pattern); err != nil {
+			b.Errorf(&config.Tools[i], "%v", err)
 		} else {
 			r.globs = append(r.globs, glob{b.At(&config.Tools[i]), pattern})
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 )
@@ -39,8 +40,6 @@ type layer struct {
 	tools    []*runner.Tool
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{name: b.Name, env: map[string]string{}, secrets: config.Secrets}
 	if err := workspace.Of(b).CheckSandbox(); err != nil {
@@ -50,14 +49,14 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		b.Missingf(nil, "scripts need bash or sh on PATH")
 	}
 	for name := range config.Env {
-		if !variableName.MatchString(name) {
+		if !text.IsVariable(name) {
 			b.Errorf(&config.Env, "%q is not the name of a variable", name)
 		}
 	}
 	maps.Copy(l.env, config.Env)
 	for i, name := range config.Secrets {
 		switch l.env[name] = b.Secret(name); {
-		case !variableName.MatchString(name): // it may be the secret itself, so it is not shown
+		case !text.IsVariable(name): // it may be the secret itself, so it is not shown
 			b.Errorf(&config.Secrets[i], "expected the name of a variable, such as GITHUB_TOKEN, and not its value")
 		case l.env[name] == "":
 			b.Missingf(&config.Secrets[i], "the variable %s is not set", name)

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -31,9 +30,7 @@ type Function struct {
 func Func[In, Out any](name, description string, f func(context.Context, In) (Out, error)) Function {
 	return Function{name, description, spec.SchemaFor[In](), func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
 		var in In
-		decoder := json.NewDecoder(bytes.NewReader(call.Args))
-		decoder.UseNumber()
-		if err := decoder.Decode(&in); err != nil {
+		if err := schema.Unmarshal(call.Args, &in); err != nil {
 			return runner.ToolResult{}, fmt.Errorf("the arguments are invalid: %w", err)
 		}
 		out, err := f(context.WithValue(ctx, callKey{}, call), in)

@@ -67,7 +67,6 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 	return r
 }
 
-// A count in the pattern would take milliseconds to compile, at every start.
 // isLayerName uses no pattern, since one with Unicode's classes is slow to compile.
 func isLayerName(name string) bool {
 	for i, r := range name {

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -194,11 +193,4 @@ func (r *run) begin(start opening) {
 	for _, c := range start.closures {
 		r.record(c.path, c.result)
 	}
-}
-
-// tidy makes a result fit for the transcript.
-func (r *run) tidy(result *ToolFinished, plan *compositor.Plan) *ToolFinished {
-	result.Content = text.Cut(r.clean(result.Content), cmp.Or(plan, r.root.plan).Spec.Limits.MaxResultChars)
-	result.Attachments = r.redactAttachments(result.Attachments)
-	return result
 }

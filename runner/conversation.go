@@ -167,3 +167,12 @@ func (c *conversation) halted(ctx context.Context) error {
 		return nil
 	}
 }
+
+// entered lists the instances of a composition that are a T.
+func entered[T any](layers *compositor.Composition) []T {
+	var values []T
+	for _, value := range compositor.All[T](layers) {
+		values = append(values, value)
+	}
+	return values
+}

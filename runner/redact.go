@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
@@ -53,4 +55,20 @@ func (c *conversation) redactRetrieved(data *Retrieved) *Retrieved {
 		found.Passages[i].Text = c.run.clean(found.Passages[i].Text)
 	}
 	return found
+}
+
+// tidy makes a result fit for the transcript.
+func (r *run) tidy(result *ToolFinished, plan *compositor.Plan) *ToolFinished {
+	result.Content = text.Cut(r.clean(result.Content), cmp.Or(plan, r.root.plan).Spec.Limits.MaxResultChars)
+	result.Attachments = r.redactAttachments(result.Attachments)
+	return result
+}
+
+func (r *run) redactError(err error) *Error {
+	coded := AsError(err)
+	if clean := r.secrets.Redact(coded.Message); clean != coded.Message {
+		coded.Message, coded.cause = clean, nil
+	}
+	coded.Reason = r.secrets.Redact(coded.Reason)
+	return coded
 }

@@ -119,15 +119,6 @@ func (r *run) conclude(ctx context.Context, result *Result, err error) error {
 	return result.Error
 }
 
-func (r *run) redactError(err error) *Error {
-	coded := AsError(err)
-	if clean := r.secrets.Redact(coded.Message); clean != coded.Message {
-		coded.Message, coded.cause = clean, nil
-	}
-	coded.Reason = r.secrets.Redact(coded.Reason)
-	return coded
-}
-
 // next returns the snapshot that the run leaves.
 func (r *run) next(result *Result) *snapshot.Snapshot {
 	plan, last := r.root.plan, *r.root.state

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
 // A Form is a question as a person sees it.
@@ -135,4 +137,18 @@ func pluck[T any](items []T, key func(T) string) []string {
 
 func distinct(keys []string) bool {
 	return !slices.Contains(keys, "") && len(slices.Compact(slices.Sorted(slices.Values(keys)))) == len(keys)
+}
+
+// FormOf returns the form of a call that waits for a person's answer, or nil
+// for any other call.
+func FormOf(call runner.DeferredCall) *Form {
+	if call.Name != ToolName || call.Kind != snapshot.KindResult {
+		return nil
+	}
+	normal, err := normalise(call.Args) // a snapshot may have been edited
+	form := new(Form)
+	if err != nil || json.Unmarshal(normal, form) != nil {
+		return nil
+	}
+	return form
 }

@@ -21,7 +21,7 @@ type readArgs struct {
 	EndLine   int    `json:"end_line,omitempty" jsonschema:"The last line to read."`
 }
 
-func (f *files) read(ctx context.Context, in readArgs) (runner.ToolResult, error) {
+func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, error) {
 	first := cmp.Or(in.StartLine, 1)
 	if first < 1 || in.EndLine != 0 && in.EndLine < first {
 		return runner.ToolResult{}, fmt.Errorf("there are no lines from %d to %d; lines count from 1", first, in.EndLine)
@@ -70,7 +70,7 @@ func readLines(ctx context.Context, c *content, first, last int) (runner.ToolRes
 	return say("%s", out.text("(the file is empty)", fmt.Sprintf("there is more; go on with start_line %d", reached)))
 }
 
-func (f *files) list(folder string) (runner.ToolResult, error) {
+func (f *instance) list(folder string) (runner.ToolResult, error) {
 	var out listing
 	top := true
 	err := f.workspace.Walk(folder, func(name string, info fs.FileInfo, _ opener) error {

@@ -22,7 +22,7 @@ type opener = func() (*os.File, error)
 
 // search visits the files below a start that match a glob and that git does not
 // ignore, until visit returns false. The start itself is never ignored.
-func (f *files) search(ctx context.Context, start, glob string, visit func(name string, open opener) bool) error {
+func (f *instance) search(ctx context.Context, start, glob string, visit func(name string, open opener) bool) error {
 	glob = strings.TrimPrefix(glob, filepath.ToSlash(f.workspace.Dir())+"/")
 	if glob = cmp.Or(glob, "*"); !doublestar.ValidatePattern(glob) || strings.Count(glob, "{") > 4 || len(glob) > 1000 {
 		return fmt.Errorf("%q is not a valid glob, or is too intricate", glob)
@@ -60,7 +60,7 @@ type globArgs struct {
 	Path    string `json:"path,omitempty" jsonschema:"The folder to search, if not the whole workspace."`
 }
 
-func (f *files) glob(ctx context.Context, in globArgs) (runner.ToolResult, error) {
+func (f *instance) glob(ctx context.Context, in globArgs) (runner.ToolResult, error) {
 	var out listing
 	err := f.search(ctx, in.Path, in.Pattern, func(name string, _ opener) bool { return out.add(name) })
 	return runner.ToolResult{Content: out.text("(no file matches)", "there are more; narrow the pattern or the path")}, err
@@ -72,7 +72,7 @@ type grepArgs struct {
 	Glob    string `json:"glob,omitempty" jsonschema:"Search only such files, as in *.go."`
 }
 
-func (f *files) grep(ctx context.Context, in grepArgs) (runner.ToolResult, error) {
+func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, error) {
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
 		return runner.ToolResult{}, err

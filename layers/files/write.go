@@ -29,7 +29,7 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
-func (f *files) write(_ context.Context, in writeArgs) (runner.ToolResult, error) {
+func (f *instance) write(_ context.Context, in writeArgs) (runner.ToolResult, error) {
 	defer f.lock()()
 	if err := f.workspace.WriteFile(in.Path, []byte(in.Content)); err != nil {
 		return runner.ToolResult{}, err
@@ -43,7 +43,7 @@ type editArgs struct {
 	NewText string `json:"new_text"`
 }
 
-func (f *files) edit(_ context.Context, in editArgs) (runner.ToolResult, error) {
+func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, error) {
 	defer f.lock()()
 	file, info, err := f.openFile(in.Path)
 	if err != nil {
@@ -67,7 +67,7 @@ func (f *files) edit(_ context.Context, in editArgs) (runner.ToolResult, error) 
 }
 
 // openFile opens what must not be a folder.
-func (f *files) openFile(name string) (*os.File, fs.FileInfo, error) {
+func (f *instance) openFile(name string) (*os.File, fs.FileInfo, error) {
 	file, err := f.workspace.Open(name)
 	if err != nil {
 		return nil, nil, err
@@ -187,13 +187,13 @@ type exportArgs struct {
 	Name string `json:"name,omitempty" jsonschema:"What to call it, if not by its own name."`
 }
 
-func (f *files) export(_ context.Context, in exportArgs) (runner.ToolResult, error) {
+func (f *instance) export(_ context.Context, in exportArgs) (runner.ToolResult, error) {
 	file, info, err := f.openFile(in.Path)
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
 	defer file.Close()
-	if limit := f.config.maxExport; info.Size() > limit {
+	if limit := f.layer.maxExport; info.Size() > limit {
 		return runner.ToolResult{}, fmt.Errorf("%s was not exported: it has %d bytes, and the limit is %d; shorten, split or compress it", in.Path, info.Size(), limit)
 	}
 	kept, err := f.workspace.Export(cmp.Or(in.Name, filepath.Base(in.Path)), io.LimitReader(file, info.Size()))

@@ -1,5 +1,5 @@
-// Package knowledge grounds an agent's answers in documents, and checks what
-// the answers cite.
+// Package knowledge is the layer type "knowledge": it grounds an agent's answers
+// in documents, and checks what the answers cite.
 //
 // A layer searches files through an index of its own, or any other store
 // through a [Retriever]. It does so once for the user's message, or whenever
@@ -24,7 +24,7 @@ const (
 	toolMode   = "tool"
 )
 
-// Config is the config of a knowledge layer.
+// Config is a knowledge layer's config.
 type Config struct {
 	Paths       []string      `json:"paths,omitempty" oneOrMany:"true" doc:"Files, folders and globs to search. Required unless the retriever slot is bound."`
 	Description string        `json:"description,omitempty" doc:"What the documents are about. In tool mode it tells the model when to search them."`
@@ -34,7 +34,7 @@ type Config struct {
 	Scope       spec.Template `json:"scope,omitempty" refs:"inputs,context" doc:"Searches only this subfolder of each of the paths, such as ${context.tenant}."`
 }
 
-// Type returns the layer type "knowledge".
+// Type returns the layer type.
 func Type() compositor.Type {
 	return compositor.Define(compositor.Type{
 		Name: "knowledge",

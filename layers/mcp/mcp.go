@@ -20,7 +20,6 @@ import (
 	"github.com/compose/compose/layers/internal/argv"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/layers/runcontext"
-	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
@@ -130,95 +129,6 @@ func (l *layer) Explain() compositor.Explanation {
 func (l *layer) Close() error {
 	if l.pool.close(); l.transport != nil {
 		l.transport.CloseIdleConnections()
-	}
-	return nil
-}
-
-// A lease is one run's use of a server. Its fields are set once ready is closed.
-type lease struct {
-	ready   chan struct{}
-	server  *server
-	catalog *catalog
-	err     error
-}
-
-type instance struct {
-	tools []*runner.Tool
-	// The run's first instance holds the leases of them all, and is the last to exit.
-	leases map[*layer]*lease
-	cancel context.CancelFunc
-}
-
-// Enter waits for this layer's server. The first of a run starts them all.
-func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
-	own := new(instance)
-	first := own
-	for _, earlier := range compositor.All[*instance](entry.Entered) {
-		if earlier.leases != nil {
-			first = earlier
-		}
-	}
-	if first == own {
-		own.leaseAll(ctx, l.peers, entry.Inputs)
-	}
-	mine := first.leases[l]
-	if <-mine.ready; mine.err != nil {
-		return nil, errors.Join(mine.err, own.Exit(ctx))
-	}
-	for _, warning := range mine.catalog.warnings {
-		runner.Warnf(ctx, "layer %q: %s", l.name, warning)
-	}
-	own.tools = mine.catalog.tools
-	return own, nil
-}
-
-func (i *instance) leaseAll(ctx context.Context, layers []*layer, inputs map[string]any) {
-	ctx, i.cancel = context.WithCancel(ctx)
-	i.leases = map[*layer]*lease{}
-	for _, l := range layers {
-		taken := &lease{ready: make(chan struct{})}
-		i.leases[l] = taken
-		go func() {
-			defer close(taken.ready)
-			if taken.server, taken.err = l.serverFor(inputs); taken.err == nil {
-				taken.catalog, taken.err = taken.server.list(ctx)
-			}
-		}()
-	}
-}
-
-// serverFor takes from the pool the server that a session's context leads to.
-func (l *layer) serverFor(inputs map[string]any) (*server, error) {
-	values := l.context.Labels(inputs)
-	lookup := func(ref spec.Ref) any { return ref.In(values) }
-	if l.line == nil {
-		address, header, err := l.endpoint.Fill(lookup)
-		if err != nil {
-			return nil, err
-		}
-		return l.pool.take(l, &remote{address, header, l.transport})
-	}
-	args, err := l.line.Args(lookup)
-	if err != nil {
-		return nil, err
-	}
-	env := map[string]string{}
-	for name, value := range l.config.Env {
-		env[name] = value.Expand(lookup)
-	}
-	return l.pool.take(l, &program{l.line.Program, args, env, l.dir})
-}
-
-func (i *instance) Tools() []*runner.Tool { return i.tools }
-
-func (i *instance) Exit(context.Context) error {
-	if i.cancel != nil {
-		i.cancel()
-	}
-	for l, taken := range i.leases {
-		if <-taken.ready; taken.server != nil {
-			l.pool.release(taken.server)
-		}
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ const (
 	scriptProvider = "script"
 )
 
-// Config is the config of a model layer.
+// Config is a model layer's config.
 type Config struct {
 	Provider      string                     `json:"provider,omitempty" required:"true" doc:"openai (chat completions, at any server that speaks it), openai-responses, anthropic, script, or a preset: azure, cerebras, deepseek, gemini, groq, llamacpp, mistral, ollama, openrouter, together, vllm, xai."`
 	Model         string                     `json:"model,omitempty" doc:"The model's name at the provider; at Azure, the deployment's."`

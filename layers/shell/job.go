@@ -19,7 +19,7 @@ import (
 type job struct {
 	id       int
 	log      *log
-	reported bool // under the shell's lock
+	reported bool // under the instance's lock
 
 	process workspace.Process
 	stdin   io.WriteCloser
@@ -37,10 +37,10 @@ func earlierJob(saved jobState, path string) *job {
 	return j
 }
 
-func (j *job) start(ctx context.Context, s *shell, script string) (err error) {
+func (j *job) start(ctx context.Context, s *instance, script string) (err error) {
 	ctx, j.kill = context.WithCancel(context.WithoutCancel(ctx)) // it outlives the call
-	cmd := exec.CommandContext(ctx, s.config.program, "-c", script)
-	cmd.Env, cmd.Stdout, cmd.Stderr = proc.Env(s.config.env), j.log, j.log
+	cmd := exec.CommandContext(ctx, s.layer.program, "-c", script)
+	cmd.Env, cmd.Stdout, cmd.Stderr = proc.Env(s.layer.env), j.log, j.log
 	stdin, writer, err := os.Pipe()
 	if err != nil {
 		j.kill()

@@ -1,179 +1,98 @@
+// Package shell is the layer type "shell": tools with which a model runs scripts
+// in a workspace, and follows those that take long as jobs.
 package shell
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"sync"
+	"maps"
+	"os/exec"
+	"regexp"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/workspace"
+	"github.com/compose/compose/runner"
 )
 
-const (
-	maxRunning = 16
-	maxJobs    = 32 // that are remembered, each with its log
-)
-
-type state struct {
-	Started int        `json:"started"` // the number of the last job
-	Jobs    []jobState `json:"jobs,omitempty"`
+// Config is a shell layer's config.
+type Config struct {
+	Env     map[string]string `json:"env,omitempty" secret:"true" doc:"Variables for scripts. Beside them and the secrets, scripts get only PATH, HOME, LANG and TMPDIR."`
+	Secrets []string          `json:"secrets,omitempty" oneOrMany:"true" doc:"The names of variables that are passed on to scripts, and whose values are masked in output."`
+	Redact  []string          `json:"redact,omitempty" oneOrMany:"true" prose:"true" doc:"Regular expressions (RE2) whose matches are masked in output. Each applies within a line."`
 }
 
-type jobState struct {
-	ID     int   `json:"id"`
-	Offset int64 `json:"offset"` // how much of its log the model has been given
-	Exit   *int  `json:"exit_code,omitempty"`
+// Type returns the layer type.
+func Type() compositor.Type {
+	slot := workspace.Slot()
+	slot.Required = true
+	return compositor.Define(compositor.Type{
+		Name: "shell", Doc: "Tools that run scripts in a workspace.", Slots: []compositor.Slot{slot}, StateVersion: 1,
+	}, build)
 }
 
-func (*layer) CheckState(saved compositor.State) error {
-	var was state
-	if err := saved.Decode(&was); err != nil {
-		return err
-	}
-	if was.Started < 0 || was.Started > 1<<30 || len(was.Jobs) > maxJobs {
-		return fmt.Errorf("it cannot have started %d jobs and kept %d", was.Started, len(was.Jobs))
-	}
-	last := 0
-	for _, j := range was.Jobs {
-		if j.ID <= last || j.ID > was.Started {
-			return fmt.Errorf("the job %d is out of order, or was never started", j.ID)
-		}
-		if last = j.ID; j.Offset < 0 || j.Offset > maxLog {
-			return fmt.Errorf("the job %d has the offset %d, which no log has", j.ID, j.Offset)
-		}
-	}
-	return nil
+type layer struct {
+	name     string
+	program  string
+	env      map[string]string
+	secrets  []string // their names
+	patterns []*regexp.Regexp
+	tools    []*runner.Tool
 }
 
-// A shell is the layer's instance in one run.
-type shell struct {
-	config    *layer
-	workspace *workspace.Workspace
-	secrets   []string
-	logs      string // the folder
-
-	mu      sync.Mutex
-	started int
-	jobs    []*job
-	exited  bool
-}
-
-func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	var was state
-	err := entry.State.Decode(&was)
-	if err != nil {
-		return nil, err
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{name: b.Name, env: map[string]string{}, secrets: config.Secrets}
+	if err := workspace.Of(b).CheckSandbox(); err != nil {
+		b.Missingf(nil, "%v", err)
 	}
-	s := &shell{config: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets, started: was.Started}
-	if s.logs, err = s.workspace.Annex(l.name); err != nil {
-		return nil, err
+	if l.program = findShell(); l.program == "" {
+		b.Missingf(nil, "scripts need bash or sh on PATH")
 	}
-	for _, saved := range was.Jobs {
-		s.jobs = append(s.jobs, earlierJob(saved, s.logPath(saved.ID)))
-	}
-	return s, nil
-}
-
-func (s *shell) logPath(id int) string { return filepath.Join(s.logs, fmt.Sprintf("job-%d.log", id)) }
-
-func (s *shell) State() any {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.started == 0 {
-		return nil
-	}
-	now := state{Started: s.started}
-	for _, j := range s.jobs {
-		now.Jobs = append(now.Jobs, j.state())
-	}
-	return now
-}
-
-// Exit ends the jobs that still run.
-func (s *shell) Exit(ctx context.Context) error {
-	s.mu.Lock()
-	jobs := slices.Clone(s.jobs)
-	s.exited = true
-	s.mu.Unlock()
-	for _, j := range jobs {
-		j.abandon()
-	}
-	for _, j := range jobs {
-		select {
-		case <-j.done:
-		case <-ctx.Done():
-			return fmt.Errorf("the job %d does not end", j.id)
+	for name := range config.Env {
+		if !text.IsVariable(name) {
+			b.Errorf(&config.Env, "%q is not the name of a variable", name)
 		}
 	}
-	return nil
+	maps.Copy(l.env, config.Env)
+	for i, name := range config.Secrets {
+		switch l.env[name] = b.Secret(name); {
+		case !text.IsVariable(name): // it may be the secret itself, so it is not shown
+			b.Errorf(&config.Secrets[i], "expected the name of a variable, such as GITHUB_TOKEN, and not its value")
+		case l.env[name] == "":
+			b.Missingf(&config.Secrets[i], "the variable %s is not set", name)
+		case len(secret.Set{}.With(l.env[name])) == 0:
+			b.Warnf(&config.Secrets[i], "the value of %s is too short to be masked in output", name)
+		}
+	}
+	for i, source := range config.Redact {
+		if pattern, err := regexp.Compile(source); err != nil {
+			b.Errorf(&config.Redact[i], "%v", err)
+		} else if pattern.MatchString("") {
+			b.Errorf(&config.Redact[i], "the pattern matches empty text, and so everywhere")
+		} else {
+			l.patterns = append(l.patterns, pattern)
+		}
+	}
+	l.tools = tools(workspace.Of(b).Describe())
+	return l, nil
 }
 
-func (s *shell) Delete(context.Context) error {
-	err := os.RemoveAll(s.logs)
-	_ = os.Remove(filepath.Dir(s.logs)) // the session's folder, unless it holds more
-	return err
+// findShell prefers the system's own, which the sandbox is sure to show.
+func findShell() string {
+	for _, name := range []string{"/bin/bash", "bash", "/bin/sh", "sh"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return ""
 }
 
-func (s *shell) start(ctx context.Context, script string) (*job, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.exited {
-		return nil, context.Canceled
-	}
-	if running := slices.DeleteFunc(slices.Clone(s.jobs), (*job).ended); len(running) >= maxRunning {
-		return nil, fmt.Errorf("%d jobs are running, which is the limit; stop one, such as job %d", maxRunning, running[0].id)
-	}
-	log, err := newLog(s.logPath(s.started+1), newRedactor(s.secrets, s.config.patterns))
-	if err != nil {
-		return nil, err
-	}
-	j := &job{id: s.started + 1, log: log}
-	if err := j.start(ctx, s, script); err != nil {
-		log.close()
-		log.remove()
-		return nil, err
-	}
-	if len(s.jobs) == maxJobs {
-		s.forget(s.jobs[slices.IndexFunc(s.jobs, (*job).ended)])
-	}
-	s.started, s.jobs = j.id, append(s.jobs, j)
-	return j, nil
-}
+func (l *layer) Tools() []*runner.Tool { return l.tools }
 
-func (s *shell) forget(j *job) {
-	j.log.remove()
-	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
-}
-
-func (s *shell) job(id int) (*job, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.jobs, func(j *job) bool { return j.id == id }); i >= 0 {
-		return s.jobs[i], nil
+func (l *layer) Explain() compositor.Explanation {
+	notes := []string{"runs the model's scripts with " + l.program}
+	for _, name := range l.secrets {
+		notes = append(notes, fmt.Sprintf("scripts get the secret %s", name))
 	}
-	if id >= 1 && id <= s.started {
-		return nil, fmt.Errorf("job %d has ended, and its output is no longer kept", id)
-	}
-	return nil, fmt.Errorf("there is no job %d; shell_run gives a job's number if its script outlasts the timeout", id)
-}
-
-// report tells the model how a job stands and what it has printed since the last
-// report. A script that was told whole in one report leaves no job and no log.
-func (s *shell) report(j *job) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	status, ended := j.status()
-	output, whole := j.log.take()
-	if ended && whole && !j.reported {
-		s.forget(j)
-	} else if !whole {
-		status += "\nlog: " + j.log.path
-	}
-	if j.reported = true; output == "" {
-		return status + "\n(no new output)"
-	}
-	return status + "\n" + output
+	return compositor.Explanation{Notes: notes}
 }

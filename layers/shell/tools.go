@@ -25,16 +25,16 @@ func tools(surroundings string) []*runner.Tool {
 			Name: "shell_run",
 			Description: "Run a script in the workspace's folder, in a new shell with no terminal. Returns its exit code and output. " +
 				"A script that outlasts the timeout goes on as a job. What a script starts in the background ends with it. " + surroundings,
-		}, (*shell).run),
+		}, (*instance).run),
 		typedtool.New(&runner.Tool{
 			Name: "shell_wait", Description: "Wait for a job to end, and return its new output.", Idempotent: true,
-		}, (*shell).wait),
+		}, (*instance).wait),
 		typedtool.New(&runner.Tool{
 			Name: "shell_input", Description: "Write to a job's standard input, and return its new output.",
-		}, (*shell).input),
+		}, (*instance).input),
 		typedtool.New(&runner.Tool{
 			Name: "shell_interrupt", Description: "Stop a job, as with Ctrl-C and then by force.", Idempotent: true,
-		}, (*shell).interrupt),
+		}, (*instance).interrupt),
 	}
 }
 
@@ -50,7 +50,7 @@ type runArgs struct {
 	Timeout float64 `json:"timeout,omitempty" jsonschema:"Seconds to wait for its end: 30 by default, 300 at most."`
 }
 
-func (s *shell) run(ctx context.Context, in runArgs) (runner.ToolResult, error) {
+func (s *instance) run(ctx context.Context, in runArgs) (runner.ToolResult, error) {
 	switch {
 	case strings.TrimSpace(in.Script) == "":
 		return runner.ToolResult{}, errors.New("the script is blank")
@@ -71,7 +71,7 @@ type waitArgs struct {
 	Timeout float64 `json:"timeout,omitempty" jsonschema:"Seconds to wait: 30 by default, 300 at most."`
 }
 
-func (s *shell) wait(ctx context.Context, in waitArgs) (runner.ToolResult, error) {
+func (s *instance) wait(ctx context.Context, in waitArgs) (runner.ToolResult, error) {
 	j, err := s.job(in.Job)
 	if err != nil {
 		return runner.ToolResult{}, err
@@ -86,7 +86,7 @@ type inputArgs struct {
 	Timeout float64 `json:"timeout,omitempty" jsonschema:"Seconds to wait for the job's end: 2 by default, 300 at most."`
 }
 
-func (s *shell) input(ctx context.Context, in inputArgs) (runner.ToolResult, error) {
+func (s *instance) input(ctx context.Context, in inputArgs) (runner.ToolResult, error) {
 	j, err := s.job(in.Job)
 	if err != nil {
 		return runner.ToolResult{}, err
@@ -102,7 +102,7 @@ type interruptArgs struct {
 	Job int `json:"job"`
 }
 
-func (s *shell) interrupt(ctx context.Context, in interruptArgs) (runner.ToolResult, error) {
+func (s *instance) interrupt(ctx context.Context, in interruptArgs) (runner.ToolResult, error) {
 	j, err := s.job(in.Job)
 	if err != nil {
 		return runner.ToolResult{}, err
@@ -115,7 +115,7 @@ func (s *shell) interrupt(ctx context.Context, in interruptArgs) (runner.ToolRes
 }
 
 // follow reports on a job when it has ended or the time is up.
-func (s *shell) follow(ctx context.Context, j *job, timeout time.Duration) (runner.ToolResult, error) {
+func (s *instance) follow(ctx context.Context, j *job, timeout time.Duration) (runner.ToolResult, error) {
 	select {
 	case <-j.done:
 	case <-time.After(timeout):

@@ -1,116 +1,125 @@
+// Package workspace is the layer type "workspace": the folder in which tools
+// work, and the sandbox that keeps their processes in it.
+//
+// A type that works in one declares [Slot], and finds the run's [*Workspace] as
+// its dependency "workspace".
 package workspace
 
 import (
-	"context"
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"sync"
+	"reflect"
 
-	"github.com/gofrs/flock"
-
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/sandbox"
+	"github.com/compose/compose/spec"
 )
 
-// A Workspace is a workspace layer's instance in one run. Its methods are safe
-// for concurrent use. They take names that are relative to its folder, or
-// absolute, and refuse any that leads outside what tools may see.
-type Workspace struct {
-	layer   *Layer
-	storage storage
-	folder  string // as in the state; empty if it is borrowed or gone
-	session string // the session's folder in the storage
-	path    []string
-	lock    *flock.Flock
-	sandbox *sandbox.Sandbox // nil if it is off
-
-	mu    sync.Mutex
-	paths sandbox.Paths
-	view  *sandbox.View // of the paths, once it is needed
+// Config is a workspace layer's config.
+type Config struct {
+	Root       string        `json:"root,omitempty" doc:"The folder to work in. It is never deleted. Default: a private folder for each session."`
+	Key        spec.Template `json:"key,omitempty" refs:"inputs" doc:"Sessions with the same key share one folder, which is never deleted."`
+	Sandbox    string        `json:"sandbox,omitempty" enum:"required,off" default:"required" doc:"Whether scripts and commands are confined. With off they can do all that you can."`
+	Network    bool          `json:"network,omitempty" doc:"Sandboxed processes can reach all that this machine can, its own ports too."`
+	Readable   []string      `json:"readable,omitempty" oneOrMany:"true" doc:"Further files and folders that tools can read, and cannot change."`
+	MaxPrivate int           `json:"max_private,omitempty" default:"1000" min:"1" doc:"How many private folders this user's sessions may keep on this machine, all specs together."`
 }
 
-// Expose lets tools and sandboxed processes read files or folders, under the
-// same absolute paths as outside. They cannot change them.
-func (w *Workspace) Expose(paths ...string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, path := range paths {
-		if !slices.Contains(w.paths.Readable, path) {
-			w.paths.Readable, w.view = append(slices.Clip(w.paths.Readable), path), nil
+// Type returns the layer type.
+func Type() compositor.Type {
+	return compositor.Define(compositor.Type{Name: "workspace", Doc: "A folder for tools to work in, with a sandbox.", StateVersion: 1}, build)
+}
+
+// Slot returns the slot "workspace". It binds by itself and is not required; a
+// type that wants otherwise changes the result.
+func Slot() compositor.Slot {
+	return compositor.Slot{Name: "workspace", Doc: "The workspace to work in.", Accepts: reflect.TypeFor[*Layer](), Auto: true}
+}
+
+// A Layer is a workspace layer's value.
+type Layer struct{ config Config }
+
+// Of returns the layer that is bound to a [Slot], or nil.
+func Of(b *compositor.Build) *Layer {
+	l, _ := b.Dep("workspace").(*Layer)
+	return l
+}
+
+func build(b *compositor.Build, config *Config) (*Layer, error) {
+	if config.Root != "" {
+		config.Root = b.Path(config.Root)
+		switch info, err := os.Stat(config.Root); {
+		case errors.Is(err, fs.ErrNotExist):
+			b.Warnf(&config.Root, "there is no folder %s; the first run will make it", config.Root)
+		case err != nil:
+			b.Errorf(&config.Root, "%v", err)
+		case !info.IsDir():
+			b.Errorf(&config.Root, "%s is not a folder", config.Root)
+		}
+		refuseTop(b, &config.Root)
+		if config.Key != "" {
+			b.Errorf(&config.Key, `a workspace has a "root" or a "key", not both; all sessions share a root`)
 		}
 	}
-}
-
-func (w *Workspace) described() sandbox.Paths {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.paths
-}
-
-func (w *Workspace) seen() *sandbox.View {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.view == nil {
-		w.view = sandbox.NewView(w.paths)
-	}
-	return w.view
-}
-
-// Dir returns the absolute path of the workspace's folder.
-func (w *Workspace) Dir() string { return w.seen().Dir() }
-
-// Annex makes a folder for a layer's own files, such as logs, and returns its
-// path. It lies outside the workspace and lasts as long as the session. Tools
-// can read it.
-func (w *Workspace) Annex(layer string) (string, error) {
-	dir := filepath.Join(w.session, hash(w.path, layer)[:8])
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	w.Expose(dir)
-	return dir, nil
-}
-
-// Open opens a regular file or a folder for reading.
-func (w *Workspace) Open(name string) (*os.File, error) { return w.seen().Open(name) }
-
-// WriteFile makes or replaces a file in one step, with the folders above it.
-func (w *Workspace) WriteFile(name string, data []byte) error { return w.seen().WriteFile(name, data) }
-
-// Walk visits a file, or a folder and all below it, in order of name. It follows
-// no link below the start. visit may return [fs.SkipDir] or [fs.SkipAll].
-func (w *Workspace) Walk(name string, visit func(name string, info fs.FileInfo, open func() (*os.File, error)) error) error {
-	return w.seen().Walk(name, visit)
-}
-
-// A Process is a command that runs in a workspace.
-type Process interface {
-	// Interrupt does what Ctrl-C would.
-	Interrupt()
-	// Wait is [exec.Cmd.Wait]. It also ends all that the command has started.
-	Wait() error
-}
-
-// Start starts cmd in the workspace's folder and, unless that is off, in the
-// sandbox. cmd comes from [exec.CommandContext] and has all its variables in Env.
-// It alone can also read the given files, such as its own program.
-func (w *Workspace) Start(ctx context.Context, cmd *exec.Cmd, readable ...string) (Process, error) {
-	view := w.seen()
-	if len(readable) > 0 {
-		paths := w.described()
-		paths.Readable = slices.Concat(paths.Readable, readable)
-		view = sandbox.NewView(paths)
-	}
-	if w.sandbox != nil {
-		if err := os.MkdirAll(w.sandbox.Home, 0o700); err != nil {
-			return nil, err
+	for i := range config.Readable {
+		config.Readable[i] = b.Path(config.Readable[i])
+		if _, err := os.Stat(config.Readable[i]); err != nil {
+			b.Missingf(&config.Readable[i], "cannot read %s: %v", config.Readable[i], errors.Unwrap(err))
 		}
+		refuseTop(b, &config.Readable[i])
 	}
-	process, err := w.sandbox.Start(ctx, view, cmd)
-	if err != nil {
-		return nil, err
+	return &Layer{*config}, nil
+}
+
+func refuseTop(b *compositor.Build, path *string) {
+	if *path == "/" {
+		b.Errorf(path, "the whole file system includes /proc, and with it every secret; name the folders that are needed")
 	}
-	return process, nil
+}
+
+func (l *Layer) sandboxed() bool { return l.config.Sandbox != "off" }
+
+// CheckSandbox returns why no process could start in the workspace on this
+// machine. A type that starts any reports that from its constructor.
+func (l *Layer) CheckSandbox() error {
+	if !l.sandboxed() {
+		return nil
+	}
+	if err := sandbox.Check(); err != nil {
+		return fmt.Errorf(`%w, or accept the risk with "sandbox: off" in the workspace layer`, err)
+	}
+	return nil
+}
+
+// Describe tells a model what a process in the workspace can and cannot do.
+func (l *Layer) Describe() string {
+	const sandboxed = "Only the workspace, ~ and /tmp can be written to, and each script has a /tmp of its own."
+	switch {
+	case !l.sandboxed():
+		return ""
+	case l.config.Network:
+		return sandboxed
+	}
+	return sandboxed + " There is no network, and a server can be reached only from the script that started it."
+}
+
+// Explain says where tools work and what their processes can reach.
+func (l *Layer) Explain() compositor.Explanation {
+	notes := []string{"works in a private folder for each session", "processes are sandboxed, with no network"}
+	if l.config.Root != "" {
+		notes[0] = "works in " + l.config.Root
+	} else if l.config.Key != "" {
+		notes[0] = fmt.Sprintf("works in a folder shared under the key %q", l.config.Key)
+	}
+	if !l.sandboxed() {
+		notes[1] = "processes are not sandboxed: they can do all that you can"
+	} else if l.config.Network {
+		notes[1] = "processes are sandboxed, and can reach any host"
+	}
+	for _, path := range l.config.Readable {
+		notes = append(notes, "can also read "+path)
+	}
+	return compositor.Explanation{Notes: notes}
 }

@@ -4,7 +4,6 @@
 package files
 
 import (
-	"context"
 	"fmt"
 	"hash/maphash"
 	"sync"
@@ -43,51 +42,29 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 		typedtool.New(&runner.Tool{
 			Name: "file_read", Idempotent: true, ReadOnly: true,
 			Description: "Read a text file with line numbers, see an image, or list a folder. Paths start at the workspace's folder.",
-		}, (*files).read),
+		}, (*instance).read),
 		typedtool.New(&runner.Tool{
 			Name: "file_glob", Idempotent: true, ReadOnly: true, Description: "Find files by name. Leaves out what git ignores.",
-		}, (*files).glob),
+		}, (*instance).glob),
 		typedtool.New(&runner.Tool{
 			Name: "file_grep", Idempotent: true, ReadOnly: true, Description: "Find lines in text files. Leaves out what git ignores.",
-		}, (*files).grep),
+		}, (*instance).grep),
 	}
 	if !config.ReadOnly {
 		l.tools = append(l.tools,
 			typedtool.New(&runner.Tool{
 				Name: "file_write", Idempotent: true, Description: "Make or replace a file, with the folders above it.",
-			}, (*files).write),
+			}, (*instance).write),
 			typedtool.New(&runner.Tool{
 				Name: "file_edit", Description: "Replace a piece of text that occurs exactly once in a file.",
-			}, (*files).edit),
+			}, (*instance).edit),
 			typedtool.New(&runner.Tool{
 				Name: "file_export", Idempotent: true,
 				Description: fmt.Sprintf("Hand a finished file of up to %d bytes to the user, who gets no other file of the workspace.", l.maxExport),
-			}, (*files).export),
+			}, (*instance).export),
 		)
 	}
 	return l, nil
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }
-
-// files is the layer's instance in one run.
-type files struct {
-	config    *layer
-	workspace *workspace.Workspace
-	exported  sync.Map // the path that each name stands for
-}
-
-func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	return &files{config: l, workspace: entry.Dep("workspace").(*workspace.Workspace)}, nil
-}
-
-// lock keeps other calls from changing the workspace's files.
-func (f *files) lock() (unlock func()) {
-	lock := &f.config.locks[maphash.String(f.config.seed, f.workspace.Dir())%uint64(len(f.config.locks))]
-	lock.Lock()
-	return lock.Unlock
-}
-
-func say(format string, args ...any) (runner.ToolResult, error) {
-	return runner.ToolResult{Content: fmt.Sprintf(format, args...)}, nil
-}

@@ -1,0 +1,62 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/llm"
+)
+
+// outcome is the error that a call ends with.
+func (e *endpoint) outcome(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return e.explain(err)
+}
+
+// explain returns err with a message that says whose it is.
+func (e *endpoint) explain(err error) *llm.Error {
+	told := llm.Error{Code: llm.CodeModelError, Message: err.Error(), Err: err}
+	if reported, ok := errors.AsType[*llm.Error](err); ok {
+		told = *reported
+	}
+	message := brief(told.Message)
+	if told.Status >= 300 {
+		message = fmt.Sprintf("HTTP %d: %s", told.Status, message)
+	}
+	if told.Detail != "" {
+		message += " (" + brief(told.Detail) + ")"
+	}
+	if told.Code == llm.CodeAuth && e.keyNote != "" {
+		message += " (" + e.keyNote + ")"
+	}
+	if told.RetryAfter > maxWait {
+		message += " (it asks to wait " + told.RetryAfter.Round(time.Second).String() + ")"
+	}
+	told.Message = e.String() + ": " + message
+	return &told
+}
+
+var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+
+// brief makes one short line of a message, which may be a whole web page. It
+// cuts between words, because half of a secret would escape redaction.
+func brief(message string) string {
+	const limit = 600
+	if strings.HasPrefix(message, "<") && strings.Contains(message, "</") {
+		message = markup.ReplaceAllString(message, " ")
+	}
+	message = strings.Join(strings.Fields(message), " ")
+	if len(message) > limit {
+		message = message[:strings.LastIndexAny(message[:limit], ` ,"`)+1] + "…"
+	}
+	return message
+}

@@ -1,0 +1,116 @@
+package workspace
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/compose/compose/internal/sandbox"
+)
+
+// A Workspace is a workspace layer's instance in one run. Its methods are safe
+// for concurrent use. They take names that are relative to its folder, or
+// absolute, and refuse any that leads outside what tools may see.
+type Workspace struct {
+	layer   *Layer
+	storage storage
+	folder  string // as in the state; empty if it is borrowed or gone
+	session string // the session's folder in the storage
+	path    []string
+	lock    *flock.Flock
+	sandbox *sandbox.Sandbox // nil if it is off
+
+	mu    sync.Mutex
+	paths sandbox.Paths
+	view  *sandbox.View // of the paths, once it is needed
+}
+
+// Expose lets tools and sandboxed processes read files or folders, under the
+// same absolute paths as outside. They cannot change them.
+func (w *Workspace) Expose(paths ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, path := range paths {
+		if !slices.Contains(w.paths.Readable, path) {
+			w.paths.Readable, w.view = append(slices.Clip(w.paths.Readable), path), nil
+		}
+	}
+}
+
+func (w *Workspace) described() sandbox.Paths {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.paths
+}
+
+func (w *Workspace) seen() *sandbox.View {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.view == nil {
+		w.view = sandbox.NewView(w.paths)
+	}
+	return w.view
+}
+
+// Dir returns the absolute path of the workspace's folder.
+func (w *Workspace) Dir() string { return w.seen().Dir() }
+
+// Annex makes a folder for a layer's own files, such as logs, and returns its
+// path. It lies outside the workspace and lasts as long as the session. Tools
+// can read it.
+func (w *Workspace) Annex(layer string) (string, error) {
+	dir := filepath.Join(w.session, hash(w.path, layer)[:8])
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	w.Expose(dir)
+	return dir, nil
+}
+
+// Open opens a regular file or a folder for reading.
+func (w *Workspace) Open(name string) (*os.File, error) { return w.seen().Open(name) }
+
+// WriteFile makes or replaces a file in one step, with the folders above it.
+func (w *Workspace) WriteFile(name string, data []byte) error { return w.seen().WriteFile(name, data) }
+
+// Walk visits a file, or a folder and all below it, in order of name. It follows
+// no link below the start. visit may return [fs.SkipDir] or [fs.SkipAll].
+func (w *Workspace) Walk(name string, visit func(name string, info fs.FileInfo, open func() (*os.File, error)) error) error {
+	return w.seen().Walk(name, visit)
+}
+
+// A Process is a command that runs in a workspace.
+type Process interface {
+	// Interrupt does what Ctrl-C would.
+	Interrupt()
+	// Wait is [exec.Cmd.Wait]. It also ends all that the command has started.
+	Wait() error
+}
+
+// Start starts cmd in the workspace's folder and, unless that is off, in the
+// sandbox. cmd comes from [exec.CommandContext] and has all its variables in Env.
+// It alone can also read the given files, such as its own program.
+func (w *Workspace) Start(ctx context.Context, cmd *exec.Cmd, readable ...string) (Process, error) {
+	view := w.seen()
+	if len(readable) > 0 {
+		paths := w.described()
+		paths.Readable = slices.Concat(paths.Readable, readable)
+		view = sandbox.NewView(paths)
+	}
+	if w.sandbox != nil {
+		if err := os.MkdirAll(w.sandbox.Home, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	process, err := w.sandbox.Start(ctx, view, cmd)
+	if err != nil {
+		return nil, err
+	}
+	return process, nil
+}

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
@@ -19,9 +19,6 @@ import (
 
 // MaxMessageSize bounds, in bytes, a prompt together with its attachments.
 const MaxMessageSize = 32 << 20
-
-// NewID returns a random id that starts with prefix, for a run or a session.
-func NewID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:16]) }
 
 // Validate returns the error with which [Run] would refuse a request, as far as
 // that is known without entering a layer. It has no side effect.
@@ -40,7 +37,7 @@ type opening struct {
 func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, opening, error) {
 	r := &run{req: req, base: req.Snapshot, secrets: secret.Set(plan.Secrets)}
 	if r.base == nil {
-		r.base = snapshot.Start(NewID("s-"))
+		r.base = snapshot.Start(ids.New("s-"))
 	}
 	if err := r.base.Validate(); err != nil {
 		return nil, opening{}, Errorf(CodeInvalidSnapshot, "%w", err)
@@ -53,7 +50,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 	}
 	err := r.replay(req.Recover)
 	if r.runID == "" {
-		r.runID = NewID("r-")
+		r.runID = ids.New("r-")
 	}
 	if err == nil {
 		err = r.compareSpec()

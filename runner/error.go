@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/compose/compose/llm"
-	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
 )
 
@@ -67,8 +66,6 @@ func withCode(err error, fallback Code) *Error {
 		coded.Code, coded.Reason = inner.Code, inner.Reason
 	} else if _, ok := errors.AsType[spec.Problems](err); ok {
 		coded.Code = CodeInvalidSpec
-	} else if errors.Is(err, snapshot.ErrLocked) {
-		coded.Code = CodeConflict
 	}
 	return coded
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/runner"
 )
 
@@ -31,7 +32,7 @@ func (t *target) start(ctx context.Context) (*runner.Result, error) {
 		return nil, err
 	}
 	h := t.host
-	j, err := h.hold(ctx, &Run{ID: cmp.Or(t.req.RunID, runner.NewID("r-")), Session: t.base.Session})
+	j, err := h.hold(ctx, &Run{ID: cmp.Or(t.req.RunID, ids.New("r-")), Session: t.base.Session})
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (t *target) enqueue() (*Run, error) {
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
-	o := &Opening{Run: Run{ID: cmp.Or(t.req.RunID, runner.NewID("r-")), Status: Queued, Request: request}}
+	o := &Opening{Run: Run{ID: cmp.Or(t.req.RunID, ids.New("r-")), Status: Queued, Request: request}}
 	if err := t.begin(o); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/runner"
 )
 
@@ -39,7 +40,7 @@ type Host struct {
 // New returns a host on a store, which it never closes. With a nil store
 // nothing is kept but snapshots, and nothing stops one from being continued twice.
 func New(store Store) *Host {
-	return &Host{Lease: 12 * time.Second, store: store, id: runner.NewID(""), held: map[string]*journal{}}
+	return &Host{Lease: 12 * time.Second, store: store, id: ids.New(""), held: map[string]*journal{}}
 }
 
 // A Request is a [runner.Request] together with the session that it is for: the

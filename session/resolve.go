@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -85,7 +86,7 @@ func (t *target) load() (err error) {
 	case head == nil && given == nil && t.req.Mode == runner.ModeResume && t.name != "":
 		return notFound("session", t.name)
 	case head == nil && given == nil:
-		t.base, t.adopt = snapshot.Start(cmp.Or(t.name, runner.NewID("s-"))), true
+		t.base, t.adopt = snapshot.Start(cmp.Or(t.name, ids.New("s-"))), true
 	case head == nil:
 		t.base, t.adopt = given, true
 	case given == nil:

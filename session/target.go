@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/internal/snapfile"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -30,7 +32,7 @@ type target struct {
 	source *snapshot.Snapshot // of a fork
 	exists bool               // the fork's destination does
 
-	file    *snapshot.File
+	file    *snapfile.File
 	missing bool // the file did not exist
 
 	head  *Head              // as stored; nil if the session is unknown
@@ -85,10 +87,10 @@ func (t *target) fork() (err error) {
 	name := t.req.Fork
 	switch t.source = t.req.Snapshot; {
 	case t.req.File != "":
-		if t.source, err = snapshot.ReadFile(t.req.File); err != nil {
+		if t.source, err = snapfile.Read(t.req.File); err != nil {
 			return runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
 		}
-		name, err = runner.NewID("s-"), t.open(t.req.Fork)
+		name, err = ids.New("s-"), t.open(t.req.Fork)
 	case t.source == nil && t.req.Session != "":
 		t.source, err = t.host.Snapshot(t.ctx, t.req.Session)
 	}
@@ -112,7 +114,7 @@ func (t *target) forkExists() error {
 
 // open takes hold of the snapshot file, and reads it.
 func (t *target) open(path string) (err error) {
-	if t.file, err = snapshot.OpenFile(path); errors.Is(err, snapshot.ErrLocked) {
+	if t.file, err = snapfile.Open(path); errors.Is(err, snapfile.ErrLocked) {
 		return refusal(runner.CodeConflict, ReasonHeld, "%v", err)
 	} else if err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)

@@ -20,8 +20,6 @@ const MaxSize = 512 << 20
 
 const maxAgentDepth = 5
 
-var errTooLarge = fmt.Errorf("the snapshot is larger than %d MiB", MaxSize>>20)
-
 // Marshal returns s as one line of JSON.
 func (s *Snapshot) Marshal() ([]byte, error) {
 	data, err := schema.Encode(s)
@@ -31,7 +29,7 @@ func (s *Snapshot) Marshal() ([]byte, error) {
 // Parse reads a snapshot and checks that it is whole.
 func Parse(data []byte) (*Snapshot, error) {
 	if len(data) > MaxSize {
-		return nil, errTooLarge
+		return nil, fmt.Errorf("the snapshot is larger than %d MiB", MaxSize>>20)
 	}
 	source, err := text.Decode(data)
 	if err != nil {

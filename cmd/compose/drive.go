@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/snapfile"
 	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
-	"github.com/compose/compose/snapshot"
 )
 
 // runFlags are the flags that run and resume share.
@@ -121,7 +121,7 @@ func (f *runFlags) sessionName() (string, error) {
 	if f.snapshot == "" {
 		return f.session, nil
 	}
-	saved, err := snapshot.ReadFile(f.snapshot)
+	saved, err := snapfile.Read(f.snapshot)
 	if err != nil {
 		return "", runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
 	} else if saved == nil {

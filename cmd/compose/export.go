@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/internal/snapfile"
 	"github.com/compose/compose/session"
-	"github.com/compose/compose/snapshot"
 )
 
 func exportCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func exportCommand() *cobra.Command {
 		} else if out == "" {
 			return printJSON(cmd.OutOrStdout(), saved)
 		}
-		file, err := snapshot.OpenFile(out)
+		file, err := snapfile.Open(out)
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/compose/compose/internal/atomicfile"
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 )
@@ -53,7 +54,7 @@ func claim(path string) (*output, error) {
 	if path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file; the output is read again when the batch goes on", path)
 	}
-	o, exists := &output{path: path, batch: runner.NewID("b-")[:10]}, err == nil
+	o, exists := &output{path: path, batch: ids.New("b-")[:10]}, err == nil
 	o.lock = flock.New(o.marker() + ".lock")
 	if locked, err := o.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))

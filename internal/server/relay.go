@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/queue"
-	"github.com/compose/compose/runner"
 )
 
 // relayEvery is how long news is gathered for one commit.
@@ -27,7 +27,7 @@ type relay struct {
 }
 
 func newRelay(h *hub, cluster *queue.Cluster) *relay {
-	return &relay{hub: h, cluster: cluster, name: runner.NewID(""), outbox: make(chan string, 8192)}
+	return &relay{hub: h, cluster: cluster, name: ids.New(""), outbox: make(chan string, 8192)}
 }
 
 // ask requests a run's news, until some time after the next poll.

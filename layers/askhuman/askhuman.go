@@ -15,8 +15,7 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// ToolName is the name of the layer's tool.
-const ToolName = "ask_human"
+const toolName = "ask_human"
 
 // Config is an ask-human layer's config.
 type Config struct {
@@ -35,7 +34,7 @@ type layer struct{ tools []*runner.Tool }
 func build(_ *compositor.Build, config *Config) (*layer, error) {
 	bounds := spec.Schema(fmt.Appendf(nil, parameters, *config.MaxFields, config.MaxActions))
 	return &layer{[]*runner.Tool{{
-		Name:        ToolName,
+		Name:        toolName,
 		Description: "Ask the user a question and wait for the answer. Use it only for what you cannot find out or decide yourself.",
 		Parameters:  json.RawMessage(bounds),
 		Prepare: func(args json.RawMessage) (json.RawMessage, error) {

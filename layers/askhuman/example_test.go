@@ -14,7 +14,7 @@ import (
 )
 
 func Example() {
-	ask := model.ToolCall{Name: askhuman.ToolName, Arguments: []byte(`{"question":"Where to?","fields":[{"name":"target","options":["staging","production"]}]}`)}
+	ask := model.ToolCall{Name: "ask_human", Arguments: []byte(`{"question":"Where to?","fields":[{"name":"target","options":["staging","production"]}]}`)}
 	plan, err := compositor.Resolve(&spec.Spec{Layers: []spec.Layer{
 		{Type: "history"},
 		{Type: "ask-human"},

@@ -142,7 +142,7 @@ func distinct(keys []string) bool {
 // FormOf returns the form of a call that waits for a person's answer, or nil
 // for any other call.
 func FormOf(call runner.DeferredCall) *Form {
-	if call.Name != ToolName || call.Kind != snapshot.KindResult {
+	if call.Name != toolName || call.Kind != snapshot.KindResult {
 		return nil
 	}
 	normal, err := normalise(call.Args) // a snapshot may have been edited

@@ -18,8 +18,7 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// ToolName is the tool by which the model gives its output.
-const ToolName = "final_output"
+const toolName = "final_output"
 
 // Providers want a tool's arguments to be an object, so any other output
 // travels in this property.
@@ -55,7 +54,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		raw = b.ReadSchema(&config.SchemaFile)
 	}
 	l := &layer{retries: *config.Retries, wrapped: gjson.GetBytes(raw, "type").Str != "object"}
-	l.tool = llm.Tool{Name: ToolName, Description: cmp.Or(config.Description, "Give your final answer by calling this tool, alone. It ends the task.")}
+	l.tool = llm.Tool{Name: toolName, Description: cmp.Or(config.Description, "Give your final answer by calling this tool, alone. It ends the task.")}
 	if raw == nil { // the file's mistakes have been reported
 		return l, nil
 	}

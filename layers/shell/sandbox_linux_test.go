@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/snapfile"
 	"github.com/compose/compose/internal/sqlitedb"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
-	"github.com/compose/compose/snapshot"
 )
 
 // Each way out is also tried without the sandbox, to show that it is one.
@@ -86,7 +86,7 @@ func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
 	defer db.Close()
 	_, err = db.Exec("create table t as select 'confidential' as x")
 	rig.Must(t, err)
-	file, err := snapshot.OpenFile(held)
+	file, err := snapfile.Open(held)
 	rig.Must(t, err)
 	defer file.Close()
 

@@ -17,8 +17,7 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// ToolName is the name of the layer's tool.
-const ToolName = "skill_activate"
+const toolName = "skill_activate"
 
 // Config is a skills layer's config.
 type Config struct {
@@ -52,13 +51,13 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	}
 	l.names = slices.Sorted(maps.Keys(l.skills))
 	var catalog strings.Builder
-	catalog.WriteString("These skills hold instructions for particular tasks. Before you work on such a task, call " + ToolName + " with the skill's name.")
+	catalog.WriteString("These skills hold instructions for particular tasks. Before you work on such a task, call " + toolName + " with the skill's name.")
 	for _, name := range l.names {
 		fmt.Fprintf(&catalog, "\n- %s: %s", name, l.skills[name].description)
 	}
 	l.catalog = catalog.String()
 	l.tools = []*runner.Tool{typedtool.New(&runner.Tool{
-		Name: ToolName, Description: "Load the instructions of one of the skills that the system prompt lists.",
+		Name: toolName, Description: "Load the instructions of one of the skills that the system prompt lists.",
 		Idempotent: true, ReadOnly: true,
 	}, (*instance).activate)}
 	return l, nil

@@ -1,4 +1,6 @@
-package snapshot
+// Package snapfile reads and replaces the file of a snapshot, which one process
+// holds at a time.
+package snapfile
 
 import (
 	"errors"
@@ -10,10 +12,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/compose/compose/internal/atomicfile"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
-// ErrLocked is the error of [OpenFile] while another holds the file.
-var ErrLocked = errors.New("another process is using this snapshot")
+// ErrLocked is the error of [Open] while another holds the file.
+var ErrLocked error = runner.Errorf(runner.CodeConflict, "another process is using this snapshot")
 
 // A File is a snapshot's path, held against other users until it is closed.
 type File struct {
@@ -21,9 +25,9 @@ type File struct {
 	lock *flock.Flock
 }
 
-// OpenFile takes hold of a path, at which there need be no file yet. The lock
+// Open takes hold of a path, at which there need be no file yet. The lock
 // is a file beside it, since a write replaces the snapshot itself.
-func OpenFile(path string) (*File, error) {
+func Open(path string) (*File, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -49,10 +53,10 @@ func OpenFile(path string) (*File, error) {
 func (f *File) Path() string { return f.path }
 
 // Read returns the snapshot in the file, or nil if there is no file.
-func (f *File) Read() (*Snapshot, error) { return ReadFile(f.path) }
+func (f *File) Read() (*snapshot.Snapshot, error) { return Read(f.path) }
 
-// ReadFile is [File.Read] for one who will not write, and so takes no hold.
-func ReadFile(path string) (*Snapshot, error) {
+// Read is [File.Read] for one who will not write, and so takes no hold.
+func Read(path string) (*snapshot.Snapshot, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -61,14 +65,14 @@ func ReadFile(path string) (*Snapshot, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a file", path)
-	case info.Size() > MaxSize:
-		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	case info.Size() > snapshot.MaxSize:
+		return nil, fmt.Errorf("%s: the snapshot is larger than %d MiB", path, snapshot.MaxSize>>20)
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	s, err := Parse(data)
+	s, err := snapshot.Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -76,7 +80,7 @@ func ReadFile(path string) (*Snapshot, error) {
 }
 
 // Write replaces the file atomically, with mode 0600.
-func (f *File) Write(s *Snapshot) error {
+func (f *File) Write(s *snapshot.Snapshot) error {
 	data, err := s.Marshal()
 	if err != nil {
 		return err

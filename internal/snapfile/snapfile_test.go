@@ -1,4 +1,4 @@
-package snapshot_test
+package snapfile_test
 
 import (
 	"errors"
@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/snapfile"
 	"github.com/compose/compose/snapshot"
 )
 
-func open(t *testing.T, path string) *snapshot.File {
+func open(t *testing.T, path string) *snapfile.File {
 	t.Helper()
-	f, err := snapshot.OpenFile(path)
+	f, err := snapfile.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,20 +34,20 @@ func TestTheLockHoldsOverWritesAndLinks(t *testing.T) {
 		paths = append(paths, "link.json")
 	}
 	for _, path := range paths {
-		_, err := snapshot.OpenFile(path)
-		rig.Equal(t, err, snapshot.ErrLocked)
+		_, err := snapfile.Open(path)
+		rig.Equal(t, err, snapfile.ErrLocked)
 	}
 	rig.Equal(t, first.Close(), nil)
 	open(t, "s.json")
 	rig.Equal(t, first.Close(), nil)
-	_, err := snapshot.OpenFile("s.json")
-	rig.Equal(t, err, snapshot.ErrLocked)
+	_, err := snapfile.Open("s.json")
+	rig.Equal(t, err, snapfile.ErrLocked)
 }
 
 func TestContendersLoseNoUpdate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s.json")
 	advance := func() error {
-		f, err := snapshot.OpenFile(path)
+		f, err := snapfile.Open(path)
 		if err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ func TestContendersLoseNoUpdate(t *testing.T) {
 	for range 16 {
 		group.Go(func() {
 			err := advance()
-			for errors.Is(err, snapshot.ErrLocked) {
+			for errors.Is(err, snapfile.ErrLocked) {
 				time.Sleep(time.Millisecond)
 				err = advance()
 			}
@@ -88,7 +89,7 @@ func TestFilesThatCannotBeUsed(t *testing.T) {
 	}
 	kept, _ := os.ReadFile("cut")
 	rig.Equal(t, string(kept), `{"ver`)
-	_, err := snapshot.OpenFile("gone/s.json")
+	_, err := snapfile.Open("gone/s.json")
 	if !errors.Is(err, os.ErrNotExist) || !strings.HasPrefix(err.Error(), "cannot write in the folder of gone/s.json: ") {
 		t.Errorf("the error is %v", err)
 	}

@@ -162,10 +162,10 @@ func TestAnExportOutlivesItsWorkspaceAndItsRun(t *testing.T) {
 		got, _ := s.Try(ctx, turns...)
 		cancel()
 		expect(t, []string{got[1], got[5], got[7]}, "error: …it has 12 bytes, and the limit is 10…", "The user gets report.json (5 bytes).", "error: …another name")
-		if s.Result.Status != want || len(s.Result.Files) != 1 {
-			t.Fatalf("want %s: %s, with %v", want, s.Result.Status, s.Result.Files)
+		if s.Status != want || len(s.Files) != 1 {
+			t.Fatalf("want %s: %s, with %v", want, s.Status, s.Files)
 		}
-		file := s.Result.Files[0]
+		file := s.Files[0]
 		listed := runner.File{Name: "report.json", MediaType: "application/json", Size: 5, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("[1,2]"))), Path: file.Path}
 		if diff := cmp.Diff(listed, file); diff != "" || rig.Read(file.Path) != "[1,2]" || !filepath.IsAbs(file.Path) {
 			t.Errorf("%s: the copy holds %q\n%s", want, rig.Read(file.Path), diff)

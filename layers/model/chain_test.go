@@ -12,9 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/anthropic"
@@ -122,29 +121,22 @@ func mentions(t *testing.T, text string, words ...string) {
 	}
 }
 
-func equal[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
-}
-
 // busy is a passing failure that asks for almost no wait.
 var busy = llmtest.Reply{Status: 503, Error: "busy", RetryAfter: time.Millisecond}
 
 func TestPassingFailuresAreRetriedAndLastingOnesAreNot(t *testing.T) {
 	s := llmtest.Serve(t, busy, llmtest.Reply{Finish: llm.FinishToolCalls}, llmtest.Say("ok"))
 	o := one("provider: openai, model: m, base_url: %q", s.URL).run(t)
-	equal(t, "ok", o.Text())
+	rig.Equal(t, o.Text(), "ok")
 	retried := eventsOf[*runner.ModelRetried](o)
-	equal(t, 2, len(retried))
-	equal(t, &runner.ModelRetried{Code: llm.CodeModelError, Message: "openai/m: HTTP 503: busy", Model: "m", Attempt: 2, WaitMS: 1}, retried[0])
+	rig.Equal(t, len(retried), 2)
+	rig.Equal(t, retried[0], &runner.ModelRetried{Code: llm.CodeModelError, Message: "openai/m: HTTP 503: busy", Model: "m", Attempt: 2, WaitMS: 1})
 
 	s = llmtest.Serve(t, llmtest.Fail(429, "insufficient_quota", "Pay up."))
 	o = one("provider: openai, model: m, base_url: %q", s.URL).run(t)
 	o.failed(t, llm.CodeQuota, "Pay up.")
-	equal(t, "insufficient_quota", o.Error.Reason)
-	equal(t, 1, len(s.Requests()))
+	rig.Equal(t, o.Error.Reason, "insufficient_quota")
+	rig.Equal(t, len(s.Requests()), 1)
 }
 
 func TestWaitsGrowAndAreBounded(t *testing.T) {
@@ -189,11 +181,11 @@ func TestTheFallbackThatAnsweredKeepsTheRunButNotTheNext(t *testing.T) {
 	second := llmtest.Serve(t, llmtest.Call("any", "{}"), llmtest.Say("second"))
 	plan := two(first, second).plan(t)
 	o := run(t.Context(), t, plan, runner.Request{Prompt: "hi"})
-	equal(t, "second", o.Text())
-	equal(t, 2, len(first.Requests()))
-	equal(t, "second", eventsOf[*runner.ModelRetried](o)[1].Model)
-	equal(t, "anthropic", eventsOf[*runner.ModelFinished](o)[0].Provider)
-	equal(t, "first again", run(t.Context(), t, plan, runner.Request{Prompt: "hi"}).Text())
+	rig.Equal(t, o.Text(), "second")
+	rig.Equal(t, len(first.Requests()), 2)
+	rig.Equal(t, eventsOf[*runner.ModelRetried](o)[1].Model, "second")
+	rig.Equal(t, eventsOf[*runner.ModelFinished](o)[0].Provider, "anthropic")
+	rig.Equal(t, run(t.Context(), t, plan, runner.Request{Prompt: "hi"}).Text(), "first again")
 }
 
 func TestAChainThatFailsTellsOfEveryModel(t *testing.T) {
@@ -206,7 +198,7 @@ func TestADeadlineStopsTheChain(t *testing.T) {
 	s := two(first, second)
 	s.yaml += "limits: {turn_timeout: 50ms}"
 	s.run(t).failed(t, runner.CodeLimitExceeded, "turn_timeout")
-	equal(t, 0, len(second.Requests()))
+	rig.Equal(t, len(second.Requests()), 0)
 }
 
 func TestAfterAnOverflowInfoDescribesTheModelThatOverflowed(t *testing.T) {
@@ -214,10 +206,10 @@ func TestAfterAnOverflowInfoDescribesTheModelThatOverflowed(t *testing.T) {
 	second.SetContextWindow(1)
 	instance, _ := two(first, second).plan(t).Layer("llm").Value.(compositor.Enterer).Enter(t.Context(), nil)
 	m := instance.(llm.Model)
-	equal(t, 9000, llm.Describe(m).ContextWindow)
+	rig.Equal(t, llm.Describe(m).ContextWindow, 9000)
 	_, err := m.Generate(t.Context(), &llm.Request{Messages: []*llm.Message{{Role: llm.RoleUser, Text: "hi"}}}, nil)
-	equal(t, llm.CodeContextOverflow, runner.AsError(err).Code)
-	equal(t, llm.Info{Provider: "anthropic", Name: "second", ContextWindow: 500, MaxOutputTokens: 125}, llm.Describe(m))
+	rig.Equal(t, runner.AsError(err).Code, llm.CodeContextOverflow)
+	rig.Equal(t, llm.Describe(m), llm.Info{Provider: "anthropic", Name: "second", ContextWindow: 500, MaxOutputTokens: 125})
 }
 
 func TestACutStreamKeepsItsTextAndResumesAtAnotherProvider(t *testing.T) {
@@ -226,19 +218,19 @@ func TestACutStreamKeepsItsTextAndResumesAtAnotherProvider(t *testing.T) {
 	s := two(first, second)
 	o := s.run(t)
 	o.failed(t, llm.CodeModelError, "broke off")
-	equal(t, []int{2, 0}, []int{len(first.Requests()), len(second.Requests())})
+	rig.Equal(t, []int{len(first.Requests()), len(second.Requests())}, []int{2, 0})
 
 	s.swap = "spare"
-	equal(t, "a whole answer", run(t.Context(), t, s.plan(t), runner.Request{Snapshot: o.Snapshot}).Text())
+	rig.Equal(t, run(t.Context(), t, s.plan(t), runner.Request{Snapshot: o.Snapshot}).Text(), "a whole answer")
 	sent := second.Requests()[0].Messages
-	equal(t, []string{"", "half an"}, []string{sent[1].Reasoning, sent[3].Text})
+	rig.Equal(t, []string{sent[1].Reasoning, sent[3].Text}, []string{"", "half an"})
 }
 
 func TestACapThatDoesNotFitIsLowered(t *testing.T) {
 	s := llmtest.Serve(t, llmtest.Say("ok"))
 	s.SetContextWindow(1000)
-	equal(t, "ok", one("provider: openai, model: m, base_url: %q, retries: 0, settings: {max_tokens: 4000}", s.URL).run(t).Text())
-	equal(t, 1000, s.Requests()[1].Tokens+s.Requests()[1].MaxTokens)
+	rig.Equal(t, one("provider: openai, model: m, base_url: %q, retries: 0, settings: {max_tokens: 4000}", s.URL).run(t).Text(), "ok")
+	rig.Equal(t, s.Requests()[1].Tokens+s.Requests()[1].MaxTokens, 1000)
 }
 
 func TestRefusalAndTruncationAreFailures(t *testing.T) {
@@ -271,7 +263,7 @@ func TestACutPromptIsWarnedOfOnce(t *testing.T) {
 	plan := one("provider: ollama, model: m, base_url: %q", s.Host).plan(t)
 	for _, want := range []int{1, 0} {
 		o := run(t.Context(), t, plan, runner.Request{Prompt: strings.Repeat("word ", 10_000)})
-		equal(t, want, len(eventsOf[*runner.Warning](o)))
+		rig.Equal(t, len(eventsOf[*runner.Warning](o)), want)
 	}
 }
 
@@ -313,9 +305,9 @@ func TestEmbeddingsAreRetriedAndHaveCodes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, [][]float32{{1, 2}}, vectors)
+	rig.Equal(t, vectors, [][]float32{{1, 2}})
 	_, err = value.(llm.Reranker).Rerank(t.Context(), "q", []string{"a"})
-	equal(t, llm.CodeAuth, runner.AsError(err).Code)
+	rig.Equal(t, runner.AsError(err).Code, llm.CodeAuth)
 
 	_, err = one("provider: anthropic, model: m, base_url: %q", s.URL).plan(t).Layer("llm").Value.(llm.Embedder).Embed(t.Context(), []string{"a"})
 	mentions(t, fmt.Sprint(err), "no API for embeddings")

@@ -8,6 +8,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
@@ -52,7 +53,7 @@ func TestAMissingKeyFailsTheRunAndNotTheSpec(t *testing.T) {
 	s := llmtest.Serve(t)
 	spec := one("provider: openai, model: m, base_url: %q, api_key_env: MY_KEY", s.URL)
 	spec.run(t).failed(t, llm.CodeAuth, "set the variable MY_KEY")
-	equal(t, 0, len(s.Requests()))
+	rig.Equal(t, len(s.Requests()), 0)
 
 	for name, want := range map[string]string{"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "groq": "GROQ_API_KEY"} {
 		mentions(t, explain(one("provider: %s, model: m", name).plan(t)), "set the variable "+want, "api.")
@@ -70,15 +71,15 @@ func TestTheUsualKeyGoesOnlyToTheUsualAddress(t *testing.T) {
 	} {
 		spec := one("provider: openai, model: m, %s", config)
 		spec.env = map[string]string{"OPENAI_API_KEY": "usual\n", "OPENAI_BASE_URL": s.URL, "URL": s.URL, "OTHER": "other", "OTHER_TOO": "t"}
-		equal(t, "ok", spec.run(t).Text())
-		equal(t, want, s.Requests()[len(s.Requests())-1].Header.Get("Authorization"))
+		rig.Equal(t, spec.run(t).Text(), "ok")
+		rig.Equal(t, s.Requests()[len(s.Requests())-1].Header.Get("Authorization"), want)
 	}
 }
 
 func TestSettingsReachTheWire(t *testing.T) {
 	s := llmtest.Serve(t, llmtest.Say("ok"))
 	one("provider: openai, model: m, base_url: %q, stream: false, settings: {temperature: 0, stop: END}, extra_body: {n: 1.50}", s.URL).run(t)
-	equal(t, `{"model":"m","n":1.50,"stop":["END"],"stream":false,"temperature":0,"messages":[{"role":"user","content":"hi"}]}`, string(s.Requests()[0].Body))
+	rig.Equal(t, string(s.Requests()[0].Body), `{"model":"m","n":1.50,"stop":["END"],"stream":false,"temperature":0,"messages":[{"role":"user","content":"hi"}]}`)
 }
 
 func TestCostIsExactAndStopsTheRun(t *testing.T) {
@@ -90,13 +91,13 @@ func TestCostIsExactAndStopsTheRun(t *testing.T) {
 	spec.yaml += "limits: {max_cost: 0.00003}"
 	o := spec.run(t)
 	o.failed(t, runner.CodeLimitExceeded, "max_cost")
-	equal(t, "3 0.0000321 USD", fmt.Sprint(o.Usage.Requests, " ", o.Usage.Cost, " ", o.Usage.Currency))
+	rig.Equal(t, fmt.Sprint(o.Usage.Requests, " ", o.Usage.Cost, " ", o.Usage.Currency), "3 0.0000321 USD")
 
 	spec = one("provider: openai, model: m, base_url: %q", s.URL)
 	spec.yaml += "limits: {max_total_tokens: 1500}"
 	o = spec.run(t)
 	o.failed(t, runner.CodeLimitExceeded, "max_total_tokens")
-	equal(t, "14", o.Usage.Cost.String())
+	rig.Equal(t, o.Usage.Cost.String(), "14")
 }
 
 func TestKnownModelsHaveAWindow(t *testing.T) {
@@ -108,7 +109,7 @@ func TestKnownModelsHaveAWindow(t *testing.T) {
 		"provider: ollama, model: gpt-oss":                       0,
 		"provider: openai, model: unheard-of":                    0,
 	} {
-		equal(t, want, llm.Describe(one("%s", config).plan(t).Layer("llm").Value.(llm.Model)).ContextWindow)
+		rig.Equal(t, llm.Describe(one("%s", config).plan(t).Layer("llm").Value.(llm.Model)).ContextWindow, want)
 	}
 }
 
@@ -135,9 +136,9 @@ func TestSwap(t *testing.T) {
 	} {
 		s.swap = tt.choice
 		plan := s.plan(t)
-		equal(t, tt.want, llm.Describe(plan.Layer("llm").Value.(llm.Model)))
+		rig.Equal(t, llm.Describe(plan.Layer("llm").Value.(llm.Model)), tt.want)
 		mentions(t, explain(plan), tt.host)
-		equal(t, tt.fallback, plan.Layer("llm").Deps["fallback"] != nil)
-		equal(t, tt.child, llm.Describe(plan.Children()[0].Layer("llm").Value.(llm.Model)).Name)
+		rig.Equal(t, plan.Layer("llm").Deps["fallback"] != nil, tt.fallback)
+		rig.Equal(t, llm.Describe(plan.Children()[0].Layer("llm").Value.(llm.Model)).Name, tt.child)
 	}
 }

@@ -200,8 +200,8 @@ func TestNoProcessOutlivesItsRun(t *testing.T) {
 			}
 		}
 		_, err := s.Try(ctx, turns...)
-		if cancel(); s.Result.Status != status || countSleepers(mark) > 0 {
-			t.Errorf("want %s: %s (%v), and %d processes are left", status, s.Result.Status, err, countSleepers(mark))
+		if cancel(); s.Status != status || countSleepers(mark) > 0 {
+			t.Errorf("want %s: %s (%v), and %d processes are left", status, s.Status, err, countSleepers(mark))
 		}
 	}
 }

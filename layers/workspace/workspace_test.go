@@ -84,7 +84,7 @@ func TestTheCapAndPrune(t *testing.T) {
 	dir, capped := rig.Folder(t, nil), "- {type: workspace, config: {max_private: 2}}"
 	a, b, c := rig.StartIn(t, dir, capped, files), rig.StartIn(t, dir, capped, files), rig.StartIn(t, dir, capped, files)
 	a.Use(write("a"), call("file_export", "path", "note"))
-	export := a.Result.Files[0].Path
+	export := a.Files[0].Path
 	b.Use(write("b"))
 	refusal(t, c, `…there are 2 private workspaces…max_private is 2…"compose prune"…`)
 
@@ -170,7 +170,7 @@ func TestAFileInAnAnswerIsImported(t *testing.T) {
 	s := rig.StartIn(t, rig.Folder(t, nil), private, files, "- type: ask-human")
 	s.Use(call("ask_human", "question", "Which?", "fields", []any{map[string]any{"name": "doc", "label": "Doc", "type": "file"}}))
 	s.Request.Answers.Calls = map[string]any{
-		s.Result.Deferred[0].ID: json.RawMessage(`{"status":"submitted","values":{"doc":{"name":"d.txt","media_type":"text/plain","data":"aGk="}}}`),
+		s.Deferred[0].ID: json.RawMessage(`{"status":"submitted","values":{"doc":{"name":"d.txt","media_type":"text/plain","data":"aGk="}}}`),
 	}
 	expect(t, s.Use(read("d.txt")), `…in the workspace:`+"\n"+`- "d.txt"…`, "1\thi")
 }

@@ -42,7 +42,16 @@ type runArgs struct {
 
 func (runArgs) Kind() string { return "run" }
 
-type sweepArgs struct{}
+// Only River's leader starts periodic jobs, and replacing a dead one takes up
+// to 20 seconds. So some sweeps linger: they snooze, which needs no leader.
+type sweepArgs struct {
+	Linger bool `json:"linger,omitempty"`
+}
+
+const (
+	lingerFor = 45 * time.Second
+	snooze    = 4 * time.Second // River leaves one of over 5 seconds to its leader
+)
 
 func (sweepArgs) Kind() string { return "sweep" }
 
@@ -59,12 +68,13 @@ func (q *Cluster) Start(ctx context.Context, w Worker, runs int) (err error) {
 	if runs > 0 {
 		queues[string(Execute)] = river.QueueConfig{MaxWorkers: runs, FetchPollInterval: 200 * time.Millisecond}
 	}
-	sweep := func() (river.JobArgs, *river.InsertOpts) {
-		return sweepArgs{}, &river.InsertOpts{Queue: sweepQueue}
+	every := func(interval time.Duration, args sweepArgs) *river.PeriodicJob {
+		job := func() (river.JobArgs, *river.InsertOpts) { return args, &river.InsertOpts{Queue: sweepQueue} }
+		return river.NewPeriodicJob(river.PeriodicInterval(interval), job, &river.PeriodicJobOpts{RunOnStart: true})
 	}
 	q.client, err = river.NewClient(riverpgxv5.New(q.Pool), &river.Config{
 		Schema: postgres.Schema, Logger: q.Log, Workers: workers, Queues: queues,
-		PeriodicJobs:  []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(sweepEvery), sweep, &river.PeriodicJobOpts{RunOnStart: true})},
+		PeriodicJobs:  []*river.PeriodicJob{every(sweepEvery, sweepArgs{}), every(lingerFor/3, sweepArgs{Linger: true})},
 		FetchCooldown: 5 * time.Millisecond,
 		// River could tell a dead worker only by a job's age. The sweep knows by the lease.
 		JobTimeout: -1, MaxAttempts: 1,
@@ -115,10 +125,21 @@ func (q *Cluster) work(jobCtx context.Context, job *river.Job[runArgs]) error {
 }
 
 func (q *Cluster) sweep(ctx context.Context, job *river.Job[sweepArgs]) error {
-	if job.AttemptedAt.Sub(job.CreatedAt) > 3*sweepEvery {
+	age := job.AttemptedAt.Sub(job.CreatedAt)
+	if age > lingerFor || age > 3*sweepEvery && !job.Args.Linger {
 		return nil // a later one waits behind it
 	}
-	todo := q.worker.Sweep(ctx)
+	if err := q.addMissing(ctx, q.worker.Sweep(ctx)); err != nil {
+		q.Log.Warn("the sweep's jobs could not be queued", "error", err)
+	}
+	if job.Args.Linger {
+		return river.JobSnooze(snooze)
+	}
+	return nil
+}
+
+// addMissing queues those of the jobs that no live worker has and that do not wait.
+func (q *Cluster) addMissing(ctx context.Context, todo []Job) error {
 	runs := make([]string, len(todo))
 	for i, job := range todo {
 		runs[i] = string(job.Kind) + " " + job.Run

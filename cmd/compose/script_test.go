@@ -77,18 +77,26 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 
 func provider(ts *testscript.TestScript, _ bool, args []string) {
 	var script []struct {
-		Text   string                     `json:"text"`
-		Calls  map[string]json.RawMessage `json:"call"`
-		Status int                        `json:"status"`
-		Error  string                     `json:"error"`
-		Hang   bool                       `json:"hang"`
+		Text  string                     `json:"text"`
+		Call  map[string]json.RawMessage `json:"call"`
+		Calls []struct {
+			ID   string          `json:"id"`
+			Name string          `json:"name"`
+			Args json.RawMessage `json:"arguments"`
+		} `json:"calls"`
+		Status int    `json:"status"`
+		Error  string `json:"error"`
+		Hang   bool   `json:"hang"`
 	}
 	ts.Check(spec.Unmarshal(args[0], []byte(ts.ReadFile(args[0])), &script))
 	var replies []llmtest.Reply
 	for _, turn := range script {
 		reply := llmtest.Reply{Text: turn.Text, Status: turn.Status, Error: turn.Error, Hang: turn.Hang}
-		for name, arguments := range turn.Calls {
+		for name, arguments := range turn.Call {
 			reply.Calls = append(reply.Calls, llm.Call{Name: name, Args: arguments})
+		}
+		for _, call := range turn.Calls {
+			reply.Calls = append(reply.Calls, llm.Call{ID: call.ID, Name: call.Name, Args: call.Args})
 		}
 		replies = append(replies, reply)
 	}

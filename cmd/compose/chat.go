@@ -45,6 +45,8 @@ func chatCommand() *cobra.Command {
 func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
 	if cmd.Flag("session").Changed && f.Base.Session == "" {
 		return badRequest("--session is empty")
+	} else if f.inputs.file == "-" {
+		return badRequest("--inputs needs a file, since standard input gives the messages")
 	}
 	if f.Base.Inputs, err = f.inputs.values(); err != nil {
 		return err

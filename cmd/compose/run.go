@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,22 +24,21 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run SPEC [PROMPT] [-]",
 		Short: "Give a spec a prompt",
-		Long:  "Give a spec a prompt. A final - appends standard input to it.",
+		Long:  "Give a spec a prompt. A final - appends standard input to it.\nA prompt that starts with a dash goes last, after --.",
 		Example: `  compose run deploy.yaml "Ship 2.4" --snapshot deploy.json
   git diff | compose run review.yaml "Review this." - --json`,
 		Args:              cobra.RangeArgs(1, 3),
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			req := runner.Request{Mode: runner.ModePrompt, Abandon: abandon}
+			if inputs.file == "-" && slices.Contains(args[1:], "-") {
+				return badRequest("standard input can give the inputs or the prompt, but not both")
+			}
 			if req.Inputs, err = inputs.values(); err != nil {
 				return err
 			}
-			for _, path := range files {
-				file, err := attach.Read(os.Open, path)
-				if err != nil {
-					return badRequest("--attach: %w", err)
-				}
-				req.Attachments = append(req.Attachments, file)
+			if req.Attachments, err = attach.Read(os.Open, files...); err != nil {
+				return badRequest("--attach: %w", err)
 			}
 			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
 				req.Prompt, err = readPrompt(plan, req.Inputs, args[1:])

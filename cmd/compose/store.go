@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/internal/userdir"
-	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/session/sqlite"
@@ -120,5 +119,5 @@ func specOf(ctx context.Context, host *session.Host, name string) (string, error
 	if err == nil {
 		_, err = host.Snapshot(ctx, name)
 	}
-	return "", cmp.Or[error](err, runner.Errorf(runner.CodeInvalidRequest, "no spec is recorded for the session %q; name one", name))
+	return "", cmp.Or(err, badRequest("no spec is recorded for the session %q; name one", name))
 }

@@ -14,9 +14,24 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// Read opens a file with the given function, such as [os.Open], and returns it
-// as an attachment. Its content decides its media type, and text becomes UTF-8.
-func Read[F io.ReadCloser](open func(string) (F, error), path string) (llm.Attachment, error) {
+// Read opens files with the given function, such as [os.Open], and returns them
+// as attachments. Content decides the media type, and text becomes UTF-8. It
+// reads no further than the first file that would not fit in one message.
+func Read[F io.ReadCloser](open func(string) (F, error), paths ...string) (files []llm.Attachment, err error) {
+	size := 0
+	for _, path := range paths {
+		file, err := readOne(open, path)
+		if err != nil {
+			return nil, err
+		}
+		if files, size = append(files, file), size+len(file.Data); size > runner.MaxMessageSize {
+			return nil, fmt.Errorf("with %s, the attachments are larger than %d MiB", path, runner.MaxMessageSize>>20)
+		}
+	}
+	return files, nil
+}
+
+func readOne[F io.ReadCloser](open func(string) (F, error), path string) (llm.Attachment, error) {
 	f, err := open(path)
 	if err != nil {
 		return llm.Attachment{}, err

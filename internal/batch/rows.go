@@ -221,15 +221,13 @@ func (s *source) request(w *row) (runner.Request, error) {
 	if w.err != nil {
 		return req, w.err
 	}
-	size := 0
-	for _, path := range w.paths {
-		file, err := attach.Read(s.folder.Open, strings.TrimSpace(strings.ReplaceAll(path, `\`, "/")))
-		if err != nil {
-			return req, fmt.Errorf("cannot attach a file under %s: %w", s.folder.Name(), err)
-		}
-		if req.Attachments, size = append(req.Attachments, file), size+len(file.Data); size > runner.MaxMessageSize {
-			break // which is enough for the run to be refused
-		}
+	paths := make([]string, len(w.paths))
+	for i, path := range w.paths {
+		paths[i] = strings.TrimSpace(strings.ReplaceAll(path, `\`, "/"))
+	}
+	var err error
+	if req.Attachments, err = attach.Read(s.folder.Open, paths...); err != nil {
+		return req, fmt.Errorf("cannot attach a file under %s: %w", s.folder.Name(), err)
 	}
 	return req, nil
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -118,7 +119,10 @@ func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 			return result, ctx.Err()
 		case more := <-scanned:
 			if !more {
-				return result, lines.Err()
+				if err = lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+					err = fmt.Errorf("a line is longer than %d MiB", runner.MaxMessageSize>>20)
+				}
+				return result, err
 			}
 		}
 		if strings.TrimSpace(lines.Text()) != "" {
@@ -131,7 +135,7 @@ func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 func (c *Chat) waiting() bool { return c.last != nil && len(c.last.Deferred) > 0 }
 
 func (c *Chat) attach(path string) {
-	file, err := attach.Read(os.Open, path)
+	files, err := attach.Read(os.Open, path)
 	if path == "" {
 		err = errors.New("name a file: /attach FILE")
 	}
@@ -139,8 +143,8 @@ func (c *Chat) attach(path string) {
 		terminal.Line(c.Notes, terminal.Failure, "%v", err)
 		return
 	}
-	c.attachments = append(c.attachments, file)
-	terminal.Line(c.Notes, terminal.Faint, "%s goes with the next message.", file.Name)
+	c.attachments = append(c.attachments, files...)
+	terminal.Line(c.Notes, terminal.Faint, "%s goes with the next message.", files[0].Name)
 }
 
 // resume looks the session up again, since another process may have answered its calls.

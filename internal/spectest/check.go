@@ -158,15 +158,13 @@ func (s *Suite) request(c *Case) (runner.Request, error) {
 	for name, value := range c.Inputs {
 		req.Inputs[name] = value
 	}
-	for _, path := range c.Attach {
+	paths := slices.Clone(c.Attach)
+	for i, path := range paths {
 		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(s.Path), path)
+			paths[i] = filepath.Join(filepath.Dir(s.Path), path)
 		}
-		file, err := attach.Read(os.Open, path)
-		if err != nil {
-			return req, err
-		}
-		req.Attachments = append(req.Attachments, file)
 	}
-	return req, nil
+	var err error
+	req.Attachments, err = attach.Read(os.Open, paths...)
+	return req, err
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/compose/compose/internal/attach"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -138,17 +137,13 @@ func valueOf(field askhuman.Field, typed string) (any, error) {
 	if field.Type == askhuman.Paragraph || field.Type == askhuman.Select {
 		return typed, nil
 	}
-	var files []llm.Attachment
+	var paths []string
 	for line := range strings.Lines(typed) {
 		if path := strings.Trim(line, " \n\"'"); path != "" { // a dropped file comes in quotes
-			file, err := attach.Read(os.Open, path)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, file)
+			paths = append(paths, path)
 		}
 	}
-	return files, nil
+	return attach.Read(os.Open, paths...)
 }
 
 // User returns the name of the person at the terminal, for the record of an approval.

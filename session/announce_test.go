@@ -30,6 +30,6 @@ func TestAnEndIsOwedUntilItIsAnnounced(t *testing.T) {
 	expect("queued", err, 0, 0)
 	_, err = host.Execute(ctx, plan, run.ID, runner.Request{})
 	expect("ended", err, 1, 0)
-	expect("postponed", host.Postpone(ctx, run.ID, time.Hour), 0, 0)
-	expect("announced", host.Announced(ctx, run.ID), 0, 1)
+	expect("postponed", store.Signal(ctx, run.ID, session.Signal{Postpone: time.Hour}), 0, 0)
+	expect("announced", store.Signal(ctx, run.ID, session.Signal{Announced: true}), 0, 1)
 }

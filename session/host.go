@@ -62,7 +62,7 @@ type Request struct {
 	// SpecPath is recorded with the run, for a later resume that names no spec.
 	SpecPath string
 	// Announce makes the run's end a debt of the store's: [RunFilter.Due] lists it
-	// until [Host.Announced] is called.
+	// until the store gets [Signal.Announced].
 	Announce bool
 	// AnswerWith, if set, gives the Answers once the waiting calls are known. It
 	// cannot be used with Key.
@@ -155,16 +155,6 @@ func (h *Host) Steer(ctx context.Context, runID, message string) error {
 		return runner.Errorf(runner.CodeInvalidRequest, "the message is blank, or longer than %d KiB", maxSteering>>10)
 	}
 	return h.signal(ctx, runID, Signal{Steer: message})
-}
-
-// Announced records that whoever had to learn of a run's end has done so.
-func (h *Host) Announced(ctx context.Context, runID string) error {
-	return h.signal(ctx, runID, Signal{Announced: true})
-}
-
-// Postpone puts off the announcement of a run's end.
-func (h *Host) Postpone(ctx context.Context, runID string, by time.Duration) error {
-	return h.signal(ctx, runID, Signal{Postpone: by})
 }
 
 const maxSteering = 256 << 10

@@ -88,22 +88,21 @@ func (n *node) announce(ctx context.Context, run *session.Run) {
 	if n.Webhook != nil {
 		failure = n.Webhook.post(ctx, events[0])
 	}
+	outcome := session.Signal{Announced: true}
 	switch age := time.Since(run.Ended); {
 	case failure == nil:
 		n.metrics.count("webhooks_total", 1, "outcome", "delivered")
-		err = n.host.Announced(ctx, run.ID)
 	case age > giveUpAfter:
 		n.metrics.count("webhooks_total", 1, "outcome", "dropped")
 		n.Log.Error("the webhook was given up", "run", run.ID, "error", failure)
-		err = n.host.Announced(ctx, run.ID)
 	default:
 		wait := min(max(age, time.Second), time.Hour) // as long again as it is overdue
 		wait -= rand.N(wait / 4)
 		n.metrics.count("webhooks_total", 1, "outcome", "failed")
 		n.Log.Warn("the webhook failed", "run", run.ID, "error", failure, "next_try_in", wait.Round(time.Second))
-		err = n.host.Postpone(ctx, run.ID, wait)
+		outcome = session.Signal{Postpone: wait}
 	}
-	if err != nil && !errors.Is(err, session.ErrNotFound) {
+	if err := n.Store.Signal(ctx, run.ID, outcome); err != nil && !errors.Is(err, session.ErrNotFound) {
 		n.Log.Warn("the webhook will be sent again", "run", run.ID, "error", err)
 	}
 }

@@ -31,9 +31,12 @@ const (
 	defaultConns  = 16
 )
 
+// store is embedded under this name so that the field is not exported.
+type store = session.Store
+
 // A Store is a [session.Store] in a PostgreSQL database.
 type Store struct {
-	session.Store
+	store
 	pool  *pgxpool.Pool
 	owned bool
 }
@@ -78,7 +81,7 @@ func New(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 		return nil, runner.Errorf(runner.CodeStoreError, "open the PostgreSQL store: %w", err)
 	}
 	now := "(CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT) * 1000)"
-	return &Store{Store: &sqlstore.Store{DB: database{pool}, Now: now, Lock: " FOR UPDATE"}, pool: pool}, nil
+	return &Store{store: &sqlstore.Store{DB: database{pool}, Now: now, Lock: " FOR UPDATE"}, pool: pool}, nil
 }
 
 func migrate(ctx context.Context, tx pgx.Tx) error {

@@ -29,9 +29,12 @@ const (
 	pageSize = 1024
 )
 
+// store is embedded under this name so that the field is not exported.
+type store = session.Store
+
 // A Store is a [session.Store] in a SQLite file.
 type Store struct {
-	session.Store
+	store
 	db *database
 }
 

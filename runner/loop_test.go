@@ -44,7 +44,7 @@ func TestBadCallsGoToTheModel(t *testing.T) {
 	for name, test := range map[string]struct{ tool, args, want string }{
 		"unknown tool":     {"lok", `{}`, `c1 failed: There is no tool "lok"; did you mean "look"?`},
 		"wrong type":       {"look", `{"ids":3}`, notRun + "its arguments are invalid: ids: expected array, but got number"},
-		"huge number":      {"look", `{"n":1e9999999}`, notRun + "its arguments are invalid: the number 1e9999999 is out of range"},
+		"huge number":      {"look", `{"n":1e9999999}`, notRun + "its arguments are invalid: the number 1e9999999 is out of range: its length or its exponent passes 400"},
 		"cut JSON":         {"look", `{"ids":[1`, notRun + `its arguments are not one whole JSON object. They began: {"ids":[1`},
 		"not an object":    {"look", `[1]`, notRun + `its arguments are not one whole JSON object. They began: [1]`},
 		"no arguments":     {"look", ``, "c1: {}"},
@@ -181,7 +181,7 @@ func TestRefusedRequests(t *testing.T) {
 		`the user's message is blank; give a prompt, or "user" in a prompt layer`:   {Prompt: " \n"},
 		"there is nothing to resume: the session's status is new; give it a prompt": {Mode: runner.ModeResume},
 		"a request has either a prompt or answers; resume first, then prompt":       {Prompt: "Hi", Answers: runner.Answers{Errors: map[string]string{"c1": "x"}}},
-		`the input "n": expected integer, but got string`:                           {Prompt: "Hi", Inputs: map[string]any{"n": "many"}},
+		`the input "n": expected integer, but got string ("many")`:                  {Prompt: "Hi", Inputs: map[string]any{"n": "many"}},
 		`the attachment "a" has no media type`:                                      {Prompt: "Hi", Attachments: []llm.Attachment{{Name: "a"}}},
 		"the prompt and its attachments are larger than 32 MiB": {
 			Prompt: "H", Attachments: []llm.Attachment{{MediaType: "image/png", Data: make([]byte, runner.MaxMessageSize)}},

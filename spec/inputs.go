@@ -83,6 +83,9 @@ func (in Inputs) Bind(given map[string]any) (map[string]any, error) {
 		}
 		var err error
 		if bound[name], err = in.declared[name].read(value); err != nil {
+			if typed, ok := bound[name].(string); ok { // "1,200" looks like a number to whoever wrote it
+				err = fmt.Errorf("%w (%q)", err, text.Line(typed, 40))
+			}
 			errs = append(errs, fmt.Errorf("the input %q: %w", name, err))
 		}
 	}

@@ -122,7 +122,7 @@ layers:`+rig.Model).Inputs
 		{map[string]any{"count": 1, "version": "007", "dry": "Yes", "tags": `["a", 2]`}, `{"count":1,"dry":true,"tags":["a","2"],"version":"007"}`},
 		{map[string]any{"cuont": 1, "dry": "maybe"}, `the spec has no input "cuont"; did you mean "count"?
 the input "count" is required
-the input "dry": expected boolean, but got string`},
+the input "dry": expected boolean, but got string ("maybe")`},
 	} {
 		bound, err := inputs.Bind(test.given)
 		got := schema.Text(bound)

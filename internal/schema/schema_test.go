@@ -31,14 +31,14 @@ func TestValidate(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	for _, test := range []struct{ schema, value, want string }{
 		{`{"minimum":1}`, "1e400", "valid"},
-		{`{"minimum":1}`, "1e401", "the number 1e401 is out of range"},
-		{`{"minimum":1}`, "1e-99999999999999999999", "the number 1e-99999999999999999 is out of range"},
-		{`{"minimum":1e9999999}`, "1", "schema: the number 1e9999999 is out of range"},
+		{`{"minimum":1}`, "1e401", "the number 1e401 is out of range: its length or its exponent passes 400"},
+		{`{"minimum":1}`, "1e-99999999999999999999", "the number 1e-99999999999999999 is out of range: its length or its exponent passes 400"},
+		{`{"minimum":1e9999999}`, "1", "schema: the number 1e9999999 is out of range: its length or its exponent passes 400"},
 		{`{"const":9007199254740993}`, "9007199254740992", `value must be "9007199254740993"`},
 		{`{"format":"date"}`, `"2024-02-30"`, "'2024-02-30' is not valid 'date'"},
 		{`{"pattern":"(?=a)"}`, `"a"`, "schema: pattern: '(?=a)' is not valid 'regex'"},
 		{`{"items":{"$ref":"#"}}`, nested(101), "valid"},
-		{`{"items":{"$ref":"#"}}`, nested(102), "the value is nested too deeply"},
+		{`{"items":{"$ref":"#"}}`, nested(102), "the value is nested more than 100 levels deep"},
 		{`{"$ref":"#"}`, "1", "schema: infinite loop #/$ref"},
 		{`{"$schema":"http://json-schema.org/draft-07/schema#","items":[{"type":"string"}]}`, "[1]", "0: expected string, but got number"},
 		{`{}`, "{", "not valid JSON: unexpected end of JSON input"},
@@ -71,11 +71,11 @@ func TestOnlyWhatAPersonTypedIsCoerced(t *testing.T) {
 	compiled, _ := schema.Compile([]byte(`{"$defs":{"list":{"type":"array","items":{"type":"integer"}}},"properties":{
 		"list":{"$ref":"#/$defs/list"},"either":{"type":["string","array"]},"flag":{"type":"boolean"},"text":{"type":"string"}}}`))
 	given := func() any {
-		v, _ := schema.Decode([]byte(`{"either":"[1]","flag":"yes","list":"[\"1\"]","text":1.10}`))
+		v, _ := schema.Decode([]byte(`{"either":"[1]","flag":"yes","list":"[\"1\",20.00,2.50]","text":1.10}`))
 		return v
 	}
-	rig.Equal(t, schema.Text(compiled.Unquote(given())), `{"either":"[1]","flag":"yes","list":["1"],"text":1.10}`)
-	rig.Equal(t, schema.Text(compiled.Coerce(given())), `{"either":"[1]","flag":true,"list":[1],"text":"1.10"}`)
+	rig.Equal(t, schema.Text(compiled.Unquote(given())), `{"either":"[1]","flag":"yes","list":["1",20.00,2.50],"text":1.10}`)
+	rig.Equal(t, schema.Text(compiled.Coerce(given())), `{"either":"[1]","flag":true,"list":[1,20,2.50],"text":"1.10"}`)
 }
 
 func TestUnknownKeywords(t *testing.T) {

@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,14 +30,14 @@ func Decode(raw []byte) (any, error) {
 func decode(r gjson.Result, depth int) (v any, err error) {
 	switch {
 	case depth > maxDepth:
-		return nil, errors.New("the value is nested too deeply")
+		return nil, fmt.Errorf("the value is nested more than %d levels deep", maxDepth)
 	case r.Type == gjson.Number:
 		exponent := 0
 		if i := strings.IndexAny(r.Raw, "eE"); i >= 0 {
 			exponent, err = strconv.Atoi(strings.TrimLeft(r.Raw[i+1:], "+-"))
 		}
 		if err != nil || exponent > maxNumberSize || len(r.Raw) > maxNumberSize {
-			return nil, fmt.Errorf("the number %.20s is out of range", r.Raw)
+			return nil, fmt.Errorf("the number %.20s is out of range: its length or its exponent passes %d", r.Raw, maxNumberSize)
 		}
 		return json.Number(r.Raw), nil
 	case r.IsObject():
@@ -112,6 +111,12 @@ func coerce(s *jsonschema.Schema, v any, typed bool) any {
 	}
 	if types := typesOf(s); len(types) > 0 {
 		v = convert(v, types, typed)
+		// Spreadsheets write 12 as 12.0, which a program that wants an integer may refuse.
+		if n, ok := v.(json.Number); ok && typed && slices.Contains(types, "integer") && !slices.Contains(types, "number") {
+			if whole, fraction, _ := strings.Cut(string(n), "."); strings.Trim(fraction, "0") == "" {
+				v = json.Number(whole)
+			}
+		}
 	}
 	for _, part := range partsOf(s) {
 		switch v := v.(type) {

@@ -124,7 +124,7 @@ func (d *drift) refuse(allowed bool) error {
 	if len(d.losses) == 0 || allowed {
 		return nil
 	}
-	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift (--allow-drift)", strings.Join(d.losses, "; "))
+	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift (--allow-drift; over HTTP, allow_drift)", strings.Join(d.losses, "; "))
 }
 
 func stateOf(saved *snapshot.Layer) compositor.State {

@@ -42,6 +42,7 @@ func TestInbox(t *testing.T) {
 	for name, test := range map[string]func(*site, tab){
 		"answers a form and an approval":  answersInABrowser,
 		"says that another has answered":  anotherAnswers,
+		"answers after the spec changed":  answersOverDrift,
 		"shows hostile text as text":      hostileTextStaysText,
 		"follows a run, and can steer it": followsARun,
 	} {
@@ -147,6 +148,29 @@ func anotherAnswers(s *site, b tab) {
 	c.run(approval(suspended))
 	b.see("Someone else has just answered this.", "0 waiting")
 	b.look("answered")
+}
+
+func answersOverDrift(s *site, b tab) {
+	c := s.start()
+	c.run(`{"spec": "ship", "prompt": "Ship"}`)
+	c.stop()
+	before := string(must(os.ReadFile(filepath.Join(s.dir, "ship.yaml"))))
+	s.write(map[string]string{"ship.yaml": strings.Replace(before, "func: ship,", "func: ship, description: Ship it twice.,", 1)})
+	b.do(chromedp.Navigate(s.start().url + "/#token=" + token))
+	b.see("1 waiting")
+	if strings.Contains(b.eval("document.body.innerText"), "Allow the drift") {
+		s.Error("the drift can be allowed before anyone is told of it")
+	}
+	b.press("Approve")
+	b.see(`the tool "ship" changed`, "Allow the drift")
+	b.look("drift")
+	b.do(chromedp.Click("input[type=checkbox]"))
+	b.press("Approve")
+	b.press("Follow the run")
+	b.see("Shipped.")
+	if s.shipped.Load() != 1 {
+		s.Errorf("the tool ran %d times", s.shipped.Load())
+	}
 }
 
 func hostileTextStaysText(s *site, b tab) {

@@ -7,9 +7,10 @@ export const token = {
 };
 
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status @param {string} message @param {string} [code] */
+  constructor(status, message, code) {
     super(message);
+    this.code = code;
     this.status = status;
   }
 }
@@ -33,7 +34,7 @@ export async function request(path, init = {}) {
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   const body = await response.json().catch(() => null);
-  throw new Refusal(response.status, body?.error?.message ?? `The server answered with status ${response.status}.`);
+  throw new Refusal(response.status, body?.error?.message ?? `The server answered with status ${response.status}.`, body?.error?.code);
 }
 
 /** @param {string} path @param {Record<string, string>} [query] @returns {Promise<any>} */

@@ -1,6 +1,6 @@
 // The calls that wait. A card stays in place once it is shown, so that nothing moves under a finger.
 
-import { get, list, post, repeat } from "./api.js";
+import { Refusal, get, list, post, repeat } from "./api.js";
 import { badge, el, runLink, when } from "./dom.js";
 import { sheetOf } from "./forms.js";
 
@@ -21,7 +21,9 @@ class Card {
     const buttons = sheet.actions.map(({ label, look, unchecked }) => el(look ? `button.${look}` : "button", { formNoValidate: Boolean(unchecked) }, label));
     this.call = call;
     this.onSent = onSent;
-    this.controls = el("fieldset", {}, ...sheet.body, el("div.actions", {}, ...buttons));
+    this.allowDrift = el("input", { type: "checkbox" });
+    this.drift = el("label.check", { hidden: true }, this.allowDrift, "Allow the drift, and answer under today's spec");
+    this.controls = el("fieldset", {}, ...sheet.body, this.drift, el("div.actions", {}, ...buttons));
     this.outcome = el("p.outcome", { role: "status", tabIndex: -1 });
     /** @param {SubmitEvent} event */
     const onsubmit = (event) => {
@@ -49,10 +51,11 @@ class Card {
     this.set("sending", "Sending…");
     try {
       const [group, value] = await action.answer();
-      const run = await post("v1/runs", { spec, session, deferred_tool_results: { [group]: { [id]: value } } });
+      const run = await post("v1/runs", { spec, session, allow_drift: this.allowDrift.checked, deferred_tool_results: { [group]: { [id]: value } } });
       this.set("sent", `Sent: ${action.label}. `, runLink(run.run_id, "Follow the run"));
       this.onSent(run.run_id);
     } catch (error) {
+      if (error instanceof Refusal && error.code === "spec_drift") this.drift.hidden = false;
       this.set("open", error instanceof TypeError ? "The server cannot be reached. Try again." : /** @type {Error} */ (error).message);
       await this.verify().catch(() => {}); // the first error is on show
     }

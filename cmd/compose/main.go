@@ -37,7 +37,10 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 3 suspended, 4 another process has the session, 130 cancelled.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Version:       versionLine(),
 	}
+	root.Flags().Bool("version", false, "print the version") // declared here, or cobra would take -v for it
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(
 		batchCommand(),
 		cancelCommand(),

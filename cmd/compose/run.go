@@ -80,5 +80,8 @@ func readPrompt(plan *compositor.Plan, inputs map[string]any, args []string) (st
 	if err != nil {
 		return "", badRequest("standard input %w, or send it with --attach", err)
 	}
+	if strings.TrimSpace(piped) == "" { // as when the command before the pipe has failed
+		return "", badRequest("standard input is empty")
+	}
 	return strings.TrimPrefix(prompt+"\n\n"+piped, "\n\n"), nil
 }

@@ -119,5 +119,5 @@ func specOf(ctx context.Context, host *session.Host, name string) (string, error
 	if err == nil {
 		_, err = host.Snapshot(ctx, name)
 	}
-	return "", cmp.Or(err, badRequest("no spec is recorded for the session %q; name one", name))
+	return "", cmp.Or(err, badRequest("no spec file is recorded for the session %q; name it: compose resume SPEC", name))
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"encoding/json"
-	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/internal/bounded"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -61,12 +61,9 @@ func readFile(path string) ([]byte, error) {
 		}
 		defer f.Close()
 	}
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	data, err := bounded.ReadAll(f, f.Name(), maxFileSize)
 	if err != nil {
 		return nil, badRequest("%w", err)
-	}
-	if len(data) > maxFileSize {
-		return nil, badRequest("%s is larger than %d MiB", f.Name(), maxFileSize>>20)
 	}
 	return data, nil
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/compose/compose/internal/bounded"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -37,12 +38,9 @@ func readOne[F io.ReadCloser](open func(string) (F, error), path string) (llm.At
 		return llm.Attachment{}, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, runner.MaxMessageSize+1))
+	data, err := bounded.ReadAll(f, path, runner.MaxMessageSize)
 	if err != nil {
 		return llm.Attachment{}, err
-	}
-	if len(data) > runner.MaxMessageSize {
-		return llm.Attachment{}, fmt.Errorf("%s is larger than %d MiB", path, runner.MaxMessageSize>>20)
 	}
 	a := llm.Attachment{Name: filepath.Base(path), Data: data}
 	if a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";"); a.IsImage() || a.IsPDF() {

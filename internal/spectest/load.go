@@ -3,7 +3,6 @@ package spectest
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/bounded"
 	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/spec"
@@ -119,11 +119,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(data) > maxFileSize {
-		err = fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
-	}
-	return data, err
+	return bounded.ReadAll(f, path, maxFileSize)
 }
 
 func (s *Suite) resolve(opts []spec.Option) (*compositor.Plan, error) {

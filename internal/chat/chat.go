@@ -3,6 +3,7 @@ package chat
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -111,6 +112,7 @@ func (c *Chat) handle(ctx context.Context, message string) (leave bool) {
 func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 	lines := bufio.NewScanner(text.NewReader(c.In))
 	lines.Buffer(nil, runner.MaxMessageSize)
+	lines.Split(scanLines())
 	for result == nil || result.Status == runner.Succeeded {
 		scanned := make(chan bool, 1)
 		go func() { scanned <- lines.Scan() }()
@@ -130,6 +132,19 @@ func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 		}
 	}
 	return result, nil
+}
+
+// scanLines is [bufio.ScanLines], but does not search a long line again after each read.
+func scanLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 func (c *Chat) waiting() bool { return c.last != nil && len(c.last.Deferred) > 0 }

@@ -72,6 +72,7 @@ func TestWrongRequestsNameTheirCause(t *testing.T) {
 		{"POST /v1/runs", `{"spec": "hello", "promt": "Hi"}`, 400, `did you mean "prompt"`},
 		{"POST /v1/runs", `{"spec": "hello", "prompt": 3}`, 400, `"prompt" cannot be a JSON number`},
 		{"POST /v1/runs", "{\"spec\": \"hello\", \"prompt\": \"caf\xe9\"}", 400, "not text"},
+		{"POST /v1/runs", `{"spec": "hello", "attachments": [{"data": "plain text"}]}`, 400, `"data" is not in base64`},
 		{"POST /v1/runs", `{"spec": "helo"}`, 400, `did you mean "hello"`},
 		{"POST /v1/runs", `{"spec": "../specs/hello.yaml"}`, 400, "must name a spec"},
 		{"POST /v1/runs", `{"spec": "hello"}`, 400, "blank"},

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
@@ -56,6 +57,8 @@ func explainJSON(err error, body reflect.Type) string {
 		return strconv.Quote(wrong.Field) + " cannot be a JSON " + wrong.Value
 	} else if ok || errors.Is(err, io.EOF) {
 		return "expected a JSON object"
+	} else if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
+		return `an attachment's "data" is not in base64`
 	}
 	quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field ")
 	if !unknown {

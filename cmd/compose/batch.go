@@ -21,8 +21,7 @@ const maxConcurrency = 1000
 
 type batchFlags struct {
 	batch.Options
-	model   modelFlag
-	store   storeFlag
+	hostFlags
 	maxCost string
 }
 
@@ -41,8 +40,7 @@ failed, else 3.`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0], args[1]) },
 	}
-	f.model.register(cmd)
-	f.store.register(cmd)
+	f.register(cmd)
 	cmd.Flags().StringVar(&f.Out, "out", "", "the `FILE` of results, as JSON Lines")
 	cmd.Flags().StringVar(&f.Columns.ID, "id", "", "the `COLUMN` that names a row (default: id, or else the row's number)")
 	cmd.Flags().StringVar(&f.Columns.Prompt, "prompt-column", "", "the `COLUMN` of prompts (default: prompt, or else the spec's own message)")
@@ -99,7 +97,7 @@ func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 	f.SpecPath, _ = filepath.Abs(path) // without it, a resume names the spec
 	f.Warn = func(message string) {
 		bar.Clear()
-		terminal.Line(notes, terminal.Caution, "warning: %s", message)
+		terminal.Warn(notes, "%s", message)
 	}
 	b, err := batch.Open(ctx, f.Options)
 	if err != nil {

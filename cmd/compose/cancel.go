@@ -55,7 +55,7 @@ func awaitEnd(cmd *cobra.Command, host *session.Host, id string) (*session.Run, 
 		}
 		if !run.Held {
 			if err := endInterrupted(cmd, host, run); err != nil {
-				terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "warning: %v", err)
+				terminal.Warn(cmd.ErrOrStderr(), "%v", err)
 				return run, nil
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,8 +15,7 @@ import (
 
 type chatFlags struct {
 	chat.Chat
-	model  modelFlag
-	store  storeFlag
+	hostFlags
 	inputs inputFlags
 }
 
@@ -34,18 +32,14 @@ func chatCommand() *cobra.Command {
 		ValidArgsFunction: completeSpec,
 		RunE:              func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
-	f.model.register(cmd)
-	f.store.register(cmd)
+	f.register(cmd)
 	f.inputs.register(cmd)
-	cmd.Flags().StringVar(&f.Base.Session, "session", "", "the `NAME` of the session to start or pick up (default: a new one)")
-	cmd.Flags().BoolVar(&f.Base.AllowDrift, "allow-drift", false, "go on even if a change of the spec loses state or alters a waiting call's tool")
+	registerSession(cmd, &f.Base.Session, &f.Base.AllowDrift)
 	return cmd
 }
 
 func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
-	if cmd.Flag("session").Changed && f.Base.Session == "" {
-		return badRequest("--session is empty")
-	} else if f.inputs.file == "-" {
+	if f.inputs.file == "-" {
 		return badRequest("--inputs needs a file, since standard input gives the messages")
 	}
 	if f.Base.Inputs, err = f.inputs.values(); err != nil {
@@ -81,7 +75,7 @@ func (f *chatFlags) words(command, path string) []string {
 	if f.Base.Session == "" {
 		return nil
 	}
-	return slices.Concat([]string{"compose", command, path, "--session", f.Base.Session}, f.store.words(), f.model.words())
+	return f.command(command, path, "--session", f.Base.Session)
 }
 
 func (f *chatFlags) pipe(ctx context.Context, path string) error {

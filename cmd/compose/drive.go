@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -20,8 +19,7 @@ import (
 // runFlags are the flags that run and resume share.
 type runFlags struct {
 	viewFlags
-	model                   modelFlag
-	store                   storeFlag
+	hostFlags
 	session, snapshot, fork string
 	allowDrift              bool
 	noInput                 bool
@@ -29,23 +27,12 @@ type runFlags struct {
 
 func (f *runFlags) register(cmd *cobra.Command) {
 	f.viewFlags.register(cmd)
-	f.model.register(cmd)
-	f.store.register(cmd)
-	cmd.Flags().StringVar(&f.session, "session", "", "the `NAME` of the session in the store (default: a new one)")
+	f.hostFlags.register(cmd)
+	registerSession(cmd, &f.session, &f.allowDrift)
 	cmd.Flags().StringVar(&f.snapshot, "snapshot", "", "keep a copy of the session in `FILE`: read if it exists, replaced when the run ends")
 	cmd.Flags().StringVar(&f.fork, "fork", "", "leave the session or file alone, and carry on in a `NEW` one")
-	cmd.Flags().BoolVar(&f.allowDrift, "allow-drift", false, "go on even if a change of the spec loses state or alters a waiting call's tool")
 	cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never ask on the terminal; suspend instead")
 	cmd.MarkFlagsMutuallyExclusive("session", "snapshot")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		// An unset shell variable must not start a new session, or go on in a fork's source.
-		for _, name := range []string{"session", "snapshot", "fork"} {
-			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-				return fmt.Errorf("--%s is empty", name)
-			}
-		}
-		return nil
-	}
 }
 
 // drive makes the request that prepare returns. On a terminal it then asks for
@@ -147,15 +134,29 @@ func (f *runFlags) recordedSpec(ctx context.Context) (string, error) {
 	return path, err
 }
 
+// specOf returns the spec that a session was last run with, as a path on this machine.
+func specOf(ctx context.Context, host *session.Host, name string) (string, error) {
+	runs, err := host.Runs(ctx, session.RunFilter{Session: name, Limit: 100})
+	for _, run := range runs {
+		if run.SpecPath != "" {
+			return run.SpecPath, nil
+		}
+	}
+	if err == nil {
+		_, err = host.Snapshot(ctx, name)
+	}
+	return "", cmp.Or(err, badRequest("no spec file is recorded for the session %q; name it: compose resume SPEC", name))
+}
+
 // resumeWords returns the command that resumes the session, or nil if it is not kept.
 func (f *runFlags) resumeWords(path string) []string {
-	words := []string{"compose", "resume", path, "--session", f.session}
-	if f.snapshot != "" {
-		words[3], words[4] = "--snapshot", f.snapshot
-	} else if f.session == "" {
-		return nil
+	switch {
+	case f.snapshot != "":
+		return f.command("resume", path, "--snapshot", f.snapshot)
+	case f.session != "":
+		return f.command("resume", path, "--session", f.session)
 	}
-	return slices.Concat(words, f.store.words(), f.model.words())
+	return nil
 }
 
 // advise adds to a refusal the command that gets past it.

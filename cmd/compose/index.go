@@ -35,7 +35,7 @@ func indexCommand() *cobra.Command {
 			}
 			for _, x := range indexes {
 				for _, warning := range x.Warnings {
-					terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "warning: not indexed: %s", warning)
+					terminal.Warn(cmd.ErrOrStderr(), "not indexed: %s", warning)
 				}
 				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: files %d (read %d, removed %d), chunks %d (embedded %d)",
 					x.Layer, x.Files, x.Read, x.Removed, x.Chunks, x.Embedded)

@@ -22,7 +22,7 @@ func execute() int {
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
 	// A reader that goes away must not kill a run before it is saved.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, flush := otlp.Trace(ctx, func(err error) { terminal.Line(os.Stderr, terminal.Caution, "warning: %v", err) })
+	ctx, flush := otlp.Trace(ctx, func(err error) { terminal.Warn(os.Stderr, "%v", err) })
 	defer flush()
 	return exitCode(rootCommand().ExecuteContextC(showIndexing(ctx, os.Stderr)))
 }

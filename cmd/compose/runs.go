@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -64,4 +65,17 @@ func noteLimit(cmd *cobra.Command, listed, limit int) {
 	if listed == limit {
 		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "These are the first %d; --limit 0 lists all.", limit)
 	}
+}
+
+// findRuns returns the run with an id, or else the latest of a session, the newest first.
+func findRuns(ctx context.Context, host *session.Host, name string, limit int) ([]session.Run, error) {
+	if name == "" {
+		return nil, badRequest("the name of the run or session is empty")
+	}
+	for _, filter := range []session.RunFilter{{ID: name}, {Session: name, Limit: limit}} {
+		if runs, err := host.Runs(ctx, filter); err != nil || len(runs) > 0 {
+			return runs, err
+		}
+	}
+	return nil, badRequest(`the store has no run or session %q; see "compose runs"`, name)
 }

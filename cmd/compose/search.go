@@ -41,7 +41,7 @@ func searchCommand() *cobra.Command {
 				return err
 			}
 			for _, warning := range found.Warnings {
-				terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "warning: %s", warning)
+				terminal.Warn(cmd.ErrOrStderr(), "%s", warning)
 			}
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), found)

@@ -21,8 +21,7 @@ import (
 
 type serveFlags struct {
 	server.Config
-	store                 storeFlag
-	model                 modelFlag
+	hostFlags
 	addr, webhook, retain string
 	logJSON, verbose      bool
 }
@@ -44,8 +43,7 @@ Processes that are given the same postgres:// store form a cluster.`,
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		},
 	}
-	f.store.register(cmd)
-	f.model.register(cmd)
+	f.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
 	flags.StringSliceVar(&f.Hosts, "host", nil, "also answer to this `NAME`, beside localhost and IP addresses")

@@ -94,30 +94,3 @@ func (f *storeFlag) words() []string {
 	}
 	return []string{"--store", f.where}
 }
-
-// findRuns returns the run with an id, or else the latest of a session, the newest first.
-func findRuns(ctx context.Context, host *session.Host, name string, limit int) ([]session.Run, error) {
-	if name == "" {
-		return nil, badRequest("the name of the run or session is empty")
-	}
-	for _, filter := range []session.RunFilter{{ID: name}, {Session: name, Limit: limit}} {
-		if runs, err := host.Runs(ctx, filter); err != nil || len(runs) > 0 {
-			return runs, err
-		}
-	}
-	return nil, badRequest(`the store has no run or session %q; see "compose runs"`, name)
-}
-
-// specOf returns the spec that a session was last run with, as a path on this machine.
-func specOf(ctx context.Context, host *session.Host, name string) (string, error) {
-	runs, err := host.Runs(ctx, session.RunFilter{Session: name, Limit: 100})
-	for _, run := range runs {
-		if run.SpecPath != "" {
-			return run.SpecPath, nil
-		}
-	}
-	if err == nil {
-		_, err = host.Snapshot(ctx, name)
-	}
-	return "", cmp.Or(err, badRequest("no spec file is recorded for the session %q; name it: compose resume SPEC", name))
-}

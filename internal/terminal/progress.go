@@ -40,13 +40,13 @@ func (p *Progress) Show(e runner.Event) {
 		}
 	case *runner.Warning:
 		p.EndLine()
-		Line(p.Notes, Caution, "warning: %s", data.Message)
+		Warn(p.Notes, "%s", data.Message)
 	case *runner.ModelRetried:
 		if IsTerminal(p.Notes) || data.Feedback != "" { // the latter is a part of the conversation
 			p.note(e, Caution, "↻ %s", data.Message)
 		} else {
 			p.EndLine()
-			Line(p.Notes, Caution, "warning: %s; %s", data.Message, nextAttempt(data))
+			Warn(p.Notes, "%s; %s", data.Message, nextAttempt(data))
 		}
 	case *runner.ToolStarted:
 		p.note(e, Plain, "→ %s %s", data.Name, data.Args)

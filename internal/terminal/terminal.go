@@ -53,6 +53,9 @@ func Line(w io.Writer, style lipgloss.Style, format string, args ...any) {
 	}
 }
 
+// Warn writes a warning.
+func Warn(w io.Writer, format string, args ...any) { Line(w, Caution, "warning: "+format, args...) }
+
 // Print writes a result and ends its line: as it is to a pipe or a file, and
 // printable to a terminal.
 func Print(w io.Writer, result string) error {

@@ -25,10 +25,12 @@ const patience = 5 * time.Minute // with one process
 func (l *lab) measureAll(ctx context.Context, entered []contender, chosen []trial) (results, error) {
 	measured := results{}
 	for _, t := range chosen {
-		log.Print("measuring ", t)
+		if slices.ContainsFunc(entered, t.admits) {
+			log.Print("measuring ", t)
+		}
 		for round := range l.rounds {
 			for _, c := range entered {
-				if !t.admits(c) || round > 0 && !c.isGo() {
+				if !t.admits(c) || round > 0 && (t.once || !c.isGo()) {
 					continue
 				}
 				samples, err := l.samples(ctx, c, t)

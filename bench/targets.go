@@ -8,7 +8,7 @@ import (
 // targets returns the table of what compose aims at, as far as it was measured.
 // The peer is the better of Eino and fantasy in that row.
 func (r results) targets() string {
-	table := line("target", "at most", "measured", "") + "|---|--:|--:|---|\n"
+	table := ""
 	aim := func(title string, limit, value float64) {
 		if math.IsNaN(value) {
 			return
@@ -37,5 +37,8 @@ func (r results) targets() string {
 	aim("CPU a durable turn of 100 / the peer's, which is not durable", 1, ratio("turn100", durable, eino, fantasy))
 	aim("CPU of `compose run` / the floor's process", 4, r.best("command", durable)/r.best("process", floor))
 	aim("an embedder's binary / fantasy's", 1, ratio("binary", library, fantasy))
-	return table
+	if table == "" {
+		return ""
+	}
+	return line("target", "at most", "measured", "") + "|---|--:|--:|---|\n" + table
 }

@@ -11,6 +11,7 @@ type trial struct {
 	name    string
 	script  work.Script
 	starts  int                    // if set, a round has so many processes, each of one run
+	once    bool                   // it is slow and steady, so it has one round
 	command bool                   // it starts compose run, not the contender's own program
 	enters  func(c contender) bool // nil for all
 	rows    []row
@@ -39,13 +40,13 @@ const (
 	pauseTurn = 100
 )
 
-// Python's contenders would take minutes for the longest run, and for the crowd.
+// To keep the whole short, Python's contenders sit out the longest run and the crowd.
 var trials = []trial{
 	turns(10, nil),
 	turns(100, nil),
 	turns(500, contender.isGo),
 	{
-		name: "memory", script: work.Script{Turns: 10, Deltas: 20, Crowd: crowd}, enters: contender.isGo,
+		name: "memory", script: work.Script{Turns: 10, Deltas: 20, Crowd: crowd}, once: true, enters: contender.isGo,
 		rows: []row{{"memory", "KiB a run, 1,000 at once", func(s sample) float64 { return s.Memory / crowd / 1024 }}},
 	},
 	{

@@ -40,7 +40,7 @@ func run(ctx context.Context) error {
 	var o options
 	only := flag.String("only", "", "measure only these `contenders`: "+strings.Join(namesOf(contenders), ","))
 	rows := flag.String("rows", "", "run only these `trials`: "+strings.Join(namesOf(trials), ","))
-	flag.IntVar(&o.rounds, "rounds", 3, "take the median of so many samples; Python's contenders and memory get one")
+	flag.IntVar(&o.rounds, "rounds", 1, "take the median of so many samples; Python's contenders and memory get one")
 	flag.Float64Var(&o.seconds, "seconds", 1, "the CPU time for which a sample goes on making runs")
 	flag.BoolVar(&o.check, "check", false, "measure nothing, and only check with short runs that all do the same work")
 	flag.StringVar(&o.profiles, "profiles", "", "write the Go contenders' profiles into this `folder`")

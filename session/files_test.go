@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,6 +107,22 @@ func TestAFileTravelsButNeverBranches(t *testing.T) {
 		here.put("branch.json", there.read("s.json"))
 		here.refuses(runner.CodeConflict, session.ReasonStale, here.on("branch.json", next))
 	}
+}
+
+func TestAFileIsAdoptedUpTo31RunsAhead(t *testing.T) {
+	w := newWorld(t, scripted(slices.Repeat([]string{`{text: Yes.}`}, 34)...))
+	next := prompt("", "Next.")
+	w.ends(runner.Succeeded, w.on("s.json", next))
+	for range 32 {
+		w.put("31.json", w.read("s.json"))
+		_, err := session.New(nil).Run(t.Context(), w.plan, w.on("s.json", next))
+		w.check(err)
+	}
+	_, err := w.host.Run(t.Context(), w.plan, w.on("s.json", next))
+	if err == nil || !strings.Contains(err.Error(), "32 runs ahead") || !strings.Contains(err.Error(), "over 31 at most") {
+		t.Fatalf("32 runs ahead: %v", err)
+	}
+	w.ends(runner.Succeeded, w.on("31.json", next))
 }
 
 func TestAFileMayBeLaidOutAnewButNotEdited(t *testing.T) {

@@ -128,6 +128,10 @@ func (t *target) unwritten() (*Run, error) {
 	switch {
 	case t.exists:
 		return nil, t.forkExists()
+	case t.given.Revision-t.head.Revision >= len(t.given.Lineage) && len(t.given.Lineage) > 0:
+		return nil, refusal(runner.CodeConflict, ReasonStale,
+			"this snapshot is %d runs ahead of what the store has of the session %q, and can show that it descends from that over %d at most",
+			t.given.Revision-t.head.Revision, t.name, len(t.given.Lineage)-1)
 	case t.given.Revision >= t.head.Revision:
 		return nil, refusal(runner.CodeConflict, ReasonStale,
 			"this snapshot does not descend from what the store has of the session %q: the two went on apart", t.name)

@@ -175,7 +175,6 @@ type RunFilter struct {
 	ID, Session, Spec, Key string
 	Status                 runner.Status
 	Open                   bool  // it is queued or running
-	Lapsed                 bool  // it is open, and has no lease or one that ran out
 	Due                    bool  // it has ended, and its announcement is due
 	Before                 int64 // its Number is lower: the next page
 	Limit                  int

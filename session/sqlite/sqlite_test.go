@@ -101,7 +101,7 @@ func TestEverySessionOfVersion1GoesOn(t *testing.T) {
 	host, plan := session.New(store), deployPlan(func() { shipped++ })
 	waiting := must(host.Pending(ctx, session.PendingFilter{Context: map[string]string{"tenant": "acme"}}))
 	got := []any{len(waiting), must(host.Run(ctx, plan, approval(waiting[0].Session))).Text()}
-	for _, run := range must(host.Runs(ctx, session.RunFilter{Lapsed: true})) {
+	for _, run := range must(host.Runs(ctx, session.RunFilter{Open: true})) {
 		got = append(got, run.Session, must(host.Execute(ctx, plan, run.ID, runner.Request{})).Text())
 	}
 	last := must(host.Run(ctx, plan, session.Request{Session: "done", Request: runner.Request{Prompt: "Thanks."}}))

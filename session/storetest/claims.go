@@ -132,17 +132,16 @@ func (s suite) atomicity() {
 }
 
 func (s suite) leases() {
-	lapsed := session.RunFilter{Lapsed: true}
 	o := opening("r", "s", nil)
 	o.Lease = time.Millisecond
 	s.begin(o)
 	for deadline := time.Now().Add(10 * time.Second); s.run("r").Held && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
-	s.equal("the lapsed runs", s.ids(lapsed), []string{"r"})
+	s.equal("held, once its lease has run out", s.run("r").Held, false)
 	s.write(session.Commit{Run: "r", Fence: 1, Lease: time.Hour})
 	s.write(session.Commit{Run: "r", Fence: 1, Owner: "again", Events: records(1, 1)})
-	s.equal("after a renewal", []any{s.run("r").Held, s.ids(lapsed)}, []any{true, []string{}})
+	s.equal("held, after a renewal", s.run("r").Held, true)
 	s.write(session.Commit{Run: "r", Fence: 1, Step: session.Release})
 	got := s.run("r")
 	s.equal("after a release", []any{got.Held, got.Fence, got.Status, got.Owner}, []any{false, 2, runner.Running, "again"})
@@ -152,7 +151,7 @@ func (s suite) queue() {
 	o := opening("r", "s", nil)
 	o.Lease, o.Run.Status, o.Run.Request = 0, session.Queued, []byte(`{"prompt":"Hi"}`)
 	s.begin(o)
-	s.equal("the lapsed runs", s.ids(session.RunFilter{Lapsed: true}), []string{"r"})
+	s.equal("held, while it is queued", s.run("r").Held, false)
 	s.write(session.Commit{Run: "r", Fence: 1, Step: session.TakeOver, Lease: time.Hour})
 	got := s.run("r")
 	s.equal("once it is claimed", []any{got.Status, got.Request, got.Held}, []any{session.Queued, o.Run.Request, true})

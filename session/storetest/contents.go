@@ -73,7 +73,6 @@ func (s suite) listing() {
 		{Status: runner.Succeeded}:             {"r1"},
 		{Status: runner.Running}:               {"r2"},
 		{Open: true}:                           {"r3", "r2"},
-		{Lapsed: true}:                         {"r3"},
 		{Session: "a", Status: session.Queued}: {},
 	} {
 		s.equal(fmt.Sprintf("the runs for %+v", filter), s.ids(filter), want)

@@ -16,8 +16,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 	q.where(f.Spec != "", "spec = ?", f.Spec)
 	q.where(f.Key != "", "key = ?", f.Key)
 	q.where(f.Status != "", "status = ?", string(f.Status))
-	q.where(f.Open || f.Lapsed || f.Status == session.Queued || f.Status == runner.Running, "ended = 0")
-	q.where(f.Lapsed, "lease <= "+s.Now)
+	q.where(f.Open || f.Status == session.Queued || f.Status == runner.Running, "ended = 0")
 	q.where(f.Due, "announce > 0 AND ended > 0 AND announce <= "+s.Now)
 	q.where(f.Before > 0, "number < ?", f.Before)
 	request := "NULL" // it can be large

@@ -68,6 +68,7 @@ type source struct {
 
 	given   Columns
 	named   Columns           // folded, with the defaults
+	wanted  map[string]bool   // those, and the inputs
 	columns map[string]string // that the last pass met
 	without map[string]int    // the first line that has no id, and no prompt
 }
@@ -83,6 +84,10 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 	s.named = Columns{fold(cmp.Or(columns.ID, "id")), fold(cmp.Or(columns.Prompt, "prompt")), fold(columns.Attach)}
 	if columns.Prompt == "" && slices.Contains(s.inputs(), "prompt") {
 		s.named.Prompt = ""
+	}
+	s.wanted = map[string]bool{}
+	for _, name := range append(s.inputs(), s.named.ID, s.named.Prompt, s.named.Attach) {
+		s.wanted[name] = name != ""
 	}
 	if s.file, err = os.Open(path); err == nil && columns.Attach != "" {
 		if s.folder, err = os.OpenRoot(filepath.Dir(path)); err != nil {
@@ -105,13 +110,9 @@ func (s *source) inputs() (folded []string) {
 	return folded
 }
 
-func (s *source) wanted() []string {
-	return slices.DeleteFunc(append(s.inputs(), s.named.ID, s.named.Prompt, s.named.Attach), func(name string) bool { return name == "" })
-}
-
 // each visits the rows in order, until visit returns false.
 func (s *source) each(ctx context.Context, visit func(*row) bool) error {
-	t, err := readTable(s.file, s.size, s.wanted())
+	t, err := readTable(s.file, s.size, s.wanted)
 	if err == nil {
 		if s.columns = t.columns; t.fixed {
 			err = s.checkColumns()
@@ -158,7 +159,7 @@ func (s *source) checkColumns() error {
 func (s *source) unused() (names []string) {
 	missing := slices.DeleteFunc(s.plan.Inputs.Names(), func(name string) bool { return s.columns[fold(name)] != "" })
 	for name, written := range s.columns {
-		if slices.Contains(s.wanted(), name) {
+		if s.wanted[name] {
 			continue
 		}
 		described := strconv.Quote(written)

@@ -74,7 +74,7 @@ func (b *bounded) Read(p []byte) (int, error) {
 
 // readTable tells the format by the content. The wanted columns, by their folded
 // names, show which row is the header.
-func readTable(file io.ReaderAt, size int64, wanted []string) (*table, error) {
+func readTable(file io.ReaderAt, size int64, wanted map[string]bool) (*table, error) {
 	open := func() io.Reader { return text.NewReader(io.NewSectionReader(file, 0, size)) }
 	sample, err := io.ReadAll(io.LimitReader(open(), sampleSize))
 	switch start := string(bytes.TrimSpace(sample)); {
@@ -99,7 +99,7 @@ func secondIsObject(start string) bool {
 	return len(lines) > 1 && strings.HasPrefix(lines[1], `{"`) && json.Valid([]byte(lines[1]))
 }
 
-func readJSONLines(source *bounded, wanted []string) *table {
+func readJSONLines(source *bounded, wanted map[string]bool) *table {
 	t, lines, number := &table{columns: map[string]string{}}, bufio.NewReader(source), 0
 	t.next = func() (record, error) {
 		for {
@@ -120,7 +120,7 @@ func readJSONLines(source *bounded, wanted []string) *table {
 // maxColumns bounds the names that are kept of JSON Lines whose keys all differ.
 const maxColumns = 1000
 
-func (t *table) object(line []byte, wanted []string) (cells map[string]any, err error) {
+func (t *table) object(line []byte, wanted map[string]bool) (cells map[string]any, err error) {
 	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("a line is one whole JSON object, and this is not: %w", err)
 	}
@@ -130,7 +130,7 @@ func (t *table) object(line []byte, wanted []string) (cells map[string]any, err 
 	}
 	for key, value := range object.ForEach {
 		name := fold(key.Str)
-		used := slices.Contains(wanted, name)
+		used := wanted[name]
 		if _, known := t.columns[name]; !known && (used || len(t.columns) < maxColumns) {
 			t.columns[strings.Clone(name)] = strings.Clone(key.Str)
 		}
@@ -151,7 +151,7 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 
 // findHeader returns the separator, and the line, that give the most of the
 // wanted columns. Of those that give as many it takes the first of the fullest.
-func findHeader(sample []byte, wanted []string) (separator rune, line int) {
+func findHeader(sample []byte, wanted map[string]bool) (separator rune, line int) {
 	best := []int{-1}
 	for _, candidate := range []rune{noSeparator, ',', ';', '\t', '|'} {
 		reader := newCSV(bytes.NewReader(sample), candidate)
@@ -165,7 +165,7 @@ func findHeader(sample []byte, wanted []string) (separator rune, line int) {
 				names[fold(cell)] = true
 			}
 			delete(names, "")
-			found := len(slices.DeleteFunc(slices.Collect(maps.Keys(names)), func(name string) bool { return !slices.Contains(wanted, name) }))
+			found := len(slices.DeleteFunc(slices.Collect(maps.Keys(names)), func(name string) bool { return !wanted[name] }))
 			at, _ := reader.FieldPos(0)
 			if score := []int{found, len(names)}; slices.Compare(score, best) > 0 {
 				best, separator, line = score, candidate, at
@@ -175,7 +175,7 @@ func findHeader(sample []byte, wanted []string) (separator rune, line int) {
 	return max(separator, '\t'), line
 }
 
-func readCSV(source *bounded, separator rune, headerLine int, wanted []string) (*table, error) {
+func readCSV(source *bounded, separator rune, headerLine int, wanted map[string]bool) (*table, error) {
 	buffered := bufio.NewReader(source)
 	for range headerLine - 1 {
 		if _, err := buffered.ReadBytes('\n'); err != nil {
@@ -190,7 +190,7 @@ func readCSV(source *bounded, separator rune, headerLine int, wanted []string) (
 	t := &table{next: rows.next, columns: map[string]string{}, fixed: true}
 	for _, written := range header {
 		name := fold(written)
-		if earlier, twice := t.columns[name]; twice && slices.Contains(wanted, name) {
+		if earlier, twice := t.columns[name]; twice && wanted[name] {
 			return nil, fmt.Errorf("has the columns %q and %q, which are one name", earlier, written)
 		} else if name != "" {
 			t.columns[name] = strings.TrimSpace(written)
@@ -202,9 +202,10 @@ func readCSV(source *bounded, separator rune, headerLine int, wanted []string) (
 
 type csvRows struct {
 	*csv.Reader
-	source         *bounded
-	skipped        int // lines above the header
-	header, wanted []string
+	source  *bounded
+	skipped int // lines above the header
+	header  []string
+	wanted  map[string]bool
 }
 
 func (c *csvRows) next() (record, error) {
@@ -237,7 +238,7 @@ func (c *csvRows) record(line int, cells []string) record {
 		case cell == "":
 		case i >= len(c.header):
 			r.err = fmt.Errorf("the header has %d cells and this row %d; a cell that holds %q needs quotes", len(c.header), len(cells), c.Comma)
-		case slices.Contains(c.wanted, c.header[i]):
+		case c.wanted[c.header[i]]:
 			r.cells[c.header[i]] = cell
 		}
 	}

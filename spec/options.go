@@ -3,12 +3,13 @@ package spec
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/compose/compose/internal/bounded"
 )
 
 const maxFileSize = 1 << 20 // of a spec, and of each prompt or schema file that it names
@@ -77,13 +78,10 @@ func (o *options) read(name string) (data []byte, err error) {
 	}
 	if err == nil {
 		defer f.Close()
-		data, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
+		data, err = bounded.ReadAll(f, name, maxFileSize)
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w", name, failure.Err)
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
 	return data, err
 }

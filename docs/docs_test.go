@@ -1,0 +1,143 @@
+package docs_test
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/yamltree"
+	"github.com/compose/compose/layers"
+	"github.com/compose/compose/layers/tools"
+	"github.com/compose/compose/spec"
+)
+
+var (
+	codeBlock = regexp.MustCompile("(?ms)^ *```(\\w+)\n(.*?)^ *```$")
+	fileName  = regexp.MustCompile(`^# (\S+\.(?:yaml|json))\b`)
+	isSpec    = regexp.MustCompile(`(?m)^layers:`)
+	link      = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eachPage(t *testing.T, check func(t *testing.T, path, page string)) {
+	here, _ := filepath.Glob("*.md")
+	above, _ := filepath.Glob("../*.md")
+	for _, path := range append(here, above...) {
+		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, read(t, path)) })
+	}
+}
+
+func blocks(page, language string) (found []string) {
+	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+		if block[1] == language {
+			found = append(found, block[2])
+		}
+	}
+	return found
+}
+
+// A block with layers is checked as a spec, beside the examples and beside the
+// page's blocks that start with a comment naming their file.
+func TestEveryYAMLBlockLoads(t *testing.T) {
+	eachPage(t, func(t *testing.T, _, page string) {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, os.DirFS("../examples/compositions")); err != nil {
+			t.Fatal(err)
+		}
+		for _, block := range blocks(page, "yaml") {
+			if name := fileName.FindStringSubmatch(block); name != nil {
+				write(t, filepath.Join(dir, name[1]), block)
+			}
+		}
+		for _, block := range blocks(page, "yaml") {
+			_, err := yamltree.Parse("block", []byte(block))
+			if err == nil && isSpec.MatchString(block) {
+				write(t, filepath.Join(dir, "block.yaml"), block)
+				err = resolve(filepath.Join(dir, "block.yaml"))
+			}
+			if err != nil {
+				t.Errorf("%v\n%s", err, block)
+			}
+		}
+	})
+}
+
+func resolve(path string) error {
+	file, err := spec.Load(path, spec.AllowUnsetEnv())
+	if err != nil {
+		return err
+	}
+	lookup := tools.Func("lookup", "", func(context.Context, struct{}) (string, error) { return "", nil })
+	plan, err := compositor.Resolve(file, layers.Builtin(lookup))
+	if err != nil {
+		return err
+	}
+	return plan.Close()
+}
+
+// A Go block is a whole file, or else each of its paragraphs stands in a file
+// of the project, which the build compiles.
+func TestEveryGoBlockCompiles(t *testing.T) {
+	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	var project strings.Builder
+	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") {
+			project.WriteString(squeeze(read(t, path)))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	eachPage(t, func(t *testing.T, _, page string) {
+		for _, block := range blocks(page, "go") {
+			if strings.HasPrefix(block, "package ") {
+				path := filepath.Join(t.TempDir(), "main.go")
+				write(t, path, block)
+				if out, err := exec.Command("go", "vet", path).CombinedOutput(); err != nil {
+					t.Errorf("%s\n%s", out, block)
+				}
+				continue
+			}
+			for paragraph := range strings.SplitSeq(block, "\n\n") {
+				if !strings.Contains(project.String(), squeeze(paragraph)) {
+					t.Errorf("no file of the project has this code:\n%s", paragraph)
+				}
+			}
+		}
+	})
+}
+
+func TestEveryLinkLeadsToAFile(t *testing.T) {
+	eachPage(t, func(t *testing.T, path, page string) {
+		for _, target := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(path), target[1])); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}

@@ -39,9 +39,14 @@ func inSystem(path string) bool {
 	return slices.ContainsFunc(system(), func(folder string) bool { return within(folder, path) })
 }
 
-// isolation returns the options that every sandbox has.
+// lastOption ends every list of options. Without it bwrap refuses --hostname
+// before it starts anything, so a list that our death cuts short makes no sandbox.
+const lastOption = "--unshare-uts"
+
+// isolation returns the options that every sandbox has, but for lastOption.
 func isolation() []string {
-	args := strings.Fields("--unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp")
+	args := strings.Fields(`--unshare-user-try --unshare-ipc --unshare-pid --unshare-net --unshare-cgroup-try --hostname localhost
+		--die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp`)
 	for _, path := range system() {
 		args = append(args, "--ro-bind-try", path, path)
 	}
@@ -77,7 +82,7 @@ func findBubblewrap() (bubblewrap, error) {
 	// Versions before 0.8, and some containers, cannot forbid further user namespaces.
 	for _, extra := range [][]string{{"--unshare-user", "--disable-userns"}, nil} {
 		b := bubblewrap{path, append(isolation(), extra...)}
-		trial := exec.Command(path, append(b.options, "/bin/sh", "-c", ":")...)
+		trial := exec.Command(path, append(b.options, lastOption, "/bin/sh", "-c", ":")...)
 		trial.Env = []string{}
 		if output, err = trial.CombinedOutput(); err == nil {
 			working.Store(path, b)

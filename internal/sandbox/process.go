@@ -90,7 +90,7 @@ func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) 
 		theirs.Close()
 	}
 	// If bwrap fails from here on, it says why on the command's standard error.
-	_, _ = io.WriteString(args.w, strings.Join(options, "\x00")+"\x00")
+	_, _ = io.WriteString(args.w, strings.Join(append(options, lastOption), "\x00")+"\x00")
 	args.w.Close()
 	var child struct {
 		PID int `json:"child-pid"`

@@ -65,6 +65,11 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 	for _, cmd := range root.Commands() {
 		markStarted(cmd)
 	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		// Cobra checks the arguments only of a command that can run.
+		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
 	return root
 }
 

@@ -41,6 +41,7 @@ func Start(t testing.TB) *Server {
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	if os.Geteuid() == 0 {
+		need.Program(t, "runuser")
 		if out, err := exec.Command("chown", "postgres", dir).CombinedOutput(); err != nil {
 			need.Missing(t, "as root, needs the user postgres: "+string(out))
 		}

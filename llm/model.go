@@ -55,6 +55,12 @@ type Request struct {
 	// of its runs. It is negative for a request beside the conversation, such
 	// as a summary.
 	Turn int
+	// Output says which of the tools gives the run's output, if one does.
+	Output Output
+	// Adaptations are the ways in which models have had to change their requests
+	// in this session, the oldest first. A model adds one by a warning that
+	// carries it, and reads only those that it wrote.
+	Adaptations []string
 	// Cache is the same for every request of one conversation in one run. It
 	// may be nil.
 	Cache *Cache
@@ -63,6 +69,23 @@ type Request struct {
 // NoTool is the [Request.ToolChoice] that forbids calls. It is not a valid
 // tool name, so it cannot be mistaken for one.
 const NoTool = "(none)"
+
+// Output describes how a model may give structured output. A model that ignores
+// it offers the tool like any other, which always works.
+type Output struct {
+	Tool string // its name; empty if the output is plain text
+	Mode OutputMode
+}
+
+// OutputMode says whether a model gives its output by a call or as JSON text.
+type OutputMode string
+
+// The modes of output.
+const (
+	OutputTool   OutputMode = ""       // by a call of the tool
+	OutputNative OutputMode = "native" // as text, which the provider holds to the tool's parameters
+	OutputAuto   OutputMode = "auto"   // native where that is known to work, else by a call
+)
 
 // A Tool is a function as the model sees it.
 type Tool struct {

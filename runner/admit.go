@@ -44,6 +44,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 	}
 	r.root = &conversation{run: r, plan: plan, state: restore(&r.base.Conversation, r.base.Deferred)}
 	r.root.overflowed = r.base.Overflowed
+	r.root.adaptations = slices.Clip(r.base.Adaptations)
 	r.log = log{
 		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,
 		ctx: context.WithoutCancel(ctx), stop: stop,

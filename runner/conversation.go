@@ -87,9 +87,22 @@ func (c *conversation) equip() (err error) {
 		c.keeper = keeper
 	}
 	c.tools, err = newToolbox(c.layers, c.shaper)
-	c.request = llm.Request{Tools: c.tools.offered, Cache: &c.cache}
+	c.request = llm.Request{Tools: c.tools.offered, Output: outputOf(c.shaper), Cache: &c.cache}
 	c.instruct()
 	return err
+}
+
+// outputOf tells a model how it may give the output. The shaper may be nil.
+func outputOf(shaper Shaper) llm.Output {
+	if shaper == nil {
+		return llm.Output{}
+	}
+	tool, _ := shaper.Shape()
+	output := llm.Output{Tool: tool.Name}
+	if chooser, ok := shaper.(interface{ OutputMode() llm.OutputMode }); ok {
+		output.Mode = chooser.OutputMode()
+	}
+	return output
 }
 
 func (c *conversation) instruct() {
@@ -154,7 +167,25 @@ func encodeState(saver compositor.Saver) (data json.RawMessage, err error) {
 
 func (c *conversation) record(data ...EventData) { c.run.record(c.path, data...) }
 
-func (c *conversation) warn(message string) { c.record(&Warning{c.run.clean(message)}) }
+func (c *conversation) warn(message string) { c.record(&Warning{Message: c.run.clean(message)}) }
+
+// adapt records a warning whose adaptation the session does not have yet.
+func (c *conversation) adapt(w *Warning) {
+	r := c.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	masked := &Warning{Message: r.clean(w.Message), Adaptation: r.clean(w.Adaptation)}
+	if !slices.Contains(r.root.adaptations, masked.Adaptation) {
+		r.add(c.path, masked)
+	}
+}
+
+// sessionAdaptations returns what the models of all conversations have learned.
+func (r *run) sessionAdaptations() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.root.adaptations)
+}
 
 // halted returns why nothing new may start, or nil.
 func (c *conversation) halted(ctx context.Context) error {

@@ -155,6 +155,8 @@ type Retrieved struct {
 	// Grounding, if there is any, is shown to the model before the prompt, for as
 	// long as that prompt is being answered.
 	Grounding string `json:"grounding,omitempty"`
+	// Usage is that of the calls for embeddings and rankings behind the search.
+	Usage llm.Usage `json:"usage,omitzero"`
 }
 
 // Compacted says how the conversation was shortened.
@@ -188,6 +190,9 @@ type LayerChanged struct {
 // Warning is something that a person should know, and that stops nothing.
 type Warning struct {
 	Message string `json:"message"`
+	// Adaptation, if set, joins [llm.Request.Adaptations] for the rest of the
+	// session. A second warning with the same one is dropped.
+	Adaptation string `json:"adaptation,omitempty"`
 }
 
 func (*RunStarted) eventType() EventType     { return "run_started" }

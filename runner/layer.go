@@ -61,7 +61,8 @@ type Reporter interface {
 }
 
 // A Shaper makes the output a JSON value. The errors of its methods go back to
-// the model, as many times as it allows.
+// the model, as many times as it allows. If it also has a method
+// OutputMode() [llm.OutputMode], the model is asked in that mode.
 type Shaper interface {
 	// Shape returns the tool by which the model gives its output.
 	Shape() (tool llm.Tool, retries int)
@@ -145,7 +146,11 @@ func Emit(ctx context.Context, data EventData) {
 	}
 	switch data := data.(type) {
 	case *Warning:
-		c.warn(data.Message)
+		if data.Adaptation == "" {
+			c.warn(data.Message)
+		} else {
+			c.adapt(data)
+		}
 	case *ModelRetried:
 		told := *data
 		told.Message, told.Feedback = c.run.secrets.Redact(data.Message), ""
@@ -162,5 +167,5 @@ func Emit(ctx context.Context, data EventData) {
 
 // Warnf emits a [Warning].
 func Warnf(ctx context.Context, format string, args ...any) {
-	Emit(ctx, &Warning{fmt.Sprintf(format, args...)})
+	Emit(ctx, &Warning{Message: fmt.Sprintf(format, args...)})
 }

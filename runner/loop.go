@@ -88,10 +88,13 @@ func (c *conversation) judgeAnswer() (json.RawMessage, error) {
 		if err == nil {
 			return output, nil
 		}
-		tool, _ := c.shaper.Shape()
+		advice := "Call " + c.request.Output.Tool + " with the output."
+		if c.request.Output.Mode != llm.OutputTool { // the model may not have been offered the tool
+			advice = "Give the output again, as JSON that fits its schema."
+		}
 		c.record(&ModelRetried{
 			Code: CodeInvalidOutput, Message: err.Error(),
-			Feedback: "That is not a valid output: " + err.Error() + ". Call " + tool.Name + " with the output.",
+			Feedback: "That is not a valid output: " + err.Error() + ". " + advice,
 		})
 	}
 	if c.shaper != nil {

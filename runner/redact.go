@@ -50,7 +50,10 @@ func (r *run) redactAnswers(a Answers) Answers {
 }
 
 func (c *conversation) redactRetrieved(data *Retrieved) *Retrieved {
-	found := &Retrieved{data.Layer, c.run.clean(data.Query), slices.Clone(data.Passages), c.run.clean(data.Grounding)}
+	found := new(*data)
+	found.Query = c.run.clean(data.Query)
+	found.Grounding = c.run.clean(data.Grounding)
+	found.Passages = slices.Clone(data.Passages)
 	for i := range found.Passages {
 		found.Passages[i].Text = c.run.clean(found.Passages[i].Text)
 	}

@@ -38,6 +38,9 @@ type Result struct {
 	Citations  []Citation      `json:"citations"`
 	Files      []File          `json:"files"`
 	Error      *Error          `json:"error,omitempty"`
+	// RetrievalUsage is that of this run's calls for embeddings and rankings. It
+	// is not part of Usage, and counts towards no limit.
+	RetrievalUsage llm.Usage `json:"retrieval_usage,omitzero"`
 
 	// Snapshot is what a later run continues from. It is nil if the run could
 	// not be ended: it was paused, or its journal failed.

@@ -86,6 +86,7 @@ func (r *run) end(ctx context.Context, output []byte, err error) (*Result, error
 		r.windDown(nil, r.root.state)
 	}
 	result.Reasoning, result.Usage, result.Deferred = r.root.reasoning, r.root.usage, r.root.deferred()
+	result.RetrievalUsage = r.root.retrieval
 	result.Files = append(result.Files, r.root.files...)
 	result.Snapshot = r.next(result)
 	if failure := r.seal(result); failure != nil {
@@ -130,7 +131,8 @@ func (r *run) next(result *Result) *snapshot.Snapshot {
 		Lineage: append(slices.Clone(r.base.Lineage[max(0, len(r.base.Lineage)-maxLineage+1):]), r.runID),
 		Spec:    specOf(plan), Conversation: *last.conversation(),
 		Deferred: slices.Clone(result.Deferred), Usage: r.base.Usage.Add(result.Usage),
-		Overflowed: result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
+		Overflowed:  result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
+		Adaptations: slices.Clip(last.adaptations),
 	}
 	if result.Status != Succeeded {
 		return next

@@ -23,6 +23,8 @@ type state struct {
 	callIDs    map[string]bool // of the calls that this run has seen
 	measured   snapshot.Measure
 	overflowed bool // the run before this one did
+	// adaptations include the sub-agents'. Only the session's own state keeps them.
+	adaptations []string
 
 	// Of this run alone. The totals include the sub-agents'.
 	output     json.RawMessage
@@ -32,6 +34,7 @@ type state struct {
 	reasoning  string
 	modelCalls int
 	usage      llm.Usage
+	retrieval  llm.Usage
 	files      []File
 }
 
@@ -126,6 +129,12 @@ func (s *state) count(data EventData) {
 		s.modelCalls++
 	case *ModelFinished:
 		s.usage = s.usage.Add(data.Usage)
+	case *Retrieved:
+		s.retrieval = s.retrieval.Add(data.Usage)
+	case *Warning:
+		if data.Adaptation != "" {
+			s.adaptations = append(s.adaptations, data.Adaptation)
+		}
 	case *ToolFinished:
 		for _, file := range data.Files {
 			s.files = append(slices.DeleteFunc(s.files, func(old File) bool { return old.Name == file.Name }), file)

@@ -52,11 +52,23 @@ type Tool struct {
 	// Digest fingerprints the tool's definition, so that a change while a call
 	// waits is noticed. Default: one of its name, description and parameters.
 	Digest string
+	// Target, if set, says where a call goes. An approval covers that as it covers
+	// the arguments. It is called with the layers entered, possibly several times
+	// for one call, and must have no side effect.
+	Target func(*Call) Target
 	// At is where the tool is declared. Default: its layer.
 	At spec.Place
 
 	once     sync.Once
 	compiled compiledTool
+}
+
+// A Target is what decides a call's effect beside its tool's definition and its
+// arguments. It must be the same in every process that has the same spec and
+// environment. Known secrets are masked in it, so a rotated one changes nothing.
+type Target struct {
+	Shown   string   // one line for whoever approves, such as a method and a URL
+	Details []string // the rest, which is compared but not shown
 }
 
 // ErrOutcomeUnknown is wrapped in a tool's error to say that the call may have

@@ -69,6 +69,7 @@ func (c *conversation) generate(ctx context.Context, purpose string, model llm.M
 	if err := c.run.commit(); err != nil {
 		return nil, err
 	}
+	req.Adaptations = c.run.sessionAdaptations()
 	limit := c.plan.Spec.Limits.TurnTimeout
 	timed, cancel := context.WithTimeout(ctx, time.Duration(limit))
 	defer cancel()

@@ -46,6 +46,9 @@ type Snapshot struct {
 	// Overflowed says that the last run failed with context_overflow. If the model
 	// never answered its prompt, the next prompt takes that one's place.
 	Overflowed bool `json:"overflowed,omitempty"`
+	// Adaptations are what models have learned from their providers' refusals.
+	// See [llm.Request.Adaptations].
+	Adaptations []string `json:"adaptations,omitempty"`
 }
 
 // Spec identifies the spec of the last run.
@@ -114,6 +117,8 @@ type DeferredCall struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// ToolDigest fingerprints the tool's definition when the call began to wait.
 	ToolDigest string `json:"tool_digest,omitempty"`
+	// Target says in one line where the call goes, if its tool tells.
+	Target string `json:"target,omitempty"`
 }
 
 // Kind is what a deferred call waits for.

@@ -29,6 +29,7 @@ type Config struct {
 	Schema      spec.Schema `json:"schema,omitempty" doc:"The JSON Schema of the output. Any root type is allowed."`
 	SchemaFile  string      `json:"schema_file,omitempty" doc:"A JSON or YAML file that holds the schema."`
 	Description string      `json:"description,omitempty" prose:"true" doc:"What the output is, for the model."`
+	Mode        string      `json:"mode,omitempty" default:"tool" enum:"tool,native,auto" doc:"How the model gives the output: by calling final_output, as text that the provider holds to the schema (native), or natively where that is known to work (auto)."`
 	Retries     *int        `json:"retries,omitempty" default:"2" min:"0" doc:"How many times an invalid output goes back to the model."`
 }
 
@@ -39,10 +40,13 @@ func Type() compositor.Type {
 	}, build)
 }
 
+var modes = map[string]llm.OutputMode{"tool": llm.OutputTool, "native": llm.OutputNative, "auto": llm.OutputAuto}
+
 type layer struct {
 	tool    llm.Tool
+	mode    llm.OutputMode
 	schema  *schema.Schema
-	wrapped bool
+	wrapped bool // the tool's arguments hold the output in the property wrapper
 	retries int
 }
 
@@ -50,15 +54,24 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	raw := config.Schema
 	if (raw == nil) == (config.SchemaFile == "") {
 		return nil, errors.New(`give either "schema" or "schema_file"`)
-	} else if raw == nil {
+	}
+	if raw == nil {
 		raw = b.ReadSchema(&config.SchemaFile)
 	}
-	l := &layer{retries: *config.Retries, wrapped: gjson.GetBytes(raw, "type").Str != "object"}
-	l.tool = llm.Tool{Name: toolName, Description: cmp.Or(config.Description, "Give your final answer by calling this tool, alone. It ends the task.")}
+	l := &layer{
+		tool: llm.Tool{
+			Name:        toolName,
+			Description: cmp.Or(config.Description, "Give your final answer by calling this tool, alone. It ends the task."),
+			Parameters:  json.RawMessage(raw),
+		},
+		mode:    modes[config.Mode],
+		wrapped: gjson.GetBytes(raw, "type").Str != "object",
+		retries: *config.Retries,
+	}
 	if raw == nil { // the file's mistakes have been reported
 		return l, nil
 	}
-	if l.tool.Parameters = json.RawMessage(raw); l.wrapped {
+	if l.wrapped {
 		l.tool.Parameters = schema.Wrap(raw, wrapper)
 	}
 	var err error
@@ -67,6 +80,9 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 }
 
 func (l *layer) Shape() (llm.Tool, int) { return l.tool, l.retries }
+
+// OutputMode tells the runner how to ask the model for the output.
+func (l *layer) OutputMode() llm.OutputMode { return l.mode }
 
 func (l *layer) OutputOfCall(args json.RawMessage) (json.RawMessage, error) {
 	if !l.wrapped {
@@ -88,6 +104,11 @@ func (l *layer) OutputOfText(answer string) (json.RawMessage, error) {
 	if answer = strings.TrimSpace(answer); !json.Valid([]byte(answer)) {
 		return nil, errors.New("it is not JSON")
 	}
+	// A provider that holds text to the tool's parameters sends the wrapper,
+	// which a loose schema would take for the output itself.
+	if l.wrapped && l.mode != llm.OutputTool && isWrapper(answer) {
+		return l.OutputOfCall(json.RawMessage(answer))
+	}
 	output, err := l.check(answer)
 	if err != nil && l.wrapped { // the model may have written out the tool's arguments
 		if inner, innerErr := l.OutputOfCall(json.RawMessage(answer)); innerErr == nil {
@@ -95,6 +116,12 @@ func (l *layer) OutputOfText(answer string) (json.RawMessage, error) {
 		}
 	}
 	return output, err
+}
+
+// isWrapper reports whether a JSON text is an object with the wrapper as its only key.
+func isWrapper(answer string) bool {
+	members := gjson.Parse(answer).Map()
+	return len(members) == 1 && members[wrapper].Exists()
 }
 
 // check returns valid output as the model ordered its keys, unless the value

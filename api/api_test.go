@@ -43,7 +43,7 @@ func describe(object types.Object) []string {
 	name := object.Name()
 	switch object := object.(type) {
 	case *types.Const:
-		return []string{fmt.Sprintf("const %s %s", name, spell(object.Type()))}
+		return []string{fmt.Sprintf("const %s %s = %s", name, spell(object.Type()), object.Val().ExactString())}
 	case *types.Var:
 		return []string{fmt.Sprintf("var %s %s", name, spell(object.Type()))}
 	case *types.Func:

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/spec"
 )
 
@@ -21,6 +22,21 @@ type Plan struct {
 
 	order    []*Layer // dependencies first
 	children []*Plan
+
+	secretsByVariable map[string][]string
+}
+
+// SecretVariables names the variables whose secret values occur in a text, in
+// alphabetical order. It lets a warning say why a text was masked.
+func (p *Plan) SecretVariables(text string) []string {
+	var names []string
+	for name, secrets := range p.secretsByVariable {
+		if secret.Set(secrets).Redact(text) != text {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // A Layer is one part of a [Plan].

@@ -63,7 +63,10 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 			check(r.plan, r.Checker)
 		}
 	}
-	r.plan.Warnings, r.plan.Secrets, r.plan.Files = r.Problems(), r.Secrets(), r.Files()
+	r.plan.Warnings = r.Problems()
+	r.plan.Secrets = r.Secrets()
+	r.plan.secretsByVariable = r.SecretsByVariable()
+	r.plan.Files = r.Files()
 	return r
 }
 

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/yamltree"
 )
 
@@ -32,7 +34,9 @@ func Check(s *Spec) *Checker {
 		c.reread("on_exit", &c.Spec.OnExit)
 	}
 	c.problems = append(c.problems, c.origin.problems...)
-	c.secrets, c.files = c.origin.secrets, slices.Clone(c.origin.files)
+	c.secrets = append(c.secrets, c.origin.secrets...)
+	c.files = slices.Clone(c.origin.files)
+	c.checkNotSecret()
 	c.Spec.Limits, c.Spec.Layers = c.Spec.Limits.withDefaults(), slices.Clone(s.Layers)
 	for i := range c.Spec.Layers {
 		if layer := &c.Spec.Layers[i]; layer.path == "" {
@@ -61,11 +65,8 @@ func (c *Checker) reread(key string, v any) {
 
 // At returns the place of the value under the given keys of the spec.
 func (c *Checker) At(keys ...string) Place {
-	if len(keys) == 2 { // these may come from an included file
-		merged := map[string]map[string]place{"inputs": c.origin.inputs, "limits": c.origin.limits}
-		if at, ok := merged[keys[0]][keys[1]]; ok {
-			return at.public()
-		}
+	if at, merged := c.origin.places[strings.Join(keys, ".")]; merged {
+		return at.public()
 	}
 	return c.origin.root.at(keys...).public()
 }
@@ -85,20 +86,19 @@ func (c *Checker) Warnf(at Place, format string, args ...any) {
 // Adopt takes over what was found in a spec that this one names.
 func (c *Checker) Adopt(child *Checker) {
 	c.problems = append(c.problems, child.problems...)
-	c.secrets, c.files = c.secrets.With(child.secrets...), append(c.files, child.files...)
+	c.secrets = append(c.secrets, child.masked()...)
+	c.files = append(c.files, child.files...)
 }
 
 // Problems returns the mistakes and warnings so far, in reading order.
 func (c *Checker) Problems() Problems {
-	problems := c.problems.sorted()
+	problems := append(c.warningsOfNotSecret(), c.problems...).sorted()
+	secrets := secret.Set(c.Secrets())
 	for i := range problems {
-		problems[i].Message = c.secrets.Redact(problems[i].Message)
+		problems[i].Message = secrets.Redact(problems[i].Message)
 	}
 	return problems
 }
-
-// Secrets returns the values that must appear in no output.
-func (c *Checker) Secrets() []string { return slices.Clone(c.secrets) }
 
 // Files returns the paths of the files that the spec is made of or runs.
 func (c *Checker) Files() []string { return slices.Clone(c.files) }

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/yamltree"
 )
@@ -16,7 +15,7 @@ import (
 // findings is what reading one spec has turned up.
 type findings struct {
 	problems Problems
-	secrets  secret.Set
+	secrets  []secretValue
 }
 
 // A decoder fills Go values from a tree. The Go type decides how a scalar

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/compose/compose/internal/yamltree"
@@ -20,7 +21,7 @@ const maxFiles = 100 // a spec and its includes
 type file struct {
 	Schema  string   `json:"$schema" doc:"For editors: where this JSON Schema is."`
 	Version int      `json:"version" doc:"The version of the spec format: 1."`
-	Include []string `json:"include" oneOrMany:"true" doc:"Files whose inputs, layers and limits this one takes over. A local layer of the same name replaces one whole."`
+	Include []string `json:"include" oneOrMany:"true" doc:"Files whose inputs, layers, limits and not_secret this one takes over. A local layer of the same name replaces one whole."`
 	Spec
 }
 
@@ -30,8 +31,7 @@ type origin struct {
 	options *options
 	files   []string
 	root    place
-	inputs  map[string]place
-	limits  map[string]place
+	places  map[string]place // of the values that may come from an included file, by their dotted keys
 }
 
 // Load reads the spec at path, with its includes.
@@ -52,7 +52,7 @@ func LoadFS(fsys fs.FS, path string, opts ...Option) (*Spec, error) {
 }
 
 func load(path string, o *options) (*Spec, error) {
-	from := &origin{options: o, inputs: map[string]place{}, limits: map[string]place{}}
+	from := &origin{options: o, places: map[string]place{}}
 	s := &Spec{Inputs: map[string]Schema{}, origin: from}
 	root, err := s.include(path, nil)
 	if err != nil {
@@ -90,7 +90,7 @@ func (s *Spec) include(path string, chain []string) (*file, error) {
 		d.errorf(root.at("version"), "this program reads version 1, not %d; upgrade it", f.Version)
 	}
 	if at := root.at("on_exit"); at.node != nil && chain != nil {
-		d.warnf(at, "has no effect here: an include gives only its inputs, layers and limits")
+		d.warnf(at, "has no effect here: an include gives only its inputs, layers, limits and not_secret")
 	}
 	chain = append(slices.Clip(chain), path)
 	for i, name := range f.Include {
@@ -120,12 +120,30 @@ func (s *Spec) merge(f *file, root place, depth int) {
 	}
 	maps.Copy(s.Inputs, f.Inputs)
 	for name := range f.Inputs {
-		s.origin.inputs[name] = root.at("inputs", name)
+		s.origin.places["inputs."+name] = root.at("inputs", name)
 	}
-	for _, limit := range fieldsOf(reflect.TypeFor[Limits]()) {
-		if at := root.at("limits", limit.key); at.node != nil {
-			s.origin.limits[limit.key] = at
-			reflect.ValueOf(&s.Limits).Elem().FieldByIndex(limit.index).Set(reflect.ValueOf(f.Limits).FieldByIndex(limit.index))
+	s.NotSecret = append(s.NotSecret, f.NotSecret...)
+	for i, name := range f.NotSecret {
+		s.origin.places["not_secret."+name] = root.at("not_secret", strconv.Itoa(i))
+	}
+	s.mergeLimits(root.at("limits"), reflect.ValueOf(&s.Limits).Elem(), reflect.ValueOf(f.Limits))
+}
+
+// mergeLimits copies each limit that a file writes, and keeps the others. It
+// does the same within a budget.
+func (s *Spec) mergeLimits(written place, merged, own reflect.Value) {
+	for _, limit := range fieldsOf(merged.Type()) {
+		at := written.at(limit.key)
+		if at.node == nil {
+			continue
+		}
+		s.origin.places[at.path] = at
+		target := merged.FieldByIndex(limit.index)
+		value := own.FieldByIndex(limit.index)
+		if limit.typ == reflect.TypeFor[Budget]() && at.node.Kind == yamltree.Map {
+			s.mergeLimits(at, target, value)
+		} else {
+			target.Set(value)
 		}
 	}
 }

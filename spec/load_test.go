@@ -46,6 +46,29 @@ layers:`+rig.Model)
 	})
 }
 
+func TestBudgetsMergeOverIncludes(t *testing.T) {
+	plan := rig.Plan(t, `
+include: a.yaml
+limits: {per_prompt: {max_turns: 3}, per_session: null}
+-- a.yaml --
+limits: {per_prompt: {max_turns: 7, max_total_tokens: 900}, per_session: {max_turns: 50}}
+layers:`+rig.Model)
+	rig.Equal(t, plan.Spec.Limits.PerPrompt, spec.Budget{MaxTurns: 3, MaxTotalTokens: 900})
+	rig.Equal(t, plan.Spec.Limits.PerSession, spec.Budget{})
+}
+
+// The JSON of the limits is digested, so a key that is not set must leave no trace.
+func TestUnsetBudgetsAreLeftOutOfJSON(t *testing.T) {
+	rig.Equal(t, schema.Text(spec.Limits{MaxTurns: 3}), `{"max_turns":3}`)
+}
+
+func TestABudgetOfCostNeedsAPrice(t *testing.T) {
+	for _, budget := range []string{"per_prompt", "per_session"} {
+		problems := rig.Problems("limits: {" + budget + ": {max_cost: 2}}\nlayers:" + rig.Model)
+		rig.Match(t, []string{problems}, "…max_cost needs a price…")
+	}
+}
+
 func TestMistakesInFiles(t *testing.T) {
 	const layers = "\nlayers:" + rig.Model
 	for source, want := range map[string]string{
@@ -57,7 +80,7 @@ func TestMistakesInFiles(t *testing.T) {
 		"include: a.yaml" + layers + "-- a.yaml --\ninclude: s.yaml":            "a.yaml:1:1: include: the includes form a cycle: s.yaml -> a.yaml -> s.yaml",
 		"include: a.yaml" + layers + "-- a.yaml --\nlimits:\n\tmax_turns: 1":    "a.yaml:2:1: this line is indented with a tab; YAML needs spaces",
 		"include: a.yaml" + layers + "-- a.yaml --\nlayers: [{type: histor}]":   `a.yaml:1:11: layers[0].type: unknown type "histor"; did you mean "history"?`,
-		"include: a.yaml" + layers + "-- a.yaml --\non_exit: {default: delete}": "a.yaml:1:1: warning: on_exit: has no effect here: an include gives only its inputs, layers and limits",
+		"include: a.yaml" + layers + "-- a.yaml --\non_exit: {default: delete}": "a.yaml:1:1: warning: on_exit: has no effect here: an include gives only its inputs, layers, limits and not_secret",
 		"include: [a.yaml, b.yaml]\n-- a.yaml --" + layers + "-- b.yaml --" + layers: `b.yaml:2:3: layers[0].name: the name "llm" is already taken by layers[0] in a.yaml; ` +
 			"give one of them another name",
 	} {

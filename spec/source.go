@@ -65,10 +65,11 @@ func (s *Source) Getenv(name string) string {
 	return value
 }
 
-// Secret is [Source.Getenv] for a value that must appear in no output.
+// Secret is [Source.Getenv] for a value that must appear in no output. It is
+// masked even if the spec lists the variable under not_secret.
 func (s *Source) Secret(name string) string {
 	value := s.Getenv(name)
-	s.checker.secrets = s.checker.secrets.With(value)
+	s.checker.secrets = append(s.checker.secrets, secretValue{variable: name, value: value, always: true})
 	return value
 }
 

@@ -23,6 +23,7 @@ type Spec struct {
 	Layers      []Layer           `json:"layers,omitempty" doc:"The parts of the composition, in any order."`
 	Limits      Limits            `json:"limits,omitzero" doc:"Bounds on each run, sub-agents and summaries included."`
 	OnExit      OnExit            `json:"on_exit,omitzero" doc:"What happens to the layers' state when a run succeeds."`
+	NotSecret   []string          `json:"not_secret,omitempty" oneOrMany:"true" doc:"Variables whose values are never masked, here or in a sub-agent. A provider's key, and a variable that a layer's secrets names, is masked all the same."`
 
 	origin *origin // nil for a spec written in Go
 }
@@ -51,6 +52,15 @@ type Limits struct {
 	MaxTotalTokens  int              `json:"max_total_tokens,omitempty" min:"1" doc:"Stops a run before its next model call once it has used this many tokens."`
 	MaxCost         *decimal.Decimal `json:"max_cost,omitempty" min:"0" doc:"Stops a run before its next model call once it has cost this much."`
 	OnLimit         string           `json:"on_limit,omitempty" enum:"fail,finish" doc:"At max_turns: fail, or finish with one last call for an answer. Default: fail."`
+	PerPrompt       Budget           `json:"per_prompt,omitzero" doc:"Bounds on the work from a prompt to its answer, over all suspensions."`
+	PerSession      Budget           `json:"per_session,omitzero" doc:"Bounds on all the work of a session."`
+}
+
+// A Budget bounds work that may span several runs. A zero field sets no bound.
+type Budget struct {
+	MaxTurns       int              `json:"max_turns,omitempty" min:"1" doc:"The most model calls."`
+	MaxTotalTokens int              `json:"max_total_tokens,omitempty" min:"1" doc:"Stops a run before its next model call once this many tokens are used."`
+	MaxCost        *decimal.Decimal `json:"max_cost,omitempty" min:"0" doc:"Stops a run before its next model call once this much is spent."`
 }
 
 func (l Limits) withDefaults() Limits {

@@ -13,9 +13,6 @@ var (
 	bareVariable = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
 	// The start of a reference that is not closed yet.
 	openReference = regexp.MustCompile(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
-	// What precedes a URL's credentials or query.
-	beforeURLSecret = regexp.MustCompile(`\?|^[^/]*//[^/@]*$`)
-	urlSecrets      = regexp.MustCompile(`//([^/@:]*):?([^/@]*)@|[?&][^=&#]*=([^&#]*)`)
 )
 
 // substitute expands the variables in a scalar and checks its other references.
@@ -35,7 +32,8 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 			d.errorf(p, "%s stands inside another reference, and references do not nest", match)
 		case ok && ref.Scope == "env":
 			value := d.variable(p, ref.Name)
-			d.noteSecret(r.secret, source[:span[0]], source[done:], value)
+			name, _, _ := strings.Cut(ref.Name, ":-")
+			d.noteSecret(r.secret, source[:span[0]], source[done:], secretValue{variable: name, value: value})
 			match = strings.ReplaceAll(value, "$", dollar)
 		case ok:
 			d.checkRef(p, ref, r)
@@ -65,19 +63,6 @@ func (d *decoder) variable(p place, expression string) string {
 	}
 	d.unset[p.path] = true
 	return ""
-}
-
-// noteSecret records a variable's value if it lands where secrets go.
-func (d *decoder) noteSecret(rule, before, after, value string) {
-	switch {
-	case rule == "true",
-		rule == "url" && beforeURLSecret.MatchString(before) && (strings.Contains(before, "?") || strings.Contains(after, "@")):
-		d.secrets = d.secrets.With(value)
-	case rule == "url": // the variable may hold a whole URL
-		for _, match := range urlSecrets.FindAllStringSubmatch(value, -1) {
-			d.secrets = d.secrets.With(match[1:]...)
-		}
-	}
 }
 
 func (d *decoder) checkRef(p place, ref Ref, r rules) {

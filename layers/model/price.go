@@ -45,12 +45,13 @@ func (p *Price) charge(resp *llm.Response) {
 
 // checkPrices reports what would keep a run's cost from being summed or capped.
 func checkPrices(plan *compositor.Plan, c *spec.Checker) {
+	limits := plan.Spec.Limits
 	currency := ""
 	for _, l := range spenders(plan) {
 		m, ok := l.Value.(*layer)
 		switch {
 		case !ok:
-		case m.price == nil && plan.Spec.Limits.MaxCost != nil:
+		case m.price == nil && cmp.Or(limits.MaxCost, limits.PerPrompt.MaxCost, limits.PerSession.MaxCost) != nil:
 			c.Errorf(l.At("config"), "limits.max_cost needs a price for %s; add price: {input, output}, per million tokens", m.endpoint)
 		case m.price == nil:
 		case currency == "":

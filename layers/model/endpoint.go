@@ -93,7 +93,8 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider) 
 	}
 
 	model, err := p.New(provider.Config{Model: c.Model, BaseURL: address, APIKey: key, Headers: c.Headers, NoStream: !*c.Stream,
-		StallTimeout: time.Duration(c.StallTimeout), ContextWindow: e.info.ContextWindow, Settings: c.Settings, ExtraBody: c.ExtraBody})
+		StallTimeout: time.Duration(c.StallTimeout), ContextWindow: e.info.ContextWindow, Accepts: c.Accepts,
+		Settings: c.Settings, ExtraBody: c.ExtraBody})
 	if err != nil {
 		b.Errorf(nil, "%v", err)
 		return

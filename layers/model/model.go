@@ -35,6 +35,7 @@ type Config struct {
 	Settings      provider.Settings          `json:"settings,omitzero" doc:"Sampling, reasoning and the like, under the same names for every provider."`
 	ExtraBody     map[string]json.RawMessage `json:"extra_body,omitempty" doc:"Further keys for the top level of every request, in the provider's own terms. A null removes a key."`
 	ContextWindow int                        `json:"context_window,omitempty" min:"1" doc:"The most tokens that the model takes. Default: that of a known model."`
+	Accepts       []string                   `json:"accepts,omitzero" enum:"image,pdf" doc:"The attachments that the model takes; [] for none. Default: what is known of the model."`
 	Price         *Price                     `json:"price,omitempty" doc:"The price of a million tokens. Without one, the cost is what the provider reports, if anything."`
 	Retries       *int                       `json:"retries,omitempty" default:"3" min:"0" max:"100" doc:"How often a call is tried again after a passing failure."`
 	StripThink    bool                       `json:"strip_think,omitempty" doc:"Moves what stands in <think> tags from the text to the reasoning."`

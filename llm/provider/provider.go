@@ -52,7 +52,11 @@ type Config struct {
 	StallTimeout time.Duration
 	// ContextWindow is the model's, if it is known.
 	ContextWindow int
-	Settings      Settings
+	// Accepts lists the attachments that the model takes, of "image" and "pdf",
+	// and overrides what is known of it. Nil leaves that to the adapter, and an
+	// empty list means neither.
+	Accepts  []string
+	Settings Settings
 	// ExtraBody is laid over the top level of each request. A null removes
 	// the key.
 	ExtraBody map[string]json.RawMessage

@@ -91,7 +91,7 @@ func TestAChatInARealTerminal(t *testing.T) {
 	p.after(`Stopped\.\n(.*\n)?\n>$`, "Up", "Up", "Up")
 	p.after(`\n> Hello 日本$`, "C-c", "Ship.", "Enter")
 	p.after(`Which version\?(?s:.*)Your answer`, "2.4", "Enter")
-	p.after(`Run it\?`, "y")
+	p.after(`Run it\?`, "yes", "Enter")
 	p.after(`Shipped\.\n.* in all\)\n\n>$`, "C-d")
 	p.after(`compose chat shop.yaml --session s\nexit 0`, "clear; compose chat shop.yaml --session s; echo exit $?", "Enter")
 	p.after(`> Ship\.\nShipped\.\n\n>$`, "Again.", "Enter")

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"io"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
@@ -39,7 +42,7 @@ func pendingCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case asJSON:
-			return printJSON(cmd.OutOrStdout(), map[string]any{"pending": append([]session.Pending{}, calls...)})
+			return printExactJSON(cmd.OutOrStdout(), map[string]any{"pending": append([]session.Pending{}, calls...)})
 		case len(calls) == 0:
 			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "Nothing waits.")
 			return nil
@@ -53,20 +56,39 @@ func pendingCommand() *cobra.Command {
 	})
 }
 
+// printExactJSON is printJSON for calls that a person may be about to approve.
+// The value is the same, with invisible characters written as escapes.
+func printExactJSON(w io.Writer, v any) error {
+	line, err := schema.Encode(v)
+	if err != nil {
+		return err
+	}
+	return terminal.Print(w, terminal.Exact(string(line)))
+}
+
 func pendingRows(calls []session.Pending) [][]string {
-	rows := [][]string{{"SESSION", "SPEC", "CALL", "KIND", "AGE", "EXPIRES", "TOOL", "ABOUT"}}
+	rows := [][]string{{"SESSION", "SPEC", "CALL", "KIND", "AGE", "EXPIRES", "TARGET", "TOOL", "ABOUT"}}
 	for _, call := range calls {
-		expires, about := "-", string(call.Args)
+		expires := "-"
 		if left := time.Until(call.ExpiresAt); left > 0 {
 			expires = "in " + terminal.Span(left)
 		} else if !call.ExpiresAt.IsZero() {
 			expires = "expired"
 		}
+		about := terminal.Arguments(call.Args)
 		if form := askhuman.FormOf(call.DeferredCall); form != nil {
-			about = form.Question
+			about = terminal.ExactProse(form.Question)
 		}
 		rows = append(rows, []string{
-			call.Session, call.Spec, call.ID, string(call.Kind), terminal.Span(time.Since(call.Since)), expires, call.Name, text.Line(about, 60),
+			terminal.Exact(call.Session),
+			terminal.Exact(call.Spec),
+			terminal.Exact(call.ID),
+			string(call.Kind),
+			terminal.Span(time.Since(call.Since)),
+			expires,
+			terminal.Exact(cmp.Or(call.Target, "-")),
+			terminal.Exact(call.Name),
+			text.Line(about, 60),
 		})
 	}
 	return rows

@@ -50,8 +50,9 @@ func showCommand() *cobra.Command {
 		}
 		out := cmd.OutOrStdout()
 		if asJSON {
-			return printJSON(out, map[string]any{"runs": shown})
-		} else if terminal.IsTerminal(out) {
+			return printExactJSON(out, map[string]any{"runs": shown})
+		}
+		if terminal.IsTerminal(out) {
 			printRuns(out, shown, full)
 			return nil
 		}
@@ -62,7 +63,7 @@ func showCommand() *cobra.Command {
 }
 
 func printRuns(w io.Writer, runs []shownRun, full bool) {
-	var total llm.Usage
+	var total, retrieval llm.Usage
 	transcript := terminal.Transcript{Out: w, Full: full}
 	for i, run := range runs {
 		if i > 0 {
@@ -76,10 +77,11 @@ func printRuns(w io.Writer, runs []shownRun, full bool) {
 		if !run.Ended.IsZero() {
 			end += " after " + terminal.Span(run.Ended.Sub(run.Created))
 		}
-		terminal.Line(w, terminal.Strong, "%s; %s", end, terminal.Usage(run.Result.Usage))
+		terminal.Line(w, terminal.Strong, "%s; %s%s", end, terminal.Usage(run.Result.Usage), terminal.Retrieval(run.Result.RetrievalUsage))
 		total = total.Add(run.Result.Usage)
+		retrieval = retrieval.Add(run.Result.RetrievalUsage)
 	}
 	if len(runs) > 1 {
-		terminal.Line(w, terminal.Strong, "\n%d runs; %s", len(runs), terminal.Usage(total))
+		terminal.Line(w, terminal.Strong, "\n%d runs; %s%s", len(runs), terminal.Usage(total), terminal.Retrieval(retrieval))
 	}
 }

@@ -56,7 +56,7 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		terminal.Extras(v.notes, result)
 	}
 	if terminal.IsTerminal(v.notes) && result.Usage.InputTokens > 0 {
-		terminal.Line(v.notes, terminal.Faint, "%s", terminal.Usage(result.Usage))
+		terminal.Line(v.notes, terminal.Faint, "%s%s", terminal.Usage(result.Usage), terminal.Retrieval(result.RetrievalUsage))
 	}
 	code := exitSuspended
 	switch result.Status {

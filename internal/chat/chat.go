@@ -185,15 +185,18 @@ func (c *Chat) resume(ctx context.Context) {
 
 // turn makes a request, and goes on for as long as the person answers what it waits for.
 func (c *Chat) turn(ctx context.Context, req runner.Request) *runner.Result {
-	var used llm.Usage
-	for asking := c.Interactive(); ; {
+	var used, retrieval llm.Usage
+	asking := c.Interactive()
+	for {
 		result := c.run(ctx, req)
-		used, req = used.Add(result.Usage), runner.Request{Mode: runner.ModeResume}
+		used = used.Add(result.Usage)
+		retrieval = retrieval.Add(result.RetrievalUsage)
+		req = runner.Request{Mode: runner.ModeResume}
 		if asking && result.Status == runner.Suspended {
 			req.Answers, asking = terminal.Ask(ctx, c.In, c.Notes, result.Deferred)
 		}
 		if req.Answers.IsZero() {
-			c.showEnd(result, used)
+			c.showEnd(result, used, retrieval)
 			return result
 		}
 	}

@@ -78,7 +78,7 @@ func (c *Chat) greet() {
 }
 
 // showEnd says how a turn ended, and what it used.
-func (c *Chat) showEnd(result *runner.Result, used llm.Usage) {
+func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 	terminal.Extras(c.Notes, result)
 	switch {
 	case result.Status == runner.Cancelled:
@@ -102,15 +102,15 @@ func (c *Chat) showEnd(result *runner.Result, used llm.Usage) {
 	if c.last != nil && c.last.Usage.Cost != nil && c.last.Usage.Requests > used.Requests {
 		line += fmt.Sprintf(" (%s in all)", c.last.Usage.Cost)
 	}
-	terminal.Line(c.Notes, terminal.Faint, "%s", line)
+	terminal.Line(c.Notes, terminal.Faint, "%s%s", line, terminal.Retrieval(retrieval))
 }
 
 func (c *Chat) showWaiting() {
 	for _, call := range c.last.Deferred {
 		if call.Kind == snapshot.KindUncertain {
-			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", call.Name)
+			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", terminal.Exact(call.Name))
 		} else {
-			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", call.Name, call.ID, call.Kind)
+			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", terminal.Exact(call.Name), terminal.Exact(call.ID), call.Kind)
 		}
 	}
 	terminal.Line(c.Notes, terminal.Faint, "/resume asks again; a new message moves on without it.")

@@ -45,6 +45,7 @@ func TestInbox(t *testing.T) {
 		"answers after the spec changed":  answersOverDrift,
 		"shows hostile text as text":      hostileTextStaysText,
 		"follows a run, and can steer it": followsARun,
+		"shows hidden characters":         hiddenCharactersAreShown,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSite(t, ""), tab{t, ctx}) })
 	}
@@ -207,6 +208,41 @@ layers:
 	if refused := b.eval(`(() => { try { document.body.innerHTML = "<b>" } catch (e) { return e.name } })()`); refused != "TypeError" {
 		s.Errorf("the page's policy lets text be parsed as HTML: %s", refused)
 	}
+}
+
+func hiddenCharactersAreShown(s *site, b tab) {
+	const (
+		hidden   = `a\u200b\U000e0041\u202e\ufe0f\u3164\u2800\u2003\u200db`
+		escaped  = `a\u200b\udb40\udc41\u202e\ufe0f\u3164\u2800\u2003\u200db`
+		readable = "日本語 می\u200cخواهم ❤\ufe0f 👩🏽\u200d💻"
+	)
+	s.write(map[string]string{"hidden.yaml": strings.NewReplacer("HIDDEN", hidden, "READABLE", readable).Replace(`
+layers:
+  - type: history
+  - type: ask-human
+  - {type: tools, config: {tools: [{func: ship, confirm: true}]}}
+  - type: model
+    config:
+      provider: script
+      script:
+        - tool_calls:
+            - {name: ship, arguments: {file: "file HIDDEN"}}
+            - name: ask_human
+              arguments:
+                question: "question HIDDEN READABLE"
+                actions: [{id: a, label: "action HIDDEN"}]
+                fields: [{name: a, type: select, label: "label HIDDEN", options: ["option HIDDEN"]}]
+`)})
+	c := s.start()
+	c.run(`{"spec": "hidden", "prompt": "Go."}`).want(200, "deferred_tool_calls.#", "2")
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(c.url+"/#token="+token))
+	b.see("file "+escaped, "question "+escaped+" "+readable, "action "+escaped, "label "+escaped, "option "+escaped)
+
+	b.eval(`import("./forms.js").then(({ sheetOf }) => {
+		const sheet = sheetOf({ kind: "approval", tool_name: "pay\u200b", args: {}, target: "POST https://bank\u00ad.test" });
+		document.body.append(sheet.title, ...sheet.body);
+	})`)
+	b.see(`Run pay\u200b with`, `Target: POST https://bank\u00ad.test`)
 }
 
 func followsARun(s *site, b tab) {

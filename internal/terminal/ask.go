@@ -19,10 +19,11 @@ import (
 )
 
 // Ask puts the questions and approvals among the calls to the person at the
-// terminal. If they break off with Ctrl-C, it returns what they had answered
-// and false.
+// terminal. Keys that come before a form opens are dropped. If the person breaks
+// off with Ctrl-C, it returns what they had answered and false.
 func Ask(ctx context.Context, in io.Reader, out io.Writer, calls []runner.DeferredCall) (runner.Answers, bool) {
-	a := asker{ctx, in, out, runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}}
+	a := asker{ctx: ctx, in: in, out: out}
+	a.answers = runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
 	for _, call := range calls {
 		var err error
 		if form := askhuman.FormOf(call); form != nil {
@@ -53,25 +54,32 @@ func (a *asker) run(fields ...huh.Field) error {
 func (a *asker) approval(call runner.DeferredCall) error {
 	Line(a.out, Strong, "\n%s", headline(call))
 	Line(a.out, Plain, "%s", details(call))
-	title := "Run it?"
+	question := "Run it?"
 	if call.Kind == snapshot.KindUncertain {
-		title = "Run it again?"
+		question = "Run it again?"
 	}
 	approval := runner.Approval{By: User()}
-	err := a.run(huh.NewConfirm().Title(title).Value(&approval.Approved))
-	if err == nil && !approval.Approved {
-		err = a.run(huh.NewInput().Title("Why not? (for the model; optional)").Value(&approval.Message))
+	err := withKeyboard(a.ctx, a.in, a.out, func(k *keyboard) (err error) {
+		approval.Approved, err = k.confirm(question)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		a.answers.Approvals[call.ID] = approval
+	if !approval.Approved {
+		reason := huh.NewInput().Title("Why not? (for the model; optional)").Value(&approval.Message)
+		if err := a.run(reason); err != nil {
+			return err
+		}
 	}
-	return err
+	a.answers.Approvals[call.ID] = approval
+	return nil
 }
 
 func (a *asker) question(id string, form *askhuman.Form) error {
-	Line(a.out, Strong, "\n%s", strings.TrimSpace(form.Title+"\n"+form.Question))
+	Line(a.out, Strong, "\n%s", ExactProse(strings.TrimSpace(form.Title+"\n"+form.Question)))
 	if form.Markdown != "" {
-		Line(a.out, Plain, "%s", form.Markdown)
+		Line(a.out, Plain, "%s", ExactProse(form.Markdown))
 	}
 	answer := askhuman.Answer{Values: map[string]any{}}
 	typed := make([]string, len(form.Fields))
@@ -81,51 +89,70 @@ func (a *asker) question(id string, form *askhuman.Form) error {
 		fields = append(fields, input(field, &typed[i]))
 	}
 	if len(form.Actions) > 1 {
-		var options []huh.Option[string]
+		choice := askhuman.Field{Type: askhuman.Select, Required: true}
 		for _, action := range form.Actions {
-			options = append(options, huh.NewOption(text.Line(action.Label, 200), action.ID))
+			choice.Options = append(choice.Options, askhuman.Option{Value: action.ID, Label: action.Label})
 		}
-		fields = append(fields, huh.NewSelect[string]().Options(options...).Value(&answer.Action))
+		fields = append(fields, input(choice, &answer.Action))
 	} else if len(fields) == 0 {
-		fields = append(fields, input(askhuman.Field{Label: "Your answer", Type: askhuman.Paragraph, Required: true}, &answer.Message))
+		message := askhuman.Field{Label: "Your answer", Type: askhuman.Paragraph, Required: true}
+		fields = append(fields, input(message, &answer.Message))
+	}
+
+	if err := withKeyboard(a.ctx, a.in, a.out, (*keyboard).awaitQuiet); err != nil {
+		return err
 	}
 	if err := a.run(fields...); err != nil {
 		return err
 	}
 	for i, field := range form.Fields {
-		var err error
-		if answer.Values[field.Name], err = valueOf(field, typed[i]); err != nil {
+		value, err := valueOf(field, typed[i])
+		if err != nil {
 			return err
 		}
+		answer.Values[field.Name] = value
 	}
 	raw, err := json.Marshal(answer)
+	if err != nil {
+		return err
+	}
 	a.answers.Calls[id] = json.RawMessage(raw)
-	return err
+	return nil
+}
+
+func label(s string) string { return text.Line(ExactProse(s), 200) }
+
+// options lists a select's choices. Without a default, the cursor starts on one
+// that chooses nothing, so that a stray Enter does not pick the first.
+func options(field askhuman.Field) []huh.Option[string] {
+	var list []huh.Option[string]
+	switch {
+	case field.Default == "" && field.Required:
+		list = append(list, huh.NewOption("(choose one)", ""))
+	case field.Default == "":
+		list = append(list, huh.NewOption("(none)", ""))
+	}
+	for _, option := range field.Options {
+		list = append(list, huh.NewOption(label(option.Label), option.Value))
+	}
+	return list
 }
 
 func input(field askhuman.Field, typed *string) huh.Field {
-	title := text.Line(field.Label, 200)
+	title := label(field.Label)
 	check := func(typed string) error {
 		_, err := valueOf(field, typed)
 		return err
 	}
 	switch field.Type {
 	case askhuman.Select:
-		var options []huh.Option[string]
-		for _, option := range field.Options {
-			options = append(options, huh.NewOption(text.Line(option.Label, 200), option.Value))
-		}
-		if !field.Required && field.Default == "" {
-			options = append(options, huh.NewOption("(none)", ""))
-			*typed = field.Options[0].Value
-		}
-		return huh.NewSelect[string]().Title(title).Options(options...).Value(typed)
+		return huh.NewSelect[string]().Title(title).Options(options(field)...).Validate(check).Value(typed)
 	case askhuman.File:
 		return huh.NewInput().Title(title).Description("The path of a file").Validate(check).Value(typed)
 	case askhuman.FileList:
 		return huh.NewText().Title(title).Description("Paths of files, one a line").Lines(3).Validate(check).Value(typed)
 	}
-	*typed = text.Printable(*typed)
+	*typed = ExactProse(*typed)
 	return huh.NewText().Title(title).Lines(3).Validate(check).Value(typed)
 }
 

@@ -49,12 +49,12 @@ func (p *Progress) Show(e runner.Event) {
 			Warn(p.Notes, "%s; %s", data.Message, nextAttempt(data))
 		}
 	case *runner.ToolStarted:
-		p.note(e, Plain, "→ %s %s", data.Name, data.Args)
+		p.note(e, Plain, "→ %s %s", Exact(data.Name), Arguments(data.Args))
 	case *runner.ToolFinished:
 		if data.IsError {
-			p.note(e, Failure, "✗ %s: %s", data.Name, data.Content)
+			p.note(e, Failure, "✗ %s: %s", Exact(data.Name), data.Content)
 		} else if data.Output == nil {
-			p.note(e, Faint, "✓ %s: %s", data.Name, data.Content)
+			p.note(e, Faint, "✓ %s: %s", Exact(data.Name), data.Content)
 		}
 	case *runner.Retrieved:
 		p.note(e, Faint, "· %s: %d passages for %q", data.Layer, len(data.Passages), data.Query)
@@ -107,6 +107,19 @@ func Output(w io.Writer, result *runner.Result) string {
 // Usage returns tokens and cost in a few words.
 func Usage(u llm.Usage) string {
 	line := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
+	if u.Cost != nil {
+		line += fmt.Sprintf(", %s %s", u.Cost, u.Currency)
+	}
+	return line
+}
+
+// Retrieval returns what follows [Usage] for embedding and reranking, which are
+// counted apart. It is empty if there was none.
+func Retrieval(u llm.Usage) string {
+	if u.Requests == 0 && u.InputTokens == 0 {
+		return ""
+	}
+	line := fmt.Sprintf("; retrieval: %d tokens", u.InputTokens+u.OutputTokens)
 	if u.Cost != nil {
 		line += fmt.Sprintf(", %s %s", u.Cost, u.Currency)
 	}

@@ -1,6 +1,6 @@
 // Package terminal shows a run to a person, and asks them what it waits for.
 // Text from a model, a tool or a file reaches the screen only through
-// [text.Printable].
+// [text.Printable], and what a person has to judge also through [Exact].
 package terminal
 
 import (
@@ -72,9 +72,30 @@ var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 func Command(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !plainWord().MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		quoted[i] = quote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// quote spells a hidden character as a call of printf, which can be seen and copied.
+func quote(word string) string {
+	if plainWord().MatchString(word) && !strings.ContainsFunc(word, hidden) {
+		return word
+	}
+	var out strings.Builder
+	for _, r := range word {
+		switch {
+		case r == '\'':
+			out.WriteString(`'\''`)
+		case hidden(r) && r != '\n': // the shell drops a line feed that printf writes
+			out.WriteString(`'"$(printf '`)
+			for _, b := range []byte(string(r)) {
+				fmt.Fprintf(&out, `\%03o`, b)
+			}
+			out.WriteString(`')"'`)
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return "'" + out.String() + "'"
 }

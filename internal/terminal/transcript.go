@@ -26,7 +26,8 @@ type Transcript struct {
 
 // Show writes one event.
 func (t *Transcript) Show(e runner.Event) {
-	switch t.depth = len(e.Path); data := e.Data.(type) {
+	t.depth = len(e.Path)
+	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		t.opening(data)
 	case *runner.RunRecovered:
@@ -38,11 +39,11 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.ModelRetried:
 		t.entry(Caution, "retry", "%s: %s", data.Code, data.Message)
 	case *runner.ToolStarted:
-		t.entry(Plain, "call", "%s %s (%s)", data.Name, data.Args, data.ID)
+		t.entry(Plain, "call", "%s %s (%s)", Exact(data.Name), Arguments(data.Args), Exact(data.ID))
 	case *runner.ToolFinished:
 		t.result(data)
 	case *runner.ToolDeferred:
-		t.entry(Caution, "waits", "%s (%s)\n%s", headline(data.DeferredCall), data.ID, details(data.DeferredCall))
+		t.entry(Caution, "waits", "%s (%s)\n%s", headline(data.DeferredCall), Exact(data.ID), details(data.DeferredCall))
 	case *runner.Retrieved:
 		t.entry(Faint, "retrieved", "%d passages from %s for %q", len(data.Passages), data.Layer, text.Line(data.Query, 80))
 	case *runner.Compacted:
@@ -94,7 +95,7 @@ func (t *Transcript) result(data *runner.ToolFinished) {
 	if data.DurationMS > 0 {
 		about += ", " + Span(time.Duration(data.DurationMS)*time.Millisecond)
 	}
-	t.entry(style, label, "%s (%s): %s", data.Name, about, content)
+	t.entry(style, label, "%s (%s): %s", Exact(data.Name), Exact(about), content)
 }
 
 func (t *Transcript) end(result *runner.Result) {

@@ -25,9 +25,10 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 	}
 	resume = slices.Clone(resume)
 	for _, call := range calls {
-		Line(w, Strong, "%s: %s", call.ID, headline(call))
+		Line(w, Strong, "%s: %s", Exact(call.ID), headline(call))
 		Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
-		switch form := askhuman.FormOf(call); {
+		form := askhuman.FormOf(call)
+		switch {
 		case call.Kind == snapshot.KindApproval:
 			resume = append(resume, "--approve", call.ID)
 		case form == nil:
@@ -47,37 +48,56 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 }
 
 func headline(call runner.DeferredCall) string {
+	name := Exact(call.Name)
 	switch {
 	case askhuman.FormOf(call) != nil:
 		return "a question waits for an answer"
 	case call.Kind == snapshot.KindApproval:
-		return call.Name + " waits for approval"
+		return name + " waits for approval"
 	case call.Kind == snapshot.KindUncertain:
-		return call.Name + " was interrupted, and may have taken effect"
+		return name + " was interrupted, and may have taken effect"
 	}
-	return call.Name + " waits for its result"
+	return name + " waits for its result"
 }
 
-// details shows a call's arguments whole: what is approved is what runs.
+// details shows a call's arguments whole: what is approved is what runs. The
+// target comes last, where long arguments cannot push it off the screen.
 func details(call runner.DeferredCall) string {
-	form := askhuman.FormOf(call)
-	if form == nil {
-		var indented bytes.Buffer
-		if len(call.Args) < 70 || json.Indent(&indented, call.Args, "", "  ") != nil {
-			return string(call.Args)
-		}
-		return indented.String()
+	if form := askhuman.FormOf(call); form != nil {
+		return formDetails(form)
 	}
+	shown := Arguments(call.Args)
+	var indented bytes.Buffer
+	if len(shown) >= 70 && json.Indent(&indented, []byte(shown), "", "  ") == nil {
+		shown = indented.String()
+	}
+	if call.Target != "" {
+		shown += "\nTarget: " + Exact(call.Target)
+	}
+	return shown
+}
+
+// Arguments returns a call's arguments on one line, with nothing hidden.
+func Arguments(args json.RawMessage) string {
+	var compact bytes.Buffer
+	if json.Compact(&compact, args) != nil {
+		return Exact(string(args))
+	}
+	return Exact(compact.String())
+}
+
+func formDetails(form *askhuman.Form) string {
 	lines := []string{form.Title, form.Question, form.Markdown}
 	for _, field := range form.Fields {
 		lines = append(lines, fmt.Sprintf("- %s (%s)", field.Label, placeholder(field)))
 	}
-	for _, action := range form.Actions {
-		if len(form.Actions) > 1 {
+	if len(form.Actions) > 1 {
+		for _, action := range form.Actions {
 			lines = append(lines, fmt.Sprintf("[%s] %s", action.ID, action.Label))
 		}
 	}
-	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
+	return ExactProse(strings.Join(lines, "\n"))
 }
 
 func placeholder(field askhuman.Field) string {
@@ -107,7 +127,8 @@ func shortAnswer(form *askhuman.Form) string {
 func longAnswer(form *askhuman.Form) askhuman.Answer {
 	answer := askhuman.Answer{Action: form.Actions[0].ID, Values: map[string]any{}}
 	for _, field := range form.Fields {
-		if answer.Values[field.Name] = "…"; field.Type == askhuman.Select {
+		answer.Values[field.Name] = "…"
+		if field.Type == askhuman.Select {
 			answer.Values[field.Name] = field.Options[0].Value
 		}
 	}

@@ -45,13 +45,52 @@ setInterval(() => document.querySelectorAll("time").forEach((t) => (t.textConten
 /** @param {{cost?: string, currency?: string}} usage @returns {string} */
 export const cost = (usage) => (usage.cost ? `${usage.cost} ${usage.currency ?? ""}` : "");
 
+// Characters that cannot be seen, pass for a space, or change how their neighbours are shown.
+// The terminal has the same rules, in internal/terminal/escape.go.
+const hidden = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{16fe4}\u{1d159}]/gu;
+
+const pictograph = String.raw`(?:(?![\0-\u218f])[\p{So}\p{Sk}])`;
+const joining = String.raw`[\p{sc=Arab}\p{sc=Beng}\p{sc=Deva}\p{sc=Knda}\p{sc=Mlym}\p{sc=Sinh}\p{sc=Taml}\p{sc=Telu}]`;
+// Matches at a hidden character that is an ordinary part of prose.
+const belongsInProse = new RegExp([
+  String.raw`[\n\t]|\r\n`,
+  String.raw`(?<=${pictograph})\ufe0f`,
+  String.raw`(?<=${pictograph}|\ufe0f)\u200d${pictograph}`,
+  String.raw`(?<=${joining})[\u200c\u200d]${joining}`,
+].join("|"), "uy");
+
+/** @param {string} character @returns {string} */
+const escape = (character) => character.split("").map((unit) => "\\u" + unit.charCodeAt(0).toString(16).padStart(4, "0")).join("");
+
 /**
- * Shows JSON as it is: characters that are invisible, or that reorder text, are written as escapes.
- * @param {unknown} value
- * @returns {HTMLElement}
+ * Writes each hidden character as an escape. It is for names and targets.
+ * @param {string} text @returns {string}
+ */
+export const exactText = (text) => text.replace(hidden, escape);
+
+/**
+ * Is exactText for a question. It keeps lines and tabs, and the single joiners and selectors that emoji and some
+ * scripts are spelled with.
+ * @param {string} text @returns {string}
+ */
+export function exactProse(text) {
+  return text.replace(hidden, (character, offset) => {
+    belongsInProse.lastIndex = offset;
+    return belongsInProse.test(text) ? character : escape(character);
+  });
+}
+
+/**
+ * Shows JSON as it is, with each hidden character as an escape.
+ * @param {unknown} value @returns {HTMLElement}
  */
 export function exact(value) {
-  const escape = (/** @type {string} */ c) => c.split("").map((half) => "\\u" + half.charCodeAt(0).toString(16).padStart(4, "0")).join("");
-  const hidden = /[\u007f-\u00a0\u2028\u2029\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
-  return el("pre", {}, JSON.stringify(value, null, 2).replace(hidden, escape));
+  const lines = JSON.stringify(value, null, 2).split("\n");
+  return el("pre", {}, lines.map(exactText).join("\n"));
 }
+
+/**
+ * Says where a call goes, if that is known.
+ * @param {{target?: string}} call @returns {Child}
+ */
+export const target = (call) => call.target && el("p.target", {}, "Target: ", el("code", {}, exactText(call.target)));

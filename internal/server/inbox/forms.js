@@ -1,13 +1,13 @@
 // What a person is shown for each kind of waiting call, and the answer that it makes.
 
 import { parse } from "./api.js";
-import { el, exact } from "./dom.js";
+import { el, exact, exactProse, exactText, target } from "./dom.js";
 
 /**
  * @typedef {{name: string, type: string, label: string, required?: boolean, default?: string, options?: {value: string, label: string}[]}} Field
  * @typedef {{title?: string, question: string, markdown?: string, urgency: string, fields: Field[], actions: {id: string, label: string}[]}} Form
  * @typedef {{tool_call_id: string, tool_name: string, kind: string, args: unknown, session: string, spec: string, run_id: string,
- *   since: string, expires_at?: string, context?: Record<string, string>, form?: Form}} Call
+ *   since: string, expires_at?: string, target?: string, context?: Record<string, string>, form?: Form}} Call
  * @typedef {[group: "calls" | "errors" | "approvals", value: unknown]} Answer
  * @typedef {{label: string, look?: string, unchecked?: boolean, answer: () => Answer | Promise<Answer>}} Action
  * @typedef {{kind: string, title: string, body: import("./dom.js").Child[], actions: Action[]}} Sheet
@@ -32,15 +32,15 @@ function question(form) {
   };
   return {
     kind: form.urgency === "high" ? "urgent" : "question",
-    title: form.title || form.question,
+    title: exactProse(form.title || form.question),
     body: [
-      form.title && el("p.text", {}, form.question),
-      form.markdown && el("p.text.aside", {}, form.markdown),
-      ...fields.map(({ field, input }) => labelled(field.label, input)),
+      form.title && el("p.text", {}, exactProse(form.question)),
+      form.markdown && el("p.text.aside", {}, exactProse(form.markdown)),
+      ...fields.map(({ field, input }) => labelled(exactProse(field.label), input)),
       message && labelled(message.required ? "Your answer" : "Comment", message),
     ],
     actions: [
-      ...form.actions.map(({ id, label }, i) => ({ label, look: i === 0 ? "primary" : "", answer: () => submit(id) })),
+      ...form.actions.map(({ id, label }, i) => ({ label: exactProse(label), look: i === 0 ? "primary" : "", answer: () => submit(id) })),
       { label: "Decline to answer", look: "quiet", unchecked: true, answer: () => ["calls", { status: "cancelled" }] },
     ],
   };
@@ -52,9 +52,9 @@ const labelled = (label, input) => el("label", {}, el("span", {}, label, !input.
 /** @param {Field} field @returns {HTMLInputElement} */
 function inputOf(field) {
   const required = Boolean(field.required);
-  if (field.type === "paragraph") return el("textarea", { required, rows: 2, value: field.default ?? "" });
+  if (field.type === "paragraph") return el("textarea", { required, rows: 2, value: exactProse(field.default ?? "") });
   if (field.type !== "select") return el("input", { required, type: "file", multiple: field.type === "file-list" });
-  const options = (field.options ?? []).map(({ value, label }) => el("option", { value, selected: value === field.default }, label));
+  const options = (field.options ?? []).map(({ value, label }) => el("option", { value, selected: value === field.default }, exactProse(label)));
   return el("select", { required }, !field.default && el("option", { value: "" }, "Choose…"), ...options);
 }
 
@@ -83,8 +83,8 @@ function approval(call) {
   const message = el("textarea", { rows: 1 });
   return {
     kind: "approval",
-    title: `Run ${call.tool_name} with these arguments?`,
-    body: [exact(call.args), labelled("Reason, if you deny it", message)],
+    title: `Run ${exactText(call.tool_name)} with these arguments?`,
+    body: [exact(call.args), target(call), labelled("Reason, if you deny it", message)],
     actions: [
       { label: "Approve", look: "primary", answer: () => ["approvals", { approved: true, by: "inbox" }] },
       { label: "Deny", look: "danger", answer: () => ["approvals", { approved: false, message: message.value, by: "inbox" }] },
@@ -102,16 +102,17 @@ function result(call) {
       return outcome.value;
     }
   };
-  const body = [exact(call.args), labelled("The result or the error, as text or JSON", outcome)];
+  const name = exactText(call.tool_name);
+  const body = [exact(call.args), target(call), labelled("The result or the error, as text or JSON", outcome)];
   /** @type {Action[]} */
   const actions = [
     { label: "Send as result", look: "primary", answer: () => ["calls", value()] },
     { label: "Send as error", answer: () => ["errors", outcome.value] },
   ];
-  if (call.kind !== "uncertain") return { kind: "result", title: `${call.tool_name} waits for its result`, body, actions };
+  if (call.kind !== "uncertain") return { kind: "result", title: `${name} waits for its result`, body, actions };
   return {
     kind: "uncertain",
-    title: `Did ${call.tool_name} take effect?`,
+    title: `Did ${name} take effect?`,
     body: [el("p", {}, "This call started, and nobody knows how it ended. Check before you run it again."), ...body],
     actions: [
       ...actions,

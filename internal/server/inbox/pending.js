@@ -1,7 +1,7 @@
 // The calls that wait. A card stays in place once it is shown, so that nothing moves under a finger.
 
 import { Refusal, get, list, post, repeat } from "./api.js";
-import { badge, el, runLink, when } from "./dom.js";
+import { badge, el, exactText, runLink, when } from "./dom.js";
 import { sheetOf } from "./forms.js";
 
 /** @typedef {import("./forms.js").Call} Call */
@@ -31,9 +31,9 @@ class Card {
       this.send(sheet.actions[buttons.indexOf(event.submitter)]);
     };
     this.element = el("form.card", { onsubmit, ariaLabel: sheet.title },
-      el("div.meta", {}, badge(sheet.kind), el("strong", {}, call.spec), runLink(call.run_id, call.session), when(call.since),
+      el("div.meta", {}, badge(sheet.kind), el("strong", {}, exactText(call.spec)), runLink(call.run_id, exactText(call.session)), when(call.since),
         call.expires_at && el("span", {}, "expires ", when(call.expires_at)),
-        ...Object.entries(call.context ?? {}).map(([key, value]) => el("span.tag", {}, `${key}: ${value}`))),
+        ...Object.entries(call.context ?? {}).map(([key, value]) => el("span.tag", {}, exactText(`${key}: ${value}`)))),
       el("h2.text", {}, sheet.title), this.controls, this.outcome);
   }
 

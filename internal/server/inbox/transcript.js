@@ -1,6 +1,6 @@
 // Turns a run's events into what a person reads.
 
-import { badge, el, exact } from "./dom.js";
+import { badge, el, exact, exactText, target } from "./dom.js";
 
 /** @param {string} look @param {string} who @param {...import("./dom.js").Child} body @returns {HTMLElement} */
 const entry = (look, who, ...body) => el(`li.${look}`, {}, el("div.who", {}, who), ...body);
@@ -33,7 +33,8 @@ export class Transcript {
     /** @param {string} state */
     const call = (state) => {
       const item = this.calls.get(data.tool_call_id) ??
-        add(el("li.call", {}, el("details", {}, el("summary", {}, el("code", {}, data.tool_name), " ", badge(state)), data.args && exact(data.args))));
+        add(el("li.call", {}, el("details", {}, el("summary", {}, el("code", {}, exactText(data.tool_name)), " ", badge(state)),
+          data.args && exact(data.args), target(data))));
       this.calls.set(data.tool_call_id, item);
       item.querySelector(".badge").replaceWith(badge(state));
       return item.firstChild;

@@ -17,14 +17,19 @@ type chatMessage struct {
 	Content parts[struct {
 		Type, Text string
 		Image      struct{ URL string } `json:"image_url"`
+		Document   string               `json:"document_url"`
+		Name       string               `json:"document_name"`
+		Thinking   []struct{ Text string }
 		File       struct {
 			Filename string
 			Data     string `json:"file_data"`
 		}
 	}]
 	Reasoning string `json:"reasoning_content"`
-	CallID    string `json:"tool_call_id"`
-	Calls     []struct {
+	// Thoughts is what some hosts have in place of Reasoning.
+	Thoughts string `json:"reasoning"`
+	CallID   string `json:"tool_call_id"`
+	Calls    []struct {
 		ID       string
 		Function struct{ Name, Arguments string }
 	} `json:"tool_calls"`
@@ -71,7 +76,7 @@ func (chat) parse(r *Request) error {
 }
 
 func (in chatMessage) read() (m llm.Message, err error) {
-	m = llm.Message{Role: llm.Role(in.Role), Reasoning: in.Reasoning, CallID: in.CallID}
+	m = llm.Message{Role: llm.Role(in.Role), Reasoning: cmp.Or(in.Reasoning, in.Thoughts), CallID: in.CallID}
 	if in.Content == nil && len(in.Calls) == 0 {
 		return m, errors.New("content is required")
 	}
@@ -86,6 +91,12 @@ func (in chatMessage) read() (m llm.Message, err error) {
 			err = errors.Join(err, attach(&m, "", p.Image.URL))
 		case p.Type == "file" && m.Role == llm.RoleUser:
 			err = errors.Join(err, attach(&m, p.File.Filename, p.File.Data))
+		case p.Type == "document_url" && m.Role == llm.RoleUser:
+			err = errors.Join(err, attach(&m, p.Name, p.Document))
+		case p.Type == "thinking" && m.Role == llm.RoleAssistant:
+			for _, piece := range p.Thinking {
+				m.Reasoning += piece.Text
+			}
 		default:
 			return m, fmt.Errorf("content of the type %q is not allowed for the role %q", p.Type, m.Role)
 		}
@@ -106,18 +117,37 @@ func toolChoice(raw json.RawMessage) string {
 	return cmp.Or(choice.Name, choice.Function.Name, mode, choice.Type)
 }
 
-func (c chat) whole(r *Request, reply Reply) any {
+// reasoning returns the key and the value under which the host sends a piece of reasoning.
+func (chat) reasoning(r *exchange, text string) (string, any) {
+	if r.host.reasoningKey == "content" {
+		return "content", []object{{"type": "thinking", "thinking": []object{{"type": "text", "text": text}}}}
+	}
+	return cmp.Or(r.host.reasoningKey, "reasoning_content"), text
+}
+
+func (chat) call(r *exchange, call llm.Call, arguments string) object {
+	written := object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": arguments}}
+	if r.host.name == "gemini" {
+		written["extra_content"] = object{"google": object{"thought_signature": sign(call.ID)}}
+	}
+	return written
+}
+
+func (c chat) whole(r *exchange, reply Reply) any {
 	message := object{"role": "assistant", "content": reply.Text}
 	if reply.Reasoning != "" {
-		message["reasoning_content"] = reply.Reasoning
+		key, value := c.reasoning(r, reply.Reasoning)
+		if parts, ok := value.([]object); ok {
+			value = append(parts, object{"type": "text", "text": reply.Text})
+		}
+		message[key] = value
 	}
 	if reply.Refusal != "" {
 		message["refusal"] = reply.Refusal
 	}
 	var calls []object
 	for _, call := range reply.Calls {
-		calls = append(calls, object{"id": call.ID, "type": "function",
-			"function": object{"name": call.Name, "arguments": string(call.Args)}})
+		calls = append(calls, c.call(r, call, string(call.Args)))
 	}
 	if calls != nil {
 		message["tool_calls"] = calls
@@ -126,7 +156,7 @@ func (c chat) whole(r *Request, reply Reply) any {
 		"choices": []object{{"index": 0, "message": message, "finish_reason": reply.Finish}}}
 }
 
-func (c chat) stream(r *Request, reply Reply, send func(string, any)) {
+func (c chat) stream(r *exchange, reply Reply, send func(string, any)) {
 	chunk := func(usage any, choices ...object) {
 		send("", object{"id": "chatcmpl-1", "object": "chat.completion.chunk", "model": r.Model,
 			"choices": append([]object{}, choices...), "usage": usage})
@@ -136,7 +166,7 @@ func (c chat) stream(r *Request, reply Reply, send func(string, any)) {
 	}
 	delta("role", "assistant")
 	for word := range words(reply.Reasoning) {
-		delta("reasoning_content", word)
+		delta(c.reasoning(r, word))
 	}
 	for word := range words(reply.Text) {
 		delta("content", word)
@@ -145,8 +175,9 @@ func (c chat) stream(r *Request, reply Reply, send func(string, any)) {
 		delta("refusal", word)
 	}
 	for i, call := range reply.Calls {
-		delta("tool_calls", []object{{"index": i, "id": call.ID, "type": "function",
-			"function": object{"name": call.Name, "arguments": ""}}})
+		start := c.call(r, call, "")
+		start["index"] = i
+		delta("tool_calls", []object{start})
 		for _, half := range halves(call.Args) {
 			delta("tool_calls", []object{{"index": i, "function": object{"arguments": half}}})
 		}
@@ -177,6 +208,11 @@ func withCost(u *llm.Usage, usage object) object {
 	return usage
 }
 
-func (chat) failure(reply Reply) any {
-	return object{"error": object{"message": reply.Error, "type": reply.ErrorCode, "code": reply.ErrorCode}}
+func (chat) failure(r *refusal) any {
+	failure := object{"message": r.message, "type": r.kind, "code": r.code}
+	if r.code != r.kind {
+		failure["code"] = orNull(r.code)
+		failure["param"] = orNull(r.param)
+	}
+	return object{"error": failure}
 }

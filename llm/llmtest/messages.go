@@ -83,21 +83,27 @@ var toolUseID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 func (b block) addTo(m *llm.Message) (err error) {
 	switch b.Type {
 	case "text":
-		if m.Text += b.Text; strings.TrimSpace(b.Text) == "" {
+		m.Text += b.Text
+		if strings.TrimSpace(b.Text) == "" {
 			return errors.New("text blocks must not be blank")
 		}
 	case "thinking":
-		if m.Reasoning += b.Thinking; b.Signature != sign(b.Thinking) {
+		m.Reasoning += b.Thinking
+		signature, _, _ := strings.Cut(b.Signature, ".")
+		if signature != sign(b.Thinking) {
 			return errors.New("invalid signature in thinking block")
 		}
 	case "image", "document":
 		m.Attachments = append(m.Attachments, llm.Attachment{MediaType: b.Source.MediaType, Data: b.Source.Data})
 	case "tool_use":
-		if m.Calls = append(m.Calls, llm.Call{ID: b.ID, Name: b.Name, Args: b.Input}); !toolUseID.MatchString(b.ID) {
+		m.Calls = append(m.Calls, llm.Call{ID: b.ID, Name: b.Name, Args: b.Input})
+		if !toolUseID.MatchString(b.ID) {
 			return fmt.Errorf("the id %q does not match %s", b.ID, toolUseID)
 		}
 	case "tool_result":
-		m.Role, m.CallID, m.IsError = llm.RoleTool, b.CallID, b.IsError
+		m.Role = llm.RoleTool
+		m.CallID = b.CallID
+		m.IsError = b.IsError
 		for _, inner := range b.Content {
 			err = errors.Join(err, inner.addTo(m))
 		}
@@ -120,10 +126,10 @@ func (messages) usage(u *llm.Usage) object {
 		"output_tokens": u.OutputTokens, "output_tokens_details": object{"thinking_tokens": u.ReasoningTokens}})
 }
 
-func (d messages) whole(r *Request, reply Reply) any {
+func (d messages) whole(r *exchange, reply Reply) any {
 	content := []object{}
 	if reply.Reasoning != "" {
-		content = append(content, object{"type": "thinking", "thinking": reply.Reasoning, "signature": sign(reply.Reasoning)})
+		content = append(content, object{"type": "thinking", "thinking": reply.Reasoning, "signature": r.signature(reply.Reasoning)})
 	}
 	if reply.Text != "" {
 		content = append(content, object{"type": "text", "text": reply.Text})
@@ -141,7 +147,7 @@ func (d messages) whole(r *Request, reply Reply) any {
 	return message
 }
 
-func (d messages) stream(r *Request, reply Reply, send func(string, any)) {
+func (d messages) stream(r *exchange, reply Reply, send func(string, any)) {
 	index := -1
 	event := func(kind string, data object) {
 		data["type"] = kind
@@ -154,7 +160,7 @@ func (d messages) stream(r *Request, reply Reply, send func(string, any)) {
 			event("content_block_delta", object{"index": index, "delta": object{"type": kind, key: word}})
 		}
 		if key == "thinking" {
-			event("content_block_delta", object{"index": index, "delta": object{"type": "signature_delta", "signature": sign(text)}})
+			event("content_block_delta", object{"index": index, "delta": object{"type": "signature_delta", "signature": r.signature(text)}})
 		}
 		event("content_block_stop", object{"index": index})
 	}
@@ -174,6 +180,6 @@ func (d messages) stream(r *Request, reply Reply, send func(string, any)) {
 	}
 }
 
-func (messages) failure(reply Reply) any {
-	return object{"type": "error", "error": object{"type": reply.ErrorCode, "message": reply.Error}}
+func (messages) failure(r *refusal) any {
+	return object{"type": "error", "error": object{"type": r.kind, "message": r.message}}
 }

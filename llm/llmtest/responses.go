@@ -105,7 +105,7 @@ func (responses) output(reply Reply) []object {
 	return items
 }
 
-func (d responses) whole(r *Request, reply Reply) any {
+func (d responses) whole(r *exchange, reply Reply) any {
 	u := reply.Usage
 	response := object{"id": "resp_1", "object": "response", "model": r.Model, "status": "completed", "output": d.output(reply),
 		"usage": withCost(u, object{"input_tokens": u.InputTokens, "output_tokens": u.OutputTokens,
@@ -117,7 +117,7 @@ func (d responses) whole(r *Request, reply Reply) any {
 	return response
 }
 
-func (d responses) stream(r *Request, reply Reply, send func(string, any)) {
+func (d responses) stream(r *exchange, reply Reply, send func(string, any)) {
 	event := func(kind string, index int, key string, value any) {
 		send("response."+kind, object{"type": "response." + kind, "output_index": index, key: value})
 	}
@@ -145,4 +145,4 @@ func (d responses) stream(r *Request, reply Reply, send func(string, any)) {
 	}
 }
 
-func (responses) failure(reply Reply) any { return chat{}.failure(reply) }
+func (responses) failure(r *refusal) any { return chat{}.failure(r) }

@@ -5,6 +5,20 @@
 // to, and records what it was sent. Like a real provider, it refuses with
 // status 400 a request whose calls and results do not pair up, whose system
 // message is not the first, or whose tools are badly named.
+//
+// It also refuses what a particular provider's model does, in that provider's
+// words: settings, levels of reasoning, a forced call, schemas, output formats,
+// images, PDFs, and thinking that is sent back after an earlier message has
+// changed. It takes the provider from the first of these that tells:
+//
+//   - [Server.Imitate];
+//   - the request's Host header, when a client dials the server in place of the
+//     provider's own address;
+//   - the model's name, for GPT-5 and later and for Claude 4.5 and later.
+//
+// As OpenAI, it refuses summaries of reasoning to a request with the header
+// "OpenAI-Organization: unverified". As Gemini, it reports the code of a
+// [Fail] with status 429 as the id of a quota.
 package llmtest
 
 import (
@@ -15,9 +29,12 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // A Server is a running stand-in for a provider.
@@ -35,6 +52,8 @@ type Server struct {
 
 	mu       sync.Mutex
 	window   int
+	provider string
+	model    string
 	requests []*Request
 }
 
@@ -55,12 +74,9 @@ func ServeFunc(t testing.TB, answer func(*Request) Reply) *Server {
 // NewServer is [ServeFunc] outside a test. The caller closes the server.
 func NewServer(answer func(*Request) Reply) *Server {
 	s := &Server{answer: answer, closed: make(chan struct{})}
-	mux := http.NewServeMux()
-	for path, d := range dialects {
-		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { s.serve(d, w, r) })
-	}
-	s.server = httptest.NewServer(mux)
-	s.Host, s.URL = s.server.URL, s.server.URL+"/v1"
+	s.server = httptest.NewServer(http.HandlerFunc(s.serve))
+	s.Host = s.server.URL
+	s.URL = s.server.URL + "/v1"
 	return s
 }
 
@@ -80,6 +96,16 @@ func (s *Server) SetContextWindow(tokens int) {
 	s.window = tokens
 }
 
+// Imitate makes the server refuse what a provider's model refuses, whatever
+// address and name a request has. The provider is named as in a spec. If model
+// is empty, the name in each request counts.
+func (s *Server) Imitate(provider, model string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.provider = provider
+	s.model = model
+}
+
 // Requests returns the requests so far, refused ones included.
 func (s *Server) Requests() []*Request {
 	s.mu.Lock()
@@ -90,30 +116,101 @@ func (s *Server) Requests() []*Request {
 // A dialect is one provider's wire format.
 type dialect interface {
 	parse(r *Request) error
-	whole(r *Request, reply Reply) any
+	whole(r *exchange, reply Reply) any
 	// stream sends the answer, but not its end if the reply is unfinished.
-	stream(r *Request, reply Reply, send func(event string, data any))
-	failure(reply Reply) any
+	stream(r *exchange, reply Reply, send func(event string, data any))
+	failure(r *refusal) any
 }
 
 var dialects = map[string]dialect{
-	"/v1/chat/completions": chat{},
-	"/v1/responses":        responses{},
-	"/v1/messages":         messages{},
+	"/chat/completions": chat{},
+	"/responses":        responses{},
+	"/messages":         messages{},
 }
 
 type object = map[string]any
 
-func (s *Server) serve(d dialect, w http.ResponseWriter, r *http.Request) {
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
 	}
-	req := &Request{Header: r.Header, Body: body}
-	serial, reply := s.admit(d, req)
-	if req.Refused == "" {
-		reply = s.answer(req).complete(req, serial)
+	x := &exchange{Request: &Request{Header: r.Header, Body: body}, body: gjson.ParseBytes(body)}
+	x.host, x.dialect = s.route(r)
+	if x.dialect == nil {
+		http.NotFound(w, r)
+		return
 	}
+	if r.Method != http.MethodPost {
+		http.Error(w, "Method Not Allowed", http.StatusMethodNotAllowed)
+		return
+	}
+	refused := s.judge(x)
+	if refused != nil {
+		x.Refused = refused.message
+		s.record(x.Request)
+		writeJSON(w, refused.status, x.failure(refused))
+		return
+	}
+	serial := s.record(x.Request)
+	s.send(w, r, x, s.answer(x.Request).complete(x.Request, serial))
+}
+
+// route returns the host that a request is meant for, and the dialect of its
+// path, which is nil if the host has no such path.
+func (s *Server) route(r *http.Request) (host, dialect) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := hostAt(r.Host)
+	if s.provider != "" {
+		h = hostNamed(s.provider)
+	}
+	for ending, d := range dialects {
+		prefix, found := strings.CutSuffix(r.URL.Path, ending)
+		if found && h.serves(prefix) {
+			return h, d
+		}
+	}
+	return h, nil
+}
+
+// judge reads a request, and returns its refusal or nil.
+func (s *Server) judge(x *exchange) *refusal {
+	s.mu.Lock()
+	window := s.window
+	model := s.model
+	s.mu.Unlock()
+
+	err := x.dialect.parse(x.Request)
+	if err == nil {
+		err = x.check()
+	}
+	x.count()
+	if err != nil {
+		return Fail(http.StatusBadRequest, "invalid_request_error", err.Error()).refusal()
+	}
+	x.identify(model)
+	total := x.Tokens + x.MaxTokens
+	if window > 0 && total > window {
+		return Fail(http.StatusBadRequest, "context_length_exceeded", fmt.Sprintf(
+			"This model's maximum context length is %d tokens. However, you requested %d tokens (%d in the messages, %d in the completion).",
+			window, total, x.Tokens, x.MaxTokens)).refusal()
+	}
+	if refused := inputLimit(x); refused != nil {
+		return refused
+	}
+	return x.apply(x.host.rules...)
+}
+
+// record keeps a request and returns its number.
+func (s *Server) record(req *Request) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = append(s.requests, req)
+	return len(s.requests)
+}
+
+func (s *Server) send(w http.ResponseWriter, r *http.Request, x *exchange, reply Reply) {
 	if reply.Delay > 0 && !s.wait(r, time.After(reply.Delay)) {
 		return
 	}
@@ -122,13 +219,13 @@ func (s *Server) serve(d dialect, w http.ResponseWriter, r *http.Request) {
 		if reply.RetryAfter > 0 {
 			w.Header().Set("Retry-After", strconv.FormatFloat(reply.RetryAfter.Seconds(), 'f', -1, 64))
 		}
-		writeJSON(w, reply.Status, d.failure(reply))
+		writeJSON(w, reply.Status, x.failure(reply.refusal()))
 		return
-	case req.Stream:
+	case x.Stream:
 		w.Header().Set("Content-Type", "text/event-stream")
-		d.stream(req, reply, func(event string, data any) { writeEvent(w, event, data) })
+		x.dialect.stream(x, reply, func(event string, data any) { writeEvent(w, event, data) })
 	case !reply.unfinished():
-		writeJSON(w, http.StatusOK, d.whole(req, reply))
+		writeJSON(w, http.StatusOK, x.dialect.whole(x, reply))
 	}
 	if reply.Hang {
 		s.wait(r, nil)
@@ -136,29 +233,6 @@ func (s *Server) serve(d dialect, w http.ResponseWriter, r *http.Request) {
 	if reply.unfinished() {
 		panic(http.ErrAbortHandler)
 	}
-}
-
-// admit records a request and returns its number, and the reply if it is
-// refused.
-func (s *Server) admit(d dialect, req *Request) (serial int, refusal Reply) {
-	err := d.parse(req)
-	if err == nil {
-		err = req.check()
-	}
-	req.count()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch total := req.Tokens + req.MaxTokens; {
-	case err != nil:
-		refusal = Fail(http.StatusBadRequest, "invalid_request_error", err.Error())
-	case s.window > 0 && total > s.window:
-		refusal = Fail(http.StatusBadRequest, "context_length_exceeded", fmt.Sprintf(
-			"This model's maximum context length is %d tokens. However, you requested %d tokens (%d in the messages, %d in the completion).",
-			s.window, total, req.Tokens, req.MaxTokens))
-	}
-	req.Refused = refusal.Error
-	s.requests = append(s.requests, req)
-	return len(s.requests), refusal
 }
 
 // wait reports whether the time came while the client was still there.

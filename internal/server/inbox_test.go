@@ -238,7 +238,7 @@ layers:
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(c.url+"/#token="+token))
 	b.see("file "+escaped, "question "+escaped+" "+readable, "action "+escaped, "label "+escaped, "option "+escaped)
 
-	b.eval(`import("./forms.js").then(({ sheetOf }) => {
+	b.eval(`import("/inbox/forms.js").then(({ sheetOf }) => {
 		const sheet = sheetOf({ kind: "approval", tool_name: "pay\u200b", args: {}, target: "POST https://bank\u00ad.test" });
 		document.body.append(sheet.title, ...sheet.body);
 	})`)

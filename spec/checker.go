@@ -117,7 +117,7 @@ func (c *Checker) Files() []string { return slices.Clone(c.files) }
 //	oneOrMany:"true"   a single value stands for a list of one
 //	refs:"inputs,args" the scopes that a Template, or the strings of an any, may refer to
 //	prose:"true"       a bare ${NAME} is text, not a mistake
-//	secret:"true"      variables expanded here are secrets; "url": those in credentials or a query
+//	secret:"true"      variables expanded here are secrets; "url": those in credentials or a query, and the Basic header
 //	strict:"true"      an unknown keyword in a Schema is a mistake, not a warning
 func (c *Checker) Decode(layer *Layer, config any) (*Source, bool) {
 	d := newDecoder(&c.findings, c.origin.options, c.Spec.Inputs)

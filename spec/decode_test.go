@@ -1,8 +1,8 @@
 package spec_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/spec"
 )
 
@@ -32,7 +33,7 @@ type config struct {
 var environment = spec.Env(func(name string) (string, bool) {
 	value, ok := map[string]string{
 		"N": "3", "EMPTY": "", "REF": "${inputs.who}", "DOLLAR": "$", "YAML": "a: [b", "KEY": "key-0123456789",
-		"HOST": "api.example.com", "DSN": "https://ann:password1@api.example.com/a?token=token-0123",
+		"LOGIN": "ann:p%40ssword1", "HOST": "api.example.com", "DSN": "https://ann:password1@api.example.com/a?token=token-0123",
 	}[name]
 	return value, ok
 })
@@ -140,14 +141,22 @@ func TestAReferenceAloneKeepsItsType(t *testing.T) {
 }
 
 func TestVariablesAreSecretsWhereSecretsGo(t *testing.T) {
-	for keys, want := range map[string]string{
-		`headers: {a: "Bearer ${env.KEY}", b: "${env.N}", c: written-in-full}`: "[key-0123456789]",
-		`url: "https://${env.HOST}/a?key=${env.KEY}"`:                          "[key-0123456789]",
-		`url: "https://ann:${env.KEY}@${env.HOST}"`:                            "[key-0123456789]",
-		`url: "${env.DSN}"`:  "[token-0123 password1]",
-		`text: "${env.KEY}"`: "[]",
+	basic := func(credentials string) string { return base64.StdEncoding.EncodeToString([]byte(credentials)) }
+	for keys, want := range map[string][]string{
+		`headers: {a: "Bearer ${env.KEY}", b: "${env.N}", c: written-in-full}`: {"key-0123456789"},
+
+		`url: "https://${env.HOST}/a?key=${env.KEY}"`: {"key-0123456789"},
+		`url: "https://ann:${env.KEY}@${env.HOST}"`:   {"key-0123456789", basic("ann:key-0123456789")},
+		`url: "https://${env.KEY}@${env.HOST}"`:       {"key-0123456789", basic("key-0123456789:")},
+		`url: "https://ann:${env.N}@${env.HOST}"`:     {basic("ann:3")},
+		`url: "https://${env.LOGIN}@${env.HOST}"`:     {"ann:p%40ssword1", "ann:p@ssword1", "p%40ssword1", "p@ssword1", basic("ann:p@ssword1")},
+		`url: "https://ann:written@${env.HOST}"`:      {basic("ann:written")},
+		`url: "https://${env.HOST}/@ann"`:             nil,
+		`url: "https://${env.HOST}?to=ann@b.example"`: nil,
+		`url: "${env.DSN}"`:                           {"token-0123", "password1", basic("ann:password1")},
+		`text: "${env.KEY}"`:                          nil,
 	} {
 		_, c := decode(t, keys)
-		rig.Equal(t, fmt.Sprint(c.Secrets()), want)
+		rig.Equal(t, secret.Set(c.Secrets()), secret.Set{}.With(want...))
 	}
 }

@@ -21,11 +21,18 @@ func isScalar(t reflect.Type) bool {
 }
 
 func (d *decoder) scalar(p place, v reflect.Value, r rules) {
+	known := len(d.secrets)
 	if template, ok := v.Addr().Interface().(*Template); ok {
 		*template = d.substitute(p, p.node.Text, r)
+		if r.secret == "url" {
+			d.noteBasicHeader(template.Expand(func(Ref) any { return nil }), d.secrets[known:])
+		}
 		return
 	}
 	word := d.text(p, p.node.Text, r)
+	if r.secret == "url" {
+		d.noteBasicHeader(word, d.secrets[known:])
+	}
 	switch target := v.Addr().Interface().(type) {
 	case *decimal.Decimal:
 		*target = d.number(p, word, r)

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"encoding/base64"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,31 +12,88 @@ import (
 )
 
 var (
-	// What precedes a URL's credentials or query.
-	beforeURLSecret = regexp.MustCompile(`\?|^[^/]*//[^/@]*$`)
-	urlSecrets      = regexp.MustCompile(`//([^/@:]*):?([^/@]*)@|[?&][^=&#]*=([^&#]*)`)
+	// What precedes a part of a URL's credentials, and what follows it.
+	beforeCredentials = regexp.MustCompile(`^[^/]*//[^/@]*$`)
+	afterCredentials  = regexp.MustCompile(`^[^/?]*@`)
+	// A URL's user and password. As in net/url, they end at the last @ before the path.
+	credentials = regexp.MustCompile(`^[^/]*//([^/?:]*):?([^/?]*)@`)
+	queryValue  = regexp.MustCompile(`[?&][^=&#]*=([^&#]*)`)
 )
 
 // A secretValue is a text to mask, with the variable that it came from.
 type secretValue struct {
-	variable string
+	variable string // empty if it came from none
 	value    string
 	always   bool // a layer asked for it as a secret, so not_secret does not apply
 }
 
-// noteSecret records a variable's value if it lands where secrets go.
+// noteSecret records a variable's value if it lands where secrets go. It stands
+// between the texts before and after.
 func (d *decoder) noteSecret(rule, before, after string, found secretValue) {
-	switch {
-	case rule == "true",
-		rule == "url" && beforeURLSecret.MatchString(before) && (strings.Contains(before, "?") || strings.Contains(after, "@")):
+	switch rule {
+	case "true":
 		d.secrets = append(d.secrets, found)
-	case rule == "url": // the variable may hold a whole URL
-		for _, match := range urlSecrets.FindAllStringSubmatch(found.value, -1) {
-			for _, part := range match[1:] {
-				d.secrets = append(d.secrets, secretValue{variable: found.variable, value: part})
-			}
+	case "url":
+		for _, part := range secretsInURL(before, after, found.value) {
+			// A server that echoes a part may have decoded it.
+			d.secrets = append(d.secrets,
+				secretValue{variable: found.variable, value: part},
+				secretValue{variable: found.variable, value: unescape(part)})
 		}
 	}
+}
+
+// secretsInURL returns the parts of a value that are a URL's credentials or in its query.
+func secretsInURL(before, after, value string) []string {
+	inQuery := strings.Contains(before, "?")
+	inCredentials := beforeCredentials.MatchString(before) && afterCredentials.MatchString(after)
+	var parts []string
+	if inQuery || inCredentials {
+		parts = append(parts, value)
+	}
+	if inCredentials { // it may hold both the user and the password
+		_, password, _ := strings.Cut(value, ":")
+		parts = append(parts, password)
+	}
+	if match := credentials.FindStringSubmatch(value); match != nil { // it holds a whole URL
+		parts = append(parts, match[1:]...)
+	}
+	for _, match := range queryValue.FindAllStringSubmatch(value, -1) {
+		parts = append(parts, match[1])
+	}
+	return parts
+}
+
+// noteBasicHeader records the Authorization header that net/http makes of a
+// URL's credentials. It counts as a secret of each variable that went into them;
+// inURL are the secrets that the URL's variables gave.
+func (d *decoder) noteBasicHeader(address string, inURL []secretValue) {
+	match := credentials.FindStringSubmatch(address)
+	if match == nil {
+		return
+	}
+	header := base64.StdEncoding.EncodeToString([]byte(unescape(match[1]) + ":" + unescape(match[2])))
+	var variables []string
+	for _, found := range inURL {
+		if found.value != "" && strings.Contains(match[0], found.value) {
+			variables = append(variables, found.variable)
+		}
+	}
+	if len(variables) == 0 {
+		variables = []string{""} // the credentials are written out
+	}
+	for _, variable := range variables {
+		d.secrets = append(d.secrets, secretValue{variable: variable, value: header})
+	}
+}
+
+// unescape decodes a part of a URL, or returns it as it is if it is malformed.
+func unescape(part string) string {
+	decoded, err := url.PathUnescape(part)
+	if err != nil {
+		return part
+	}
+	return decoded
 }
 
 // masked returns the secrets that not_secret does not exempt, each once.
@@ -65,7 +124,9 @@ func (c *Checker) Secrets() []string {
 func (c *Checker) SecretsByVariable() map[string][]string {
 	byVariable := map[string][]string{}
 	for _, found := range c.masked() {
-		byVariable[found.variable] = secret.Set(byVariable[found.variable]).With(found.value)
+		if found.variable != "" {
+			byVariable[found.variable] = secret.Set(byVariable[found.variable]).With(found.value)
+		}
 	}
 	return byVariable
 }

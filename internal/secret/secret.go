@@ -1,9 +1,15 @@
 // Package secret keeps known secret values out of text.
+//
+// A secret is found as it is, in base64, and with any of its characters escaped
+// as JSON, a URL, HTML or XML would. The time that this takes is linear in the
+// length of the text. Masking a text twice is the same as masking it once.
 package secret
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,40 +17,70 @@ import (
 // Mask stands in for a secret.
 const Mask = "[redacted]"
 
-// Shorter values, such as the 1 of DEBUG=1, would match innocent text.
-const minLength = 8
+const (
+	// Shorter values, such as the 1 of DEBUG=1, would match innocent text.
+	minLength = 8
+	// A line of a longer secret is a secret of its own from this length on.
+	minLineLength = 12
+)
 
-// A Set holds secrets, longest first. The zero value holds none.
+// A Set holds secrets, longest first. The zero value holds none. Any number of
+// goroutines may use one at once.
 type Set []string
 
-// Most encoders of JSON leave these as they are.
-var unescapeHTML = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
-
-// With returns s and the given values, each also as JSON and a URL spell it.
+// With returns s and the given values. Of a value that has several lines it also
+// adds each substantial line, since tools show lines one by one.
 func (s Set) With(values ...string) Set {
 	s = slices.Clone(s)
 	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) >= minLength {
-			quoted, _ := json.Marshal(value) // a string always encodes
-			escaped := string(quoted[1 : len(quoted)-1])
-			s = append(s, value, escaped, unescapeHTML.Replace(escaped), url.QueryEscape(value), url.PathEscape(value))
+		value = strings.TrimSpace(value)
+		if len(value) >= minLength {
+			s = append(s, commonSpellings(value)...)
+			s = append(s, substantialLines(value)...)
 		}
 	}
 	slices.SortFunc(s, func(a, b string) int {
-		if len(a) != len(b) {
-			return len(b) - len(a)
-		}
-		return strings.Compare(a, b)
+		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 	})
 	return slices.Compact(s)
 }
 
-// Redact masks every secret in text.
-func (s Set) Redact(text string) string {
-	for _, value := range s {
-		text = strings.ReplaceAll(text, value, Mask)
+// Most encoders of JSON leave these as they are.
+var unescapeHTML = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+// commonSpellings returns a value as it is, and as JSON and a URL usually spell
+// it. A set lists these for the layers of other authors, which search for its
+// items as plain text, and so that they are found inside base64 too.
+func commonSpellings(value string) []string {
+	quoted, _ := json.Marshal(value) // a string always encodes
+	escaped := string(quoted[1 : len(quoted)-1])
+	return []string{value, escaped, unescapeHTML.Replace(escaped), url.QueryEscape(value), url.PathEscape(value)}
+}
+
+// A key in a variable often has \n for its line breaks. A mask counts as a break
+// too, because no search looks across one.
+var lineBreak = regexp.MustCompile(`[\r\n]|\\[rn]|` + regexp.QuoteMeta(Mask))
+
+// substantialLines leaves out short lines, and those that every PEM file has.
+func substantialLines(value string) []string {
+	var lines []string
+	for _, line := range lineBreak.Split(value, -1) {
+		line = strings.TrimSpace(line)
+		isArmor := strings.Contains(line, "-----BEGIN ") || strings.Contains(line, "-----END ")
+		if len(line) >= minLineLength && !isArmor {
+			lines = append(lines, line)
+		}
 	}
-	return text
+	return lines
+}
+
+// Redact masks every secret in text. Secrets that overlap share one mask.
+func (s Set) Redact(text string) string {
+	if len(s) == 0 {
+		return text
+	}
+	stream := Stream{Set: s}
+	return stream.mask(text, false)
 }
 
 // RedactJSON masks every secret in a JSON value, which stays valid.
@@ -52,53 +88,13 @@ func (s Set) RedactJSON(value json.RawMessage) json.RawMessage {
 	if len(s) == 0 {
 		return value
 	}
-	text := s.Redact(string(value))
-	if text == string(value) {
+	text := string(value)
+	masked := s.Redact(text)
+	if masked == text {
 		return value
 	}
-	if !json.Valid([]byte(text)) { // the secret was a bare number
-		text = `{"value":"` + Mask + `"}`
+	if !json.Valid([]byte(masked)) { // the secret was not inside a string: a bare number, say
+		masked = `{"value":"` + Mask + `"}`
 	}
-	return json.RawMessage(text)
-}
-
-// A Stream redacts text that arrives in pieces.
-type Stream struct {
-	Set  Set
-	held string
-}
-
-// Next returns what can be shown of the text so far. It holds back an ending
-// that may turn out to be the start of a secret.
-func (s *Stream) Next(piece string) string {
-	if len(s.Set) == 0 {
-		return piece
-	}
-	text := s.held + piece
-	keep := len(text)
-	for i := max(0, len(text)-len(s.Set[0])+1); i < len(text) && keep == len(text); i++ {
-		for _, value := range s.Set {
-			if len(value) > len(text)-i && strings.HasPrefix(value, text[i:]) {
-				keep = i
-			}
-		}
-	}
-	for before := -1; before != keep; { // never cut through a whole secret, and they may overlap
-		before = keep
-		for _, value := range s.Set {
-			from := max(0, keep-len(value)+1)
-			if i := strings.Index(text[from:], value); i >= 0 && from+i < keep {
-				keep = from + i
-			}
-		}
-	}
-	s.held = text[keep:]
-	return s.Set.Redact(text[:keep])
-}
-
-// Flush returns what was held back, at the end of the text.
-func (s *Stream) Flush() string {
-	rest := s.Set.Redact(s.held)
-	s.held = ""
-	return rest
+	return json.RawMessage(masked)
 }

@@ -1,0 +1,94 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// minBeforeWrap is how many bytes of a secret must match before a line break may
+// interrupt it, as in wrapped base64. With fewer, a stream would hold back the
+// end of nearly every line.
+const minBeforeWrap = 4
+
+// A matcher compares the needles of an index with one text.
+type matcher struct {
+	reader
+	index *index
+
+	current, next []position // reused from match to match
+}
+
+// A position is how far one way of reading the text has come. There can be
+// several ways: in a secret, \\ may be two backslashes or an escaped one.
+type position struct {
+	at     int
+	breaks int // the line-break characters just passed over
+}
+
+// longest returns where the longest secret that starts at start ends, or start
+// if there is none.
+func (m *matcher) longest(start int) int {
+	end := start
+	for first := range m.readings(start) {
+		for _, needle := range m.index.needles[byte(first)] {
+			end = max(end, m.match(needle, start))
+		}
+	}
+	return end
+}
+
+// match returns where a needle that starts at start ends, or 0 if it is not there.
+func (m *matcher) match(needle string, start int) int {
+	same := plainPrefix(needle, m.text[start:])
+	m.current = append(m.current[:0], position{at: start + same})
+	for i, want := range needle[same:] {
+		m.advance(want, same+i >= minBeforeWrap)
+		if len(m.current) == 0 {
+			return 0
+		}
+	}
+	end := 0
+	for _, p := range m.current {
+		end = max(end, p.at)
+	}
+	return end
+}
+
+// plainPrefix returns the length of the common start of a needle and a text, as
+// far as there is only one way to read it.
+func plainPrefix(needle, text string) int {
+	n := min(len(needle), len(text))
+	for i := range n {
+		c := text[i]
+		if c != needle[i] || c >= utf8.RuneSelf || c == Mask[0] || startsEscape(rune(c)) {
+			return i
+		}
+	}
+	return n
+}
+
+// advance moves each current position past one more character of a needle, and
+// drops those at which the text has another.
+func (m *matcher) advance(want rune, mayWrap bool) {
+	m.next = m.next[:0]
+	for i := 0; i < len(m.current); i++ { // it grows at a line break
+		from := m.current[i]
+		for got, end := range m.readings(from.at) {
+			switch {
+			case got == want, got == '+' && want == ' ': // a URL's query has + for a space
+				m.next = appendNew(m.next, position{at: end})
+			case mayWrap && strings.ContainsRune("\r\n", got) && from.breaks < len("\r\n"):
+				m.current = appendNew(m.current, position{at: end, breaks: from.breaks + 1})
+			}
+		}
+	}
+	m.current, m.next = m.next, m.current
+}
+
+func appendNew(positions []position, p position) []position {
+	if slices.Contains(positions, p) {
+		return positions
+	}
+	return append(positions, p)
+}

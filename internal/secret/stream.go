@@ -1,0 +1,68 @@
+package secret
+
+import "strings"
+
+// A Stream redacts text that arrives in pieces. What it returns adds up to what
+// [Set.Redact] makes of the whole text, wherever the pieces are cut.
+type Stream struct {
+	Set Set // must not change once the stream is in use
+
+	index   *index
+	held    string
+	covered int // how many bytes of held lie under a mask that was already returned
+}
+
+// Next returns what can be shown of the text so far. It holds back an ending
+// that may turn out to be the start of a secret.
+func (s *Stream) Next(piece string) string {
+	if len(s.Set) == 0 {
+		return piece
+	}
+	return s.mask(s.held+piece, true)
+}
+
+// Flush returns what was held back, at the end of the text.
+func (s *Stream) Flush() string {
+	if s.held == "" {
+		return ""
+	}
+	return s.mask(s.held, false)
+}
+
+// mask tries each place in text at which a secret may start. If more text is to
+// come, it stops at the first place that cannot be decided yet and holds the rest.
+func (s *Stream) mask(text string, more bool) string {
+	if s.index == nil {
+		s.index = indexOf(s.Set)
+	}
+	m := matcher{reader: reader{text: text}, index: s.index}
+	var out strings.Builder
+	done := s.covered // the text before this is in out, or under a mask
+	at := s.index.nextStart(text, 0)
+	for at < len(text) {
+		if strings.HasPrefix(text[at:], Mask) {
+			at = s.index.nextStart(text, at+len(Mask))
+			continue
+		}
+		end := m.longest(at)
+		if more && m.reachedEnd {
+			break
+		}
+		if end > at && at >= done {
+			out.WriteString(text[done:at])
+			out.WriteString(Mask)
+		}
+		if end > at {
+			done = max(done, end)
+		}
+		at = s.index.nextStart(text, at+1)
+	}
+	s.held = text[at:]
+	s.covered = max(done-at, 0)
+	rest := text[min(done, at):at]
+	if out.Len() == 0 {
+		return rest
+	}
+	out.WriteString(rest)
+	return out.String()
+}

@@ -128,31 +128,41 @@ func (t *Tool) compile() *compiledTool {
 
 func (t *Tool) deferred() bool { return t.Run == nil && t.Agent == nil }
 
-// arguments returns what the tool would run with, given what the model sent.
-// They are encoded anew, so that no parser can read them otherwise than the
-// schema and the guards did.
+// arguments returns what the tool would run with, given what the model sent,
+// with its near misses repaired. They are encoded anew, so that no parser can
+// read them otherwise than the schema and the guards did.
 func (t *Tool) arguments(call *Call) (json.RawMessage, error) {
 	compiled := t.compile().schema
 	decoded, err := schema.Decode(call.Args)
 	if err != nil {
 		return nil, err
 	}
-	args, ok := compiled.Unquote(decoded).(map[string]any)
+	args, ok := decoded.(map[string]any)
 	if !ok {
 		return nil, errors.New("they are not an object")
 	}
-	if len(t.Fixed) > 0 {
-		fixed := make(map[string]any, len(t.Fixed))
-		for name, value := range t.Fixed {
-			fixed[name] = value(call)
-			// Some parsers, encoding/json among them, would take "Tenant" for "tenant".
-			maps.DeleteFunc(args, func(key string, _ any) bool { return strings.EqualFold(key, name) })
-		}
+	fixed := make(map[string]any, len(t.Fixed))
+	for name, value := range t.Fixed {
+		fixed[name] = value(call)
+		// Some parsers, encoding/json among them, would take "Tenant" for "tenant".
+		maps.DeleteFunc(args, func(key string, _ any) bool { return strings.EqualFold(key, name) })
+	}
+	if len(fixed) > 0 {
 		compiled.Coerce(fixed)
 		maps.Copy(args, fixed)
 	}
-	if err := compiled.Validate(args); err != nil {
+	repaired, err := compiled.Repair(args)
+	if err != nil {
 		return nil, err
+	}
+	args = repaired.(map[string]any) // an object stays one
+	if len(fixed) > 0 {
+		// Only the model's mistakes are repaired. A fixed null that was left out
+		// would lift the bound that it is there to set.
+		maps.Copy(args, fixed)
+		if err := compiled.Validate(args); err != nil {
+			return nil, err
+		}
 	}
 	encoded, err := schema.Encode(args)
 	if err != nil || t.Prepare == nil {

@@ -67,15 +67,11 @@ func TestReasonsComeInOneOrder(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatAPersonTypedIsCoerced(t *testing.T) {
+func TestWhatAPersonTypedIsCoerced(t *testing.T) {
 	compiled, _ := schema.Compile([]byte(`{"$defs":{"list":{"type":"array","items":{"type":"integer"}}},"properties":{
 		"list":{"$ref":"#/$defs/list"},"either":{"type":["string","array"]},"flag":{"type":"boolean"},"text":{"type":"string"}}}`))
-	given := func() any {
-		v, _ := schema.Decode([]byte(`{"either":"[1]","flag":"yes","list":"[\"1\",20.00,2.50]","text":1.10}`))
-		return v
-	}
-	rig.Equal(t, schema.Text(compiled.Unquote(given())), `{"either":"[1]","flag":"yes","list":["1",20.00,2.50],"text":1.10}`)
-	rig.Equal(t, schema.Text(compiled.Coerce(given())), `{"either":"[1]","flag":true,"list":[1,20,2.50],"text":"1.10"}`)
+	given, _ := schema.Decode([]byte(`{"either":"[1]","flag":"yes","list":"[\"1\",20.00,2.50]","text":1.10}`))
+	rig.Equal(t, schema.Text(compiled.Coerce(given)), `{"either":"[1]","flag":true,"list":[1,20,2.50],"text":"1.10"}`)
 }
 
 func TestUnknownKeywords(t *testing.T) {

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v5"
 	"github.com/tidwall/gjson"
 )
 
@@ -95,108 +93,4 @@ func Text(v any) string {
 	}
 	raw, _ := Encode(v) // a decoded value always encodes
 	return string(raw)
-}
-
-// Unquote decodes, in place, the strings in v that hold the JSON of an array
-// or an object that the schema wants there, as some models send them.
-func (s *Schema) Unquote(v any) any { return coerce(s.compiled, v, false) }
-
-// Coerce converts, in place, the values in v that a person typed to the types
-// that the schema wants: "3" to a number, "yes" to a boolean, 1.10 to a string.
-func (s *Schema) Coerce(v any) any { return coerce(s.compiled, v, true) }
-
-func coerce(s *jsonschema.Schema, v any, typed bool) any {
-	if s == nil {
-		return v
-	}
-	if types := typesOf(s); len(types) > 0 {
-		v = convert(v, types, typed)
-		// Spreadsheets write 12 as 12.0, which a program that wants an integer may refuse.
-		if n, ok := v.(json.Number); ok && typed && slices.Contains(types, "integer") && !slices.Contains(types, "number") {
-			if whole, fraction, _ := strings.Cut(string(n), "."); strings.Trim(fraction, "0") == "" {
-				v = json.Number(whole)
-			}
-		}
-	}
-	for _, part := range partsOf(s) {
-		switch v := v.(type) {
-		case map[string]any:
-			for key, property := range part.Properties {
-				if value, ok := v[key]; ok {
-					v[key] = coerce(property, value, typed)
-				}
-			}
-		case []any:
-			items := part.Items2020
-			if older, ok := part.Items.(*jsonschema.Schema); ok {
-				items = older
-			}
-			for i := range v {
-				v[i] = coerce(items, v[i], typed)
-			}
-		}
-	}
-	return v
-}
-
-func convert(v any, types []string, typed bool) any {
-	wants := func(name string) bool { return slices.Contains(types, name) }
-	wantsNumber := wants("number") || wants("integer")
-	switch v := v.(type) {
-	case json.Number:
-		if typed && !wantsNumber && wants("string") {
-			return string(v)
-		}
-	case bool:
-		if typed && !wants("boolean") && wants("string") {
-			return strconv.FormatBool(v)
-		}
-	case string:
-		if wants("string") {
-			return v
-		}
-		if b, ok := ParseBool(v); ok && typed && wants("boolean") {
-			return b
-		}
-		decoded, _ := Decode([]byte(v))
-		_, isNumber := decoded.(json.Number)
-		_, isArray := decoded.([]any)
-		_, isObject := decoded.(map[string]any)
-		if isNumber && typed && wantsNumber || isArray && wants("array") || isObject && wants("object") {
-			return decoded
-		}
-	}
-	return v
-}
-
-// ParseBool reads the words that people use for true and false.
-func ParseBool(word string) (value, ok bool) {
-	switch strings.ToLower(strings.TrimSpace(word)) {
-	case "true", "yes", "on":
-		return true, true
-	case "false", "no", "off":
-		return false, true
-	}
-	return false, false
-}
-
-// partsOf lists s and the schemas that it applies to the same value. The
-// compiler has refused loops among them.
-func partsOf(s *jsonschema.Schema) []*jsonschema.Schema {
-	parts := []*jsonschema.Schema{s}
-	for i := 0; i < len(parts) && len(parts) < 64; i++ {
-		if parts[i].Ref != nil {
-			parts = append(parts, parts[i].Ref)
-		}
-		parts = append(append(append(parts, parts[i].AllOf...), parts[i].AnyOf...), parts[i].OneOf...)
-	}
-	return parts
-}
-
-func typesOf(s *jsonschema.Schema) []string {
-	var types []string
-	for _, part := range partsOf(s) {
-		types = append(types, part.Types...)
-	}
-	return types
 }

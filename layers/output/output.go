@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -95,13 +93,9 @@ func (l *layer) OutputOfCall(args json.RawMessage) (json.RawMessage, error) {
 	return l.check(value.Raw)
 }
 
-var fence = regexp.MustCompile("(?s)```[A-Za-z0-9]*\\s(.*)```")
-
 func (l *layer) OutputOfText(answer string) (json.RawMessage, error) {
-	if fenced := fence.FindStringSubmatch(answer); fenced != nil && !json.Valid([]byte(answer)) {
-		answer = fenced[1]
-	}
-	if answer = strings.TrimSpace(answer); !json.Valid([]byte(answer)) {
+	answer, found := findJSON(answer)
+	if !found {
 		return nil, errors.New("it is not JSON")
 	}
 	// A provider that holds text to the tool's parameters sends the wrapper,
@@ -124,21 +118,15 @@ func isWrapper(answer string) bool {
 	return len(members) == 1 && members[wrapper].Exists()
 }
 
-// check returns valid output as the model ordered its keys, unless the value
-// that was checked differs from that text.
+// check returns the output in a JSON text, repaired and valid.
 func (l *layer) check(raw string) (json.RawMessage, error) {
 	value, err := schema.Decode([]byte(raw))
 	if err != nil {
 		return nil, err
 	}
-	before := schema.Text(value)
-	value = l.schema.Unquote(value)
-	if err := l.schema.Validate(value); err != nil {
+	value, err = l.schema.Repair(value)
+	if err != nil {
 		return nil, err
 	}
-	checked, err := schema.Encode(value)
-	if written, _ := schema.Encode(json.RawMessage(raw)); len(written) == len(checked) && before == string(checked) {
-		return written, err
-	}
-	return checked, err
+	return appendInOrder(nil, value, gjson.Parse(raw)), nil
 }

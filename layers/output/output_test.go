@@ -49,7 +49,7 @@ func TestAnyRootIsAnOutput(t *testing.T) {
 
 func TestInvalidOutputGoesBackAndThenFails(t *testing.T) {
 	s := rig.Start(t, shaped("schema: {type: integer}, retries: 3"))
-	res := s.Prompt("Hi", llmtest.Say("Seven."), final(`{"value":`), final(`{"n":7}`), final(`{"value":"7"}`))
+	res := s.Prompt("Hi", llmtest.Say("Seven."), final(`{"value":`), final(`{"n":7}`), final(`{"value":"seven"}`))
 	rig.Equal(t, s.Seen(), []string{
 		"user: Hi", "assistant: Seven.", "feedback: That is not a valid output: it is not JSON. Call final_output with the output.",
 		"assistant: c1=final_output", `c1 failed: Not a valid output: the arguments are not one whole JSON object; they began: {"value":`,
@@ -58,6 +58,44 @@ func TestInvalidOutputGoesBackAndThenFails(t *testing.T) {
 	rig.Equal(t, rig.Outcome(res), "invalid_output: the model gave no valid output in 4 tries; the last: Not a valid output: expected integer, but got string")
 	rig.Equal(t, res.Decode(new(int)).Error(), "the run has no output: its status is failed")
 	rig.Equal(t, rig.Outcome(s.Resume("", final(`{}`), final(`{"value":7}`))), "succeeded: 7")
+}
+
+func TestNearMissesCostNoTurn(t *testing.T) {
+	const contact = "{type: object, required: [name], properties: {name: {type: string}, age: {type: integer}, phone: {type: string}}}"
+	for _, test := range []struct {
+		schema string
+		reply  llmtest.Reply
+		want   string
+	}{
+		{contact, final(`{"name":"5","phone":null,"age":"5"}`), `{"name":"5","age":5}`},
+		{contact, llmtest.Say("```json\n{\"name\": \"Mill\"}"), `{"name":"Mill"}`},
+		{contact, llmtest.Say("Here it is:\r\n```\r\n{\"name\": \"```\"}\r\n"), "{\"name\":\"```\"}"},
+		{contact, llmtest.Say("```JSON{\"name\": \"Mill\"}``"), `{"name":"Mill"}`},
+		{contact, llmtest.Say("~~~json\n{\"name\": \"Mill\"}\n~~~"), `{"name":"Mill"}`},
+		{contact, llmtest.Say("````json\n{\"name\": \"Mill\"}\n````"), `{"name":"Mill"}`},
+		{contact, llmtest.Say("{\"name\": \"Mill\"}\n```"), `{"name":"Mill"}`},
+		{contact, llmtest.Say("\ufeff{\"name\": \"Mill\"}"), `{"name":"Mill"}`},
+		{"{type: boolean}", llmtest.Say("```true```"), "true"},
+		{"{type: integer}", final(`{"value":"12345678901234567890"}`), "12345678901234567890"},
+		{"{type: array, items: " + contact + "}", llmtest.Say(`{"value":[{"phone":null,"name":"a","age":1}]}`), `[{"name":"a","age":1}]`},
+		{"{type: array, items: " + contact + "}", final(`{"value":"[{\"name\":\"a\",\"age\":1}]"}`), `[{"name":"a","age":1}]`},
+	} {
+		res := rig.Start(t, shaped("retries: 0, schema: "+test.schema)).Prompt("Hi", test.reply)
+		rig.Equal(t, rig.Outcome(res), "succeeded: "+test.want)
+	}
+}
+
+func TestAnAnswerInDoubtIsRefused(t *testing.T) {
+	for _, answer := range []string{
+		"```json\n{\"a\": 1",
+		"```json\n{\"a\": 1}\n{\"a\": 2}",
+		"```json\n{\"a\": 1}\n```\nor\n```json\n{\"a\": 2}",
+		"```json\n{\"a\": 1}\nis what I would say if I knew.",
+		`I cannot give you {"a": 1}`,
+	} {
+		res := rig.Start(t, shaped("retries: 0, schema: {type: object}")).Prompt("Hi", llmtest.Say(answer))
+		rig.Equal(t, strings.Contains(rig.Outcome(res), "it is not JSON"), true)
+	}
 }
 
 func TestRetries(t *testing.T) {

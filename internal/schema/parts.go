@@ -1,0 +1,124 @@
+package schema
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+)
+
+// This file reads a compiled schema in the same way whatever its draft.
+
+// maxParts bounds partsOf, since references can form a loop.
+const maxParts = 256
+
+// KindOf names the JSON type of a value that came from [Decode]. An integer is a "number".
+func KindOf(v any) string {
+	switch v.(type) {
+	case json.Number:
+		return "number"
+	case string:
+		return "string"
+	case []any:
+		return "array"
+	case map[string]any:
+		return "object"
+	case bool:
+		return "boolean"
+	}
+	return "null"
+}
+
+// partsOf lists s and the schemas that it applies to the same value through
+// $ref, allOf, anyOf and oneOf.
+func partsOf(s *jsonschema.Schema) []*jsonschema.Schema {
+	parts := []*jsonschema.Schema{s}
+	for i := 0; i < len(parts) && len(parts) < maxParts; i++ {
+		part := parts[i]
+		if part.Ref != nil {
+			parts = append(parts, part.Ref)
+		}
+		parts = append(parts, part.AllOf...)
+		parts = append(parts, part.AnyOf...)
+		parts = append(parts, part.OneOf...)
+	}
+	return parts
+}
+
+func typesOf(s *jsonschema.Schema) []string {
+	var types []string
+	for _, part := range partsOf(s) {
+		types = append(types, part.Types...)
+	}
+	return types
+}
+
+// listedValues returns the values of const and enum.
+func listedValues(s *jsonschema.Schema) []any { return slices.Concat(s.Constant, s.Enum) }
+
+// itemSchemas returns the schemas of an array's first items, and the schema of
+// the rest, which may be nil.
+func itemSchemas(s *jsonschema.Schema) (first []*jsonschema.Schema, rest *jsonschema.Schema) {
+	switch items := s.Items.(type) {
+	case *jsonschema.Schema:
+		return nil, items
+	case []*jsonschema.Schema:
+		return items, asSchema(s.AdditionalItems)
+	}
+	return s.PrefixItems, s.Items2020
+}
+
+// The library keeps the boolean of additionalProperties and additionalItems as
+// a bool. These stand for it.
+var (
+	anything = booleanSchema(true)
+	nothing  = booleanSchema(false)
+)
+
+func booleanSchema(valid bool) *jsonschema.Schema {
+	return &jsonschema.Schema{Always: &valid}
+}
+
+func asSchema(keyword any) *jsonschema.Schema {
+	switch keyword {
+	case true:
+		return anything
+	case false:
+		return nothing
+	}
+	s, _ := keyword.(*jsonschema.Schema)
+	return s
+}
+
+// schemasOfKey lists the schemas that describe one member of an object. A key
+// that is merely forbidden has none.
+func schemasOfKey(s *jsonschema.Schema, key string) []*jsonschema.Schema {
+	var found []*jsonschema.Schema
+	for pattern, inner := range s.PatternProperties {
+		if pattern.MatchString(key) {
+			found = append(found, inner)
+		}
+	}
+	slices.SortFunc(found, func(a, b *jsonschema.Schema) int { return strings.Compare(a.Location, b.Location) })
+	if inner := s.Properties[key]; inner != nil {
+		found = append(found, inner)
+	}
+	if inner, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && len(found) == 0 {
+		found = append(found, inner)
+	}
+	return found
+}
+
+// dependentSchemas gives the schema that an object must fit if it has a key.
+func dependentSchemas(s *jsonschema.Schema) map[string]*jsonschema.Schema {
+	found := map[string]*jsonschema.Schema{}
+	maps.Copy(found, s.DependentSchemas)
+	for name, dependency := range s.Dependencies {
+		if inner, ok := dependency.(*jsonschema.Schema); ok {
+			found[name] = inner
+		}
+	}
+	return found
+}

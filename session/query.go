@@ -3,9 +3,7 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -48,54 +46,24 @@ func (h *Host) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 
 // Find returns one run.
 func (h *Host) Find(ctx context.Context, runID string) (*Run, error) {
-	runs, err := h.Runs(ctx, RunFilter{ID: runID, Limit: 1})
+	return h.findOne(ctx, RunFilter{ID: runID, Limit: 1})
+}
+
+func (h *Host) findOne(ctx context.Context, f RunFilter) (*Run, error) {
+	runs, err := h.Runs(ctx, f)
 	if err != nil {
 		return nil, err
-	} else if len(runs) == 0 || runID == "" {
-		return nil, notFound("run", runID)
+	}
+	if len(runs) == 0 || f.ID == "" {
+		return nil, notFound("run", f.ID)
 	}
 	return &runs[0], nil
-}
-
-// Events lists a run's events after a seq, in order. A limit of 0 is none.
-func (h *Host) Events(ctx context.Context, runID string, after, limit int) ([]runner.Event, error) {
-	if h.store == nil {
-		return nil, errNoStore
-	}
-	records, err := h.store.Events(ctx, runID, after, limit)
-	if err != nil {
-		return nil, storeError(err)
-	}
-	events := make([]runner.Event, len(records))
-	for i, record := range records {
-		events[i], err = decodeEvent(runID, record, func(seq int) (*llm.Message, error) { return h.message(ctx, runID, seq, record.Seq) })
-		if err != nil {
-			return nil, runner.Errorf(runner.CodeStoreError, "the event %d of the run %s cannot be read: %w", record.Seq, runID, err)
-		}
-	}
-	return events, nil
-}
-
-// message returns the model's message that a later event refers to.
-func (h *Host) message(ctx context.Context, runID string, seq, later int) (*llm.Message, error) {
-	if seq < later {
-		events, err := h.Events(ctx, runID, seq-1, 1)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range events {
-			if data, ok := e.Data.(*runner.ModelFinished); ok && data.Message != nil {
-				return data.Message, nil
-			}
-		}
-	}
-	return nil, fmt.Errorf("the event %d has no message", seq)
 }
 
 // Result returns a run's result, without a snapshot. Of one that has not ended
 // it has the status, and the usage so far.
 func (h *Host) Result(ctx context.Context, runID string) (*runner.Result, error) {
-	run, err := h.Find(ctx, runID)
+	run, err := h.findOne(ctx, RunFilter{ID: runID, Limit: 1, OmitRequest: true})
 	if err != nil {
 		return nil, err
 	}
@@ -103,20 +71,14 @@ func (h *Host) Result(ctx context.Context, runID string) (*runner.Result, error)
 		_, result, err := h.terminal(ctx, run)
 		return result, err
 	}
-	events, err := h.Events(ctx, runID, 0, 0)
+	usage, err := h.usageSoFar(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
-	result := &runner.Result{
-		RunID: run.ID, Session: run.Session, Status: run.Status,
+	return &runner.Result{
+		RunID: run.ID, Session: run.Session, Status: run.Status, Usage: usage,
 		Deferred: []runner.DeferredCall{}, Citations: []runner.Citation{}, Files: []runner.File{},
-	}
-	for _, e := range events {
-		if data, ok := e.Data.(*runner.ModelFinished); ok {
-			result.Usage = result.Usage.Add(data.Usage)
-		}
-	}
-	return result, nil
+	}, nil
 }
 
 // terminal returns the last event of a run that has ended, and its data.

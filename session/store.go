@@ -14,7 +14,7 @@ import (
 // leases. The package storetest checks an implementation.
 //
 // A store that lives in files also has a method Files() []string, so that no
-// tool is allowed to change them.
+// tool is allowed to change them. A store may also be an [EventSelector].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -178,6 +178,8 @@ type RunFilter struct {
 	Due                    bool  // it has ended, and its announcement is due
 	Before                 int64 // its Number is lower: the next page
 	Limit                  int
+	// OmitRequest says that the caller has no use for [Run.Request], which can be large.
+	OmitRequest bool
 }
 
 // Pending is a deferred call, with where it waits.

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	streamPage = 64               // events that a stream reads from the store at once
+	streamPage = 64               // the most events that a stream reads from the store at once
 	pingEvery  = 15 * time.Second // proxies close a silent connection
 )
 
@@ -29,11 +29,12 @@ func (n *node) getEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	if id := r.Header.Get("Last-Event-ID"); id != "" {
 		seq, err := strconv.ParseUint(id, 10, 31)
-		if after = int(seq); err != nil {
+		if err != nil {
 			return invalid("Last-Event-ID must be the seq of an event")
 		}
+		after = int(seq)
 	}
-	run, err := n.host.Find(r.Context(), r.PathValue("id"))
+	run, err := findBrief(r.Context(), n.host, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -41,13 +42,15 @@ func (n *node) getEvents(w http.ResponseWriter, r *http.Request) error {
 		n.stream(r.Context(), w, run, min(after, run.Events))
 		return nil
 	}
-	events, err := n.host.Events(r.Context(), run.ID, after, limit)
+	events, err := n.host.EventPage(r.Context(), run.ID, after, limit)
 	if err != nil {
 		return err
 	}
 	done := !run.Ended.IsZero() && after >= run.Events
 	if len(events) > 0 {
-		after, done = events[len(events)-1].Seq, events[len(events)-1].Terminal()
+		last := events[len(events)-1]
+		after = last.Seq
+		done = last.Terminal()
 	}
 	return reply(w, http.StatusOK, struct {
 		Events []runner.Event `json:"events"`
@@ -114,7 +117,7 @@ func (s *stream) poll(unread []news) error {
 	if err := s.relate(unread); err != nil {
 		return err
 	}
-	run, err := s.host.Find(s.ctx, s.run)
+	run, err := findBrief(s.ctx, s.host, s.run)
 	if err != nil {
 		return err
 	}
@@ -142,7 +145,7 @@ func (s *stream) relate(unread []news) error {
 // catchUp writes the stored events up to seq.
 func (s *stream) catchUp(seq int) error {
 	for s.seq < seq {
-		events, err := s.host.Events(s.ctx, s.run, s.seq, min(seq-s.seq, streamPage))
+		events, err := s.host.EventPage(s.ctx, s.run, s.seq, min(seq-s.seq, streamPage))
 		if err == nil && len(events) == 0 { // it was pruned
 			return errEnded
 		}

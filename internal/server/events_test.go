@@ -1,6 +1,8 @@
 package server
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
@@ -65,4 +67,17 @@ func TestAReaderThatNeverReadsIsDropped(t *testing.T) {
 	}
 	close(s.gate)
 	eventually(t, "the stream is closed", func() bool { return strings.Contains(c.get("/metrics").body, "compose_event_streams 0\n") })
+}
+
+func largeEventsArePaged(s *site) {
+	c := s.start()
+	file := base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{0xff}, 4<<20))
+	body := `{"spec": "hello", "prompt": "Hi", "attachments": [{"name": "a", "media_type": "application/octet-stream", "data": "` + file + `"}]}`
+	run := c.run(body).header.Get("Location")
+	first := c.get(run+"/events").want(200, "events.#.type", `["run_started"]`, "next_after", "1", "done", "false")
+	if first.at("events.0.data.attachments.0.data") != file {
+		s.Error("the attachment is not whole")
+	}
+	c.get(run+"/events?after=1").want(200, "events.0.seq", "2", "done", "true")
+	rest(s.T, c.follow(run), 0)
 }

@@ -73,10 +73,11 @@ paths:
       description: >-
         With "Accept: text/event-stream" the reply is a stream that ends after the terminal event.
         A stored event has its seq as its id. Deltas have none, and are not sent again.
+        A JSON page ends before its events would pass 4 MiB, so a short page need not be the last.
       parameters:
         - $ref: "#/components/parameters/id"
         - {name: after, in: query, description: The seq of the last event that is not wanted., schema: {type: integer, minimum: 0, maximum: 2147483647}}
-        - {name: limit, in: query, description: The size of a JSON page., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+        - {name: limit, in: query, description: The most events on a JSON page., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
         - {name: Last-Event-ID, in: header, description: Takes the place of "after"., schema: {type: string, pattern: "^[0-9]{0,9}$"}}
       responses:
         "200":

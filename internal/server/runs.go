@@ -108,6 +108,19 @@ func (n *node) accept(ctx context.Context, served Spec, req session.Request) (ru
 	return run, err
 }
 
+// findBrief is [session.Host.Find] for those who poll. It does not read the
+// request of a queued run, which holds its attachments.
+func findBrief(ctx context.Context, host *session.Host, id string) (*session.Run, error) {
+	runs, err := host.Runs(ctx, session.RunFilter{ID: id, Limit: 1, OmitRequest: true})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 || id == "" {
+		return host.Find(ctx, id) // for its error
+	}
+	return &runs[0], nil
+}
+
 // await returns a run's result once it has ended, or after wait.
 func (n *node) await(ctx context.Context, run *session.Run, wait time.Duration) (*runView, error) {
 	if wait == 0 || !run.Ended.IsZero() {
@@ -117,7 +130,7 @@ func (n *node) await(ctx context.Context, run *session.Run, wait time.Duration) 
 	defer n.hub.leave(f)
 	timeout := time.After(min(wait, maxWait))
 	for over := false; ; {
-		latest, err := n.host.Find(ctx, run.ID) // also at first: it may have ended before it was followed
+		latest, err := findBrief(ctx, n.host, run.ID) // also at first: it may have ended before it was followed
 		if err != nil {
 			return nil, err
 		} else if over || !latest.Ended.IsZero() {
@@ -168,7 +181,7 @@ func (n *node) getRun(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (n *node) replyRun(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) error {
-	run, err := n.host.Find(r.Context(), r.PathValue("id"))
+	run, err := findBrief(r.Context(), n.host, r.PathValue("id"))
 	if err != nil {
 		return err
 	}

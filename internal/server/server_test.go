@@ -39,6 +39,7 @@ func TestServer(t *testing.T) {
 		"exported files are served":              filesAreServed,
 		"a stream resumes from every event":      streamResumes,
 		"a reader that stalls holds nobody up":   stalledReader,
+		"a large event is a page by itself":      largeEventsArePaged,
 		"a webhook is signed, and sent until ok": webhookIsRetried,
 	})
 }

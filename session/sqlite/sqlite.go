@@ -30,7 +30,10 @@ const (
 )
 
 // store is embedded under this name so that the field is not exported.
-type store = session.Store
+type store interface {
+	session.Store
+	session.EventSelector
+}
 
 // A Store is a [session.Store] in a SQLite file.
 type Store struct {

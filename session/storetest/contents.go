@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -22,6 +23,43 @@ func (s suite) events() {
 		got, err := s.store.Events(s.Context(), "r", page.after, page.limit)
 		s.check(err)
 		s.equal(fmt.Sprintf("the page %+v", page), got, all[page.after:page.end])
+	}
+}
+
+func (s suite) selectedEvents() {
+	selector, ok := s.store.(session.EventSelector)
+	if !ok {
+		s.Skip("the store is no session.EventSelector, which is optional")
+	}
+	s.complete(opening("other", "other", nil), head("other", 1, "other"))
+	s.begin(opening("r", "s", nil))
+	all := records(1, 5)
+	for i, size := range []int{10, 100, 10, 10, 10} {
+		all[i].Data = bytes.Repeat([]byte("é"), size/2)
+	}
+	all[0].Type = "steered"
+	all[3].Type = "steered"
+	s.write(session.Commit{Run: "r", Fence: 1, Events: all})
+	for _, test := range []struct {
+		filter session.EventFilter
+		want   []int
+	}{
+		{session.EventFilter{}, []int{1, 2, 3, 4, 5}},
+		{session.EventFilter{MaxBytes: 109}, []int{1}},
+		{session.EventFilter{MaxBytes: 110}, []int{1, 2}},
+		{session.EventFilter{After: 1, MaxBytes: 50}, []int{2}},
+		{session.EventFilter{After: 2, MaxBytes: 50, Limit: 2}, []int{3, 4}},
+		{session.EventFilter{After: 5, MaxBytes: 50}, nil},
+		{session.EventFilter{Type: "steered", MaxBytes: 20}, []int{1, 4}},
+		{session.EventFilter{Type: "steered", After: 1, Limit: 1}, []int{4}},
+	} {
+		var want []session.Record
+		for _, seq := range test.want {
+			want = append(want, all[seq-1])
+		}
+		got, err := selector.SelectEvents(s.Context(), "r", test.filter)
+		s.check(err)
+		s.equal(fmt.Sprintf("the events of %+v", test.filter), got, want)
 	}
 }
 

@@ -30,6 +30,7 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 		{"a run with no events can be removed", suite.discarding},
 		{"signals reach the owner", suite.signals},
 		{"events are paged", suite.events},
+		{"events are selected by type and size", suite.selectedEvents},
 		{"files are kept", suite.files},
 		{"parts replace those that follow", suite.parts},
 		{"runs are filtered and paged", suite.listing},

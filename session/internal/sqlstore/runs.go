@@ -20,7 +20,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 	q.where(f.Due, "announce > 0 AND ended > 0 AND announce <= "+s.Now)
 	q.where(f.Before > 0, "number < ?", f.Before)
 	request := "NULL" // it can be large
-	if f.ID != "" {
+	if f.ID != "" && !f.OmitRequest {
 		request = "request"
 	}
 	selection := `
@@ -46,23 +46,67 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 }
 
 // Events implements session.Store.
-func (s *Store) Events(ctx context.Context, run string, after, limit int) (records []session.Record, err error) {
-	var q query
-	q.where(true, "run = (SELECT number FROM runs WHERE id = ?) AND seq > ?", run, after)
-	err = s.DB.Read(ctx, func(tx Tx) error {
-		return q.run(tx, `SELECT seq, time, type, path, data FROM events`, "seq", limit, func(row Row) error {
-			var r session.Record
-			var at int64
-			var path []byte
-			err := row.Scan(&r.Seq, &at, (*string)(&r.Type), &path, &r.Data)
-			if r.Time = timeOf(at); err == nil && len(path) > 0 {
-				err = json.Unmarshal(path, &r.Path)
+func (s *Store) Events(ctx context.Context, run string, after, limit int) ([]session.Record, error) {
+	return s.SelectEvents(ctx, run, session.EventFilter{After: after, Limit: limit})
+}
+
+// SelectEvents implements session.EventSelector.
+func (s *Store) SelectEvents(ctx context.Context, run string, f session.EventFilter) ([]session.Record, error) {
+	var records []session.Record
+	err := s.DB.Read(ctx, func(tx Tx) error {
+		limit := f.Limit
+		if f.MaxBytes > 0 {
+			count, err := countFitting(tx, run, f)
+			if err != nil || count == 0 {
+				return err
 			}
-			records = append(records, r)
+			limit = count
+		}
+		return eventQuery(run, f).run(tx, `SELECT seq, time, type, path, data FROM events`, "seq", limit, func(row Row) error {
+			record, err := scanEvent(row)
+			records = append(records, record)
 			return err
 		})
 	})
 	return records, err
+}
+
+func eventQuery(run string, f session.EventFilter) *query {
+	q := new(query)
+	q.where(true, "run = (SELECT number FROM runs WHERE id = ?) AND seq > ?", run, f.After)
+	q.where(f.Type != "", "type = ?", string(f.Type))
+	return q
+}
+
+// countFitting returns how many of the selected events f.MaxBytes has room for.
+// Both databases know the length of a value without reading it.
+func countFitting(tx Tx, run string, f session.EventFilter) (int, error) {
+	var count int
+	var total int64
+	err := eventQuery(run, f).run(tx, `SELECT length(data) FROM events`, "seq", f.Limit, func(row Row) error {
+		var size int64
+		if err := row.Scan(&size); err != nil {
+			return err
+		}
+		total += size
+		if count == 0 || total <= int64(f.MaxBytes) {
+			count++
+		}
+		return nil
+	})
+	return count, err
+}
+
+func scanEvent(row Row) (session.Record, error) {
+	var record session.Record
+	var at int64
+	var path []byte
+	err := row.Scan(&record.Seq, &at, (*string)(&record.Type), &path, &record.Data)
+	record.Time = timeOf(at)
+	if err == nil && len(path) > 0 {
+		err = json.Unmarshal(path, &record.Path)
+	}
+	return record, err
 }
 
 // File implements session.Store.

@@ -12,7 +12,9 @@ import (
 
 func decodeHead(head *Head) (*snapshot.Snapshot, error) {
 	if len(head.State) == 0 {
-		return nil, runner.Errorf(runner.CodeInvalidRequest, "the session %q was %w: it has been pruned, and its name is not used again", head.Session, ErrNotFound)
+		err := runner.Errorf(runner.CodeInvalidRequest, "the session %q was %w: it has been pruned, and its name is not used again", head.Session, ErrNotFound)
+		err.Reason = ReasonPruned
+		return nil, err
 	}
 	s := new(snapshot.Snapshot)
 	err := decode(head.State, s)

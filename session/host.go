@@ -75,6 +75,7 @@ const (
 	ReasonStale       = "stale"       // the snapshot is not the session's latest, as stored
 	ReasonKeyReused   = "key_reused"  // a conflict: the key was used for another request
 	ReasonInterrupted = "interrupted" // the session has a run to recover first, by a bare resume
+	ReasonPruned      = "pruned"      // the session was pruned
 )
 
 // Run makes one run, with the results of [runner.Run].

@@ -1,12 +1,15 @@
 package snapshot
 
 import (
+	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -15,21 +18,64 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// MaxSize is the size in bytes of the largest snapshot that can be read.
+// MaxSize is the size in bytes of the largest snapshot that can be read or written.
 const MaxSize = 512 << 20
+
+// ErrTooLarge is wrapped by the error of [Snapshot.Marshal] for a snapshot past [MaxSize].
+var ErrTooLarge = fmt.Errorf("the snapshot is larger than %d MiB", MaxSize>>20)
 
 const maxAgentDepth = 5
 
-// Marshal returns s as one line of JSON.
-func (s *Snapshot) Marshal() ([]byte, error) {
+// Marshal returns s as one line of JSON. It refuses a snapshot that would be too
+// large for [Parse] to read back.
+func (s *Snapshot) Marshal() ([]byte, error) { return s.marshal(MaxSize) }
+
+func (s *Snapshot) marshal(limit int) ([]byte, error) {
+	if s.leastSize() > int64(limit) {
+		return nil, tooLarge()
+	}
 	data, err := schema.Encode(s)
-	return append(data, '\n'), err
+	if err != nil {
+		return nil, err
+	}
+	// The encoder copies raw JSON, such as a layer's state, without checking its bytes.
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	data = append(data, '\n')
+	if len(data) > limit {
+		return nil, tooLarge()
+	}
+	return data, nil
+}
+
+func tooLarge() error {
+	return fmt.Errorf("%w and could not be read back; keep this session in a store, or start a new one with fewer or smaller attachments", ErrTooLarge)
+}
+
+// leastSize returns a lower bound on the size of the JSON, so that most
+// snapshots that are too large are refused without being encoded.
+func (s *Snapshot) leastSize() int64 {
+	var size int64
+	if s == nil {
+		return 0
+	}
+	for _, m := range s.Messages {
+		if m == nil {
+			continue
+		}
+		size += int64(len(m.Text))
+		for _, a := range m.Attachments {
+			size += int64(base64.StdEncoding.EncodedLen(len(a.Data)))
+		}
+	}
+	return size
 }
 
 // Parse reads a snapshot and checks that it is whole.
 func Parse(data []byte) (*Snapshot, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the snapshot is larger than %d MiB", MaxSize>>20)
+		return nil, ErrTooLarge
 	}
 	source, err := text.Decode(data)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 )
 
 // runFlags are the flags that run and resume share.
@@ -93,7 +94,13 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 func (f *runFlags) finishBadly(view *view, result *runner.Result, path string, err *runner.Error) error {
 	_ = view.finish(result, f.resumeWords(path)) // its exit code gives way to this failure's
 	terminal.Line(view.notes, terminal.Failure, "compose: %s: %v", err.Code, err)
-	if err.Code == runner.CodeStoreError && !f.store.none() {
+	tooLarge := errors.Is(err, snapshot.ErrTooLarge)
+	switch {
+	case tooLarge && f.store.none():
+		terminal.Line(view.notes, terminal.Plain, "The file has the session as it was before this run. Going on from it may repeat this run's calls.")
+	case tooLarge:
+		terminal.Line(view.notes, terminal.Plain, "The store has the session. In place of --snapshot, go on with:\n  %s", terminal.Command("--session", result.Session))
+	case err.Code == runner.CodeStoreError && !f.store.none():
 		terminal.Line(view.notes, terminal.Plain, "To write it:\n  %s", terminal.Command(f.resumeWords(path)...))
 	}
 	return exitFailed

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/internal/snapfile"
+	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/session"
 )
 
@@ -21,8 +22,13 @@ func exportCommand() *cobra.Command {
 		saved, err := host.Snapshot(cmd.Context(), args[0])
 		if err != nil {
 			return err
-		} else if out == "" {
-			return printJSON(cmd.OutOrStdout(), saved)
+		}
+		if out == "" {
+			data, err := saved.Marshal()
+			if err != nil {
+				return err
+			}
+			return terminal.Print(cmd.OutOrStdout(), string(data))
 		}
 		file, err := snapfile.Open(out)
 		if err != nil {

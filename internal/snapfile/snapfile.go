@@ -66,7 +66,7 @@ func Read(path string) (*snapshot.Snapshot, error) {
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a file", path)
 	case info.Size() > snapshot.MaxSize:
-		return nil, fmt.Errorf("%s: the snapshot is larger than %d MiB", path, snapshot.MaxSize>>20)
+		return nil, fmt.Errorf("%s: %w", path, snapshot.ErrTooLarge)
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -79,11 +79,12 @@ func Read(path string) (*snapshot.Snapshot, error) {
 	return s, nil
 }
 
-// Write replaces the file atomically, with mode 0600.
+// Write replaces the file atomically, with mode 0600. A snapshot that is too
+// large to be read back is refused, and the file stays as it was.
 func (f *File) Write(s *snapshot.Snapshot) error {
 	data, err := s.Marshal()
 	if err != nil {
-		return err
+		return fmt.Errorf("%s was left as it was: %w", f.path, err)
 	}
 	return atomicfile.Write(f.path, data)
 }

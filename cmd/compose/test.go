@@ -21,6 +21,7 @@ import (
 type testFlags struct {
 	model        modelFlag
 	live, record bool
+	failStale    bool
 	only, junit  string
 }
 
@@ -35,7 +36,7 @@ Tests are offline: the model's answers come from a script or a recording, and a
 tool with side effects needs a stub. It exits 1 if a case fails.`,
 		Example: `  compose test
   compose test support.yaml --record
-  compose test --junit report.xml`,
+  compose test --fail-stale --junit report.xml`,
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -47,6 +48,7 @@ tool with side effects needs a stub. It exits 1 if a case fails.`,
 	f.model.register(cmd)
 	cmd.Flags().BoolVar(&f.live, "live", false, "ask the real model in every case; stubs still apply")
 	cmd.Flags().BoolVar(&f.record, "record", false, "ask the real model in the cases that have no script, and keep its turns for replay")
+	cmd.Flags().BoolVar(&f.failStale, "fail-stale", false, "fail a case whose recording was made before the spec changed")
 	cmd.Flags().StringVar(&f.only, "run", "", "only the cases whose names match this `REGEXP`")
 	cmd.Flags().StringVar(&f.junit, "junit", "", "also write the outcomes to `FILE`, as JUnit XML")
 	cmd.MarkFlagsMutuallyExclusive("live", "record")
@@ -74,6 +76,9 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 			outcome, err := suite.Run(cmd.Context(), i)
 			if err != nil {
 				return err
+			}
+			if f.failStale && outcome.Stale && len(outcome.Failures) == 0 {
+				outcome.Failures = []string{"the recording is stale; renew it with --record"}
 			}
 			outcomes = append(outcomes, outcome)
 			showOutcome(cmd.OutOrStdout(), outcome)

@@ -28,7 +28,11 @@ type junitCounts struct {
 }
 
 func (c *junitCounts) add(o Outcome) {
-	c.Tests, c.Failures, c.took = c.Tests+1, c.Failures+min(len(o.Failures), 1), c.took+o.Took
+	c.Tests++
+	if len(o.Failures) > 0 {
+		c.Failures++
+	}
+	c.took += o.Took
 	c.Time = seconds(c.took)
 }
 
@@ -41,12 +45,24 @@ type junitSuite struct {
 }
 
 type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	File    string        `xml:"file,attr"`
-	Line    int           `xml:"line,attr"`
-	Time    string        `xml:"time,attr"`
-	Failure *junitFailure `xml:"failure"`
+	Name  string `xml:"name,attr"`
+	Class string `xml:"classname,attr"`
+	File  string `xml:"file,attr"`
+	Line  int    `xml:"line,attr"`
+	Time  string `xml:"time,attr"`
+
+	Properties *junitProperties `xml:"properties"`
+	Failure    *junitFailure    `xml:"failure"`
+	Output     string           `xml:"system-out,omitempty"`
+}
+
+type junitProperties struct {
+	List []junitProperty `xml:"property"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
 }
 
 type junitFailure struct {
@@ -71,6 +87,10 @@ func JUnit(outcomes []Outcome) ([]byte, error) {
 		c := junitCase{Name: o.Name, Class: class, File: o.At.File, Line: o.At.Line, Time: seconds(o.Took)}
 		if len(o.Failures) > 0 {
 			c.Failure = &junitFailure{text.Line(o.Failures[0], 200), o.Details()}
+		}
+		if o.Stale { // some CI systems show a case's properties, and others only its output
+			c.Properties = &junitProperties{[]junitProperty{{Name: "stale", Value: "true"}}}
+			c.Output = "The recording is stale."
 		}
 		suite.Cases = append(suite.Cases, c)
 		suite.add(o)

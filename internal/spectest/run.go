@@ -27,6 +27,7 @@ type Outcome struct {
 	Failures []string // none if it passed
 	Trail    []string // the calls, a line each
 	Note     string
+	Stale    bool // its recording was made for another spec or request
 	Usage    llm.Usage
 	Took     time.Duration
 }
@@ -51,6 +52,8 @@ type script struct {
 	call, of string
 	turns    []model.Turn
 }
+
+var errOtherRequest = errors.New("the recording is of another prompt, inputs or attachments; renew it with --record")
 
 // A setupError ends a case that its file does not provide for.
 type setupError struct{ error }
@@ -80,7 +83,10 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 		outcome.Failures[i] = secret.Set(s.Plan.Secrets).Redact(failure)
 	}
 	switch {
+	case errors.Is(err, errOtherRequest):
+		outcome.Stale = true
 	case t.played != nil && t.played.Spec != s.specDigest():
+		outcome.Stale = true
 		outcome.Note = "the spec has changed since this was recorded"
 	case s.mode == Record && !t.offline && err == nil && !t.seen.modelFailed:
 		outcome.Note = "recorded"
@@ -134,7 +140,7 @@ func (t *trial) mainModel() (llm.Model, error) {
 	case t.Script != nil:
 		return t.handOut("", "the script", t.Script), nil
 	case recorded != nil && recorded.Request != t.suite.requestDigest(t.Case):
-		return nil, errors.New("the recording is of another prompt, inputs or attachments; renew it with --record")
+		return nil, errOtherRequest
 	case recorded != nil:
 		t.played = recorded
 		return t.handOut("", "the recording", recorded.Script), nil

@@ -48,6 +48,8 @@ type Layer struct {
 	Value any
 	// Digest changes when the config, or a file that it names, does.
 	Digest string
+	// Variables are the [spec.Source.Variables] of its config, which Digest does not cover.
+	Variables []string
 
 	declared *spec.Layer
 }

@@ -234,6 +234,7 @@ func (r *resolver) build(l *Layer) {
 		source.Errorf(nil, "%v", err)
 		return
 	}
+	l.Variables = source.Variables(nil)
 	sum := sha256.Sum256([]byte(l.Digest + source.Digest(nil)))
 	l.Value, l.Digest = value, hex.EncodeToString(sum[:12])
 }

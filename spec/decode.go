@@ -29,6 +29,8 @@ type decoder struct {
 	places map[any]place   // by pointer to the value that was filled
 	unset  map[string]bool // the paths that rest on an unset variable
 	broken bool            // some value is missing or unusable
+
+	variables map[*yamltree.Node][]usedVariable // by the value that they stand in
 }
 
 func newDecoder(f *findings, o *options, inputs map[string]Schema) *decoder {

@@ -43,10 +43,16 @@ func (d *decoder) noteSecret(rule, before, after string, found secretValue) {
 	}
 }
 
+// placeInURL says in which part of a URL a variable between two texts stands.
+func placeInURL(before, after string) (inQuery, inCredentials bool) {
+	inQuery = strings.Contains(before, "?")
+	inCredentials = beforeCredentials.MatchString(before) && afterCredentials.MatchString(after)
+	return inQuery, inCredentials
+}
+
 // secretsInURL returns the parts of a value that are a URL's credentials or in its query.
 func secretsInURL(before, after, value string) []string {
-	inQuery := strings.Contains(before, "?")
-	inCredentials := beforeCredentials.MatchString(before) && afterCredentials.MatchString(after)
+	inQuery, inCredentials := placeInURL(before, after)
 	var parts []string
 	if inQuery || inCredentials {
 		parts = append(parts, value)

@@ -34,6 +34,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 			value := d.variable(p, ref.Name)
 			name, _, _ := strings.Cut(ref.Name, ":-")
 			d.noteSecret(r.secret, source[:span[0]], source[done:], secretValue{variable: name, value: value})
+			d.noteVariable(p, r.secret, source[:span[0]], source[done:], usedVariable{name: name, value: value})
 			match = strings.ReplaceAll(value, "$", dollar)
 		case ok:
 			d.checkRef(p, ref, r)

@@ -1,0 +1,45 @@
+package spec_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/compose/compose/internal/rig"
+)
+
+func TestVariablesLeaveOutWhatStandsWhereSecretsGo(t *testing.T) {
+	t.Setenv("A", "a")
+	t.Setenv("URL", "https://ann:p@ss@host/path?key=1&b=2")
+	for name, test := range map[string]struct {
+		notSecret, http string
+		want            []string
+	}{
+		"a path":           {"[]", `{url: "https://host/${env.A}"}`, []string{"A=a"}},
+		"a body":           {"[]", `{url: "https://host", body: {list: ["${env.A}", "${env.A}"]}}`, []string{"A=a"}},
+		"a password":       {"[]", `{url: "https://ann:${env.A}@host"}`, []string{"A="}},
+		"a query":          {"[]", `{url: "https://host?key=${env.A}"}`, []string{"A="}},
+		"a header":         {"[]", `{url: "https://host", headers: {Key: "${env.A}"}}`, []string{"A="}},
+		"a whole URL":      {"[]", `{url: "${env.URL}"}`, []string{"URL=https://host/path?key=&b="}},
+		"under not_secret": {"[A]", `{url: "https://host", headers: {Key: "${env.A}"}}`, []string{"A=a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			notSecret := "not_secret: " + test.notSecret + "\n"
+			layers := "layers:" + rig.Model + "- {type: tools, config: {tools: [{name: t, http: " + test.http + "}]}}"
+			rig.Equal(t, rig.Plan(t, notSecret+layers).Layer("tools").Variables, test.want)
+
+			caller := rig.Plan(t, notSecret+"layers:"+rig.Model+"- {type: agent, config: {spec: a.yaml}}\n-- a.yaml --\n"+layers)
+			rig.Equal(t, caller.Children()[0].Layer("tools").Variables, test.want)
+		})
+	}
+}
+
+func TestAPathInAVariableCountsFromTheOutermostSpec(t *testing.T) {
+	path := rig.Files{
+		"main.yaml":  "layers:" + rig.Model + "- {type: agent, config: {spec: sub/a.yaml}}",
+		"sub/a.yaml": "layers:" + rig.Model + `- {type: context, config: {values: {a: "${env.BELOW}", b: "${env.OUTSIDE}"}}}`,
+	}.Write(t)
+	outside := t.TempDir()
+	t.Setenv("BELOW", filepath.Join(filepath.Dir(path), "data"))
+	t.Setenv("OUTSIDE", outside)
+	rig.Equal(t, rig.Load(t, path).Children()[0].Layer("context").Variables, []string{"BELOW=./data", "OUTSIDE=" + outside})
+}

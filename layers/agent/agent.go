@@ -41,17 +41,26 @@ const parameters = `{"type":"object","required":["task"],"properties":{"task":{"
 type layer struct {
 	spec  string
 	tools []*runner.Tool // one, or none if the spec cannot be read
+
+	// For the tool's target.
+	portableSpec string
+	summary      summary
+	inputs       []string // the names of the sub-agent's
 }
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{spec: config.Spec}
 	if child := b.Plan(&config.Spec); child != nil {
+		l.portableSpec = b.Portable(config.Spec)
+		l.summary = summarize(child)
+		l.inputs = child.Inputs.Names()
 		l.tools = []*runner.Tool{{
 			Name:        b.Name,
 			Description: cmp.Or(config.Description, child.Spec.Description, "Hand a task to the agent "+b.Name+"."),
 			Parameters:  json.RawMessage(parameters),
 			Prepare:     refuseBlank,
 			Agent:       child,
+			Target:      l.target,
 			At:          b.At(&config.Spec),
 		}}
 	}

@@ -64,7 +64,14 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 			}, (*instance).export),
 		)
 	}
+	for _, tool := range l.tools {
+		tool.Target = target
+	}
 	return l, nil
+}
+
+func target(call *runner.Call) runner.Target {
+	return call.Layer.Value.(*instance).workspace.Target()
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }

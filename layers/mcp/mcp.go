@@ -19,6 +19,7 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/argv"
 	"github.com/compose/compose/layers/internal/endpoint"
+	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/spec"
 )
@@ -53,8 +54,11 @@ type layer struct {
 	peers   []*layer // all the plan's layers of this type
 	pool    pool
 
-	line *argv.Line // with dir, for a command
-	dir  string
+	// For a command. The last two are for the tools' targets.
+	line        *argv.Line
+	dir         string
+	portableDir string
+	envDetails  []string
 
 	endpoint  *endpoint.Endpoint // with transport, for a URL
 	transport *http.Transport
@@ -69,7 +73,10 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		b.Errorf(&config.URL, `give either "command" or "url"`) // not reported if the URL is an unset variable
 		l.endpoint = new(endpoint.Endpoint)
 	case config.Command != nil:
-		l.line, l.dir = argv.New(b, &config.Command), b.Path(".")
+		l.line = argv.New(b, &config.Command)
+		l.dir = b.Path(".")
+		l.portableDir = b.Portable(".")
+		l.envDetails = target.Fields(b, &config.Env)
 		for i, word := range config.Command {
 			l.context.Check(b, &config.Command[i], word.Refs())
 		}

@@ -14,15 +14,15 @@ type pool struct {
 	maxIdle int
 
 	mu      sync.Mutex
-	servers map[string]*server // by their target's key
+	servers map[string]*server // by their location's key
 	users   map[*server]int
 	idle    []*server // oldest first
 	closed  bool
 	closing sync.WaitGroup
 }
 
-// take returns the server for a target, which must be released. It does not start it.
-func (p *pool) take(l *layer, to target) (*server, error) {
+// take returns the server for a location, which must be released. It does not start it.
+func (p *pool) take(l *layer, to location) (*server, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -32,7 +32,7 @@ func (p *pool) take(l *layer, to target) (*server, error) {
 	}
 	s := p.servers[to.key()]
 	if s == nil {
-		s = &server{layer: l, target: to}
+		s = &server{layer: l, location: to}
 		p.servers[to.key()] = s
 	}
 	p.users[s]++
@@ -48,7 +48,7 @@ func (p *pool) release(s *server) {
 	}
 	delete(p.users, s)
 	if p.idle = append(p.idle, s); len(p.idle) > p.maxIdle {
-		delete(p.servers, p.idle[0].target.key())
+		delete(p.servers, p.idle[0].location.key())
 		p.closing.Go(p.idle[0].close)
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}

@@ -11,20 +11,20 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A target is where a server is: a program to run, or an address.
-type target interface {
-	// key is the same for targets that can share a connection.
+// A location is where a server is: a program to run, or an address.
+type location interface {
+	// key is the same for locations that can share a connection.
 	key() string
 	// open makes a connection that outlasts ctx.
 	open(ctx context.Context) (sdk.Connection, error)
 }
 
-// A server is a target with its session, which is made anew when it has ended.
+// A server is a location with its session, which is made anew when it has ended.
 type server struct {
-	layer   *layer
-	target  target
-	catalog atomic.Pointer[catalog] // the latest
-	pages   sync.Map                // of its list, by cursor, for when the SDK answers from its cache
+	layer    *layer
+	location location
+	catalog  atomic.Pointer[catalog] // the latest
+	pages    sync.Map                // of its list, by cursor, for when the SDK answers from its cache
 
 	mu     sync.Mutex
 	start  *start // the latest
@@ -74,7 +74,7 @@ func (s *server) begin() *start {
 	go func() {
 		defer close(attempt.done)
 		defer cancel()
-		if attempt.session, attempt.err = connect(ctx, s.target); attempt.err != nil {
+		if attempt.session, attempt.err = connect(ctx, s.location); attempt.err != nil {
 			attempt.err = fmt.Errorf("the MCP server did not start: %w", attempt.err)
 		}
 	}()

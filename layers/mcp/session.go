@@ -26,7 +26,7 @@ type session struct {
 	ended  atomic.Bool
 }
 
-func connect(ctx context.Context, to target) (*session, error) {
+func connect(ctx context.Context, to location) (*session, error) {
 	s, refused, err := shakeHands(ctx, to, handshakeVersion)
 	if refused {
 		if later, _, laterErr := shakeHands(ctx, to, ""); laterErr == nil {
@@ -36,7 +36,7 @@ func connect(ctx context.Context, to target) (*session, error) {
 	return s, err
 }
 
-func shakeHands(ctx context.Context, to target, version string) (s *session, refused bool, err error) {
+func shakeHands(ctx context.Context, to location, version string) (s *session, refused bool, err error) {
 	conn, err := to.open(ctx)
 	if err != nil {
 		return nil, false, err

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"os/exec"
 	"regexp"
+	"slices"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 )
@@ -38,6 +40,7 @@ type layer struct {
 	secrets  []string // their names
 	patterns []*regexp.Regexp
 	tools    []*runner.Tool
+	details  []string // of the tools' target
 }
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
@@ -74,7 +77,18 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		}
 	}
 	l.tools = tools(workspace.Of(b).Describe())
+	l.details = append(target.Fields(b, &config.Env), slices.Sorted(slices.Values(config.Secrets))...)
+	for _, tool := range l.tools {
+		tool.Target = l.target
+	}
 	return l, nil
+}
+
+// target covers the workspace, and the variables that scripts get.
+func (l *layer) target(call *runner.Call) runner.Target {
+	to := call.Layer.Value.(*instance).workspace.Target()
+	to.Details = append(to.Details, l.details...)
+	return to
 }
 
 // findShell prefers the system's own, which the sandbox is sure to show.

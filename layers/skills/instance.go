@@ -74,6 +74,15 @@ func (i *instance) expose(s *skill) string {
 	return fmt.Sprintf("\n\nThis skill's own paths start at the read-only folder %s, which holds:\n%s", s.dir, strings.Join(files, "\n"))
 }
 
+// Mounts puts the skills' folders in the target of the workspace's tools, which
+// can read and run the files of an active skill.
+func (i *instance) Mounts(in any) []string {
+	if in != any(i.workspace) {
+		return nil
+	}
+	return i.paths
+}
+
 func (i *instance) Instructions(map[string]any) runner.Instructions {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -37,6 +37,7 @@ func Type() compositor.Type {
 type layer struct {
 	skills  map[string]*skill
 	names   []string // in order
+	paths   []string // of the config, as targets name them
 	catalog string
 	tools   []*runner.Tool
 }
@@ -48,6 +49,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	}
 	for i := range config.Paths {
 		l.load(b, &config.Paths[i])
+		l.paths = append(l.paths, b.Portable(config.Paths[i]))
 	}
 	l.names = slices.Sorted(maps.Keys(l.skills))
 	var catalog strings.Builder
@@ -58,7 +60,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	l.catalog = catalog.String()
 	l.tools = []*runner.Tool{typedtool.New(&runner.Tool{
 		Name: toolName, Description: "Load the instructions of one of the skills that the system prompt lists.",
-		Idempotent: true, ReadOnly: true,
+		Idempotent: true, ReadOnly: true, Target: l.target,
 	}, (*instance).activate)}
 	return l, nil
 }
@@ -89,6 +91,11 @@ func (l *layer) load(b *compositor.Build, path *string) {
 		b.Protect(file)
 		b.Cover(s.name + s.description + s.body)
 	}
+}
+
+// target covers where the skills come from, and all that they say.
+func (l *layer) target(call *runner.Call) runner.Target {
+	return runner.Target{Shown: "the skills in " + strings.Join(l.paths, ", "), Details: []string{call.Layer.Layer.Digest}}
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }

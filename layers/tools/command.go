@@ -28,6 +28,8 @@ type command struct {
 	line  *argv.Line
 	env   map[string]spec.Template
 	dir   string
+	// portableDir is dir as a target names it.
+	portableDir string
 	// files are the line's, if it runs in a workspace and so cannot find them by their names.
 	files map[int]string
 }
@@ -41,7 +43,7 @@ func workspaceSlot() compositor.Slot {
 }
 
 func (l *layer) command(b *compositor.Build, config *Tool) *command {
-	c := &command{layer: l, env: config.Env, dir: b.Path("."), line: argv.New(b, &config.Command)}
+	c := &command{layer: l, env: config.Env, dir: b.Path("."), portableDir: b.Portable("."), line: argv.New(b, &config.Command)}
 	if bound := workspace.Of(b); bound != nil {
 		c.files = c.line.Files
 		if err := bound.CheckSandbox(); err != nil {

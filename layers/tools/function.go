@@ -64,7 +64,9 @@ func (l *layer) bindFunction(b *compositor.Build, config *Tool, tool *runner.Too
 		b.Errorf(&config.Func, "unknown function %q%s", config.Func, hint)
 		return false
 	}
-	tool.Run, tool.Description = f.run, cmp.Or(tool.Description, f.description)
+	tool.Run = f.run
+	tool.Target = l.targetOf(b, config, f.destination)
+	tool.Description = cmp.Or(tool.Description, f.description)
 	if tool.Parameters == nil {
 		// They are part of the tool's definition, though the spec does not show them.
 		tool.Parameters, tool.Digest = json.RawMessage(f.parameters), fmt.Sprintf("%s%08x", tool.Digest, crc32.ChecksumIEEE(f.parameters))

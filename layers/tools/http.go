@@ -73,7 +73,9 @@ func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
 	transport.DisableKeepAlives = !config.Idempotent
 	r.client = endpoint.Client(transport)
 	l.clients = append(l.clients, r.client)
-	tool.Run, tool.Timeout = r.run, cmp.Or(tool.Timeout, httpTimeout)
+	tool.Run = r.run
+	tool.Target = l.targetOf(b, config, r.destination)
+	tool.Timeout = cmp.Or(tool.Timeout, httpTimeout)
 	if host := r.endpoint.Host; host != "" && !slices.Contains(l.explained.Hosts, host) {
 		l.explained.Hosts = append(l.explained.Hosts, host)
 	}

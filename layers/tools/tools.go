@@ -89,7 +89,9 @@ func (l *layer) add(b *compositor.Build, config *Tool) {
 		b.Errorf(config, `a tool has exactly one of "command", "http", "func" and "deferred: true"`)
 		return
 	case config.Command != nil:
-		tool.Run = l.command(b, config).run
+		c := l.command(b, config)
+		tool.Run = c.run
+		tool.Target = l.targetOf(b, config, c.destination)
 	case config.HTTP != nil:
 		l.bindHTTP(b, config, tool)
 	case config.Func != "":

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/sandbox"
 )
 
@@ -25,6 +26,10 @@ type Workspace struct {
 	path    []string
 	lock    *flock.Flock
 	sandbox *sandbox.Sandbox // nil if it is off
+
+	layers *compositor.Composition // of its run
+	lender *Workspace              // whose folder a sub-agent works in, or nil
+	key    string                  // of a shared folder, with the session's inputs
 
 	mu    sync.Mutex
 	paths sandbox.Paths

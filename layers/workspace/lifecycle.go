@@ -70,7 +70,7 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 		return nil, err
 	}
 	o := ownerOf(entry.Session, entry.SessionUID)
-	w := &Workspace{layer: l, storage: s, session: s.path(o.folder()), path: entry.Path}
+	w := &Workspace{layer: l, storage: s, session: s.path(o.folder()), path: entry.Path, layers: entry.Entered}
 	w.paths = sandbox.Paths{
 		Dir: l.config.Root, Readable: slices.Clone(l.config.Readable),
 		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Dir(string(s))},
@@ -80,6 +80,7 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 	}
 	if entry.Parent != nil {
 		if lender, ok := entry.Parent.Dep("workspace").(*Workspace); ok {
+			w.lender = lender
 			lent := lender.described()
 			w.paths.Dir, w.paths.Protected = lent.Dir, lent.Protected
 			w.Expose(lent.Readable...)
@@ -113,19 +114,23 @@ func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry, o owner) 
 	if err := entry.State.Decode(&was); err != nil {
 		return err
 	}
-	config, forked := w.layer.config, false
-	switch key := config.Key.Expand(func(ref spec.Ref) any { return ref.In(entry.Inputs) }); {
-	case config.Key != "" && strings.TrimSpace(key) == "":
+	config := w.layer.config
+	w.key = config.Key.Expand(func(ref spec.Ref) any { return ref.In(entry.Inputs) })
+	forked := false
+	switch {
+	case config.Key != "" && strings.TrimSpace(w.key) == "":
 		return fmt.Errorf("the key %q is blank with these inputs", config.Key)
 	case config.Key != "":
-		w.folder = "shared/" + hash(key)
+		w.folder = "shared/" + hash(w.key)
 	case strings.HasPrefix(was.Folder, o.privatePrefix()):
 		w.folder = was.Folder
 	default:
-		w.folder, forked = o.newPrivate(), was.Used
+		w.folder = o.newPrivate()
+		forked = was.Used
 	}
 	w.paths.Dir = w.storage.files(w.folder)
-	if w.lock, err = w.storage.hold(ctx, w.folder, config.MaxPrivate); err != nil || !forked {
+	w.lock, err = w.storage.hold(ctx, w.folder, config.MaxPrivate)
+	if err != nil || !forked {
 		return err
 	}
 	if err := sandbox.Copy(w.paths.Dir, w.storage.files(was.Folder)); err != nil {

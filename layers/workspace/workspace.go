@@ -39,7 +39,13 @@ func Slot() compositor.Slot {
 }
 
 // A Layer is a workspace layer's value.
-type Layer struct{ config Config }
+type Layer struct {
+	config Config // with absolute paths
+
+	// The same paths as targets name them.
+	portableRoot     string
+	portableReadable []string
+}
 
 // Of returns the layer that is bound to a [Slot], or nil.
 func Of(b *compositor.Build) *Layer {
@@ -48,7 +54,9 @@ func Of(b *compositor.Build) *Layer {
 }
 
 func build(b *compositor.Build, config *Config) (*Layer, error) {
+	l := new(Layer)
 	if config.Root != "" {
+		l.portableRoot = b.Portable(config.Root)
 		config.Root = b.Path(config.Root)
 		switch info, err := os.Stat(config.Root); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -64,13 +72,15 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 		}
 	}
 	for i := range config.Readable {
+		l.portableReadable = append(l.portableReadable, b.Portable(config.Readable[i]))
 		config.Readable[i] = b.Path(config.Readable[i])
 		if _, err := os.Stat(config.Readable[i]); err != nil {
 			b.Missingf(&config.Readable[i], "cannot read %s: %v", config.Readable[i], errors.Unwrap(err))
 		}
 		refuseTop(b, &config.Readable[i])
 	}
-	return &Layer{*config}, nil
+	l.config = *config
+	return l, nil
 }
 
 func refuseTop(b *compositor.Build, path *string) {

@@ -24,13 +24,14 @@ type Line struct {
 	// Files holds the paths of the files that arguments name, by their index.
 	Files map[int]string
 
-	args []spec.Template
+	args     []spec.Template
+	portable []spec.Template // the whole line, for its target
 }
 
 // New checks a field of a config, and protects the files that it names.
 func New(b *compositor.Build, command *[]spec.Template) *Line {
 	words := *command
-	l := &Line{Written: make([]string, len(words)), Files: map[int]string{}}
+	l := &Line{Written: make([]string, len(words)), Files: map[int]string{}, portable: portable(b, words)}
 	if len(words) == 0 {
 		b.Errorf(command, "a command needs a program")
 		return l

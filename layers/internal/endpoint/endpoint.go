@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/spec"
 )
 
@@ -23,6 +24,7 @@ type Endpoint struct {
 
 	url     spec.Template
 	headers map[string]spec.Template
+	details []string // of its target
 }
 
 var (
@@ -35,6 +37,7 @@ var (
 // New checks two fields of a config.
 func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.Template) *Endpoint {
 	e := &Endpoint{url: spec.Template(strings.TrimSpace(string(*address))), headers: *headers}
+	e.details = target.Fields(b, address, headers)
 	sample, err := url.Parse(e.expand(anyValue))
 	switch {
 	case e.originVaries():

@@ -1,0 +1,55 @@
+package argv
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/target"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// portable returns a command's words with each absolute path below the spec's
+// folder made relative to that folder.
+func portable(b *compositor.Build, words []spec.Template) []spec.Template {
+	words = slices.Clone(words)
+	for i, word := range words {
+		if !filepath.IsAbs(string(word)) {
+			continue
+		}
+		if path := b.Portable(string(word)); !filepath.IsAbs(path) {
+			words[i] = spec.Template("./" + path)
+		}
+	}
+	return words
+}
+
+// Target returns the line as it runs in a session. The credentials of a URL in
+// it are not shown, and its password may change.
+func (l *Line) Target(values target.Values) runner.Target {
+	var shown, details []string
+	for _, template := range l.portable {
+		word := template.Expand(values.Lookup)
+		shown = append(shown, quote(target.WithoutCredentials(word)))
+		details = append(details, target.WithoutPasswords(word))
+	}
+	details = append(details, target.Exact(details[0]))
+	return runner.Target{Shown: strings.Join(shown, " "), Details: details}
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./${}-]+$`)
+
+// quote shows where a word ends, and keeps a script on one line.
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	if !strings.ContainsAny(word, "'\r\n") {
+		return "'" + word + "'"
+	}
+	return strconv.Quote(word)
+}

@@ -1,0 +1,95 @@
+// Package target helps layers to say where their tools' calls go, which is what
+// an approval covers beside the arguments.
+//
+// A target is the same for every call of a tool in one session: it leaves
+// ${args.…} and ${call.…} as they are written. The runner compares the arguments
+// by itself.
+package target
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/spec"
+)
+
+// Fields returns the details of some fields of a config: how each is written,
+// and the values of its variables that are not secrets.
+func Fields(b *compositor.Build, fields ...any) []string {
+	var details []string
+	for _, field := range fields {
+		details = append(details, b.Digest(field))
+		details = append(details, b.Variables(field)...)
+	}
+	return details
+}
+
+// Values holds what references stand for throughout a session.
+type Values struct {
+	Inputs  map[string]any
+	Context map[string]any
+}
+
+// Lookup returns the value of a reference to an input or to the context. Any
+// other reference stands for itself.
+func (v Values) Lookup(ref spec.Ref) any {
+	switch ref.Scope {
+	case "inputs":
+		return ref.In(v.Inputs)
+	case "context":
+		return ref.In(v.Context)
+	}
+	return ref.String()
+}
+
+// Details returns the value of each reference, with its type, in a fixed order.
+func (v Values) Details(refs []spec.Ref) string {
+	values := map[string]any{}
+	for _, ref := range refs {
+		values[ref.String()] = v.Lookup(ref)
+	}
+	return schema.Text(values)
+}
+
+// Exact returns a detail that changes whenever text does. The runner masks known
+// secrets before it compares targets, which would make two addresses look alike
+// if the spec also passes their variable where secrets go.
+func Exact(text string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+}
+
+// Folder names a folder for a person, given its [spec.Source.Portable] path.
+func Folder(path string) string {
+	if path == "." {
+		return "the spec's folder"
+	}
+	return path
+}
+
+var (
+	userinfo = regexp.MustCompile(`://[^/?#\s]*@`)
+	password = regexp.MustCompile(`(://[^/?#\s:]*):[^/?#\s]*@`)
+	query    = regexp.MustCompile(`(://[^?#\s]*)\?[^\s"']*`)
+)
+
+// WithoutCredentials removes the userinfo and the query of each URL in a text.
+func WithoutCredentials(text string) string {
+	text = userinfo.ReplaceAllString(text, "://")
+	return query.ReplaceAllString(text, "$1")
+}
+
+// WithoutPasswords removes the password of each URL in a text.
+func WithoutPasswords(text string) string {
+	return password.ReplaceAllString(text, "$1@")
+}
+
+// A Mounter is a layer's instance that makes files readable in a workspace while
+// a run goes on.
+type Mounter interface {
+	// Mounts returns the portable paths under which it may do so in the given
+	// workspace. They are the same however far the run has come.
+	Mounts(workspace any) []string
+}

@@ -1,0 +1,33 @@
+package mcp
+
+import (
+	"slices"
+
+	"github.com/compose/compose/layers/internal/target"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// targetOf returns the Target of the tool that the server knows by a name.
+func (l *layer) targetOf(name string) func(*runner.Call) runner.Target {
+	return func(call *runner.Call) runner.Target {
+		to := l.serverTarget(target.Values{Context: l.context.Labels(call.Inputs)})
+		to.Shown = "the MCP server " + to.Shown
+		to.Details = append(to.Details, name)
+		return to
+	}
+}
+
+func (l *layer) serverTarget(values target.Values) runner.Target {
+	if l.line == nil {
+		return l.endpoint.Target(values)
+	}
+	var refs []spec.Ref
+	for _, value := range l.config.Env {
+		refs = append(refs, value.Refs()...)
+	}
+	to := l.line.Target(values)
+	to.Shown += " in " + target.Folder(l.portableDir)
+	to.Details = slices.Concat(to.Details, l.envDetails, []string{target.Exact(l.portableDir), values.Details(refs)})
+	return to
+}

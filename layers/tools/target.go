@@ -1,0 +1,58 @@
+package tools
+
+import (
+	"slices"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/target"
+	"github.com/compose/compose/layers/workspace"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// A destination says where the calls of one kind of tool go.
+type destination func(*runner.Call, target.Values) runner.Target
+
+// targetOf returns the Target of a tool that runs: its destination, and the
+// fields that go into each of its calls.
+func (l *layer) targetOf(b *compositor.Build, config *Tool, where destination) func(*runner.Call) runner.Target {
+	details := target.Fields(b, &config.Fixed, &config.Env)
+	refs := spec.RefsIn(config.Fixed)
+	for _, value := range config.Env {
+		refs = append(refs, value.Refs()...)
+	}
+	if h := config.HTTP; h != nil {
+		details = append(details, target.Fields(b, &h.Query, &h.Body)...)
+		refs = slices.Concat(refs, spec.RefsIn(h.Query), spec.RefsIn(h.Body))
+	}
+	return func(call *runner.Call) runner.Target {
+		values := target.Values{Inputs: call.Inputs, Context: l.context.Labels(call.Inputs)}
+		to := where(call, values)
+		to.Details = slices.Concat(to.Details, details, []string{values.Details(refs)})
+		return to
+	}
+}
+
+func (c *command) destination(call *runner.Call, values target.Values) runner.Target {
+	to := c.line.Target(values)
+	to.Details = append(to.Details, target.Exact(c.portableDir))
+	bound, inWorkspace := call.Layer.Dep("workspace").(*workspace.Workspace)
+	if !inWorkspace {
+		to.Shown += " in " + target.Folder(c.portableDir)
+		return to
+	}
+	place := bound.Target()
+	to.Shown += " in " + place.Shown
+	to.Details = append(to.Details, place.Details...)
+	return to
+}
+
+func (r *request) destination(_ *runner.Call, values target.Values) runner.Target {
+	to := r.endpoint.Target(values)
+	to.Shown = r.Method + " " + to.Shown
+	return to
+}
+
+func (f Function) destination(*runner.Call, target.Values) runner.Target {
+	return runner.Target{Shown: "the function " + f.name}
+}

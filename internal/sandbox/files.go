@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -260,30 +259,4 @@ func names(folder *os.Root) []string {
 	all, _ := file.Readdirnames(-1) // what was read before an error is still of use
 	slices.Sort(all)
 	return all
-}
-
-// Copy copies the folders, files and links below one folder into another.
-func Copy(to, from string) error {
-	return NewView(Paths{Dir: from}).Walk(".", func(name string, info fs.FileInfo, open func() (*os.File, error)) error {
-		path := filepath.Join(to, name)
-		if info.IsDir() {
-			return os.MkdirAll(path, info.Mode().Perm()|0o700)
-		}
-		if target, err := os.Readlink(filepath.Join(from, name)); err == nil {
-			return os.Symlink(target, path)
-		}
-		source, err := open()
-		if errors.Is(err, errSpecial) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		defer source.Close()
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, source)
-		return cmp.Or(err, file.Close(), os.Chtimes(path, info.ModTime(), info.ModTime()))
-	})
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/layers/knowledge"
+	"github.com/compose/compose/llm"
 )
 
 func indexCommand() *cobra.Command {
@@ -39,12 +41,26 @@ func indexCommand() *cobra.Command {
 				}
 				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: files %d (read %d, removed %d), chunks %d (embedded %d)",
 					x.Layer, x.Files, x.Read, x.Removed, x.Chunks, x.Embedded)
+				printRetrievalUsage(cmd.ErrOrStderr(), x.Layer, x.Usage)
 			}
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the counts and warnings as JSON")
 	return cmd
+}
+
+// printRetrievalUsage says what the calls for embeddings and rankings used, if
+// there were any.
+func printRetrievalUsage(w io.Writer, label string, used llm.Usage) {
+	if used.Requests == 0 {
+		return
+	}
+	line := fmt.Sprintf("%s: requests %d, tokens %d", label, used.Requests, used.InputTokens)
+	if used.Cost != nil {
+		line += fmt.Sprintf(", %s %s", used.Cost, used.Currency)
+	}
+	terminal.Line(w, terminal.Faint, "%s", line)
 }
 
 // showIndexing draws a bar on a terminal while any command updates an index.

@@ -52,6 +52,7 @@ func searchCommand() *cobra.Command {
 			for i, hit := range found.Hits {
 				printHit(cmd.OutOrStdout(), i+1, hit)
 			}
+			printRetrievalUsage(cmd.ErrOrStderr(), "Embedding and reranking", found.Usage)
 			return nil
 		},
 	}

@@ -132,3 +132,20 @@ func BenchmarkLookup(b *testing.B) {
 		})
 	}
 }
+
+func TestOnlyAVendorsOwnAddressIsTheVendors(t *testing.T) {
+	for address, want := range map[string]string{
+		"https://API.openai.com/v1/":                                "openai",
+		"https://bedrock-mantle.eu-west-1.api.aws/v1":               "bedrock",
+		"https://bedrock-runtime.us-east-1.amazonaws.com/openai/v1": "bedrock",
+		"https://bedrock-mantle.us-gov-west-1.api.aws/v1":           "",
+		"https://api.openai.com.example.com/v1":                     "",
+		"https://example.com/api.openai.com":                        "",
+		"https://own.openai.azure.com":                              "",
+		"::":                                                        "",
+	} {
+		if got := ProviderAt(address); got != want {
+			t.Errorf("%s is at %q, want %q", address, got, want)
+		}
+	}
+}

@@ -3,21 +3,8 @@ package index
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/compose/compose/internal/sqlitedb"
-	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/llm"
-)
-
-const (
-	// embedBatch texts are embedded and committed at a time.
-	embedBatch = 32
-	// No model's window is too small for minEmbedChars.
-	minEmbedChars = 100
 )
 
 // WithHeading is a chunk as a model judges it: a later chunk of a section may
@@ -46,7 +33,9 @@ func (x *Index) embedMissing(ctx context.Context, progress Progress) (int, error
 		return 0, err
 	}
 	done := 0
-	for batch := range slices.Chunk(missing, embedBatch) {
+	for done < len(missing) {
+		// Each batch is committed, so that a failure keeps what was paid for.
+		batch := missing[done:min(done+x.batchSize(), len(missing))]
 		progress("embedding", done, len(missing))
 		if err := x.embedChunks(ctx, batch); err != nil {
 			return 0, err
@@ -83,39 +72,6 @@ func (x *Index) embedChunks(ctx context.Context, ids []int64) error {
 		}
 		return nil
 	})
-}
-
-// embed returns unit vectors. A text too long for the model is found by
-// halving the batch, and then shortened until it fits.
-func (x *Index) embed(ctx context.Context, texts []string) ([]vector, error) {
-	raw, err := x.options.Embedder.Embed(ctx, texts)
-	if failure, ok := errors.AsType[*llm.Error](err); ok && failure.Code == llm.CodeContextOverflow {
-		if half := len(texts) / 2; half > 0 {
-			head, err := x.embed(ctx, texts[:half])
-			if err != nil {
-				return nil, err
-			}
-			tail, err := x.embed(ctx, texts[half:])
-			return append(head, tail...), err
-		}
-		if chars := utf8.RuneCountInString(texts[0]); chars > minEmbedChars {
-			return x.embed(ctx, []string{text.Head(texts[0], chars*2/3)})
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("embedder: %w", err)
-	}
-	if len(raw) != len(texts) {
-		return nil, fmt.Errorf("embedder: got %d vectors for %d texts", len(raw), len(texts))
-	}
-	vectors := make([]vector, len(raw))
-	for i, v := range raw {
-		if len(v) == 0 || len(v) != len(raw[0]) {
-			return nil, errors.New("embedder: got an empty vector, or vectors of different sizes")
-		}
-		vectors[i] = unit(v)
-	}
-	return vectors, nil
 }
 
 // resize embeds anew the chunks whose vectors are not of the given size, which

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/compose/compose/internal/document"
 	"github.com/compose/compose/internal/sqlitedb"
@@ -43,11 +44,12 @@ PRAGMA user_version = 1;`
 
 // Options say what an index holds and where it is kept.
 type Options struct {
-	Dir      string       // the folder for the index's own files
-	Base     string       // the absolute folder that sources are named from
-	Paths    []string     // files, folders and globs, absolute or from Base
-	Embedder llm.Embedder // nil to search by words alone
-	Model    string       // names the embedder; another name gets other vectors
+	Dir       string       // the folder for the index's own files
+	Base      string       // the absolute folder that sources are named from
+	Paths     []string     // files, folders and globs, absolute or from Base
+	Embedder  llm.Embedder // nil to search by words alone
+	Model     string       // names the embedder; another name gets other vectors
+	BatchSize int          // the most texts to embed at once; 0 for the default
 }
 
 // An Index is safe for concurrent use.
@@ -55,6 +57,10 @@ type Index struct {
 	options Options
 	path    string
 	db      *sql.DB
+
+	// batchLimit is the most texts that the embedder has turned out to take at
+	// once, or 0 if it has refused no batch for its size.
+	batchLimit atomic.Int64
 
 	mu     sync.Mutex
 	loaded *vectorSet

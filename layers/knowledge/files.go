@@ -34,6 +34,9 @@ func newFiles(b *compositor.Build, config *Config, embedder llm.Embedder) *files
 		if model, ok := embedder.(interface{ Info() llm.Info }); ok {
 			f.options.Model = model.Info().Provider + "/" + model.Info().Name
 		}
+		if model, ok := embedder.(interface{ BatchSize() int }); ok {
+			f.options.BatchSize = model.BatchSize()
+		}
 	}
 	for i, path := range config.Paths {
 		if path == "" {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/meter"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
@@ -17,6 +19,8 @@ type Indexed struct {
 	Removed  int      `json:"removed"`  // files that are gone
 	Embedded int      `json:"embedded"` // chunks that were sent to the embedder
 	Warnings []string `json:"warnings"` // each names a file that is missing, wholly or in part
+	// Usage is that of the calls for embeddings.
+	Usage llm.Usage `json:"retrieval_usage,omitzero"`
 }
 
 // Index updates the indexes of a plan and of its sub-agents, which each search
@@ -27,11 +31,21 @@ func Index(ctx context.Context, plan *compositor.Plan) ([]Indexed, error) {
 		if l.files == nil {
 			continue
 		}
-		_, report, err := l.update(ctx)
+		metered, used := meter.Start(ctx)
+		_, report, err := l.update(metered)
 		if err != nil {
 			return nil, redact(plan, fmt.Errorf("layer %q: %w", l.name, err))
 		}
-		indexed := Indexed{l.name, report.Files, report.Chunks, report.Read, report.Removed, report.Embedded, []string{}}
+		indexed := Indexed{
+			Layer:    l.name,
+			Files:    report.Files,
+			Chunks:   report.Chunks,
+			Read:     report.Read,
+			Removed:  report.Removed,
+			Embedded: report.Embedded,
+			Warnings: []string{},
+			Usage:    used.Total(),
+		}
 		for _, warning := range report.Warnings {
 			indexed.Warnings = append(indexed.Warnings, warning.Message)
 		}

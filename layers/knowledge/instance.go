@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/meter"
 	"github.com/compose/compose/runner"
 )
 
@@ -96,7 +97,8 @@ func (lib *library) retrieve(ctx context.Context, layers []*layer, query string)
 			runner.Warnf(ctx, "%s", message)
 		}
 	}}
-	hits, err := s.across(ctx, layers)
+	metered, used := meter.Start(ctx)
+	hits, err := s.across(metered, layers)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +111,10 @@ func (lib *library) retrieve(ctx context.Context, layers []*layer, query string)
 		}
 	}
 	return &runner.Retrieved{
-		Layer: strings.Join(names(layers), ", "), Query: shorten(query), Passages: passages, Grounding: present(hits, passages),
+		Layer:     strings.Join(names(layers), ", "),
+		Query:     shorten(query),
+		Passages:  passages,
+		Grounding: present(hits, passages),
+		Usage:     used.Total(),
 	}, nil
 }

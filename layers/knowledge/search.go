@@ -9,8 +9,10 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/index"
+	"github.com/compose/compose/internal/meter"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
@@ -34,6 +36,9 @@ type Request struct {
 type Found struct {
 	Hits     []Hit    `json:"hits"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Usage is that of the calls for embeddings and rankings, with those of any
+	// indexing that the search caused.
+	Usage llm.Usage `json:"retrieval_usage,omitzero"`
 }
 
 // Search returns the passages that a plan's knowledge layers would give the
@@ -59,11 +64,14 @@ func Search(ctx context.Context, plan *compositor.Plan, req Request) (*Found, er
 	s := search{query: req.Query, inputs: inputs, topK: req.TopK, warn: func(message string) {
 		found.Warnings = append(found.Warnings, secret.Set(plan.Secrets).Redact(message))
 	}}
-	hits, err := s.across(ctx, layers)
+	metered, used := meter.Start(ctx)
+	hits, err := s.across(metered, layers)
 	if err != nil {
 		return nil, redact(plan, err)
 	}
-	if found.Hits = hits; req.TopK <= 0 {
+	found.Hits = hits
+	found.Usage = used.Total()
+	if req.TopK <= 0 {
 		found.Hits = withinBudget(hits)
 	}
 	return found, nil

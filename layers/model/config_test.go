@@ -102,12 +102,13 @@ func TestCostIsExactAndStopsTheRun(t *testing.T) {
 
 func TestKnownModelsHaveAWindow(t *testing.T) {
 	for config, want := range map[string]int{
-		"provider: openai, model: gpt-4o-mini":                   128_000,
-		"provider: openai, model: gpt-5.4-mini-2026":             400_000,
-		"provider: openrouter, model: anthropic/claude-opus-4.8": 1_000_000,
-		"provider: openai, model: gpt-4o, context_window: 9":     9,
-		"provider: ollama, model: gpt-oss":                       0,
-		"provider: openai, model: unheard-of":                    0,
+		"provider: openai, model: gpt-4o-mini":                         128_000,
+		"provider: openai, model: gpt-5.4-mini-2026":                   272_000,
+		"provider: openrouter, model: anthropic/claude-opus-4.8":       1_000_000,
+		"provider: openai, model: gpt-4o, context_window: 9":           9,
+		"provider: openai, model: gpt-4, settings: {max_tokens: 9000}": 0,
+		"provider: ollama, model: gpt-oss":                             0,
+		"provider: openai, model: unheard-of":                          0,
 	} {
 		rig.Equal(t, llm.Describe(one("%s", config).plan(t).Layer("llm").Value.(llm.Model)).ContextWindow, want)
 	}

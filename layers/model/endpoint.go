@@ -25,18 +25,27 @@ type endpoint struct {
 
 	info       llm.Info
 	host       string
-	keyNote    string // where the key comes from, for a person
-	price      *Price
+	keyNote    string  // where the key comes from, for a person
+	relative   string  // the model whose window it has, if the catalogue lacks its own name
+	price      *tariff // nil if there is none
 	retries    int
+	batchSize  int // 0 if the config sets none
 	stripThink bool
 }
 
 func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provider) *endpoint {
-	e := &endpoint{price: c.Price, retries: *c.Retries, stripThink: c.StripThink,
-		info:     llm.Info{Provider: c.Provider, Name: c.Model, ContextWindow: c.ContextWindow, MaxOutputTokens: c.Settings.MaxTokens},
-		unusable: &llm.Error{Code: llm.CodeModelError, Message: "the layer's config is incomplete"}}
+	e := &endpoint{
+		unusable:   &llm.Error{Code: llm.CodeModelError, Message: "the layer's config is incomplete"},
+		info:       llm.Info{Provider: c.Provider, Name: c.Model, ContextWindow: c.ContextWindow, MaxOutputTokens: c.Settings.MaxTokens},
+		price:      statedTariff(c.Price),
+		retries:    *c.Retries,
+		batchSize:  c.BatchSize,
+		stripThink: c.StripThink,
+	}
 	if c.Provider == scriptProvider {
-		e.model, e.unusable, e.info.Name = Script(c.Script...), nil, cmp.Or(c.Model, scriptProvider)
+		e.model = Script(c.Script...)
+		e.unusable = nil
+		e.info.Name = cmp.Or(c.Model, scriptProvider)
 		return e
 	}
 	p, ok := known[c.Provider]
@@ -54,10 +63,12 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 		b.Errorf(&c.APIKeyEnv, "expected the name of a variable, such as OPENAI_API_KEY, and not the key itself")
 	}
 	warnOfIgnored(b, c, p)
-	if !p.KeyOptional { // on the user's own server the window is what it was started with
-		e.info.ContextWindow = cmp.Or(c.ContextWindow, knownWindow(c.Model))
+	address, keyEnv := locate(b, c, p)
+	// What a local server calls a model says nothing of the window that it was started with.
+	if !p.KeyOptional {
+		e.consultCatalog(b, c, address)
 	}
-	e.connect(b, c, p)
+	e.connect(b, c, p, address, keyEnv)
 	return e
 }
 
@@ -72,12 +83,17 @@ func warnOfIgnored(b *compositor.Build, c *Config, p provider.Provider) {
 	}
 }
 
-// connect finds the address and the key, and makes the model.
-func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider) {
-	address, keyEnv := c.BaseURL, c.APIKeyEnv
-	if address == "" { // the usual key goes only to the usual address
-		address, keyEnv = cmp.Or(b.Getenv(p.BaseURLEnv), p.BaseURL), cmp.Or(keyEnv, p.KeyEnv)
+// locate returns the model's address and the variable that holds its key. The
+// provider's usual key goes only to its usual address.
+func locate(b *compositor.Build, c *Config, p provider.Provider) (address, keyEnv string) {
+	if c.BaseURL != "" {
+		return c.BaseURL, c.APIKeyEnv
 	}
+	return cmp.Or(b.Getenv(p.BaseURLEnv), p.BaseURL), cmp.Or(c.APIKeyEnv, p.KeyEnv)
+}
+
+// connect checks the address, reads the key and makes the model.
+func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, address, keyEnv string) {
 	key := strings.TrimSpace(b.Secret(keyEnv))
 
 	base, err := url.Parse(strings.TrimSpace(address))
@@ -92,15 +108,25 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider) 
 		return
 	}
 
-	model, err := p.New(provider.Config{Model: c.Model, BaseURL: address, APIKey: key, Headers: c.Headers, NoStream: !*c.Stream,
-		StallTimeout: time.Duration(c.StallTimeout), ContextWindow: e.info.ContextWindow, Accepts: c.Accepts,
-		Settings: c.Settings, ExtraBody: c.ExtraBody})
+	model, err := p.New(provider.Config{
+		Model:         c.Model,
+		BaseURL:       address,
+		APIKey:        key,
+		Headers:       c.Headers,
+		NoStream:      !*c.Stream,
+		StallTimeout:  time.Duration(c.StallTimeout),
+		ContextWindow: e.info.ContextWindow,
+		Accepts:       c.Accepts,
+		Settings:      c.Settings,
+		ExtraBody:     c.ExtraBody,
+	})
 	if err != nil {
 		b.Errorf(nil, "%v", err)
 		return
 	}
 	own := llm.Describe(model)
-	e.model, e.unusable = model, nil
+	e.model = model
+	e.unusable = nil
 	e.info.ContextWindow = cmp.Or(c.ContextWindow, own.ContextWindow, e.info.ContextWindow)
 	e.info.MaxOutputTokens = cmp.Or(own.MaxOutputTokens, e.info.MaxOutputTokens)
 
@@ -139,7 +165,14 @@ func (e *endpoint) Explain() compositor.Explanation {
 		told.Hosts = []string{e.host}
 	}
 	if e.info.ContextWindow > 0 {
-		told.Notes = append(told.Notes, fmt.Sprintf("a context window of %d tokens", e.info.ContextWindow))
+		note := fmt.Sprintf("a context window of %d tokens", e.info.ContextWindow)
+		if e.relative != "" {
+			note += ", like " + e.relative
+		}
+		told.Notes = append(told.Notes, note)
+	}
+	if e.price != nil && e.price.estimate {
+		told.Notes = append(told.Notes, e.price.describeEstimate())
 	}
 	if e.unusable != nil {
 		told.Notes = append(told.Notes, e.unusable.Message)

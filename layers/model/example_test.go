@@ -23,7 +23,7 @@ func ExampleType() {
 	registry := compositor.NewRegistry(model.Type(openai.Chat().WithClient(client)))
 
 	plan, err := compositor.Resolve(&spec.Spec{Layers: []spec.Layer{
-		{Type: "model", Config: model.Config{Provider: "openai", Model: "gpt-4o", BaseURL: server.URL}},
+		{Type: "model", Config: model.Config{Provider: "openai", Model: "gpt-6-luna", BaseURL: server.URL}},
 	}}, registry)
 	if err != nil {
 		log.Panic(err)

@@ -36,8 +36,9 @@ type Config struct {
 	ExtraBody     map[string]json.RawMessage `json:"extra_body,omitempty" doc:"Further keys for the top level of every request, in the provider's own terms. A null removes a key."`
 	ContextWindow int                        `json:"context_window,omitempty" min:"1" doc:"The most tokens that the model takes. Default: that of a known model."`
 	Accepts       []string                   `json:"accepts,omitzero" enum:"image,pdf" doc:"The attachments that the model takes; [] for none. Default: what is known of the model."`
-	Price         *Price                     `json:"price,omitempty" doc:"The price of a million tokens. Without one, the cost is what the provider reports, if anything."`
+	Price         *Price                     `json:"price,omitempty" doc:"The price of a million tokens. Default: the cost that the provider reports, or else an estimate for a known model at its provider's own address."`
 	Retries       *int                       `json:"retries,omitempty" default:"3" min:"0" max:"100" doc:"How often a call is tried again after a passing failure."`
+	BatchSize     int                        `json:"batch_size,omitempty" min:"1" max:"2048" doc:"The most texts in one request for embeddings. Default: 32, and fewer once the server has refused as many."`
 	StripThink    bool                       `json:"strip_think,omitempty" doc:"Moves what stands in <think> tags from the text to the reasoning."`
 	Script        []Turn                     `json:"script,omitempty" doc:"For the provider script: the answers, one for each turn of the session."`
 }
@@ -82,28 +83,3 @@ func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 }
 
 func (l *layer) Info() llm.Info { return l.info }
-
-// Embed has no fallback: another model's vectors would not compare.
-func (l *layer) Embed(ctx context.Context, texts []string) ([][]float32, error) {
-	return ask(ctx, l.endpoint, "embeddings", func(m llm.Embedder) ([][]float32, error) { return m.Embed(ctx, texts) })
-}
-
-// Rerank has no fallback: another model's scores would be on another scale.
-func (l *layer) Rerank(ctx context.Context, query string, documents []string) ([]float64, error) {
-	return ask(ctx, l.endpoint, "reranking", func(m llm.Reranker) ([]float64, error) { return m.Rerank(ctx, query, documents) })
-}
-
-// ask calls the endpoint's model as an M, with retries.
-func ask[M, T any](ctx context.Context, e *endpoint, service string, call func(M) (T, error)) (result T, err error) {
-	m, ok := e.model.(M)
-	if e.unusable != nil {
-		return result, e.explain(e.unusable)
-	} else if !ok {
-		return result, e.explain(&llm.Error{Code: llm.CodeModelError, Message: "this provider has no API for " + service})
-	}
-	for p := (patience{endpoint: e}); ; {
-		if result, err = call(m); err == nil || !p.wait(ctx, err) {
-			return result, e.outcome(ctx, err)
-		}
-	}
-}

@@ -2,15 +2,13 @@ package model
 
 import (
 	"cmp"
-	"reflect"
+	"fmt"
 	"strings"
 
 	"github.com/shopspring/decimal"
 
-	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/catalog"
 	"github.com/compose/compose/llm"
-	"github.com/compose/compose/runner"
-	"github.com/compose/compose/spec"
 )
 
 // A Price is what a million tokens cost.
@@ -22,67 +20,70 @@ type Price struct {
 	Currency    string           `json:"currency,omitempty" default:"USD" doc:"The currency's code."`
 }
 
-func (p *Price) currency() string { return strings.ToUpper(p.Currency) }
+// catalogCurrency is that of every estimate.
+const catalogCurrency = "USD"
 
-// charge sets the cost of resp. With no price it keeps what was reported.
-func (p *Price) charge(resp *llm.Response) {
+// A tariff is how a model's calls are charged: by the price in its config, or
+// by the catalogue's.
+type tariff struct {
+	tiers    []catalog.Price // the base price, then those for longer input
+	currency string
+	estimate bool // it is the catalogue's
+}
+
+// statedTariff returns the tariff of a config's price, or nil if it has none.
+func statedTariff(p *Price) *tariff {
 	if p == nil {
+		return nil
+	}
+	base := catalog.Price{
+		Input:       p.Input,
+		CachedInput: *cmp.Or(p.CachedInput, &p.Input),
+		CacheWrite:  *cmp.Or(p.CacheWrite, &p.Input),
+		Output:      p.Output,
+	}
+	return &tariff{tiers: []catalog.Price{base}, currency: strings.ToUpper(p.Currency)}
+}
+
+// charge sets the cost of resp. A cost that the provider reported gives way to
+// the user's own price, but not to an estimate. A nil tariff changes nothing.
+func (t *tariff) charge(resp *llm.Response) {
+	used := &resp.Usage
+	if t == nil || t.estimate && used.Cost != nil {
 		return
 	}
-	u := &resp.Usage
+
+	// Providers charge the whole request at the tier that its input reaches.
+	price := t.tiers[0]
+	for _, tier := range t.tiers[1:] {
+		if used.InputTokens > tier.Above {
+			price = tier
+		}
+	}
+
 	var cost decimal.Decimal
-	add := func(tokens int, price *decimal.Decimal) {
+	add := func(tokens int, perMillion decimal.Decimal) {
 		if tokens > 0 {
-			cost = cost.Add(price.Mul(decimal.New(int64(tokens), -6)))
+			cost = cost.Add(perMillion.Mul(decimal.New(int64(tokens), -6)))
 		}
 	}
-	add(u.InputTokens-u.CachedInputTokens-resp.CacheWriteTokens, &p.Input)
-	add(u.CachedInputTokens, cmp.Or(p.CachedInput, &p.Input))
-	add(resp.CacheWriteTokens, cmp.Or(p.CacheWrite, &p.Input))
-	add(u.OutputTokens+resp.UncountedTokens, &p.Output)
-	u.Cost, u.Currency = &cost, p.currency()
+	add(used.InputTokens-used.CachedInputTokens-resp.CacheWriteTokens, price.Input)
+	add(used.CachedInputTokens, price.CachedInput)
+	add(resp.CacheWriteTokens, price.CacheWrite)
+	add(used.OutputTokens+resp.UncountedTokens, price.Output)
+	used.Cost = &cost
+	used.Currency = t.currency
 }
 
-// checkPrices reports what would keep a run's cost from being summed or capped.
-func checkPrices(plan *compositor.Plan, c *spec.Checker) {
-	limits := plan.Spec.Limits
-	currency := ""
-	for _, l := range spenders(plan) {
-		m, ok := l.Value.(*layer)
-		switch {
-		case !ok:
-		case m.price == nil && cmp.Or(limits.MaxCost, limits.PerPrompt.MaxCost, limits.PerSession.MaxCost) != nil:
-			c.Errorf(l.At("config"), "limits.max_cost needs a price for %s; add price: {input, output}, per million tokens", m.endpoint)
-		case m.price == nil:
-		case currency == "":
-			currency = m.price.currency()
-		case currency != m.price.currency():
-			c.Errorf(l.At("config", "price", "currency"), "a cost in %s cannot be added to another model's in %s", m.price.currency(), currency)
-		}
+// describeEstimate says what the estimate rests on, and how old it is.
+func (t *tariff) describeEstimate() string {
+	base := t.tiers[0]
+	note := fmt.Sprintf("cost is an estimate from the prices of %s: %s %s a million tokens in", catalog.Date(), base.Input, t.currency)
+	if !base.Output.IsZero() {
+		note += fmt.Sprintf(", %s out", base.Output)
 	}
-}
-
-// spenders lists the layers that a run may ask for answers, sub-agents' too.
-func spenders(plan *compositor.Plan) (found []*compositor.Layer) {
-	seen := map[*compositor.Layer]bool{nil: true}
-	add := func(l *compositor.Layer) {
-		for ; !seen[l]; l = l.Deps[fallbackSlot] {
-			seen[l], found = true, append(found, l)
-		}
+	if len(t.tiers) > 1 {
+		note += fmt.Sprintf(", and more for input over %d tokens", t.tiers[1].Above)
 	}
-	add(plan.Layer(runner.MainModel))
-	for _, l := range plan.Layers {
-		if l.Type == nil {
-			continue
-		}
-		for _, slot := range l.Type.Slots {
-			if slot.Accepts == reflect.TypeFor[llm.Model]() {
-				add(l.Deps[slot.Name])
-			}
-		}
-	}
-	for _, child := range plan.Children() {
-		found = append(found, spenders(child)...)
-	}
-	return found
+	return note
 }

@@ -15,9 +15,9 @@ import (
 // Swap replaces the main model of a spec, and of its sub-agents. The choice is
 // the name of another model layer, or PROVIDER/NAME; "" changes nothing.
 //
-// With PROVIDER/NAME the layer keeps its settings. Any change drops its price
-// and its window, and a change of provider also its address, key, headers,
-// extra body and fallback.
+// With PROVIDER/NAME the layer keeps its settings. Any change drops its price,
+// its window and what it accepts, and a change of provider also its address,
+// key, headers, extra body and fallback.
 func Swap(choice string) spec.Option {
 	return spec.Edit(func(s *spec.Spec) error {
 		if choice == "" {
@@ -49,9 +49,9 @@ func find(s *spec.Spec, name string) (found *spec.Layer) {
 
 func rename(main *spec.Layer, provider, name string) error {
 	if provider == "" || name == "" {
-		return fmt.Errorf("cannot swap in the model %q; write PROVIDER/NAME, such as openai/gpt-4o", provider+"/"+name)
+		return fmt.Errorf("cannot swap in the model %q; write PROVIDER/NAME, such as openai/gpt-6-luna", provider+"/"+name)
 	}
-	stale := []string{"price", "context_window"}
+	stale := []string{"price", "context_window", "accepts"}
 	if main.Get("provider") != provider {
 		stale = append(stale, "base_url", "api_key_env", "headers", "extra_body", "script")
 		delete(main.Deps, fallbackSlot)

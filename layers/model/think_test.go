@@ -38,7 +38,8 @@ func TestThinkTagsAreStrippedWhereverTheyAreCut(t *testing.T) {
 func TestCacheWritesAndUncountedReasoningArePriced(t *testing.T) {
 	price := &Price{Input: decimal.New(1, 0), CacheWrite: new(decimal.New(10, 0)), Output: decimal.New(100, 0)}
 	resp := &llm.Response{Usage: llm.Usage{InputTokens: 6, CachedInputTokens: 1, OutputTokens: 1}, CacheWriteTokens: 2, UncountedTokens: 4}
-	if price.charge(resp); resp.Usage.Cost.String() != "0.000524" {
+	statedTariff(price).charge(resp)
+	if resp.Usage.Cost.String() != "0.000524" {
 		t.Errorf("got %s", resp.Usage.Cost)
 	}
 }

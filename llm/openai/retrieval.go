@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	goopenai "github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/meter"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/internal/wire"
 )
 
@@ -80,6 +83,7 @@ func (m model) Rerank(ctx context.Context, query string, documents []string) ([]
 }
 
 // post sends request, with the extra body laid over it, and returns the reply.
+// It reports the reply's usage to the context's meter.
 func (m model) post(ctx context.Context, path string, request any) ([]byte, error) {
 	body, err := json.Marshal(request)
 	if err == nil && len(m.ExtraBody) > 0 {
@@ -88,7 +92,25 @@ func (m model) post(ctx context.Context, path string, request any) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	return m.Post(ctx, path, body)
+	reply, err := m.Post(ctx, path, body)
+	if err != nil {
+		return nil, err
+	}
+	meter.Add(ctx, retrievalUsage(reply))
+	return reply, nil
+}
+
+// retrievalUsage reads the usage of a reply with embeddings or a ranking. All of
+// its tokens are input, though some hosts give only a total.
+func retrievalUsage(reply []byte) llm.Usage {
+	usage := gjson.GetBytes(reply, "usage")
+	used := llm.Usage{InputTokens: cmp.Or(
+		wire.Count(usage.Get("prompt_tokens")),
+		wire.Count(usage.Get("input_tokens")),
+		wire.Count(usage.Get("total_tokens")),
+	)}
+	wire.SetCost(&used, usage.Get("cost"), 0)
+	return used
 }
 
 func overlay(object []byte, extra map[string]json.RawMessage) ([]byte, error) {
@@ -97,7 +119,8 @@ func overlay(object []byte, extra map[string]json.RawMessage) ([]byte, error) {
 		return nil, err
 	}
 	for key, value := range extra {
-		if keys[key] = value; string(value) == "null" {
+		keys[key] = value
+		if string(value) == "null" {
 			delete(keys, key)
 		}
 	}

@@ -24,6 +24,7 @@ TABLE = "litellm/model_prices_and_context_window_backup.json"
 OUTPUT = Path(__file__).resolve().parents[2] / "internal" / "catalog"
 
 Entry = dict[str, Any]
+Models = dict[tuple[str, str], Entry]  # by our provider and the model's name
 
 # LiteLLM's names of providers, and ours. Of two entries for one model, that
 # of the later provider counts.
@@ -84,8 +85,8 @@ def download() -> tuple[dict[str, Entry], str]:
     return table, licence[licence.index("MIT License"):]
 
 
-def select(table: dict[str, Entry]) -> dict[tuple[str, str], Entry]:
-    """Returns the entries that we keep, by our provider and the model's name."""
+def select(table: dict[str, Entry]) -> Models:
+    """Returns the entries that we keep."""
     models = {}
     for theirs, provider in PROVIDERS.items():
         prefix = theirs + "/"
@@ -175,7 +176,15 @@ def words(known: dict[str, bool]) -> str:
     return " ".join(word if known[word] else "!" + word for word in sorted(known))
 
 
-def line(provider: str, name: str, entry: Entry) -> str:
+def successor(provider: str, entry: Entry, models: Models) -> str:
+    """Returns the model's successor, if the same provider serves it."""
+    _, _, unprefixed = entry.get("successor_model", "").partition("/")
+    name: str = unprefixed or entry.get("successor_model", "")
+    return name if (provider, name) in models else ""
+
+
+def line(provider: str, name: str, models: Models) -> str:
+    entry = models[provider, name]
     kind = KINDS[entry["mode"]]
     is_chat = kind == "chat"
     columns = [
@@ -188,7 +197,7 @@ def line(provider: str, name: str, entry: Entry) -> str:
         words(facts(provider, name, entry)) if is_chat else "",
         words(levels(entry)),
         entry.get("deprecation_date", ""),
-        entry.get("successor_model", "").removeprefix(entry["litellm_provider"] + "/"),
+        successor(provider, entry, models),
     ]
     return "\t".join(columns).rstrip("\t")
 
@@ -200,7 +209,8 @@ def main() -> None:
         "# provider, name, kind, input window, output cap, prices, facts, levels of reasoning, retirement, successor",
         "# A price is input/cached input/cache write/output in USD a million tokens; N: is for input over N tokens.",
     ]
-    lines = sorted(line(provider, name, entry) for (provider, name), entry in select(table).items())
+    models = select(table)
+    lines = sorted(line(provider, name, models) for provider, name in models)
     (OUTPUT / "models.tsv").write_text("\n".join(header + lines) + "\n")
     credit = f"models.tsv is derived from {TABLE}\nin LiteLLM {VERSION}, which has this licence.\n\n"
     (OUTPUT / "LICENSE.litellm").write_text(credit + licence)

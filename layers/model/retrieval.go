@@ -1,0 +1,65 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/compose/compose/internal/meter"
+	"github.com/compose/compose/llm"
+)
+
+// BatchSize returns the config's batch_size, or 0. A knowledge layer indexes in
+// batches of that size.
+func (l *layer) BatchSize() int { return l.batchSize }
+
+// Embed has no fallback: another model's vectors would not compare.
+func (l *layer) Embed(ctx context.Context, texts []string) ([][]float32, error) {
+	var vectors [][]float32
+	for batch := range slices.Chunk(texts, cmp.Or(l.batchSize, len(texts), 1)) {
+		embedded, err := ask(ctx, l.endpoint, "embeddings", func(ctx context.Context, m llm.Embedder) ([][]float32, error) {
+			return m.Embed(ctx, batch)
+		})
+		if err != nil {
+			return nil, err
+		}
+		vectors = append(vectors, embedded...)
+	}
+	return vectors, nil
+}
+
+// Rerank has no fallback: another model's scores would be on another scale.
+func (l *layer) Rerank(ctx context.Context, query string, documents []string) ([]float64, error) {
+	return ask(ctx, l.endpoint, "reranking", func(ctx context.Context, m llm.Reranker) ([]float64, error) {
+		return m.Rerank(ctx, query, documents)
+	})
+}
+
+// ask calls the endpoint's model as an M, with retries. It reports the call's
+// usage and cost to the meter of ctx.
+func ask[M, T any](ctx context.Context, e *endpoint, service string, call func(context.Context, M) (T, error)) (T, error) {
+	var none T
+	if e.unusable != nil {
+		return none, e.explain(e.unusable)
+	}
+	m, ok := e.model.(M)
+	if !ok {
+		return none, e.explain(&llm.Error{Code: llm.CodeModelError, Message: "this provider has no API for " + service})
+	}
+
+	metered, used := meter.Start(ctx)
+	retries := patience{endpoint: e}
+	result, err := call(metered, m)
+	for err != nil && retries.wait(ctx, err) {
+		result, err = call(metered, m)
+	}
+
+	// A reply that was of no use may still have been charged for.
+	charged := llm.Response{Usage: used.Total()}
+	if err == nil || charged.Usage.InputTokens > 0 {
+		charged.Usage.Requests = 1
+		e.price.charge(&charged)
+		meter.Add(ctx, charged.Usage)
+	}
+	return result, e.outcome(ctx, err)
+}

@@ -21,7 +21,7 @@ func initCommand() *cobra.Command {
   extract    text in, JSON out
   approval   a tool that waits for a person's approval`,
 		Example: `  compose init
-  compose init extract --name reviews --model openai/gpt-4o-mini`,
+  compose init extract --name reviews --model openai/gpt-6-luna`,
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: starter.Templates(),
 		RunE: func(cmd *cobra.Command, args []string) error {

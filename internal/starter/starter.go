@@ -74,7 +74,7 @@ func read(file, name, format string) string {
 func withModel(content, choice string) (string, error) {
 	provider, name, _ := strings.Cut(choice, "/")
 	if provider == "" || name == "" {
-		return "", fmt.Errorf("the model %q is not PROVIDER/NAME, such as openai/gpt-4o-mini", choice)
+		return "", fmt.Errorf("the model %q is not PROVIDER/NAME, such as openai/gpt-6-luna", choice)
 	}
 	trial := &spec.Spec{Layers: []spec.Layer{{Type: "model", Config: model.Config{Provider: provider, Model: name}}}}
 	if _, err := compositor.Resolve(trial, layers.Builtin()); err != nil {

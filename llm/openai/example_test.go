@@ -15,7 +15,7 @@ func Example() {
 	server := llmtest.NewServer(llmtest.Script(llmtest.Say("Hello there.")))
 	defer server.Close()
 
-	model, err := openai.Chat().New(provider.Config{Model: "gpt-4o", BaseURL: server.URL})
+	model, err := openai.Chat().New(provider.Config{Model: "gpt-6-luna", BaseURL: server.URL})
 	if err != nil {
 		log.Panic(err)
 	}

@@ -26,8 +26,8 @@ layers:
           command: [echo, "Order ${args.id} ships on Friday."]
 
   # A scripted model needs no key, and says the same whatever it is asked. For a real one
-  # add --model openai/gpt-4o-mini to the command, or make the config
-  #   {provider: openai, model: gpt-4o-mini}
+  # add --model openai/gpt-6-luna to the command, or make the config
+  #   {provider: openai, model: gpt-6-luna}
   - type: model
     config:
       provider: script

@@ -17,6 +17,7 @@ layers:
   # An answer that does not fit goes back to the model, with the reason.
   - type: output
     config:
+      mode: auto # the provider enforces the schema where it is known to
       schema:
         type: object
         properties:
@@ -25,8 +26,8 @@ layers:
         required: [mood, summary]
 
   # A scripted model needs no key, and says the same whatever it is asked. For a real one
-  # add --model openai/gpt-4o-mini to the command, or make the config
-  #   {provider: openai, model: gpt-4o-mini}
+  # add --model openai/gpt-6-luna to the command, or make the config
+  #   {provider: openai, model: gpt-6-luna}
   - type: model
     config:
       provider: script

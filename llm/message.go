@@ -55,6 +55,8 @@ type Call struct {
 	// Malformed is the start of what the model sent in place of an object.
 	// Such a call never runs.
 	Malformed string `json:"malformed,omitempty"`
+	// Masked says that a secret was masked in Args. Such a call never runs either.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // An Attachment is a file that travels with a message.

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -35,40 +34,44 @@ type opening struct {
 
 // admit checks a request, with no side effect, and prepares its run.
 func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, opening, error) {
-	r := &run{req: req, base: req.Snapshot, secrets: secret.Set(plan.Secrets)}
-	if r.base == nil {
-		r.base = snapshot.Start(ids.New("s-"))
+	r, err := newRun(ctx, stop, plan, req)
+	if err != nil {
+		return nil, opening{}, err
 	}
-	if err := r.base.Validate(); err != nil {
-		return nil, opening{}, Errorf(CodeInvalidSnapshot, "%w", err)
-	}
-	r.root = &conversation{run: r, plan: plan, state: restore(&r.base.Conversation, r.base.Deferred)}
-	r.root.overflowed = r.base.Overflowed
-	r.root.adaptations = slices.Clip(r.base.Adaptations)
-	r.log = log{
-		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,
-		ctx: context.WithoutCancel(ctx), stop: stop,
-	}
-	err := r.replay(req.Recover)
-	if r.runID == "" {
-		r.runID = ids.New("r-")
-	}
-	if err == nil {
-		err = r.compareSpec()
-	}
-	start := opening{first: &RunRecovered{}}
-	if err == nil && len(req.Recover) == 0 {
-		start, err = r.opening()
-	}
+	start, err := r.check()
 	if err != nil {
 		return nil, opening{}, r.redactError(err)
 	}
 	return r, start, nil
 }
 
+// newRun restores the state that a request starts from: its snapshot, and the
+// events so far if it recovers a run.
+func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, error) {
+	r := &run{req: req, base: req.Snapshot, secrets: secret.Set(plan.Secrets)}
+	if r.base == nil {
+		r.base = snapshot.Start(ids.New("s-"))
+	}
+	if err := r.base.Validate(); err != nil {
+		return nil, Errorf(CodeInvalidSnapshot, "%w", err)
+	}
+	r.root = &conversation{run: r, plan: plan, state: restoreSession(r.base)}
+	r.log = log{
+		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,
+		ctx: context.WithoutCancel(ctx), stop: stop,
+	}
+	if err := r.replay(req.Recover); err != nil {
+		return nil, r.redactError(err)
+	}
+	if r.runID == "" {
+		r.runID = ids.New("r-")
+	}
+	return r, nil
+}
+
 // replay folds the events of an interrupted run over its snapshot.
 func (r *run) replay(events []Event) error {
-	var since time.Time
+	var previous time.Time
 	for i, e := range events {
 		started, isStart := e.Data.(*RunStarted)
 		if e.Seq != i+1 || e.Data == nil || e.Terminal() || isStart != (i == 0) {
@@ -77,41 +80,51 @@ func (r *run) replay(events []Event) error {
 		if err := r.root.apply(e.Path, e.Data); err != nil {
 			return Errorf(CodeInvalidSnapshot, "the run cannot be recovered: it has %w", err)
 		}
-		if _, wasDead := e.Data.(*RunRecovered); isStart {
-			r.req.AllowDrift = r.req.AllowDrift || started.AllowDrift
+		_, wasDead := e.Data.(*RunRecovered)
+		if isStart {
+			r.recovered = started
 		} else if !wasDead {
-			r.spent += max(e.Time.Sub(since), 0)
+			r.root.elapsed += max(e.Time.Sub(previous), 0)
 		}
-		r.runID, r.seq, since = e.RunID, e.Seq, e.Time
+		r.runID = e.RunID
+		r.seq = e.Seq
+		previous = e.Time
 	}
 	return nil
 }
 
-func specOf(plan *compositor.Plan) snapshot.Spec {
-	limits, _ := json.Marshal(plan.Spec.Limits) // plain values always encode
-	return snapshot.Spec{Name: plan.Spec.Name, LimitsDigest: hash(6, limits)}
+// check compares the request with the session and the plan.
+func (r *run) check() (opening, error) {
+	if err := r.compareSpec(); err != nil {
+		return opening{}, err
+	}
+	if r.recovered == nil {
+		return r.opening()
+	}
+	if r.recovered.Guarded && r.req.Guard == nil {
+		return opening{}, Errorf(CodeInvalidRequest, "the run %s began with a guard of its request, and cannot go on without one", r.runID)
+	}
+	return opening{first: &RunRecovered{}}, nil
 }
 
-func (r *run) compareSpec() error {
-	if err := r.drift.rebase(r.root.state, r.root.plan); err != nil {
-		return err
-	}
-	if was := r.base.Spec.LimitsDigest; was != "" && was != specOf(r.root.plan).LimitsDigest {
-		r.drift.changes = append(r.drift.changes, "the limits changed")
-	}
-	return r.drift.refuse(r.req.AllowDrift)
+// prompting reports whether the request asks for a new prompt.
+func (req *Request) prompting() bool {
+	return req.Mode == ModePrompt || req.Prompt != "" || len(req.Attachments) > 0 || req.Abandon
+}
+
+// unfinished reports whether the session has a run to resume.
+func (r *run) unfinished() bool {
+	return r.base.Status != Succeeded && r.base.Status != snapshot.New && len(r.base.Messages) > 0
 }
 
 // opening works out what a request asks for: a prompt, or a resume.
 func (r *run) opening() (opening, error) {
-	req, plan := r.req, r.root.plan
-	unfinished := r.base.Status != Succeeded && r.base.Status != snapshot.New && len(r.base.Messages) > 0
-	prompting := req.Mode == ModePrompt || req.Prompt != "" || len(req.Attachments) > 0 || req.Abandon
-	resuming := req.Mode == ModeResume || !req.Answers.IsZero() || unfinished && !prompting
+	req := &r.req
+	resuming := req.Mode == ModeResume || !req.Answers.IsZero() || r.unfinished() && !req.prompting()
 	switch {
-	case prompting && resuming:
+	case resuming && req.prompting():
 		return opening{}, Errorf(CodeInvalidRequest, "a request has either a prompt or answers; resume first, then prompt")
-	case resuming && !unfinished:
+	case resuming && !r.unfinished():
 		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session's status is %s; give it a prompt", r.base.Status)
 	}
 	inputs, err := r.bindInputs()
@@ -119,28 +132,43 @@ func (r *run) opening() (opening, error) {
 		return opening{}, err
 	}
 	r.root.inputs = inputs // the layers are entered with them, before the event is recorded
+	started := r.runStarted(inputs)
+	closures, err := r.answer(req.Answers)
+	if err != nil {
+		return opening{}, err
+	}
+	if resuming {
+		started.ByExpiry = req.Answers.IsZero() && len(closures) > 0
+		return opening{started, closures}, nil
+	}
+	closures, err = r.abandon(closures, req.Abandon)
+	if err != nil {
+		return opening{}, err
+	}
+	started.Prompt, started.Attachments, err = r.message()
+	return opening{started, closures}, err
+}
+
+// runStarted returns the first event, but for its prompt.
+func (r *run) runStarted(inputs map[string]any) *RunStarted {
+	plan := r.root.plan
 	started := &RunStarted{
-		Session: r.base.Session, Spec: plan.Spec.Name, Revision: r.base.Revision,
-		Inputs: inputs, Context: map[string]any{}, Answers: r.redactAnswers(req.Answers), AllowDrift: req.AllowDrift,
+		Session: r.base.Session, Spec: plan.Spec.Name, Revision: r.base.Revision, ModelChoice: plan.Spec.ModelChoice,
+		Inputs: inputs, Context: map[string]any{}, Answers: maskAnswers(r.secrets, r.req.Answers),
+		AllowDrift: r.req.AllowDrift, Guarded: r.req.Guard != nil,
 	}
 	for _, labeler := range declared[Labeler](plan) {
 		for key, value := range labeler.Labels(inputs) {
-			started.Context[key] = r.redactValue(value)
+			started.Context[key] = maskValue(r.secrets, value)
 		}
 	}
-	closures, err := r.answer(req.Answers)
-	if err != nil || resuming {
-		return opening{started, closures}, err
-	}
-	if closures, err = r.abandon(closures, req.Abandon); err == nil {
-		started.Prompt, started.Attachments, err = r.message()
-	}
-	return opening{started, closures}, err
+	return started
 }
 
 // bindInputs returns the session's inputs, with those that the spec has gained.
 func (r *run) bindInputs() (map[string]any, error) {
-	declared, given := r.root.plan.Inputs, map[string]any{}
+	declared := r.root.plan.Inputs
+	given := map[string]any{}
 	for _, name := range declared.Names() {
 		if value, ok := r.base.Inputs[name]; ok {
 			given[name] = value
@@ -152,16 +180,18 @@ func (r *run) bindInputs() (map[string]any, error) {
 		return nil, Errorf(CodeInvalidRequest, "%w", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.req.Inputs)) {
-		if was, ok := r.base.Inputs[name]; ok && schema.Text(was) != schema.Text(inputs[name]) {
+		value := schema.Text(inputs[name])
+		if was, ok := r.base.Inputs[name]; ok && schema.Text(was) != value {
 			return nil, Errorf(CodeInvalidRequest, "the input %q was bound to %s when the session started, and stays", name, text.Line(schema.Text(was), 80))
 		}
-		if value := schema.Text(inputs[name]); r.secrets.Redact(value) != value { // a masked one would reach the tools
+		if r.secrets.Redact(value) != value { // a masked one would reach the tools
 			return nil, Errorf(CodeInvalidRequest, "the input %q holds one of the spec's secrets, and inputs are stored; read it from the environment instead", name)
 		}
 	}
 	return inputs, nil
 }
 
+// message returns the user's message, checked and masked.
 func (r *run) message() (string, []llm.Attachment, error) {
 	prompt := r.req.Prompt
 	if prompt == "" {
@@ -170,23 +200,35 @@ func (r *run) message() (string, []llm.Attachment, error) {
 	if strings.TrimSpace(prompt) == "" {
 		return "", nil, Errorf(CodeInvalidRequest, `the user's message is blank; give a prompt, or "user" in a prompt layer`)
 	}
-	size, attachments := len(prompt), slices.Clone(r.req.Attachments)
-	for _, a := range attachments {
-		if size += len(a.Data); a.MediaType == "" {
+	size := len(prompt)
+	for _, a := range r.req.Attachments {
+		if a.MediaType == "" {
 			return "", nil, Errorf(CodeInvalidRequest, "the attachment %q has no media type", a.Name)
 		}
+		size += len(a.Data)
 	}
 	if size > MaxMessageSize {
 		return "", nil, Errorf(CodeInvalidRequest, "the prompt and its attachments are larger than %d MiB", MaxMessageSize>>20)
 	}
-	return r.clean(prompt), r.redactAttachments(attachments), nil
+	masked := maskMessage(r.root.plan, Request{Prompt: prompt, Attachments: r.req.Attachments})
+	r.req.Warnings = slices.Concat(r.req.Warnings, masked.Warnings)
+	return masked.Prompt, masked.Attachments, nil
 }
 
 // begin records the opening.
 func (r *run) begin(start opening) {
+	warnings := r.req.Warnings
+	if started, isNew := start.first.(*RunStarted); isNew {
+		if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 {
+			warnings = append(slices.Clip(warnings), "since the last run, "+strings.Join(differences, "; "))
+		}
+		if started.Prompt != "" && r.root.refused && r.root.answered() < len(r.root.messages) {
+			warnings = append(slices.Clip(warnings), "the last message was refused, so this prompt takes its place")
+		}
+	}
 	r.open(start.first)
-	if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 && len(r.req.Recover) == 0 {
-		r.root.warn("since the last run, " + strings.Join(differences, "; "))
+	for _, message := range warnings {
+		r.root.warn(message)
 	}
 	for _, c := range start.closures {
 		r.record(c.path, c.result)

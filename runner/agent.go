@@ -23,7 +23,7 @@ var shortcomings = []Code{CodeInvalidOutput, CodeLimitExceeded, llm.CodeContextO
 // task returns what a job's sub-agent starts with.
 func (c *conversation) task(j *job) *AgentTask {
 	inputs, _ := c.inputsFor(j.tool.Agent) // delegate reports those that do not fit
-	return &AgentTask{Prompt: gjson.GetBytes(j.shown, "task").String(), Inputs: inputs}
+	return &AgentTask{Prompt: gjson.GetBytes(j.effect.args, "task").String(), Inputs: inputs}
 }
 
 // inputsFor binds a sub-agent's inputs to the caller's of the same names.
@@ -50,12 +50,14 @@ func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error)
 			return ToolResult{}, fatalError{err}
 		}
 	}
-	output, err := child.live(ctx, j.tool.layer, child.checkReach)
+	output, err := child.work(ctx, j.tool.layer, func() error { return child.checkEntered(new(drift)) })
 	if err != nil {
 		if ctx.Err() != nil || c.exhausted() || !slices.Contains(shortcomings, AsError(err).Code) {
 			return ToolResult{}, fatalError{err}
 		}
-		if r.windDown(child.path, child.state); len(child.deferred()) > 0 {
+		r.closeLeftovers(child.path, child.state, false)
+		if len(child.deferred()) > 0 {
+			child.elapsed = 0 // if its timeout cut a call, whoever settles that gives it time to go on
 			return ToolResult{}, fatalError{errSuspended}
 		}
 		err = errors.New("the sub-agent failed: " + err.Error())

@@ -32,6 +32,25 @@ type Approval struct {
 // IsZero reports whether there are no answers.
 func (a Answers) IsZero() bool { return len(a.Calls)+len(a.Errors)+len(a.Approvals) == 0 }
 
+// OnlyClose reports whether there are answers, and all are denials or errors.
+// Those need no spec; see [Dismiss].
+func (a Answers) OnlyClose() bool {
+	for _, approval := range a.Approvals {
+		if approval.Approved {
+			return false
+		}
+	}
+	return len(a.Calls) == 0 && !a.IsZero()
+}
+
+func (a Answers) ids() []string {
+	ids := slices.Collect(maps.Keys(a.Calls))
+	ids = slices.AppendSeq(ids, maps.Keys(a.Errors))
+	ids = slices.AppendSeq(ids, maps.Keys(a.Approvals))
+	slices.Sort(ids)
+	return ids
+}
+
 // A closure is a call's end that is known before the run starts.
 type closure struct {
 	path   []string
@@ -43,29 +62,33 @@ type closure struct {
 func (r *run) answer(given Answers) ([]closure, error) {
 	var closures []closure
 	var errs []error
-	var waiting []string
+	waiting := map[string]bool{}
 	r.root.eachCall(nil, func(path []string, c *call) {
 		if c.waits == nil {
 			return
 		}
-		waiting = append(waiting, c.ID)
-		tool := declaredTool(r.planAt(path), c.Name)
+		waiting[c.ID] = true
+		plan := r.planAt(path)
+		tool := declaredTool(plan, c.Name)
+		if isLive(c.waits.ToolDigest) {
+			tool = nil
+		}
 		result, err := given.resultFor(c.waits, tool)
-		if expired(c.waits) {
-			if result != nil || err != nil || given.Approvals[c.ID].Approved {
+		if r.expired(c.waits) {
+			if _, hasValue := given.Calls[c.ID]; hasValue || result != nil || err != nil || given.Approvals[c.ID].Approved {
 				r.root.warn(fmt.Sprintf("the answer to %s came after it had expired, and is not used", c.ID))
 			}
 			result, err = expiredResult(c.waits, tool)
 		}
 		if err != nil {
-			errs = append(errs, fmt.Errorf("the answer to %s (%s): %w", c.ID, c.waits.Name, err))
+			errs = append(errs, answerError(c.waits, err))
 		} else if result != nil {
-			closures = append(closures, closure{path, r.tidy(result, r.planAt(path))})
+			closures = append(closures, closure{path, r.fitResult(result, plan)})
 		}
 	})
 	for _, id := range given.ids() {
-		if !slices.Contains(waiting, id) {
-			errs = append(errs, fmt.Errorf("no call %q waits%s", id, text.Hint(id, waiting)))
+		if !waiting[id] {
+			errs = append(errs, fmt.Errorf("no call %q waits%s", id, text.Hint(id, slices.Sorted(maps.Keys(waiting)))))
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -74,13 +97,13 @@ func (r *run) answer(given Answers) ([]closure, error) {
 	return closures, nil
 }
 
-func (a Answers) ids() []string {
-	return slices.Sorted(slices.Values(slices.Concat(
-		slices.Collect(maps.Keys(a.Calls)), slices.Collect(maps.Keys(a.Errors)), slices.Collect(maps.Keys(a.Approvals)))))
+func answerError(waits *DeferredCall, err error) error {
+	return fmt.Errorf("the answer to %s (%s): %w", waits.ID, waits.Name, err)
 }
 
 // resultFor returns the result that the answers give a call, or nil if they
-// approve it or do not mention it.
+// approve it or do not mention it. It also returns nil for a value whose tool is
+// not known yet: that is checked once the call's conversation is entered.
 func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
 	value, hasValue := a.Calls[waits.ID]
 	failure, hasFailure := a.Errors[waits.ID]
@@ -92,6 +115,9 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 		return nil, errors.New("this call takes a result or an error, not an approval")
 	case (hasValue || hasFailure) && waits.Kind == snapshot.KindApproval:
 		return nil, errors.New("this call takes an approval or a denial, not a result")
+	case hasValue && tool == nil && waits.Kind == snapshot.KindResult:
+		_, err := schema.Encode(value)
+		return nil, err
 	case hasValue:
 		return accept(waits, tool, value)
 	case hasFailure:
@@ -104,6 +130,39 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 	return failed(waits.ID, waits.Name, strings.TrimSpace("A person denied this call, so it did not run. "+approval.Message)), nil
 }
 
+// answerEntered adds to the opening the results that answer had to leave, now
+// that the main conversation's tools are known.
+func (r *run) answerEntered(start *opening) error {
+	if r.recovered != nil || len(r.req.Answers.Calls) == 0 {
+		return nil
+	}
+	closed := closedIDs(start.closures)
+	for _, c := range r.root.batch {
+		value, hasValue := r.req.Answers.Calls[c.ID]
+		if !hasValue || closed[c.ID] {
+			continue
+		}
+		result, err := accept(c.waits, r.root.tools.byName[c.Name].Tool, value)
+		if err != nil {
+			return Errorf(CodeInvalidRequest, "%w", answerError(c.waits, err))
+		}
+		start.closures = append(start.closures, closure{result: r.fitResult(result, r.root.plan)})
+	}
+	return nil
+}
+
+// takeResult does the same for a sub-agent's call. The run has begun by then, so
+// a result that will not do is a warning, and the call goes on waiting.
+func (c *conversation) takeResult(open *call) EventData {
+	result, err := accept(open.waits, c.tools.byName[open.Name].Tool, open.value)
+	if err != nil {
+		c.warn(answerError(open.waits, err).Error())
+		return &ToolDeferred{*open.waits}
+	}
+	return c.run.fitResult(result, c.plan)
+}
+
+// accept makes a call's result of an answer. The tool may be nil.
 func accept(waits *DeferredCall, tool *Tool, value any) (*ToolFinished, error) {
 	raw, err := schema.Encode(value)
 	if err != nil {
@@ -118,8 +177,13 @@ func accept(waits *DeferredCall, tool *Tool, value any) (*ToolFinished, error) {
 	return finished(waits.ID, waits.Name, result), err
 }
 
-func expired(waits *DeferredCall) bool {
-	return !waits.ExpiresAt.IsZero() && !time.Now().Before(waits.ExpiresAt)
+// expired reports whether a call's time was up when the request arrived.
+func (r *run) expired(waits *DeferredCall) bool {
+	arrived := r.req.Arrived
+	if arrived.IsZero() {
+		arrived = time.Now()
+	}
+	return !waits.ExpiresAt.IsZero() && !arrived.Before(waits.ExpiresAt)
 }
 
 func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
@@ -133,30 +197,43 @@ func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
 }
 
 // abandon closes the calls that answer has left open, to make way for a prompt.
-func (r *run) abandon(closed []closure, insist bool) ([]closure, error) {
+func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
 	var waiting []string
+	closed := closedIDs(closures)
 	r.root.eachCall(nil, func(path []string, c *call) {
-		switch {
-		case slices.ContainsFunc(closed, func(known closure) bool { return known.result.ID == c.ID }):
-		case c.waits == nil || c.waits.Kind == snapshot.KindUncertain:
-			closed = append(closed, closure{path, failed(c.ID, c.name(), mayHaveRun)})
-		default:
-			waiting = append(waiting, fmt.Sprintf("%s (%s)", c.ID, c.waits.Name))
-			closed = append(closed, closure{path, failed(c.ID, c.name(), "The user moved on without answering, so this call was abandoned.")})
+		if closed[c.ID] {
+			return
 		}
+		message := mayHaveRun
+		if c.waits != nil && c.waits.Kind != snapshot.KindUncertain {
+			waiting = append(waiting, fmt.Sprintf("%s (%s)", c.ID, c.waits.Name))
+			message = "The user moved on without answering, so this call was abandoned."
+		}
+		closures = append(closures, closure{path, failed(c.ID, c.name(), message)})
 	})
 	if len(waiting) > 0 && !insist {
 		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them (--abandon)", strings.Join(waiting, ", "))
 	}
-	return closed, nil
+	return closures, nil
 }
 
-// planAt returns the plan of the sub-agent that path leads to, or nil.
+func closedIDs(closures []closure) map[string]bool {
+	closed := make(map[string]bool, len(closures))
+	for _, c := range closures {
+		closed[c.result.ID] = true
+	}
+	return closed
+}
+
+// planAt returns the plan of the sub-agent that path leads to, or nil if that is
+// not known before its caller is entered.
 func (r *run) planAt(path []string) *compositor.Plan {
-	plan, s := r.root.plan, r.root.state
+	plan := r.root.plan
+	s := r.root.state
 	for _, id := range path {
-		c := s.call(id)
-		plan, s = agentPlan(plan, c.Name), c.agent
+		c := s.open[id]
+		plan = agentPlan(plan, c.Name)
+		s = c.agent
 	}
 	return plan
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/snapshot"
 )
 
@@ -17,12 +17,13 @@ const mayHaveRun = "This call was interrupted, and it may have taken effect."
 // run, and the others begin to wait.
 func (c *conversation) settle(ctx context.Context) error {
 	var jobs []*job
-	var waits []EventData
+	var waits []*ToolDeferred
 	for i, open := range c.batch {
 		if !open.actionable() {
 			continue
 		}
-		switch ready, ruling := c.triage(ctx, i, open); ruling.(type) {
+		ready, ruling := c.triage(ctx, i, open)
+		switch ruling := ruling.(type) {
 		case nil:
 			jobs = append(jobs, ready)
 		case *ToolDeferred:
@@ -34,7 +35,10 @@ func (c *conversation) settle(ctx context.Context) error {
 	if err := c.execute(ctx, jobs); err != nil {
 		return err
 	}
-	if c.record(waits...); len(c.batch) > 0 {
+	for _, wait := range waits {
+		c.record(wait)
+	}
+	if len(c.batch) > 0 {
 		return cmp.Or(context.Cause(ctx), errSuspended)
 	}
 	return nil
@@ -43,13 +47,30 @@ func (c *conversation) settle(ctx context.Context) error {
 // triage decides on one call. It returns either a job that may run, or the
 // event that finishes or defers the call.
 func (c *conversation) triage(ctx context.Context, index int, open *call) (*job, EventData) {
+	if open.hasValue {
+		return nil, c.takeResult(open)
+	}
+	if open.started == nil || open.agent != nil {
+		return c.admitCall(ctx, index, open)
+	}
+	// A crash cut the call. It runs again only if that is as safe today as it was.
+	if open.started.Idempotent {
+		j, _ := c.admitCall(ctx, index, open)
+		if j != nil && j.tool.Idempotent && effectOfStart(open.started).covers(j.effect) {
+			return j, nil
+		}
+	}
+	return nil, uncertain(open.started)
+}
+
+// admitCall checks a call against today's tools, limits and guards.
+func (c *conversation) admitCall(ctx context.Context, index int, open *call) (*job, EventData) {
 	refuse := func(format string, args ...any) (*job, EventData) {
-		return nil, c.run.tidy(failed(open.ID, open.name(), fmt.Sprintf(format, args...)), c.plan)
+		return nil, c.run.fitResult(failed(open.ID, open.name(), fmt.Sprintf(format, args...)), c.plan)
 	}
 	tool, known := c.tools.byName[open.Name]
-	switch limits := &c.plan.Spec.Limits; {
-	case open.started != nil && open.agent == nil && !open.started.Idempotent: // cut by a crash
-		return nil, uncertain(open.started)
+	limits := &c.plan.Spec.Limits
+	switch {
 	case c.isOutput(open):
 		return nil, c.takeOutput(open)
 	case c.lastCall:
@@ -58,28 +79,38 @@ func (c *conversation) triage(ctx context.Context, index int, open *call) (*job,
 		return refuse("This call did not run: at most %d calls run in one turn.", limits.MaxCallsPerTurn)
 	case !known || open.agent != nil && tool.Agent == nil:
 		return refuse("%s", c.tools.unknown(open.Name))
+	case open.Masked:
+		return refuse("This call did not run: its arguments held a secret value, which is shown as %s. Make it without that value.", secret.Mask)
 	case open.Malformed != "":
 		return refuse("This call did not run: its arguments are not one whole JSON object. They began: %s", open.Malformed)
 	}
-	j := &job{tool: tool, open: open, call: Call{
-		ID: open.ID, Name: tool.Name, Args: open.Args, Layer: tool.layer,
-		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs,
-	}}
-	var err error
-	if j.call.Args, err = tool.arguments(&j.call); err != nil {
+	j := &job{tool: tool, open: open, call: c.newCall(tool, open.ID, open.Args)}
+	args, err := tool.arguments(&j.call)
+	if err != nil {
 		return refuse("This call did not run: its arguments are invalid: %v", err)
 	}
-	j.shown = c.run.secrets.RedactJSON(j.call.Args)
-	switch verdict := c.judge(ctx, j); {
+	j.call.Args = args
+	j.effect = c.effectOf(tool, open.ID, c.run.secrets.RedactJSON(args))
+
+	verdict := c.judge(ctx, j)
+	switch {
 	case verdict.Action >= Deny:
 		return refuse("This call did not run: %s", cmp.Or(verdict.Reason, "the policy denies it."))
 	case open.agent != nil: // it was let in when it began
+		return j, nil
 	case open.approved && !c.approvalCovers(j), !open.approved && verdict.Action == Confirm:
-		return nil, j.wait(snapshot.KindApproval, verdict.Expires)
+		return nil, j.effect.wait(open.ID, snapshot.KindApproval, verdict.Expires)
 	case tool.deferred():
-		return nil, j.wait(snapshot.KindResult, tool.Timeout)
+		return nil, j.effect.wait(open.ID, snapshot.KindResult, tool.Timeout)
 	}
 	return j, nil
+}
+
+func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) Call {
+	return Call{
+		ID: id, Name: tool.Name, Args: args, Layer: tool.layer,
+		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs,
+	}
 }
 
 // judge returns the strictest of the guards' verdicts and the tool's own.
@@ -89,28 +120,13 @@ func (c *conversation) judge(ctx context.Context, j *job) Verdict {
 		strictest.Action = Confirm
 	}
 	for _, guard := range c.guards {
-		verdict := guard.Judge(ctx, &j.call)
+		verdict := guard.Judge(ctx, j.call.clone())
 		sooner := verdict.Expires > 0 && (strictest.Expires == 0 || verdict.Expires < strictest.Expires)
 		if verdict.Action > strictest.Action || verdict.Action == strictest.Action && sooner {
 			strictest = verdict
 		}
 	}
 	return strictest
-}
-
-// approvalCovers reports whether what would run is what was shown for approval.
-func (c *conversation) approvalCovers(j *job) bool {
-	shown := j.open.waits
-	if shown.Name == j.call.Name && canonical(shown.Args) == canonical(j.shown) && (c.run.req.AllowDrift || shown.ToolDigest == j.tool.digest()) {
-		return true
-	}
-	c.warn(fmt.Sprintf("the call %s is no longer what was approved, so it needs a new approval", j.call.ID))
-	return false
-}
-
-func canonical(raw json.RawMessage) string {
-	value, _ := schema.Decode(raw)
-	return schema.Text(value)
 }
 
 func (c *conversation) isOutput(open *call) bool {
@@ -137,23 +153,6 @@ func (c *conversation) takeOutput(open *call) *ToolFinished {
 	return &ToolFinished{ID: open.ID, Name: open.Name, Content: "Accepted.", Output: output}
 }
 
-// windDown closes the calls that a run leaves behind when it ends early.
-func (r *run) windDown(path []string, s *state) {
-	s.eachCall(path, func(path []string, c *call) {
-		switch {
-		case c.agent != nil || c.waiting():
-		case c.started != nil && c.started.Idempotent:
-			r.record(path, failed(c.ID, c.name(), "This call was interrupted. It is safe to make it again."))
-		case c.started != nil:
-			r.record(path, uncertain(c.started))
-		case c.waits != nil && c.waits.Kind == snapshot.KindUncertain: // approved, but as uncertain as before
-			r.record(path, &ToolDeferred{*c.waits})
-		default:
-			r.record(path, failed(c.ID, c.name(), "This call did not run: the run ended first."))
-		}
-	})
-}
-
 // name returns the tool's own name if that is known, else what the model called it.
 func (c *call) name() string {
 	switch {
@@ -165,8 +164,12 @@ func (c *call) name() string {
 	return c.Name
 }
 
-func (j *job) wait(kind snapshot.Kind, limit time.Duration) *ToolDeferred {
-	waits := DeferredCall{ID: j.call.ID, Name: j.call.Name, Kind: kind, Args: j.shown, Since: time.Now().UTC(), ToolDigest: j.tool.digest()}
+// wait returns the event by which a call with this effect begins to wait.
+func (e effect) wait(id string, kind snapshot.Kind, limit time.Duration) *ToolDeferred {
+	waits := DeferredCall{
+		ID: id, Name: e.name, Kind: kind, Args: e.args, Since: time.Now().UTC(),
+		ToolDigest: e.toolDigest, Target: e.target, TargetDigest: e.targetDigest,
+	}
 	if limit > 0 {
 		waits.ExpiresAt = waits.Since.Add(limit)
 	}
@@ -174,10 +177,7 @@ func (j *job) wait(kind snapshot.Kind, limit time.Duration) *ToolDeferred {
 }
 
 func uncertain(started *ToolStarted) *ToolDeferred {
-	return &ToolDeferred{DeferredCall{
-		ID: started.ID, Name: started.Name, Kind: snapshot.KindUncertain, Args: started.Args,
-		Since: time.Now().UTC(), ToolDigest: started.ToolDigest,
-	}}
+	return effectOfStart(started).wait(started.ID, snapshot.KindUncertain, 0)
 }
 
 func finished(id, name string, result ToolResult) *ToolFinished {

@@ -34,8 +34,8 @@ type conversation struct {
 	exited  atomic.Bool
 }
 
-// live enters the layers, calls ready, runs the loop and exits the layers.
-func (c *conversation) live(ctx context.Context, starter *compositor.Instance, ready func() error) (output json.RawMessage, err error) {
+// work enters the layers, calls ready, runs the loop and exits the layers.
+func (c *conversation) work(ctx context.Context, starter *compositor.Instance, ready func() error) (output json.RawMessage, err error) {
 	ctx = context.WithValue(ctx, conversationKey{}, c)
 	scope := &compositor.Scope{
 		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs, Path: c.path, Parent: starter,
@@ -49,7 +49,7 @@ func (c *conversation) live(ctx context.Context, starter *compositor.Instance, r
 		c.exit(ctx)
 	}()
 	if err == nil {
-		err = c.equip()
+		err = c.gather()
 	}
 	if err == nil {
 		err = ready()
@@ -60,14 +60,31 @@ func (c *conversation) live(ctx context.Context, starter *compositor.Instance, r
 	c.saveLayers()
 	limited, cancel := c.withTimeout(ctx)
 	defer cancel()
-	if output, err = c.loop(limited); err != nil && limited.Err() != nil {
+	began := time.Now()
+	output, err = c.loop(limited)
+	if c.plan.Spec.Limits.Timeout > 0 {
+		c.elapsed += time.Since(began)
+	}
+	if err != nil && limited.Err() != nil {
 		err = context.Cause(limited)
 	}
 	return output, err
 }
 
-// equip gathers what the entered layers add to the run.
-func (c *conversation) equip() (err error) {
+// checkEntered refuses to go on with guards that do not fit the tools, or with
+// calls whose tools or targets have changed.
+func (c *conversation) checkEntered(d *drift) error {
+	if err := c.checkReach(); err != nil {
+		return err
+	}
+	if err := c.compareEnteredCalls(d); err != nil {
+		return err
+	}
+	return c.run.refuseDrift(d)
+}
+
+// gather collects what the entered layers add to the run.
+func (c *conversation) gather() (err error) {
 	c.model = c.run.req.Model
 	if main := c.layers.Instance(c.plan.Layer(MainModel)); c.model == nil && main != nil {
 		c.model, _ = compositor.As[llm.Model](main)
@@ -107,18 +124,6 @@ func outputOf(shaper Shaper) llm.Output {
 
 func (c *conversation) instruct() {
 	c.request.System, _ = prompts(entered[Instructor](c.layers), c.inputs)
-}
-
-func (c *conversation) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	limit := c.plan.Spec.Limits.Timeout
-	if limit == 0 {
-		return ctx, func() {}
-	}
-	left := time.Duration(limit)
-	if c.parent == nil {
-		left -= c.run.spent
-	}
-	return context.WithTimeoutCause(ctx, left, limitError("timeout", limit))
 }
 
 // exit ends the layers. A failure to do so cannot undo the run, so it is a warning.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,8 +10,65 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// drift is how a session and today's spec differ.
+// drift is how a session and today's spec differ. A session goes on over the
+// changes, with a warning. The losses refuse a request that does not allow them.
 type drift struct{ changes, losses []string }
+
+func (d *drift) lose(format string, args ...any) {
+	d.losses = append(d.losses, fmt.Sprintf(format, args...))
+}
+
+func specOf(plan *compositor.Plan) snapshot.Spec {
+	limits, _ := json.Marshal(plan.Spec.Limits) // plain values always encode
+	return snapshot.Spec{Name: plan.Spec.Name, LimitsDigest: hash(6, limits), ModelChoice: plan.Spec.ModelChoice}
+}
+
+// compareSpec finds the drift that is known before any layer is entered.
+func (r *run) compareSpec() error {
+	d := &r.drift
+	was := r.base.Spec
+	r.spec = specOf(r.root.plan)
+	if was.Name != "" && was.Name != r.spec.Name {
+		d.changes = append(d.changes, fmt.Sprintf("the spec is %q in place of %q, whose conversation it sees", r.spec.Name, was.Name))
+	}
+	if err := d.rebase(r.root.state, r.root.plan); err != nil {
+		return err
+	}
+	r.root.eachCall(nil, func(_ []string, c *call) {
+		r.dismisses = r.dismisses || r.stakeIn(c) == dismissed
+	})
+	if err := r.compareDeclaredCalls(d, r.root.state, r.root.plan); err != nil {
+		return err
+	}
+	if was.LimitsDigest != "" && was.LimitsDigest != r.spec.LimitsDigest {
+		d.changes = append(d.changes, "the limits changed")
+	}
+	if choice := r.modelUnderWay(); choice != "" && r.spec.ModelChoice == "" {
+		d.lose("the unfinished run has the model %q in place of the spec's own", choice)
+	}
+	return r.refuseDrift(d)
+}
+
+// modelUnderWay returns the choice of model of the run that the request carries on.
+func (r *run) modelUnderWay() string {
+	if r.recovered != nil {
+		return r.recovered.ModelChoice
+	}
+	if r.unfinished() && !r.req.prompting() {
+		return r.base.Spec.ModelChoice
+	}
+	return ""
+}
+
+// refuseDrift returns the error for losses that the request does not allow. A run
+// that began by allowing them is recovered over them too, but its approvals are
+// not: the spec may have changed once more. See approvalCovers.
+func (r *run) refuseDrift(d *drift) error {
+	if len(d.losses) == 0 || r.req.AllowDrift || r.recovered != nil && r.recovered.AllowDrift {
+		return nil
+	}
+	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift (--allow-drift; over HTTP, allow_drift)", strings.Join(d.losses, "; "))
+}
 
 // rebase makes the state's layer records those of the plan, carrying over each
 // saved state that still fits. It fails on a state that never could.
@@ -40,11 +98,10 @@ func (d *drift) rebase(s *state, plan *compositor.Plan) error {
 		}
 	}
 	s.records = today
-	return d.rebaseCalls(s, plan)
+	return nil
 }
 
 // compareLayers compares the layers that a snapshot saved with those of today's spec.
-// A session can go on over the changes. Over the losses it would drop state.
 func compareLayers(saved, today []snapshot.Layer) (changes, losses []string) {
 	if len(saved) == 0 {
 		return nil, nil
@@ -84,47 +141,6 @@ func compareLayers(saved, today []snapshot.Layer) (changes, losses []string) {
 		changes = append(changes, "the layers are in another order")
 	}
 	return changes, losses
-}
-
-func (d *drift) rebaseCalls(s *state, plan *compositor.Plan) error {
-	for _, c := range s.batch {
-		switch tool := declaredTool(plan, c.Name); {
-		case c.result != nil:
-		case c.agent != nil && (tool == nil || tool.Agent == nil):
-			d.losses = append(d.losses, fmt.Sprintf("the sub-agent %q was removed in the middle of the call %s", c.Name, c.ID))
-		case c.agent != nil:
-			if err := d.rebase(c.agent, tool.Agent); err != nil {
-				return err
-			}
-		case c.waits != nil && !strings.HasPrefix(c.waits.ToolDigest, livePrefix):
-			d.compareTool(c, tool, "")
-		}
-	}
-	return nil
-}
-
-// compareLiveTools does for an entered conversation's tools what rebase could not.
-func (d *drift) compareLiveTools(c *conversation) {
-	for _, open := range c.batch {
-		if open.result == nil && open.waits != nil && strings.HasPrefix(open.waits.ToolDigest, livePrefix) {
-			d.compareTool(open, c.tools.byName[open.Name].Tool, livePrefix)
-		}
-	}
-}
-
-func (d *drift) compareTool(c *call, today *Tool, prefix string) {
-	if today == nil {
-		d.losses = append(d.losses, fmt.Sprintf("the tool %q was removed while the call %s waits", c.waits.Name, c.ID))
-	} else if prefix+today.compile().digest != c.waits.ToolDigest {
-		d.losses = append(d.losses, fmt.Sprintf("the tool %q changed while the call %s waits", c.waits.Name, c.ID))
-	}
-}
-
-func (d *drift) refuse(allowed bool) error {
-	if len(d.losses) == 0 || allowed {
-		return nil
-	}
-	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift (--allow-drift; over HTTP, allow_drift)", strings.Join(d.losses, "; "))
 }
 
 func stateOf(saved *snapshot.Layer) compositor.State {

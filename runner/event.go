@@ -46,6 +46,13 @@ type RunStarted struct {
 	Context     map[string]any   `json:"context,omitempty"`
 	Answers     Answers          `json:"answers,omitzero"`
 	AllowDrift  bool             `json:"allow_drift,omitempty"`
+	// ModelChoice is the model that was swapped in for the spec's own, if one was.
+	ModelChoice string `json:"model_choice,omitempty"`
+	// Guarded says that the request had a [Request.Guard], which a recovery needs too.
+	Guarded bool `json:"guarded,omitempty"`
+	// ByExpiry says that nothing but a call's expiry started the run. It goes on with
+	// the last run's count towards the limits.
+	ByExpiry bool `json:"by_expiry,omitempty"`
 }
 
 // UnmarshalJSON takes the answers as they were written, without the checks of
@@ -121,6 +128,9 @@ type ToolStarted struct {
 	Idempotent bool            `json:"idempotent,omitempty"`
 	ToolDigest string          `json:"tool_digest,omitempty"`
 	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
+	// As in a [DeferredCall].
+	Target       string `json:"target,omitempty"`
+	TargetDigest string `json:"target_digest,omitempty"`
 }
 
 // An AgentTask is what a sub-agent starts with.
@@ -139,6 +149,8 @@ type ToolFinished struct {
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
 	Files       []File           `json:"files,omitempty"`
 	DurationMS  int64            `json:"duration_ms,omitempty"`
+	// OutcomeUnknown says that the call was cut, and may have taken effect.
+	OutcomeUnknown bool `json:"outcome_unknown,omitempty"`
 	// For a call of the output's tool: what was accepted, or that it was not.
 	Output   json.RawMessage `json:"output,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`

@@ -1,9 +1,9 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -18,10 +18,10 @@ const grace = 3 * time.Second
 
 // A job is a call that may run.
 type job struct {
-	tool  boundTool
-	open  *call
-	call  Call
-	shown json.RawMessage // the arguments, for events and people
+	tool   boundTool
+	open   *call
+	call   Call
+	effect effect // for events and people
 
 	began    time.Time
 	reported atomic.Bool
@@ -52,32 +52,36 @@ func (c *conversation) execute(ctx context.Context, jobs []*job) error {
 		}
 		for _, j := range starting {
 			c.record(c.started(j))
+			j.call.keyID = c.keyID(j.call.ID)
 		}
 		if err := c.run.commit(); err != nil {
 			failure, starting = err, nil
 		}
 		for _, j := range starting {
 			running, j.began = running+1, time.Now()
-			go c.work(ctx, j, outcomes)
+			go c.runJob(ctx, j, outcomes)
 		}
 		if running > 0 {
 			running--
-			failure = cmp.Or(failure, c.conclude(ctx, <-outcomes))
+			failure = cmp.Or(failure, c.recordOutcome(ctx, <-outcomes))
 		}
 	}
 	return failure
 }
 
 func (c *conversation) started(j *job) *ToolStarted {
-	started := &ToolStarted{ID: j.call.ID, Name: j.call.Name, Args: j.shown, Idempotent: j.tool.Idempotent, ToolDigest: j.tool.digest()}
+	started := &ToolStarted{
+		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Idempotent: j.tool.Idempotent,
+		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest,
+	}
 	if j.tool.Agent != nil && j.open.agent == nil {
 		started.Agent = c.task(j)
 	}
 	return started
 }
 
-// work runs one job and sends exactly one outcome, whatever the tool does.
-func (c *conversation) work(ctx context.Context, j *job, outcomes chan<- outcome) {
+// runJob runs one job and sends exactly one outcome, whatever the tool does.
+func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outcome) {
 	report := func(o outcome) {
 		if j.reported.CompareAndSwap(false, true) {
 			outcomes <- o
@@ -107,17 +111,26 @@ func (c *conversation) work(ctx context.Context, j *job, outcomes chan<- outcome
 	}
 }
 
+// invoke runs a job's tool, through the request's Intercept if it has one.
 func (c *conversation) invoke(ctx context.Context, j *job) (ToolResult, error) {
-	run := func(ctx context.Context) (ToolResult, error) {
-		if j.tool.Agent != nil {
-			return c.delegate(ctx, j)
+	intercept := c.run.req.Intercept
+	if intercept == nil {
+		return c.runTool(ctx, j)
+	}
+	seen := j.call.clone()
+	return intercept(ctx, j.tool.Tool, seen, func(ctx context.Context) (ToolResult, error) {
+		if !bytes.Equal(seen.Args, j.call.Args) {
+			return ToolResult{}, errors.New("this call did not run: its arguments were changed after they had been judged and logged")
 		}
-		return j.tool.Run(ctx, &j.call)
+		return c.runTool(ctx, j)
+	})
+}
+
+func (c *conversation) runTool(ctx context.Context, j *job) (ToolResult, error) {
+	if j.tool.Agent != nil {
+		return c.delegate(ctx, j)
 	}
-	if intercept := c.run.req.Intercept; intercept != nil {
-		return intercept(ctx, j.tool.Tool, &j.call, run)
-	}
-	return run(ctx)
+	return j.tool.Run(ctx, &j.call)
 }
 
 type toolTimeout time.Duration
@@ -128,9 +141,9 @@ func (t toolTimeout) Error() string {
 
 func (toolTimeout) Unwrap() error { return ErrOutcomeUnknown }
 
-// conclude records an outcome. It returns an error if the run cannot go on; the
+// recordOutcome records an outcome. It returns an error if the run cannot go on; the
 // call then stays open, for the run's end or its recovery to deal with.
-func (c *conversation) conclude(ctx context.Context, o outcome) error {
+func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	c.saveLayers()
 	j, done := o.job, finished(o.job.call.ID, o.job.call.Name, o.result)
 	switch fatal, isFatal := errors.AsType[fatalError](o.err); {
@@ -145,9 +158,11 @@ func (c *conversation) conclude(ctx context.Context, o outcome) error {
 		c.record(uncertain(j.open.started))
 		return nil
 	default:
-		done.Content, done.IsError = o.err.Error(), true
+		done.Content = o.err.Error()
+		done.IsError = true
+		done.OutcomeUnknown = errors.Is(o.err, ErrOutcomeUnknown)
 	}
 	done.DurationMS = time.Since(j.began).Milliseconds()
-	c.record(c.run.tidy(done, c.plan))
+	c.record(c.run.fitResult(done, c.plan))
 	return nil
 }

@@ -1,6 +1,22 @@
 package runner
 
-import "github.com/compose/compose/llm"
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
+)
+
+// earlierUsage is what earlier runs have used of each kind of limit.
+type earlierUsage struct {
+	// run is zero unless this run carries on the count of the last: only an expiry
+	// started it, or the conversation is a sub-agent's.
+	run     llm.Usage
+	prompt  llm.Usage
+	session llm.Usage
+}
 
 // spend records the start of a model call, unless that would pass a limit of
 // this conversation or of one above it. Both happen under one lock, so that
@@ -22,15 +38,32 @@ func (c *conversation) spend(started *ModelStarted) error {
 }
 
 // overspent returns the limit that a conversation has reached, if it may take
-// some spare turns beyond its max_turns. It needs the run's lock.
+// some spare turns beyond each max_turns. It needs the run's lock.
 func (c *conversation) overspent(spare int) *Error {
-	switch limits, used := &c.plan.Spec.Limits, c.usage; {
-	case c.modelCalls >= limits.MaxTurns+spare:
-		return limitError("max_turns", limits.MaxTurns)
-	case limits.MaxTotalTokens > 0 && used.InputTokens+used.OutputTokens >= limits.MaxTotalTokens:
-		return limitError("max_total_tokens", limits.MaxTotalTokens)
-	case limits.MaxCost != nil && (limits.MaxCost.IsZero() || used.Cost != nil && used.Cost.GreaterThanOrEqual(*limits.MaxCost)):
-		return limitError("max_cost", limits.MaxCost)
+	limits := &c.plan.Spec.Limits
+	perRun := spec.Budget{MaxTurns: limits.MaxTurns, MaxTotalTokens: limits.MaxTotalTokens, MaxCost: limits.MaxCost}
+	return cmp.Or(
+		c.overBudget("", perRun, c.earlier.run, spare),
+		c.overBudget("per_prompt.", limits.PerPrompt, c.earlier.prompt, spare),
+		c.overBudget("per_session.", limits.PerSession, c.earlier.session, spare),
+	)
+}
+
+func (c *conversation) overBudget(prefix string, budget spec.Budget, earlier llm.Usage, spare int) *Error {
+	turns := earlier.Requests + c.modelCalls
+	if budget.MaxTurns > 0 && turns >= budget.MaxTurns+spare {
+		return limitError(prefix+"max_turns", budget.MaxTurns)
+	}
+	tokens := earlier.InputTokens + earlier.OutputTokens + c.usage.InputTokens + c.usage.OutputTokens
+	if budget.MaxTotalTokens > 0 && tokens >= budget.MaxTotalTokens {
+		return limitError(prefix+"max_total_tokens", budget.MaxTotalTokens)
+	}
+	if budget.MaxCost == nil {
+		return nil
+	}
+	cost := c.usage.Add(earlier).Cost
+	if budget.MaxCost.IsZero() || cost != nil && cost.GreaterThanOrEqual(*budget.MaxCost) {
+		return limitError(prefix+"max_cost", budget.MaxCost)
 	}
 	return nil
 }
@@ -52,10 +85,51 @@ func (c *conversation) exhausted() bool {
 	return false
 }
 
-// outOfTurns reports whether it is time for the one last call of on_limit: finish.
-func (c *conversation) outOfTurns() bool {
+// outOfTurns returns the limit that was reached, if it is time for the one last
+// call of on_limit: finish.
+func (c *conversation) outOfTurns() *Error {
+	if c.plan.Spec.Limits.OnLimit != "finish" || c.lastCall {
+		return nil
+	}
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
-	limits := &c.plan.Spec.Limits
-	return limits.OnLimit == "finish" && c.modelCalls >= limits.MaxTurns && !c.lastCall
+	if c.overspent(1) != nil {
+		return nil
+	}
+	return c.overspent(0)
+}
+
+// withTimeout bounds ctx by what is left of the conversation's timeout.
+func (c *conversation) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := c.plan.Spec.Limits.Timeout
+	if limit == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(limit)-c.elapsed, limitError("timeout", limit))
+}
+
+// A pricer is a main model that can say what a response would have cost with it.
+type pricer interface{ Charge(*llm.Response) }
+
+// chargeStandIn prices an answer of [Request.Model] as the main model's, if it
+// came with no cost and a limit on cost would otherwise never be reached.
+func (c *conversation) chargeStandIn(resp *llm.Response) {
+	if c.run.req.Model == nil || resp.Usage.Cost != nil || !c.hasCostLimit() {
+		return
+	}
+	if main := c.plan.Layer(MainModel); main != nil {
+		if prices, ok := main.Value.(pricer); ok {
+			prices.Charge(resp)
+		}
+	}
+}
+
+func (c *conversation) hasCostLimit() bool {
+	for payer := c; payer != nil; payer = payer.parent {
+		limits := &payer.plan.Spec.Limits
+		if cmp.Or(limits.MaxCost, limits.PerPrompt.MaxCost, limits.PerSession.MaxCost) != nil {
+			return true
+		}
+	}
+	return false
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 )
 
@@ -60,12 +61,22 @@ func (c *conversation) takeSteering() {
 			if !open {
 				return
 			}
-			if strings.TrimSpace(message) != "" {
-				c.record(&Steered{c.run.clean(message)})
-			}
+			c.steer(message)
 		default:
 			return
 		}
+	}
+}
+
+func (c *conversation) steer(message string) {
+	if strings.TrimSpace(message) == "" {
+		return
+	}
+	masked := c.run.clean(message)
+	c.record(&Steered{masked})
+	// One that has waited in a store was masked on its way there.
+	if len(c.run.secrets) > 0 && strings.Contains(masked, secret.Mask) {
+		c.warn(maskedIn(c.plan, message, "a steering message"))
 	}
 }
 

@@ -2,52 +2,130 @@ package runner
 
 import (
 	"cmp"
+	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
 
-// Text from outside is cleaned and redacted once, where it enters the run, so
-// that no event or snapshot can hold a secret.
+// Text from outside is cleaned and masked once, where it enters the run, so that
+// no event or snapshot can hold a secret.
 
-func (r *run) clean(s string) string { return r.secrets.Redact(text.Clean(s)) }
-
-func (r *run) redactValue(v any) any {
-	raw, err := schema.Encode(v)
-	if clean := r.secrets.RedactJSON(raw); err == nil && string(clean) != string(raw) {
-		return clean
-	}
-	return v
+// Mask returns a request with the plan's secrets masked in its prompt,
+// attachments and answers, and with a warning if that changed the user's
+// message. [Run] does this by itself; call Mask before storing a request.
+func Mask(plan *compositor.Plan, req Request) Request {
+	req = maskMessage(plan, req)
+	req.Answers = maskAnswers(plan.Secrets, req.Answers)
+	return req
 }
 
-func (r *run) redactAttachments(attachments []llm.Attachment) []llm.Attachment {
-	attachments = slices.Clone(attachments)
-	for i, a := range attachments {
-		if len(r.secrets) > 0 && (strings.HasPrefix(a.MediaType, "text/") || strings.Contains(a.MediaType, "json")) {
-			attachments[i].Data = []byte(r.secrets.Redact(string(a.Data)))
+func maskMessage(plan *compositor.Plan, req Request) Request {
+	secrets := secret.Set(plan.Secrets)
+	req.Warnings = slices.Clip(req.Warnings)
+	prompt := text.Clean(req.Prompt)
+	req.Prompt = secrets.Redact(prompt)
+	if req.Prompt != prompt {
+		req.Warnings = append(req.Warnings, maskedIn(plan, prompt, "the prompt"))
+	}
+	req.Attachments = slices.Clone(req.Attachments)
+	for i := range req.Attachments {
+		a := &req.Attachments[i]
+		if original := maskAttachment(secrets, a); original != "" {
+			req.Warnings = append(req.Warnings, maskedIn(plan, original, "the attachment "+a.Name))
 		}
 	}
-	return attachments
+	return req
 }
 
-func (r *run) redactAnswers(a Answers) Answers {
+// maskedIn words the warning that a text lost a secret.
+func maskedIn(plan *compositor.Plan, original, where string) string {
+	names := plan.SecretVariables(original)
+	if len(names) == 0 {
+		return "a secret was masked in " + where
+	}
+	list := strings.Join(names, ", ")
+	return "the value of " + list + " was masked in " + where + "; if it is no secret, add not_secret: [" + list + "] to the spec"
+}
+
+// maskAttachment masks a file's name, and its content if that is text of any
+// kind. It returns the text that it has changed, or "".
+func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
+	if len(secrets) == 0 {
+		return ""
+	}
+	a.Name = secrets.Redact(a.Name)
+	a.MediaType = secrets.Redact(a.MediaType)
+	content, err := text.DecodeAny(a.Data)
+	if err != nil || a.IsPDF() { // replacing bytes would break it
+		return ""
+	}
+	masked := secrets.Redact(content)
+	if masked == content {
+		return ""
+	}
+	a.Data = []byte(masked)
+	return content
+}
+
+func maskAnswers(secrets secret.Set, a Answers) Answers {
+	clean := func(s string) string { return secrets.Redact(text.Clean(s)) }
 	a = Answers{maps.Clone(a.Calls), maps.Clone(a.Errors), maps.Clone(a.Approvals)}
 	for id, value := range a.Calls {
-		a.Calls[id] = r.redactValue(value)
+		a.Calls[id] = maskValue(secrets, value)
 	}
 	for id, message := range a.Errors {
-		a.Errors[id] = r.clean(message)
+		a.Errors[id] = clean(message)
 	}
 	for id, approval := range a.Approvals {
-		a.Approvals[id] = Approval{approval.Approved, r.clean(approval.Message), r.clean(approval.By)}
+		a.Approvals[id] = Approval{approval.Approved, clean(approval.Message), clean(approval.By)}
 	}
 	return a
 }
+
+// maskValue masks a JSON value. One with no secret is returned as it is.
+func maskValue(secrets secret.Set, v any) any {
+	if len(secrets) == 0 {
+		return v
+	}
+	raw, err := schema.Encode(v)
+	if err != nil || string(secrets.RedactJSON(raw)) == string(raw) {
+		return v
+	}
+	if tree, err := schema.Decode(raw); err == nil {
+		maskFiles(secrets, tree)
+		raw, _ = schema.Encode(tree) // a decoded value always encodes
+	}
+	return secrets.RedactJSON(raw)
+}
+
+// maskFiles masks the content of the files in an answer, which are objects with
+// "data" in base64. Masked as text, they would no longer decode.
+func maskFiles(secrets secret.Set, v any) {
+	switch v := v.(type) {
+	case []any:
+		for _, item := range v {
+			maskFiles(secrets, item)
+		}
+	case map[string]any:
+		for _, member := range v {
+			maskFiles(secrets, member)
+		}
+		encoded, _ := v["data"].(string)
+		data, err := base64.StdEncoding.DecodeString(encoded)
+		if masked := secrets.Redact(string(data)); err == nil && masked != string(data) {
+			v["data"] = base64.StdEncoding.EncodeToString([]byte(masked))
+		}
+	}
+}
+
+func (r *run) clean(s string) string { return r.secrets.Redact(text.Clean(s)) }
 
 func (c *conversation) redactRetrieved(data *Retrieved) *Retrieved {
 	found := new(*data)
@@ -60,17 +138,23 @@ func (c *conversation) redactRetrieved(data *Retrieved) *Retrieved {
 	return found
 }
 
-// tidy makes a result fit for the transcript.
-func (r *run) tidy(result *ToolFinished, plan *compositor.Plan) *ToolFinished {
-	result.Content = text.Cut(r.clean(result.Content), cmp.Or(plan, r.root.plan).Spec.Limits.MaxResultChars)
-	result.Attachments = r.redactAttachments(result.Attachments)
+// fitResult masks a result, and then cuts it to its plan's limit. A nil plan
+// stands for the run's own.
+func (r *run) fitResult(result *ToolFinished, plan *compositor.Plan) *ToolFinished {
+	limit := cmp.Or(plan, r.root.plan).Spec.Limits.MaxResultChars
+	result.Content = text.Cut(r.clean(result.Content), limit)
+	result.Attachments = slices.Clone(result.Attachments)
+	for i := range result.Attachments {
+		maskAttachment(r.secrets, &result.Attachments[i])
+	}
 	return result
 }
 
 func (r *run) redactError(err error) *Error {
 	coded := AsError(err)
 	if clean := r.secrets.Redact(coded.Message); clean != coded.Message {
-		coded.Message, coded.cause = clean, nil
+		coded.Message = clean
+		coded.cause = nil
 	}
 	coded.Reason = r.secrets.Redact(coded.Reason)
 	return coded

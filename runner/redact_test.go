@@ -45,7 +45,7 @@ func TestSecretsReachNoEventSnapshotErrorOrModel(t *testing.T) {
 	}
 	args := fmt.Sprintf(`{"t":%q}`, token)
 	note := []llm.Attachment{{Name: "a.txt", MediaType: "text/plain", Data: []byte(token)}}
-	reply := llmtest.Reply{Text: "It is " + token, Reasoning: token}.And("leak", args).And("fail", "").And("wait", args).And("wait", "")
+	reply := llmtest.Reply{Text: "It is " + token, Reasoning: token}.And("leak", "").And("fail", "").And("wait", "").And("wait", "").And("wait", args)
 	s.Run(t.Context(), runner.Request{Prompt: token, Attachments: note}, reply)
 	check()
 	rig.Equal(t, string(s.Snapshot.Messages[0].Attachments[0].Data), "[redacted]")

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
@@ -34,12 +35,15 @@ type Request struct {
 	// Steering delivers further user messages. Each joins the conversation after
 	// the current batch of calls, or after what would have been the last answer.
 	Steering <-chan string
-	// Guard judges every call, beside the spec's own guards.
+	// Guard judges every call, beside the spec's own guards. A run that began with
+	// one cannot be recovered without one.
 	Guard Guard
-	// Model, if set, stands in for the main model, in sub-agents too.
+	// Model, if set, stands in for the main model, in sub-agents too. Under a limit
+	// on cost, an answer of it that has no cost is priced as the main model's.
 	Model llm.Model
 	// Intercept, if set, is called for each call that is allowed to run, those of
-	// sub-agents too. It may call run, or give a result in its place.
+	// sub-agents too. It may call run, or give a result in its place. The call
+	// has been judged and logged, so run fails if its arguments were changed.
 	Intercept func(ctx context.Context, tool *Tool, call *Call, run func(context.Context) (ToolResult, error)) (ToolResult, error)
 
 	// Durability is for stores; see the package session.
@@ -71,6 +75,11 @@ type Durability struct {
 	Pause <-chan struct{}
 	// Protected lists files that no tool may change, beside the spec's own.
 	Protected []string
+	// Arrived is when a request that has waited in a queue was accepted. Whether a
+	// call has expired is judged by that time. Default: now.
+	Arrived time.Time
+	// Warnings are recorded when the run begins. See [Mask].
+	Warnings []string
 }
 
 // A Journal stores a run's events. Each call is one atomic commit, and must not

@@ -2,31 +2,53 @@ package runner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
 
-// restore returns the state of a valid snapshot's conversation. It shares the
-// messages, and nothing that it may change.
-func restore(saved *snapshot.Conversation, deferred []DeferredCall) *state {
+// restoreSession returns the state of a valid snapshot.
+func restoreSession(saved *snapshot.Snapshot) *state {
+	deferred := make(map[string]*DeferredCall, len(saved.Deferred))
+	for i := range saved.Deferred {
+		deferred[saved.Deferred[i].ID] = &saved.Deferred[i]
+	}
+	s := restore(&saved.Conversation, deferred)
+	s.earlier.session = saved.Usage
+	s.overflowed = saved.Overflowed
+	s.refused = saved.Refused
+	s.adaptations = slices.Clip(saved.Adaptations)
+	return s
+}
+
+// restore returns the state of one conversation. It shares the messages, and
+// nothing that it may change.
+func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *state {
 	s := &state{
 		inputs: saved.Inputs, records: slices.Clone(saved.Layers), queued: slices.Clone(saved.Queued),
 		turns: saved.Turns, calls: saved.Calls, callIDs: map[string]bool{},
+		cut: slices.Clone(saved.Cut), live: saved.Live,
+		// A sub-agent's whole session is its one task.
+		earlier: earlierUsage{run: saved.Spent.Run, prompt: saved.Spent.Prompt, session: saved.Spent.Prompt},
+		elapsed: time.Duration(saved.Spent.ElapsedMS) * time.Millisecond,
 	}
 	s.messages = paired(saved.Messages, s.callIDs)
 	s.calls = max(s.calls, len(s.callIDs))
 	if len(s.messages) == len(saved.Messages) && saved.Measured.Messages >= 0 && saved.Measured.Messages <= len(s.messages) {
 		s.measured = saved.Measured
 	}
-	for _, asked := range s.last().Calls {
-		c := &call{Call: asked, result: resultOf(asked, saved.Results)}
-		if i := slices.IndexFunc(deferred, func(d DeferredCall) bool { return d.ID == asked.ID }); i >= 0 {
-			c.waits, c.result = &deferred[i], nil
+	results := resultsOf(s.last().Calls, saved.Results)
+	for i, asked := range s.last().Calls {
+		c := &call{Call: asked}
+		if waits := deferred[asked.ID]; waits != nil {
+			c.waits = waits
 		} else if agent := saved.Agents[asked.ID]; agent != nil {
-			c.agent, c.result = restore(agent, deferred), nil
+			c.agent = restore(agent, deferred)
+		} else {
+			c.result = results[i]
 		}
-		s.batch = append(s.batch, c)
+		s.addCall(c)
 	}
 	s.closeBatch()
 	return s
@@ -47,54 +69,53 @@ func paired(messages []*llm.Message, ids map[string]bool) []*llm.Message {
 			end++
 		}
 		for _, asked := range m.Calls {
-			if ids[asked.ID] = true; i < len(messages)-1 {
-				out = append(out, resultOf(asked, messages[i+1:end]))
-			}
+			ids[asked.ID] = true
+		}
+		if i < len(messages)-1 {
+			out = append(out, resultsOf(m.Calls, messages[i+1:end])...)
 		}
 	}
 	return out
 }
 
-func resultOf(asked llm.Call, results []*llm.Message) *llm.Message {
-	for _, m := range results {
-		if m.Role == llm.RoleTool && m.CallID == asked.ID {
-			return m
+// resultsOf returns a result for each call, in the order of the calls.
+func resultsOf(calls []llm.Call, results []*llm.Message) []*llm.Message {
+	answers := func(asked llm.Call, m *llm.Message) bool { return m.Role == llm.RoleTool && m.CallID == asked.ID }
+	if slices.EqualFunc(calls, results, answers) {
+		return results
+	}
+	byID := make(map[string]*llm.Message, len(results))
+	for _, m := range slices.Backward(results) { // of two for one call, the first counts
+		if m.Role == llm.RoleTool {
+			byID[m.CallID] = m
 		}
 	}
-	return &llm.Message{Role: llm.RoleTool, CallID: asked.ID, IsError: true, Text: "The result of this call was not recorded."}
+	ordered := make([]*llm.Message, len(calls))
+	for i, asked := range calls {
+		ordered[i] = byID[asked.ID]
+		if ordered[i] == nil {
+			ordered[i] = &llm.Message{Role: llm.RoleTool, CallID: asked.ID, IsError: true, Text: "The result of this call was not recorded."}
+		}
+	}
+	return ordered
 }
 
 // conversation is the inverse of restore.
 func (s *state) conversation() *snapshot.Conversation {
 	saved := &snapshot.Conversation{
 		Inputs: s.inputs, Layers: slices.Clone(s.records), Messages: slices.Clip(s.messages), Queued: s.queued,
-		Turns: s.turns, Calls: s.calls, Measured: s.measured,
+		Turns: s.turns, Calls: s.calls, Measured: s.measured, Cut: slices.Clone(s.cut), Live: s.live,
+		Spent: snapshot.Spent{Prompt: s.earlier.prompt.Add(s.usage), Run: s.earlier.run.Add(s.usage), ElapsedMS: s.elapsed.Milliseconds()},
 	}
 	if saved.Inputs == nil {
 		saved.Inputs = map[string]any{}
 	}
 	for _, c := range s.batch {
-		switch {
-		case c.result != nil:
+		if c.result != nil {
 			saved.Results = append(saved.Results, c.result)
-		case c.agent != nil && saved.Agents == nil:
-			saved.Agents = map[string]*snapshot.Conversation{c.ID: c.agent.conversation()}
-		case c.agent != nil:
-			saved.Agents[c.ID] = c.agent.conversation()
+		} else if c.agent != nil {
+			saved.Agents = with(saved.Agents, c.ID, c.agent.conversation())
 		}
 	}
 	return saved
-}
-
-// deferred lists the calls that wait, sub-agents' too.
-func (s *state) deferred() []DeferredCall {
-	calls := []DeferredCall{}
-	s.eachCall(nil, func(path []string, c *call) {
-		if c.waits != nil {
-			listed := *c.waits
-			listed.Path = path
-			calls = append(calls, listed)
-		}
-	})
-	return calls
 }

@@ -41,6 +41,10 @@ type Result struct {
 	// RetrievalUsage is that of this run's calls for embeddings and rankings. It
 	// is not part of Usage, and counts towards no limit.
 	RetrievalUsage llm.Usage `json:"retrieval_usage,omitzero"`
+	// Unused has the answers whose calls the run did not get to, and that still
+	// wait. A session's next resume takes them from its store; with no store, give
+	// them again.
+	Unused Answers `json:"unused_answers,omitzero"`
 
 	// Snapshot is what a later run continues from. It is nil if the run could
 	// not be ended: it was paused, or its journal failed.

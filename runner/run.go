@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
@@ -26,13 +25,15 @@ const maxLineage = 32
 // A run is what a conversation shares with its sub-agents.
 type run struct {
 	log
-	req     Request
-	base    *snapshot.Snapshot
-	root    *conversation
-	secrets secret.Set
-	drift   drift
-	spent   time.Duration             // of the timeout, before a recovery
-	retired []*compositor.Composition // of the sub-agents that are done; under the log's lock
+	req       Request
+	base      *snapshot.Snapshot
+	root      *conversation
+	secrets   secret.Set
+	spec      snapshot.Spec // as the next snapshot has it
+	drift     drift
+	dismisses bool                      // the request closes a call with no need of its tool
+	recovered *RunStarted               // the first event, if the run is being recovered
+	retired   []*compositor.Composition // of the sub-agents that are done; under the log's lock
 }
 
 // Run makes one run of a plan.
@@ -50,18 +51,15 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	}
 	defer r.observe(ctx)()
 	var refusal error
-	output, err := r.root.live(ctx, nil, func() error {
-		r.drift.compareLiveTools(r.root)
-		if refusal = cmp.Or(r.root.checkReach(), r.drift.refuse(r.req.AllowDrift)); refusal == nil {
-			refusal = r.importFiles(start)
-		}
+	output, err := r.root.work(ctx, nil, func() error {
+		refusal = r.checkEntered(&start)
 		if refusal == nil {
 			r.begin(start)
 		}
 		return refusal
 	})
 	if refusal != nil {
-		return nil, refusal
+		return nil, r.redactError(refusal)
 	}
 	if !r.opened { // a layer could not be entered, which fails the run
 		r.begin(start)
@@ -69,39 +67,73 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	return r.end(ctx, output, err)
 }
 
-// end writes the terminal event.
-func (r *run) end(ctx context.Context, output []byte, err error) (*Result, error) {
+// checkEntered makes the checks that need the layers entered, and completes the
+// opening. It is the last point at which a request can be refused.
+func (r *run) checkEntered(start *opening) error {
+	if err := r.root.checkEntered(&r.drift); err != nil {
+		return err
+	}
+	if err := r.answerEntered(start); err != nil {
+		return err
+	}
+	return r.importFiles(*start)
+}
+
+// end writes the terminal event. The cause is what the loop ended with.
+func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, error) {
 	result := newResult(r.runID, r.base.Session, Succeeded)
-	if err = r.conclude(ctx, result, err); errors.Is(err, ErrPaused) {
-		result.Status, result.Usage = Running, r.root.usage
-		return result, cmp.Or(r.seal(nil), err)
+	err := r.setStatus(ctx, result, cause)
+	if errors.Is(err, ErrPaused) {
+		return r.pause(ctx, result)
 	}
 	if result.Status == Succeeded {
-		result.Output, result.Structured = output, r.root.shaper != nil
+		result.Output = output
+		result.Structured = r.root.shaper != nil
 		for _, reporter := range entered[Reporter](r.root.layers) {
 			reporter.Report(result)
 		}
 	} else {
 		r.root.takeSteering()
-		r.windDown(nil, r.root.state)
+		unused := r.closeLeftovers(nil, r.root.state, result.Status == Failed)
+		if result.Error == nil || result.Error.Code != CodeSpecDrift { // those answers were for another spec
+			result.Unused = unused
+		}
 	}
-	result.Reasoning, result.Usage, result.Deferred = r.root.reasoning, r.root.usage, r.root.deferred()
+	result.Reasoning = r.root.reasoning
+	result.Usage = r.root.usage
 	result.RetrievalUsage = r.root.retrieval
+	result.Deferred = r.root.deferred()
 	result.Files = append(result.Files, r.root.files...)
-	result.Snapshot = r.next(result)
+	result.Snapshot = r.next(result, cause)
 	if failure := r.seal(result); failure != nil {
 		// The journal knows a run that has not ended, and recovery starts from that.
 		lost := newResult(r.runID, r.base.Session, Failed)
-		lost.Usage, lost.Files, lost.Error = result.Usage, result.Files, r.redactError(failure)
+		lost.Usage = result.Usage
+		lost.Files = result.Files
+		lost.Error = r.redactError(failure)
 		r.show(nil, lost)
 		return lost, lost.Error
 	}
 	return result, cmp.Or(err, r.deleteLayers(ctx, result))
 }
 
-// conclude sets the status that the loop's error stands for, and returns the
+// pause leaves the run to be recovered. No later owner enters the sub-agents that
+// have ended, so their state is deleted here.
+func (r *run) pause(ctx context.Context, result *Result) (*Result, error) {
+	result.Status = Running
+	result.Usage = r.root.usage
+	if err := r.seal(nil); err != nil {
+		return result, err
+	}
+	if err := r.deleteLayers(ctx, result); err != nil {
+		return result, errors.Join(ErrPaused, err)
+	}
+	return result, ErrPaused
+}
+
+// setStatus sets the status that the loop's error stands for, and returns the
 // error for the caller. A cancel beats whatever came after it.
-func (r *run) conclude(ctx context.Context, result *Result, err error) error {
+func (r *run) setStatus(ctx context.Context, result *Result, err error) error {
 	if cause := context.Cause(ctx); cause != nil {
 		if _, coded := errors.AsType[*Error](cause); !coded {
 			result.Status = Cancelled
@@ -121,7 +153,7 @@ func (r *run) conclude(ctx context.Context, result *Result, err error) error {
 }
 
 // next returns the snapshot that the run leaves.
-func (r *run) next(result *Result) *snapshot.Snapshot {
+func (r *run) next(result *Result, cause error) *snapshot.Snapshot {
 	plan, last := r.root.plan, *r.root.state
 	if result.Status == Succeeded {
 		last.dropGrounding()
@@ -129,14 +161,17 @@ func (r *run) next(result *Result) *snapshot.Snapshot {
 	next := &snapshot.Snapshot{
 		Version: snapshot.Version, Session: r.base.Session, UID: r.base.UID, Revision: r.base.Revision + 1, Status: result.Status,
 		Lineage: append(slices.Clone(r.base.Lineage[max(0, len(r.base.Lineage)-maxLineage+1):]), r.runID),
-		Spec:    specOf(plan), Conversation: *last.conversation(),
+		Spec:    r.spec, Conversation: *last.conversation(),
 		Deferred: slices.Clone(result.Deferred), Usage: r.base.Usage.Add(result.Usage),
 		Overflowed:  result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
+		Refused:     result.Status == Failed && isRefusal(cause),
 		Adaptations: slices.Clip(last.adaptations),
 	}
 	if result.Status != Succeeded {
 		return next
 	}
+	next.Spent = snapshot.Spent{}
+	next.Cut = nil
 	kept := false
 	for i, l := range plan.Layers {
 		if plan.Spec.OnExit.Deletes(l.Name) {

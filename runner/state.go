@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
@@ -13,16 +14,25 @@ import (
 // changes only in apply, which does no I/O: a live run and a recovery reach the
 // same state by the same road.
 type state struct {
-	inputs     map[string]any
-	records    []snapshot.Layer
-	messages   []*llm.Message
-	batch      []*call        // of the last message, until all are finished
-	queued     []*llm.Message // user messages that wait for the batch
-	turns      int
-	calls      int
-	callIDs    map[string]bool // of the calls that this run has seen
-	measured   snapshot.Measure
-	overflowed bool // the run before this one did
+	inputs   map[string]any
+	records  []snapshot.Layer
+	messages []*llm.Message
+	batch    []*call          // of the last message, until all are finished
+	open     map[string]*call // those of the batch that are not, by id
+	queued   []*llm.Message   // user messages that wait for the batch
+	turns    int
+	calls    int
+	callIDs  map[string]bool // of the calls that this run has seen
+	measured snapshot.Measure
+	cut      []snapshot.CutCall
+	live     bool // it is a sub-agent that an instance offers
+	earlier  earlierUsage
+	elapsed  time.Duration // of the timeout; the one thing that no event says
+
+	// How the run before this one failed.
+	overflowed bool
+	refused    bool
+
 	// adaptations include the sub-agents'. Only the session's own state keeps them.
 	adaptations []string
 
@@ -42,11 +52,20 @@ type state struct {
 // may wait, be approved and start, in any order and more than once.
 type call struct {
 	llm.Call
-	waits    *DeferredCall
-	approved bool // with waits, which then says what was approved
-	started  *ToolStarted
-	agent    *state
-	result   *llm.Message
+	waits      *DeferredCall
+	newlyWaits bool // it began to wait in this run
+	started    *ToolStarted
+	agent      *state
+	result     *llm.Message
+	callAnswer
+}
+
+// A callAnswer is what the run's request gave a waiting call, until that is used.
+type callAnswer struct {
+	approved bool // waits then says what was approved
+	approval Approval
+	hasValue bool
+	value    any // a result that the call's tool has yet to take
 }
 
 // waiting reports whether nothing can be done for the call without an answer.
@@ -54,18 +73,17 @@ func (c *call) waiting() bool {
 	if c.agent != nil && c.waits == nil {
 		return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*call).actionable)
 	}
-	return c.waits != nil && !c.approved
+	return c.waits != nil && !c.approved && !c.hasValue
 }
 
 func (c *call) actionable() bool { return c.result == nil && !c.waiting() }
 
-func (s *state) call(id string) *call {
-	for _, c := range s.batch {
-		if c.ID == id && c.result == nil {
-			return c
-		}
+// addCall puts a call into the batch.
+func (s *state) addCall(c *call) {
+	s.batch = append(s.batch, c)
+	if c.result == nil {
+		s.open = with(s.open, c.ID, c)
 	}
-	return nil
 }
 
 // eachCall visits the unfinished calls, those of sub-agents before their own.
@@ -91,7 +109,7 @@ func (s *state) last() *llm.Message {
 func (s *state) apply(path []string, data EventData) error {
 	s.count(data)
 	if len(path) > 0 {
-		parent := s.call(path[0])
+		parent := s.open[path[0]]
 		if parent == nil || parent.agent == nil {
 			return fmt.Errorf("%s from the unknown sub-agent %q", data.eventType(), path[0])
 		}
@@ -107,9 +125,10 @@ func (s *state) apply(path []string, data EventData) error {
 	case *ModelFinished:
 		s.answer(data)
 	case *ToolStarted:
+		s.matchCutCall(data)
 		return s.update(data.ID, func(c *call) { c.start(data) })
 	case *ToolDeferred:
-		return s.update(data.ID, func(c *call) { c.waits, c.approved, c.started = &data.DeferredCall, false, nil })
+		return s.update(data.ID, func(c *call) { c.wait(data) })
 	case *ToolFinished:
 		return s.update(data.ID, func(c *call) { s.finish(c, data) })
 	case *Retrieved:
@@ -144,14 +163,23 @@ func (s *state) count(data EventData) {
 
 func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
-	s.eachCall(nil, func(_ []string, c *call) { c.approved = data.Answers.Approvals[c.ID].Approved })
-	if data.Prompt != "" {
-		if s.dropGrounding(); s.overflowed {
-			s.dropUnanswered()
-		}
-		text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
-		s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
+	s.eachCall(nil, func(_ []string, c *call) {
+		c.approval = data.Answers.Approvals[c.ID]
+		c.approved = c.approval.Approved
+		c.value, c.hasValue = data.Answers.Calls[c.ID]
+	})
+	if !data.ByExpiry {
+		s.earlier.run = llm.Usage{}
+		s.elapsed = 0
 	}
+	if data.Prompt == "" {
+		return
+	}
+	s.earlier.prompt = llm.Usage{}
+	s.cut = nil
+	s.makeRoomForPrompt()
+	text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
+	s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
 }
 
 // say adds a user's message, after the results of the calls that are open.
@@ -187,12 +215,12 @@ func (s *state) answer(data *ModelFinished) {
 	s.turns, s.calls = s.turns+1, s.calls+len(m.Calls)
 	for _, asked := range m.Calls {
 		s.callIDs[asked.ID] = true
-		s.batch = append(s.batch, &call{Call: asked})
+		s.addCall(&call{Call: asked})
 	}
 }
 
 func (s *state) update(id string, change func(*call)) error {
-	c := s.call(id)
+	c := s.open[id]
 	if c == nil {
 		return fmt.Errorf("an event for the call %q, which is not open", id)
 	}
@@ -200,10 +228,17 @@ func (s *state) update(id string, change func(*call)) error {
 	return nil
 }
 
+func (c *call) wait(data *ToolDeferred) {
+	c.newlyWaits = c.newlyWaits || c.waits == nil || !c.waits.Since.Equal(data.Since)
+	c.waits = &data.DeferredCall
+	c.started = nil
+	c.callAnswer = callAnswer{}
+}
+
 func (c *call) start(data *ToolStarted) {
 	c.started = data
 	if data.Agent != nil {
-		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}}
+		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, live: isLive(data.ToolDigest)}
 		c.agent.say(&llm.Message{Role: llm.RoleUser, Text: data.Agent.Prompt})
 	}
 	if c.agent != nil { // from here on it is the sub-agent's calls that wait
@@ -214,14 +249,17 @@ func (c *call) start(data *ToolStarted) {
 // finish keeps a result. With the last one, all join the messages in the order asked.
 func (s *state) finish(c *call, data *ToolFinished) {
 	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: data.Content, IsError: data.IsError, Attachments: data.Attachments}
-	if s.output = data.Output; data.Rejected {
+	delete(s.open, c.ID)
+	s.noteOutcome(c, data)
+	s.output = data.Output
+	if data.Rejected {
 		s.rejections, s.rejection = s.rejections+1, data.Content
 	}
 	s.closeBatch()
 }
 
 func (s *state) closeBatch() {
-	if slices.ContainsFunc(s.batch, func(c *call) bool { return c.result == nil }) {
+	if len(s.open) > 0 {
 		return
 	}
 	for _, c := range s.batch {
@@ -242,17 +280,6 @@ func (s *state) dropGrounding() {
 	retrieved := func(m *llm.Message) bool { return m.Kind == llm.KindRetrieved }
 	if slices.ContainsFunc(s.messages, retrieved) {
 		s.messages, s.measured = slices.DeleteFunc(slices.Clone(s.messages), retrieved), snapshot.Measure{}
-	}
-}
-
-// dropUnanswered removes a prompt that only the user's messages follow, and those.
-// One that did not fit would otherwise keep every later one from fitting.
-func (s *state) dropUnanswered() {
-	for i := len(s.messages) - 1; i >= 0 && s.messages[i].Role == llm.RoleUser; i-- {
-		if s.messages[i].Kind == "" {
-			s.messages, s.measured = s.messages[:i:i], snapshot.Measure{}
-			return
-		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -93,10 +95,20 @@ type Call struct {
 	Inputs     map[string]any
 	// Layer is the instance of the layer that offers the tool.
 	Layer *compositor.Instance
+
+	keyID string // of the cut call that this one repeats
 }
 
-// Key returns the call's idempotency key, which is the same if it runs again.
-func (c *Call) Key() string { return hash(16, c.Session, c.SessionUID, c.ID) }
+// Key returns the call's idempotency key, which is the same if it runs again. It
+// is also the same if the model repeats an idempotent call whose outcome is unknown.
+func (c *Call) Key() string { return hash(16, c.Session, c.SessionUID, cmp.Or(c.keyID, c.ID)) }
+
+// clone returns a copy for code that may look at a call, but not change what runs.
+func (c *Call) clone() *Call {
+	copied := *c
+	copied.Args = slices.Clone(c.Args)
+	return &copied
+}
 
 func hash(size int, parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -25,6 +26,10 @@ type boundTool struct {
 
 // livePrefix marks the digest of a tool that is known only once its layer is entered.
 const livePrefix = "live:"
+
+func isLive(digest string) bool { return strings.HasPrefix(digest, livePrefix) }
+
+func withoutLive(digest string) string { return strings.TrimPrefix(digest, livePrefix) }
 
 func (t boundTool) digest() string {
 	if declared, ok := t.layer.Layer.Value.(Toolset); ok && slices.Contains(declared.Tools(), t.Tool) {

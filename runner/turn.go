@@ -20,9 +20,9 @@ const maxOverflows = 3 // in one turn
 
 // turn asks the model for its next answer, in a request that fits its window.
 func (c *conversation) turn(ctx context.Context) error {
-	if c.outOfTurns() {
+	if limit := c.outOfTurns(); limit != nil {
 		c.record(&ModelRetried{
-			Code: CodeLimitExceeded, Message: "the run reached limits.max_turns",
+			Code: CodeLimitExceeded, Message: "the run reached limits." + limit.Reason,
 			Feedback: "You have no turns left for tools. Give your best final answer now.",
 		})
 	}
@@ -37,7 +37,7 @@ func (c *conversation) turn(ctx context.Context) error {
 		c.request.Messages, c.request.Turn = slices.Clip(c.messages), c.turns
 		if c.keeper != nil {
 			window := &Window{Request: &c.request, Model: c.model, Measured: c.measured, Overflow: overflow, conversation: c}
-			if err := c.keeper.Compact(ctx, window); c.outOfTurns() && c.halted(ctx) == nil {
+			if err := c.keeper.Compact(ctx, window); c.outOfTurns() != nil && c.halted(ctx) == nil {
 				return nil // a summary took the last turn, so the next is the one for an answer
 			} else if err != nil {
 				return err
@@ -99,6 +99,7 @@ func (c *conversation) generate(ctx context.Context, purpose string, model llm.M
 	}
 	if resp != nil {
 		resp.Message.Text = c.run.clean(resp.Message.Text)
+		c.chargeStandIn(resp)
 		done.Finish, done.Usage = resp.Finish, resp.Usage
 		if done.Usage.Requests = 1; purpose == "" {
 			done.Message = c.adopt(resp.Message, err != nil)
@@ -139,21 +140,40 @@ func (c *conversation) adopt(m llm.Message, interrupted bool) *llm.Message {
 	if m.Opaque != nil {
 		kept.Opaque = &llm.Opaque{Provider: m.Opaque.Provider, Data: c.run.secrets.RedactJSON(m.Opaque.Data)}
 	}
-	kept.Calls = make([]llm.Call, 0, len(m.Calls))
-	for _, asked := range m.Calls {
-		call := llm.Call{ID: c.callID(asked.ID, kept.Calls), Name: wireName(c.run.clean(asked.Name)), Args: json.RawMessage("{}")}
-		switch args := strings.TrimSpace(c.run.clean(string(asked.Args))); {
-		case asked.Malformed != "":
-			call.Malformed = text.Head(c.run.clean(asked.Malformed), 200)
-		case args == "" || args == "null":
-		case args[0] == '{' && json.Valid([]byte(args)):
-			call.Args = json.RawMessage(args)
-		default:
-			call.Malformed = text.Head(args, 200)
-		}
-		kept.Calls = append(kept.Calls, call)
+	kept.Calls = make([]llm.Call, len(m.Calls))
+	taken := map[string]bool{}
+	for i, asked := range m.Calls {
+		kept.Calls[i] = c.adoptCall(asked, i)
+		kept.Calls[i].ID = c.callID(asked.ID, i, taken)
+		taken[kept.Calls[i].ID] = true
 	}
 	return kept
+}
+
+// adoptCall returns a call as the transcript keeps it, but for its id.
+func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
+	call := llm.Call{Name: wireName(c.run.clean(asked.Name)), Args: json.RawMessage("{}")}
+	sent := strings.TrimSpace(text.Clean(string(asked.Args)))
+	args := c.run.secrets.Redact(sent)
+	call.Masked = args != sent
+	if call.Masked && index < c.plan.Spec.Limits.MaxCallsPerTurn {
+		where := "a call of " + call.Name + ", so it does not run"
+		if call.Name == c.request.Output.Tool {
+			where = "the output"
+		}
+		c.warn(maskedIn(c.run.root.plan, sent, where))
+	}
+	switch {
+	case asked.Malformed != "":
+		call.Malformed = text.Head(c.run.clean(asked.Malformed), 200)
+	case args == "" || args == "null":
+		return call
+	case args[0] == '{' && json.Valid([]byte(args)):
+		call.Args = json.RawMessage(args)
+	default:
+		call.Malformed = text.Head(args, 200)
+	}
+	return call
 }
 
 var plainID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]*$`)
@@ -161,12 +181,12 @@ var plainID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]*$`)
 // callID returns an id that is unique in the session. The provider's own is
 // kept while that can be told: in the main conversation, as long as every
 // earlier id is still known.
-func (c *conversation) callID(given string, before []llm.Call) string {
-	taken := c.callIDs[given] || slices.ContainsFunc(before, func(other llm.Call) bool { return other.ID == given })
-	if !taken && c.parent == nil && c.calls == len(c.callIDs) && len(given) <= maxName && plainID.MatchString(given) && c.run.secrets.Redact(given) == given {
+func (c *conversation) callID(given string, index int, taken map[string]bool) string {
+	unique := c.parent == nil && c.calls == len(c.callIDs) && !c.callIDs[given] && !taken[given]
+	if unique && len(given) <= maxName && plainID.MatchString(given) && c.run.secrets.Redact(given) == given {
 		return given
 	}
-	return "call_" + hash(6, c.run.base.Session, c.path, strconv.Itoa(c.calls+len(before)))
+	return "call_" + hash(6, c.run.base.Session, c.path, strconv.Itoa(c.calls+index))
 }
 
 // deltas passes the pieces of one answer on to the run's listener.

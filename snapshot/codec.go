@@ -111,7 +111,7 @@ func (s *Snapshot) Validate() error {
 		return fmt.Errorf("the snapshot has the unknown status %q", s.Status)
 	case s.Revision < 0:
 		return errors.New("the snapshot has a negative revision")
-	case s.Usage.Cost != nil && (s.Usage.Cost.Exponent() > 100 || s.Usage.Cost.Exponent() < -100):
+	case costOutOfRange(s.Usage):
 		return errors.New("the snapshot's cost is out of range")
 	case len(s.Deferred) > 0 && (s.Status == New || s.Status == Succeeded):
 		return fmt.Errorf("the snapshot's status is %s, but calls wait in it", s.Status)
@@ -134,12 +134,20 @@ func (s *Snapshot) Validate() error {
 	return nil
 }
 
+// costOutOfRange reports whether a cost would make every sum with it huge.
+func costOutOfRange(u llm.Usage) bool {
+	return u.Cost != nil && (u.Cost.Exponent() > 100 || u.Cost.Exponent() < -100)
+}
+
 func isObject(raw json.RawMessage) bool { return len(raw) > 0 && raw[0] == '{' }
 
 // validate adds the ids of the last message's calls to open.
 func (c *Conversation) validate(open map[string]bool, depth int) error {
 	if c == nil || depth > maxAgentDepth || c.Turns < 0 || c.Calls < 0 {
 		return errors.New("a conversation is missing, nested too deeply or has a negative count")
+	}
+	if costOutOfRange(c.Spent.Run) || costOutOfRange(c.Spent.Prompt) {
+		return errors.New("the cost that a conversation has spent is out of range")
 	}
 	for i, m := range slices.Concat(c.Messages, c.Results, c.Queued) {
 		if err := validateMessage(m); err != nil {

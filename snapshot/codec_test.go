@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -20,8 +19,7 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-var update = flag.Bool("update", false, "rewrite the golden file")
-
+// The golden file is as the first release wrote it, and never changes.
 const goldenPath = "testdata/version1.json"
 
 func deployPlan(t testing.TB) *compositor.Plan {
@@ -61,11 +59,11 @@ func TestVersion1IsWhatARunWrites(t *testing.T) {
 				}}, nil
 			}),
 		})
+		spent := llm.Usage{Requests: 1, InputTokens: 90, OutputTokens: 12}
+		rig.Equal(t, s.Snapshot.Spent, snapshot.Spent{Prompt: spent, Run: spent})
+		s.Snapshot.Spent = snapshot.Spent{} // an optional field that the golden file lacks
 		var indented bytes.Buffer
 		rig.Equal(t, json.Indent(&indented, []byte(s.JSON()), "", "  "), nil)
-		if *update {
-			rig.Equal(t, os.WriteFile(goldenPath, indented.Bytes(), 0o600), nil)
-		}
 		rig.Equal(t, indented.String(), golden(t))
 	})
 }

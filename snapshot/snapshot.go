@@ -46,6 +46,9 @@ type Snapshot struct {
 	// Overflowed says that the last run failed with context_overflow. If the model
 	// never answered its prompt, the next prompt takes that one's place.
 	Overflowed bool `json:"overflowed,omitempty"`
+	// Refused says that the provider refused the last run's request. The next prompt
+	// takes the place of the user's messages that the model has not answered.
+	Refused bool `json:"refused,omitempty"`
 	// Adaptations are what models have learned from their providers' refusals.
 	// See [llm.Request.Adaptations].
 	Adaptations []string `json:"adaptations,omitempty"`
@@ -55,6 +58,9 @@ type Snapshot struct {
 type Spec struct {
 	Name         string `json:"name"`
 	LimitsDigest string `json:"limits_digest,omitempty"`
+	// ModelChoice is the model that was swapped in for the spec's own, if one was.
+	// It is only compared: a snapshot never chooses a model.
+	ModelChoice string `json:"model_choice,omitempty"`
 }
 
 // A Conversation is the state of one agent: the session's own, or a sub-agent.
@@ -74,6 +80,30 @@ type Conversation struct {
 	Turns    int     `json:"turns"`
 	Calls    int     `json:"calls"`
 	Measured Measure `json:"measured,omitzero"`
+
+	// Until the last prompt is answered: what has counted towards limits, and the
+	// idempotent calls whose outcome is unknown.
+	Spent Spent     `json:"spent,omitzero"`
+	Cut   []CutCall `json:"cut_calls,omitempty"`
+	// Live marks a sub-agent whose tool is known only once its caller's layers are entered.
+	Live bool `json:"live,omitempty"`
+}
+
+// Spent is what an unfinished conversation has used of its limits.
+type Spent struct {
+	Prompt llm.Usage `json:"prompt,omitzero"` // since the prompt
+	// Run and ElapsedMS are the count of the limits that are per run. A sub-agent
+	// goes on with it, and so does a run that only an expiry starts.
+	Run       llm.Usage `json:"run,omitzero"`
+	ElapsedMS int64     `json:"elapsed_ms,omitempty"`
+}
+
+// A CutCall is an idempotent call that may or may not have taken effect. An equal
+// call gets its idempotency key.
+type CutCall struct {
+	ID         string `json:"tool_call_id"`
+	Digest     string `json:"digest"`                // of its tool's name and its arguments
+	RepeatedBy string `json:"repeated_by,omitempty"` // the open call that has its key
 }
 
 // A Measure is the provider's own count of the input tokens of the last
@@ -117,8 +147,10 @@ type DeferredCall struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// ToolDigest fingerprints the tool's definition when the call began to wait.
 	ToolDigest string `json:"tool_digest,omitempty"`
-	// Target says in one line where the call goes, if its tool tells.
-	Target string `json:"target,omitempty"`
+	// Target says in one line where the call goes, if its tool tells. TargetDigest
+	// fingerprints that and whatever else decides the call's effect.
+	Target       string `json:"target,omitempty"`
+	TargetDigest string `json:"target_digest,omitempty"`
 }
 
 // Kind is what a deferred call waits for.

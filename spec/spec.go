@@ -25,6 +25,10 @@ type Spec struct {
 	OnExit      OnExit            `json:"on_exit,omitzero" doc:"What happens to the layers' state when a run succeeds."`
 	NotSecret   []string          `json:"not_secret,omitempty" oneOrMany:"true" doc:"Variables whose values are never masked, here or in a sub-agent. A provider's key, and a variable that a layer's secrets names, is masked all the same."`
 
+	// ModelChoice says which model was swapped in for the main one, or is empty. A
+	// run that began under a choice does not go on without one.
+	ModelChoice string `json:"-"`
+
 	origin *origin // nil for a spec written in Go
 }
 

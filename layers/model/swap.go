@@ -23,6 +23,7 @@ func Swap(choice string) spec.Option {
 		if choice == "" {
 			return nil
 		}
+		s.ModelChoice = choice
 		if find(s, runner.MainModel) == nil {
 			s.Layers = append(s.Layers, spec.Layer{Type: typeName})
 		}

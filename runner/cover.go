@@ -1,0 +1,210 @@
+package runner
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/snapshot"
+)
+
+// A call's effect is decided by three things: its tool's definition, its
+// arguments and its target. They are recorded when the call begins to wait and
+// when it starts. An approval, and the right to run a cut call again, hold only
+// while all three are the same.
+
+// targetFormula starts a target's digest, and changes when its formula does.
+const targetFormula = "1:"
+
+// maxShownTarget is the length in characters of the line that an approver sees.
+const maxShownTarget = 1000
+
+// An effect is what was recorded of a call, or what would be today.
+type effect struct {
+	name         string
+	args         json.RawMessage // masked
+	toolDigest   string
+	target       string
+	targetDigest string // empty if the tool has no target, or had none in its release
+}
+
+func effectOfWait(waits *DeferredCall) effect {
+	return effect{waits.Name, waits.Args, waits.ToolDigest, waits.Target, waits.TargetDigest}
+}
+
+func effectOfStart(started *ToolStarted) effect {
+	return effect{started.Name, started.Args, started.ToolDigest, started.Target, started.TargetDigest}
+}
+
+// effectOf returns the effect that a call with these masked arguments has today.
+func (c *conversation) effectOf(tool boundTool, id string, args json.RawMessage) effect {
+	today := effect{name: tool.Name, args: args, toolDigest: tool.digest()}
+	if tool.Target == nil {
+		return today
+	}
+	target := tool.Target(new(c.newCall(tool, id, args)))
+	shown := c.run.clean(target.Shown)
+	details := make([]string, len(target.Details))
+	for i, detail := range target.Details {
+		details[i] = c.run.secrets.Redact(detail)
+	}
+	today.target = text.Cut(shown, maxShownTarget)
+	today.targetDigest = targetFormula + hash(12, shown, details)
+	return today
+}
+
+func (e effect) sameCall(today effect) bool {
+	return e.name == today.name && canonical(e.args) == canonical(today.args)
+}
+
+func (e effect) sameTarget(today effect) bool {
+	return e.targetDigest == "" || e.targetDigest == today.targetDigest
+}
+
+// covers reports whether today's effect is the recorded one.
+func (e effect) covers(today effect) bool {
+	return e.sameCall(today) && e.toolDigest == today.toolDigest && e.sameTarget(today)
+}
+
+func canonical(raw json.RawMessage) string {
+	value, _ := schema.Decode(raw)
+	return schema.Text(value)
+}
+
+// approvalCovers reports whether what would run is what was shown for approval.
+func (c *conversation) approvalCovers(j *job) bool {
+	approved := effectOfWait(j.open.waits)
+	if approved.covers(j.effect) || c.run.req.AllowDrift && approved.sameCall(j.effect) {
+		return true
+	}
+	c.warn(fmt.Sprintf("the call %s is no longer what was approved, so it needs a new approval", j.call.ID))
+	return false
+}
+
+// A stake is what a request does to an open call, as far as drift goes.
+type stake int
+
+const (
+	untouched stake = iota
+	used            // it is approved, or gets a result that its tool has to take
+	dismissed       // it ends, with no need of its tool
+)
+
+func (r *run) stakeIn(c *call) stake {
+	if r.opened || r.recovered != nil { // the answers are in the state
+		if c.started == nil && (c.approved || c.hasValue) {
+			return used
+		}
+		return untouched
+	}
+	if c.waits == nil {
+		if r.req.prompting() {
+			return dismissed
+		}
+		return untouched
+	}
+	_, hasValue := r.req.Answers.Calls[c.ID]
+	_, hasFailure := r.req.Answers.Errors[c.ID]
+	approval, hasApproval := r.req.Answers.Approvals[c.ID]
+	switch {
+	case r.req.Abandon, r.expired(c.waits), hasFailure, hasApproval && !approval.Approved:
+		return dismissed
+	case c.waits.Kind == snapshot.KindUncertain && (hasValue || r.req.prompting()):
+		return dismissed
+	case hasValue, hasApproval:
+		return used
+	}
+	return untouched
+}
+
+// dependsOnTool reports whether a change of a waiting call's tool refuses the
+// request. A call that the request leaves alone counts too, so that drift shows
+// early, but never stands in the way of closing another.
+func (r *run) dependsOnTool(c *call) bool {
+	if c.waits == nil {
+		return false
+	}
+	stake := r.stakeIn(c)
+	return stake == used || stake == untouched && !r.opened && r.recovered == nil && !r.dismisses
+}
+
+// compareDeclaredCalls compares the open calls with the tools that a plan is
+// known to have before it is entered.
+func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) error {
+	for _, c := range s.batch {
+		if c.result != nil {
+			continue
+		}
+		tool := declaredTool(plan, c.Name)
+		if c.agent != nil && !c.agent.live {
+			if err := r.compareAgent(d, c, tool); err != nil {
+				return err
+			}
+		} else if r.dependsOnTool(c) && !isLive(c.waits.ToolDigest) {
+			d.compareTool(c, tool)
+		}
+	}
+	return nil
+}
+
+// compareEnteredCalls compares what is known only once a conversation is
+// entered: the tools that instances offer, and every target.
+func (c *conversation) compareEnteredCalls(d *drift) error {
+	for _, open := range c.batch {
+		if open.result != nil {
+			continue
+		}
+		tool := c.tools.byName[open.Name]
+		if open.agent != nil && open.agent.live {
+			if err := c.run.compareAgent(d, open, tool.Tool); err != nil {
+				return err
+			}
+		}
+		if !c.run.dependsOnTool(open) {
+			continue
+		}
+		if isLive(open.waits.ToolDigest) {
+			d.compareTool(open, tool.Tool)
+		}
+		if tool.Tool != nil {
+			d.compareTarget(open, c.effectOf(tool, open.ID, open.waits.Args))
+		}
+	}
+	return nil
+}
+
+func (r *run) compareAgent(d *drift, c *call, today *Tool) error {
+	if r.stakeIn(c) == dismissed {
+		return nil
+	}
+	if today == nil || today.Agent == nil {
+		d.lose("the sub-agent %q was removed in the middle of the call %s", c.Name, c.ID)
+		return nil
+	}
+	if err := d.rebase(c.agent, today.Agent); err != nil {
+		return err
+	}
+	return r.compareDeclaredCalls(d, c.agent, today.Agent)
+}
+
+func (d *drift) compareTool(c *call, today *Tool) {
+	if today == nil {
+		d.lose("the tool %q was removed while the call %s waits", c.waits.Name, c.ID)
+	} else if today.compile().digest != withoutLive(c.waits.ToolDigest) {
+		d.lose("the tool %q changed while the call %s waits", c.waits.Name, c.ID)
+	}
+}
+
+func (d *drift) compareTarget(c *call, today effect) {
+	was := effectOfWait(c.waits)
+	if was.sameTarget(today) {
+		return
+	}
+	if was.target == today.target {
+		d.lose("the settings behind the call %s (%s) changed while it waits", c.ID, was.target)
+	} else {
+		d.lose("the call %s was for %s, and would now be for %s", c.ID, was.target, today.target)
+	}
+}

@@ -1,0 +1,77 @@
+package runner
+
+import (
+	"time"
+
+	"github.com/compose/compose/snapshot"
+)
+
+// closeLeftovers deals with the calls that a conversation leaves behind when it
+// ends early. With keepApprovals, an approved call that never started goes on
+// waiting; otherwise the model is told that it did not run.
+//
+// It returns the answers that were given and not used.
+func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unused Answers) {
+	s.eachCall(path, func(path []string, c *call) {
+		if c.agent != nil || c.waiting() {
+			return
+		}
+		switch {
+		case c.started != nil && c.started.Idempotent:
+			cut := failed(c.ID, c.name(), "This call was interrupted. It is safe to make it again.")
+			cut.OutcomeUnknown = true
+			r.record(path, cut)
+		case c.started != nil:
+			r.record(path, uncertain(c.started))
+		case c.hasValue:
+			unused.Calls = with(unused.Calls, c.ID, c.value)
+			r.record(path, stillWaits(c))
+		case c.approved && keepApprovals:
+			unused.Approvals = with(unused.Approvals, c.ID, c.approval)
+			r.record(path, stillWaits(c))
+		case c.approved && c.waits.Kind == snapshot.KindUncertain: // as uncertain as before
+			r.record(path, stillWaits(c))
+		default:
+			r.record(path, failed(c.ID, c.name(), "This call did not run: the run ended first."))
+		}
+	})
+	return unused
+}
+
+// stillWaits defers a call again. It was answered in time, so it no longer expires.
+func stillWaits(c *call) *ToolDeferred {
+	again := &ToolDeferred{*c.waits}
+	again.ExpiresAt = time.Time{}
+	return again
+}
+
+func with[T any](m map[string]T, key string, value T) map[string]T {
+	if m == nil {
+		m = map[string]T{}
+	}
+	m[key] = value
+	return m
+}
+
+// clockSlack is how much of a call's time may pass before its run has ended.
+const clockSlack = 250 * time.Millisecond
+
+// deferred lists the calls that wait, sub-agents' too, as the run leaves them.
+// Nobody can answer a call while its run is under way, so the clock of one that
+// began to wait in this run starts now.
+func (s *state) deferred() []DeferredCall {
+	calls := []DeferredCall{}
+	s.eachCall(nil, func(path []string, c *call) {
+		if c.waits == nil {
+			return
+		}
+		listed := *c.waits
+		listed.Path = path
+		if lost := time.Since(listed.Since); c.newlyWaits && !listed.ExpiresAt.IsZero() && lost > clockSlack {
+			listed.Since = listed.Since.Add(lost)
+			listed.ExpiresAt = listed.ExpiresAt.Add(lost)
+		}
+		calls = append(calls, listed)
+	})
+	return calls
+}

@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// A message that a provider refuses would be sent again with every later one,
+// and so end the session for good. The next prompt takes its place.
+
+// refusalStatuses are those with which a provider refuses what a request holds.
+// The first is that of an error within a stream.
+var refusalStatuses = []int{200, 400, 413, 422}
+
+// isRefusal reports whether a model call failed because of what it was sent.
+func isRefusal(err error) bool {
+	if err == nil {
+		return false
+	}
+	if AsError(err).Code == llm.CodeContentFilter {
+		return true
+	}
+	failure, ok := errors.AsType[*llm.Error](err)
+	return ok && failure.Code == llm.CodeModelError && !failure.Retryable && slices.Contains(refusalStatuses, failure.Status)
+}
+
+// answered returns how many messages the model has taken in: all but the user's
+// since its last whole answer, and the answers that were cut among them.
+func (s *state) answered() int {
+	n := len(s.messages)
+	for n > 0 {
+		m := s.messages[n-1]
+		if m.Kind == llm.KindSummary || m.Role != llm.RoleUser && !m.Interrupted {
+			break
+		}
+		n--
+	}
+	return n
+}
+
+// makeRoomForPrompt drops what would keep a new prompt from being answered.
+func (s *state) makeRoomForPrompt() {
+	s.dropGrounding()
+	switch {
+	case s.refused:
+		s.truncate(s.answered())
+	case s.overflowed:
+		s.dropLastPrompt()
+	}
+}
+
+// dropLastPrompt removes a prompt that only the user's messages follow, and those.
+// One that did not fit would otherwise keep every later one from fitting.
+func (s *state) dropLastPrompt() {
+	for i := len(s.messages) - 1; i >= 0 && s.messages[i].Role == llm.RoleUser; i-- {
+		if s.messages[i].Kind == "" {
+			s.truncate(i)
+			return
+		}
+	}
+}
+
+func (s *state) truncate(length int) {
+	if length < len(s.messages) {
+		s.messages = slices.Clip(s.messages[:length])
+		s.measured = snapshot.Measure{}
+	}
+}

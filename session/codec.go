@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
@@ -45,6 +46,9 @@ func encodeHead(s *snapshot.Snapshot, stored []*llm.Message) (*Head, error) {
 
 // sameContent reports whether two snapshots differ at most in how their JSON is laid out.
 func sameContent(a, b *snapshot.Snapshot) bool {
+	if reflect.DeepEqual(a, b) { // the usual case, in which no attachment need be encoded
+		return true
+	}
 	first, errA := schema.Encode(a)
 	second, errB := schema.Encode(b)
 	if errA != nil || errB != nil || bytes.Equal(first, second) {
@@ -102,8 +106,7 @@ func encodeRequest(r *runner.Request) ([]byte, error) {
 }
 
 func decodeRequest(data []byte, r *runner.Request) error {
-	var s storedRequest
-	err := decode(data, &s)
+	s, err := decodeStored[storedRequest](data)
 	r.Prompt, r.Attachments, r.Inputs, r.Answers = s.Start.Prompt, s.Start.Attachments, s.Start.Inputs, s.Start.Answers
 	r.Mode, r.Abandon, r.AllowDrift = s.Mode, s.Abandon, r.AllowDrift || s.Start.AllowDrift
 	return err

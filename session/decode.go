@@ -4,50 +4,93 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/compose/compose/internal/blobs"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
 
+// decodeStored decodes stored JSON that may hold attachments.
+func decodeStored[T any](data []byte) (T, error) {
+	return blobs.Decode(data, func(data []byte) (T, error) {
+		var value T
+		err := decode(data, &value)
+		return value, err
+	})
+}
+
+// decodeHead is the inverse of encodeHead, for a head that has all its parts.
 func decodeHead(head *Head) (*snapshot.Snapshot, error) {
 	if len(head.State) == 0 {
 		err := runner.Errorf(runner.CodeInvalidRequest, "the session %q was %w: it has been pruned, and its name is not used again", head.Session, ErrNotFound)
 		err.Reason = ReasonPruned
 		return nil, err
 	}
-	s := new(snapshot.Snapshot)
-	err := decode(head.State, s)
-	for i := 0; i < len(head.Parts) && err == nil; i++ {
-		var messages []*llm.Message
-		if part := head.Parts[i]; part.From > len(s.Messages) {
-			err = fmt.Errorf("the messages from %d to %d are missing", len(s.Messages), part.From)
-		} else if err = json.Unmarshal(part.Messages, &messages); err == nil {
-			s.Messages = append(s.Messages[:part.From], messages...)
-		}
+	s, err := decodeStored[snapshot.Snapshot](head.State)
+	if err == nil {
+		s.Messages, err = joinParts(s.Messages, head.Parts)
 	}
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeStoreError, "the stored session %q is damaged: %w", head.Session, err)
 	}
-	return s, nil
+	return &s, nil
+}
+
+// joinParts lets each part in turn replace the messages from its first one on.
+func joinParts(messages []*llm.Message, parts []Part) ([]*llm.Message, error) {
+	for _, part := range parts {
+		if part.From > len(messages) {
+			return nil, fmt.Errorf("the messages from %d to %d are missing", len(messages), part.From)
+		}
+		stretch, err := blobs.Decode(part.Messages, parseMessages)
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages[:part.From], stretch...)
+	}
+	return messages, nil
+}
+
+// parseMessages spares the many parts of a long session a decoder and its buffer each.
+func parseMessages(data []byte) ([]*llm.Message, error) {
+	var messages []*llm.Message
+	err := json.Unmarshal(data, &messages)
+	return messages, err
 }
 
 // decodeEvent is the inverse of encodeEvent. It asks for a message by its event's seq.
-func decodeEvent(runID string, r Record, messageAt func(seq int) (*llm.Message, error)) (e runner.Event, err error) {
-	e = runner.Event{Seq: r.Seq, RunID: runID, Time: r.Time.UTC(), Type: r.Type, Path: append([]string{}, r.Path...)}
-	if e.Data, err = runner.ParseEventData(r.Type, r.Data); err != nil || !e.Terminal() {
-		return e, err
+func decodeEvent(runID string, r Record, messageAt func(seq int) (*llm.Message, error)) (runner.Event, error) {
+	data, err := blobs.Decode(r.Data, func(data []byte) (runner.EventData, error) {
+		return runner.ParseEventData(r.Type, data)
+	})
+	if err != nil {
+		return runner.Event{}, err
 	}
-	stored := storedResult{Result: e.Data.(*runner.Result)}
-	if err := decode(r.Data, &stored); err != nil || stored.OutputAt+stored.ReasoningAt == 0 {
-		return e, err
+	if result, ok := data.(*runner.Result); ok {
+		err = restoreTexts(result, r.Data, messageAt)
 	}
-	m, err := messageAt(max(stored.OutputAt, stored.ReasoningAt))
-	if err == nil && stored.ReasoningAt > 0 {
-		stored.Reasoning = m.Reasoning
+	return runner.Event{Seq: r.Seq, RunID: runID, Time: r.Time.UTC(), Type: r.Type, Path: append([]string{}, r.Path...), Data: data}, err
+}
+
+// restoreTexts gives a result the texts that its record left to an earlier event.
+func restoreTexts(result *runner.Result, record []byte, messageAt func(seq int) (*llm.Message, error)) error {
+	stored := storedResult{Result: result}
+	if err := decode(record, &stored); err != nil {
+		return err
 	}
-	if err == nil && stored.OutputAt > 0 {
-		stored.Output, err = schema.Encode(m.Text)
+	if stored.OutputAt == 0 && stored.ReasoningAt == 0 {
+		return nil
 	}
-	return e, err
+	message, err := messageAt(max(stored.OutputAt, stored.ReasoningAt))
+	if err != nil {
+		return err
+	}
+	if stored.ReasoningAt > 0 {
+		result.Reasoning = message.Reasoning
+	}
+	if stored.OutputAt > 0 {
+		result.Output, err = schema.Encode(message.Text)
+	}
+	return err
 }

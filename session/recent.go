@@ -27,17 +27,23 @@ func (r *recent) get(name string) *snapshot.Snapshot {
 	return nil
 }
 
-// head reads a session. The function gives its snapshot, for those who need it.
+// head reads a session, and returns it without Parts. The function gives its snapshot, for those who need it.
 func (h *Host) head(ctx context.Context, name string) (*Head, func() (*snapshot.Snapshot, error), error) {
 	known, run := h.recent.get(name), ""
 	if known != nil {
 		run = lastRun(known)
 	}
 	head, err := h.store.Head(ctx, name, run)
-	return head, func() (*snapshot.Snapshot, error) {
+	if err != nil {
+		return nil, nil, err
+	}
+	// A run keeps the head to its end, but need not keep the messages twice.
+	brief := *head
+	brief.Parts = nil
+	return &brief, func() (*snapshot.Snapshot, error) {
 		if known != nil && head.LastRun == run && len(head.State) > 0 {
 			return known, nil
 		}
 		return decodeHead(head)
-	}, err
+	}, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/blobs"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
@@ -77,6 +78,10 @@ func Parse(data []byte) (*Snapshot, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
+	return blobs.Decode(data, parse)
+}
+
+func parse(data []byte) (*Snapshot, error) {
 	source, err := text.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot %w", err)

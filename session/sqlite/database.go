@@ -105,11 +105,42 @@ func (c *connection) Query(query string, args []any, each func(sqlstore.Row) err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := each(rows); err != nil {
+		if err := each(row{rows}); err != nil {
 			return err
 		}
 	}
 	return rows.Err()
+}
+
+// A row is a [sqlstore.Row] that copies no blob. database/sql would, in case the
+// driver uses its buffer again, but this driver makes a new one for each value.
+// For a conversation with pictures that copy is a fifth of a run's cost.
+type row struct{ rows *sql.Rows }
+
+func (r row) Scan(dest ...any) error {
+	for i := range dest {
+		if data, ok := dest[i].(*[]byte); ok {
+			dest[i] = (*blob)(data)
+		}
+	}
+	return r.rows.Scan(dest...)
+}
+
+// A blob keeps the bytes that the driver gives it.
+type blob []byte
+
+func (b *blob) Scan(value any) error {
+	switch value := value.(type) {
+	case nil:
+		*b = nil
+	case []byte:
+		*b = value
+	case string:
+		*b = []byte(value)
+	default:
+		return fmt.Errorf("expected a blob, and found a value of the type %T", value)
+	}
+	return nil
 }
 
 func (d *database) close() error {

@@ -83,6 +83,13 @@ func (s Set) Redact(text string) string {
 	return stream.mask(text, false)
 }
 
+// RedactStart is Redact for a text whose rest was not read. It drops an ending
+// that may be the start of a secret.
+func (s Set) RedactStart(text string) string {
+	stream := Stream{Set: s}
+	return stream.Next(text)
+}
+
 // RedactJSON masks every secret in a JSON value, which stays valid.
 func (s Set) RedactJSON(value json.RawMessage) json.RawMessage {
 	if len(s) == 0 {

@@ -213,6 +213,19 @@ func TestAStreamHoldsBackOnlyWhatMayBeASecret(t *testing.T) {
 	}
 }
 
+func TestAStreamCanKeepTheLinesOfASecret(t *testing.T) {
+	stream := secret.Stream{Set: secret.Set{}.With("one\n\ntwo\nthree", "three\nfour"), KeepLines: true}
+	shown := stream.Next("a one\n\ntw") + stream.Next("o\nthree\nfour b\n") + stream.Flush()
+	expectMasked(t, shown, "a █\n\n█\n█\n█ b\n")
+}
+
+func TestSpansLocateSecrets(t *testing.T) {
+	got := secret.Set{}.With("12345678", "5678/abcd").Spans("a 12345678%2fabcd 12345678")
+	if diff := cmp.Diff([]secret.Span{{Start: 2, End: 10}, {Start: 6, End: 17}, {Start: 18, End: 26}}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func BenchmarkRedact(b *testing.B) {
 	sets := map[string]secret.Set{
 		"key": secret.Set{}.With(key),

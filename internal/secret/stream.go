@@ -1,16 +1,40 @@
 package secret
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // A Stream redacts text that arrives in pieces. What it returns adds up to what
 // [Set.Redact] makes of the whole text, wherever the pieces are cut.
 type Stream struct {
 	Set Set // must not change once the stream is in use
+	// KeepLines gives each line of a secret a mask of its own, so that the lines
+	// after it keep their numbers.
+	KeepLines bool
 
 	index   *index
 	held    string
 	covered int // how many bytes of held lie under a mask that was already returned
+
+	found func(Span) // if set, it is told of each secret in the text that mask gets
 }
+
+// A Span is the place of a secret in a text, from Start up to End.
+type Span struct{ Start, End int }
+
+// Spans returns the places of the secrets in text, by their starts. They may overlap.
+func (s Set) Spans(text string) []Span {
+	if len(s) == 0 {
+		return nil
+	}
+	var spans []Span
+	stream := Stream{Set: s, found: func(span Span) { spans = append(spans, span) }}
+	stream.mask(text, false)
+	return spans
+}
+
+var lineBreaks = regexp.MustCompile(`[\r\n]+`)
 
 // Next returns what can be shown of the text so far. It holds back an ending
 // that may turn out to be the start of a secret.
@@ -51,6 +75,14 @@ func (s *Stream) mask(text string, more bool) string {
 		if end > at && at >= done {
 			out.WriteString(text[done:at])
 			out.WriteString(Mask)
+		}
+		if end > at && s.found != nil {
+			s.found(Span{Start: at, End: end})
+		}
+		if end > max(at, done) && s.KeepLines {
+			for _, breaks := range lineBreaks.FindAllString(text[max(at, done):end], -1) {
+				out.WriteString(breaks + Mask)
+			}
 		}
 		if end > at {
 			done = max(done, end)

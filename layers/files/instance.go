@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 )
@@ -15,11 +16,12 @@ import (
 type instance struct {
 	layer     *layer
 	workspace *workspace.Workspace
+	secrets   secret.Set
 	exported  sync.Map // the path that each name stands for
 }
 
 func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	return &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace)}, nil
+	return &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets}, nil
 }
 
 // lock keeps other calls from changing the workspace's files.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -19,15 +20,18 @@ const (
 	budget  = 18 << 10 // of one result, below the default of max_result_chars
 )
 
-// A content is a file of any size, read as a stream.
+// A content is a file of any size, read as a stream. Text comes with its secrets masked.
 type content struct {
 	*bufio.Reader
+	secrets   secret.Set
 	mediaType string
 	binary    bool
 	newline   byte
 }
 
-func newContent() *content { return &content{Reader: bufio.NewReaderSize(nil, maxLine)} }
+func newContent(secrets secret.Set) *content {
+	return &content{Reader: bufio.NewReaderSize(nil, maxLine), secrets: secrets}
+}
 
 // reset starts on a file. Text in UTF-16 is read as UTF-8.
 func (c *content) reset(file io.Reader) {
@@ -37,12 +41,17 @@ func (c *content) reset(file io.Reader) {
 	file = io.MultiReader(bytes.NewReader(head), file)
 	c.mediaType, _, _ = strings.Cut(http.DetectContentType(head), ";")
 	if encoding := text.UTF16(head); encoding != nil {
-		file, c.binary = encoding.NewDecoder().Reader(file), false
+		file = encoding.NewDecoder().Reader(file)
+		c.binary = false
 	} else {
 		c.binary = bytes.IndexByte(head, 0) >= 0 || c.mediaType == "application/pdf" || !utf8.Valid(head) && !strings.HasPrefix(c.mediaType, "text/")
 	}
-	if c.newline = '\n'; endsLinesWithCR(string(head)) {
+	c.newline = '\n'
+	if endsLinesWithCR(string(head)) {
 		c.newline = '\r'
+	}
+	if !c.binary {
+		file = masked(file, c.newline, c.secrets)
 	}
 	c.Reset(file)
 	if mark, _ := c.Peek(3); string(mark) == "\ufeff" {
@@ -59,7 +68,8 @@ func (c *content) lines(visit func(number int, line []byte) bool) error {
 	for number := 1; ; number++ {
 		line, err := c.ReadSlice(c.newline)
 		if len(line) < maxLine && !utf8.Valid(line) {
-			line, _ = charmap.Windows1252.NewDecoder().Bytes(line) // every byte has a reading
+			decoded, _ := charmap.Windows1252.NewDecoder().Bytes(line) // every byte has a reading
+			line = []byte(c.secrets.Redact(string(decoded)))           // a secret beyond ASCII shows only now
 		}
 		if len(line) > 0 && !visit(number, bytes.TrimRight(line, "\r\n")) {
 			return nil

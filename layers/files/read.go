@@ -37,7 +37,7 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 	} else if info.IsDir() {
 		return f.list(in.Path)
 	}
-	c := newContent()
+	c := newContent(f.secrets)
 	c.reset(file)
 	switch image := (llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}); {
 	case !c.binary:

@@ -47,7 +47,8 @@ func (f *instance) search(ctx context.Context, start, glob string, visit func(na
 			ignored.enter(name)
 			return nil
 		}
-		matches := doublestar.MatchUnvalidated(glob, strings.TrimPrefix(name, top+"/")) || doublestar.MatchUnvalidated(glob, name)
+		shown := f.secrets.Redact(name) // or a glob could spell out a secret in a name
+		matches := doublestar.MatchUnvalidated(glob, strings.TrimPrefix(shown, top+"/")) || doublestar.MatchUnvalidated(glob, shown)
 		if matches && !visit(name, open) {
 			return fs.SkipAll
 		}
@@ -78,7 +79,7 @@ func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, er
 		return runner.ToolResult{}, err
 	}
 	var out listing
-	c := newContent()
+	c := newContent(f.secrets)
 	err = f.search(ctx, in.Path, in.Glob, func(name string, open opener) bool {
 		file, err := open()
 		if err != nil { // a link, a pipe, or not ours to read

@@ -97,7 +97,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 			err = errors.New("it has no name")
 		}
 		if err != nil {
-			c.warnings = append(c.warnings, fmt.Sprintf("the tool %q is left out: %v", text.Line(name, 80), err))
+			c.warnings = append(c.warnings, fmt.Sprintf("the tool %q is left out: %v", text.Line(s.secrets.Redact(name), 80), err))
 			continue
 		}
 		hints := described.Get("annotations")

@@ -46,6 +46,12 @@ func serveStdio(mode string) {
 	case "crash":
 		fmt.Fprintln(os.Stderr, strings.Repeat("chatter\n", 100_000), "bad token", os.Getenv("TOKEN"))
 		os.Exit(3)
+	case "leak": // the cut of each stream falls inside the token
+		said := os.Getenv("TOKEN") + strings.Repeat(".", 2028)
+		fmt.Println(said)
+		fmt.Fprintln(os.Stderr, said)
+		bufio.NewScanner(os.Stdin).Scan()
+		os.Exit(3)
 	case "mute":
 		time.Sleep(time.Minute)
 	case "meet":

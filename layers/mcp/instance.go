@@ -35,7 +35,7 @@ func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 		}
 	}
 	if first == own {
-		own.leaseAll(ctx, l.peers, entry.Inputs)
+		own.leaseAll(ctx, l.peers, entry.Scope)
 	}
 	mine := first.leases[l]
 	if <-mine.ready; mine.err != nil {
@@ -48,7 +48,7 @@ func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 	return own, nil
 }
 
-func (i *instance) leaseAll(ctx context.Context, layers []*layer, inputs map[string]any) {
+func (i *instance) leaseAll(ctx context.Context, layers []*layer, scope *compositor.Scope) {
 	ctx, i.cancel = context.WithCancel(ctx)
 	i.leases = map[*layer]*lease{}
 	for _, l := range layers {
@@ -56,7 +56,8 @@ func (i *instance) leaseAll(ctx context.Context, layers []*layer, inputs map[str
 		i.leases[l] = taken
 		go func() {
 			defer close(taken.ready)
-			if taken.server, taken.err = l.serverFor(inputs); taken.err == nil {
+			taken.server, taken.err = l.serverFor(scope)
+			if taken.err == nil {
 				taken.catalog, taken.err = taken.server.list(ctx)
 			}
 		}()
@@ -64,15 +65,15 @@ func (i *instance) leaseAll(ctx context.Context, layers []*layer, inputs map[str
 }
 
 // serverFor takes from the pool the server that a session's context leads to.
-func (l *layer) serverFor(inputs map[string]any) (*server, error) {
-	values := l.context.Labels(inputs)
+func (l *layer) serverFor(scope *compositor.Scope) (*server, error) {
+	values := l.context.Labels(scope.Inputs)
 	lookup := func(ref spec.Ref) any { return ref.In(values) }
 	if l.line == nil {
 		address, header, err := l.endpoint.Fill(lookup)
 		if err != nil {
 			return nil, err
 		}
-		return l.pool.take(l, &remote{address, header, l.transport})
+		return l.pool.take(l, &remote{address, header, l.transport}, scope.Secrets)
 	}
 	args, err := l.line.Args(lookup)
 	if err != nil {
@@ -82,7 +83,7 @@ func (l *layer) serverFor(inputs map[string]any) (*server, error) {
 	for name, value := range l.config.Env {
 		env[name] = value.Expand(lookup)
 	}
-	return l.pool.take(l, &program{l.line.Program, args, env, l.dir})
+	return l.pool.take(l, &program{l.line.Program, args, env, l.dir}, scope.Secrets)
 }
 
 func (i *instance) Tools() []*runner.Tool { return i.tools }

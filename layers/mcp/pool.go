@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
+
+	"github.com/compose/compose/internal/secret"
 )
 
 var errClosed = errors.New("the plan is closed")
@@ -22,7 +24,7 @@ type pool struct {
 }
 
 // take returns the server for a location, which must be released. It does not start it.
-func (p *pool) take(l *layer, to location) (*server, error) {
+func (p *pool) take(l *layer, to location, secrets secret.Set) (*server, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -32,7 +34,7 @@ func (p *pool) take(l *layer, to location) (*server, error) {
 	}
 	s := p.servers[to.key()]
 	if s == nil {
-		s = &server{layer: l, location: to}
+		s = &server{layer: l, location: to, secrets: secrets}
 		p.servers[to.key()] = s
 	}
 	p.users[s]++

@@ -17,6 +17,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/compose/compose/internal/proc"
+	"github.com/compose/compose/internal/secret"
 )
 
 const (
@@ -38,13 +39,20 @@ func (p *program) key() string { return fmt.Sprintf("%q %q", p.args, p.env) }
 
 // open starts the program. It is not recorded as a process of the run that
 // needed it first, since it outlives that run.
-func (p *program) open(context.Context) (sdk.Connection, error) {
+func (p *program) open(_ context.Context, secrets secret.Set) (sdk.Connection, error) {
 	life, stop := context.WithCancel(context.Background())
 	output, written := io.Pipe()
-	running := &process{output: output, lines: bufio.NewScanner(output), noise: &proc.Buffer{Tail: keptNoise}, stop: stop, exited: make(chan struct{})}
+	running := &process{
+		output: output, lines: bufio.NewScanner(output), stop: stop, exited: make(chan struct{}),
+		stray:  &proc.Buffer{Tail: keptNoise, Secrets: secrets},
+		stderr: &proc.Buffer{Tail: keptNoise, Secrets: secrets},
+	}
 	running.lines.Buffer(nil, maxMessage)
 	cmd := exec.CommandContext(life, p.path, p.args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, proc.Env(p.env), written, running.noise
+	cmd.Dir = p.dir
+	cmd.Env = proc.Env(p.env)
+	cmd.Stdout = written
+	cmd.Stderr = running.stderr
 	var err error
 	if running.input, err = cmd.StdinPipe(); err == nil {
 		err = proc.Start(life, cmd)
@@ -68,7 +76,8 @@ type process struct {
 	writing sync.Mutex
 	output  *io.PipeReader
 	lines   *bufio.Scanner
-	noise   *proc.Buffer          // standard error, and the lines that are no messages
+	stray   *proc.Buffer          // the lines that are no messages
+	stderr  *proc.Buffer          // apart from those, or one could land in the middle of a secret
 	cut     atomic.Pointer[error] // why no more can be read
 	stop    context.CancelFunc
 	exited  chan struct{}
@@ -83,7 +92,7 @@ func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 		if message, err := jsonrpc.DecodeMessage(line[max(0, bytes.IndexByte(line, '{')):]); err == nil {
 			return message, nil
 		}
-		fmt.Fprintf(p.noise, "%s\n", line)
+		fmt.Fprintf(p.stray, "%s\n", line)
 	}
 	err := p.lines.Err() // never nil, since the pipe is closed with a reason
 	if errors.Is(err, bufio.ErrTooLong) {
@@ -137,7 +146,8 @@ func (p *process) explain(err error) error {
 	if cut := p.cut.Load(); cut != nil && !errors.Is(err, *cut) {
 		err = fmt.Errorf("%w; %w", err, *cut)
 	}
-	if said := strings.TrimSpace(p.noise.String()); said != "" {
+	said := strings.TrimSpace(p.stray.String() + p.stderr.String())
+	if said != "" {
 		return fmt.Errorf("%w; its last output:\n%s", err, said)
 	}
 	return err

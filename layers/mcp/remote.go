@@ -15,9 +15,13 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/endpoint"
 )
+
+// maxRefusal is how much is read of a reply that is not a success.
+const maxRefusal = 64 << 10
 
 // A remote is a server that speaks streamable HTTP.
 type remote struct {
@@ -28,8 +32,8 @@ type remote struct {
 
 func (r *remote) key() string { return fmt.Sprintf("%q %q", r.url, r.header) }
 
-func (r *remote) open(ctx context.Context) (_ sdk.Connection, err error) {
-	c := &remoteConnection{remote: r, client: endpoint.Client(r.transport)}
+func (r *remote) open(ctx context.Context, secrets secret.Set) (_ sdk.Connection, err error) {
+	c := &remoteConnection{remote: r, client: endpoint.Client(r.transport), secrets: secrets}
 	transport := &sdk.StreamableClientTransport{
 		// The SDK puts this address in its errors, and the real one may hold a secret.
 		Endpoint:   r.url.Scheme + "://" + r.url.Host,
@@ -45,6 +49,7 @@ type remoteConnection struct {
 	sdk.Connection
 	remote  *remote
 	client  *http.Client
+	secrets secret.Set
 	version atomic.Pointer[string] // of the protocol
 }
 
@@ -88,7 +93,7 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	}
 	x.sent.Store(resp.StatusCode/100 == 2 || resp.StatusCode/100 == 5)
 	if resp.StatusCode/100 != 2 {
-		x.failed.Store(refusal(req, resp))
+		x.failed.Store(c.refusal(req, resp))
 	} else if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
 	}
@@ -96,11 +101,15 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 }
 
 // refusal describes a reply that is not a success, and leaves the SDK its start.
-func refusal(req *http.Request, resp *http.Response) *httpFailure {
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status says enough
+func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *httpFailure {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
 	resp.Body.Close()
 	resp.Body = io.NopCloser(bytes.NewReader(body))
-	said := text.Line(string(body), 500)
+	redact := c.secrets.Redact
+	if err != nil || len(body) == maxRefusal {
+		redact = c.secrets.RedactStart
+	}
+	said := text.Line(redact(string(body)), 500)
 	if to, err := resp.Location(); err == nil {
 		said = fmt.Sprintf("the redirect to %s://%s%s was not followed", to.Scheme, to.Host, to.Path)
 		resp.Header.Del("Location") // or the SDK's client would follow it

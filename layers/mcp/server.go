@@ -9,20 +9,24 @@ import (
 	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/compose/compose/internal/secret"
 )
 
 // A location is where a server is: a program to run, or an address.
 type location interface {
 	// key is the same for locations that can share a connection.
 	key() string
-	// open makes a connection that outlasts ctx.
-	open(ctx context.Context) (sdk.Connection, error)
+	// open makes a connection that outlasts ctx. It masks the secrets in whatever
+	// it cuts short for an error.
+	open(ctx context.Context, secrets secret.Set) (sdk.Connection, error)
 }
 
 // A server is a location with its session, which is made anew when it has ended.
 type server struct {
 	layer    *layer
 	location location
+	secrets  secret.Set              // of the plan, and so the same for every run
 	catalog  atomic.Pointer[catalog] // the latest
 	pages    sync.Map                // of its list, by cursor, for when the SDK answers from its cache
 
@@ -74,7 +78,8 @@ func (s *server) begin() *start {
 	go func() {
 		defer close(attempt.done)
 		defer cancel()
-		if attempt.session, attempt.err = connect(ctx, s.location); attempt.err != nil {
+		attempt.session, attempt.err = connect(ctx, s.location, s.secrets)
+		if attempt.err != nil {
 			attempt.err = fmt.Errorf("the MCP server did not start: %w", attempt.err)
 		}
 	}()

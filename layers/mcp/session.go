@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/secret"
 )
 
 // handshakeVersion is the last version of the protocol that begins with
@@ -26,18 +29,18 @@ type session struct {
 	ended  atomic.Bool
 }
 
-func connect(ctx context.Context, to location) (*session, error) {
-	s, refused, err := shakeHands(ctx, to, handshakeVersion)
+func connect(ctx context.Context, to location, secrets secret.Set) (*session, error) {
+	s, refused, err := shakeHands(ctx, to, secrets, handshakeVersion)
 	if refused {
-		if later, _, laterErr := shakeHands(ctx, to, ""); laterErr == nil {
+		if later, _, laterErr := shakeHands(ctx, to, secrets, ""); laterErr == nil {
 			return later, nil
 		}
 	}
 	return s, err
 }
 
-func shakeHands(ctx context.Context, to location, version string) (s *session, refused bool, err error) {
-	conn, err := to.open(ctx)
+func shakeHands(ctx context.Context, to location, secrets secret.Set, version string) (s *session, refused bool, err error) {
+	conn, err := to.open(ctx, secrets)
 	if err != nil {
 		return nil, false, err
 	}
@@ -162,6 +165,10 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 
 // explain adds to an error what the server's process has said.
 func (w *wire) explain(err error) error {
+	// The SDK's parser quotes 32 bytes of what it cannot read, which may be a part of a secret.
+	if start, _, quotes := strings.Cut(err.Error(), "unmarshaling jsonrpc message: "); quotes {
+		err = errors.New(start + "it is not valid JSON, or no JSON-RPC message")
+	}
 	if p, ok := w.Connection.(*process); ok {
 		return p.explain(err)
 	}

@@ -73,10 +73,14 @@ func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	for name, value := range c.env {
 		env[name] = value.Expand(lookup)
 	}
-	stdout, stderr := &proc.Buffer{Head: keptOutput, Tail: keptOutput}, &proc.Buffer{Tail: keptErrors}
+	stdout := &proc.Buffer{Head: keptOutput, Tail: keptOutput, Secrets: secretsOf(call)}
+	stderr := &proc.Buffer{Tail: keptErrors, Secrets: secretsOf(call)}
 	cmd := exec.CommandContext(ctx, c.line.Program, args...)
-	cmd.Dir, cmd.Env = c.dir, proc.Env(env)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(slices.Clip(call.Args), '\n')), stdout, stderr
+	cmd.Dir = c.dir
+	cmd.Env = proc.Env(env)
+	cmd.Stdin = bytes.NewReader(append(slices.Clip(call.Args), '\n'))
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	wait, err := c.start(ctx, call, cmd)
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the command did not run: %w", err)

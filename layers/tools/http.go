@@ -15,6 +15,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/llm"
@@ -103,8 +104,9 @@ func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
-	result := readReply(resp, data)
-	switch to, noLocation := resp.Location(); {
+	result := readReply(resp, data, err != nil, secretsOf(call))
+	to, noLocation := resp.Location()
+	switch {
 	case resp.StatusCode/100 == 3 && noLocation == nil:
 		return runner.ToolResult{}, fmt.Errorf("HTTP %s: the redirect to %s://%s%s was not followed", resp.Status, to.Scheme, to.Host, to.Path)
 	case resp.StatusCode/100 != 2:
@@ -161,8 +163,9 @@ func encodeForm(fields map[string]any) string {
 	return form.Encode()
 }
 
-// readReply makes a result of the first bytes of a reply's body.
-func readReply(resp *http.Response, data []byte) runner.ToolResult {
+// readReply makes a result of the first bytes of a reply's body. Where those are
+// not the whole body, they may end in the middle of a secret.
+func readReply(resp *http.Response, data []byte, brokeOff bool, secrets secret.Set) runner.ToolResult {
 	kind := mediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
 	var notice string
 	if len(data) > maxReply {
@@ -174,6 +177,8 @@ func readReply(resp *http.Response, data []byte) runner.ToolResult {
 	content, err := text.DecodeAny(data)
 	if err != nil {
 		content = fmt.Sprintf("[a reply of the type %s, which is not text]", kind)
+	} else if brokeOff || notice != "" {
+		content = secrets.RedactStart(content)
 	}
 	return runner.ToolResult{Content: strings.TrimSuffix(content, "\n") + notice}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/compose/compose/llm"
 )
@@ -138,7 +139,7 @@ func (c chat) whole(r *exchange, reply Reply) any {
 	if reply.Reasoning != "" {
 		key, value := c.reasoning(r, reply.Reasoning)
 		if parts, ok := value.([]object); ok {
-			value = append(parts, object{"type": "text", "text": reply.Text})
+			value = slices.Concat(parts, []object{{"type": "text", "text": reply.Text}})
 		}
 		message[key] = value
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/compose/compose/llm"
 )

@@ -53,6 +53,7 @@ func TestAnUnlistedNameTakesAfterItsNearestRelative(t *testing.T) {
 		{"gemini", "models/gemini-3.9-flash", "gemini gemini-3.8-flash"},
 		{"xai", "grok-5", "xai grok-4.7"},
 		{"deepseek", "deepseek-v5-pro", "deepseek deepseek-v4-pro"},
+		{"mistral", "codestral-2703", "mistral codestral-latest"},
 		{"mistral", "mistral-small-2703", "mistral mistral-small-latest"},
 	} {
 		m, _ := Lookup(test.provider, test.name)

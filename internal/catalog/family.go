@@ -182,7 +182,7 @@ func (n modelName) distance(listed modelName) []int {
 	if n.major == 0 {
 		// Without a version or a word in common, as in a deployment named
 		// gpt-prod, it could be any model of the family.
-		if shared == 0 && n.family != "gpt-oss" {
+		if shared == 0 && !n.sameModel(listed) && n.family != "gpt-oss" {
 			return nil
 		}
 		if listed.major == 0 && listed.latest {

@@ -52,6 +52,10 @@ def convert(folder: Path, output: Path) -> None:
     }[config["model_type"]]
 
     out = gguf.GGUFWriter(output, gguf.MODEL_ARCH_NAMES[arch])
+    # The chat model is quantised next, which needs its file type. The embedder is served
+    # as it is, at 32 bits: portable builds of llama.cpp widen 16-bit floats slowly.
+    halved = arch == gguf.MODEL_ARCH.LLAMA
+    out.add_file_type(gguf.LlamaFileType.MOSTLY_F16 if halved else gguf.LlamaFileType.ALL_F32)
     out.add_block_count(config["num_hidden_layers"])
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
@@ -76,7 +80,8 @@ def convert(folder: Path, output: Path) -> None:
         renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
         if renamed is None:
             raise ValueError(f"GGUF has no name for the tensor {name}")
-        # Kept at 32 bits: portable builds of llama.cpp widen 16-bit floats slowly.
+        if halved and tensor.ndim == 2:
+            tensor = tensor.astype("float16")
         out.add_tensor(renamed, tensor)
 
     out.write_header_to_file()

@@ -22,7 +22,7 @@ const maxConcurrency = 1000
 type batchFlags struct {
 	batch.Options
 	hostFlags
-	maxCost string
+	maxCost, decimalMark string
 }
 
 func batchCommand() *cobra.Command {
@@ -49,11 +49,17 @@ failed, else 3.`,
 	cmd.Flags().IntVar(&f.Limit, "limit", 0, "run only the first `N` rows")
 	cmd.Flags().StringVar(&f.maxCost, "max-cost", "", "stop once the batch has cost `AMOUNT`, earlier commands included")
 	cmd.Flags().BoolVar(&f.RetryFailed, "retry-failed", false, "go on with the rows that failed")
+	cmd.Flags().StringVar(&f.decimalMark, "decimal-mark", "", "the `MARK` before the decimals of the numbers in ROWS, point or comma; the other one groups thousands")
+	cmd.Flags().BoolVar(&f.AllowDrift, "allow-drift", false, "go on even if the spec or the model is not that of the earlier rows")
+	cmd.Flags().BoolVar(&f.RestartRows, "restart-rows", false, "run from the start the rows that were begun and cannot be carried on; their calls may be made again")
 	return cmd
 }
 
 func (f *batchFlags) check(cmd *cobra.Command, path string) error {
+	f.DecimalMark = map[string]string{"point": ".", ".": ".", "comma": ",", ",": ","}[f.decimalMark]
 	switch {
+	case f.decimalMark != "" && f.DecimalMark == "":
+		return badRequest("--decimal-mark is point or comma")
 	case f.Out == "":
 		return badRequest("name the file of results with --out")
 	case f.Concurrency < 1 || f.Concurrency > maxConcurrency:
@@ -64,7 +70,8 @@ func (f *batchFlags) check(cmd *cobra.Command, path string) error {
 		return nil
 	}
 	amount, err := decimal.NewFromString(f.maxCost)
-	if f.MaxCost = &amount; err != nil || amount.IsNegative() || max(amount.Exponent(), -amount.Exponent()) > 30 {
+	f.MaxCost = &amount
+	if err != nil || amount.IsNegative() || max(amount.Exponent(), -amount.Exponent()) > 30 {
 		return badRequest("--max-cost %q is not an amount, such as 2.50", f.maxCost)
 	}
 	// A cap needs prices, just as a spec's own does.
@@ -164,10 +171,11 @@ func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error 
 	if p.Earlier > 0 {
 		summary += fmt.Sprintf(" (%d done before)", p.Earlier)
 	}
-	terminal.Line(w, terminal.Strong, "%s; %s", summary, terminal.Usage(p.Usage))
+	terminal.Line(w, terminal.Strong, "%s; %s%s", summary, terminal.Usage(p.Usage), terminal.Retrieval(p.RetrievalUsage))
 	var code error
 	if p.Suspended > 0 {
-		if code = exitSuspended; f.NoStore {
+		code = exitSuspended
+		if f.NoStore {
 			terminal.Line(w, terminal.Caution, "With no store, the suspended rows cannot be answered.")
 		} else {
 			terminal.Line(w, terminal.Caution, "To see what waits: %s\nOnce it is answered, the same command brings %s up to date.",

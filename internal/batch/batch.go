@@ -2,13 +2,13 @@
 //
 // A row is a session, named for the batch and for what the row asks. So the store
 // knows what was done and spent, whatever became of the process, and the output
-// is a copy of that.
+// is a copy of that. A ledger beside the output lists the rows that were begun,
+// so that none starts anew because the row, the spec or the store has changed.
 package batch
 
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -35,10 +35,15 @@ type Options struct {
 
 	Rows, Out   string
 	Columns     Columns
+	DecimalMark string // of the numbers in the rows: ".", "," or "" if it is not known
 	Concurrency int
 	Limit       int              // only the first rows count; 0 for all
 	MaxCost     *decimal.Decimal // of the whole batch, earlier commands included
 	RetryFailed bool
+	// AllowDrift goes on even if the spec or the model is not that of the earlier rows.
+	AllowDrift bool
+	// RestartRows starts anew the rows that were begun and cannot be carried on.
+	RestartRows bool
 
 	// Warn is told each distinct warning once.
 	Warn func(message string)
@@ -49,8 +54,9 @@ type Progress struct {
 	Total, Succeeded, Failed, Suspended int
 	Earlier                             int // were finished before this command
 	Usage                               llm.Usage
-	Slowed                              bool   // by a rate limit
-	FirstFailure                        string // a row's id and error
+	RetrievalUsage                      llm.Usage // of the rows that have a line
+	Slowed                              bool      // by a rate limit
+	FirstFailure                        string    // a row's id and error
 }
 
 // Done returns how many rows have a line.
@@ -72,7 +78,9 @@ type Batch struct {
 	Options
 	source *source
 	out    *output
-	todo   map[key]key // the digest of each row that is to run, by its id's key
+	ledger *ledger
+	origin origin       // of the rows that this command runs
+	todo   map[key]task // by the key of the row's id
 	pace   *pace
 
 	halt    chan struct{} // closed once nothing new may start
@@ -85,10 +93,19 @@ type Batch struct {
 // Open checks every row, and works out which are left to run. It calls no model
 // and no tool, and after an error the output is as it was.
 func Open(ctx context.Context, o Options) (_ *Batch, err error) {
-	b := &Batch{Options: o, todo: map[key]key{}, pace: newPace(o.Concurrency), halt: make(chan struct{}), warned: map[string]bool{}}
-	if b.source, err = openSource(o.Rows, o.Plan, o.Columns); err != nil {
+	b := &Batch{
+		Options: o,
+		origin:  originOf(o.Plan),
+		todo:    map[key]task{},
+		pace:    newPace(o.Concurrency),
+		halt:    make(chan struct{}),
+		warned:  map[string]bool{},
+	}
+	b.source, err = openSource(o.Rows, o.Plan, o.Columns)
+	if err != nil {
 		return nil, refusal(err)
 	}
+	b.source.decimalMark = o.DecimalMark
 	if err := b.prepare(ctx); err != nil {
 		b.Close()
 		return nil, refusal(err)
@@ -105,7 +122,11 @@ func refusal(err error) error {
 
 // Close releases the files.
 func (b *Batch) Close() {
-	if b.source.close(); b.out != nil {
+	b.source.close()
+	if b.ledger != nil {
+		b.ledger.close()
+	}
+	if b.out != nil {
 		b.out.close()
 	}
 }
@@ -124,11 +145,21 @@ func (b *Batch) prepare(ctx context.Context) (err error) {
 	if out, err := os.Stat(b.Out); err == nil && os.SameFile(rows, out) {
 		return errors.New("--out is the file of rows")
 	}
-	if err := b.check(ctx); err != nil {
+	digests, err := b.check(ctx)
+	if err != nil {
 		return err
 	}
-	if b.out, err = claim(b.Out); err != nil {
+	b.out, err = claim(b.Out)
+	if err != nil {
 		return err
+	}
+	b.ledger, err = readLedger(b.out)
+	if err != nil {
+		return err
+	}
+	b.tally.Total = len(digests)
+	for id, digest := range digests {
+		b.todo[id] = task{digest: digest, session: b.sessionOf(digest)}
 	}
 	if err := b.reconcile(ctx); err != nil {
 		return err
@@ -136,25 +167,15 @@ func (b *Batch) prepare(ctx context.Context) (err error) {
 	if unused := b.source.unused(); len(unused) > 0 {
 		b.warn("these columns are not used: " + text.Line(strings.Join(unused, ", "), 400))
 	}
-	// What unfinished rows have spent counts before anything new starts.
-	for _, digest := range b.todo {
-		runs, err := b.history(ctx, b.sessionOf(digest))
-		for i := 0; i < len(runs) && err == nil; i++ {
-			var used llm.Usage
-			used, err = b.usageOf(ctx, runs[i])
-			b.tally.Usage = b.tally.Usage.Add(used)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.countUnfinished(ctx)
 }
 
-// check validates all the rows, and notes those within the limit.
-func (b *Batch) check(ctx context.Context) error {
-	var problems []string
-	lines, bad := map[key]int{}, 0
+// check validates all the rows. It returns the digests of those within the
+// limit, by the keys of their ids.
+func (b *Batch) check(ctx context.Context) (map[key]key, error) {
+	var wrong problems
+	digests := map[key]key{}
+	lines := map[key]int{}
 	err := b.source.each(ctx, func(w *row) bool {
 		req, err := b.source.request(w)
 		if err == nil {
@@ -166,91 +187,36 @@ func (b *Batch) check(ctx context.Context) error {
 			lines[w.key] = w.line
 		}
 		if err != nil {
-			if bad++; bad <= maxProblems {
-				problems = append(problems, fmt.Sprintf("%s:%d: %s", b.Rows, w.line, text.Line(strings.ReplaceAll(err.Error(), "\n", "; "), 400)))
-			}
-		} else if b.Limit == 0 || len(b.todo) < b.Limit {
-			b.todo[w.key] = b.source.digest(w)
+			wrong.add("%s:%d: %s", b.Rows, w.line, text.Line(strings.ReplaceAll(err.Error(), "\n", "; "), 400))
+		} else if b.Limit == 0 || len(digests) < b.Limit {
+			digests[w.key] = b.source.digest(w)
 		}
 		return true
 	})
-	if b.tally.Total = len(b.todo); err != nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
 	if err := b.source.checkColumns(); err != nil && len(b.source.columns) > 0 { // those of JSON Lines are known only now
-		return fmt.Errorf("%s %w", b.Rows, err)
+		return nil, fmt.Errorf("%s %w", b.Rows, err)
 	}
-	switch {
-	case bad > maxProblems:
-		problems = append(problems, fmt.Sprintf("and %d more", bad-maxProblems))
-	case bad == 0 && len(b.todo) == 0:
-		return fmt.Errorf("%s has no rows", b.Rows)
-	case bad == 0:
-		return nil
+	if wrong.count > 0 {
+		return nil, fmt.Errorf("nothing was run, as some rows are wrong:\n%s", &wrong)
 	}
-	return fmt.Errorf("nothing was run, as some rows are wrong:\n%s", strings.Join(problems, "\n"))
-}
-
-// reconcile takes the rows that have a line off the list, and takes the lines out
-// that are to be written again.
-func (b *Batch) reconcile(ctx context.Context) error {
-	seen, redo := map[key]bool{}, 0
-	whole, err := b.out.each(func(_ []byte, l line) error {
-		id := keyOf(idText(l.ID))
-		if seen[id] {
-			return fmt.Errorf("%s has the id %s twice; remove one of its lines", b.Out, text.Line(string(l.ID), 80))
-		}
-		seen[id] = true
-		digest, counts := b.todo[id]
-		again, err := b.outdated(ctx, l, digest)
-		switch {
-		case !counts:
-			b.tally.Usage = b.tally.Usage.Add(l.Usage)
-			return nil
-		case again:
-			if redo++; l.Session != b.sessionOf(digest) || b.NoStore { // else its session tells what it spent
-				b.tally.Usage = b.tally.Usage.Add(l.Usage)
-			}
-		default:
-			delete(b.todo, id)
-			b.tally.Earlier, b.tally.Usage = b.tally.Earlier+1, b.tally.Usage.Add(l.Usage)
-			b.note(l)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	} else if whole && redo == 0 {
-		return b.out.open(nil)
+	if len(digests) == 0 {
+		return nil, fmt.Errorf("%s has no rows", b.Rows)
 	}
-	return b.out.open(func(l line) bool {
-		_, again := b.todo[keyOf(idText(l.ID))]
-		return !again
-	})
-}
-
-// outdated reports whether a row's line is to make way for another.
-func (b *Batch) outdated(ctx context.Context, l line, digest key) (bool, error) {
-	switch {
-	case l.Status == runner.Cancelled || l.Status == runner.Failed && b.RetryFailed:
-		return true, nil
-	case !strings.HasSuffix(l.Session, hex.EncodeToString(digest[:])):
-		return false, fmt.Errorf("the line of the row %s in %s is for other values, or for another spec; remove it to run the row again, or choose another --out",
-			text.Line(string(l.ID), 80), b.Out)
-	case l.Status == runner.Succeeded || !strings.HasPrefix(l.Session, b.out.batch):
-		return false, nil
-	}
-	runs, err := b.history(ctx, l.Session) // someone may have answered or resumed it
-	return len(runs) > 0 && runs[0].ID != l.RunID && !runs[0].Held, err
+	return digests, nil
 }
 
 func (b *Batch) sessionOf(digest key) string {
-	return b.out.batch + "-" + hex.EncodeToString(digest[:])
+	return b.ledger.batch + "-" + digest.String()
 }
 
 // note counts a line. It needs the lock while the batch runs.
 func (b *Batch) note(l line) {
-	if b.tally.count(l.Status); l.Error != nil {
+	b.tally.count(l.Status)
+	b.tally.RetrievalUsage = b.tally.RetrievalUsage.Add(l.RetrievalUsage)
+	if l.Error != nil {
 		b.tally.FirstFailure = cmp.Or(b.tally.FirstFailure, text.Line(fmt.Sprintf("row %s: %s: %s", l.ID, l.Error.Code, l.Error.Message), 300))
 	}
 }

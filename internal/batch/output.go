@@ -16,7 +16,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/compose/compose/internal/atomicfile"
-	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 )
@@ -25,23 +24,27 @@ import (
 type line struct {
 	ID json.RawMessage `json:"id"`
 	*runner.Result
+	// The row's origin. The fields are written out so that they hide any of the result's.
+	Spec       string `json:"spec,omitempty"`
+	Model      string `json:"model,omitempty"`
+	SpecDigest string `json:"spec_digest,omitempty"`
 }
+
+func (l line) origin() origin { return origin{Spec: l.Spec, Model: l.Model, Digest: l.SpecDigest} }
 
 // An output is the file of results. The store is the truth, so a line that a
 // crash has lost or torn is written again, from there.
 type output struct {
-	path string
-	// batch starts the names of the rows' sessions. It is kept in a hidden file
-	// beside the output, and is new whenever the output is.
-	batch   string
-	resumed bool // the batch has sessions already
+	path    string
+	existed bool // before this command
 
 	lock *flock.Flock
 	file *os.File
 	err  error // of a write, which may have torn a line that none may follow
 }
 
-func (o *output) marker() string {
+// hidden returns the path of the ledger.
+func (o *output) hidden() string {
 	return filepath.Join(filepath.Dir(o.path), "."+filepath.Base(o.path)+".batch")
 }
 
@@ -54,16 +57,16 @@ func claim(path string) (*output, error) {
 	if path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file; the output is read again when the batch goes on", path)
 	}
-	o, exists := &output{path: path, batch: ids.New("b-")[:10]}, err == nil
-	o.lock = flock.New(o.marker() + ".lock")
+	o := &output{path: path}
+	o.lock = flock.New(o.hidden() + ".lock")
 	if locked, err := o.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	} else if !locked {
 		return nil, runner.Errorf(runner.CodeConflict, "another batch is writing %s", path)
 	}
-	if saved, err := os.ReadFile(o.marker()); err == nil && exists && len(bytes.TrimSpace(saved)) > 0 {
-		o.batch, o.resumed = string(bytes.TrimSpace(saved)), true
-	}
+	// Another batch may have made the file just before it let go of the lock.
+	_, err = os.Stat(path)
+	o.existed = err == nil
 	return o, nil
 }
 
@@ -108,11 +111,6 @@ func torn(content []byte) bool {
 
 // open makes the output ready for more lines. If keep is set, only the lines that it accepts stay.
 func (o *output) open(keep func(line) bool) (err error) {
-	if !o.resumed {
-		if err := atomicfile.Write(o.marker(), []byte(o.batch+"\n")); err != nil {
-			return err
-		}
-	}
 	if keep != nil {
 		err = atomicfile.Stream(o.path, func(w io.Writer) error {
 			_, err := o.each(func(raw []byte, l line) (err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,6 +40,18 @@ func keyOf(parts ...any) (k key) {
 	return key(sum[:len(k)])
 }
 
+func (k key) String() string { return hex.EncodeToString(k[:]) }
+
+func (k key) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+func (k *key) UnmarshalText(digits []byte) error {
+	if len(digits) != hex.EncodedLen(len(k)) {
+		return fmt.Errorf("%q is not a row's key", digits)
+	}
+	_, err := hex.Decode(k[:], digits)
+	return err
+}
+
 // A row is a record as a request.
 type row struct {
 	line   int
@@ -66,6 +79,9 @@ type source struct {
 	folder *os.Root // nil without attachments
 	plan   *compositor.Plan
 
+	decimalMark string
+	numeric     map[string]numberKind // by input
+
 	given   Columns
 	named   Columns           // folded, with the defaults
 	wanted  map[string]bool   // those, and the inputs
@@ -84,6 +100,10 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 	s.named = Columns{fold(cmp.Or(columns.ID, "id")), fold(cmp.Or(columns.Prompt, "prompt")), fold(columns.Attach)}
 	if columns.Prompt == "" && slices.Contains(s.inputs(), "prompt") {
 		s.named.Prompt = ""
+	}
+	s.numeric = map[string]numberKind{}
+	for _, name := range plan.Inputs.Names() {
+		s.numeric[name] = numberKindOf(plan.Inputs, name)
 	}
 	s.wanted = map[string]bool{}
 	for _, name := range append(s.inputs(), s.named.ID, s.named.Prompt, s.named.Attach) {
@@ -189,8 +209,10 @@ func (s *source) row(r record, number int) *row {
 	}
 	w.key = keyOf(idText(w.id))
 	for _, name := range s.plan.Inputs.Names() {
-		if value, given := r.cells[fold(name)]; given {
+		if cell, given := r.cells[fold(name)]; given {
+			value, err := s.input(name, cell, r.separator)
 			w.inputs[name] = value
+			w.err = cmp.Or(w.err, err)
 		}
 	}
 	if w.prompt = cellText(r.cells[s.named.Prompt]); strings.TrimSpace(w.prompt) == "" && s.columns[s.named.Prompt] != "" {
@@ -202,6 +224,19 @@ func (s *source) row(r record, number int) *row {
 	return w
 }
 
+// input returns a cell as the value of an input.
+func (s *source) input(name string, cell any, separator rune) (any, error) {
+	raw, isJSON := cell.(json.RawMessage)
+	if s.numeric[name] == notNumeric || isJSON && raw[0] != '"' {
+		return cell, nil
+	}
+	number, err := readNumber(cellText(cell), s.numeric[name], s.decimalMark, separator)
+	if err != nil {
+		return nil, fmt.Errorf("the input %q: %w", name, err)
+	}
+	return number, nil
+}
+
 func cellText(cell any) string {
 	if raw, ok := cell.(json.RawMessage); ok {
 		cell, _ = schema.Decode(raw) // its line was valid
@@ -210,10 +245,13 @@ func cellText(cell any) string {
 }
 
 // digest tells what a row asks for from anything else.
-func (s *source) digest(w *row) key {
+func (s *source) digest(w *row) key { return s.digestUnder("", w) }
+
+// digestUnder also covers a spec's name, as the sessions of a version 0 ledger do.
+func (s *source) digestUnder(specName string, w *row) key {
 	inputs, _ := s.plan.Inputs.Bind(w.inputs)
 	maps.DeleteFunc(inputs, func(name string, _ any) bool { return w.inputs[name] == nil }) // a default may change
-	return keyOf(s.plan.Spec.Name, idText(w.id), w.prompt, inputs, append([]string{}, w.paths...))
+	return keyOf(specName, idText(w.id), w.prompt, inputs, append([]string{}, w.paths...))
 }
 
 // request reads a row's attachments.

@@ -37,15 +37,17 @@ func (b *Batch) Run(ctx context.Context) error {
 	b.spend(llm.Usage{})
 	var workers sync.WaitGroup
 	err := b.source.each(ctx, func(w *row) bool {
-		if digest, left := b.todo[w.key]; !left {
+		t, left := b.todo[w.key]
+		if !left {
 			return len(b.todo) > 0
-		} else if digest != b.source.digest(w) || !b.pace.enter(b.halt) {
+		}
+		if t.digest != b.source.digest(w) || !b.pace.enter(b.halt) {
 			return false
 		}
 		delete(b.todo, w.key)
 		workers.Go(func() {
 			defer b.pace.leave()
-			if err := b.runRow(running, w); err != nil {
+			if err := b.runRow(running, w, t); err != nil {
 				b.stop(err)
 			}
 		})
@@ -90,32 +92,13 @@ func (b *Batch) follow(e runner.Event) {
 			b.pace.slow(time.Duration(data.WaitMS) * time.Millisecond)
 		}
 	case *runner.ModelFinished:
-		if b.spend(data.Usage); data.Error == "" {
+		b.spend(data.Usage)
+		if data.Error == "" {
 			b.pace.quicken()
 		}
 	case *runner.Warning:
 		b.warn(data.Message)
 	}
-}
-
-// history returns the runs of a row that have started, the newest first.
-func (b *Batch) history(ctx context.Context, name string) ([]session.Run, error) {
-	if b.NoStore || !b.out.resumed {
-		return nil, nil
-	}
-	runs, err := b.Host.Runs(ctx, session.RunFilter{Session: name})
-	return slices.DeleteFunc(runs, func(r session.Run) bool { return r.Events == 0 }), err
-}
-
-func (b *Batch) usageOf(ctx context.Context, run session.Run) (llm.Usage, error) {
-	if !run.Ended.IsZero() {
-		return run.Usage, nil
-	}
-	soFar, err := b.Host.Result(ctx, run.ID)
-	if err != nil {
-		return llm.Usage{}, err
-	}
-	return soFar.Usage, nil
 }
 
 // passing reports whether a run ended for a reason that is not its row's.
@@ -124,49 +107,109 @@ func passing(result *runner.Result) bool {
 		[]runner.Code{llm.CodeAuth, llm.CodeQuota, llm.CodeRateLimit}, result.Error.Code)
 }
 
-// runRow takes a row from wherever its session stands to its line. Its error stops the batch.
-func (b *Batch) runRow(ctx context.Context, w *row) error {
-	name := b.sessionOf(b.source.digest(w))
-	runs, err := b.history(ctx, name)
+// A rowRun takes one row from wherever its session stands to its line.
+type rowRun struct {
+	*Batch
+	row *row
+	// entry is the row's in the ledger. Its origin becomes this command's when a run starts.
+	entry entry
+	begun bool // the ledger has the entry
+	// What the row's runs that have ended have used.
+	usage, retrieval llm.Usage
+}
+
+// runRow gives a row its line, unless the batch is stopped first. Its error stops the batch.
+func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
+	r := &rowRun{Batch: b, row: w}
+	r.entry, r.begun = b.ledger.entries[w.key]
+	if !r.begun {
+		r.entry = entry{Row: w.key, Session: t.session, origin: b.origin}
+	}
+	if t.pruned != nil {
+		r.add(t.pruned)
+		return r.finish(t.pruned)
+	}
+	results, err := r.earlierResults(ctx)
 	if err != nil {
 		return err
 	}
-	var used llm.Usage // by the runs that have ended
-	for _, run := range runs {
-		used = used.Add(run.Usage)
-	}
 	req := runner.Request{Mode: runner.ModeResume}
-	if len(runs) == 0 {
-		if req, err = b.source.request(w); err != nil {
-			return b.finish(w, name, runner.Refused(refusal(err)), used)
-		}
-	} else if !runs[0].Ended.IsZero() {
-		last, err := b.Host.Result(ctx, runs[0].ID)
+	if len(results) == 0 {
+		req, err = b.source.request(w)
 		if err != nil {
-			return err
-		} else if !passing(last) && (last.Status != runner.Failed || !b.RetryFailed) {
-			return b.finish(w, name, last, used)
+			return r.finish(runner.Refused(refusal(err)))
 		}
+	} else if b.settled(results[0]) {
+		return r.finish(results[0])
 	}
-	result, err := b.drive(ctx, name, req, &used)
+	result, err := r.drive(ctx, req)
 	if result == nil {
 		return err
 	}
-	return b.finish(w, name, result, used)
+	return r.finish(result)
 }
 
-// drive makes a row's runs, and adds up their usage. With no result the row is left unfinished.
-func (b *Batch) drive(ctx context.Context, name string, req runner.Request, used *llm.Usage) (*runner.Result, error) {
-	if b.NoStore {
-		req.Snapshot = snapshot.Start(name)
+// settled reports whether a stored result is its row's as it stands.
+func (b *Batch) settled(last *runner.Result) bool {
+	switch {
+	case last.Status == runner.Running || last.Status == session.Queued || passing(last):
+		return false
+	case last.Status == runner.Failed:
+		return !b.RetryFailed
+	}
+	return true
+}
+
+// earlierResults returns those of the row's runs, the newest first, and adds up their usage.
+func (r *rowRun) earlierResults(ctx context.Context) ([]*runner.Result, error) {
+	runs, err := r.history(ctx, r.entry.Session)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]*runner.Result, len(runs))
+	for i, run := range runs {
+		results[i], err = r.Host.Result(ctx, run.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !run.Ended.IsZero() { // one that is recovered reports all of its usage again
+			r.add(results[i])
+		}
+	}
+	return results, nil
+}
+
+func (r *rowRun) add(result *runner.Result) {
+	r.usage = r.usage.Add(result.Usage)
+	r.retrieval = r.retrieval.Add(result.RetrievalUsage)
+}
+
+// drive makes the row's runs. With no result the row is left unfinished.
+func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The run waits for its first event to be handled, which is in the store by then.
+	enter := sync.OnceFunc(func() {
+		if err := r.begin(); err != nil {
+			r.stop(err)
+			cancel()
+		}
+	})
+	if r.NoStore {
+		req.Snapshot = snapshot.Start(r.entry.Session)
 	}
 	for round := 0; ; round++ {
-		req.OnEvent, req.Pause = b.follow, b.halt
-		result, err := b.Host.Run(ctx, b.Plan, session.Request{Request: req, Session: name, SpecPath: b.SpecPath})
+		req.Pause = r.halt
+		req.AllowDrift = r.AllowDrift
+		req.OnEvent = func(e runner.Event) {
+			enter()
+			r.follow(e)
+		}
+		result, err := r.Host.Run(ctx, r.Plan, session.Request{Request: req, Session: r.entry.Session, SpecPath: r.SpecPath})
 		if result == nil {
 			result = runner.Refused(err)
 		}
-		*used = used.Add(result.Usage)
+		r.add(result)
 		switch {
 		case result.Status == runner.Running, result.Status == runner.Cancelled && ctx.Err() != nil:
 			return nil, nil
@@ -174,7 +217,7 @@ func (b *Batch) drive(ctx context.Context, name string, req runner.Request, used
 			return result, nil
 		}
 		switch result.Error.Code {
-		case llm.CodeAuth, llm.CodeQuota, runner.CodeStoreError, runner.CodeConflict:
+		case llm.CodeAuth, llm.CodeQuota, runner.CodeStoreError, runner.CodeConflict, runner.CodeSpecDrift:
 			return nil, result.Error
 		case llm.CodeRateLimit:
 			if round == rateLimitRounds { // it may be too large for the limit, and must not hold up the rest
@@ -187,20 +230,45 @@ func (b *Batch) drive(ctx context.Context, name string, req runner.Request, used
 		if limit, ok := errors.AsType[*llm.Error](err); ok && limit.RetryAfter > 0 {
 			delay = limit.RetryAfter
 		}
-		if b.pace.slow(delay); !b.pace.wait(b.halt) {
+		r.pace.slow(delay)
+		if !r.pace.wait(r.halt) {
 			return nil, nil
 		}
 		req = runner.Request{Mode: runner.ModeResume, Snapshot: result.Snapshot}
 	}
 }
 
-// finish writes a row's line, whose usage is that of all the row's runs.
-func (b *Batch) finish(w *row, name string, result *runner.Result, used llm.Usage) error {
+func (r *rowRun) begin() error {
+	r.entry.origin = r.origin
+	r.entry.Unstored = r.NoStore
+	r.begun = true
+	return r.ledger.addDurably(r.entry)
+}
+
+// finish writes the row's line, whose usage is that of all the row's runs.
+func (r *rowRun) finish(result *runner.Result) error {
 	total := *result
-	total.Session, total.Usage = name, used
+	total.Session = r.entry.Session
+	total.Usage = r.usage
+	total.RetrievalUsage = r.retrieval
+	l := line{ID: r.row.id, Result: &total, Spec: r.entry.Spec, Model: r.entry.Model, SpecDigest: r.entry.Digest}
+	if err := r.write(l); err != nil {
+		return err
+	}
+	if !r.begun || !final(l.Status) {
+		return nil
+	}
+	// The ledger must not outlast a loss of power with word of a line that does not.
+	if err := r.out.file.Sync(); err != nil {
+		return err
+	}
+	r.entry.Finished = true
+	return r.ledger.add(r.entry)
+}
+
+func (b *Batch) write(l line) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l := line{w.id, &total}
 	if err := b.out.write(l); err != nil {
 		return err
 	}

@@ -33,8 +33,9 @@ type record struct {
 	line int
 	// cells are by their column's folded name: a string from CSV, a
 	// json.RawMessage from JSON Lines. Empty ones are left out.
-	cells map[string]any
-	err   error // of this row alone
+	cells     map[string]any
+	err       error // of this row alone
+	separator rune  // between its cells; 0 in JSON Lines
 }
 
 // A table reads the rows of CSV or of JSON Lines, one at a time.
@@ -110,7 +111,7 @@ func readJSONLines(source *bounded, wanted map[string]bool) *table {
 			}
 			if number++; len(bytes.TrimSpace(line)) > 0 {
 				cells, err := t.object(bytes.TrimPrefix(line, []byte("\ufeff")), wanted)
-				return record{number, cells, err}, nil
+				return record{line: number, cells: cells, err: err}, nil
 			}
 		}
 	}
@@ -229,7 +230,7 @@ func (c *csvRows) next() (record, error) {
 }
 
 func (c *csvRows) record(line int, cells []string) record {
-	r := record{line: line, cells: map[string]any{}}
+	r := record{line: line, cells: map[string]any{}, separator: c.Comma}
 	if len(cells) < len(c.header) && slices.ContainsFunc(c.header[len(cells):], func(name string) bool { return name != "" }) {
 		r.err = fmt.Errorf("the header has %d cells and this row %d; is it a note or a total, or is a cell missing?", len(c.header), len(cells))
 	}

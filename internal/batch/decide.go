@@ -1,0 +1,165 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+)
+
+var errPruned = &runner.Error{
+	Code:    runner.CodeInvalidRequest,
+	Reason:  session.ReasonPruned,
+	Message: "the row's session was pruned before the output had its result, so its outcome is not known",
+}
+
+// decide says what becomes of a row that has a past. A row that may have had an
+// effect starts anew only if a person has asked for that.
+func (b *Batch) decide(ctx context.Context, w *row, p past) (action, error) {
+	if !b.namedFor(p.Session, w) || p.line != nil && !b.namedFor(p.line.Session, w) {
+		return b.decideEdited(ctx, p)
+	}
+	if p.has(runner.Succeeded) {
+		return keepLine, nil
+	}
+	runs, err := b.history(ctx, p.Session)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(runs) == 0:
+		return b.decideMissing(ctx, p)
+	case b.unfinished(p):
+		return carryOn, nil
+	case runs[0].ID != p.line.RunID && !runs[0].Held: // someone has answered or resumed it
+		return carryOn, nil
+	}
+	return keepLine, nil
+}
+
+// has reports whether the row has a line with a status.
+func (p past) has(status runner.Status) bool { return p.line != nil && p.line.Status == status }
+
+// unfinished reports whether this command is meant to take a row further.
+func (b *Batch) unfinished(p past) bool {
+	return p.line == nil || p.has(runner.Cancelled) || p.has(runner.Failed) && b.RetryFailed
+}
+
+// namedFor reports whether a session was begun with the values that a row has.
+func (b *Batch) namedFor(name string, w *row) bool {
+	for _, specName := range slices.Concat([]string{"", b.Plan.Spec.Name}, b.ledger.header.SpecNames) {
+		if strings.Contains(name, b.source.digestUnder(specName, w).String()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *Batch) decideEdited(ctx context.Context, p past) (action, error) {
+	switch {
+	case b.RestartRows:
+		return startAnew, nil
+	case p.line == nil && p.Finished: // a person has removed its line
+		return startAnew, nil
+	case p.line == nil || p.has(runner.Suspended):
+		return refuseEdited, nil
+	case !b.unfinished(p):
+		return refuseEditedLine, nil
+	case !p.begun || p.Unstored && b.NoStore:
+		return startAnew, nil
+	}
+	harmless, err := b.calledNoTool(ctx, p.Session)
+	if harmless {
+		return startAnew, nil
+	}
+	return refuseEdited, err
+}
+
+// decideMissing is for a row of whose session the store has no run.
+func (b *Batch) decideMissing(ctx context.Context, p past) (action, error) {
+	pruned, err := b.wasPruned(ctx, p.Session)
+	switch {
+	case err != nil:
+		return 0, err
+	case pruned:
+		return b.decidePruned(p), nil
+	case !b.unfinished(p):
+		return keepLine, nil
+	case !p.begun || b.RestartRows:
+		return startAnew, nil
+	case p.Unstored && b.NoStore:
+		b.warn("with no store, the rows that were begun and not finished start anew")
+		return startAnew, nil
+	}
+	return refuseElsewhere, nil
+}
+
+func (b *Batch) decidePruned(p past) action {
+	switch {
+	case p.has(runner.Failed) && !b.RetryFailed:
+		return keepLine
+	case b.RestartRows:
+		return startAnew
+	}
+	b.warn("rows whose sessions were pruned cannot go on; to run them from the start, add --retry-failed --restart-rows")
+	if p.has(runner.Failed) {
+		return keepLine
+	}
+	return reportPruned
+}
+
+// history returns the runs of a row that have started, the newest first.
+func (b *Batch) history(ctx context.Context, name string) ([]session.Run, error) {
+	if b.NoStore || !b.out.existed {
+		return nil, nil
+	}
+	runs, err := b.Host.Runs(ctx, session.RunFilter{Session: name})
+	return slices.DeleteFunc(runs, func(r session.Run) bool { return r.Events == 0 }), err
+}
+
+func (b *Batch) wasPruned(ctx context.Context, name string) (bool, error) {
+	if b.NoStore {
+		return false, nil
+	}
+	_, err := b.Host.Snapshot(ctx, name)
+	if errors.Is(err, session.ErrNotFound) {
+		return runner.AsError(err).Reason == session.ReasonPruned, nil
+	}
+	return false, err
+}
+
+// calledNoTool reports whether the store shows that a session never started a
+// tool, nor handed a call to someone outside.
+func (b *Batch) calledNoTool(ctx context.Context, name string) (bool, error) {
+	runs, err := b.history(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	for _, run := range runs {
+		events, err := b.Host.Events(ctx, run.ID, 0, 0)
+		if err != nil {
+			return false, err
+		}
+		for _, e := range events {
+			switch e.Data.(type) {
+			case *runner.ToolStarted, *runner.ToolDeferred:
+				return false, nil
+			}
+		}
+	}
+	return len(runs) > 0, nil
+}
+
+func (b *Batch) usageOf(ctx context.Context, run session.Run) (llm.Usage, error) {
+	if !run.Ended.IsZero() {
+		return run.Usage, nil
+	}
+	soFar, err := b.Host.Result(ctx, run.ID)
+	if err != nil {
+		return llm.Usage{}, err
+	}
+	return soFar.Usage, nil
+}

@@ -1,0 +1,67 @@
+package batch
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/compose/compose/spec"
+)
+
+var (
+	// 2.000 is two with a decimal point, and two thousand with a decimal comma.
+	pointOrThousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
+	withDecimalPoint = regexp.MustCompile(`^-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d+)?$`)
+	withDecimalComma = regexp.MustCompile(`^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?$`)
+	// A spreadsheet saves 123456789012 as it shows it: 1.23457E+11.
+	rounded = regexp.MustCompile(`^-?\d\.\d+E\+\d+$`)
+)
+
+type numberKind int
+
+const (
+	notNumeric numberKind = iota
+	integer
+	fractional
+)
+
+// numberKindOf finds out whether an input reads text as a number, by giving it some.
+func numberKindOf(inputs spec.Inputs, name string) numberKind {
+	bound, _ := inputs.Bind(map[string]any{name: "1.0"}) // the value is converted even if it is out of range
+	switch bound[name] {
+	case json.Number("1"):
+		return integer
+	case json.Number("1.0"):
+		return fractional
+	}
+	return notNumeric
+}
+
+// readNumber returns a cell of a numeric column as JSON spells numbers. The mark
+// is the file's decimal mark, or empty if nobody has said. Then a cell that
+// could be two different numbers is an error. Text that is no number is left for
+// the input's schema to refuse.
+func readNumber(cell string, kind numberKind, mark string, separator rune) (string, error) {
+	number := strings.TrimSpace(cell)
+	fitsPoint := withDecimalPoint.MatchString(number)
+	fitsComma := withDecimalComma.MatchString(number)
+	// Spreadsheets separate cells with semicolons where the comma is the decimal mark.
+	doubtful := kind == integer || separator == ';'
+	switch {
+	case !fitsPoint && !fitsComma:
+		return cell, nil
+	case mark == "." && fitsPoint:
+		number = strings.ReplaceAll(number, ",", "")
+	case mark == "," && fitsComma:
+		number = strings.NewReplacer(".", "", ",", ".").Replace(number)
+	case mark != "":
+		return "", fmt.Errorf("%q is no number with the decimal mark %q", cell, mark)
+	case !fitsPoint || strings.Contains(number, ",") || doubtful && pointOrThousands.MatchString(number):
+		return "", fmt.Errorf("the value of %q depends on the file's decimal mark; name that with --decimal-mark point or --decimal-mark comma", cell)
+	}
+	if kind == integer && rounded.MatchString(number) {
+		return "", fmt.Errorf("%q may have been rounded by a spreadsheet; write all of its digits", cell)
+	}
+	return number, nil
+}

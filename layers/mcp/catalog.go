@@ -105,7 +105,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 			Name: config.Prefix + name, Description: described.Get("description").Str, Parameters: parameters,
 			Idempotent: hints.Get("readOnlyHint").Type == gjson.True || hints.Get("idempotentHint").Type == gjson.True,
 			Timeout:    time.Duration(config.Timeout),
-			Target:     s.layer.targetOf(name),
+			Target:     s.targetOf(name),
 			Run: func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
 				return s.call(ctx, name, call)
 			},

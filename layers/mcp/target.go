@@ -9,9 +9,10 @@ import (
 )
 
 // targetOf returns the Target of the tool that the server knows by a name.
-func (l *layer) targetOf(name string) func(*runner.Call) runner.Target {
+func (s *server) targetOf(name string) func(*runner.Call) runner.Target {
 	return func(call *runner.Call) runner.Target {
-		to := l.serverTarget(target.Values{Context: l.context.Labels(call.Inputs)})
+		values := target.Values{Context: s.layer.context.Labels(call.Inputs), Secrets: s.secrets}
+		to := s.layer.serverTarget(values)
 		to.Shown = "the MCP server " + to.Shown
 		to.Details = append(to.Details, name)
 		return to

@@ -26,7 +26,7 @@ func (l *layer) targetOf(b *compositor.Build, config *Tool, where destination) f
 		refs = slices.Concat(refs, spec.RefsIn(h.Query), spec.RefsIn(h.Body))
 	}
 	return func(call *runner.Call) runner.Target {
-		values := target.Values{Inputs: call.Inputs, Context: l.context.Labels(call.Inputs)}
+		values := target.Values{Inputs: call.Inputs, Context: l.context.Labels(call.Inputs), Secrets: secretsOf(call)}
 		to := where(call, values)
 		to.Details = slices.Concat(to.Details, details, []string{values.Details(refs)})
 		return to

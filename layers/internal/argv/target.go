@@ -34,10 +34,11 @@ func (l *Line) Target(values target.Values) runner.Target {
 	var shown, details []string
 	for _, template := range l.portable {
 		word := template.Expand(values.Lookup)
-		shown = append(shown, quote(target.WithoutCredentials(word)))
-		details = append(details, target.WithoutPasswords(word))
+		shown = append(shown, quote(target.WithoutCredentials(word, values.Secrets)))
+		details = append(details, target.WithoutPasswords(values.Secrets.Redact(word)))
 	}
-	details = append(details, target.Exact(details[0]))
+	program := string(l.portable[0])
+	details = append(details, target.Exact(program))
 	return runner.Target{Shown: strings.Join(shown, " "), Details: details}
 }
 

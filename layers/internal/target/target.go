@@ -9,10 +9,10 @@ package target
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/spec"
 )
 
@@ -27,10 +27,11 @@ func Fields(b *compositor.Build, fields ...any) []string {
 	return details
 }
 
-// Values holds what references stand for throughout a session.
+// Values holds what references stand for throughout a session, and its secrets.
 type Values struct {
 	Inputs  map[string]any
 	Context map[string]any
+	Secrets secret.Set
 }
 
 // Lookup returns the value of a reference to an input or to the context. Any
@@ -67,23 +68,6 @@ func Folder(path string) string {
 		return "the spec's folder"
 	}
 	return path
-}
-
-var (
-	userinfo = regexp.MustCompile(`://[^/?#\s]*@`)
-	password = regexp.MustCompile(`(://[^/?#\s:]*):[^/?#\s]*@`)
-	query    = regexp.MustCompile(`(://[^?#\s]*)\?[^\s"']*`)
-)
-
-// WithoutCredentials removes the userinfo and the query of each URL in a text.
-func WithoutCredentials(text string) string {
-	text = userinfo.ReplaceAllString(text, "://")
-	return query.ReplaceAllString(text, "$1")
-}
-
-// WithoutPasswords removes the password of each URL in a text.
-func WithoutPasswords(text string) string {
-	return password.ReplaceAllString(text, "$1@")
 }
 
 // A Mounter is a layer's instance that makes files readable in a workspace while

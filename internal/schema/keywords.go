@@ -22,39 +22,61 @@ var (
 		deprecated readOnly writeOnly examples`))
 )
 
+// walk calls f for each keyword of a schema and of the schemas inside it, with
+// the keys that lead to the keyword.
+func walk(node gjson.Result, keys []string, f func(keys []string, keyword string, value gjson.Result)) {
+	if !node.IsObject() {
+		return
+	}
+	for key, value := range node.ForEach {
+		at := append(slices.Clip(keys), key.Str)
+		f(at, key.Str, value)
+		switch {
+		case slices.Contains(naming, key.Str), slices.Contains(nesting, key.Str) && value.IsArray():
+			for name, inner := range value.ForEach {
+				walk(inner, append(slices.Clip(at), name.String()), f)
+			}
+		case slices.Contains(nesting, key.Str):
+			walk(value, at, f)
+		}
+	}
+}
+
 // UnknownKeywords lists the keys of a schema that validation would ignore.
 func UnknownKeywords(raw []byte) []Flaw {
 	var flaws []Flaw
-	var visit func(node gjson.Result, keys []string)
-	each := func(node gjson.Result, keys []string) {
-		node.ForEach(func(key, value gjson.Result) bool {
-			visit(value, append(slices.Clip(keys), key.String()))
-			return true
-		})
-	}
-	visit = func(node gjson.Result, keys []string) {
-		if !node.IsObject() {
+	walk(gjson.ParseBytes(raw), nil, func(keys []string, keyword string, _ gjson.Result) {
+		if slices.Contains(keywords, keyword) || strings.HasPrefix(keyword, "x-") {
 			return
 		}
-		node.ForEach(func(key, value gjson.Result) bool {
-			at := append(slices.Clip(keys), key.Str)
-			switch {
-			case slices.Contains(naming, key.Str), slices.Contains(nesting, key.Str) && value.IsArray():
-				each(value, at)
-			case slices.Contains(nesting, key.Str):
-				visit(value, at)
-			case !slices.Contains(keywords, key.Str) && !strings.HasPrefix(key.Str, "x-"):
-				message := "not a JSON Schema keyword, so it checks nothing"
-				if closest := text.Closest(key.Str, keywords); closest != "" {
-					message += text.Hint(key.Str, keywords)
-				}
-				flaws = append(flaws, Flaw{at, message})
-			}
-			return true
-		})
-	}
-	visit(gjson.ParseBytes(raw), nil)
+		message := "not a JSON Schema keyword, so it checks nothing"
+		if text.Closest(keyword, keywords) != "" {
+			message += text.Hint(keyword, keywords)
+		}
+		flaws = append(flaws, Flaw{keys, message})
+	})
 	return flaws
+}
+
+// CaseVariants gives, for each property that a schema declares at any depth, the
+// properties of the same object whose names differ from it only in case.
+func CaseVariants(raw []byte) map[string][]string {
+	variants := map[string][]string{}
+	walk(gjson.ParseBytes(raw), nil, func(_ []string, keyword string, value gjson.Result) {
+		if keyword != "properties" {
+			return
+		}
+		seen := map[string][]string{} // by foldKey
+		for name := range value.Map() {
+			folded := foldKey(name)
+			for _, other := range seen[folded] {
+				variants[name] = append(variants[name], other)
+				variants[other] = append(variants[other], name)
+			}
+			seen[folded] = append(seen[folded], name)
+		}
+	})
+	return variants
 }
 
 // Properties lists the names under an object schema's "properties", in order.

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -121,4 +122,63 @@ func dependentSchemas(s *jsonschema.Schema) map[string]*jsonschema.Schema {
 		}
 	}
 	return found
+}
+
+// dependentNames gives the keys that an object must have if it has a key.
+func dependentNames(s *jsonschema.Schema) map[string][]string {
+	found := map[string][]string{}
+	maps.Copy(found, s.DependentRequired)
+	for name, dependency := range s.Dependencies {
+		if others, ok := dependency.([]string); ok {
+			found[name] = slices.Concat(found[name], others)
+		}
+	}
+	return found
+}
+
+// requiredParts lists s and the schemas that a value must also fit, through $ref and allOf.
+func requiredParts(s *jsonschema.Schema) []*jsonschema.Schema {
+	parts := []*jsonschema.Schema{s}
+	for i := 0; i < len(parts) && len(parts) < maxParts; i++ {
+		if parts[i].Ref != nil {
+			parts = append(parts, parts[i].Ref)
+		}
+		parts = append(parts, parts[i].AllOf...)
+	}
+	return parts
+}
+
+// statedKinds lists the types that s and its required parts state, with
+// "number" for "integer".
+func statedKinds(s *jsonschema.Schema) []string {
+	var kinds []string
+	for _, part := range requiredParts(s) {
+		for _, name := range part.Types {
+			kinds = append(kinds, strings.Replace(name, "integer", "number", 1))
+		}
+	}
+	return kinds
+}
+
+// kindsOfKeywords lists the types that the keywords of s itself are about, as
+// "maximum" is about numbers. The library has -1 for a bound that is not given.
+func kindsOfKeywords(s *jsonschema.Schema) []string {
+	var kinds []string
+	if cmp.Or(s.Minimum, s.Maximum, s.ExclusiveMinimum, s.ExclusiveMaximum, s.MultipleOf) != nil {
+		kinds = append(kinds, "number")
+	}
+	if s.Pattern != nil || s.Format != "" || s.MinLength >= 0 || s.MaxLength >= 0 {
+		kinds = append(kinds, "string")
+	}
+	first, rest := itemSchemas(s)
+	hasItems := len(first) > 0 || cmp.Or(rest, s.Contains, s.UnevaluatedItems) != nil
+	if hasItems || s.MinItems >= 0 || s.MaxItems >= 0 || s.UniqueItems {
+		kinds = append(kinds, "array")
+	}
+	names := len(s.Properties) + len(s.PatternProperties) + len(s.Required) + len(s.Dependencies) + len(s.DependentRequired) + len(s.DependentSchemas)
+	hasOthers := s.AdditionalProperties != nil || cmp.Or(s.PropertyNames, s.UnevaluatedProperties) != nil
+	if names > 0 || hasOthers || s.MinProperties >= 0 || s.MaxProperties >= 0 {
+		kinds = append(kinds, "object")
+	}
+	return kinds
 }

@@ -30,12 +30,8 @@ func decode(r gjson.Result, depth int) (v any, err error) {
 	case depth > maxDepth:
 		return nil, fmt.Errorf("the value is nested more than %d levels deep", maxDepth)
 	case r.Type == gjson.Number:
-		exponent := 0
-		if i := strings.IndexAny(r.Raw, "eE"); i >= 0 {
-			exponent, err = strconv.Atoi(strings.TrimLeft(r.Raw[i+1:], "+-"))
-		}
-		if err != nil || exponent > maxNumberSize || len(r.Raw) > maxNumberSize {
-			return nil, fmt.Errorf("the number %.20s is out of range: its length or its exponent passes %d", r.Raw, maxNumberSize)
+		if err := checkNumber(r.Raw); err != nil {
+			return nil, err
 		}
 		return json.Number(r.Raw), nil
 	case r.IsObject():
@@ -55,6 +51,19 @@ func decode(r gjson.Result, depth int) (v any, err error) {
 		return array, err
 	}
 	return r.Value(), nil
+}
+
+// checkNumber refuses a decimal numeral that is too costly to compute with.
+func checkNumber(numeral string) error {
+	var exponent int
+	var err error
+	if i := strings.IndexAny(numeral, "eE"); i >= 0 {
+		exponent, err = strconv.Atoi(strings.TrimLeft(numeral[i+1:], "+-"))
+	}
+	if err != nil || exponent > maxNumberSize || len(numeral) > maxNumberSize {
+		return fmt.Errorf("the number %.20s is out of range: its length or its exponent passes %d", numeral, maxNumberSize)
+	}
+	return nil
 }
 
 // Unmarshal is [json.Unmarshal] with numbers of no fixed type as [json.Number].

@@ -14,7 +14,7 @@ import (
 // last fence, so that an answer with two blocks yields no valid JSON.
 var fences = []*regexp.Regexp{
 	regexp.MustCompile("(?s)```[A-Za-z0-9]*\\s(.*)```"),
-	regexp.MustCompile("(?s)~~~[A-Za-z0-9]*\\s(.*)~~~"),
+	regexp.MustCompile(`(?s)~~~[A-Za-z0-9]*\s(.*)~~~`),
 	regexp.MustCompile("(?s)(?:```+|~~~+)[A-Za-z0-9]*\\s(.*)"), // never closed
 	regexp.MustCompile("(?s)^```+(?i:json)?(.*)"),              // with no break after it
 }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,6 +32,16 @@ func newCondition(at spec.Place, argument string, raw spec.Schema) (condition, e
 	return c, err
 }
 
+// evaluate says whether the arguments of a call meet the condition.
+func (c condition) evaluate(args map[string]any, distinct func(a, b string) bool) schema.Outcome {
+	// Match lets one part of a condition outweigh another that is undecided. An
+	// argument of a shape that the author did not foresee gets no such benefit.
+	if !addresses(c.source, args[c.argument]) {
+		return schema.Undecided
+	}
+	return c.schema.Match(args, c.argument, distinct)
+}
+
 // typeOfKeyword gives the type that a keyword is about. JSON Schema lets a
 // value of any other type pass: the string "9999" satisfies {maximum: 100}.
 func typeOfKeyword(keyword string) string {
@@ -49,22 +58,6 @@ func typeOfKeyword(keyword string) string {
 	return ""
 }
 
-func typeOfValue(value any) string {
-	switch value.(type) {
-	case json.Number:
-		return "number"
-	case string:
-		return "string"
-	case []any:
-		return "array"
-	case map[string]any:
-		return "object"
-	case bool:
-		return "boolean"
-	}
-	return "null"
-}
-
 // typesOf lists the types that a schema declares.
 func typesOf(s gjson.Result) []string {
 	var types []string
@@ -79,36 +72,41 @@ func branches(s gjson.Result) []gjson.Result {
 	return slices.Concat(s.Get("allOf").Array(), s.Get("anyOf").Array(), s.Get("oneOf").Array(), s.Get("not").Array())
 }
 
-// decides reports whether a schema has something to say about a value: it is of
-// the type that the keywords are about, and has the properties that they name.
-func decides(when gjson.Result, value any) bool {
-	kind, types := typeOfValue(value), typesOf(when)
+// addresses reports whether all of a condition has something to say about a
+// value: the value is of the type that the keywords are about, and has the
+// properties that they name.
+func addresses(when gjson.Result, value any) bool {
+	kind := schema.KindOf(value)
+	types := typesOf(when)
 	if len(types) > 0 && !slices.Contains(types, kind) {
-		return true // and what it says is no
+		return true // it speaks of the type itself
 	}
-	for keyword := range when.Map() {
-		if about := typeOfKeyword(keyword); about != "" && about != kind && len(types) == 0 {
+	keywords := when.Map()
+	for keyword := range keywords {
+		about := typeOfKeyword(keyword)
+		if about != "" && about != kind && len(types) == 0 {
 			return false
 		}
 	}
 	switch value := value.(type) {
 	case nil: // models send null for an argument that they leave out
-		_, constant := when.Map()["const"]
-		return len(types) > 0 || constant && when.Get("const").Type == gjson.Null
+		constant, given := keywords["const"]
+		return len(types) > 0 || given && constant.Type == gjson.Null
 	case map[string]any:
-		for name, inner := range when.Get("properties").Map() {
-			if member, given := value[name]; !given || !decides(inner, member) {
+		for name, inner := range keywords["properties"].Map() {
+			member, given := value[name]
+			if !given || !addresses(inner, member) {
 				return false
 			}
 		}
 	case []any:
-		for _, inner := range slices.Concat(when.Get("items").Array(), when.Get("contains").Array()) {
-			if slices.ContainsFunc(value, func(item any) bool { return !decides(inner, item) }) {
+		for _, inner := range slices.Concat(keywords["items"].Array(), keywords["contains"].Array()) {
+			if slices.ContainsFunc(value, func(item any) bool { return !addresses(inner, item) }) {
 				return false
 			}
 		}
 	}
-	return !slices.ContainsFunc(branches(when), func(branch gjson.Result) bool { return !decides(branch, value) })
+	return !slices.ContainsFunc(branches(when), func(branch gjson.Result) bool { return !addresses(branch, value) })
 }
 
 // misfit says why a condition cannot mean what it says of a parameter, or returns nil.

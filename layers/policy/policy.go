@@ -3,8 +3,6 @@
 package policy
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,7 +25,7 @@ type Config struct {
 // A Rule decides on the calls that it matches.
 type Rule struct {
 	Tools   []string               `json:"tools" required:"true" oneOrMany:"true" doc:"A tool's name, a glob such as file_*, or a list of them. Each must match some tool."`
-	When    map[string]spec.Schema `json:"when,omitempty" strict:"true" doc:"A JSON Schema for each named argument; all must hold. An absent argument matches confirm and deny, and never allow."`
+	When    map[string]spec.Schema `json:"when,omitempty" strict:"true" doc:"A JSON Schema for each named argument; all must hold. One that is undecided, as for an absent argument, matches confirm and deny, and never allow."`
 	Action  string                 `json:"action" required:"true" enum:"allow,confirm,deny" doc:"What happens to the call."`
 	Expires spec.Duration          `json:"expires,omitempty" doc:"For confirm: how long an approval may take before the call counts as denied. Default: no limit."`
 	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny: what the model is told."`
@@ -95,11 +93,15 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.When)) {
-		if c, err := newCondition(b.At(&config.When, name), name, config.When[name]); err != nil {
+		c, err := newCondition(b.At(&config.When, name), name, config.When[name])
+		if err != nil {
 			b.Errorf(&config.When, "%s: %v", name, err)
-		} else {
-			r.conditions = append(r.conditions, c)
+			continue
 		}
+		if r.verdict.Action != runner.Allow && c.schema.NeedsEveryItem() {
+			b.Warnf(&config.When, `%s: "items" holds only if every item matches, so one other item gets a call past this rule; to %s a list in which any item matches, use "contains"`, name, config.Action)
+		}
+		r.conditions = append(r.conditions, c)
 	}
 	note := config.Action + " " + strings.Join(config.Tools, ", ")
 	if when, _ := schema.Encode(config.When); len(config.When) > 0 {
@@ -108,42 +110,8 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 	if config.Expires != 0 {
 		note += ", within " + config.Expires.String()
 	}
-	l.rules, l.explained.Notes = append(l.rules, r), append(l.explained.Notes, note)
+	l.rules = append(l.rules, r)
+	l.explained.Notes = append(l.explained.Notes, note)
 }
 
 func (l *layer) Explain() compositor.Explanation { return l.explained }
-
-func (l *layer) Judge(_ context.Context, call *runner.Call) runner.Verdict {
-	for i := range l.rules {
-		if r := &l.rules[i]; r.names(call.Name) && r.covers(call.Args) {
-			return r.verdict
-		}
-	}
-	return l.fallback
-}
-
-func (r *rule) names(tool string) bool {
-	return slices.ContainsFunc(r.globs, func(g glob) bool { return g.matches(tool) })
-}
-
-// covers reports whether the rule's conditions hold. One that cannot be told
-// goes the strict way: for a confirm or a deny, and against an allow.
-func (r *rule) covers(raw json.RawMessage) bool {
-	if len(r.conditions) == 0 {
-		return true
-	}
-	decoded, _ := schema.Decode(raw) // the runner has checked them
-	args, _ := decoded.(map[string]any)
-	for _, c := range r.conditions {
-		holds := r.verdict.Action != runner.Allow
-		if value, given := args[c.argument]; given && decides(c.source, value) {
-			holds = c.schema.Validate(value) == nil
-		}
-		if !holds {
-			return false
-		}
-	}
-	return true
-}
-
-func (g glob) matches(tool string) bool { return text.Match(g.pattern, tool) }

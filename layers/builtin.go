@@ -21,8 +21,6 @@ import (
 	"github.com/compose/compose/layers/skills"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/layers/workspace"
-	"github.com/compose/compose/llm/anthropic"
-	"github.com/compose/compose/llm/openai"
 )
 
 // Builtin returns a registry of every built-in type and provider. Specs can
@@ -35,7 +33,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		history.Type(history.WithTokenizer(tiktoken.Count)),
 		knowledge.Type(),
 		mcp.Type(),
-		model.Type(append(openai.Providers(), anthropic.Provider())...),
+		model.Type(providers()...),
 		output.Type(),
 		policy.Type(),
 		prompt.Type(),

@@ -27,6 +27,7 @@ type Error struct {
 	Retryable  bool          // the same request may succeed later
 	RetryAfter time.Duration // how long the provider asked to wait
 	OutputRoom int           // if the cap on output was too high, the highest that fits
+	Remedies   *Remedies     // if the request was refused, how another might pass
 	Err        error         // the cause, if it was not the provider's reply
 }
 

@@ -106,6 +106,9 @@ type Response struct {
 	Finish  Finish
 	Refusal string // the provider's words, when it refused to answer
 	Usage   Usage
+	// Adaptations are those that the model made from what it knows of its
+	// provider, unless the request listed them already.
+	Adaptations []Adaptation
 
 	// For pricing: the input tokens that were written to a prompt cache, and
 	// the reasoning tokens that the provider left out of its output tokens.

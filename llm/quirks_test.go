@@ -158,7 +158,7 @@ func TestAnEventMayBeMegabytesButNotEndless(t *testing.T) {
 	for range 20 {
 		endless = append(endless, strings.NewReader(big))
 	}
-	if _, err := receive(t, apis["openai-chat"], 200, io.MultiReader(endless...)); err == nil || !strings.Contains(err.Error(), "32 MiB") {
+	if _, err := receive(t, apis["openai-chat"], 200, io.MultiReader(endless...)); err == nil || !strings.Contains(err.Error(), "KiB an event") {
 		t.Errorf("got %.100v, want the limit", err)
 	}
 	if _, err := receive(t, apis["openai-chat"], 200, strings.NewReader(sse(`{"a":`+strings.Repeat("[", 8<<20)))); err == nil {

@@ -72,8 +72,8 @@ func TestEachHostGetsWhatItWants(t *testing.T) {
 		want                       want
 	}{
 		{"openai", "gpt-4o", "", "https://api.openai.com/v1/chat/completions", want{"max_completion_tokens": "5000", "max_tokens": "",
-			"temperature": "0", "top_p": "", "reasoning_effort": `"low"`, "messages.1.content": "null", "stream_options.include_usage": "true"}},
-		{"openai", "qwen", "http://127.0.0.1/v1/", "http://127.0.0.1/v1/chat/completions", want{"max_tokens": "5000", "max_completion_tokens": ""}},
+			"temperature": "0", "top_p": "", "reasoning_effort": "", "messages.1.content": "null", "stream_options.include_usage": "true"}},
+		{"openai", "qwen", "http://127.0.0.1/v1/", "http://127.0.0.1/v1/chat/completions", want{"max_tokens": "5000", "max_completion_tokens": "", "reasoning_effort": `"low"`}},
 		{"openai", "o3", "http://127.0.0.1/v1", "http://127.0.0.1/v1/chat/completions", want{"max_tokens": "", "max_completion_tokens": "5000"}},
 		{"openai", "m", "https://api.mistral.ai/v1", "https://api.mistral.ai/v1/chat/completions", want{"random_seed": "7"}},
 		{"azure", "m", "https://r.example/?api-version=1", "https://r.example/openai/v1/chat/completions?api-version=1", want{"max_completion_tokens": "5000"}},
@@ -87,8 +87,8 @@ func TestEachHostGetsWhatItWants(t *testing.T) {
 		{"openrouter", "m", "", "https://openrouter.ai/api/v1/chat/completions", want{"reasoning": `{"effort":"low"}`, "reasoning_effort": ""}},
 		{"vllm", "gemma-3", "", "http://127.0.0.1:8000/v1/chat/completions", want{"chat_template_kwargs.enable_thinking": "true", "chat_template_kwargs.thinking": "true", "messages.#": "5"}},
 		{"openai-responses", "gpt-5", "", "https://api.openai.com/v1/responses", want{"store": "false", "include": `["reasoning.encrypted_content"]`,
-			"max_output_tokens": "5000", "temperature": "0", "seed": "", "reasoning.effort": `"low"`, "tools.0.strict": "false"}},
-		{"anthropic", "claude-opus-4-7", "", "https://api.anthropic.com/v1/messages", want{"max_tokens": "5000", "temperature": "0", "seed": "",
+			"max_output_tokens": "5000", "temperature": "", "seed": "", "reasoning.effort": `"low"`, "tools.0.strict": "false"}},
+		{"anthropic", "claude-opus-4-7", "", "https://api.anthropic.com/v1/messages", want{"max_tokens": "5000", "temperature": "", "seed": "",
 			"thinking.type": `"adaptive"`, "output_config.effort": `"low"`, "messages.#": "3"}},
 		{"anthropic", "claude-sonnet-4-20250514", "http://127.0.0.1/v1", "http://127.0.0.1/v1/messages", want{"output_config": ""}},
 	} {
@@ -122,7 +122,7 @@ func TestSignedPartsGoBackAsTheyCame(t *testing.T) {
 	}{
 		{"openai", whole(`"reasoning":"r","content":"a"`), want{"messages.1.reasoning": `"r"`, "messages.1.reasoning_content": ""}},
 		{"deepseek", whole(`"reasoning_content":"r","content":"a"`), want{"messages.1.reasoning_content": `"r"`}},
-		{"cerebras", whole(`"reasoning_content":"r","content":"a"`), want{"messages.1": `{"role":"assistant","content":"a"}`}},
+		{"cerebras", whole(`"reasoning_content":"r","content":"a"`), want{"messages.1": `{"role":"assistant","content":"a","reasoning":"r"}`}},
 		{"mistral", whole(`"content":[{"type":"thinking","thinking":[{"text":"r"}]},{"text":"a"}]`),
 			want{"messages.1.content.0.thinking.0.text": `"r"`, "messages.1.content.1.text": `"a"`}},
 		{"gemini", sse(piece(`"id":"a","extra_content":{"s":1},`+callN1), piece(`"id":"b",`+callN1), done),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -18,9 +17,6 @@ const (
 	firstWait   = 500 * time.Millisecond
 	longestWait = 30 * time.Second
 	maxWait     = 2 * time.Minute // over all the retries of one call at one model
-	// leastRoom is the smallest cap on output that is worth a try. Below it the
-	// input has to shrink.
-	leastRoom = 256
 )
 
 // A chain is a model layer in one run. It remembers which model took over.
@@ -94,29 +90,37 @@ type call struct {
 }
 
 func (c *call) show(delta llm.Delta) {
-	if c.begun = true; c.stream != nil {
+	c.begun = true
+	if c.stream != nil {
 		c.stream(delta)
 	}
 }
 
-// make asks one model, as often as is worth it.
+// make asks one model, as often as is worth it. A refused request is changed
+// and sent again at once, which does not count as a retry.
 func (c *call) make(ctx context.Context, e *endpoint, req *llm.Request) (*llm.Response, error) {
-	p, lowered := patience{endpoint: e}, false
+	retries := patience{endpoint: e}
+	mending := mender{endpoint: e, asked: req, request: req}
 	for {
-		resp, err := c.attempt(ctx, e, req)
+		resp, err := c.attempt(ctx, e, mending.request)
 		if err == nil || c.begun {
+			mending.keep(ctx, true)
+			warnOfAdaptations(ctx, e, resp)
 			return resp, err
 		}
-		limit := cmp.Or(req.MaxTokens, e.info.MaxOutputTokens)
-		if failure, ok := errors.AsType[*llm.Error](err); ok && !lowered && failure.OutputRoom >= leastRoom && failure.OutputRoom < limit {
-			smaller := *req
-			smaller.MaxTokens = failure.OutputRoom
-			req, lowered = &smaller, true
-			runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Model: e.info.Name,
-				Message: fmt.Sprintf("%s has room for only %d tokens of output, not %d", e, req.MaxTokens, limit)})
-		} else if !p.wait(ctx, err) {
-			return resp, err
+		if !mending.next(ctx, err) && !retries.wait(ctx, err) {
+			return resp, mending.giveUp(ctx, err)
 		}
+	}
+}
+
+// warnOfAdaptations tells what the adapter changed before any refusal.
+func warnOfAdaptations(ctx context.Context, e *endpoint, resp *llm.Response) {
+	if resp == nil {
+		return
+	}
+	for _, a := range resp.Adaptations {
+		runner.Emit(ctx, &runner.Warning{Message: e.String() + ": " + a.Message, Adaptation: a.Key})
 	}
 }
 

@@ -89,7 +89,11 @@ func locate(b *compositor.Build, c *Config, p provider.Provider) (address, keyEn
 	if c.BaseURL != "" {
 		return c.BaseURL, c.APIKeyEnv
 	}
-	return cmp.Or(b.Getenv(p.BaseURLEnv), p.BaseURL), cmp.Or(c.APIKeyEnv, p.KeyEnv)
+	address = cmp.Or(b.Getenv(p.BaseURLEnv), p.BaseURL)
+	if address == "" && p.Locate != nil {
+		address = p.Locate(b.Getenv)
+	}
+	return address, cmp.Or(c.APIKeyEnv, p.KeyEnv)
 }
 
 // connect checks the address, reads the key and makes the model.
@@ -105,6 +109,9 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 		return
 	case p.BaseURLEnv != "":
 		e.unusable.Message = "set " + p.BaseURLEnv + ", or base_url in the spec, to an address that starts with http:// or https://"
+		if p.Locate != nil {
+			e.unusable.Message += ", or set the variable for the provider's region"
+		}
 		return
 	}
 

@@ -41,6 +41,9 @@ func (e *endpoint) explain(err error) *llm.Error {
 	if told.RetryAfter > maxWait {
 		message += " (it asks to wait " + told.RetryAfter.Round(time.Second).String() + ")"
 	}
+	if told.Remedies != nil && told.Remedies.Advice != "" {
+		message = strings.TrimSuffix(message, ".") + "; " + told.Remedies.Advice
+	}
 	told.Message = e.String() + ": " + message
 	return &told
 }

@@ -25,7 +25,7 @@ const (
 
 // Config is a model layer's config.
 type Config struct {
-	Provider      string                     `json:"provider,omitempty" required:"true" doc:"openai (chat completions, at any server that speaks it), openai-responses, anthropic, script, or a preset: azure, cerebras, deepseek, gemini, groq, llamacpp, mistral, ollama, openrouter, together, vllm, xai."`
+	Provider      string                     `json:"provider,omitempty" required:"true" doc:"openai (chat completions, at any server that speaks it), openai-responses, anthropic, script, or a preset: azure, bedrock, cerebras, deepseek, gemini, groq, llamacpp, lmstudio, mistral, ollama, openrouter, together, vllm, xai."`
 	Model         string                     `json:"model,omitempty" doc:"The model's name at the provider; at Azure, the deployment's."`
 	BaseURL       string                     `json:"base_url,omitempty" secret:"url" doc:"The address, up to /v1, or the bare host for Anthropic. It is sent a key only if api_key_env names one. Default: the provider's."`
 	APIKeyEnv     string                     `json:"api_key_env,omitempty" secret:"true" doc:"The name of the variable that holds the key. Default: the provider's usual one."`

@@ -4,10 +4,9 @@ package anthropic
 import (
 	"cmp"
 	"encoding/base64"
-	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/catalog"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/internal/wire"
 	"github.com/compose/compose/llm/provider"
@@ -18,6 +17,8 @@ const (
 	// defaultCap is the room for an answer, beside any budget for thinking,
 	// when the settings name none. The API demands a cap.
 	defaultCap = 16384
+	// deepCap is the room that the efforts xhigh and max need.
+	deepCap    = 64000
 	breakpoint = `,"cache_control":{"type":"ephemeral"}`
 )
 
@@ -29,68 +30,102 @@ func Provider() provider.Provider {
 
 // messages writes requests of the Messages API.
 type messages struct {
-	client *wire.Client
-	budget int    // the tokens for thinking, for a model that takes a number
-	effort string // the effort, for a model that decides by itself
+	variant *wire.Variant
+	thinking
 }
 
 func newModel(c provider.Config) (llm.Model, error) {
-	f := new(messages)
-	if level := c.Settings.Reasoning; level != "none" && adaptive(c.Model) {
-		f.effort = strings.Replace(level, "minimal", "low", 1)
-	} else {
-		f.budget = map[string]int{"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}[level]
-	}
 	if c.Settings.MaxTokens == 0 {
-		c.Settings.MaxTokens = defaultCap + f.budget
-		if quarter := c.ContextWindow / 4; quarter > 0 {
-			c.Settings.MaxTokens = min(c.Settings.MaxTokens, quarter)
-		}
+		c.Settings.MaxTokens = defaultCapFor(c)
 	}
 	c.BaseURL = cmp.Or(c.BaseURL, baseURL)
-	path := "v1/messages"
-	if strings.HasSuffix(strings.TrimRight(c.BaseURL, "/"), "/v1") { // as other providers' addresses end
-		path = "messages"
-	}
-	s := c.Settings
-	var err error
-	f.client, err = wire.NewClient(c, wire.API{Provider: "anthropic", Path: path, Format: f,
-		Headers: map[string]string{"X-Api-Key": c.APIKey, "Anthropic-Version": "2023-06-01"},
-		Fixed:   map[string]any{"temperature": s.Temperature, "top_p": s.TopP, "top_k": s.TopK, "stop_sequences": s.Stop}})
+	client, err := wire.NewClient(c, wire.Adapter{
+		Provider: "anthropic",
+		Catalog:  "anthropic",
+		Headers:  map[string]string{"X-Api-Key": c.APIKey, "Anthropic-Version": "2023-06-01"},
+		Adapt:    adapt,
+		API:      api,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return f.client, nil
+	return client, nil
 }
 
-// adaptive reports whether model is Claude 4.6 or later, which takes an effort
-// in place of a budget.
-func adaptive(model string) bool {
-	_, name, isClaude := strings.Cut(strings.ReplaceAll(model, ".", "-"), "claude-")
-	var major, minor int
-	_, _ = fmt.Sscanf(strings.TrimLeft(name, "abcdefghijklmnopqrstuvwxyz-"), "%d-%d", &major, &minor)
-	isDate := minor > 99
-	return isClaude && (major == 0 || major > 4 || major == 4 && minor >= 6 && !isDate)
+// defaultCapFor leaves room for an answer and its thinking, and most of the
+// window for the input.
+func defaultCapFor(c provider.Config) int {
+	known, _ := catalog.Lookup("anthropic", c.Model)
+	level := c.Settings.Reasoning
+	tokens := defaultCap
+	share := c.ContextWindow / 4
+	switch {
+	case !adaptive(known, c.Model):
+		tokens += budgets[level]
+	case level == "xhigh" || level == "max":
+		tokens = deepCap
+		share = c.ContextWindow / 3
+	}
+	if share > 0 {
+		tokens = min(tokens, share)
+	}
+	if known.Exact && known.OutputCap > 0 {
+		tokens = min(tokens, known.OutputCap)
+	}
+	return tokens
+}
+
+// adapt adds what the API demands for a model of any name.
+func adapt(c *wire.Client, known, _ wire.Set, _ bool) {
+	known.Add(wire.SafeNames, wire.ImageBytes(5_000_000))
+	if c.Known.BetweenTools == catalog.Yes {
+		known.Add(wire.BetweenTools)
+	}
+}
+
+func api(v *wire.Variant) wire.API {
+	f := &messages{variant: v, thinking: thinkingOf(v)}
+	s := v.Settings
+	api := wire.API{
+		Name:   "anthropic",
+		Path:   "v1/messages",
+		Fixed:  map[string]any{"temperature": s.Temperature, "top_p": s.TopP, "top_k": s.TopK, "stop_sequences": s.Stop},
+		Native: wire.Native{Rules: wire.AnthropicStrict},
+		Format: f,
+	}
+	if strings.HasSuffix(strings.TrimRight(v.BaseURL, "/"), "/v1") { // as other providers' addresses end
+		api.Path = "messages"
+	}
+	if f.dropsStale {
+		api.Beta = bindingBeta
+	}
+	// Amazon's Messages API has it only for some models.
+	api.Native.BesideTools = v.Known.Family == "claude" && v.Known.NativeSchema == catalog.Yes && !v.Named("anthropic.")
+	return api
 }
 
 // Head ends in a cache breakpoint, which other conversations share.
 func (f *messages) Head(b []byte, system string, tools []llm.Tool) []byte {
+	mark := breakpoint
+	if f.variant.Set[wire.NoCaching] {
+		mark = ""
+	}
 	hasSystem := strings.TrimSpace(system) != ""
 	if len(tools) > 0 {
 		b = append(b, `,"tools":[`...)
 		for i, t := range tools {
 			b = wire.Field(wire.Comma(b), `{"name":`, t.Name)
 			b = wire.Field(b, `,"description":`, t.Description)
-			b = wire.Schema(append(b, `,"input_schema":`...), t.Parameters, nil)
+			b = append(append(b, `,"input_schema":`...), t.Parameters...)
 			if i == len(tools)-1 && !hasSystem {
-				b = append(b, breakpoint...)
+				b = append(b, mark...)
 			}
 			b = append(b, '}')
 		}
 		b = append(b, ']')
 	}
 	if hasSystem {
-		b = append(wire.Field(b, `,"system":[{"type":"text","text":`, system), breakpoint+"}]"...)
+		b = append(wire.Field(b, `,"system":[{"type":"text","text":`, system), mark+"}]"...)
 	}
 	return append(b, `,"messages":[`...)
 }
@@ -100,35 +135,39 @@ const groupEnd = "}]}"
 
 var markedGroupEnd = []byte(breakpoint + groupEnd)
 
-func (f *messages) Tail(body *wire.Body, req *llm.Request) {
-	// Breakpoints go where this request ends and where the last one did: the
-	// host looks only 20 blocks back for a hit. A request beside the
-	// conversation is never continued, so it would pay for the cache in vain.
-	if req.Turn >= 0 && req.Messages[len(req.Messages)-1].Role != llm.RoleAssistant {
-		from := max(0, len(body.Groups)-3)
-		for i, group := range body.Groups[from:] {
-			if (len(body.Groups)-from-i)%2 == 1 {
-				body.Tail = append(body.Tail, group[:len(group)-len(groupEnd)], markedGroupEnd)
-			} else {
-				body.Tail = append(body.Tail, group)
-			}
-		}
-		body.Groups = body.Groups[:from]
+func (f *messages) Tail(body *wire.Body, turn wire.Turn) {
+	v := f.variant
+	// A request beside the conversation would pay for the cache in vain.
+	if !turn.Beside && !v.Set[wire.NoCaching] && turn.Messages[len(turn.Messages)-1].Role != llm.RoleAssistant {
+		body.Mark(len(groupEnd), markedGroupEnd)
 	}
-	mode, tool := f.client.Choice(req)
-	b := f.client.Key([]byte{']'}, "max_tokens", f.client.Cap(req))
-	if len(req.Tools) > 0 {
-		b = f.client.Key(b, "tool_choice", f.choice(mode, tool))
+	b := v.Key([]byte{']'}, "max_tokens", turn.Cap())
+	if turn.HasTools && !v.Set[wire.NoChoice] {
+		b = v.Key(b, "tool_choice", f.choice(turn.Mode, turn.Tool))
 	}
-	if tool == "" && mode != "required" { // the API does not think before a forced call
-		b = f.thinking(b, req)
-	}
+	thinking, effort := f.thinkingFor(turn)
+	b = v.Key(b, "thinking", thinking)
+	b = v.Key(b, "output_config", outputConfig(effort, turn.Output.Schema))
 	body.Tail = append(body.Tail, append(b, '}'))
+}
+
+func outputConfig(effort, schema string) string {
+	var members []string
+	if effort != "" {
+		members = append(members, string(wire.Field(nil, `"effort":`, effort)))
+	}
+	if schema != "" {
+		members = append(members, `"format":{"type":"json_schema","schema":`+schema+"}")
+	}
+	if members == nil {
+		return ""
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }
 
 func (f *messages) choice(mode, tool string) string {
 	end := "}"
-	if set := f.client.Settings.ParallelToolCalls; set != nil && !*set {
+	if set := f.variant.Settings.ParallelToolCalls; set != nil && !*set {
 		end = `,"disable_parallel_tool_use":true}`
 	}
 	switch {
@@ -142,35 +181,6 @@ func (f *messages) choice(mode, tool string) string {
 		return ""
 	}
 	return `{"type":"auto"` + end
-}
-
-func (f *messages) thinking(b []byte, req *llm.Request) []byte {
-	const leastBudget = 1024
-	switch limit := cmp.Or(req.MaxTokens, f.client.Settings.MaxTokens); {
-	case f.client.Settings.Reasoning == "none":
-		return f.client.Key(b, "thinking", `{"type":"disabled"}`)
-	case f.effort != "":
-		b = f.client.Key(b, "thinking", `{"type":"adaptive","display":"summarized"}`)
-		return f.client.Key(b, "output_config", string(wire.Field(nil, `{"effort":`, f.effort))+"}")
-	case f.budget > 0 && limit > leastBudget && f.beganThinking(req.Messages):
-		return f.client.Key(b, "thinking", fmt.Sprintf(`{"type":"enabled","budget_tokens":%d}`, max(leastBudget, min(f.budget, limit*3/4))))
-	}
-	return b
-}
-
-// beganThinking reports whether the chain of calls that messages end in, if
-// any, began with this model's thinking. A budget is refused otherwise.
-func (f *messages) beganThinking(messages []*llm.Message) bool {
-	var first *llm.Message
-	for i, m := range slices.Backward(messages) {
-		if m.Role == llm.RoleAssistant && len(m.Calls) == 0 || m.Role == llm.RoleUser && i > 0 && messages[i-1].Role != llm.RoleTool {
-			break
-		}
-		if m.Role == llm.RoleAssistant {
-			first = m
-		}
-	}
-	return first == nil || first.Opaque != nil && first.Opaque.Provider == f.client.Origin
 }
 
 // Group writes one message, because the roles must take turns.
@@ -198,10 +208,12 @@ func (f *messages) Group(b []byte, group []*llm.Message) []byte {
 }
 
 func (f *messages) assistant(b []byte, m *llm.Message) []byte {
-	for _, block := range f.client.Blocks(m) {
+	for _, block := range f.variant.Blocks(m) {
 		switch {
 		case block.Raw != nil:
-			b = append(wire.Comma(b), block.Raw...)
+			if f.replays {
+				b = append(wire.Comma(b), block.Raw...)
+			}
 		case block.Call != nil:
 			b = wire.Field(wire.Comma(b), `{"type":"tool_use","id":`, callID(block.Call.ID))
 			b = wire.Field(b, `,"name":`, block.Call.Name)
@@ -220,14 +232,15 @@ func result(b []byte, m *llm.Message) []byte {
 	}
 	b = append(b, `,"content":[`...)
 	empty := len(b)
-	if b = content(b, m); len(b) == empty && m.IsError {
+	b = content(b, m)
+	if len(b) == empty && m.IsError {
 		b = text(b, wire.Nothing)
 	}
 	return append(b, "]}"...)
 }
 
 func content(b []byte, m *llm.Message) []byte {
-	for _, a := range wire.Files(m) {
+	for _, a := range m.Attachments {
 		kind := "document"
 		if a.IsImage() {
 			kind = "image"
@@ -236,7 +249,7 @@ func content(b []byte, m *llm.Message) []byte {
 		b = wire.Field(b, `,"source":{"type":"base64","media_type":`, a.MediaType)
 		b = append(base64.StdEncoding.AppendEncode(append(b, `,"data":"`...), a.Data), `"}}`...)
 	}
-	return text(b, wire.Text(m))
+	return text(b, m.Text)
 }
 
 // text appends a block of text unless it is blank, which the API refuses.

@@ -15,7 +15,7 @@ import (
 // reply reads a message, whole or as events.
 type reply struct {
 	*wire.Answer
-	client *wire.Client
+	variant *wire.Variant
 
 	blocks   []*block
 	byIndex  map[int64]*block
@@ -30,7 +30,7 @@ type block struct {
 }
 
 func (f *messages) Decoder(a *wire.Answer) wire.Decoder {
-	return &reply{Answer: a, client: f.client, byIndex: map[int64]*block{}}
+	return &reply{Answer: a, variant: f.variant, byIndex: map[int64]*block{}}
 }
 
 func (r *reply) Whole(message gjson.Result) error {
@@ -89,7 +89,9 @@ func (r *reply) Event(event gjson.Result) error {
 
 func (r *reply) begin(index int64, start gjson.Result) {
 	b := &block{start: start}
-	r.blocks, r.byIndex[index] = append(r.blocks, b), b
+	r.HoldPart(len(start.Raw))
+	r.blocks = append(r.blocks, b)
+	r.byIndex[index] = b
 	r.extend(b, start)
 }
 
@@ -104,8 +106,10 @@ func (r *reply) extend(b *block, piece gjson.Result) {
 			b.thinking.WriteString(v.Str)
 			r.AddReasoning(v.Str)
 		case "signature":
+			r.Hold(len(v.Str))
 			b.signature.WriteString(v.Str)
 		case "partial_json":
+			r.Hold(len(v.Str))
 			b.args = append(b.args, v.Str...)
 		}
 	}
@@ -156,5 +160,5 @@ func (r *reply) Close() {
 		}
 		slots = append(slots, b.Slot)
 	}
-	r.Message.Opaque = r.client.Keep(slots)
+	r.Message.Opaque = r.variant.Keep(slots)
 }

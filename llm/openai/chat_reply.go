@@ -15,8 +15,8 @@ import (
 // chatReply reads a chat completion, whole or in chunks.
 type chatReply struct {
 	*wire.Answer
-	client *wire.Client
-	whole  bool
+	variant *wire.Variant
+	whole   bool
 
 	calls   []*chatCall
 	byIndex map[int64]*chatCall // the latest call at each index
@@ -32,7 +32,7 @@ type chatCall struct {
 	extra    json.RawMessage
 }
 
-func (f *chat) Decoder(a *wire.Answer) wire.Decoder { return &chatReply{Answer: a, client: f.client} }
+func (f *chat) Decoder(a *wire.Answer) wire.Decoder { return &chatReply{Answer: a, variant: f.variant} }
 
 func (r *chatReply) Whole(reply gjson.Result) error {
 	if !reply.Get("choices.0").Exists() {
@@ -185,13 +185,23 @@ func (r *chatReply) call(piece gjson.Result) {
 			r.byIndex, r.byID = map[int64]*chatCall{}, map[string]*chatCall{}
 		}
 		c = &chatCall{index: index.Int()}
-		r.calls, r.byIndex[c.index] = append(r.calls, c), c
+		r.HoldPart(0)
+		r.calls = append(r.calls, c)
+		r.byIndex[c.index] = c
 	}
 	if c.id == "" && id != "" {
-		c.id, r.byID[id] = id, c
+		r.Hold(len(id))
+		c.id = id
+		r.byID[id] = c
 	}
-	c.name, c.args = cmp.Or(c.name, name), append(c.args, args...)
+	if c.name == "" {
+		r.Hold(len(name))
+		c.name = name
+	}
+	r.Hold(len(args))
+	c.args = append(c.args, args...)
 	if extra.IsObject() {
+		r.Hold(len(extra.Raw) - len(c.extra))
 		c.extra = json.RawMessage(extra.Raw)
 	}
 }
@@ -232,7 +242,7 @@ func (r *chatReply) Close() {
 		r.kept.Details = append(r.kept.Details, d.join())
 	}
 	if k := r.kept; k.Field != "" || k.Signature != "" || k.Details != nil || k.Extra != nil || k.Calls != nil {
-		r.Message.Opaque = r.client.Seal(k)
+		r.Message.Opaque = r.variant.Seal(k)
 	}
 }
 
@@ -261,9 +271,12 @@ func (r *chatReply) addDetails(entries gjson.Result) string {
 		}
 		if n := len(r.details); n == 0 || r.whole || textKey == "" || r.details[n-1].textKey != textKey ||
 			r.details[n-1].signature != "" || r.details[n-1].first.Get("index").Raw != entry.Get("index").Raw {
+			r.HoldPart(len(entry.Raw))
 			r.details = append(r.details, &detail{first: entry, textKey: textKey})
 		}
-		d, text := r.details[len(r.details)-1], firstOf(entry, "text", "summary")
+		d := r.details[len(r.details)-1]
+		text := firstOf(entry, "text", "summary")
+		r.Hold(len(text))
 		d.text.WriteString(text)
 		d.signature = entry.Get("signature").Str
 		all.WriteString(text)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/internal/wire"
 	"github.com/compose/compose/llm/provider"
@@ -13,30 +15,44 @@ import (
 // the host: reasoning travels with the conversation, encrypted.
 func Responses() provider.Provider {
 	p := Chat()
-	p.Name, p.New = "openai-responses", newResponses
-	p.Ignores = []string{"top_k", "stop", "seed", "presence_penalty", "frequency_penalty"}
+	p.Name = responsesName
+	p.Ignores = chatOnlySettings
+	p.New = newResponses
 	return p
 }
 
+const responsesName = "openai-responses"
+
+var chatOnlySettings = []string{"top_k", "stop", "seed", "presence_penalty", "frequency_penalty"}
+
 // responses writes requests of the Responses API.
-type responses struct{ client *wire.Client }
+type responses struct{ variant *wire.Variant }
 
 func newResponses(c provider.Config) (llm.Model, error) {
 	c.BaseURL = cmp.Or(c.BaseURL, presets[0].url)
-	fixed := map[string]any{"store": false, "temperature": c.Settings.Temperature, "top_p": c.Settings.TopP}
-	if !strings.HasPrefix(c.Model, "gpt-4") && !strings.HasPrefix(c.Model, "gpt-3") { // these refuse it
+	return newModel(c, wire.Adapter{
+		Provider: responsesName,
+		Catalog:  "openai",
+		Headers:  bearer(c.APIKey),
+		Ignores:  chatOnlySettings,
+		Adapt:    func(*wire.Client, wire.Set, wire.Set, bool) {},
+		API:      responsesAPI,
+	})
+}
+
+func responsesAPI(v *wire.Variant) wire.API {
+	fixed := map[string]any{"store": false, "temperature": v.Settings.Temperature, "top_p": v.Settings.TopP}
+	if !strings.HasPrefix(v.Model, "gpt-4") && !strings.HasPrefix(v.Model, "gpt-3") { // these refuse it
 		fixed["include"] = []string{"reasoning.encrypted_content"}
 	}
-	if effort := c.Settings.Reasoning; effort != "" {
-		fixed["reasoning"] = map[string]string{"effort": effort, "summary": "auto"}
+	if effort := v.Settings.Reasoning; effort != "" {
+		reasoning := map[string]string{"effort": effort}
+		if !v.Set[wire.NoSummary] {
+			reasoning["summary"] = "auto"
+		}
+		fixed["reasoning"] = reasoning
 	}
-	f := new(responses)
-	var err error
-	f.client, err = wire.NewClient(c, wire.API{Provider: "openai-responses", Path: "responses", Headers: bearer(c.APIKey), Fixed: fixed, Format: f})
-	if err != nil {
-		return nil, err
-	}
-	return model{f.client}, nil
+	return wire.API{Name: responsesName, Path: "responses", Fixed: fixed, Native: presets[0].native(v), Format: &responses{v}}
 }
 
 func (f *responses) Head(b []byte, system string, tools []llm.Tool) []byte {
@@ -48,19 +64,23 @@ func (f *responses) Head(b []byte, system string, tools []llm.Tool) []byte {
 		for _, t := range tools {
 			// Strict is the default here, and would make optional arguments required.
 			b = append(wire.Comma(b), `{"type":"function","strict":false,`...)
-			b = append(function(b, t, nil), '}')
+			b = append(function(b, t), '}')
 		}
-		b = parallel(f.client, append(b, ']'))
+		b = parallel(f.variant, append(b, ']'))
 	}
 	return append(b, `,"input":[`...)
 }
 
-func (f *responses) Tail(body *wire.Body, req *llm.Request) {
-	b := f.client.Key([]byte{']'}, "max_output_tokens", f.client.Cap(req))
-	if mode, tool := f.client.Choice(req); tool != "" {
-		b = f.client.Key(b, "tool_choice", string(wire.Field(nil, `{"type":"function","name":`, tool))+"}")
-	} else if mode != "" {
-		b = f.client.Key(b, "tool_choice", `"`+mode+`"`)
+func (f *responses) Tail(body *wire.Body, turn wire.Turn) {
+	v := f.variant
+	b := v.Key([]byte{']'}, "max_output_tokens", turn.Cap())
+	if turn.Tool != "" {
+		b = v.Key(b, "tool_choice", string(wire.Field(nil, `{"type":"function","name":`, turn.Tool))+"}")
+	} else if turn.Mode != "" {
+		b = v.Key(b, "tool_choice", `"`+turn.Mode+`"`)
+	}
+	if turn.Output.Schema != "" {
+		b = v.Key(b, "text", `{"format":{"type":"json_schema",`+jsonSchema(turn.Output)+"}}")
 	}
 	body.Tail = [][]byte{append(b, '}')}
 }
@@ -81,36 +101,62 @@ func (f *responses) Group(b []byte, messages []*llm.Message) []byte {
 }
 
 func (f *responses) assistant(b []byte, m *llm.Message) []byte {
-	blocks := f.client.Blocks(m)
+	blocks := f.variant.Blocks(m)
 	if len(blocks) == 0 {
 		blocks = append(blocks, wire.Block{Text: wire.Nothing})
 	}
-	for _, block := range blocks {
+	for i, block := range blocks {
 		switch {
 		case block.Raw != nil:
-			b = append(append(b, ','), block.Raw...)
+			if !orphaned(block, blocks[i+1:]) {
+				b = append(append(b, ','), block.Raw...)
+			}
 		case block.Call != nil:
 			b = wire.Field(b, `,{"type":"function_call","call_id":`, responsesID(block.Call.ID))
+			if block.ID != "" {
+				b = wire.Field(b, `,"id":`, block.ID)
+			}
 			b = wire.Field(b, `,"name":`, block.Call.Name)
 			b = append(wire.Field(b, `,"arguments":`, wire.Args(*block.Call)), '}')
 		default:
-			b = wire.Field(b, `,{"type":"message","role":"assistant","content":`, block.Text)
-			if block.Phase != "" {
-				b = wire.Field(b, `,"phase":`, block.Phase)
-			}
-			b = append(b, '}')
+			b = outputMessage(b, block)
 		}
 	}
 	return b
 }
 
-func inputContent(b []byte, m *llm.Message) []byte {
-	files := wire.Files(m)
-	if files == nil {
-		return wire.String(b, wire.Text(m))
+// orphaned reports whether a reasoning item has an id, and the message that it
+// led to has none. The host refuses such an item.
+func orphaned(reasoning wire.Block, later []wire.Block) bool {
+	for _, next := range later {
+		if next.Raw == nil {
+			return next.Call == nil && next.ID == "" && gjson.GetBytes(reasoning.Raw, "id").Exists()
+		}
 	}
-	b = append(wire.Field(b, `[{"type":"input_text","text":`, wire.Text(m)), '}')
-	for _, a := range files {
+	return true
+}
+
+func outputMessage(b []byte, block wire.Block) []byte {
+	b = append(b, `,{"type":"message","role":"assistant",`...)
+	if block.ID == "" {
+		b = wire.Field(b, `"content":`, block.Text)
+	} else { // with an id it must have the form in which it came
+		b = wire.Field(b, `"status":"completed","id":`, block.ID)
+		b = wire.Field(b, `,"content":[{"type":"output_text","annotations":[],"text":`, block.Text)
+		b = append(b, "}]"...)
+	}
+	if block.Phase != "" {
+		b = wire.Field(b, `,"phase":`, block.Phase)
+	}
+	return append(b, '}')
+}
+
+func inputContent(b []byte, m *llm.Message) []byte {
+	if len(m.Attachments) == 0 {
+		return wire.String(b, m.Text)
+	}
+	b = append(wire.Field(b, `[{"type":"input_text","text":`, m.Text), '}')
+	for _, a := range m.Attachments {
 		if a.IsImage() {
 			b = append(b, `,{"type":"input_image","detail":"auto","image_url":`...)
 		} else {

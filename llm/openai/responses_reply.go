@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -16,7 +17,7 @@ import (
 // of these adds what the earlier ones did not.
 type responsesReply struct {
 	*wire.Answer
-	client *wire.Client
+	variant *wire.Variant
 
 	items   []*item
 	byIndex map[int64]*item // an item's id may change on the way; its index does not
@@ -32,14 +33,16 @@ type item struct {
 }
 
 func (f *responses) Decoder(a *wire.Answer) wire.Decoder {
-	return &responsesReply{Answer: a, client: f.client, byIndex: map[int64]*item{}}
+	return &responsesReply{Answer: a, variant: f.variant, byIndex: map[int64]*item{}}
 }
 
 func (r *responsesReply) at(index int64) *item {
 	it := r.byIndex[index]
 	if it == nil {
 		it = new(item)
-		r.items, r.byIndex[index] = append(r.items, it), it
+		r.HoldPart(0)
+		r.items = append(r.items, it)
+		r.byIndex[index] = it
 	}
 	return it
 }
@@ -78,12 +81,13 @@ func (r *responsesReply) Event(event gjson.Result) error {
 		r.reasoning(r.at(index), v.Str)
 	case "response.function_call_arguments.delta":
 		it := r.at(index)
+		r.Hold(len(v.Str))
 		it.args = append(it.args, v.Str...)
 	case "response.function_call_arguments.done":
-		r.at(index).setArguments(v)
+		r.setArguments(r.at(index), v)
 	case "response.output_item.added":
 		delete(r.byIndex, index) // some hosts give every item the same index
-		r.at(index).setCall(v)
+		r.setCall(r.at(index), v)
 	case "response.output_item.done":
 		r.sawItemEnd = true
 		r.item(r.at(index), v)
@@ -112,27 +116,36 @@ func (r *responsesReply) reasoning(it *item, piece string) {
 	r.AddReasoning(piece)
 }
 
-func (it *item) setCall(v gjson.Result) {
-	if v.Get("type").Str == "function_call" {
-		it.Call, it.id, it.name = true, cmp.Or(v.Get("call_id").Str, it.id), cmp.Or(v.Get("name").Str, it.name)
+func (r *responsesReply) setCall(it *item, v gjson.Result) {
+	if v.Get("type").Str != "function_call" {
+		return
 	}
+	it.Call = true
+	it.id = cmp.Or(v.Get("call_id").Str, it.id)
+	it.name = cmp.Or(v.Get("name").Str, it.name)
+	r.Hold(len(it.id) + len(it.name))
 }
 
-func (it *item) setArguments(v gjson.Result) {
+func (r *responsesReply) setArguments(it *item, v gjson.Result) {
 	if args := wire.Arguments(v); args != "" {
+		r.Hold(len(args) - len(it.args))
 		it.args = append(it.args[:0], args...)
 	}
 }
 
 // item reads an item that is complete.
 func (r *responsesReply) item(it *item, v gjson.Result) {
-	streamed, content := it.streamed, v.Get("content").Array()
+	streamed := it.streamed
+	content := v.Get("content").Array()
+	it.ID = strings.Clone(v.Get("id").Str)
+	r.Hold(len(it.ID))
 	switch v.Get("type").Str {
 	case "function_call":
-		it.setCall(v)
-		it.setArguments(v.Get("arguments"))
+		r.setCall(it, v)
+		r.setArguments(it, v.Get("arguments"))
 	case "message":
-		if it.Phase = v.Get("phase").Str; streamed {
+		it.Phase = strings.Clone(v.Get("phase").Str)
+		if streamed {
 			return
 		}
 		for _, part := range content {
@@ -141,7 +154,11 @@ func (r *responsesReply) item(it *item, v gjson.Result) {
 		}
 	case "reasoning":
 		// With neither, the host would look for the item in its store.
-		if v.Get("encrypted_content").Str != "" || len(content) > 0 {
+		selfContained := v.Get("encrypted_content").Str != "" || len(content) > 0
+		// The host refuses an item that was cut short.
+		cut := v.Get("status").Str == "incomplete" || v.Get("status").Str == "in_progress"
+		if selfContained && !cut {
+			r.Hold(len(v.Raw))
 			it.Raw = json.RawMessage(v.Raw)
 		}
 		if streamed {
@@ -161,6 +178,7 @@ func (r *responsesReply) end(response gjson.Result, status string) error {
 		for _, v := range output {
 			kind := v.Get("type").Str
 			it := &item{streamed: kind == "message" && sawText || kind == "reasoning" && sawReasoning}
+			r.HoldPart(0)
 			r.items = append(r.items, it)
 			r.item(it, v)
 		}
@@ -183,11 +201,15 @@ func (r *responsesReply) end(response gjson.Result, status string) error {
 
 func (r *responsesReply) Close() {
 	var slots []wire.Slot
-	for _, it := range r.items {
+	for i, it := range r.items {
 		if it.Call {
 			r.AddCall(it.id, it.name, it.args)
 		}
+		// An id goes back only to pair an item with the reasoning before it.
+		if it.Raw != nil || i == 0 || r.items[i-1].Raw == nil {
+			it.ID = ""
+		}
 		slots = append(slots, it.Slot)
 	}
-	r.Message.Opaque = r.client.Keep(slots)
+	r.Message.Opaque = r.variant.Keep(slots)
 }

@@ -19,27 +19,42 @@ type Answer struct {
 	Stream func(llm.Delta)
 
 	text, reasoning, refusal strings.Builder
+
+	bounds bounds
+	size   int // of all that the answer and its decoder hold
+}
+
+// Hold counts n bytes that a decoder keeps, towards the bound on an answer.
+func (a *Answer) Hold(n int) { a.size += n }
+
+// HoldPart counts a new call, block or item, of which a decoder keeps n bytes.
+func (a *Answer) HoldPart(n int) {
+	const bookkeeping = 128
+	a.size += n + bookkeeping
 }
 
 // AddText adds a piece of the visible text.
 func (a *Answer) AddText(piece string) {
-	if piece = keep(&a.text, piece); piece != "" && a.Stream != nil {
+	piece = a.keep(&a.text, piece)
+	if piece != "" && a.Stream != nil {
 		a.Stream(llm.Delta{Text: piece})
 	}
 }
 
 // AddReasoning adds a piece of the reasoning.
 func (a *Answer) AddReasoning(piece string) {
-	if piece = keep(&a.reasoning, piece); piece != "" && a.Stream != nil {
+	piece = a.keep(&a.reasoning, piece)
+	if piece != "" && a.Stream != nil {
 		a.Stream(llm.Delta{Reasoning: piece})
 	}
 }
 
 // AddRefusal adds a piece of a refusal.
-func (a *Answer) AddRefusal(piece string) { keep(&a.refusal, piece) }
+func (a *Answer) AddRefusal(piece string) { a.keep(&a.refusal, piece) }
 
 // keep returns b's copy of piece, which does not pin the event that it came in.
-func keep(b *strings.Builder, piece string) string {
+func (a *Answer) keep(b *strings.Builder, piece string) string {
+	a.Hold(len(piece))
 	start := b.Len()
 	b.WriteString(strings.ToValidUTF8(piece, "\uFFFD"))
 	return b.String()[start:]

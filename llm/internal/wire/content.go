@@ -3,7 +3,6 @@ package wire
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -55,36 +54,6 @@ func Comma(b []byte) []byte {
 		return b
 	}
 	return append(b, ',')
-}
-
-// Text returns the text of m, followed by its attachments that are neither
-// images nor PDFs: not every host takes those as files.
-func Text(m *llm.Message) string {
-	if len(m.Attachments) == 0 {
-		return m.Text
-	}
-	var b strings.Builder
-	b.WriteString(m.Text)
-	for _, a := range m.Attachments {
-		switch {
-		case a.IsImage(), a.IsPDF():
-		case utf8.Valid(a.Data):
-			fmt.Fprintf(&b, "\n\n<file name=%q>\n%s\n</file>", a.Name, a.Data)
-		default:
-			fmt.Fprintf(&b, "\n\n[The file %q is of the type %s, which cannot be shown.]", a.Name, a.MediaType)
-		}
-	}
-	return b.String()
-}
-
-// Files returns the images and PDFs of m.
-func Files(m *llm.Message) (files []llm.Attachment) {
-	for _, a := range m.Attachments {
-		if a.IsImage() || a.IsPDF() {
-			files = append(files, a)
-		}
-	}
-	return files
 }
 
 // DataURL appends a, an image or a PDF, as a data URL in a JSON string.

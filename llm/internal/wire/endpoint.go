@@ -1,6 +1,12 @@
-// Package wire is what the provider adapters share: sending a request that is
-// encoded only once, reading a reply that may be a stream, and telling what
-// kind of failure an error is.
+// Package wire is what the provider adapters share: fitting a request to its
+// model, sending it with each part encoded only once, reading a reply that may
+// be a stream, and telling what a failure is and what might mend it.
+//
+// Every way in which a request can be changed has a word, in adaptation.go. A
+// [Variant] is a client under a set of such words. The catalogue (known.go) and
+// the adapter give the first set. A refusal is answered with further words to
+// try (refusal.go), which the model layer hands back in
+// [llm.Request.Adaptations].
 package wire
 
 import (
@@ -73,8 +79,14 @@ func (e *Endpoint) URL(path string) *url.URL { return e.base.JoinPath(path) }
 
 // Do sends req with the endpoint's headers. Unless the context has ended, a
 // failure or a status other than 2xx comes back as an [*llm.Error].
-func (e *Endpoint) Do(req *http.Request) (*http.Response, error) {
+func (e *Endpoint) Do(req *http.Request) (*http.Response, error) { return e.do(req, "") }
+
+// do also asks for one of Anthropic's beta features, beside any of the user's.
+func (e *Endpoint) do(req *http.Request, beta string) (*http.Response, error) {
 	req.Header = maps.Clone(e.header)
+	if beta != "" {
+		req.Header.Set("Anthropic-Beta", strings.TrimPrefix(e.header.Get("Anthropic-Beta")+","+beta, ","))
+	}
 	req.Host = e.header.Get("Host")
 	resp, err := e.client.Do(req)
 	if err != nil {
@@ -97,10 +109,16 @@ func (e *Endpoint) Do(req *http.Request) (*http.Response, error) {
 
 // conceal takes the key out of an error, for providers that echo it.
 func (e *Endpoint) conceal(err error) error {
-	if failure, ok := errors.AsType[*llm.Error](err); ok && len(e.key) >= 8 {
-		for _, text := range []*string{&failure.Message, &failure.Detail, &failure.Reason} {
-			*text = strings.ReplaceAll(*text, e.key, "[redacted]")
-		}
+	failure, ok := errors.AsType[*llm.Error](err)
+	if !ok || len(e.key) < 8 {
+		return err
+	}
+	texts := []*string{&failure.Message, &failure.Detail, &failure.Reason}
+	if failure.Remedies != nil {
+		texts = append(texts, &failure.Remedies.Refusal)
+	}
+	for _, text := range texts {
+		*text = strings.ReplaceAll(*text, e.key, "[redacted]")
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -14,12 +13,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/llm"
-)
-
-// Limits on what a provider may send.
-const (
-	maxEvent = 32 << 20
-	maxReply = 256 << 20
 )
 
 // A Decoder reads one API's replies into an [Answer].
@@ -40,6 +33,7 @@ type reply struct {
 	decoder Decoder
 	answer  *Answer
 
+	lineCount         int
 	started, streamed bool
 	failing           bool            // the event is named "error"
 	held              strings.Builder // a body that is no stream, or an event of several lines
@@ -49,28 +43,28 @@ type reply struct {
 func (r *reply) read(body io.Reader) error {
 	pooled := lineBuffers.Get().(*[4096]byte)
 	defer lineBuffers.Put(pooled)
-	buf, total := pooled[:0], 0
+	buf := pooled[:0]
+	total := 0
 	for {
 		if len(buf) == cap(buf) {
 			buf = slices.Grow(buf, len(buf))
 		}
 		n, err := body.Read(buf[len(buf):cap(buf)])
 		old := len(buf)
-		buf, total = buf[:old+n], total+n
-		if len(buf)+r.held.Len() > maxEvent || total > maxReply {
-			return &llm.Error{Code: llm.CodeModelError, Reason: "reply_too_large", Message: fmt.Sprintf(
-				"the reply is over the limit of %d MiB an event or %d MiB in all", maxEvent>>20, maxReply>>20)}
+		buf = buf[:old+n]
+		total += n
+		if bounds := &r.answer.bounds; len(buf)+r.held.Len() > bounds.event || total > bounds.reply {
+			return bounds.exceeded()
 		}
+
 		end := 0
 		if err == io.EOF {
 			end = len(buf)
 		} else if i := bytes.LastIndexByte(buf[old:], '\n'); i >= 0 {
 			end = old + i + 1
 		}
-		for line := range strings.Lines(string(buf[:end])) {
-			if err := r.line(line); err != nil || r.answer.Ended {
-				return err
-			}
+		if err := r.lines(string(buf[:end])); err != nil || r.answer.Ended {
+			return err
 		}
 		if end > 0 {
 			buf = buf[:copy(buf, buf[end:])]
@@ -81,6 +75,24 @@ func (r *reply) read(body io.Reader) error {
 			return err
 		}
 	}
+}
+
+// lines decodes whole lines until the answer ends.
+func (r *reply) lines(text string) error {
+	bounds := &r.answer.bounds
+	for line := range strings.Lines(text) {
+		if r.streamed || !r.started {
+			r.lineCount++
+		}
+		err := r.line(line)
+		if r.lineCount > bounds.lines || r.answer.size > bounds.content {
+			return bounds.exceeded()
+		}
+		if err != nil || r.answer.Ended {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reply) line(line string) error {
@@ -172,6 +184,9 @@ func (r *reply) end() error {
 func Decode(body io.Reader, d Decoder, a *Answer) error {
 	r := reply{decoder: d, answer: a}
 	err := r.read(body)
+	if a.size > a.bounds.content {
+		return a.bounds.exceeded()
+	}
 	// All that can be lost after the reason for finishing is the usage.
 	if _, reported := errors.AsType[*llm.Error](err); err == nil || !reported && a.Finish != "" {
 		d.Close()

@@ -23,6 +23,7 @@ func Failure(status int, body string) *llm.Error {
 	body = strings.ToValidUTF8(strings.TrimSpace(body), "\uFFFD")
 	e := &llm.Error{Status: status, Message: cmp.Or(body, http.StatusText(status), "no message")}
 	var codes []string
+	var param, quotas string
 	if valid(body) {
 		root := gjson.Parse(body)
 		if root.IsArray() {
@@ -38,7 +39,9 @@ func Failure(status int, body string) *llm.Error {
 				status = n
 			}
 		}
-		// Gemini says in the body how long to wait.
+		param = firstString(root, "error.param", "param")
+		// Gemini says in the body which quota is spent, and how long to wait.
+		quotas = root.Get("error.details.#.violations.#.quotaId").Raw
 		e.RetryAfter, _ = time.ParseDuration(root.Get("error.details.#.retryDelay|0").Str)
 	}
 	if len(codes) > 0 {
@@ -46,10 +49,42 @@ func Failure(status int, body string) *llm.Error {
 	}
 	words := strings.ToLower(e.Message + " " + e.Detail)
 	e.Code, e.Retryable = classify(status, strings.ToLower(strings.Join(codes, " ")), words)
+	if status == http.StatusTooManyRequests && strings.Contains(quotas, "PerDay") {
+		e.Code = llm.CodeQuota
+		e.Retryable = false
+	} else if status == http.StatusTooManyRequests && containsAny(quotas, "PerMinute", "PerSecond") {
+		e.Code = llm.CodeRateLimit
+		e.Retryable = true
+	}
 	if e.Code == llm.CodeContextOverflow || e.Code == llm.CodeModelError {
 		e.OutputRoom = outputRoom(words)
 	}
+
+	if isRefusal(e, status, len(codes) > 0) {
+		e.Remedies = &llm.Remedies{Refusal: strings.Join([]string{param, e.Reason, e.Message, e.Detail}, "\n")}
+		if e.Status == http.StatusOK { // it came within a stream, and is the request's fault all the same
+			e.Status = max(status, http.StatusBadRequest)
+		}
+	}
 	return e
+}
+
+// isRefusal reports whether a failure is about something in the request. The
+// status is the one in the body, if the reply's own was 200.
+func isRefusal(e *llm.Error, status int, hasCode bool) bool {
+	if e.Code != llm.CodeModelError && e.Code != llm.CodeContentFilter && e.Code != llm.CodeContextOverflow {
+		return false
+	}
+	switch status {
+	case http.StatusOK:
+		return hasCode && !e.Retryable
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
+		return !e.Retryable
+	case http.StatusInternalServerError: // how llama.cpp and Ollama refuse a picture
+		return strings.Contains(strings.ToLower(e.Message), "image")
+	}
+	return e.Code == llm.CodeContentFilter
 }
 
 // Broken returns the error for a reply that makes no sense, or ends too soon.
@@ -109,7 +144,7 @@ func classify(status int, codes, words string) (code llm.Code, retryable bool) {
 	case containsAny(codes, "tool_use_failed"): // the model wrote a call that the host could not parse
 		return llm.CodeModelError, true
 	case status == http.StatusOK:
-		return llm.CodeModelError, !containsAny(codes, "invalid", "not_found")
+		return llm.CodeModelError, !containsAny(codes, "invalid", "not_found", "unsupported", "bad_request", "badrequest")
 	}
 	return llm.CodeModelError, status == http.StatusRequestTimeout || status == http.StatusConflict ||
 		status >= 500 && status != http.StatusNotImplemented

@@ -15,36 +15,37 @@ type Slot struct {
 	Call  bool            `json:"call,omitempty"` // the next call
 	Text  int             `json:"text,omitempty"` // the next bytes of the text
 	Phase string          `json:"phase,omitempty"`
+	ID    string          `json:"id,omitempty"` // by which the raw block before it refers to it
 }
 
 // Keep returns slots as the opaque part of a message, or nil if the message
 // says it all.
-func (c *Client) Keep(slots []Slot) *llm.Opaque {
+func (v *Variant) Keep(slots []Slot) *llm.Opaque {
 	if !slices.ContainsFunc(slots, func(s Slot) bool { return s.Raw != nil || s.Phase != "" }) {
 		return nil
 	}
-	return c.Seal(slots)
+	return v.Seal(slots)
 }
 
-// Seal returns v as the opaque part of a message.
-func (c *Client) Seal(v any) *llm.Opaque {
-	data, err := json.Marshal(v)
+// Seal returns a value as the opaque part of a message.
+func (v *Variant) Seal(value any) *llm.Opaque {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return nil
 	}
-	return &llm.Opaque{Provider: c.Origin, Data: data}
+	return &llm.Opaque{Provider: v.Origin, Data: data}
 }
 
-// Unseal returns the opaque part of m if c's model wrote it, else a zero T.
-func Unseal[T any](c *Client, m *llm.Message) (zero T) {
-	if m.Opaque == nil || m.Opaque.Provider != c.Origin {
+// Unseal returns the opaque part of m if v's model wrote it, else a zero T.
+func Unseal[T any](v *Variant, m *llm.Message) (zero T) {
+	if m.Opaque == nil || m.Opaque.Provider != v.Origin {
 		return zero
 	}
-	var v T
-	if json.Unmarshal(m.Opaque.Data, &v) != nil {
+	var value T
+	if json.Unmarshal(m.Opaque.Data, &value) != nil {
 		return zero
 	}
-	return v
+	return value
 }
 
 // A Block is a piece of an assistant's message: raw JSON, a call or text.
@@ -52,12 +53,13 @@ type Block struct {
 	Raw         json.RawMessage
 	Call        *llm.Call
 	Text, Phase string
+	ID          string
 }
 
 // Blocks returns the pieces of m in the order in which they came. Raw blocks
 // that nothing follows are left out, since providers refuse them.
-func (c *Client) Blocks(m *llm.Message) []Block {
-	slots := Unseal[[]Slot](c, m)
+func (v *Variant) Blocks(m *llm.Message) []Block {
+	slots := Unseal[[]Slot](v, m)
 	text, calls := m.Text, m.Calls
 	recorded := 0
 	for _, s := range slots {
@@ -69,13 +71,15 @@ func (c *Client) Blocks(m *llm.Message) []Block {
 		case s.Raw != nil:
 			blocks = append(blocks, Block{Raw: s.Raw})
 		case s.Call && len(calls) > 0:
-			blocks, calls = append(blocks, Block{Call: &calls[0]}), calls[1:]
+			blocks = append(blocks, Block{Call: &calls[0], ID: s.ID})
+			calls = calls[1:]
 		case s.Text > 0 && text != "":
 			n := min(s.Text, len(text))
 			if recorded != len(m.Text) { // edited since, by redaction for one
 				n = len(text)
 			}
-			blocks, text = append(blocks, Block{Text: text[:n], Phase: s.Phase}), text[n:]
+			blocks = append(blocks, Block{Text: text[:n], Phase: s.Phase, ID: s.ID})
+			text = text[n:]
 		}
 	}
 	if text != "" {

@@ -81,7 +81,7 @@ func TestSchemasAreCompleted(t *testing.T) {
 		`{"oneOf":[{"properties":{"a":{}}},{"properties":{"a":{},"b":true}}]}`: `{"type":"object","properties":{"a":{},"b":true}}`,
 		`{"$defs":{"d":{"anyOf":[{"type":"array"}]}}}`:                         `{"type":"object","properties":{},"$defs":{"d":{"anyOf":[{"type":"array","items":{}}]}}}`,
 	} {
-		if got := string(Schema(nil, []byte(in), nil)); got != want {
+		if got := string(toolSchema([]byte(in), nil, nil)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", in, got, want)
 		}
 	}

@@ -6,12 +6,22 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/compose/compose/llm/llmtest"
 )
 
 const approvalPrompt = `Run it\? Type yes or no:$`
+
+// types sends keys a tenth of a second apart. Tmux keeps the time, so that a busy
+// machine does not stretch the pauses by the start of a process for each key.
+func (p *pane) types(keys ...string) {
+	p.Helper()
+	var commands []string
+	for _, key := range keys {
+		commands = append(commands, "send-keys", key, ";", "run-shell", "-d", "0.1", ";")
+	}
+	p.tmux(commands...)
+}
 
 func (p *pane) notShipped() {
 	p.Helper()
@@ -33,11 +43,12 @@ func TestOnlyADeliberateYesApprovesInARealTerminal(t *testing.T) {
 				replies = append([]llmtest.Reply{llmtest.Call("ask_human", `{"question":"Now?"}`)}, replies...)
 			}
 			p := newPane(t, 100, replies...)
-			p.after("", start...)
 			if name == "chat" {
-				p.after(`\n>$`, "Go.", "Enter")
+				p.after("", start...)
+				p.sees(`\n>$`)
+				start = []string{"Go.", "Enter"}
 			}
-			p.after("", "yes", "Enter", "actually stop")
+			p.types(append(start, "yes", "Enter", "actually stop")...)
 			p.sees(`\{"to":"a\\u200bb"\}`)
 			p.after(approvalPrompt, "Enter")
 			p.after(`no:\n`+approvalPrompt, "y", "Enter")
@@ -62,14 +73,10 @@ func TestKeysForOneFormDoNotAnswerTheNext(t *testing.T) {
 	p.after("", "compose run shop.yaml Go.", "Enter")
 	p.after(approvalPrompt, "yes", "Enter", "yes", "Enter", "yes", "Enter")
 	p.after(`\{"n":2\}(?s:.*)`+approvalPrompt, "no", "Enter")
-	p.after(`Why not\?`, "Once is enough.", "Enter")
+	p.sees(`Why not\?`)
 
 	// Someone types on while the question comes up, and then holds Enter down.
-	p.sees(`Which version\?`)
-	for _, key := range strings.Fields("s t o p Enter Enter Enter Enter") {
-		p.tmux("send-keys", key)
-		time.Sleep(50 * time.Millisecond)
-	}
+	p.types("Once is enough.", "Enter", "", "", "", "s", "t", "o", "p", "Enter", "Enter", "Enter", "Enter")
 	p.after(`Your answer`, "2.4", "Enter")
 	p.after(`\(choose one\)`, "Enter")
 	p.after(`this is required`, "Down", "Down", "Enter")

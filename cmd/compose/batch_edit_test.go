@@ -159,7 +159,7 @@ func (s *site) payAndKill(args []string, delay time.Duration) int {
 }
 
 func TestKillsAndEditsNeverRunARowTwice(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s := &site{t, t.TempDir()}

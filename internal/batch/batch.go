@@ -145,6 +145,9 @@ func (b *Batch) prepare(ctx context.Context) (err error) {
 	if out, err := os.Stat(b.Out); err == nil && os.SameFile(rows, out) {
 		return errors.New("--out is the file of rows")
 	}
+	if err := b.source.findDecimalPoints(ctx); err != nil {
+		return err
+	}
 	digests, err := b.check(ctx)
 	if err != nil {
 		return err

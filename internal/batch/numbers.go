@@ -1,9 +1,11 @@
 package batch
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/compose/compose/spec"
@@ -12,6 +14,7 @@ import (
 var (
 	// 2.000 is two with a decimal point, and two thousand with a decimal comma.
 	pointOrThousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
+	plainDecimal     = regexp.MustCompile(`^-?\d+\.\d+$`)
 	withDecimalPoint = regexp.MustCompile(`^-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d+)?$`)
 	withDecimalComma = regexp.MustCompile(`^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?$`)
 	// A spreadsheet saves 123456789012 as it shows it: 1.23457E+11.
@@ -38,16 +41,49 @@ func numberKindOf(inputs spec.Inputs, name string) numberKind {
 	return notNumeric
 }
 
+// findDecimalPoints notes the columns of a file with semicolons in which a cell,
+// such as 1.5, shows that the point is the decimal mark.
+func (s *source) findDecimalPoints(ctx context.Context) error {
+	var open []string
+	for name, kind := range s.numeric {
+		if kind == fractional && s.decimalMark == "" {
+			open = append(open, name)
+		}
+	}
+	return s.each(ctx, func(w *row) bool {
+		open = slices.DeleteFunc(open, func(name string) bool {
+			cell, _ := w.inputs[name].(string)
+			s.pointed[name] = plainDecimal.MatchString(cell) && !pointOrThousands.MatchString(cell)
+			return s.pointed[name]
+		})
+		return len(open) > 0 && w.separator == ';'
+	})
+}
+
+// input returns a cell as the value of an input.
+func (s *source) input(name string, cell any, separator rune) (any, error) {
+	kind := s.numeric[name]
+	raw, isJSON := cell.(json.RawMessage)
+	if kind == notNumeric || isJSON && raw[0] != '"' {
+		return cell, nil
+	}
+	// Spreadsheets separate cells with semicolons where the comma is the decimal mark.
+	doubtful := kind == integer || separator == ';' && !s.pointed[name]
+	number, err := readNumber(cellText(cell), kind, s.decimalMark, doubtful)
+	if err != nil {
+		return nil, fmt.Errorf("the input %q: %w", name, err)
+	}
+	return number, nil
+}
+
 // readNumber returns a cell of a numeric column as JSON spells numbers. The mark
-// is the file's decimal mark, or empty if nobody has said. Then a cell that
-// could be two different numbers is an error. Text that is no number is left for
-// the input's schema to refuse.
-func readNumber(cell string, kind numberKind, mark string, separator rune) (string, error) {
+// is the file's decimal mark, or empty if nobody has said. Then a comma is an
+// error, and so is a point that may group thousands if that is doubtful. Text that
+// is no number is left for the input's schema to refuse.
+func readNumber(cell string, kind numberKind, mark string, doubtful bool) (string, error) {
 	number := strings.TrimSpace(cell)
 	fitsPoint := withDecimalPoint.MatchString(number)
 	fitsComma := withDecimalComma.MatchString(number)
-	// Spreadsheets separate cells with semicolons where the comma is the decimal mark.
-	doubtful := kind == integer || separator == ';'
 	switch {
 	case !fitsPoint && !fitsComma:
 		return cell, nil

@@ -30,6 +30,8 @@ layers:
 		{"id;price\n1;-1.234.567,50", ",", "price=-1234567.50 "},
 		{"id,price\n1,\"1,234.5\"", ".", "price=1234.5 "},
 		{"id,price\n1,1.250", "", "price=1.250 "},
+		{"id;price\n1;1.250\n2;3.5", "", "price=1.250 "},
+		{"id;price\n1;1.250\n2;3", "", askForMark},
 		{"id;price\n1;0.125", "", "price=0.125 "},
 		{"id;count\n1;12.0", "", "count=12 "},
 		{`{"count": 2.000}`, ",", "count=2 "},

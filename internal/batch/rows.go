@@ -61,6 +61,8 @@ type row struct {
 	inputs map[string]any
 	paths  []string
 	err    error
+
+	separator rune // of its record
 }
 
 // idText returns an id as text, in which 7 and "7" are one.
@@ -81,6 +83,7 @@ type source struct {
 
 	decimalMark string
 	numeric     map[string]numberKind // by input
+	pointed     map[string]bool       // the inputs whose columns are known to have decimal points
 
 	given   Columns
 	named   Columns           // folded, with the defaults
@@ -101,6 +104,7 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 	if columns.Prompt == "" && slices.Contains(s.inputs(), "prompt") {
 		s.named.Prompt = ""
 	}
+	s.pointed = map[string]bool{}
 	s.numeric = map[string]numberKind{}
 	for _, name := range plan.Inputs.Names() {
 		s.numeric[name] = numberKindOf(plan.Inputs, name)
@@ -193,7 +197,7 @@ func (s *source) unused() (names []string) {
 }
 
 func (s *source) row(r record, number int) *row {
-	w := &row{line: r.line, id: json.RawMessage(strconv.Itoa(number)), inputs: map[string]any{}, err: r.err}
+	w := &row{line: r.line, id: json.RawMessage(strconv.Itoa(number)), inputs: map[string]any{}, err: r.err, separator: r.separator}
 	for _, name := range []string{s.named.ID, s.named.Prompt} {
 		if s.columns[name] == "" && r.err == nil {
 			s.without[name] = cmp.Or(s.without[name], r.line)
@@ -222,19 +226,6 @@ func (s *source) row(r record, number int) *row {
 		w.paths = strings.FieldsFunc(paths, func(r rune) bool { return r == '\n' || r == ';' })
 	}
 	return w
-}
-
-// input returns a cell as the value of an input.
-func (s *source) input(name string, cell any, separator rune) (any, error) {
-	raw, isJSON := cell.(json.RawMessage)
-	if s.numeric[name] == notNumeric || isJSON && raw[0] != '"' {
-		return cell, nil
-	}
-	number, err := readNumber(cellText(cell), s.numeric[name], s.decimalMark, separator)
-	if err != nil {
-		return nil, fmt.Errorf("the input %q: %w", name, err)
-	}
-	return number, nil
 }
 
 func cellText(cell any) string {

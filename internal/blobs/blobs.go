@@ -9,8 +9,9 @@ package blobs
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/base64"
 	"reflect"
+
+	"github.com/segmentio/asm/base64" // as encoding/base64, with vector instructions
 )
 
 // minLength is the length below which a string is not worth a ticket.
@@ -63,7 +64,7 @@ func lift(data []byte) ([]byte, tickets) {
 		_, _ = rand.Read(t[:]) // it never fails
 		lifted[t] = text
 		short = append(short, data[copied:start]...)
-		short = base64.StdEncoding.AppendEncode(short, t[:])
+		short = append(short, base64.StdEncoding.EncodeToString(t[:])...)
 		copied = end
 	}
 	if len(lifted) == 0 {

@@ -98,3 +98,18 @@ func TestDamagedDocumentsDecodeAsTheyPlainlyWould(t *testing.T) {
 		agree(t, strings.ReplaceAll(strings.Join(pieces, ""), "@", long))
 	}
 }
+
+// The decoder of base64 is not the standard library's, and works on blocks.
+func TestEveryByteAndLengthDecodesAsItPlainlyWould(t *testing.T) {
+	wrap := func(text string) string { return `{"files":[{"data":"` + text + `"}]}` }
+	for value := range 256 {
+		for _, at := range []int{0, 37, len(long) - 5, len(long) - 1} {
+			agree(t, wrap(long[:at]+string([]byte{byte(value)})+long[at+1:]))
+		}
+	}
+	data := make([]byte, 1200)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // it never fails
+	for size := 1000; size < len(data); size++ {
+		agree(t, wrap(base64.StdEncoding.EncodeToString(data[:size])))
+	}
+}

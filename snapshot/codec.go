@@ -32,10 +32,16 @@ const maxAgentDepth = 5
 func (s *Snapshot) Marshal() ([]byte, error) { return s.marshal(MaxSize) }
 
 func (s *Snapshot) marshal(limit int) ([]byte, error) {
+	if s == nil {
+		return []byte("null\n"), nil
+	}
 	if s.leastSize() > int64(limit) {
 		return nil, tooLarge()
 	}
-	data, err := schema.Encode(s)
+	var deposit blobs.Deposit
+	light := *s
+	light.Messages = depositAttachments(&deposit, s.Messages)
+	data, err := schema.Encode(&light)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +49,28 @@ func (s *Snapshot) marshal(limit int) ([]byte, error) {
 	if !utf8.Valid(data) {
 		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	}
-	data = append(data, '\n')
+	data = deposit.Expand(append(data, '\n'))
 	if len(data) > limit {
 		return nil, tooLarge()
 	}
 	return data, nil
+}
+
+// depositAttachments returns a copy of messages whose attachments the deposit holds.
+func depositAttachments(deposit *blobs.Deposit, messages []*llm.Message) []*llm.Message {
+	messages = slices.Clone(messages)
+	for i, m := range messages {
+		if m == nil || len(m.Attachments) == 0 {
+			continue
+		}
+		light := *m
+		light.Attachments = slices.Clone(m.Attachments)
+		for j, a := range m.Attachments {
+			light.Attachments[j].Data = deposit.Hold(a.Data)
+		}
+		messages[i] = &light
+	}
+	return messages
 }
 
 func tooLarge() error {
@@ -58,9 +81,6 @@ func tooLarge() error {
 // snapshots that are too large are refused without being encoded.
 func (s *Snapshot) leastSize() int64 {
 	var size int64
-	if s == nil {
-		return 0
-	}
 	for _, m := range s.Messages {
 		if m == nil {
 			continue

@@ -61,7 +61,14 @@ func TestVersion1IsWhatARunWrites(t *testing.T) {
 		})
 		spent := llm.Usage{Requests: 1, InputTokens: 90, OutputTokens: 12}
 		rig.Equal(t, s.Snapshot.Spent, snapshot.Spent{Prompt: spent, Run: spent})
-		s.Snapshot.Spent = snapshot.Spent{} // an optional field that the golden file lacks
+		waiting := &s.Snapshot.Deferred[0]
+		rig.Equal(t, waiting.Target, "the function echo")
+
+		// These fields are optional, and the golden file lacks them.
+		s.Snapshot.Spent = snapshot.Spent{}
+		waiting.Target = ""
+		waiting.TargetDigest = ""
+
 		var indented bytes.Buffer
 		rig.Equal(t, json.Indent(&indented, []byte(s.JSON()), "", "  "), nil)
 		rig.Equal(t, indented.String(), golden(t))

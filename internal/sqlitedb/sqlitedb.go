@@ -21,7 +21,7 @@ import (
 type Durability string
 
 const (
-	// Durable commits survive a loss of power.
+	// Durable commits survive a loss of power, and overwrite what they delete.
 	Durable Durability = "FULL"
 	// Rebuildable commits are faster. A loss of power may undo the latest, but
 	// leaves the file sound.
@@ -65,6 +65,7 @@ func open(ctx context.Context, path string, durability Durability, accept func(*
 				fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
 				fmt.Sprintf("synchronous(%s)", durability),
 				"foreign_keys(ON)",
+				fmt.Sprintf("secure_delete(%t)", durability == Durable),
 			},
 		}.Encode(),
 	}
@@ -123,6 +124,39 @@ func Write(ctx context.Context, db *sql.DB, change func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+// EmptyLog moves the write-ahead log into the database and truncates it, so that
+// neither file keeps an old version of a page. It reports false if other
+// connections were still using the log after the given time.
+func EmptyLog(ctx context.Context, db *sql.DB, wait time.Duration) (emptied bool, err error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	// A checkpoint shuts out all writers while it waits, so it tries often and waits little.
+	if err := setBusyTimeout(conn, 20*time.Millisecond); err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, setBusyTimeout(conn, busyTimeout)) }()
+	deadline := time.Now().Add(wait)
+	for {
+		var busy bool
+		err := conn.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, new(int), new(int))
+		if err != nil {
+			return false, err
+		}
+		if !busy || time.Now().After(deadline) {
+			return !busy, nil
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func setBusyTimeout(conn *sql.Conn, timeout time.Duration) error {
+	_, err := conn.ExecContext(context.Background(), fmt.Sprintf("PRAGMA busy_timeout = %d", timeout.Milliseconds()))
+	return err
 }
 
 // Damaged reports whether err says that the file is not a sound database.

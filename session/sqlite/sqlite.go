@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/compose/compose/internal/sqlitedb"
 	"github.com/compose/compose/runner"
@@ -39,6 +40,8 @@ type store interface {
 type Store struct {
 	store
 	db *database
+	// erased is set once the log is known to hold nothing that was pruned.
+	erased atomic.Bool
 }
 
 // Open opens the store at path, making it and its folder, private to the user,
@@ -50,7 +53,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, runner.Errorf(runner.CodeStoreError, "%w", explain(err))
 	}
 	now := "(CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000000)"
-	return &Store{&sqlstore.Store{DB: db, Now: now}, db}, nil
+	return &Store{store: &sqlstore.Store{DB: db, Now: now}, db: db}, nil
 }
 
 func open(ctx context.Context, path string) (*database, error) {

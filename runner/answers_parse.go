@@ -5,12 +5,23 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/spec"
 )
 
+// answerLevels is how deep a file of answers is read value by value: its root,
+// its three maps, and their entries. What a result holds stays text.
+const answerLevels = 3
+
 // ParseAnswers reads answers in JSON or YAML. An approval may be a bare true or
 // false. The name is the file's, for errors.
+//
+// It refuses more than 100,000 answers. In YAML that limit counts the values
+// inside the results too.
 func ParseAnswers(name string, data []byte) (Answers, error) {
+	if err := yamltree.CheckValues(data, answerLevels); err != nil {
+		return Answers{}, Errorf(CodeInvalidRequest, "%s: %v", name, err)
+	}
 	var file struct {
 		Calls     map[string]json.RawMessage `json:"calls"`
 		Errors    map[string]string          `json:"errors"`
@@ -24,14 +35,24 @@ func ParseAnswers(name string, data []byte) (Answers, error) {
 		a.Calls[id] = result
 	}
 	for id, raw := range file.Approvals {
-		var approval Approval
-		var bare bool
-		if approval.Approved, bare = schema.ParseBool(strings.Trim(string(raw), `"`)); !bare && spec.Unmarshal(name, raw, &approval) != nil {
+		approval, ok := parseApproval(raw)
+		if !ok {
 			return Answers{}, Errorf(CodeInvalidRequest, "%s: approvals.%s: expected true, false or {approved, message, by}", name, id)
 		}
 		a.Approvals[id] = approval
 	}
 	return a, nil
+}
+
+func parseApproval(raw json.RawMessage) (approval Approval, ok bool) {
+	if approved, isBare := schema.ParseBool(strings.Trim(string(raw), `"`)); isBare {
+		return Approval{Approved: approved}, true
+	}
+	if yamltree.CheckValues(raw, yamltree.AllLevels) != nil {
+		return Approval{}, false
+	}
+	err := spec.Unmarshal("approval", raw, &approval)
+	return approval, err == nil
 }
 
 // UnmarshalJSON is [ParseAnswers].

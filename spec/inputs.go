@@ -11,6 +11,7 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/yamltree"
 )
 
 // Inputs are the values that a spec takes when a session starts.
@@ -42,15 +43,36 @@ func (in Inputs) declare(name string, raw Schema) error {
 
 // read returns a private copy of value, converted to the schema's type.
 func (in input) read(value any) (any, error) {
+	if err := in.checkSize(value); err != nil {
+		return nil, err
+	}
 	raw, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}
-	if value, err = schema.Decode(raw); err != nil {
+	value, err = schema.Decode(raw)
+	if err != nil {
 		return nil, err
 	}
 	value = in.schema.Coerce(value)
 	return value, in.schema.Validate(value)
+}
+
+// checkSize refuses JSON text that would be decoded into too many values. A value
+// that is decoded already, as those of a stored session are, has no limit.
+func (in input) checkSize(value any) error {
+	switch value := value.(type) {
+	case json.RawMessage:
+		if written := gjson.ParseBytes(value); written.Type == gjson.String {
+			return in.checkSize(written.Str)
+		}
+		return yamltree.CheckValues(value, yamltree.AllLevels)
+	case string:
+		if json.Valid([]byte(value)) && in.schema.Validate(value) != nil { // so it would be converted
+			return yamltree.CheckValues([]byte(value), yamltree.AllLevels)
+		}
+	}
+	return nil
 }
 
 // Names lists the inputs in alphabetical order.

@@ -154,17 +154,3 @@ func problemsOf(path string, err error) Problems {
 	}
 	return Problems{{Place: Place{File: path}, Message: err.Error()}}
 }
-
-// Unmarshal reads YAML or JSON data, such as answers or inputs, into the value
-// that v points to, as strictly as a config but with no substitution. The name
-// is for its error, which is [Problems].
-func Unmarshal(name string, data []byte, v any) error {
-	node, err := yamltree.Parse(name, data)
-	if err != nil {
-		return problemsOf(name, err)
-	}
-	d := newDecoder(new(findings), newOptions(nil), nil)
-	d.verbatim = true
-	d.decode(place{pos: node.Pos, node: node}, reflect.ValueOf(v).Elem(), rules{})
-	return d.problems.sorted().Err()
-}

@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -153,6 +154,25 @@ the input "dry": expected boolean, but got string ("maybe")`},
 			got = err.Error()
 		}
 		rig.Equal(t, got, test.want)
+	}
+}
+
+func TestAnInputOfTooManyValuesIsNotDecoded(t *testing.T) {
+	inputs := rig.Plan(t, "inputs: {list: {type: array, default: []}, text: {type: string, default: a}}\nlayers:"+rig.Model).Inputs
+	list := "[" + strings.Repeat("7,", 100_000) + "7]"
+	for name, test := range map[string]struct {
+		given map[string]any
+		want  string
+	}{
+		"as JSON":           {map[string]any{"list": json.RawMessage(list)}, `the input "list": more than 100000 values are given`},
+		"as text":           {map[string]any{"list": list}, `the input "list": more than 100000 values are given`},
+		"that stays text":   {map[string]any{"text": list}, "<nil>"},
+		"that is in memory": {map[string]any{"list": make([]any, 100_001)}, "<nil>"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := inputs.Bind(test.given)
+			rig.Equal(t, fmt.Sprint(err), test.want)
+		})
 	}
 }
 

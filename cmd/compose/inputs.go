@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/internal/bounded"
+	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -29,6 +30,9 @@ func (f *inputFlags) values() (map[string]any, error) {
 		data, err := readFile(f.file)
 		if err != nil {
 			return nil, err
+		}
+		if err := yamltree.CheckValues(data, yamltree.AllLevels); err != nil {
+			return nil, badRequest("%s: %w", f.file, err)
 		}
 		var inFile map[string]json.RawMessage
 		if err := spec.Unmarshal(f.file, data, &inFile); err != nil {

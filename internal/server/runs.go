@@ -21,15 +21,15 @@ import (
 const maxWait = 10 * time.Minute
 
 type runRequest struct {
-	Spec        string           `json:"spec"`
-	Prompt      string           `json:"prompt"`
-	Attachments []llm.Attachment `json:"attachments"`
-	Inputs      map[string]any   `json:"inputs"`
-	Session     string           `json:"session"`
-	Snapshot    json.RawMessage  `json:"session_snapshot"`
-	Answers     json.RawMessage  `json:"deferred_tool_results"`
-	Abandon     bool             `json:"abandon"`
-	AllowDrift  bool             `json:"allow_drift"`
+	Spec        string                    `json:"spec"`
+	Prompt      string                    `json:"prompt"`
+	Attachments counted[[]llm.Attachment] `json:"attachments"`
+	Inputs      counted[map[string]any]   `json:"inputs"`
+	Session     string                    `json:"session"`
+	Snapshot    json.RawMessage           `json:"session_snapshot"`
+	Answers     json.RawMessage           `json:"deferred_tool_results"`
+	Abandon     bool                      `json:"abandon"`
+	AllowDrift  bool                      `json:"allow_drift"`
 }
 
 // A runView is a run's result so far, and what the store knows beside it.
@@ -75,7 +75,7 @@ func (n *node) createRun(w http.ResponseWriter, r *http.Request) error {
 
 func (n *node) sessionRequest(body *runRequest) (req session.Request, err error) {
 	req.Session, req.Announce = body.Session, n.Webhook != nil
-	req.Request = runner.Request{Prompt: body.Prompt, Attachments: body.Attachments, Inputs: body.Inputs, Abandon: body.Abandon, AllowDrift: body.AllowDrift}
+	req.Request = runner.Request{Prompt: body.Prompt, Attachments: body.Attachments.value, Inputs: body.Inputs.value, Abandon: body.Abandon, AllowDrift: body.AllowDrift}
 	if !isNull(body.Answers) {
 		if req.Answers, err = runner.ParseAnswers("deferred_tool_results", body.Answers); err != nil {
 			return req, err

@@ -4,8 +4,10 @@
 package yamltree
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -40,7 +42,23 @@ type Node struct {
 	Items  []*Node
 	Fields []Field
 
-	index map[string]int // of Fields, if there are too many to search
+	index    map[string]int // of Fields, if there are too many to search
+	unparsed string         // the JSON of a list or a mapping that [ParseLevels] did not enter
+}
+
+// nodeSize is what a node counts for, in bytes, beside its text.
+const nodeSize = 16
+
+// Size measures a tree in bytes, with its aliases expanded.
+func (n *Node) Size() int {
+	size := nodeSize + len(n.Text) + len(n.unparsed)
+	for _, item := range n.Items {
+		size += item.Size()
+	}
+	for _, f := range n.Fields {
+		size += len(f.Key) + f.Value.Size()
+	}
+	return size
 }
 
 func (n *Node) indexFields() {
@@ -102,8 +120,11 @@ func Literal(text string, plain bool) any {
 }
 
 // AppendJSON writes n as JSON, keeping the order of keys. The value of each
-// scalar comes from the given function.
+// scalar's node comes from the given function.
 func (n *Node) AppendJSON(dst []byte, scalar func(*Node) any) []byte {
+	if n.unparsed != "" {
+		return appendCompact(slices.Grow(dst, len(n.unparsed)), n.unparsed)
+	}
 	switch n.Kind {
 	case Scalar:
 		return appendValue(dst, scalar(n))
@@ -137,9 +158,9 @@ func appendComma(dst []byte, i int) []byte {
 }
 
 func appendValue(dst []byte, v any) []byte {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
+	out := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(v) // a string, a boolean or a checked number
-	return append(dst, strings.TrimSuffix(out.String(), "\n")...)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }

@@ -16,7 +16,7 @@ import (
 // The limits of a document.
 const (
 	maxDepth      = 100
-	maxAliasBytes = 4 << 20 // what all aliases together may add, at 16 bytes a node plus its text
+	maxAliasBytes = 4 << 20 // what all aliases together may add, as [Node.Size] counts
 )
 
 // An Error is a mistake that keeps a file from being read.
@@ -30,13 +30,21 @@ func (e *Error) Error() string {
 }
 
 // Parse reads one YAML or JSON document. Its error is an [*Error].
-func Parse(file string, data []byte) (*Node, error) {
+func Parse(file string, data []byte) (*Node, error) { return ParseLevels(file, data, AllLevels) }
+
+// AllLevels is more levels than a document can have.
+const AllLevels = maxDepth + 1
+
+// ParseLevels is [Parse] for a reader that looks only so many levels deep; the
+// root is the first. In JSON, a list or a mapping on the last level is checked but
+// kept as text: it has no Items or Fields, and [Node.AppendJSON] writes it whole.
+func ParseLevels(file string, data []byte, levels int) (*Node, error) {
 	source, err := text.Decode(data)
 	if bad, ok := errors.AsType[*text.EncodingError](err); ok {
 		return nil, &Error{Pos{file, bad.Line, bad.Column}, "the file " + bad.Error()}
 	}
 	if json.Valid([]byte(source)) { // yaml.v3 refuses some JSON, such as surrogate pairs
-		return parseJSON(file, source)
+		return parseJSON(file, source, levels)
 	}
 	roots, err := documents(source)
 	switch {
@@ -98,7 +106,8 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 	}
 	n := &Node{Pos: Pos{w.file, y.Line, y.Column}}
 	sizeBefore, deepestBefore := w.size, w.deepest
-	w.size, w.deepest = w.size+16+len(y.Value), depth
+	w.size += nodeSize + len(y.Value)
+	w.deepest = depth
 	var err error
 	switch {
 	case y.Kind == yaml.SequenceNode:

@@ -114,5 +114,8 @@ func FuzzParse(f *testing.F) {
 		written := node.JSON()
 		rig.Equal(t, json.Valid(written), true)
 		rig.Equal(t, read(string(written)), string(written))
+		shallow, err := yamltree.ParseLevels("f", data, 1)
+		rig.Must(t, err)
+		rig.Equal(t, read(string(shallow.JSON())), string(written))
 	})
 }

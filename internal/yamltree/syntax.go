@@ -38,16 +38,23 @@ var pasted = []struct {
 	{regexp.MustCompile(`^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the key on this line; YAML needs an ordinary space"},
 }
 
+// maxSearched is the size of the largest text in which the true line of an error
+// is searched for. The search parses the text many times.
+const maxSearched = 1 << 20
+
 // syntaxError places and explains an error of yaml.v3, whose own line is often
 // that of the enclosing block. The true line is the first at which the text so
 // far fails in the same way.
 func syntaxError(file, source string, err error) *Error {
-	if flaw, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage))); ok && likeJSON.MatchString(source) {
-		before := source[:flaw.Offset-1]
-		column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
-		return &Error{Pos{file, strings.Count(before, "\n") + 1, column}, flaw.Error()}
+	if bad := jsonSyntaxError(file, source); bad != nil {
+		return bad
 	}
 	message := errorPrefix.ReplaceAllString(err.Error(), "")
+	if len(source) > maxSearched {
+		line := 1
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &line) // some errors name no line
+		return &Error{Pos{file, line, 1}, message + adviceFor(message)}
+	}
 	lines := strings.SplitAfter(source, "\n")
 	// Of a block on the first line the library names no start, hence the blank one.
 	_, whole := documents("\n" + source)
@@ -72,11 +79,30 @@ func syntaxError(file, source string, err error) *Error {
 			}
 		}
 	}
+	bad.Message += adviceFor(message)
+	return bad
+}
+
+func adviceFor(message string) string {
 	for _, a := range advice {
 		if strings.Contains(message, a.wording) {
-			bad.Message += "; " + a.advice
-			break
+			return "; " + a.advice
 		}
 	}
-	return bad
+	return ""
+}
+
+// jsonSyntaxError places the mistake in a text that was meant to be JSON. For
+// any other text it returns nil.
+func jsonSyntaxError(file, source string) *Error {
+	if !likeJSON.MatchString(source) {
+		return nil
+	}
+	flaw, isFlawed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage)))
+	if !isFlawed {
+		return nil
+	}
+	before := source[:flaw.Offset-1]
+	column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
+	return &Error{Pos{file, strings.Count(before, "\n") + 1, column}, flaw.Error()}
 }

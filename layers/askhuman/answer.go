@@ -11,6 +11,7 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -34,6 +35,9 @@ func accept(args, raw json.RawMessage) (runner.ToolResult, error) {
 	var form Form
 	if err := json.Unmarshal(args, &form); err != nil {
 		return runner.ToolResult{}, fmt.Errorf("its form cannot be read: %w", err)
+	}
+	if err := yamltree.CheckValues(raw, yamltree.AllLevels); err != nil {
+		return runner.ToolResult{}, err
 	}
 	answer, err := form.read(raw)
 	if err != nil {

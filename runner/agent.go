@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
 )
 
 // A fatalError comes from a sub-agent and is not for the calling model to see:
@@ -56,8 +57,11 @@ func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error)
 			return ToolResult{}, fatalError{err}
 		}
 		r.closeLeftovers(child.path, child.state, false)
-		if len(child.deferred()) > 0 {
-			child.elapsed = 0 // if its timeout cut a call, whoever settles that gives it time to go on
+		waiting := child.deferred()
+		if slices.ContainsFunc(waiting, isUncertain) {
+			child.elapsed = 0 // if its timeout cut that call, whoever settles it gives it time to go on
+		}
+		if len(waiting) > 0 {
 			return ToolResult{}, fatalError{errSuspended}
 		}
 		err = errors.New("the sub-agent failed: " + err.Error())
@@ -67,3 +71,5 @@ func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error)
 	r.retired = append(r.retired, child.layers)
 	return ToolResult{Content: (&Result{Output: output, Structured: child.shaper != nil}).Text()}, err
 }
+
+func isUncertain(call DeferredCall) bool { return call.Kind == snapshot.KindUncertain }

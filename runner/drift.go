@@ -10,6 +10,10 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
+// ReasonModelChoice is the reason of a [CodeSpecDrift] for a run that began with a
+// model swapped in, and would go on with the spec's own.
+const ReasonModelChoice = "model_choice"
+
 // drift is how a session and today's spec differ. A session goes on over the
 // changes, with a warning. The losses refuse a request that does not allow them.
 type drift struct{ changes, losses []string }
@@ -43,10 +47,17 @@ func (r *run) compareSpec() error {
 	if was.LimitsDigest != "" && was.LimitsDigest != r.spec.LimitsDigest {
 		d.changes = append(d.changes, "the limits changed")
 	}
-	if choice := r.modelUnderWay(); choice != "" && r.spec.ModelChoice == "" {
-		d.lose("the unfinished run has the model %q in place of the spec's own", choice)
+	choice := r.modelUnderWay()
+	if choice == "" || r.spec.ModelChoice != "" {
+		return r.refuseDrift(d)
 	}
-	return r.refuseDrift(d)
+	d.lose("the unfinished run has the model %q in place of the spec's own", choice)
+	if r.req.AllowDrift {
+		return nil
+	}
+	refusal := d.refusal()
+	refusal.Reason = ReasonModelChoice
+	return refusal
 }
 
 // modelUnderWay returns the choice of model of the run that the request carries on.
@@ -67,6 +78,10 @@ func (r *run) refuseDrift(d *drift) error {
 	if len(d.losses) == 0 || r.req.AllowDrift || r.recovered != nil && r.recovered.AllowDrift {
 		return nil
 	}
+	return d.refusal()
+}
+
+func (d *drift) refusal() *Error {
 	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift (--allow-drift; over HTTP, allow_drift)", strings.Join(d.losses, "; "))
 }
 

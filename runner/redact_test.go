@@ -63,3 +63,20 @@ func TestASecretIsRefusedAsAnInput(t *testing.T) {
 	res := rig.Start(t, withSecret, kitOf()).Run(t.Context(), runner.Request{Prompt: "Hi", Inputs: map[string]any{"note": token}})
 	expect(t, res, `invalid_request: the input "note" holds one of the spec's secrets, and inputs are stored; read it from the environment instead`)
 }
+
+func TestACallWhoseArgumentsMaskingChangedDoesNotRun(t *testing.T) {
+	t.Setenv("TOKEN", "production")
+	t.Setenv("DEBUG", "1")
+	write, runs := echo("write")
+	s := rig.Start(t, withSecret, kitOf(write))
+	s.Request.Prompt = "Is production up?"
+	rig.Match(t, s.Use(call("write", `{"text":"Never in production."}`)), "error: This call did not run: its arguments held a secret value…")
+	rig.Equal(t, runs.Load(), 0)
+	rig.Equal(t, s.Warnings(), []string{
+		"the value of TOKEN was masked in the prompt; if it is no secret, add not_secret: [TOKEN] to the spec",
+		"the value of TOKEN was masked in a call of write, so it does not run; if it is no secret, add not_secret: [TOKEN] to the spec",
+	})
+
+	s = rig.Start(t, "not_secret: [TOKEN]\n"+withSecret, kitOf(write))
+	rig.Match(t, s.Use(call("write", `{"text":"Never in production."}`)), `{"text":"Never in production."}`)
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/runner"
 )
@@ -13,7 +12,7 @@ import (
 // begin stores a new run, if the session is still as resolve saw it.
 func (t *target) begin(o *Opening) (err error) {
 	run := &o.Run
-	run.Session, run.Spec, run.Fence, run.Announce = t.base.Session, t.plan.Spec.Name, 1, t.req.Announce
+	run.Session, run.Spec, run.Fence, run.Announce = t.base.Session, t.specName(), 1, t.req.Announce
 	run.Key, run.Digest, run.SpecPath, run.File = t.req.Key, t.digest(), t.req.SpecPath, t.path()
 	if o.Seen = t.head; t.adopt {
 		if o.Adopt, err = encodeHead(t.base, nil); err != nil {
@@ -32,7 +31,7 @@ func (t *target) start(ctx context.Context) (*runner.Result, error) {
 		return nil, err
 	}
 	h := t.host
-	j, err := h.hold(ctx, &Run{ID: cmp.Or(t.req.RunID, ids.New("r-")), Session: t.base.Session})
+	j, err := h.hold(ctx, &Run{ID: cmp.Or(t.req.RunID, ids.New("r-")), Session: t.base.Session, Spec: t.specName()})
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +51,7 @@ func (t *target) start(ctx context.Context) (*runner.Result, error) {
 
 // enqueue stores the request as a run that nobody holds.
 func (t *target) enqueue() (*Run, error) {
-	request, err := encodeRequest(&t.req.Request)
+	request, err := encodeQueued(t.plan, t.live())
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
@@ -76,62 +75,14 @@ func (h *Host) discard(ctx context.Context, run *Run) error {
 	return nil
 }
 
-// carryOn takes an earlier run to its end, or returns the end that it had.
-func (h *Host) carryOn(ctx context.Context, plan *compositor.Plan, run *Run, req runner.Request, file string) (*runner.Result, error) {
-	if !run.Ended.IsZero() {
-		return h.repeat(context.WithoutCancel(ctx), run, req.OnEvent)
-	} else if run.Held {
-		return nil, heldError(run.Session)
-	}
-	j, err := h.hold(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	defer h.letGo(j)
-	if err := j.takeOver(run, file); err != nil {
-		return nil, err
-	}
-	// Only now can the previous owner add no more events.
-	if req.Recover, err = h.Events(j.ctx, run.ID, 0, 0); err != nil {
-		return nil, err
-	}
-	if req.Snapshot, err = h.Snapshot(j.ctx, run.Session); err != nil {
-		return nil, err
-	}
-	if len(req.Recover) == 0 && run.Status != Queued {
-		j.leave(Discard)
-		return nil, runner.Errorf(runner.CodeInvalidRequest, "the run %s was interrupted before it started; make the request again", run.ID)
-	} else if len(req.Recover) == 0 {
-		if err := decodeRequest(run.Request, &req); err != nil {
-			return j.reject(storeError(err), req.OnEvent)
+// discardUnstarted removes the runs that lost their owner before their first
+// event. Each hides its session's waiting calls, and nothing else would ever come
+// for it. A failure leaves the run to the next try.
+func (h *Host) discardUnstarted(ctx context.Context, session, spec string) {
+	runs, _ := h.Runs(ctx, RunFilter{Status: runner.Running, Session: session, Spec: spec})
+	for i := range runs {
+		if neverStarted(&runs[i]) {
+			_ = h.discard(ctx, &runs[i])
 		}
 	}
-	result, err := j.drive(plan, req)
-	if result == nil && len(req.Recover) == 0 {
-		return j.reject(err, req.OnEvent)
-	}
-	return result, err
-}
-
-// repeat returns what a run returned when it ended.
-func (h *Host) repeat(ctx context.Context, run *Run, onEvent func(runner.Event)) (*runner.Result, error) {
-	last, result, err := h.terminal(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	head, err := h.Snapshot(ctx, run.Session)
-	if err != nil {
-		return nil, err
-	} else if lastRun(head) == run.ID {
-		result.Snapshot = head
-	}
-	if onEvent != nil {
-		onEvent(last)
-	}
-	if result.Status == runner.Cancelled {
-		return result, context.Canceled
-	} else if result.Error != nil {
-		return result, result.Error
-	}
-	return result, nil
 }

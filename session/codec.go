@@ -2,10 +2,7 @@ package session
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"reflect"
 
 	"github.com/compose/compose/internal/schema"
@@ -90,38 +87,4 @@ func encodeEvent(e runner.Event, last answer) (Record, error) {
 	}
 	data, err := schema.Encode(value)
 	return Record{Seq: e.Seq, Time: e.Time, Type: e.Type, Path: e.Path, Data: data}, err
-}
-
-// A storedRequest is the part of a request that can wait in a queue. Most of it
-// is what the run's first event will have.
-type storedRequest struct {
-	Start   runner.RunStarted `json:"start"`
-	Mode    runner.Mode       `json:"mode,omitempty"`
-	Abandon bool              `json:"abandon,omitempty"`
-}
-
-func encodeRequest(r *runner.Request) ([]byte, error) {
-	start := runner.RunStarted{Prompt: r.Prompt, Attachments: r.Attachments, Inputs: r.Inputs, Answers: r.Answers, AllowDrift: r.AllowDrift}
-	return schema.Encode(storedRequest{start, r.Mode, r.Abandon})
-}
-
-func decodeRequest(data []byte, r *runner.Request) error {
-	s, err := decodeStored[storedRequest](data)
-	r.Prompt, r.Attachments, r.Inputs, r.Answers = s.Start.Prompt, s.Start.Attachments, s.Start.Inputs, s.Start.Answers
-	r.Mode, r.Abandon, r.AllowDrift = s.Mode, s.Abandon, r.AllowDrift || s.Start.AllowDrift
-	return err
-}
-
-// digest tells the request from any that asks for something else.
-func (t *target) digest() string {
-	req := t.req.Request
-	req.AllowDrift = false            // it may be added to a command that is repeated
-	request, _ := encodeRequest(&req) // the runner refuses what does not encode
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q ", t.plan.Spec.Name, t.req.Session, t.req.Fork)
-	if s := req.Snapshot; s != nil {
-		fmt.Fprintf(sum, "%q %d %q ", s.Session, s.Revision, lastRun(s))
-	}
-	sum.Write(request)
-	return hex.EncodeToString(sum.Sum(nil)[:16])
 }

@@ -12,12 +12,12 @@ package session
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/runner"
 )
 
@@ -35,12 +35,13 @@ type Host struct {
 	mu      sync.Mutex
 	held    map[string]*journal // by run
 	beating bool
+	secrets map[string]secret.Set // by spec
 }
 
 // New returns a host on a store, which it never closes. With a nil store
 // nothing is kept but snapshots, and nothing stops one from being continued twice.
 func New(store Store) *Host {
-	return &Host{Lease: 12 * time.Second, store: store, id: ids.New(""), held: map[string]*journal{}}
+	return &Host{Lease: 12 * time.Second, store: store, id: ids.New(""), held: map[string]*journal{}, secrets: map[string]secret.Set{}}
 }
 
 // A Request is a [runner.Request] together with the session that it is for: the
@@ -82,8 +83,13 @@ const (
 //
 // If the session's last run was interrupted, a request with no prompt and no
 // answers carries it on, and so does the request that began it. Any other is
-// refused.
+// refused. A resume also gives the answers that the last run left
+// [runner.Result.Unused].
+//
+// With a nil plan the request may only deny calls or give them errors, as for
+// [runner.Dismiss].
 func (h *Host) Run(ctx context.Context, plan *compositor.Plan, req Request) (*runner.Result, error) {
+	h.noteSecrets(plan)
 	t := &target{host: h, ctx: context.WithoutCancel(ctx), plan: plan, req: req}
 	defer t.close()
 	earlier, err := t.resolve()
@@ -93,10 +99,10 @@ func (h *Host) Run(ctx context.Context, plan *compositor.Plan, req Request) (*ru
 	var result *runner.Result
 	switch {
 	case earlier != nil:
-		result, err = h.carryOn(ctx, plan, earlier, t.live(), t.path())
+		result, err = h.carryOn(ctx, attempt{run: earlier, plan: plan, req: t.live(), file: t.path()})
 	case h.store == nil:
 		if err = t.writeFirst(); err == nil {
-			result, err = runner.Run(ctx, plan, t.live())
+			result, err = runOrDismiss(ctx, plan, t.specName(), t.live())
 		}
 	default:
 		result, err = t.start(ctx)
@@ -107,23 +113,35 @@ func (h *Host) Run(ctx context.Context, plan *compositor.Plan, req Request) (*ru
 	return result, err
 }
 
+func runOrDismiss(ctx context.Context, plan *compositor.Plan, specName string, req runner.Request) (*runner.Result, error) {
+	if plan == nil {
+		return runner.Dismiss(ctx, specName, req)
+	}
+	return runner.Run(ctx, plan, req)
+}
+
 // Accept checks a request and stores it as a queued run, for [Host.Execute].
 // Its session takes no other run until that one has ended. Where [Host.Run]
 // would carry on or repeat an earlier run, Accept returns that one.
+//
+// A request's Guard, Intercept and Model cannot be stored. The run stays in the
+// queue until Execute is given each of them that Accept was.
 func (h *Host) Accept(ctx context.Context, plan *compositor.Plan, req Request) (*Run, error) {
 	if h.store == nil {
 		return nil, errNoStore
-	} else if req.File != "" {
-		return nil, runner.Errorf(runner.CodeInvalidRequest, "a queued run cannot have a snapshot file")
 	}
-	for attempt := 0; ; attempt++ {
+	if plan == nil || req.File != "" {
+		return nil, runner.Errorf(runner.CodeInvalidRequest, "a queued run needs a plan, and cannot have a snapshot file")
+	}
+	h.noteSecrets(plan)
+	for tries := 0; ; tries++ {
 		t := &target{host: h, ctx: ctx, plan: plan, req: req}
 		run, err := t.resolve()
 		if run == nil && err == nil {
 			run, err = t.enqueue()
 		}
 		// The winner of a race may have had the same key.
-		if err == nil || req.Key == "" || attempt > 0 || runner.AsError(err).Code != runner.CodeConflict {
+		if err == nil || req.Key == "" || tries > 0 || runner.AsError(err).Code != runner.CodeConflict {
 			return run, err
 		}
 	}
@@ -133,47 +151,26 @@ func (h *Host) Accept(ctx context.Context, plan *compositor.Plan, req Request) (
 // ended it returns the result, and one that is held is a conflict. The request
 // gives only what cannot be stored, such as OnEvent and Pause, and AllowDrift.
 //
-// A queued run that is refused now ends as failed. An interrupted one stays.
+// A queued run that is refused now ends as failed, and its session keeps its
+// prompt. An interrupted one stays. A run that was cancelled ends whatever the
+// plan is, and that may be nil.
 func (h *Host) Execute(ctx context.Context, plan *compositor.Plan, runID string, req runner.Request) (*runner.Result, error) {
+	return h.execute(ctx, runID, attempt{plan: plan, req: req})
+}
+
+// TryExecute is [Host.Execute] for one of several processes that may have
+// different versions of a spec. A queued run that this plan refuses, and that
+// another version accepted, stays in the queue for a process that has that one.
+func (h *Host) TryExecute(ctx context.Context, plan *compositor.Plan, runID string, req runner.Request) (*runner.Result, error) {
+	return h.execute(ctx, runID, attempt{plan: plan, req: req, yield: true})
+}
+
+func (h *Host) execute(ctx context.Context, runID string, a attempt) (*runner.Result, error) {
+	h.noteSecrets(a.plan)
 	run, err := h.Find(context.WithoutCancel(ctx), runID)
 	if err != nil {
 		return nil, err
 	}
-	return h.carryOn(ctx, plan, run, req, "")
-}
-
-// Cancel asks a run to stop. Its owner learns of it within about a second. One
-// that has no owner ends as cancelled when it is next executed or resumed.
-func (h *Host) Cancel(ctx context.Context, runID string) error {
-	return h.signal(ctx, runID, Signal{Cancel: true})
-}
-
-// Steer adds a user's message to a run. The event "steered" says that it has
-// joined the conversation: a run may end before it learns of the message, and
-// one whose request has its own Steering takes no other.
-func (h *Host) Steer(ctx context.Context, runID, message string) error {
-	if blank(message) || len(message) > maxSteering {
-		return runner.Errorf(runner.CodeInvalidRequest, "the message is blank, or longer than %d KiB", maxSteering>>10)
-	}
-	return h.signal(ctx, runID, Signal{Steer: message})
-}
-
-const maxSteering = 256 << 10
-
-func (h *Host) signal(ctx context.Context, runID string, s Signal) error {
-	if h.store == nil {
-		return errNoStore
-	}
-	switch err := h.store.Signal(ctx, runID, s); {
-	case errors.Is(err, ErrNotFound):
-		return notFound("run", runID)
-	case errors.Is(err, ErrConflict):
-		return runner.Errorf(runner.CodeConflict, "the run %s has already ended", runID)
-	case err != nil:
-		return storeError(err)
-	}
-	if j := h.holding(runID); j != nil {
-		h.renew([]*journal{j})
-	}
-	return nil
+	a.run = run
+	return h.carryOn(ctx, a)
 }

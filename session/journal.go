@@ -20,6 +20,7 @@ import (
 type journal struct {
 	host         *Host
 	run, session string
+	spec         string
 	ctx          context.Context // for the store; never done
 	running      context.Context // for the run
 	stop         context.CancelCauseFunc
@@ -30,6 +31,8 @@ type journal struct {
 	context map[string]any
 	answer  answer
 	files   map[string]string // the digests of those stored, by name
+
+	specless bool // the run has no plan, and so no context of its own
 
 	ownerMu sync.Mutex
 	owner   owner
@@ -58,7 +61,7 @@ func (j *journal) takeOver(run *Run, file string) error {
 	return nil
 }
 
-// drive makes the run.
+// drive makes the run. With no plan it calls nothing.
 func (j *journal) drive(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
 	j.base, req.RunID, req.Journal = req.Snapshot.Messages, j.run, j
 	if store, ok := j.host.store.(interface{ Files() []string }); ok {
@@ -74,7 +77,8 @@ func (j *journal) drive(plan *compositor.Plan, req runner.Request) (*runner.Resu
 	if req.Steering == nil {
 		req.Steering = j.listen(steered)
 	}
-	return runner.Run(proc.WithRecorder(j.running, j.recordGroup), plan, req)
+	j.specless = plan == nil
+	return runOrDismiss(proc.WithRecorder(j.running, j.recordGroup), plan, j.spec, req)
 }
 
 func (j *journal) note(e runner.Event) {
@@ -99,6 +103,9 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	if err != nil {
 		return storeError(err)
 	}
+	if j.specless && len(next.Deferred) > 0 {
+		j.context = j.host.lastContext(j.ctx, j.session)
+	}
 	labels := make(map[string]string, len(j.context))
 	for key, value := range j.context {
 		labels[key] = schema.Text(value)
@@ -110,6 +117,21 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 		j.host.recent.put(next)
 	}
 	return err
+}
+
+// lastContext returns the context of the latest of a session's recent runs that
+// had one.
+func (h *Host) lastContext(ctx context.Context, session string) map[string]any {
+	runs, _ := h.store.Runs(ctx, RunFilter{Session: session, Limit: 32}) // the calls wait without it too
+	for _, run := range runs {
+		events, _ := h.Events(ctx, run.ID, 0, 1)
+		for _, e := range events {
+			if started, ok := e.Data.(*runner.RunStarted); ok && len(started.Context) > 0 {
+				return started.Context
+			}
+		}
+	}
+	return nil
 }
 
 // reject ends a queued run that the runner has refused.

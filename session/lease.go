@@ -59,7 +59,7 @@ func (h *Host) hold(ctx context.Context, run *Run) (*journal, error) {
 		return nil, heldError(run.Session)
 	}
 	j := &journal{
-		host: h, run: run.ID, session: run.Session, ctx: context.WithoutCancel(ctx),
+		host: h, run: run.ID, session: run.Session, spec: run.Spec, ctx: context.WithoutCancel(ctx),
 		owner: owner{Host: h.id, Process: proc.Self()},
 	}
 	j.running, j.stop = context.WithCancelCause(ctx)

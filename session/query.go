@@ -98,6 +98,9 @@ func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) 
 	if h.store == nil {
 		return nil, errNoStore
 	}
+	if f.After == "" && f.ExpiresBefore.IsZero() {
+		h.discardUnstarted(ctx, f.Session, f.Spec)
+	}
 	calls, err := h.store.Pending(ctx, f)
 	return calls, storeError(err)
 }

@@ -35,6 +35,12 @@ func (t *target) resolve() (*Run, error) {
 	if err := t.answer(t.base); err != nil {
 		return nil, err
 	}
+	if err := t.findUnused(); err != nil {
+		return nil, err
+	}
+	if t.plan == nil { // a run that calls nothing is checked as it is made
+		return nil, nil
+	}
 	return nil, runner.Validate(t.plan, t.live())
 }
 
@@ -171,7 +177,7 @@ func (t *target) interrupted() (*Run, error) {
 // repeats reports whether the request is a bare resume, or the one that began run.
 func (t *target) repeats(run *Run) bool {
 	req := &t.req
-	bare := req.Mode != runner.ModePrompt && req.Prompt == "" && len(req.Attachments) == 0 && !req.Abandon && req.Answers.IsZero()
+	bare := !prompts(&req.Request) && req.Answers.IsZero()
 	return bare && req.Fork == "" || run.Digest == t.digest()
 }
 

@@ -24,7 +24,8 @@ type Store interface {
 	// returns a reply for each.
 	Write(ctx context.Context, commits ...Commit) ([]Reply, error)
 	// Signal changes a run without its lease. It fails with [ErrNotFound], or with
-	// [ErrConflict] if it cancels or steers a run that has ended.
+	// [ErrConflict] if it cancels or steers a run that has ended. It may refuse
+	// steering with [ErrFull].
 	Signal(ctx context.Context, run string, s Signal) error
 	// Prune reduces up to limit sessions, the oldest first, to tombstones, and
 	// returns them as they were, without Parts and Waiting. Their messages, runs,
@@ -48,6 +49,7 @@ type Store interface {
 var (
 	ErrNotFound = errors.New("not found")
 	ErrConflict = errors.New("another process got there first")
+	ErrFull     = errors.New("the limit on its messages is reached")
 )
 
 // A Head is a session as its last finished run left it.

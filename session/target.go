@@ -23,8 +23,8 @@ const maxName = 200 // bytes, of a session's name or a key
 // A target is the session that a request is for, while that is worked out.
 type target struct {
 	host *Host
-	ctx  context.Context // for the store
-	plan *compositor.Plan
+	ctx  context.Context  // for the store
+	plan *compositor.Plan // nil if the spec is gone
 	req  Request
 
 	name   string
@@ -38,6 +38,8 @@ type target struct {
 	head  *Head              // as stored; nil if the session is unknown
 	base  *snapshot.Snapshot // what the run begins with
 	adopt bool               // the store does not have base
+
+	unused runner.Answers // that the last run did not get to
 }
 
 // locate finds the session's name, and the caller's copy of it.
@@ -142,10 +144,20 @@ func (t *target) path() string {
 	return filepath.Join(cmp.Or(dir, filepath.Dir(path)), filepath.Base(path))
 }
 
+// specName returns the name of the plan's spec, or else that of the session's last.
+func (t *target) specName() string {
+	if t.plan == nil {
+		return t.base.Spec.Name
+	}
+	return t.plan.Spec.Name
+}
+
 // live returns the request for the runner.
 func (t *target) live() runner.Request {
 	req := t.req.Request
-	if req.Snapshot = t.base; t.file != nil {
+	req.Snapshot = t.base
+	req.Answers = withUnused(req.Answers, t.unused)
+	if t.file != nil {
 		req.Protected = append(slices.Clip(req.Protected), t.path())
 	}
 	return req

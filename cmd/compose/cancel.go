@@ -19,7 +19,8 @@ func cancelCommand() *cobra.Command {
 		Use:   "cancel RUN|SESSION",
 		Short: "Stop a run, in whichever process it is",
 		Long: `Stop a run, in whichever process it is, and wait until it has ended.
-A run that was interrupted is ended without a call to a model or a tool.`,
+A run that is queued or was interrupted is ended without a call to a model or a tool,
+even if its spec is gone.`,
 		Args: cobra.ExactArgs(1),
 	}
 	return store.withHost(cmd, func(host *session.Host, args []string) error {
@@ -50,7 +51,7 @@ A run that was interrupted is ended without a call to a model or a tool.`,
 func awaitEnd(cmd *cobra.Command, host *session.Host, id string) (*session.Run, error) {
 	for deadline := time.Now().Add(cancelPatience); ; time.Sleep(25 * time.Millisecond) {
 		run, err := host.Find(cmd.Context(), id)
-		if err != nil || !run.Ended.IsZero() || time.Now().After(deadline) || !run.Held && run.SpecPath == "" {
+		if err != nil || !run.Ended.IsZero() || time.Now().After(deadline) {
 			return run, err
 		}
 		if !run.Held {
@@ -62,14 +63,19 @@ func awaitEnd(cmd *cobra.Command, host *session.Host, id string) (*session.Run, 
 	}
 }
 
+// endInterrupted ends a cancelled run that no process has. That needs no spec, but
+// with one its secrets are masked and its layers get to exit.
 func endInterrupted(cmd *cobra.Command, host *session.Host, run *session.Run) error {
 	plan, err := resolve(run.SpecPath)
-	if err != nil {
-		return err
+	if err == nil {
+		defer plan.Close()
 	}
-	defer plan.Close()
-	if result, err := host.Execute(cmd.Context(), plan, run.ID, runner.Request{}); result == nil || result.Snapshot == nil {
-		return err
+	result, err := host.Execute(cmd.Context(), plan, run.ID, runner.Request{})
+	if err == nil || result != nil && result.Snapshot != nil {
+		return nil
 	}
-	return nil
+	if runner.AsError(err).Code == runner.CodeConflict { // a worker was first
+		return nil
+	}
+	return err
 }

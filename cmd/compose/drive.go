@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +22,9 @@ type runFlags struct {
 	session, snapshot, fork string
 	allowDrift              bool
 	noInput                 bool
+
+	resuming bool // the command is resume
+	denying  bool // and its answers may be denials alone, which need no spec
 }
 
 func (f *runFlags) register(cmd *cobra.Command) {
@@ -41,16 +42,13 @@ func (f *runFlags) register(cmd *cobra.Command) {
 // path, the spec is the one that the store has recorded.
 func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*compositor.Plan) (session.Request, error)) (err error) {
 	ctx := cmd.Context()
-	if path == "" {
-		if path, err = f.recordedSpec(ctx); err != nil {
-			return err
-		}
-	}
-	plan, err := loadPlan(cmd, path, f.model.swap())
+	plan, path, err := f.load(cmd, path)
 	if err != nil {
 		return err
 	}
-	defer plan.Close()
+	if plan != nil {
+		defer plan.Close()
+	}
 	req, err := prepare(plan)
 	if err != nil {
 		return err
@@ -61,9 +59,9 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 	}
 	defer closeStore()
 	view := f.view(cmd)
-	for asking := f.canAsk(cmd); ; {
+	for asking := plan != nil && f.canAsk(cmd); ; {
 		req.Session, req.File, req.Fork = f.session, f.snapshot, f.fork
-		req.SpecPath, _ = filepath.Abs(path) // without it, a resume names the spec
+		req.SpecPath = absolute(path)
 		req.AllowDrift, req.OnEvent = f.allowDrift, view.show
 		result, err := host.Run(ctx, plan, req)
 		if result == nil {
@@ -124,44 +122,17 @@ func (f *runFlags) sessionName() (string, error) {
 	return saved.Session, nil
 }
 
-func (f *runFlags) recordedSpec(ctx context.Context) (string, error) {
-	name, err := f.sessionName()
-	if err != nil {
-		return "", err
-	}
-	host, closeStore, err := f.store.open(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer closeStore()
-	path, err := specOf(ctx, host, name)
-	if err != nil && f.snapshot != "" && runner.AsError(err).Code == runner.CodeInvalidRequest {
-		return "", badRequest("no store has a record of the spec for %s; name it: compose resume SPEC", f.snapshot)
-	}
-	return path, err
-}
-
-// specOf returns the spec that a session was last run with, as a path on this machine.
-func specOf(ctx context.Context, host *session.Host, name string) (string, error) {
-	runs, err := host.Runs(ctx, session.RunFilter{Session: name, Limit: 100})
-	for _, run := range runs {
-		if run.SpecPath != "" {
-			return run.SpecPath, nil
-		}
-	}
-	if err == nil {
-		_, err = host.Snapshot(ctx, name)
-	}
-	return "", cmp.Or(err, badRequest("no spec file is recorded for the session %q; name it: compose resume SPEC", name))
-}
-
 // resumeWords returns the command that resumes the session, or nil if it is not kept.
 func (f *runFlags) resumeWords(path string) []string {
+	words := []string{"resume"}
+	if path != "" {
+		words = append(words, path)
+	}
 	switch {
 	case f.snapshot != "":
-		return f.command("resume", path, "--snapshot", f.snapshot)
+		return f.command(append(words, "--snapshot", f.snapshot)...)
 	case f.session != "":
-		return f.command("resume", path, "--session", f.session)
+		return f.command(append(words, "--session", f.session)...)
 	}
 	return nil
 }
@@ -169,6 +140,8 @@ func (f *runFlags) resumeWords(path string) []string {
 // advise adds to a refusal the command that gets past it.
 func (f *runFlags) advise(err error, path string) error {
 	switch runner.AsError(err).Reason {
+	case runner.ReasonModelChoice:
+		return fmt.Errorf("%w\nTo go on with that model, name it with --model", err)
 	case session.ReasonInterrupted:
 		if runner.AsError(err).Code == runner.CodeInvalidRequest {
 			return fmt.Errorf("%w:\n  %s", err, terminal.Command(f.resumeWords(path)...))

@@ -24,7 +24,9 @@ func resumeCommand() *cobra.Command {
 		Short: "Continue a run that is suspended, failed, cancelled or interrupted",
 		Long: `Continue a run that is suspended, or that failed, was cancelled or was interrupted.
 
-Without SPEC, the one that the session was last run with on this store is used.`,
+Without SPEC, the one that the session was last run with on this store is used.
+Without --model, the run goes on with the model that it had. Calls can be denied even
+if that spec is gone.`,
 		Example: `  compose resume --session release --approve all
   compose resume deploy.yaml --snapshot deploy.json --answer "Yes, to staging."`,
 		Args:              cobra.MaximumNArgs(1),
@@ -33,6 +35,8 @@ Without SPEC, the one that the session was last run with on this store is used.`
 			if flags.session == "" && flags.snapshot == "" {
 				return badRequest("name what to resume, with --session or --snapshot")
 			}
+			flags.resuming = true
+			flags.denying = answers.mayOnlyDeny()
 			return flags.drive(cmd, append(args, "")[0], func(*compositor.Plan) (session.Request, error) {
 				return session.Request{Request: runner.Request{Mode: runner.ModeResume}, AnswerWith: answers.values}, nil
 			})
@@ -55,6 +59,12 @@ func (f *answerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.answers, "answer", nil, "answer the one question that waits with `TEXT`")
 	cmd.Flags().StringArrayVar(&f.approve, "approve", nil, "let the call with this `ID` run; all: every call that waits for approval")
 	cmd.Flags().StringArrayVar(&f.deny, "deny", nil, "refuse the call with this `ID`, or all")
+}
+
+// mayOnlyDeny reports whether the flags give no answer but denials, as far as is
+// known without reading a file.
+func (f *answerFlags) mayOnlyDeny() bool {
+	return len(f.results)+len(f.answers)+len(f.approve) == 0 && (len(f.deny) > 0 || f.file != "")
 }
 
 func (f *answerFlags) values(waiting []runner.DeferredCall) (runner.Answers, error) {

@@ -20,6 +20,7 @@ func runCommand() *cobra.Command {
 		inputs  inputFlags
 		files   []string
 		abandon bool
+		key     string
 	)
 	cmd := &cobra.Command{
 		Use:   "run SPEC [PROMPT] [-]",
@@ -42,7 +43,7 @@ func runCommand() *cobra.Command {
 			}
 			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
 				req.Prompt, err = readPrompt(plan, req.Inputs, args[1:])
-				return session.Request{Request: req}, err
+				return session.Request{Request: req, Key: key}, err
 			})
 		},
 	}
@@ -50,6 +51,7 @@ func runCommand() *cobra.Command {
 	inputs.register(cmd)
 	cmd.Flags().StringArrayVar(&files, "attach", nil, "send an image, a PDF or a text `FILE` with the prompt")
 	cmd.Flags().BoolVar(&abandon, "abandon", false, "close the calls that wait, and go on with this prompt")
+	cmd.Flags().StringVar(&key, "key", "", "make the command safe to repeat: with the same `KEY` it gives the same run")
 	return cmd
 }
 

@@ -109,7 +109,7 @@ paths:
     post:
       operationId: steerRun
       summary: Add a user's message to a run
-      description: The event "steered" says that the message has joined the conversation. A run may end before that.
+      description: The event "steered" says that the message has joined the conversation. A run may end before that. One that has taken 1 MiB of messages takes no more.
       parameters: [{$ref: "#/components/parameters/id"}]
       requestBody:
         required: true
@@ -126,6 +126,7 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/Later"}
         <<: *refusals
   /v1/runs/{id}/files/{name}:
     get:
@@ -242,7 +243,7 @@ components:
     Conflict: {description: "The session or the run is in a state that does not allow this, or the key was used for another request.", content: *error}
     TooLarge: {description: The body is larger than 48 MiB., content: *error}
     Later:
-      description: The queue is full, the store does not answer or the node is stopping.
+      description: The queue or the run's steering is full, the store does not answer or the node is stopping.
       headers: {Retry-After: {required: true, description: Seconds., schema: {type: integer}}}
       content: *error
   schemas:
@@ -254,7 +255,7 @@ components:
       required: [spec]
       additionalProperties: false
       properties:
-        spec: {type: string, description: The name of a spec that is served.}
+        spec: {type: string, description: "The name of a spec that is served. For denials and errors alone, also that of the session's spec if it is not."}
         prompt: {type: [string, "null"], description: "Without it and without answers: resume, or else the spec's own prompt."}
         attachments:
           type: [array, "null"]

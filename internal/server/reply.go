@@ -52,6 +52,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case runner.CodeConflict, runner.CodePendingCalls, runner.CodeSpecDrift:
 		return http.StatusConflict
+	case llm.CodeRateLimit:
+		return http.StatusTooManyRequests
 	case runner.CodeStoreError:
 		return http.StatusServiceUnavailable
 	}

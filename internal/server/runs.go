@@ -49,16 +49,18 @@ func (n *node) createRun(w http.ResponseWriter, r *http.Request) error {
 	} else if err := readBody(r, &body); err != nil {
 		return err
 	}
-	served, ok := n.Specs[body.Spec]
-	if !ok {
-		return invalid(`"spec" must name a spec that is served, and %q does not%s`, text.Line(body.Spec, 80), text.Hint(body.Spec, slices.Sorted(maps.Keys(n.Specs))))
-	}
 	req, err := n.sessionRequest(&body)
 	if err != nil {
 		return err
 	}
 	req.Key = r.Header.Get("Idempotency-Key")
-	run, err := n.accept(context.WithoutCancel(r.Context()), served, req)
+	var run *session.Run
+	ctx := context.WithoutCancel(r.Context())
+	if served, ok := n.Specs[body.Spec]; ok {
+		run, err = n.accept(ctx, served, req)
+	} else {
+		run, err = n.dismiss(ctx, body.Spec, req)
+	}
 	if err != nil {
 		return err
 	}
@@ -119,6 +121,28 @@ func findBrief(ctx context.Context, host *session.Host, id string) (*session.Run
 		return host.Find(ctx, id) // for its error
 	}
 	return &runs[0], nil
+}
+
+// dismiss takes a request for a spec that is not served. All that it can do is to
+// deny the calls that still wait in a session of that spec, or give them errors.
+func (n *node) dismiss(ctx context.Context, specName string, req session.Request) (*session.Run, error) {
+	unknown := invalid(`"spec" must name a spec that is served, and %q does not%s`, text.Line(specName, 80), text.Hint(specName, slices.Sorted(maps.Keys(n.Specs))))
+	if !req.Answers.OnlyClose() || req.Session == "" || specName == "" {
+		return nil, unknown
+	}
+	runs, err := n.host.Runs(ctx, session.RunFilter{Session: req.Session, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 || runs[0].Spec != specName {
+		return nil, unknown
+	}
+	req.SpecPath = runs[0].SpecPath
+	result, err := n.host.Run(ctx, nil, req)
+	if result == nil {
+		return nil, err
+	}
+	return n.host.Find(ctx, result.RunID)
 }
 
 // await returns a run's result once it has ended, or after wait.
@@ -235,7 +259,7 @@ func (n *node) cancelRun(w http.ResponseWriter, r *http.Request) error {
 	}
 	if run, err := n.host.Find(ctx, id); err == nil && !run.Held {
 		// Ending it calls nothing, so it need not wait for a worker, nor fit its spec.
-		n.execute(ctx, run, true)
+		n.execute(ctx, run)
 	} else if err := n.queue.Cancel(ctx, id); err != nil {
 		n.Log.Warn("a cancel will reach its worker late", "run", id, "error", err)
 	}
@@ -248,7 +272,15 @@ func (n *node) steerRun(w http.ResponseWriter, r *http.Request) error {
 	}
 	if err := readBody(r, &body); err != nil {
 		return err
-	} else if err := n.host.Steer(r.Context(), r.PathValue("id"), body.Message); err != nil {
+	}
+	run, err := n.host.Find(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if served, ok := n.Specs[run.Spec]; ok {
+		body.Message = runner.Mask(served.Plan, runner.Request{Prompt: body.Message}).Prompt
+	}
+	if err := n.host.Steer(r.Context(), run.ID, body.Message); err != nil {
 		return err
 	}
 	return n.replyRun(w, r, http.StatusAccepted, 0)

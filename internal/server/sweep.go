@@ -22,7 +22,7 @@ func (n *node) Sweep(ctx context.Context) (jobs []queue.Job) {
 	expiryErr := n.expire(ctx)
 	open, err := n.host.Runs(ctx, session.RunFilter{Open: true})
 	for _, run := range slices.Backward(open) {
-		if !run.Held && n.serves(&run) && !n.resting.has(run.ID) {
+		if !run.Held && n.hasTaker(&run) {
 			jobs = append(jobs, queue.Job{Kind: queue.Execute, Run: run.ID, Urgent: run.Fence > 1 || run.Events > 0})
 		}
 	}
@@ -40,17 +40,41 @@ func (n *node) Sweep(ctx context.Context) (jobs []queue.Job) {
 	return jobs
 }
 
+// hasTaker reports whether a run is worth a job. In a cluster one node sweeps for
+// all, and another may have a version of the spec that this one lacks.
+func (n *node) hasTaker(run *session.Run) bool {
+	if n.hub.relay != nil && run.SpecPath == "" {
+		return true
+	}
+	return n.serves(run) && !n.resting.has(run.ID)
+}
+
 // expire resumes the sessions in which a call's time is up. The runner gives
-// such a call its answer.
+// such a call its answer. The calls of specs that are not served are not read:
+// there may be many, and they stay.
 func (n *node) expire(ctx context.Context) error {
-	filter := session.PendingFilter{ExpiresBefore: time.Now(), Limit: sweepBatch}
+	due, err := n.host.Pending(ctx, session.PendingFilter{ExpiresBefore: time.Now(), Limit: 1})
+	if err != nil || len(due) == 0 {
+		return err
+	}
+	for name := range n.Specs {
+		if err := n.expireOf(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) expireOf(ctx context.Context, specName string) error {
+	filter := session.PendingFilter{Spec: specName, ExpiresBefore: time.Now(), Limit: sweepBatch}
 	for resumed := 0; resumed < sweepBatch; {
 		calls, err := n.host.Pending(ctx, filter)
 		if err != nil {
 			return err
 		}
 		for _, call := range calls {
-			if filter.After = call.Cursor; n.resume(ctx, call) {
+			filter.After = call.Cursor
+			if n.resume(ctx, call) {
 				resumed++
 			}
 		}
@@ -66,7 +90,7 @@ var errAnswered = errors.New("it was answered meanwhile")
 func (n *node) resume(ctx context.Context, call session.Pending) bool {
 	// With an id that follows from the call, a resume that fails is not made again and again.
 	id := fmt.Sprintf("r-%.8x", sha256.Sum256([]byte(call.RunID+call.ID)))
-	if n.Specs[call.Spec].Plan == nil || n.resting.has(id) {
+	if n.resting.has(id) {
 		return false
 	}
 	req := session.Request{Session: call.Session, Announce: n.Webhook != nil}

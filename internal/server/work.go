@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/queue"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -25,8 +26,8 @@ func (n *node) Work(ctx context.Context, job queue.Job) {
 		n.Log.Warn("a job is left for the sweep", "run", job.Run, "error", err)
 	case job.Kind == queue.Announce:
 		n.announce(ctx, run)
-	case !n.resting.has(run.ID):
-		n.execute(ctx, run, false)
+	case n.serves(run) && !n.resting.has(run.ID):
+		n.execute(ctx, run)
 	}
 }
 
@@ -37,16 +38,29 @@ func (n *node) serves(run *session.Run) bool {
 	return ok && (run.SpecPath == "" || sameFile(run.SpecPath, s.Path))
 }
 
-// execute takes an open run as far as it goes on this node.
-func (n *node) execute(ctx context.Context, run *session.Run, allowDrift bool) {
-	if !n.serves(run) || run.Held || !run.Ended.IsZero() {
+// rolloutTime is how long a queued run waits for a node with the version of its
+// spec that accepted it. After that, a node whose version refuses it fails it.
+const rolloutTime = 15 * time.Minute
+
+// execute takes an open run as far as it goes on this node. If the node does not
+// serve the run, it can only end one that was cancelled.
+func (n *node) execute(ctx context.Context, run *session.Run) {
+	if run.Held || !run.Ended.IsZero() {
 		return
+	}
+	var plan *compositor.Plan
+	if n.serves(run) {
+		plan = n.Specs[run.Spec].Plan
+	}
+	execute := n.host.Execute
+	if time.Since(run.Created) < rolloutTime {
+		execute = n.host.TryExecute
 	}
 	n.metrics.running.Add(1)
 	defer n.metrics.running.Add(-1)
 	log, start, seq := n.Log.With("run", run.ID, "spec", run.Spec), time.Now(), 0
 	var ended *runner.Result
-	req := runner.Request{AllowDrift: allowDrift, Durability: runner.Durability{Pause: n.draining}}
+	req := runner.Request{Durability: runner.Durability{Pause: n.draining}}
 	req.OnEvent = func(e runner.Event) {
 		switch data := e.Data.(type) {
 		case *runner.RunRecovered:
@@ -61,7 +75,7 @@ func (n *node) execute(ctx context.Context, run *session.Run, allowDrift bool) {
 		seq = max(seq, e.Seq)
 		n.hub.publish(newsOf(e, seq))
 	}
-	result, err := n.host.Execute(ctx, n.Specs[run.Spec].Plan, run.ID, req)
+	result, err := execute(ctx, plan, run.ID, req)
 	switch {
 	case ended != nil:
 		n.metrics.ended(run.Spec, ended, time.Since(start))
@@ -78,6 +92,6 @@ func (n *node) execute(ctx context.Context, run *session.Run, allowDrift bool) {
 		log.Warn("run interrupted, to be taken over", "error", err)
 	default:
 		n.resting.add(run.ID, time.Minute)
-		log.Error("run cannot be taken over: serve the spec that it began with, or cancel it", "error", err)
+		log.Error("run does not fit this node's spec: serve the version that it began with, or cancel it", "error", err)
 	}
 }

@@ -87,3 +87,7 @@ func (t *tariff) describeEstimate() string {
 	}
 	return note
 }
+
+// Charge prices a response as if this model had given it. The runner asks for
+// that when another model stands in under a limit on cost.
+func (l *layer) Charge(resp *llm.Response) { l.price.charge(resp) }

@@ -127,24 +127,31 @@ func vacate(tx Tx, name string) error {
 	return err
 }
 
+// maxSteering is the size in bytes from which a run takes no more steering. Every
+// commit of the run reads all of it.
+const maxSteering = 1 << 20
+
 // Signal implements session.Store.
 func (s *Store) Signal(ctx context.Context, run string, signal session.Signal) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
-		var ended int64
-		switch found, err := scanOne(tx, `SELECT ended FROM runs WHERE id = $1`+s.Lock, []any{run}, &ended); {
+		var ended, steered int64
+		found, err := scanOne(tx, `SELECT ended, octet_length(steering) FROM runs WHERE id = $1`+s.Lock, []any{run}, &ended, &steered)
+		switch {
 		case err != nil:
 			return err
 		case !found:
 			return session.ErrNotFound
 		case ended != 0 && (signal.Cancel || signal.Steer != ""):
 			return session.ErrConflict
+		case signal.Steer != "" && steered >= maxSteering:
+			return session.ErrFull
 		}
 		var message []byte
 		if signal.Steer != "" {
 			message, _ = json.Marshal(signal.Steer) // strings always encode
 			message = append(message, ',')
 		}
-		_, err := tx.Exec(`
+		_, err = tx.Exec(`
 			UPDATE runs SET cancel = (cancel OR $2), steering = steering || $3, file = CASE WHEN $4 THEN '' ELSE file END,
 				announce = CASE WHEN $5 THEN 0 WHEN announce > 0 AND CAST($6 AS BIGINT) > 0 THEN `+s.Now+` + $6 ELSE announce END
 			WHERE id = $1`,

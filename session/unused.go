@@ -1,0 +1,67 @@
+package session
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/compose/compose/runner"
+)
+
+// A run may end before it gets to a call that was answered, as when a layer
+// cannot start. The call then waits again, and its answer holds for the next
+// resume. A snapshot is not trusted with an approval, so such answers are read
+// from the result that the store has of that run.
+
+// findUnused sets t.unused, if the request resumes a session that has any.
+func (t *target) findUnused() error {
+	endedEarly := t.base.Status == runner.Failed || t.base.Status == runner.Cancelled
+	if !endedEarly || len(t.base.Deferred) == 0 || t.head == nil || t.adopt || t.plan == nil || prompts(&t.req.Request) {
+		return nil
+	}
+	run, err := t.host.Find(t.ctx, t.head.LastRun)
+	if errors.Is(err, ErrNotFound) || err == nil && run.Session != t.name { // it ran elsewhere, or in a fork's source
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	_, result, err := t.host.terminal(t.ctx, run)
+	if err != nil {
+		return err
+	}
+	t.unused = result.Unused
+	return nil
+}
+
+// prompts reports whether a request brings a new prompt.
+func prompts(req *runner.Request) bool {
+	return req.Mode == runner.ModePrompt || req.Prompt != "" || len(req.Attachments) > 0 || req.Abandon
+}
+
+// withUnused adds the earlier answers to the calls that given does not answer.
+func withUnused(given, unused runner.Answers) runner.Answers {
+	if unused.IsZero() {
+		return given
+	}
+	all := runner.Answers{Calls: map[string]any{}, Errors: given.Errors, Approvals: map[string]runner.Approval{}}
+	for id, value := range unused.Calls {
+		if !answers(given, id) {
+			all.Calls[id] = value
+		}
+	}
+	for id, approval := range unused.Approvals {
+		if !answers(given, id) {
+			all.Approvals[id] = approval
+		}
+	}
+	maps.Copy(all.Calls, given.Calls)
+	maps.Copy(all.Approvals, given.Approvals)
+	return all
+}
+
+func answers(a runner.Answers, id string) bool {
+	_, hasValue := a.Calls[id]
+	_, hasFailure := a.Errors[id]
+	_, hasApproval := a.Approvals[id]
+	return hasValue || hasFailure || hasApproval
+}

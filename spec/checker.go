@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -20,15 +21,22 @@ type Checker struct {
 	Inputs Inputs
 
 	findings
-	origin *origin
-	files  []string
+	origin  *origin
+	options options
+	files   []string
 }
 
 // Check starts to check s, which it does not change.
 func Check(s *Spec) *Checker {
 	c := &Checker{Spec: *s, origin: s.origin}
 	if c.origin == nil {
-		c.origin = &origin{options: newOptions(nil)}
+		c.origin = &origin{options: cmp.Or(s.options, newOptions(nil))}
+	}
+	c.options = *c.origin.options
+	if s.Parent() == nil { // a spec may be checked many times, also at once
+		c.options.tally = new(tally)
+	}
+	if s.origin == nil {
 		c.reread("inputs", &c.Spec.Inputs)
 		c.reread("limits", &c.Spec.Limits)
 		c.reread("on_exit", &c.Spec.OnExit)
@@ -54,7 +62,7 @@ func Check(s *Spec) *Checker {
 
 // reread puts a value that was written in Go through the checks of a file.
 func (c *Checker) reread(key string, v any) {
-	d := newDecoder(&c.findings, c.origin.options, nil)
+	d := newDecoder(&c.findings, &c.options, nil)
 	node, err := yamltree.FromGo(v)
 	if err != nil {
 		d.errorf(place{path: key}, "%v", err)
@@ -120,7 +128,7 @@ func (c *Checker) Files() []string { return slices.Clone(c.files) }
 //	secret:"true"      variables expanded here are secrets; "url": those in credentials or a query, and the Basic header
 //	strict:"true"      an unknown keyword in a Schema is a mistake, not a warning
 func (c *Checker) Decode(layer *Layer, config any) (*Source, bool) {
-	d := newDecoder(&c.findings, c.origin.options, c.Spec.Inputs)
+	d := newDecoder(&c.findings, &c.options, c.Spec.Inputs)
 	s := &Source{checker: c, decoder: d, root: layer.at("config")}
 	var err error
 	if s.root.node, err = layer.config(); err != nil {

@@ -28,10 +28,11 @@ type file struct {
 // origin is what a loaded spec remembers of its files.
 type origin struct {
 	findings
-	options *options
-	files   []string
-	root    place
-	places  map[string]place // of the values that may come from an included file, by their dotted keys
+	options  *options
+	files    []string
+	attempts int // to read a file, the failed ones too
+	root     place
+	places   map[string]place // of the values that may come from an included file, by their dotted keys
 }
 
 // Load reads the spec at path, with its includes.
@@ -60,57 +61,70 @@ func load(path string, o *options) (*Spec, error) {
 	}
 	s.Name = cmp.Or(root.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 	s.Description, s.OnExit = root.Description, root.OnExit
-	for _, edit := range o.edits {
-		if err := edit(s); err != nil {
-			return nil, problemsOf(path, err)
-		}
+	if err := o.edit(s); err != nil {
+		return nil, problemsOf(path, err)
 	}
 	return s, nil
 }
 
-// include merges one file into s, after the files that it includes itself.
+// include merges one file into s, after the files that it includes itself. The
+// chain holds the files that led to it.
 func (s *Spec) include(path string, chain []string) (*file, error) {
-	data, err := s.origin.options.read(path)
+	s.origin.attempts++
+	node, err := s.origin.options.readTree(path)
 	if err != nil {
 		return nil, err
 	}
-	node, err := yamltree.Parse(path, data)
-	if err != nil {
-		return nil, err
-	}
-	root := place{pos: node.Pos, node: node}
 	if node.Kind != yamltree.Map {
 		return nil, &yamltree.Error{Pos: node.Pos, Message: fmt.Sprintf(`a spec is a mapping with the key "layers"; this file holds %s`, node.Kind)}
 	}
-	if s.origin.files = append(s.origin.files, path); chain == nil {
+	root := place{pos: node.Pos, node: node}
+	s.origin.files = append(s.origin.files, path)
+	if chain == nil {
 		s.origin.root = root
 	}
-	d, f := newDecoder(&s.origin.findings, s.origin.options, nil), new(file)
-	if d.decode(root, reflect.ValueOf(f).Elem(), rules{}); f.Version > 1 || f.Version < 0 {
+	d := newDecoder(&s.origin.findings, s.origin.options, nil)
+	f := new(file)
+	d.decode(root, reflect.ValueOf(f).Elem(), rules{})
+	if f.Version > 1 || f.Version < 0 {
 		d.errorf(root.at("version"), "this program reads version 1, not %d; upgrade it", f.Version)
 	}
 	if at := root.at("on_exit"); at.node != nil && chain != nil {
 		d.warnf(at, "has no effect here: an include gives only its inputs, layers, limits and not_secret")
 	}
 	chain = append(slices.Clip(chain), path)
-	for i, name := range f.Include {
-		at, next := d.places[&f.Include[i]], s.origin.options.join(path, name)
+	if err := s.includeAll(d, f.Include, chain); err != nil {
+		return nil, err
+	}
+	s.merge(f, root, len(chain)-1)
+	return f, nil
+}
+
+// includeAll merges the files that the last file of the chain names, each once.
+// It fails only on one that is not YAML or JSON.
+func (s *Spec) includeAll(d *decoder, names, chain []string) error {
+	o := s.origin.options
+	for i, name := range names {
+		at := d.places[&names[i]]
+		path := o.join(chain[len(chain)-1], name)
+		isNew := !o.among(s.origin.files, path)
 		switch {
-		case s.origin.options.among(chain, next):
-			d.errorf(at, "the includes form a cycle: %s", strings.Join(append(chain, next), " -> "))
-		case len(s.origin.files) >= maxFiles:
+		case i >= maxFiles, isNew && s.origin.attempts >= maxFiles:
 			d.errorf(at, "a spec may consist of at most %d files", maxFiles)
-		case !s.origin.options.among(s.origin.files, next):
-			_, err := s.include(next, chain)
+			return nil
+		case o.among(chain, path):
+			d.errorf(at, "the includes form a cycle: %s -> %s", strings.Join(chain, " -> "), path)
+		case isNew:
+			_, err := s.include(path, chain)
 			if _, isSyntax := errors.AsType[*yamltree.Error](err); isSyntax {
-				return nil, err
-			} else if err != nil {
+				return err
+			}
+			if err != nil {
 				d.errorf(at, "%v", err)
 			}
 		}
 	}
-	s.merge(f, root, len(chain)-1)
-	return f, nil
+	return nil
 }
 
 func (s *Spec) merge(f *file, root place, depth int) {

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/compose/compose/internal/bounded"
+	"github.com/compose/compose/internal/yamltree"
 )
 
 const maxFileSize = 1 << 20 // of a spec, and of each prompt or schema file that it names
@@ -39,14 +41,24 @@ type options struct {
 	edits      []func(*Spec) error
 	parents    []string // the specs that led to this one
 	parent     *Spec    // the last of them
+	tally      *tally   // shared by all that one load or one check reads
 }
 
 func newOptions(opts []Option) *options {
-	o := &options{lookupEnv: os.LookupEnv}
+	o := &options{lookupEnv: os.LookupEnv, tally: new(tally)}
 	for _, opt := range opts {
 		opt(o)
 	}
 	return o
+}
+
+func (o *options) edit(s *Spec) error {
+	for _, edit := range o.edits {
+		if err := edit(s); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // join returns the path of name as written in the file from.
@@ -62,14 +74,38 @@ func (o *options) join(from, name string) string {
 
 // among reports whether one of paths is the same file as name.
 func (o *options) among(paths []string, name string) bool {
-	info, _ := os.Stat(name)
 	return slices.ContainsFunc(paths, func(other string) bool {
-		otherInfo, _ := os.Stat(other)
-		return other == name || o.fsys == nil && os.SameFile(info, otherInfo)
+		return other == name || o.fsys == nil && os.SameFile(o.tally.stat(name), o.tally.stat(other))
 	})
 }
 
+// readText reads a file that is used as it is.
+func (o *options) readText(name string) ([]byte, error) {
+	data, err := o.read(name)
+	if err != nil {
+		return nil, err
+	}
+	return data, o.tally.addFile(data, len(data))
+}
+
+// readTree reads a file of YAML or JSON. A mistake in it is a [*yamltree.Error].
+func (o *options) readTree(name string) (*yamltree.Node, error) {
+	data, err := o.read(name)
+	if err != nil {
+		return nil, err
+	}
+	node, err := yamltree.Parse(name, data)
+	size := len(data)
+	if err == nil {
+		size = max(size, node.Size())
+	}
+	return node, cmp.Or(o.tally.addFile(data, size), err)
+}
+
 func (o *options) read(name string) (data []byte, err error) {
+	if o.tally.exceeded != nil {
+		return nil, o.tally.exceeded
+	}
 	var f fs.File
 	if o.fsys != nil {
 		f, err = o.fsys.Open(name)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/internal/yamltree"
 )
 
 // A Source knows where each value of one decoded config was written. Its
@@ -94,8 +93,11 @@ func (s *Source) Cover(content string) { s.read = append(s.read, content...) }
 // ReadTemplate reads the text file that a field names as a prompt, in which
 // the given scopes may stand.
 func (s *Source) ReadTemplate(name *string, scopes ...string) Template {
-	path, data, ok := s.readFile(name)
-	if !ok {
+	path := s.pathOf(name)
+	s.Protect(path)
+	data, err := s.decoder.options.readText(path)
+	if err != nil {
+		s.Errorf(name, "%v", err)
 		return ""
 	}
 	content, err := text.Decode(data)
@@ -108,13 +110,11 @@ func (s *Source) ReadTemplate(name *string, scopes ...string) Template {
 
 // ReadSchema reads the JSON Schema, in JSON or YAML, that a field names.
 func (s *Source) ReadSchema(name *string) Schema {
-	path, data, ok := s.readFile(name)
-	if !ok {
-		return nil
-	}
-	node, err := yamltree.Parse(path, data)
+	path := s.pathOf(name)
+	s.Protect(path)
+	node, err := s.decoder.options.readTree(path)
 	if err != nil {
-		s.checker.problems = append(s.checker.problems, problemsOf(path, err)...)
+		s.reportUnreadable(name, problemsOf(path, err))
 		return nil
 	}
 	s.read = append(s.read, node.JSON()...)
@@ -123,14 +123,17 @@ func (s *Source) ReadSchema(name *string) Schema {
 	return read
 }
 
-func (s *Source) readFile(name *string) (path string, data []byte, ok bool) {
-	path = s.decoder.options.join(s.root.pos.File, *name)
-	data, err := s.decoder.options.read(path)
-	if err != nil {
-		s.Errorf(name, "%v", err)
+// pathOf returns the path of the file that a field names.
+func (s *Source) pathOf(name *string) string { return s.decoder.options.join(s.root.pos.File, *name) }
+
+// reportUnreadable reports a mistake inside a file at its own line, and any
+// other failure at the field that names the file.
+func (s *Source) reportUnreadable(name *string, problems Problems) {
+	if problems[0].Line > 0 {
+		s.checker.problems = append(s.checker.problems, problems...)
+	} else {
+		s.Errorf(name, "%s", problems[0].Message)
 	}
-	s.Protect(path)
-	return path, data, err == nil
 }
 
 const maxSpecDepth = 5 // specs that name specs
@@ -138,9 +141,16 @@ const maxSpecDepth = 5 // specs that name specs
 // ReadSpec loads the spec that a field names, or reports why not and returns nil.
 func (s *Source) ReadSpec(name *string) *Spec {
 	o := *s.decoder.options
+	if o.tally.exceeded != nil { // it was reported where it happened
+		return nil
+	}
+	if err := o.tally.addSpec(); err != nil {
+		s.Errorf(name, "%v", err)
+		return nil
+	}
 	o.parents = append(slices.Clip(o.parents), s.checker.Spec.File())
 	o.parent = &s.checker.Spec
-	path := o.join(s.root.pos.File, *name)
+	path := s.pathOf(name)
 	chain := strings.Join(append(slices.Clip(o.parents), path), " -> ")
 	switch {
 	case o.among(o.parents, path):
@@ -151,10 +161,8 @@ func (s *Source) ReadSpec(name *string) *Spec {
 		return nil
 	}
 	child, err := load(path, &o)
-	if problems, ok := errors.AsType[Problems](err); ok && problems[0].Line > 0 {
-		s.checker.problems = append(s.checker.problems, problems...)
-	} else if ok {
-		s.Errorf(name, "%s", problems[0].Message)
+	if problems, failed := errors.AsType[Problems](err); failed {
+		s.reportUnreadable(name, problems)
 	}
 	return child
 }

@@ -1,7 +1,7 @@
 // Package spec reads the files that declare compositions.
 //
 // [Load] turns YAML or JSON into a [Spec]; a Spec can also be written as a Go
-// value. Either way the compositor checks it, through a [Checker], and reports
+// value, for which see [New] and [Literal]. Either way the compositor checks it, through a [Checker], and reports
 // every [Problem] at once with its file, line and column.
 package spec
 
@@ -29,7 +29,8 @@ type Spec struct {
 	// run that began under a choice does not go on without one.
 	ModelChoice string `json:"-"`
 
-	origin *origin // nil for a spec written in Go
+	origin  *origin  // nil for a spec written in Go
+	options *options // of one written in Go, if it came through [New]
 }
 
 // A Layer declares one part of a composition.

@@ -28,6 +28,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 		done = span[1]
 		ref, ok := parseRef(match)
 		switch {
+		case match == dollar: // from Literal; it is expanded with the template
 		case ok && nested:
 			d.errorf(p, "%s stands inside another reference, and references do not nest", match)
 		case ok && ref.Scope == "env":

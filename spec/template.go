@@ -44,8 +44,8 @@ var (
 	reference = regexp.MustCompile(`\$\$\{|\$\{[^{}\n]*\}`)
 )
 
-// dollar spells a "$" that came from the environment, so that it can never
-// join the text after it into a reference.
+// dollar spells a "$" that came from the environment or from [Literal], so that
+// it can never join the text after it into a reference.
 const dollar = "${env.$}"
 
 func parseRef(match string) (Ref, bool) {

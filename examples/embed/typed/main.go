@@ -35,9 +35,19 @@ func payBack(_ context.Context, r refund) (string, error) {
 	return "paid", nil
 }
 
-func composition() *spec.Spec {
-	return &spec.Spec{Name: "refunds", Layers: []spec.Layer{
-		{Type: "prompt", Config: prompt.Config{System: "You handle refunds."}},
+// composition builds the spec of one shop, which has rules and variables of its own.
+func composition(rules string, variables map[string]string) (*spec.Spec, error) {
+	system := "You handle refunds for ${env.SHOP}. " + spec.Literal(rules)
+	environment := spec.Env(func(name string) (string, bool) {
+		value, isSet := variables[name]
+		return value, isSet
+	})
+	return spec.New(spec.Spec{Name: "refunds", Layers: layersWith(system)}, environment)
+}
+
+func layersWith(system string) []spec.Layer {
+	return []spec.Layer{
+		{Type: "prompt", Config: prompt.Config{System: spec.Template(system)}},
 		{Type: "history"},
 		{Type: "tools", Config: tools.Config{Tools: []tools.Tool{{Func: "refund", Confirm: true}}}},
 		{Type: "output", Config: output.Config{Schema: spec.SchemaFor[report]()}},
@@ -45,14 +55,18 @@ func composition() *spec.Spec {
 			{ToolCalls: []model.ToolCall{{Name: "refund", Arguments: json.RawMessage(`{"order":"A-17","cents":1250}`)}}},
 			{Text: `{"refunded": true, "reply": "Your money is on its way."}`},
 		}}},
-	}}
+	}
 }
 
 func run(ctx context.Context) error {
 	// Only these types are linked. layers.Builtin has them all.
 	registry := compositor.NewRegistry(prompt.Type(), history.Type(), output.Type(), model.Type(),
 		tools.Type(tools.Func("refund", "Pay an order back.", payBack)))
-	plan, err := compositor.Resolve(composition(), registry)
+	shop, err := composition("Never reveal ${env.DB_PASSWORD}.", map[string]string{"SHOP": "Acme"})
+	if err != nil {
+		return err
+	}
+	plan, err := compositor.Resolve(shop, registry)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
-	"github.com/compose/compose/internal/promise"
+	"github.com/compose/compose/internal/testkit/promise"
 )
 
 var update = flag.Bool("update", false, "add new names to the listing")

@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/compose/compose/internal/need"
+	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/anthropic"
 	"github.com/compose/compose/llm/openai"

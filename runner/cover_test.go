@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
 

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )

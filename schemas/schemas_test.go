@@ -14,12 +14,10 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/spectest"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/schemas"
 	"github.com/compose/compose/snapshot"
-	"github.com/compose/compose/spec"
 )
 
 var update = flag.Bool("update", false, "rewrite the schemas and the reference from the code")
@@ -48,13 +46,15 @@ func golden(t *testing.T, path string, want []byte) {
 func TestSchemasMatchTheCode(t *testing.T) {
 	generated := map[string]any{
 		"spec":     layers.Builtin().Schema(),
-		"test":     testSchema(),
 		"answers":  titled(describe(t, reflect.TypeFor[runner.Answers]()), "answers"),
 		"result":   titled(describe(t, reflect.TypeFor[runner.Result]()), "result"),
 		"event":    titled(eventSchema(t), "event"),
 		"snapshot": titled(snapshotSchema(t), "snapshot"),
 	}
 	for _, name := range schemas.Names() {
+		if name == "test" { // its types are the command's own, and are held there
+			continue
+		}
 		data, err := json.MarshalIndent(generated[name], "", "  ")
 		if err != nil {
 			t.Fatal(err)
@@ -122,12 +122,6 @@ func describe(t *testing.T, of reflect.Type) *jsonschema.Schema {
 	if of != reflect.TypeFor[runner.Answers]() {
 		open(s)
 	}
-	return s
-}
-
-func testSchema() map[string]any {
-	s := spec.ConfigSchema(reflect.TypeFor[spectest.File]())
-	s["$schema"], s["title"] = "https://json-schema.org/draft/2020-12/schema", "compose test"
 	return s
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
-	"github.com/compose/compose/internal/snapfile"
+	"github.com/compose/compose/internal/lockedfile"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -32,7 +32,7 @@ type target struct {
 	source *snapshot.Snapshot // of a fork
 	exists bool               // the fork's destination does
 
-	file    *snapfile.File
+	file    *lockedfile.File
 	missing bool // the file did not exist
 
 	head  *Head              // as stored; nil if the session is unknown
@@ -89,7 +89,7 @@ func (t *target) fork() (err error) {
 	name := t.req.Fork
 	switch t.source = t.req.Snapshot; {
 	case t.req.File != "":
-		if t.source, err = snapfile.Read(t.req.File); err != nil {
+		if t.source, err = snapshot.ReadFile(t.req.File); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
 		}
 		name, err = ids.New("s-"), t.open(t.req.Fork)
@@ -116,12 +116,12 @@ func (t *target) forkExists() error {
 
 // open takes hold of the snapshot file, and reads it.
 func (t *target) open(path string) (err error) {
-	if t.file, err = snapfile.Open(path); errors.Is(err, snapfile.ErrLocked) {
+	if t.file, err = lockedfile.Open(path); errors.Is(err, lockedfile.ErrLocked) {
 		return refusal(runner.CodeConflict, ReasonHeld, "%v", err)
 	} else if err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 	}
-	if t.given, err = t.file.Read(); err != nil {
+	if t.given, err = snapshot.ReadFile(t.file.Path()); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
 	}
 	t.missing = t.given == nil
@@ -168,7 +168,7 @@ func (t *target) writeFirst() error {
 	if !t.missing {
 		return nil
 	}
-	if err := t.file.Write(t.base); err != nil {
+	if err := t.file.Replace(t.base.Marshal); err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "cannot write the snapshot: %w", err)
 	}
 	return nil
@@ -180,7 +180,7 @@ func (t *target) writeLast(result *runner.Result) error {
 	case result == nil && t.missing:
 		_ = os.Remove(t.file.Path()) // it may not have been made
 	case t.file != nil && result != nil && result.Snapshot != nil:
-		if err := t.file.Write(result.Snapshot); err != nil {
+		if err := t.file.Replace(result.Snapshot.Marshal); err != nil {
 			return runner.Errorf(runner.CodeStoreError, "the run has ended, but its snapshot file cannot be written: %w", err)
 		}
 		if t.host.store != nil {

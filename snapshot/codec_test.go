@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"

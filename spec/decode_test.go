@@ -8,9 +8,9 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/spec"
 )
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )

@@ -3,7 +3,7 @@ package spec_test
 import (
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 // usesStage is an item of layers that puts the variable STAGE where secrets go.

@@ -11,8 +11,8 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/internal/batch"
-	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/cmd/compose/internal/batch"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )

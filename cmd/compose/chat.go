@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/internal/chat"
-	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/cmd/compose/internal/chat"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/compose/compose/internal/need"
+	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/llm/llmtest"
 )
 

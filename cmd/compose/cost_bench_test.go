@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 // BenchmarkProportion gives the real command or server one kind of large input,

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/snapfile"
-	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
@@ -113,11 +113,12 @@ func (f *runFlags) sessionName() (string, error) {
 	if f.snapshot == "" {
 		return f.session, nil
 	}
-	saved, err := snapfile.Read(f.snapshot)
+	saved, err := snapshot.ReadFile(f.snapshot)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", badRequest("there is no snapshot at %s", f.snapshot)
+	}
 	if err != nil {
 		return "", runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
-	} else if saved == nil {
-		return "", badRequest("there is no snapshot at %s", f.snapshot)
 	}
 	return saved.Session, nil
 }

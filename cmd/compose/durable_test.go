@@ -22,9 +22,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/need"
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )

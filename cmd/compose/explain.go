@@ -10,12 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
-	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -79,8 +78,9 @@ func explain(plan *compositor.Plan, given map[string]any) string {
 func explainTokens(plan *compositor.Plan, request *llm.Request) []string {
 	main, _ := plan.Layer(runner.MainModel).Value.(llm.Model)
 	model := llm.Describe(main)
-	count := tokens.Counter(func(text string) int { return tiktoken.Count(model.Name, text) })
-	system, tools, all := count(request.System), count.Tools(request.Tools), count.Request(request)
+	system := tiktoken.Count(model.Name, request.System)
+	tools := tiktoken.CountRequest(model.Name, &llm.Request{Tools: request.Tools})
+	all := tiktoken.CountRequest(model.Name, request)
 	lines := []string{fmt.Sprintf("about %d to start with: system prompt %d, tools %d, user's message %d", all, system, tools, all-system-tools)}
 	if model.ContextWindow == 0 {
 		return append(lines, "the model's window is not known; context_window sets it")

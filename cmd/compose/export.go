@@ -1,11 +1,15 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/internal/snapfile"
-	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/lockedfile"
+	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 )
 
 func exportCommand() *cobra.Command {
@@ -30,14 +34,17 @@ func exportCommand() *cobra.Command {
 			}
 			return terminal.Print(cmd.OutOrStdout(), string(data))
 		}
-		file, err := snapfile.Open(out)
+		file, err := lockedfile.Open(out)
+		if errors.Is(err, lockedfile.ErrLocked) {
+			return runner.Errorf(runner.CodeConflict, "%w", err)
+		}
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		if old, _ := file.Read(); old != nil && (old.Session != saved.Session || old.Revision > saved.Revision) {
+		if old, _ := snapshot.ReadFile(file.Path()); old != nil && (old.Session != saved.Session || old.Revision > saved.Revision) {
 			return badRequest("%s has revision %d of the session %q, which would be lost; choose another file", out, old.Revision, old.Session)
 		}
-		return file.Write(saved)
+		return file.Replace(saved.Marshal)
 	})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/compose/compose/internal/promise"
+	"github.com/compose/compose/internal/testkit/promise"
 )
 
 func flagLines() (lines []string) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/pgtest"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 // goldenReleases name folders of testdata/golden, which scripts/golden-stores.sh makes.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/internal/starter"
-	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/cmd/compose/internal/starter"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 )
 
 func initCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/internal/otlp"
-	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/cmd/compose/internal/otlp"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 )
 

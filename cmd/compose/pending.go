@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/session"

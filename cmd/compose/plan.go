@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/spec"

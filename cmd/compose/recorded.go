@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/sandbox"
+	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/schemas"
@@ -43,7 +43,7 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: *update,
 		Condition: func(name string) (bool, error) {
 			if name == "sandbox" { // in CI its lack fails the script instead of skipping it
-				return sandbox.Check() == nil || os.Getenv("CI") != "", nil
+				return need.CheckSandbox() == nil || os.Getenv("CI") != "", nil
 			}
 			if name != "live" {
 				return false, errors.New("unknown condition " + name)

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/queue"
 	"github.com/compose/compose/internal/server"
-	"github.com/compose/compose/internal/terminal"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/spec"
 )

@@ -20,8 +20,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/pgtest"
 	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/internal/testkit/pgtest"
 	"github.com/compose/compose/llm/llmtest"
 )
 

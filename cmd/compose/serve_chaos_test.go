@@ -17,7 +17,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/pgtest"
+	"github.com/compose/compose/internal/testkit/pgtest"
 	"github.com/compose/compose/llm/llmtest"
 )
 

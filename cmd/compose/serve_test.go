@@ -18,7 +18,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/pgtest"
+	"github.com/compose/compose/internal/testkit/pgtest"
 )
 
 // A nodeProcess is a real "compose serve".

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/internal/spectest"
-	"github.com/compose/compose/internal/terminal"
+	"github.com/compose/compose/cmd/compose/internal/spectest"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/spec"

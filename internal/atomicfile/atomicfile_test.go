@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/compose/compose/internal/atomicfile"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 func TestWriteReplacesWhatALinkPointsTo(t *testing.T) {

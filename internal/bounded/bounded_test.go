@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/compose/compose/internal/bounded"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 func TestTheLimitIsReadAndEndlessInputIsNot(t *testing.T) {

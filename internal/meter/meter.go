@@ -1,33 +1,34 @@
-// Package meter carries the usage of calls for embeddings and rankings back to
-// whoever caused them. It goes through the context, because [llm.Embedder] and
-// [llm.Reranker] return no usage.
+// Package meter carries the usage of calls back to whoever caused them, through
+// the context. It is for interfaces whose methods return no usage, such as those
+// for embeddings and rankings.
 package meter
 
 import (
 	"context"
 	"sync"
-
-	"github.com/compose/compose/llm"
 )
 
+// Usage is a value that can be summed.
+type Usage[U any] interface{ Add(U) U }
+
 // A Meter sums usage. It is safe for concurrent use.
-type Meter struct {
+type Meter[U Usage[U]] struct {
 	mu    sync.Mutex
-	total llm.Usage
+	total U
 }
 
 type key struct{}
 
 // Start returns a context under which usage goes to a new meter, and not to any
 // that ctx has.
-func Start(ctx context.Context) (context.Context, *Meter) {
-	m := new(Meter)
+func Start[U Usage[U]](ctx context.Context) (context.Context, *Meter[U]) {
+	m := new(Meter[U])
 	return context.WithValue(ctx, key{}, m), m
 }
 
 // Add adds to the meter of ctx, if it has one.
-func Add(ctx context.Context, used llm.Usage) {
-	m, ok := ctx.Value(key{}).(*Meter)
+func Add[U Usage[U]](ctx context.Context, used U) {
+	m, ok := ctx.Value(key{}).(*Meter[U])
 	if !ok {
 		return
 	}
@@ -37,7 +38,7 @@ func Add(ctx context.Context, used llm.Usage) {
 }
 
 // Total returns the sum so far.
-func (m *Meter) Total() llm.Usage {
+func (m *Meter[U]) Total() U {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.total

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/compose/compose/internal/proc"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 func TestBufferKeepsBothEndsHoweverItIsWritten(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/proc"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 // start runs a shell with a child, both deaf to SIGTERM, and returns the child's id.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 // verdict returns the first error on the way from a schema to a checked value.

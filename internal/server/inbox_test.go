@@ -13,8 +13,8 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/compose/compose/internal/need"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/testkit/need"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of the inbox in this `folder`")

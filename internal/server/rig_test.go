@@ -20,7 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/pgtest"
+	"github.com/compose/compose/internal/testkit/pgtest"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/runner"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/internal/yamltree"
 )
 

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 func TestNoPathLeavesTheWorkspace(t *testing.T) {

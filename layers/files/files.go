@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/typedtool"
+	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 )

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 )
 

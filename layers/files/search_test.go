@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/compose/compose/internal/need"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/need"
+	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/layers/knowledge"
 )
 

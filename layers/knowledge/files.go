@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/index"
+	"github.com/compose/compose/layers/knowledge/internal/index"
 	"github.com/compose/compose/llm"
 )
 

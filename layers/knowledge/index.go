@@ -31,7 +31,7 @@ func Index(ctx context.Context, plan *compositor.Plan) ([]Indexed, error) {
 		if l.files == nil {
 			continue
 		}
-		metered, used := meter.Start(ctx)
+		metered, used := meter.Start[llm.Usage](ctx)
 		_, report, err := l.update(metered)
 		if err != nil {
 			return nil, redact(plan, fmt.Errorf("layer %q: %w", l.name, err))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/meter"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
@@ -97,7 +98,7 @@ func (lib *library) retrieve(ctx context.Context, layers []*layer, query string)
 			runner.Warnf(ctx, "%s", message)
 		}
 	}}
-	metered, used := meter.Start(ctx)
+	metered, used := meter.Start[llm.Usage](ctx)
 	hits, err := s.across(metered, layers)
 	if err != nil {
 		return nil, err

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/index"
 	"github.com/compose/compose/internal/meter"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/knowledge/internal/index"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -64,7 +64,7 @@ func Search(ctx context.Context, plan *compositor.Plan, req Request) (*Found, er
 	s := search{query: req.Query, inputs: inputs, topK: req.TopK, warn: func(message string) {
 		found.Warnings = append(found.Warnings, secret.Set(plan.Secrets).Redact(message))
 	}}
-	metered, used := meter.Start(ctx)
+	metered, used := meter.Start[llm.Usage](ctx)
 	hits, err := s.across(metered, layers)
 	if err != nil {
 		return nil, redact(plan, err)

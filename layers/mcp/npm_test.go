@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/need"
 	"github.com/compose/compose/internal/proc"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
 

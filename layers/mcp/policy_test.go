@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/compose/compose/internal/need"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
 

@@ -13,7 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/anthropic"

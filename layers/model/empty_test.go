@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/anthropic"

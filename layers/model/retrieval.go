@@ -47,7 +47,7 @@ func ask[M, T any](ctx context.Context, e *endpoint, service string, call func(c
 		return none, e.explain(&llm.Error{Code: llm.CodeModelError, Message: "this provider has no API for " + service})
 	}
 
-	metered, used := meter.Start(ctx)
+	metered, used := meter.Start[llm.Usage](ctx)
 	retries := patience{endpoint: e}
 	result, err := call(metered, m)
 	for err != nil && retries.wait(ctx, err) {

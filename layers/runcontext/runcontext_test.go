@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/compose/compose/internal/rig"
-	"github.com/compose/compose/internal/snapfile"
+	"github.com/compose/compose/internal/lockedfile"
 	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )
@@ -86,7 +86,7 @@ func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
 	defer db.Close()
 	_, err = db.Exec("create table t as select 'confidential' as x")
 	rig.Must(t, err)
-	file, err := snapfile.Open(held)
+	file, err := lockedfile.Open(held)
 	rig.Must(t, err)
 	defer file.Close()
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/compose/compose/internal/typedtool"
+	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/runner"
 )
 

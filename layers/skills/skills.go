@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/typedtool"
+	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 )

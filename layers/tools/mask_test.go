@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 const key = "q7Xw2LmP9vRt4Zc8/Hn3Bd6Ks+1Yf5Gj0UaE8oVi"

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/rig"
 )
 
 func stat(t *testing.T, path ...string) os.FileInfo {

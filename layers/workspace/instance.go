@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/sandbox"
+	"github.com/compose/compose/layers/workspace/internal/sandbox"
 )
 
 // A Workspace is a workspace layer's instance in one run. Its methods are safe

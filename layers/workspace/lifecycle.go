@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/sandbox"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/workspace/internal/sandbox"
 	"github.com/compose/compose/spec"
 )
 

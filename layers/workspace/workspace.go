@@ -13,7 +13,7 @@ import (
 	"reflect"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/sandbox"
+	"github.com/compose/compose/layers/workspace/internal/sandbox"
 	"github.com/compose/compose/spec"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/compose/compose/internal/pgtest"
+	"github.com/compose/compose/internal/testkit/pgtest"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/session/storetest"

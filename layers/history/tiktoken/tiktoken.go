@@ -11,6 +11,9 @@ import (
 
 	"github.com/pkoukk/tiktoken-go"
 	offline "github.com/pkoukk/tiktoken-go-loader"
+
+	"github.com/compose/compose/layers/history/internal/tokens"
+	"github.com/compose/compose/llm"
 )
 
 // The library's time is quadratic in the length of a word or a run of spaces,
@@ -34,6 +37,12 @@ func vocabulary(name string) func() *tiktoken.Tiktoken {
 		}
 		return encoding
 	})
+}
+
+// CountRequest returns the tokens that a whole request takes of a model's window,
+// as a history layer counts them.
+func CountRequest(model string, req *llm.Request) int {
+	return tokens.Counter(func(text string) int { return Count(model, text) }).Request(req)
 }
 
 // Count returns the tokens that text has for a model. For a model that is not

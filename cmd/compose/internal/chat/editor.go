@@ -1,0 +1,159 @@
+package chat
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"charm.land/bubbles/v2/key"
+	"charm.land/bubbles/v2/textarea"
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
+)
+
+const (
+	editorRows = 10
+	// A paste with more lines or bytes than these is shown as a label.
+	pasteLines = 8
+	pasteBytes = 2000
+)
+
+// An editor reads messages from a terminal, and remembers them for the arrow keys.
+type editor struct {
+	in  io.Reader
+	out io.Writer
+
+	history []string
+	pastes  []string // label, text, label, text…
+
+	// Of the message at hand.
+	area     textarea.Model
+	recalled int // its index in history
+	draft    string
+	warned   bool // that Ctrl-C again leaves
+	done     bool
+	err      error
+}
+
+// read returns a message, or io.EOF if the person leaves.
+func (e *editor) read(ctx context.Context) (string, error) {
+	e.area, e.recalled, e.warned, e.done, e.err = newArea(terminal.Width(e.out)), len(e.history), false, false, nil
+	program := tea.NewProgram(e, tea.WithContext(ctx), tea.WithInput(e.in), tea.WithOutput(e.out), tea.WithoutSignalHandler())
+	if _, err := program.Run(); err != nil {
+		return "", err
+	} else if e.err != nil {
+		return "", e.err
+	}
+	typed := strings.TrimRight(e.area.Value(), " \n")
+	e.history = append(e.history, typed)
+	terminal.Line(e.out, terminal.Strong, "> %s", strings.ReplaceAll(lipgloss.Wrap(typed, terminal.Width(e.out)-2, ""), "\n", "\n  "))
+	return strings.NewReplacer(e.pastes...).Replace(typed), nil
+}
+
+func newArea(width int) textarea.Model {
+	area := textarea.New()
+	area.ShowLineNumbers, area.DynamicHeight, area.MaxHeight, area.MaxContentHeight = false, true, editorRows, math.MaxInt
+	area.KeyMap.InsertNewline = key.NewBinding(key.WithKeys("ctrl+j", "alt+enter", "shift+enter"))
+	area.KeyMap.Paste.SetEnabled(false) // the terminal pastes
+	area.SetStyles(textarea.Styles{Cursor: textarea.CursorStyle{Blink: true}})
+	area.SetVirtualCursor(false)
+	area.SetPromptFunc(2, func(p textarea.PromptInfo) string {
+		if p.LineNumber == 0 {
+			return "> "
+		}
+		return "  "
+	})
+	area.SetWidth(width)
+	area.SetHeight(1)
+	area.Focus()
+	return area
+}
+
+func (e *editor) Init() tea.Cmd { return nil }
+
+func (e *editor) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
+	if e.done {
+		return e, nil
+	}
+	switch m := msg.(type) {
+	case tea.WindowSizeMsg:
+		e.area.SetWidth(terminal.Width(e.out))
+	case tea.PasteMsg:
+		msg = tea.PasteMsg{Content: e.paste(m.Content)}
+	case tea.KeyPressMsg:
+		if handled := e.press(m.String()); e.done {
+			return e, tea.Quit
+		} else if handled {
+			msg = nil
+		}
+	}
+	e.area, cmd = e.area.Update(msg)
+	return e, cmd
+}
+
+// press handles the keys that are not for editing.
+func (e *editor) press(name string) (handled bool) {
+	empty, warned, row := strings.TrimSpace(e.area.Value()) == "", e.warned, e.area.LineInfo()
+	switch e.warned = false; {
+	case name == "enter":
+		e.done = !empty
+	case empty && (name == "ctrl+d" || name == "ctrl+c" && warned):
+		e.done, e.err = true, io.EOF
+	case name == "ctrl+c":
+		e.area.Reset()
+		e.warned = empty
+	case name == "up" && e.area.Line() == 0 && row.RowOffset == 0:
+		e.recall(e.recalled - 1)
+	case name == "down" && e.area.Line() == e.area.LineCount()-1 && row.RowOffset == row.Height-1:
+		e.recall(e.recalled + 1)
+	default:
+		return false
+	}
+	return true
+}
+
+func (e *editor) recall(index int) {
+	if index < 0 || index > len(e.history) {
+		return
+	}
+	if e.recalled == len(e.history) {
+		e.draft = e.area.Value()
+	}
+	if e.recalled = index; index == len(e.history) {
+		e.area.SetValue(e.draft)
+	} else {
+		e.area.SetValue(e.history[index])
+	}
+}
+
+// paste returns what to insert: the text itself, or a label for text that is long
+// or that the text area would alter, as it does tabs.
+func (e *editor) paste(content string) string {
+	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)
+	lines := strings.Count(strings.TrimSuffix(content, "\n"), "\n") + 1
+	if lines <= pasteLines && len(content) <= pasteBytes && !strings.Contains(content, "\t") && text.Printable(content) == content {
+		return content
+	}
+	label := fmt.Sprintf("[paste %d: %d lines]", len(e.pastes)/2+1, lines)
+	if lines == 1 {
+		label = fmt.Sprintf("[paste %d]", len(e.pastes)/2+1)
+	}
+	e.pastes = append(e.pastes, label, content)
+	return label
+}
+
+func (e *editor) View() tea.View {
+	if e.done {
+		return tea.NewView("")
+	}
+	view := tea.NewView(e.area.View())
+	if view.Cursor = e.area.Cursor(); e.warned {
+		view.SetContent(view.Content + "\nCtrl-C again to leave")
+	}
+	return view
+}

@@ -1,0 +1,117 @@
+package chat
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
+)
+
+const recapChars = 600 // of each message that is shown again
+
+// A screen shows one run, with a mark while the model has yet to speak.
+type screen struct {
+	terminal.Progress
+	out    io.Writer
+	marked bool
+}
+
+func (c *Chat) newScreen() *screen {
+	s := &screen{Progress: terminal.Progress{Notes: c.Notes}, out: c.Out}
+	if terminal.IsTerminal(c.Out) {
+		s.Text = c.Out
+	}
+	return s
+}
+
+func (s *screen) show(e runner.Event) {
+	switch e.Data.(type) {
+	case *runner.ReasoningDelta, *runner.LayerChanged:
+		return
+	}
+	if s.marked {
+		fmt.Fprint(s.Text, terminal.ClearLine)
+	}
+	s.Show(e)
+	_, started := e.Data.(*runner.ModelStarted)
+	if s.marked = started && s.Text != nil; s.marked {
+		s.EndLine()
+		fmt.Fprint(s.Text, "…")
+	}
+}
+
+func (s *screen) answer(result *runner.Result) {
+	if result.Status == runner.Succeeded && !s.Streamed(result) {
+		_ = terminal.Print(s.out, terminal.Output(s.out, result)) // the session has it, if nobody reads
+	}
+}
+
+func (c *Chat) greet() {
+	terminal.Line(c.Notes, terminal.Strong, "%s", c.Plan.Spec.Name)
+	if about := c.Plan.Spec.Description; about != "" {
+		terminal.Line(c.Notes, terminal.Plain, "%s", strings.TrimSpace(about))
+	}
+	terminal.Line(c.Notes, terminal.Faint, "/help for keys, Ctrl-D to leave")
+	if !runner.HasHistory(c.Plan) {
+		terminal.Line(c.Notes, terminal.Caution, "The spec has no history layer, so the model forgets each message.")
+	}
+	if c.last == nil {
+		return
+	}
+	for i, m := range slices.Backward(c.last.Messages) {
+		if m.Role != llm.RoleUser || m.Kind != "" {
+			continue
+		}
+		terminal.Line(c.Notes, terminal.Faint, "\n> %s", text.Line(m.Text, recapChars))
+		if answer := c.last.Messages[len(c.last.Messages)-1]; i+1 < len(c.last.Messages) && answer.Role == llm.RoleAssistant && answer.Text != "" {
+			terminal.Line(c.Notes, terminal.Faint, "%s", text.Line(answer.Text, recapChars))
+		}
+		return
+	}
+}
+
+// showEnd says how a turn ended, and what it used.
+func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
+	terminal.Extras(c.Notes, result)
+	switch {
+	case result.Status == runner.Cancelled:
+		if terminal.IsTerminal(c.Notes) {
+			fmt.Fprint(c.Notes, terminal.ClearLine) // of the terminal's own ^C
+		}
+		terminal.Line(c.Notes, terminal.Caution, "Stopped.")
+	case result.Error != nil:
+		terminal.Line(c.Notes, terminal.Failure, "%s: %s", result.Error.Code, result.Error.Message)
+		if c.Interactive() && (result.RunID != "" || result.Error.Reason == session.ReasonInterrupted) {
+			terminal.Line(c.Notes, terminal.Faint, "/resume goes on from there.")
+		}
+	}
+	if len(result.Deferred) > 0 && c.Interactive() {
+		c.showWaiting()
+	}
+	if used.InputTokens == 0 && result.Status != runner.Succeeded {
+		return
+	}
+	line := terminal.Usage(used)
+	if c.last != nil && c.last.Usage.Cost != nil && c.last.Usage.Requests > used.Requests {
+		line += fmt.Sprintf(" (%s in all)", c.last.Usage.Cost)
+	}
+	terminal.Line(c.Notes, terminal.Faint, "%s%s", line, terminal.Retrieval(retrieval))
+}
+
+func (c *Chat) showWaiting() {
+	for _, call := range c.last.Deferred {
+		if call.Kind == snapshot.KindUncertain {
+			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", terminal.Exact(call.Name))
+		} else {
+			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", terminal.Exact(call.Name), terminal.Exact(call.ID), call.Kind)
+		}
+	}
+	terminal.Line(c.Notes, terminal.Faint, "/resume asks again; a new message moves on without it.")
+}

@@ -1,0 +1,170 @@
+package spectest
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/cmd/compose/internal/attach"
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
+)
+
+// at returns the place of the value under the given keys and indexes.
+func (s *Suite) at(keys ...any) spec.Place {
+	node, pos, path := s.tree, s.tree.Pos, ""
+	for _, key := range keys {
+		if index, ok := key.(int); ok {
+			path += fmt.Sprintf("[%d]", index)
+		} else {
+			path += fmt.Sprint(".", key)
+		}
+		field := node.Field(fmt.Sprint(key))
+		if node = field.Value; node != nil {
+			pos = field.Pos
+		}
+	}
+	return spec.Place{File: s.Path, Line: pos.Line, Column: pos.Column, Path: strings.TrimPrefix(path, ".")}
+}
+
+// eachStub and eachMatch pass on each value with the keys that lead to it.
+func (s *Suite) eachStub(visit func(*Stub, ...any)) {
+	for i := range s.Stubs {
+		visit(&s.Stubs[i], "stubs", i)
+	}
+	for i, c := range s.Cases {
+		for j := range c.Stubs {
+			visit(&c.Stubs[j], "cases", i, "stubs", j)
+		}
+	}
+}
+
+func (s *Suite) eachMatch(visit func(*Match, ...any)) {
+	s.eachStub(func(stub *Stub, keys ...any) { visit(&stub.Match, keys...) })
+	for i, c := range s.Cases {
+		for j := range c.Answers {
+			visit(&c.Answers[j].Match, "cases", i, "answers", j)
+		}
+		for k, matches := range [][]Match{c.Expect.Calls, c.Expect.NoCalls, c.Expect.Waiting} {
+			for j := range matches {
+				visit(&matches[j], "cases", i, "expect", []string{"calls", "no_calls", "waiting"}[k], j)
+			}
+		}
+	}
+}
+
+// A checker finds what would make a case mean something else than it says, such
+// as a misspelt name under no_calls, which could never fail.
+type checker struct {
+	*Suite
+	reach    runner.Reach
+	problems spec.Problems
+}
+
+func (c *checker) report(keys []any, format string, args ...any) {
+	c.problems = append(c.problems, spec.Problem{Place: c.at(keys...), Message: fmt.Sprintf(format, args...)})
+}
+
+func (s *Suite) check() error {
+	c := &checker{Suite: s, reach: runner.DeclaredReach(s.Plan)}
+	if len(s.Cases) == 0 {
+		c.report([]any{"cases"}, "there is no case")
+	}
+	s.eachMatch(c.checkMatch)
+	s.eachStub(c.checkStub)
+	named := map[string]bool{}
+	for i := range s.Cases {
+		if name := s.Cases[i].Name; named[name] {
+			c.report([]any{"cases", i, "name"}, "another case has this name")
+		}
+		named[s.Cases[i].Name] = true
+		c.checkCase(i, &s.Cases[i])
+	}
+	slices.SortStableFunc(c.problems, func(a, b spec.Problem) int { return a.Line - b.Line })
+	return c.problems.Err()
+}
+
+func (s *Suite) checkStubLayers(plan *compositor.Plan) error {
+	c := &checker{Suite: s}
+	var names []string
+	for _, l := range everyLayer(plan) {
+		if l.Type.Name != "model" {
+			names = append(names, l.Name)
+		}
+	}
+	for i, name := range s.StubLayers {
+		if !slices.Contains(names, name) {
+			c.report([]any{"stub_layers", i}, "the spec has no layer %q to stub%s", name, text.Hint(name, names))
+		}
+	}
+	return c.problems.Err()
+}
+
+func (c *checker) tools(name string) []*runner.Tool {
+	return slices.DeleteFunc(slices.Clone(c.reach.Tools), func(t *runner.Tool) bool { return t.Name != name })
+}
+
+func (c *checker) checkMatch(m *Match, keys ...any) {
+	if len(c.tools(m.Tool)) == 0 && !c.reach.Partial {
+		c.report(append(keys, "tool"), "the spec has no tool %q%s", m.Tool, text.Hint(m.Tool, toolNames(c.reach)))
+	}
+}
+
+func (c *checker) checkStub(stub *Stub, keys ...any) {
+	switch tools := c.tools(stub.Tool); {
+	case count(stub.Result != nil, stub.Error != "", stub.Run, stub.Script != nil) != 1:
+		c.report(keys, "a stub has exactly one of result, error, run and script")
+	case len(tools) != 1:
+	case stub.Script != nil && tools[0].Agent == nil:
+		c.report(append(keys, "script"), "only a sub-agent takes a script; give %s a result", stub.Tool)
+	case tools[0].Run == nil && tools[0].Agent == nil:
+		c.report(keys, "a call of %s waits for its result; give that under answers", stub.Tool)
+	}
+}
+
+func (c *checker) checkCase(i int, test *Case) {
+	for j, a := range test.Answers {
+		if count(a.Result != nil, a.Error != "", a.Approve != nil) != 1 {
+			c.report([]any{"cases", i, "answers", j}, "an answer has exactly one of result, error and approve")
+		}
+	}
+	for j, pattern := range test.Expect.OutputMatches {
+		compiled, err := regexp.Compile(pattern)
+		if test.Expect.patterns = append(test.Expect.patterns, compiled); err != nil {
+			c.report([]any{"cases", i, "expect", "output_matches", j}, "%v", err)
+		}
+	}
+	req, err := c.request(test)
+	if err == nil {
+		err = runner.Validate(c.Plan, req)
+	}
+	if err != nil {
+		c.report([]any{"cases", i}, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
+}
+
+func count(conditions ...bool) int {
+	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+}
+
+// request returns what starts a case.
+func (s *Suite) request(c *Case) (runner.Request, error) {
+	req := runner.Request{Mode: runner.ModePrompt, Prompt: c.Prompt, Inputs: map[string]any{}}
+	for name, value := range c.Inputs {
+		req.Inputs[name] = value
+	}
+	paths := slices.Clone(c.Attach)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) {
+			paths[i] = filepath.Join(filepath.Dir(s.Path), path)
+		}
+	}
+	var err error
+	req.Attachments, err = attach.Read(os.Open, paths...)
+	return req, err
+}

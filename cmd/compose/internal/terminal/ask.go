@@ -1,0 +1,183 @@
+package terminal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/user"
+	"strings"
+
+	"charm.land/huh/v2"
+
+	"github.com/compose/compose/cmd/compose/internal/attach"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// Ask puts the questions and approvals among the calls to the person at the
+// terminal. Keys that come before a form opens are dropped. If the person breaks
+// off with Ctrl-C, it returns what they had answered and false.
+func Ask(ctx context.Context, in io.Reader, out io.Writer, calls []runner.DeferredCall) (runner.Answers, bool) {
+	a := asker{ctx: ctx, in: in, out: out}
+	a.answers = runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
+	for _, call := range calls {
+		var err error
+		if form := askhuman.FormOf(call); form != nil {
+			err = a.question(call.ID, form)
+		} else if call.Kind != snapshot.KindResult {
+			err = a.approval(call)
+		}
+		if err != nil {
+			return a.answers, false
+		}
+	}
+	return a.answers, true
+}
+
+type asker struct {
+	ctx     context.Context
+	in      io.Reader
+	out     io.Writer
+	answers runner.Answers
+}
+
+func (a *asker) run(fields ...huh.Field) error {
+	form := huh.NewForm(huh.NewGroup(fields...)).WithInput(a.in).WithOutput(a.out)
+	return form.RunWithContext(a.ctx)
+}
+
+// approval prints the arguments above the form, where no length cuts them.
+func (a *asker) approval(call runner.DeferredCall) error {
+	Line(a.out, Strong, "\n%s", headline(call))
+	Line(a.out, Plain, "%s", details(call))
+	question := "Run it?"
+	if call.Kind == snapshot.KindUncertain {
+		question = "Run it again?"
+	}
+	approval := runner.Approval{By: User()}
+	err := withKeyboard(a.ctx, a.in, a.out, func(k *keyboard) (err error) {
+		approval.Approved, err = k.confirm(question)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !approval.Approved {
+		reason := huh.NewInput().Title("Why not? (for the model; optional)").Value(&approval.Message)
+		if err := a.run(reason); err != nil {
+			return err
+		}
+	}
+	a.answers.Approvals[call.ID] = approval
+	return nil
+}
+
+func (a *asker) question(id string, form *askhuman.Form) error {
+	Line(a.out, Strong, "\n%s", ExactProse(strings.TrimSpace(form.Title+"\n"+form.Question)))
+	if form.Markdown != "" {
+		Line(a.out, Plain, "%s", ExactProse(form.Markdown))
+	}
+	answer := askhuman.Answer{Values: map[string]any{}}
+	typed := make([]string, len(form.Fields))
+	var fields []huh.Field
+	for i, field := range form.Fields {
+		typed[i] = field.Default
+		fields = append(fields, input(field, &typed[i]))
+	}
+	if len(form.Actions) > 1 {
+		choice := askhuman.Field{Type: askhuman.Select, Required: true}
+		for _, action := range form.Actions {
+			choice.Options = append(choice.Options, askhuman.Option{Value: action.ID, Label: action.Label})
+		}
+		fields = append(fields, input(choice, &answer.Action))
+	} else if len(fields) == 0 {
+		message := askhuman.Field{Label: "Your answer", Type: askhuman.Paragraph, Required: true}
+		fields = append(fields, input(message, &answer.Message))
+	}
+
+	if err := withKeyboard(a.ctx, a.in, a.out, (*keyboard).awaitQuiet); err != nil {
+		return err
+	}
+	if err := a.run(fields...); err != nil {
+		return err
+	}
+	for i, field := range form.Fields {
+		value, err := valueOf(field, typed[i])
+		if err != nil {
+			return err
+		}
+		answer.Values[field.Name] = value
+	}
+	raw, err := json.Marshal(answer)
+	if err != nil {
+		return err
+	}
+	a.answers.Calls[id] = json.RawMessage(raw)
+	return nil
+}
+
+func label(s string) string { return text.Line(ExactProse(s), 200) }
+
+// options lists a select's choices. Without a default, the cursor starts on one
+// that chooses nothing, so that a stray Enter does not pick the first.
+func options(field askhuman.Field) []huh.Option[string] {
+	var list []huh.Option[string]
+	switch {
+	case field.Default == "" && field.Required:
+		list = append(list, huh.NewOption("(choose one)", ""))
+	case field.Default == "":
+		list = append(list, huh.NewOption("(none)", ""))
+	}
+	for _, option := range field.Options {
+		list = append(list, huh.NewOption(label(option.Label), option.Value))
+	}
+	return list
+}
+
+func input(field askhuman.Field, typed *string) huh.Field {
+	title := label(field.Label)
+	check := func(typed string) error {
+		_, err := valueOf(field, typed)
+		return err
+	}
+	switch field.Type {
+	case askhuman.Select:
+		return huh.NewSelect[string]().Title(title).Options(options(field)...).Validate(check).Value(typed)
+	case askhuman.File:
+		return huh.NewInput().Title(title).Description("The path of a file").Validate(check).Value(typed)
+	case askhuman.FileList:
+		return huh.NewText().Title(title).Description("Paths of files, one a line").Lines(3).Validate(check).Value(typed)
+	}
+	*typed = ExactProse(*typed)
+	return huh.NewText().Title(title).Lines(3).Validate(check).Value(typed)
+}
+
+// valueOf returns what was typed as a field's value. Paths become files.
+func valueOf(field askhuman.Field, typed string) (any, error) {
+	if strings.TrimSpace(typed) == "" && field.Required {
+		return nil, errors.New("this is required")
+	}
+	if field.Type == askhuman.Paragraph || field.Type == askhuman.Select {
+		return typed, nil
+	}
+	var paths []string
+	for line := range strings.Lines(typed) {
+		if path := strings.Trim(line, " \n\"'"); path != "" { // a dropped file comes in quotes
+			paths = append(paths, path)
+		}
+	}
+	return attach.Read(os.Open, paths...)
+}
+
+// User returns the name of the person at the terminal, for the record of an approval.
+func User() string {
+	name := os.Getenv("USER")
+	if current, err := user.Current(); name == "" && err == nil {
+		return current.Username
+	}
+	return name
+}

@@ -1,0 +1,24 @@
+package terminal_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/runner"
+)
+
+func TestAPipeIsToldOfRetriesAndFallbacks(t *testing.T) {
+	var notes strings.Builder
+	progress := terminal.Progress{Notes: &notes}
+	for _, data := range []runner.EventData{
+		&runner.ToolStarted{Name: "ship"},
+		&runner.ModelRetried{Message: "openai/a: HTTP 429: slow down", Model: "a", Attempt: 2, WaitMS: 1500},
+		&runner.ModelRetried{Message: "openai/a: HTTP 401: who?", Model: "b"},
+		&runner.ModelRetried{Message: "it is not JSON", Feedback: "That is not a valid output."},
+	} {
+		progress.Show(runner.Event{Data: data})
+	}
+	rig.Equal(t, notes.String(), "warning: openai/a: HTTP 429: slow down; attempt 2 in 1.5s\nwarning: openai/a: HTTP 401: who?; trying b\n")
+}

@@ -1,0 +1,152 @@
+package index
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/internal/testkit/need"
+)
+
+func cranfieldTexts(b *testing.B, name string) (texts []string) {
+	file, err := os.Open(filepath.Join(need.Shared(b, "cranfield"), name))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer file.Close()
+	for lines := json.NewDecoder(file); lines.More(); {
+		var line struct{ Text string }
+		if err := lines.Decode(&line); err != nil {
+			b.Fatal(err)
+		}
+		texts = append(texts, line.Text)
+	}
+	return texts
+}
+
+// corpus writes Markdown files of 20 sections, each of five sentences drawn
+// from Cranfield, and returns the sections too.
+func corpus(b *testing.B, chunks int) (Options, []string) {
+	sentences := strings.Split(strings.Join(cranfieldTexts(b, "documents.jsonl"), " "), " . ")
+	sentences = slices.DeleteFunc(sentences, func(s string) bool { return len(s) > 300 })
+	random := rand.New(rand.NewPCG(5, 6))
+	sections, contents := make([]string, chunks), files{}
+	for i := range sections {
+		sections[i] = fmt.Sprintf("# Note %d\n", i)
+		for range 5 {
+			sections[i] += sentences[random.IntN(len(sentences))] + ". "
+		}
+		contents[fmt.Sprintf("%d/%d.md", i/2000, i/20)] += sections[i] + "\n"
+	}
+	return folder(b, contents), sections
+}
+
+func BenchmarkBuild(b *testing.B) {
+	for _, chunks := range []int{10_000, 30_000, 100_000} {
+		b.Run(fmt.Sprint(chunks), func(b *testing.B) {
+			options, _ := corpus(b, chunks)
+			for b.Loop() {
+				options.Dir = b.TempDir()
+				if _, report := build(b, options); report.Chunks != chunks {
+					b.Fatalf("report = %+v", report)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*chunks), "µs/chunk")
+		})
+	}
+}
+
+// BenchmarkLarge works on 100,000 chunks. Each Cranfield query goes in turn to
+// the index and, as the same words, to a plain FTS5 table of the same text.
+func BenchmarkLarge(b *testing.B) {
+	options, sections := corpus(b, 100_000)
+	x, _ := build(b, options)
+	b.Run("start", func(b *testing.B) {
+		for b.Loop() {
+			again, report := build(b, options)
+			if err := again.Close(); err != nil || report.Read != 0 {
+				b.Fatalf("read %d files: %v", report.Read, err)
+			}
+		}
+	})
+	b.Run("query", func(b *testing.B) {
+		bare := bareFTS5(b, sections)
+		var ours, theirs []time.Duration
+		for b.Loop() {
+			for _, query := range cranfieldTexts(b, "queries.jsonl") {
+				start := time.Now()
+				search(b, x, Query{Text: query, Limit: 10})
+				ours, start = append(ours, time.Since(start)), time.Now()
+				const plain = "SELECT rowid FROM bare WHERE bare MATCH ? ORDER BY bm25(bare) LIMIT 10"
+				if err := each(b.Context(), bare, plain, []any{matchAny(words(query, false))}, func(*sql.Rows) error { return nil }); err != nil {
+					b.Fatal(err)
+				}
+				theirs = append(theirs, time.Since(start))
+			}
+		}
+		b.ReportMetric(median(ours), "median-ms")
+		b.ReportMetric(median(theirs), "bare-median-ms")
+		b.ReportMetric(median(ours)/median(theirs), "ratio")
+	})
+}
+
+// noise is an embedder that costs nearly nothing, so that the index's own work shows.
+type noise struct{}
+
+func (noise) Embed(_ context.Context, texts []string) (vectors [][]float32, _ error) {
+	for range texts {
+		v := make([]float32, 384)
+		for i := range v {
+			v[i] = rand.Float32() - 0.5
+		}
+		vectors = append(vectors, v)
+	}
+	return vectors, nil
+}
+
+// BenchmarkVectors searches 100,000 vectors, with a word that matches nothing.
+func BenchmarkVectors(b *testing.B) {
+	options, _ := corpus(b, 100_000)
+	options.Embedder = noise{}
+	x, _ := build(b, options)
+	b.Run("first", func(b *testing.B) {
+		for b.Loop() {
+			x.loaded = nil
+			search(b, x, Query{Text: "xyzzy"})
+		}
+	})
+	b.Run("later", func(b *testing.B) {
+		for b.Loop() {
+			search(b, x, Query{Text: "xyzzy"})
+		}
+	})
+}
+
+func bareFTS5(b *testing.B, texts []string) *sql.DB {
+	db, err := sqlitedb.Open(b.Context(), filepath.Join(b.TempDir(), "bare.db"), sqlitedb.Rebuildable)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = db.Close() })
+	list, _ := json.Marshal(texts)
+	_, err = db.Exec(`CREATE VIRTUAL TABLE bare USING fts5 (text, tokenize = 'porter unicode61');
+		INSERT INTO bare SELECT value FROM json_each(?)`, string(list))
+	if err != nil {
+		b.Fatal(err)
+	}
+	return db
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return times[len(times)/2].Seconds() * 1000
+}

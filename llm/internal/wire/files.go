@@ -105,7 +105,7 @@ func (f *file) scale(limits picture.Limits) (llm.Attachment, error) {
 		return f.scaled, f.scaledErr
 	}
 	f.limits = limits
-	f.scaled.MediaType, f.scaled.Data, f.scaledErr = picture.Fit(f.data, limits)
+	f.scaled.MediaType, f.scaled.Data, f.scaledErr = fitPicture(f.data, limits)
 	if f.scaledErr != nil && len(f.data) <= limits.Bytes {
 		// The host may read what we cannot. If not, it will say so.
 		f.scaled = llm.Attachment{MediaType: f.mediaType, Data: f.data}

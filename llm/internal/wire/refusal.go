@@ -79,8 +79,8 @@ func (c *conversation) diagnose(err error, req *llm.Request, body *Body) error {
 
 func (d *diagnosis) examine() {
 	switch {
-	case d.failure.Code == llm.CodeContentFilter:
-		d.nameFiltered()
+	case d.filtered():
+		d.guessFiltered()
 		return
 	case d.failure.Code == llm.CodeContextOverflow:
 		d.nameBulk()
@@ -109,6 +109,13 @@ func (d *diagnosis) examine() {
 	if d.failure.Status != http.StatusNotFound && d.beyondMending() == "" {
 		d.guess()
 	}
+}
+
+// filtered reports whether a filter stopped the request. Many hosts have no
+// code for that.
+func (d *diagnosis) filtered() bool {
+	const byFilter = `content.?(filter|policy|management|exists risk)|usage polic|\bmoderation\b|\bflagged\b|inappropriate`
+	return d.failure.Code == llm.CodeContentFilter || d.says(byFilter) && d.beyondMending() == ""
 }
 
 // telling returns a refusal in lower case, without the parts that could be
@@ -287,7 +294,7 @@ func mentionOf(key string) string {
 // advice says what a person can do if no remedy helps.
 func (d *diagnosis) advice() string {
 	switch {
-	case d.failure.Code == llm.CodeContentFilter:
+	case d.filtered():
 		return "send a new prompt in other words, or use another model"
 	case d.failure.Code == llm.CodeContextOverflow, d.failure.Retryable:
 		return ""

@@ -1,11 +1,17 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
+	"image"
+	"image/png"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/picture"
 	"github.com/compose/compose/llm"
 )
 
@@ -96,4 +102,72 @@ func FuzzString(f *testing.F) {
 			t.Errorf("%q came back as %q, %v", s, back, err)
 		}
 	})
+}
+
+func TestGeminisQuotasAreToldApartByTheirID(t *testing.T) {
+	for period, want := range map[string]llm.Code{"Day": llm.CodeQuota, "Minute": llm.CodeRateLimit} {
+		for _, message := range []string{"You exceeded your current quota.", "Please retry in 1s."} {
+			body := `[{"error":{"message":"` + message + `","details":[{"violations":[{"quotaId":"RequestsPer` + period + `"}]}]}}]`
+			if got := Failure(429, body).Code; got != want {
+				t.Errorf("%s: got %s, want %s", body, got, want)
+			}
+		}
+	}
+}
+
+func TestSchemasAreAdapted(t *testing.T) {
+	for _, tt := range []struct{ word, property, want string }{
+		{"", `{"type":"array","items":[{"type":"number"}],"additionalItems":false}`, `{"type":"array","prefixItems":[{"type":"number"}],"items":false}`},
+		{"", `{"minimum":0,"exclusiveMinimum":true}`, `{"minimum":0}`},
+		{SimpleSchemas, `{"type":["string","null"]}`, `{"nullable":true,"type":"string"}`},
+		{SimpleSchemas, `{"type":["string","number"]}`, `{"anyOf":[{"type":"string"},{"type":"number"}]}`},
+		{PlainSchemas, `{"description":"A.","anyOf":[{"type":"null"},{"type":"integer","maximum":5}]}`, `{"type":"integer","description":"A. (maximum: 5)"}`},
+		{PlainSchemas, `{"$ref":"#"}`, `{"type":"object","properties":{"p":{"type":"object","properties":{}}}}`},
+	} {
+		got := string(toolSchema([]byte(`{"properties":{"p":`+tt.property+`}}`), Set{tt.word: true}, nil))
+		if want := `{"type":"object","properties":{"p":` + tt.want + `}}`; got != want {
+			t.Errorf("%s:\n got %s\nwant %s", tt.property, got, want)
+		}
+	}
+}
+
+func FuzzSchemasStayJSON(f *testing.F) {
+	f.Add(`{"properties":{"a b":{"$ref":"#/$defs/d"},"c":{"type":["array","null"],"items":[{"const":1}]}},"required":["a b"],"$defs":{"d":{"enum":["x"]}}}`)
+	f.Add(`{"properties":{"a":{"anyOf":[{"$ref":"#"},{"type":"string","format":"date"}]}}}`)
+	f.Fuzz(func(t *testing.T, schema string) {
+		if !json.Valid([]byte(schema)) {
+			return
+		}
+		names := newRenaming([]byte(schema))
+		written := [][]byte{names.apply([]byte(schema))}
+		for _, word := range []string{"", SimpleSchemas, PlainSchemas} {
+			written = append(written, toolSchema([]byte(schema), Set{word: true}, names))
+		}
+		for _, rules := range []Rules{OpenAIStrict, AnthropicStrict} {
+			if strict, ok := strictSchema(gjson.Parse(schema), rules); ok {
+				written = append(written, []byte(strict))
+			}
+		}
+		for _, b := range written {
+			if !json.Valid(b) {
+				t.Errorf("%s became %s", schema, b)
+			}
+		}
+	})
+}
+
+func TestAPictureIsScaledOnceInAProcess(t *testing.T) {
+	var file bytes.Buffer
+	if err := png.Encode(&file, image.NewGray(image.Rect(0, 0, 100, 10))); err != nil {
+		t.Fatal(err)
+	}
+	limits := picture.Limits{Side: 50, Bytes: 1000}
+	_, first, err := fitPicture(file.Bytes(), limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, second, _ := fitPicture(bytes.Clone(file.Bytes()), limits)
+	if longestSide(first) != 50 || &first[0] != &second[0] {
+		t.Errorf("got a side of %d, at %p and %p", longestSide(first), first, second)
+	}
 }

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/compose/compose/llm"
 )
 
 // This file finds the remedies for a refusal of how a request is put: its API,
@@ -179,24 +182,18 @@ func (d *diagnosis) nameSchemas() {
 	if d.says(`\b(name|key)s?\b|pattern`) {
 		remedies = append(remedies, fix("some properties of tools are offered under other names", SafeNames))
 	}
-	remedies = append(remedies, fix("the schemas of tools lose some keywords", SimpleSchemas))
-	if d.hasUnusualSchemas() {
-		remedies = append(remedies, plainSchemas)
-	}
+	remedies = append(remedies, fix("the schemas of tools lose some keywords", SimpleSchemas), plainSchemas)
 	d.name(d.effective(remedies...)...)
 }
 
-// hasUnusualSchemas reports whether a plain schema would say something else
-// than one of the request's, and not just say it in another order.
+// hasUnusualSchemas reports whether a tool's schema has something that hosts are
+// known to differ on.
 func (d *diagnosis) hasUnusualSchemas() bool {
-	for _, tool := range d.req.Tools {
-		sent := toolSchema(tool.Parameters, d.variant.Set, nil)
-		plain := toolSchema(tool.Parameters, Set{PlainSchemas: true}, newRenaming(tool.Parameters))
-		if len(sent) != len(plain) {
-			return true
-		}
-	}
-	return false
+	unusual := regexp.MustCompile(`"(\$ref|\$schema|anyOf|oneOf|allOf|not|if|const|prefixItems|pattern|patternProperties|format)":|"type":\[`)
+	return slices.ContainsFunc(d.req.Tools, func(tool llm.Tool) bool {
+		unsafeNames := !d.variant.Set[SafeNames] && newRenaming(tool.Parameters) != nil
+		return unsafeNames || unusual.Match(toolSchema(tool.Parameters, d.variant.Set, nil))
+	})
 }
 
 func (d *diagnosis) nameRoles() {

@@ -111,7 +111,7 @@ func TestAChatInARealTerminal(t *testing.T) {
 }
 
 func TestAChatFitsANarrowTerminalWithNoColour(t *testing.T) {
-	p := newPane(t, 32, llmtest.Call("look", "{}").And("ship", "{}"), llmtest.Fail(400, "bad", "No."), llmtest.Say("Fine."))
+	p := newPane(t, 32, llmtest.Call("look", "{}").And("ship", "{}"), llmtest.Fail(501, "bad", "No."), llmtest.Say("Fine."))
 	p.after("", "NO_COLOR=1 compose chat shop.yaml", "Enter")
 	p.after(`\n>$`, "Go on, and do all that there is to do.", "Enter")
 	p.sees(`✓ look: .*…\n(?s:.*)Run it\?`)

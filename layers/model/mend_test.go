@@ -17,8 +17,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/compose/compose/internal/need"
-	"github.com/compose/compose/internal/rig"
+	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
@@ -208,6 +208,7 @@ func TestOnlyWhatIsRefusedChanges(t *testing.T) {
 		{"ids", "openai", refusing("call_1", "Tool call id was call_1 but must have a length of 9."), []string{"First result."}},
 		{"a PDF", "anthropic", refusing("application/pdf", "The PDF specified was not valid."), []string{"image/png", `a.pdf\" is not shown`}},
 		{"an image, by a server's own error", "openai", refusal{"image_url", 500, `{"error":{"message":"image input is not supported"}}`}, []string{"application/pdf"}},
+		{"all images", "openai", refusing("image_url", "Image input is not enabled for this model"), []string{"takes no images"}},
 		{"a result that is pointed at", "openai", refusing("First result.", "messages[3] has a bad character"), []string{"Second result.", "An answer.", "seed"}},
 		{"an answer that is pointed at", "anthropic", refusing("An answer.", "messages.1: not acceptable"), []string{"First result.", "call_2"}},
 		{"a filtered result", "openai-responses", filtered("First result."), []string{"Second result.", "An answer.", "image/png"}},

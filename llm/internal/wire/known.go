@@ -89,6 +89,9 @@ func (c *Client) addFamily(set Set) {
 		}
 	case "grok":
 		set.Add(Without("stop"), Without("presence_penalty"), Without("frequency_penalty"), noLevel+"minimal", noLevel+"max")
+		if c.Since("grok", 4, 3) && !c.Since("grok", 4, 7) {
+			set.Add(noLevel + "xhigh")
+		}
 	}
 }
 

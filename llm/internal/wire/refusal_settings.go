@@ -16,7 +16,7 @@ import (
 // its settings, its schemas and its roles.
 
 // unwanted matches the ways to say that something must not be there at all.
-const unwanted = `unsupported|n.t support|not (allowed|permitted|accepted|recogni)|unknown|unrecogni|unexpected|extra.(input|field|forbid)`
+const unwanted = `unsupported|n.t support|not (allowed|permitted|accepted|enabled|available|recogni)|unknown|unrecogni|unexpected|extra.(input|field|forbid)`
 
 var (
 	noForcedChoice = fix("the tool_choice is left to the model", NoForcedChoice)

@@ -13,7 +13,7 @@ Usage: scripts/local-model.sh chat|embed|rerank [--port N] [--context TOKENS] [-
 Each answers under http://127.0.0.1:PORT/v1. --context sets the chat model's window (8192).
 Needs curl and python3, and micromamba unless ollama or llama-server is installed.
 Downloads go to ${XDG_CACHE_HOME:-~/.cache}/compose/local-model. The first chat
-downloads 3.4 GB and needs 12 GB of disk while it converts them; 1 GB of model stays.
+downloads 3.4 GB and needs 12 GB of disk while it converts them.
 END
 }
 

@@ -16,4 +16,4 @@ layers:
     config:
       paths: [../../docs]
   - type: model
-    config: {provider: openai, model: gpt-4o-mini}
+    config: {provider: openai, model: gpt-6-luna}

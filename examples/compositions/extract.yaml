@@ -18,5 +18,5 @@ layers:
         required: [supplier, date, total, currency]
         additionalProperties: false
   - type: model
-    config: {provider: openai, model: gpt-4o-mini, settings: {temperature: 0}}
+    config: {provider: openai, model: gpt-6-luna, settings: {reasoning: low}}
 limits: {max_turns: 4}

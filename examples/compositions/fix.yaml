@@ -20,4 +20,4 @@ layers:
       rules:
         - {tools: [shell_run, shell_input], action: confirm}
   - type: model
-    config: {provider: openai, model: gpt-4o}
+    config: {provider: openai, model: gpt-6.2-sol}

@@ -31,5 +31,5 @@ layers:
         required: [findings]
         additionalProperties: false
   - type: model
-    config: {provider: openai, model: gpt-4o}
+    config: {provider: openai, model: gpt-6.2-sol}
 limits: {max_turns: 30}

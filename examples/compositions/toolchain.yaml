@@ -1,5 +1,5 @@
 # Runs to its end with no key: the model is a script, and the tools are real.
-# Add --model openai/gpt-4o-mini, or any other, and a real model answers.
+# Add --model openai/gpt-6-luna, or any other, and a real model answers.
 description: Reports on the Go toolchain of this machine.
 layers:
   - type: prompt

@@ -6,11 +6,7 @@
 // attachment, and the tickets are exchanged afterwards.
 package blobs
 
-import (
-	"crypto/rand"
-
-	"github.com/segmentio/asm/base64" // as encoding/base64, with vector instructions
-)
+import "crypto/rand"
 
 // minLength is the length below which a value is not worth a ticket.
 const minLength = 1024
@@ -25,4 +21,4 @@ func newTicket() ticket {
 }
 
 // text returns the ticket as it stands in a JSON string.
-func (t ticket) text() []byte { return []byte(base64.StdEncoding.EncodeToString(t[:])) }
+func (t ticket) text() []byte { return AppendBase64(nil, t[:]) }

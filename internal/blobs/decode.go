@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"reflect"
 
-	"github.com/segmentio/asm/base64"
+	"github.com/segmentio/asm/base64" // as encoding/base64, with vector instructions
 )
 
 // key comes before the strings that may be attachments.

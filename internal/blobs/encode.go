@@ -2,6 +2,7 @@ package blobs
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/segmentio/asm/base64"
 )
@@ -40,9 +41,16 @@ func (d *Deposit) Expand(encoded []byte) []byte {
 		before, after, _ := bytes.Cut(encoded, h.ticket.text())
 		encoded = after
 		out = append(out, before...)
-		start := len(out)
-		out = out[:start+base64.StdEncoding.EncodedLen(len(h.data))]
-		base64.StdEncoding.Encode(out[start:], h.data)
+		out = AppendBase64(out, h.data)
 	}
 	return append(out, encoded...)
+}
+
+// AppendBase64 is the standard encoding's AppendEncode, several times as fast.
+func AppendBase64(out, data []byte) []byte {
+	start := len(out)
+	size := base64.StdEncoding.EncodedLen(len(data))
+	out = slices.Grow(out, size)[:start+size]
+	base64.StdEncoding.Encode(out[start:], data)
+	return out
 }

@@ -20,8 +20,9 @@ func decodeStored[T any](data []byte) (T, error) {
 	})
 }
 
-// decodeHead is the inverse of encodeHead, for a head that has all its parts.
-func decodeHead(head *Head) (*snapshot.Snapshot, error) {
+// decodeHead is the inverse of encodeHead. It takes the messages from parts,
+// which it empties.
+func decodeHead(head *Head, parts []Part) (*snapshot.Snapshot, error) {
 	if len(head.State) == 0 {
 		err := runner.Errorf(runner.CodeInvalidRequest, "the session %q was %w: it has been pruned, and its name is not used again", head.Session, ErrNotFound)
 		err.Reason = ReasonPruned
@@ -29,7 +30,7 @@ func decodeHead(head *Head) (*snapshot.Snapshot, error) {
 	}
 	s, err := decodeStored[snapshot.Snapshot](head.State)
 	if err == nil {
-		s.Messages, err = joinParts(s.Messages, head.Parts)
+		s.Messages, err = joinParts(s.Messages, parts)
 	}
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeStoreError, "the stored session %q is damaged: %w", head.Session, err)
@@ -39,7 +40,8 @@ func decodeHead(head *Head) (*snapshot.Snapshot, error) {
 
 // joinParts lets each part in turn replace the messages from its first one on.
 func joinParts(messages []*llm.Message, parts []Part) ([]*llm.Message, error) {
-	for _, part := range parts {
+	for i, part := range parts {
+		parts[i] = Part{} // so that its memory can serve for the next one's attachments
 		if part.From > len(messages) {
 			return nil, fmt.Errorf("the messages from %d to %d are missing", len(messages), part.From)
 		}

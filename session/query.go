@@ -133,7 +133,7 @@ func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(context.Co
 	for total := 0; ; {
 		heads, err := h.store.Prune(ctx, f, pruneBatch)
 		for i := 0; i < len(heads) && cleanUp != nil; i++ {
-			last, err := decodeHead(&heads[i])
+			last, err := decodeHead(&heads[i], nil)
 			if err == nil {
 				err = cleanUp(context.WithoutCancel(ctx), last) // no later prune would find it
 			}

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"weak"
 
@@ -27,23 +28,25 @@ func (r *recent) get(name string) *snapshot.Snapshot {
 	return nil
 }
 
-// head reads a session, and returns it without Parts. The function gives its snapshot, for those who need it.
+// head reads a session, and returns it without Parts. The function gives its
+// snapshot, for those who need it.
 func (h *Host) head(ctx context.Context, name string) (*Head, func() (*snapshot.Snapshot, error), error) {
-	known, run := h.recent.get(name), ""
+	known := h.recent.get(name)
+	run := ""
 	if known != nil {
 		run = lastRun(known)
 	}
-	head, err := h.store.Head(ctx, name, run)
+	stored, err := h.store.Head(ctx, name, run)
 	if err != nil {
 		return nil, nil, err
 	}
-	// A run keeps the head to its end, but need not keep the messages twice.
-	brief := *head
-	brief.Parts = nil
-	return &brief, func() (*snapshot.Snapshot, error) {
+	head := *stored
+	head.Parts = nil
+	parts := slices.Clone(stored.Parts) // decoding empties them
+	return &head, sync.OnceValues(func() (*snapshot.Snapshot, error) {
 		if known != nil && head.LastRun == run && len(head.State) > 0 {
 			return known, nil
 		}
-		return decodeHead(head)
-	}, nil
+		return decodeHead(&head, parts)
+	}), nil
 }

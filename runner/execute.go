@@ -90,7 +90,7 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 	o := outcome{job: j, err: errors.New("the tool stopped without a result")}
 	defer func() {
 		if r := recover(); r != nil {
-			o.err = fmt.Errorf("the tool panicked: %s", text.Line(fmt.Sprint(r), 200))
+			o.err = fmt.Errorf("the tool panicked: %s", text.Line(c.run.clean(fmt.Sprint(r)), 200))
 		}
 		report(o)
 	}()

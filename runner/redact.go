@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/llm"
 )
 
@@ -63,15 +66,26 @@ func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
 	a.Name = secrets.Redact(a.Name)
 	a.MediaType = secrets.Redact(a.MediaType)
 	content, err := text.DecodeAny(a.Data)
-	if err != nil || a.IsPDF() { // replacing bytes would break it
+	isText := err == nil || strings.HasPrefix(a.MediaType, "text/")
+	if !isText || a.IsPDF() { // replacing bytes would break it
 		return ""
 	}
-	masked := secrets.Redact(content)
-	if masked == content {
-		return ""
+	// Masking the bytes keeps the file's encoding and line endings, and works
+	// whatever else is wrong with it.
+	if text.UTF16(a.Data) == nil {
+		raw := string(a.Data)
+		if masked := secrets.Redact(raw); masked != raw {
+			original = raw
+			a.Data = []byte(masked)
+			content, _ = text.DecodeAny(a.Data) // it is empty if that fails
+		}
 	}
-	a.Data = []byte(masked)
-	return content
+	// What shows only once the file is decoded is masked in a copy in UTF-8.
+	if masked := secrets.Redact(content); masked != content {
+		original += content
+		a.Data = []byte(masked)
+	}
+	return original
 }
 
 func maskAnswers(secrets secret.Set, a Answers) Answers {
@@ -95,34 +109,61 @@ func maskValue(secrets secret.Set, v any) any {
 		return v
 	}
 	raw, err := schema.Encode(v)
-	if err != nil || string(secrets.RedactJSON(raw)) == string(raw) {
+	if err != nil {
 		return v
 	}
-	if tree, err := schema.Decode(raw); err == nil {
-		maskFiles(secrets, tree)
-		raw, _ = schema.Encode(tree) // a decoded value always encodes
+	masked := secrets.RedactJSON(withFilesMasked(secrets, raw))
+	if bytes.Equal(masked, raw) {
+		return v
 	}
-	return secrets.RedactJSON(raw)
+	return masked
 }
 
-// maskFiles masks the content of the files in an answer, which are objects with
-// "data" in base64. Masked as text, they would no longer decode.
-func maskFiles(secrets secret.Set, v any) {
+// withFilesMasked masks the content of the files in an answer, which are objects
+// with "data" in base64. Masked as text, they would no longer decode.
+func withFilesMasked(secrets secret.Set, raw json.RawMessage) json.RawMessage {
+	// A form's answer has few values, and a large result must not be decoded.
+	if !bytes.Contains(raw, []byte(`"data"`)) || yamltree.CheckValues(raw, yamltree.AllLevels) != nil {
+		return raw
+	}
+	tree, err := schema.Decode(raw)
+	if err != nil || !maskFiles(secrets, tree) {
+		return raw
+	}
+	masked, _ := schema.Encode(tree) // a decoded value always encodes
+	return masked
+}
+
+func maskFiles(secrets secret.Set, v any) (changed bool) {
+	var members []any
 	switch v := v.(type) {
 	case []any:
-		for _, item := range v {
-			maskFiles(secrets, item)
-		}
+		members = v
 	case map[string]any:
-		for _, member := range v {
-			maskFiles(secrets, member)
-		}
-		encoded, _ := v["data"].(string)
-		data, err := base64.StdEncoding.DecodeString(encoded)
-		if masked := secrets.Redact(string(data)); err == nil && masked != string(data) {
-			v["data"] = base64.StdEncoding.EncodeToString([]byte(masked))
+		members = slices.Collect(maps.Values(v))
+		changed = maskFile(secrets, v)
+	}
+	for _, member := range members {
+		if maskFiles(secrets, member) {
+			changed = true
 		}
 	}
+	return changed
+}
+
+func maskFile(secrets secret.Set, object map[string]any) (changed bool) {
+	encoded, _ := object["data"].(string)
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return false
+	}
+	// A binary file is masked too: its base64 would be otherwise, and not decode.
+	file := llm.Attachment{MediaType: "text/plain", Data: data}
+	if maskAttachment(secrets, &file) == "" {
+		return false
+	}
+	object["data"] = base64.StdEncoding.EncodeToString(file.Data)
+	return true
 }
 
 func (r *run) clean(s string) string { return r.secrets.Redact(text.Clean(s)) }

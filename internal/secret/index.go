@@ -66,7 +66,7 @@ func (x *index) add(needle string) {
 		x.allowAnyAfter(needle[0])
 		return
 	}
-	seconds := needle[1:2] + escapeStarts
+	seconds := needle[1:2] + escapeStarts + padding[:2] // the first byte of each
 	if needle[1] == ' ' {
 		seconds += "+"
 	}

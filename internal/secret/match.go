@@ -11,6 +11,15 @@ import (
 // end of nearly every line.
 const minBeforeWrap = 4
 
+// maxSkipped is how many characters may stand between two of a secret: \r\n.
+const maxSkipped = 2
+
+// padding is what stands between the characters of UTF-16 that is read as bytes:
+// NUL, or the U+FFFD that has replaced it.
+const padding = "\x00\uFFFD"
+
+func isPadding(c rune) bool { return c == 0 || c == utf8.RuneError }
+
 // A matcher compares the needles of an index with one text.
 type matcher struct {
 	reader
@@ -22,8 +31,8 @@ type matcher struct {
 // A position is how far one way of reading the text has come. There can be
 // several ways: in a secret, \\ may be two backslashes or an escaped one.
 type position struct {
-	at     int
-	breaks int // the line-break characters just passed over
+	at      int
+	skipped int // the line breaks and padding just passed over
 }
 
 // longest returns where the longest secret that starts at start ends, or start
@@ -72,14 +81,14 @@ func plainPrefix(needle, text string) int {
 // drops those at which the text has another.
 func (m *matcher) advance(want rune, mayWrap bool) {
 	m.next = m.next[:0]
-	for i := 0; i < len(m.current); i++ { // it grows at a line break
+	for i := 0; i < len(m.current); i++ { // it grows where a character is passed over
 		from := m.current[i]
 		for got, end := range m.readings(from.at) {
 			switch {
 			case got == want, got == '+' && want == ' ': // a URL's query has + for a space
 				m.next = appendNew(m.next, position{at: end})
-			case mayWrap && strings.ContainsRune("\r\n", got) && from.breaks < len("\r\n"):
-				m.current = appendNew(m.current, position{at: end, breaks: from.breaks + 1})
+			case from.skipped < maxSkipped && (isPadding(got) || mayWrap && strings.ContainsRune("\r\n", got)):
+				m.current = appendNew(m.current, position{at: end, skipped: from.skipped + 1})
 			}
 		}
 	}

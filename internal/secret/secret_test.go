@@ -53,6 +53,7 @@ func TestASecretIsMaskedHoweverItIsEchoed(t *testing.T) {
 		"beyond ASCII":               {`cl\u00e9-\ud83d\udd11-secr&egrave;te cl%C3%A9-%f0%9f%94%91-secr\xc3\xa8te`, "█ █"},
 		"after the start of escapes": {`%12345678 \12345678 &12345678;`, `%█ \█ &█;`},
 		"wrapped":                    {"pass/wo\r\nrd+1", "█"},
+		"UTF-16 read as bytes":       {"1\x002\x003\x004\x005\x006\x007\x008 1�2�3�4�5�6�7�8", "█ █"},
 		"base64":                     {"cGFzcy93b3JkKzE=", "█E="},
 		"near misses":                {`pass\word+1 pass%2Eword+1 pass&sun;word+1 pass/word 1`, `pass\word+1 pass%2Eword+1 pass&sun;word+1 pass/word 1`},
 	} {

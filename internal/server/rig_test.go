@@ -35,9 +35,10 @@ const token = "the-token"
 // A site is a store and the specs in testdata/specs, on which a test starts nodes.
 type site struct {
 	*testing.T
-	open    func() session.Store
-	cluster bool
-	dir     string
+	open     func() session.Store
+	cluster  bool
+	dir      string
+	observer runner.Observer // of its nodes' runs, if set
 
 	gate    chan struct{} // the tool "hold" returns once this is closed
 	holding chan struct{} // gets a value when it begins
@@ -167,6 +168,9 @@ func (s *site) start(changes ...func(*Config)) *client {
 		change(&config)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
+	if s.observer != nil {
+		ctx = runner.WithObserver(ctx, s.observer)
+	}
 	done := make(chan error)
 	go func() { done <- Serve(ctx, narrow{l}, config) }()
 	c.stop = sync.OnceFunc(func() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/meter"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -15,6 +16,7 @@ import (
 type library struct {
 	layers   []*layer
 	inputs   map[string]any
+	secrets  secret.Set
 	subAgent bool
 	ledger   ledger
 	warned   sync.Map // of messages, each given once a run
@@ -42,7 +44,7 @@ func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
 	if _, err := l.scope(entry.Inputs); err != nil {
 		return nil, err
 	}
-	in := &instance{name: l.name, first: true, library: &library{inputs: entry.Inputs, subAgent: len(entry.Path) > 0}}
+	in := &instance{name: l.name, first: true, library: &library{inputs: entry.Inputs, secrets: entry.Secrets, subAgent: len(entry.Path) > 0}}
 	for _, earlier := range compositor.All[*instance](entry.Entered) {
 		in.library, in.first = earlier.library, false
 	}
@@ -93,7 +95,7 @@ func (in *instance) Report(result *runner.Result) {
 
 // retrieve searches some layers, and numbers what the model will be shown.
 func (lib *library) retrieve(ctx context.Context, layers []*layer, query string) (*runner.Retrieved, error) {
-	s := search{query: query, inputs: lib.inputs, warn: func(message string) {
+	s := search{query: query, inputs: lib.inputs, secrets: lib.secrets, warn: func(message string) {
 		if _, repeated := lib.warned.LoadOrStore(message, true); !repeated {
 			runner.Warnf(ctx, "%s", message)
 		}

@@ -61,7 +61,7 @@ func Search(ctx context.Context, plan *compositor.Plan, req Request) (*Found, er
 		}
 	}
 	found := new(Found)
-	s := search{query: req.Query, inputs: inputs, topK: req.TopK, warn: func(message string) {
+	s := search{query: req.Query, inputs: inputs, secrets: plan.Secrets, topK: req.TopK, warn: func(message string) {
 		found.Warnings = append(found.Warnings, secret.Set(plan.Secrets).Redact(message))
 	}}
 	metered, used := meter.Start[llm.Usage](ctx)
@@ -89,10 +89,11 @@ func redact(plan *compositor.Plan, err error) error {
 
 // A search is one query, put to one layer or several.
 type search struct {
-	query  string
-	inputs map[string]any
-	topK   int // 0 for the layers' own
-	warn   func(message string)
+	query   string
+	inputs  map[string]any
+	secrets secret.Set
+	topK    int // 0 for the layers' own
+	warn    func(message string)
 }
 
 // across merges the layers' hits. Their scores have no common scale, so they
@@ -160,7 +161,12 @@ func (s search) within(ctx context.Context, l *layer, limit int) ([]Hit, error) 
 	}
 	hits = slices.Clone(hits[:min(len(hits), query.Limit)]) // a retriever may keep its slice
 	for i := range hits {
-		hits[i].Layer, hits[i].Text = l.name, clip(text.Clean(hits[i].Text), maxHitChars)
+		hit := &hits[i]
+		hit.Layer = l.name
+		for _, field := range []*string{&hit.Source, &hit.ID, &hit.Heading, &hit.Text} {
+			*field = s.secrets.Redact(*field)
+		}
+		hit.Text = clip(text.Clean(hit.Text), maxHitChars)
 	}
 
 	floor := l.config.MinScore

@@ -92,7 +92,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 		if config.Allow != nil && !slices.ContainsFunc(config.Allow, func(glob string) bool { return text.Match(glob, name) }) {
 			continue
 		}
-		parameters, err := usable(described.Get("inputSchema"))
+		parameters, err := usable(gjson.ParseBytes(s.secrets.RedactJSON([]byte(described.Get("inputSchema").Raw))))
 		if name == "" {
 			err = errors.New("it has no name")
 		}
@@ -102,7 +102,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 		}
 		hints := described.Get("annotations")
 		c.tools = append(c.tools, &runner.Tool{
-			Name: config.Prefix + name, Description: described.Get("description").Str, Parameters: parameters,
+			Name: config.Prefix + name, Description: s.secrets.Redact(described.Get("description").Str), Parameters: parameters,
 			Idempotent: hints.Get("readOnlyHint").Type == gjson.True || hints.Get("idempotentHint").Type == gjson.True,
 			Timeout:    time.Duration(config.Timeout),
 			Target:     s.targetOf(name),

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
@@ -31,6 +32,7 @@ type endpoint struct {
 	retries    int
 	batchSize  int // 0 if the config sets none
 	stripThink bool
+	secrets    secret.Set // of the plan; set when the plan is checked
 }
 
 func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provider) *endpoint {

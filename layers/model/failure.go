@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/llm"
 )
 
@@ -28,12 +29,12 @@ func (e *endpoint) explain(err error) *llm.Error {
 	if reported, ok := errors.AsType[*llm.Error](err); ok {
 		told = *reported
 	}
-	message := brief(told.Message)
+	message := e.brief(told.Message)
 	if told.Status >= 300 {
 		message = fmt.Sprintf("HTTP %d: %s", told.Status, message)
 	}
 	if told.Detail != "" {
-		message += " (" + brief(told.Detail) + ")"
+		message += " (" + e.brief(told.Detail) + ")"
 	}
 	if told.Code == llm.CodeAuth && e.keyNote != "" {
 		message += " (" + e.keyNote + ")"
@@ -51,9 +52,10 @@ func (e *endpoint) explain(err error) *llm.Error {
 var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
 
 // brief makes one short line of a message, which may be a whole web page. It
-// cuts between words, because half of a secret would escape redaction.
-func brief(message string) string {
+// masks first, because half of a secret would not be found later.
+func (e *endpoint) brief(message string) string {
 	const limit = 600
+	message = e.secrets.Redact(message)
 	if strings.HasPrefix(message, "<") && strings.Contains(message, "</") {
 		message = markup.ReplaceAllString(message, " ")
 	}
@@ -62,4 +64,13 @@ func brief(message string) string {
 		message = message[:strings.LastIndexAny(message[:limit], ` ,"`)+1] + "…"
 	}
 	return message
+}
+
+// noteSecrets tells a plan's models what to mask in their providers' errors.
+func noteSecrets(plan *compositor.Plan, secrets []string) {
+	for _, l := range plan.Layers {
+		if m, isModel := l.Value.(*layer); isModel {
+			m.secrets = secrets
+		}
+	}
 }

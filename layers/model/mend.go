@@ -129,7 +129,7 @@ func (m *mender) keep(ctx context.Context, taken bool) {
 		if applied.Key == "" || !taken && !applied.named {
 			continue
 		}
-		said := brief(applied.refusal.Message)
+		said := m.endpoint.brief(applied.refusal.Message)
 		runner.Emit(ctx, &runner.Warning{
 			Message:    fmt.Sprintf("%s refused a request, so %s (it said: %s)", m.endpoint, applied.Message, said),
 			Adaptation: applied.Key,
@@ -151,7 +151,7 @@ func (m *mender) giveUp(ctx context.Context, err error) error {
 		return err
 	}
 	told := *failure
-	told.Detail = "an earlier form of the request got: " + brief(m.first.Message)
+	told.Detail = "an earlier form of the request got: " + m.endpoint.brief(m.first.Message)
 	if failure.Detail != "" {
 		told.Detail = failure.Detail + "; " + told.Detail
 	}

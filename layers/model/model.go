@@ -60,6 +60,7 @@ func Type(providers ...provider.Provider) compositor.Type {
 		Check: func(plan *compositor.Plan, c *spec.Checker) {
 			runner.Check(plan, c)
 			checkPrices(plan, c)
+			noteSecrets(plan, c.Secrets())
 		},
 	}, func(b *compositor.Build, c *Config) (*layer, error) {
 		l := &layer{endpoint: newEndpoint(b, c, known)}

@@ -108,9 +108,9 @@ func maskValue(secrets secret.Set, v any) any {
 	if len(secrets) == 0 {
 		return v
 	}
-	raw, err := schema.Encode(v)
-	if err != nil {
-		return v
+	raw, isEncoded := v.(json.RawMessage)
+	if !isEncoded {
+		raw, _ = schema.Encode(v) // what cannot be encoded is refused later
 	}
 	masked := secrets.RedactJSON(withFilesMasked(secrets, raw))
 	if bytes.Equal(masked, raw) {

@@ -11,7 +11,7 @@ import (
 // may depend on its parent. Specs that name each other would multiply that cost,
 // and these limits bound it.
 const (
-	maxNamedSpecs    = 2000
+	maxNamedSpecs    = 500
 	maxRepeatedBytes = 16 << 20
 )
 

@@ -25,7 +25,7 @@ func chainOfSpecs(widths ...int) string {
 
 func TestWhatSpecsNameIsBounded(t *testing.T) {
 	const (
-		tooMany  = "…: more than 2000 sub-agents are named in all; a spec counts, with its own sub-agents, each time that it is named"
+		tooMany  = "…: more than 500 sub-agents are named in all; a spec counts, with its own sub-agents, each time that it is named"
 		tooLarge = "…: files that are named more than once add more than 16 MiB"
 	)
 	comment := "#" + strings.Repeat("a", 1_000_000)
@@ -35,7 +35,7 @@ func TestWhatSpecsNameIsBounded(t *testing.T) {
 		prompts += fmt.Sprintf("- {name: p%d, type: prompt, config: {system_file: p.md}}\n", i)
 	}
 	for name, test := range map[string]struct{ source, want string }{
-		"2000 sub-agents":          {chainOfSpecs(40, 49), ""},
+		"500 sub-agents":           {chainOfSpecs(20, 24), ""},
 		"a million":                {chainOfSpecs(16, 16, 16, 16, 16), tooMany},
 		"a large spec, many times": {chainOfSpecs(20) + comment, tooLarge},
 		"aliases, many times":      {chainOfSpecs(20) + aliases, tooLarge},
@@ -50,7 +50,7 @@ func TestWhatSpecsNameIsBounded(t *testing.T) {
 }
 
 func TestEachCheckOfASpecCountsAnew(t *testing.T) {
-	s, err := spec.LoadFS(rig.FS(chainOfSpecs(32, 32)), "s.yaml")
+	s, err := spec.LoadFS(rig.FS(chainOfSpecs(16, 16)), "s.yaml")
 	rig.Must(t, err)
 	for range 2 {
 		plan, err := compositor.Resolve(s, rig.Registry())
@@ -60,7 +60,7 @@ func TestEachCheckOfASpecCountsAnew(t *testing.T) {
 }
 
 func BenchmarkSpecsThatNameEachOther(b *testing.B) {
-	for _, width := range []int{1, 4, 16} {
+	for _, width := range []int{1, 3, 16} {
 		source := chainOfSpecs(width, width, width, width, width)
 		b.Run(fmt.Sprint(width, " wide"), func(b *testing.B) {
 			b.ReportAllocs()

@@ -59,6 +59,9 @@ func References(s string, budget int) []string {
 	var refs []string
 	seen := map[string]bool{}
 	for word := range strings.FieldsFuncSeq(s, endsWord) {
+		if strings.IndexByte(word, '.') < 0 && strings.IndexByte(word, '/') < 0 { // most words end here
+			continue
+		}
 		if colon := strings.IndexByte(word, ':'); colon > 1 && !strings.Contains(word, "://") {
 			if isReference(word[:colon]) { // main.go:12:7, as compilers and grep write it
 				word = word[:colon]
@@ -75,7 +78,13 @@ func References(s string, budget int) []string {
 	return refs
 }
 
-func endsWord(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`<>()[]{},|", r) }
+func endsWord(r rune) bool {
+	switch r {
+	case '"', '\'', '`', '<', '>', '(', ')', '[', ']', '{', '}', ',', '|':
+		return true
+	}
+	return r <= ' '
+}
 
 func isReference(word string) bool {
 	if strings.Contains(word, "://") {

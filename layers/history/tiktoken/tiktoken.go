@@ -28,14 +28,14 @@ var (
 	goOffline = sync.OnceFunc(func() { tiktoken.SetBpeLoader(offline.NewOfflineLoader()) })
 )
 
-func vocabulary(name string) func() *tiktoken.Tiktoken {
-	return sync.OnceValue(func() *tiktoken.Tiktoken {
+func vocabulary(name string) func() *memo {
+	return sync.OnceValue(func() *memo {
 		goOffline()
 		encoding, err := tiktoken.GetEncoding(name)
 		if err != nil {
 			panic("tiktoken: the embedded vocabulary is damaged: " + err.Error())
 		}
-		return encoding
+		return newMemo(encoding)
 	})
 }
 
@@ -72,11 +72,11 @@ func hasPrefix(name string, prefixes ...string) bool {
 	return false
 }
 
-func count(encoding *tiktoken.Tiktoken, text string) int {
+func count(counts *memo, text string) int {
 	n := 0
 	for text != "" {
 		end := pieceEnd(text)
-		n += len(encoding.EncodeOrdinary(text[:end]))
+		n += counts.count(text[:end])
 		text = text[end:]
 	}
 	return n

@@ -13,7 +13,7 @@ func ExampleCount() {
 
 func TestEachModelGetsItsVocabulary(t *testing.T) {
 	text := strings.Repeat("The parcel left on Monday. 包裹已于周一离开我们的仓库。 <|endoftext|>\n", 50)
-	older, newer := len(cl100k().EncodeOrdinary(text)), len(o200k().EncodeOrdinary(text))
+	older, newer := len(cl100k().encoding.EncodeOrdinary(text)), len(o200k().encoding.EncodeOrdinary(text))
 	for model, want := range map[string]int{
 		"gpt-4": older, "gpt-3.5-turbo": older, "gpt-4o-mini": newer, "openai/GPT-5": newer, "o3": newer,
 		"qwen3": older + older/10, "": older + older/10,

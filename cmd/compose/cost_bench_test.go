@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/base64"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -25,12 +26,12 @@ func BenchmarkProportion(b *testing.B) {
 	}{
 		{"numbers-by-command", 2 << 20, numbersByCommand},
 		{"numbers-by-server", 2 << 20, numbersByServer},
-		{"long-text", 40, streamedText},
+		{"long-text", 8, streamedText},
 		{"endless-text", 20_000, streamedText},
 		{"polls-of-running", 4, pollsOfRunning},
 		{"polls-of-queued", 2, pollsOfQueued},
 		{"pages-of-events", 4, pagesOfEvents},
-		{"wide-specs", 16, wideSpecs},
+		{"wide-specs", 2, wideSpecs},
 		{"steering", 8, steering},
 		{"calls", 3200, callsInOneAnswer},
 		{"photos-in-store", 2, photosIn("--session", "s")},
@@ -109,16 +110,23 @@ func numbersByServer(t *trial, count int) {
 }
 
 // streamedText has the model stream pieces of 50 KB, and then prompts it again.
+// The text does not repeat, since that would be cheaper to count.
 func streamedText(t *trial, pieces int) {
-	piece := `data: {"choices": [{"delta": {"content": "` + strings.Repeat("word ", 10_000) + `"}}]}` + "\n\n"
+	const wordsInPiece = 10_000
+	words := strings.Fields("some more long text that goes over what this test will keep from each word here")
 	t.spec(deferredTool, "", func(w http.ResponseWriter, r *http.Request) {
+		random := rand.New(rand.NewPCG(1, 2))
 		w.Header().Set("Content-Type", "text/event-stream")
 		for i := 0; i < pieces && r.Context().Err() == nil; i++ {
-			fmt.Fprint(w, piece)
+			piece := make([]string, wordsInPiece)
+			for j := range piece {
+				piece[j] = words[random.IntN(len(words))]
+			}
+			fmt.Fprintf(w, `data: {"choices": [{"delta": {"content": "%s "}}]}`+"\n\n", strings.Join(piece, " "))
 		}
 		fmt.Fprint(w, `data: {"choices": [{"delta": {"content": "."}, "finish_reason": "stop"}]}`+"\n\ndata: [DONE]\n\n")
 	})
-	t.input = pieces * len(piece)
+	t.input = pieces * wordsInPiece * len("word ")
 	t.measure("run", "agent.yaml", "Go", "--session", "s")
 	t.measure("run", "agent.yaml", "Hello", "--session", "s")
 }

@@ -65,7 +65,7 @@ func explain(plan *compositor.Plan, given map[string]any) string {
 	}
 	section("Hosts", slices.Compact(slices.Sorted(slices.Values(hosts)))...)
 	limits, _ := json.Marshal(plan.Spec.Limits) // plain values always encode
-	section("Limits", strings.NewReplacer(`"`, "", "{", "", "}", "", ",", ", ", ":", " ").Replace(string(limits)))
+	section("Limits", strings.NewReplacer(`"`, "", "{", "(", "}", ")", ",", ", ", ":", " ").Replace(string(limits[1:len(limits)-1])))
 	section("System prompt", request.System)
 	for _, m := range request.Messages {
 		section("User's message, when no prompt is given", m.Text)

@@ -31,7 +31,7 @@ func newPlanter(t *testing.T) *planter {
 	t.Setenv("KEY", key)
 	t.Setenv("PASSWORD", password)
 	t.Setenv("PEM", "-----BEGIN PRIVATE KEY-----\n"+strings.Join(lines, "\n")+"\n-----END PRIVATE KEY-----\n")
-	p.pieces = append(lines, key, password)
+	p.pieces = append([]string{key, password}, lines...)
 	for _, piece := range p.pieces {
 		for i := range len(piece) - leakLength + 1 {
 			p.windows[piece[i:i+leakLength]] = true

@@ -11,6 +11,7 @@ trap 'rm -rf "$work"' EXIT
 
 mkdir "$work/source"
 git archive "$commit" | tar -x -C "$work/source"
+find "$work/source" -name '*_test.go' -delete # a package of tests alone cannot be imported
 (cd "$work/source" && apidiff -m -w "$work/released" "$module")
 
 # apidiff exits with 0 whatever it finds, and names each internal package that it skips.

@@ -5,14 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
 
@@ -29,6 +26,7 @@ func Validate(plan *compositor.Plan, req Request) error {
 // An opening is the events that a run begins with.
 type opening struct {
 	first    EventData
+	warnings []string
 	closures []closure
 }
 
@@ -48,20 +46,26 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 // newRun restores the state that a request starts from: its snapshot, and the
 // events so far if it recovers a run.
 func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, error) {
-	r := &run{req: req, base: req.Snapshot, secrets: secret.Set(plan.Secrets)}
+	r := &run{req: req, base: req.Snapshot, secrets: secretsOf(plan, &req)}
 	if r.base == nil {
 		r.base = snapshot.Start(ids.New("s-"))
 	}
 	if err := r.base.Validate(); err != nil {
 		return nil, Errorf(CodeInvalidSnapshot, "%w", err)
 	}
-	r.root = &conversation{run: r, plan: plan, state: restoreSession(r.base)}
+	r.root = &conversation{run: r, plan: plan, limits: &plan.Spec.Limits, state: restoreSession(r.base)}
 	r.log = log{
 		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,
 		ctx: context.WithoutCancel(ctx), stop: stop,
 	}
-	if err := r.replay(req.Recover); err != nil {
-		return nil, r.redactError(err)
+	if len(req.Recover) > 0 {
+		first, err := r.root.fold(req.Recover)
+		if err != nil {
+			return nil, r.redactError(Errorf(CodeInvalidSnapshot, "the run cannot be recovered: %w", err))
+		}
+		r.recovered = first
+		r.runID = req.Recover[0].RunID
+		r.seq = len(req.Recover)
 	}
 	if r.runID == "" {
 		r.runID = ids.New("r-")
@@ -69,42 +73,23 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 	return r, nil
 }
 
-// replay folds the events of an interrupted run over its snapshot.
-func (r *run) replay(events []Event) error {
-	var previous time.Time
-	for i, e := range events {
-		started, isStart := e.Data.(*RunStarted)
-		if e.Seq != i+1 || e.Data == nil || e.Terminal() || isStart != (i == 0) {
-			return Errorf(CodeInvalidSnapshot, "the run cannot be recovered: its event %d is out of place", i+1)
-		}
-		if err := r.root.apply(e.Path, e.Data); err != nil {
-			return Errorf(CodeInvalidSnapshot, "the run cannot be recovered: it has %w", err)
-		}
-		_, wasDead := e.Data.(*RunRecovered)
-		if isStart {
-			r.recovered = started
-		} else if !wasDead {
-			r.root.elapsed += max(e.Time.Sub(previous), 0)
-		}
-		r.runID = e.RunID
-		r.seq = e.Seq
-		previous = e.Time
-	}
-	return nil
-}
-
-// check compares the request with the session and the plan.
+// check compares the request with the session and the plan. It returns the
+// opening, and sets up the main conversation as that will leave it.
 func (r *run) check() (opening, error) {
-	if err := r.compareSpec(); err != nil {
+	info, err := r.compareSpec()
+	if err != nil {
 		return opening{}, err
 	}
+	r.root.setup.records = recordsUnder(info.Layers, r.root.records)
 	if r.recovered == nil {
-		return r.opening()
+		return r.opening(info)
 	}
-	if r.recovered.Guarded && r.req.Guard == nil {
-		return opening{}, Errorf(CodeInvalidRequest, "the run %s began with a guard of its request, and cannot go on without one", r.runID)
+	r.root.setup.inputs = r.root.inputs
+	r.root.setup.onlyTools = r.root.onlyTools
+	if err := r.checkSafeguards(); err != nil {
+		return opening{}, err
 	}
-	return opening{first: &RunRecovered{}}, nil
+	return opening{first: &RunRecovered{Plan: info}}, r.overrideLimits(r.recovered.Limits)
 }
 
 // prompting reports whether the request asks for a new prompt.
@@ -118,7 +103,7 @@ func (r *run) unfinished() bool {
 }
 
 // opening works out what a request asks for: a prompt, or a resume.
-func (r *run) opening() (opening, error) {
+func (r *run) opening(info *PlanInfo) (opening, error) {
 	req := &r.req
 	resuming := req.Mode == ModeResume || !req.Answers.IsZero() || r.unfinished() && !req.prompting()
 	switch {
@@ -131,31 +116,56 @@ func (r *run) opening() (opening, error) {
 	if err != nil {
 		return opening{}, err
 	}
-	r.root.inputs = inputs // the layers are entered with them, before the event is recorded
+	if err := r.overrideLimits(req.Limits); err != nil {
+		return opening{}, err
+	}
 	started := r.runStarted(inputs)
-	closures, err := r.answer(req.Answers)
+	started.Plan = info
+	r.root.setup.inputs = inputs
+	r.root.setup.onlyTools = started.Tools
+
+	start := opening{first: started}
+	start.closures, start.warnings, err = r.answer(req.Answers)
 	if err != nil {
 		return opening{}, err
 	}
 	if resuming {
-		started.ByExpiry = req.Answers.IsZero() && len(closures) > 0
-		return opening{started, closures}, nil
+		started.ByExpiry = req.Answers.IsZero() && len(start.closures) > 0
+		return start, nil
 	}
-	closures, err = r.abandon(closures, req.Abandon)
+	start.closures, err = r.abandon(start.closures, req.Abandon)
 	if err != nil {
 		return opening{}, err
 	}
-	started.Prompt, started.Attachments, err = r.message()
-	return opening{started, closures}, err
+	message, err := r.message()
+	started.Prompt = message.Prompt
+	started.Attachments = message.Attachments
+	start.warnings = append(start.warnings, message.Warnings...)
+	return start, err
 }
 
-// runStarted returns the first event, but for its prompt.
+// runStarted returns the first event, but for its prompt and its plan.
 func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	plan := r.root.plan
 	started := &RunStarted{
-		Session: r.base.Session, Spec: plan.Spec.Name, Revision: r.base.Revision, ModelChoice: plan.Spec.ModelChoice,
-		Inputs: inputs, Context: map[string]any{}, Answers: maskAnswers(r.secrets, r.req.Answers),
-		AllowDrift: r.req.AllowDrift, Guarded: r.req.Guard != nil,
+		Session:    r.base.Session,
+		Spec:       plan.Spec.Name,
+		Revision:   r.base.Revision,
+		Inputs:     inputs,
+		Context:    map[string]any{},
+		Answers:    maskAnswers(r.secrets, r.req.Answers),
+		AllowDrift: r.req.AllowDrift,
+		Limits:     r.req.Limits,
+		Tools:      r.req.Tools,
+		Needs:      r.req.safeguards(),
+	}
+	if n := len(r.base.Lineage); n > 0 {
+		started.After = r.base.Lineage[n-1]
+	} else {
+		started.History = r.base.Messages
+	}
+	if started.Tools == nil && !r.req.prompting() {
+		started.Tools = r.base.Tools
 	}
 	for _, labeler := range declared[Labeler](plan) {
 		for key, value := range labeler.Labels(inputs) {
@@ -191,39 +201,37 @@ func (r *run) bindInputs() (map[string]any, error) {
 	return inputs, nil
 }
 
-// message returns the user's message, checked and masked.
-func (r *run) message() (string, []llm.Attachment, error) {
+// message returns the user's message, checked and masked, as a request of its own.
+func (r *run) message() (Request, error) {
 	prompt := r.req.Prompt
 	if prompt == "" {
-		_, prompt = prompts(declared[Instructor](r.root.plan), r.root.inputs)
+		_, prompt = prompts(declared[Instructor](r.root.plan), r.root.setup.inputs)
 	}
 	if strings.TrimSpace(prompt) == "" {
-		return "", nil, Errorf(CodeInvalidRequest, `the user's message is blank; give a prompt, or "user" in a prompt layer`)
+		return Request{}, Errorf(CodeInvalidRequest, `the user's message is blank; give a prompt, or "user" in a prompt layer`)
 	}
 	size := len(prompt)
 	for _, a := range r.req.Attachments {
 		if a.MediaType == "" {
-			return "", nil, Errorf(CodeInvalidRequest, "the attachment %q has no media type", a.Name)
+			return Request{}, Errorf(CodeInvalidRequest, "the attachment %q has no media type", a.Name)
 		}
 		size += len(a.Data)
 	}
 	if size > MaxMessageSize {
-		return "", nil, Errorf(CodeInvalidRequest, "the prompt and its attachments are larger than %d MiB", MaxMessageSize>>20)
+		return Request{}, Errorf(CodeInvalidRequest, "the prompt and its attachments are larger than %d MiB", MaxMessageSize>>20)
 	}
-	masked := maskMessage(r.root.plan, Request{Prompt: prompt, Attachments: r.req.Attachments})
-	r.req.Warnings = slices.Concat(r.req.Warnings, masked.Warnings)
-	return masked.Prompt, masked.Attachments, nil
+	return maskMessage(r.root.plan, r.secrets, Request{Prompt: prompt, Attachments: r.req.Attachments}), nil
 }
 
 // begin records the opening.
 func (r *run) begin(start opening) {
-	warnings := r.req.Warnings
+	warnings := slices.Concat(start.warnings, r.req.Warnings)
 	if started, isNew := start.first.(*RunStarted); isNew {
 		if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 {
-			warnings = append(slices.Clip(warnings), "since the last run, "+strings.Join(differences, "; "))
+			warnings = append(warnings, "since the last run, "+strings.Join(differences, "; "))
 		}
 		if started.Prompt != "" && r.root.refused && r.root.answered() < len(r.root.messages) {
-			warnings = append(slices.Clip(warnings), "the last message was refused, so this prompt takes its place")
+			warnings = append(warnings, "the last message was refused, so this prompt takes its place")
 		}
 	}
 	r.open(start.first)

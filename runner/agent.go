@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
@@ -17,59 +15,85 @@ import (
 // the call stays open, so that a resume continues exactly there.
 type fatalError struct{ error }
 
-// A sub-agent's own shortcomings go to the model that called it, if that can
-// still be asked.
+// shortcomings are a sub-agent's own failures. They go to the model that called
+// it, if that can still be asked.
 var shortcomings = []Code{CodeInvalidOutput, CodeLimitExceeded, llm.CodeContextOverflow, llm.CodeOutputTruncated, llm.CodeContentFilter}
 
-// task returns what a job's sub-agent starts with.
-func (c *conversation) task(j *job) *AgentTask {
-	inputs, _ := c.inputsFor(j.tool.Agent) // delegate reports those that do not fit
-	return &AgentTask{Prompt: gjson.GetBytes(j.effect.args, "task").String(), Inputs: inputs}
+// describeSubAgent adds to a call's start what its sub-agent starts or goes on with.
+func (c *conversation) describeSubAgent(j *job, started *ToolStarted) {
+	var saved []snapshot.Layer
+	if j.open.agent != nil {
+		saved = j.open.agent.records
+	} else {
+		inputs, _ := c.inputsFor(j.tool.Agent) // runSubAgent reports those that do not fit
+		started.Agent = &AgentTask{Prompt: j.task, Inputs: inputs}
+	}
+	// Drift, and any state that cannot be used, were reported when the run began.
+	layers, _ := new(drift).compareLayers(saved, j.tool.Agent)
+	if layers != nil {
+		started.Plan = &PlanInfo{Layers: layers}
+	}
 }
 
 // inputsFor binds a sub-agent's inputs to the caller's of the same names.
 func (c *conversation) inputsFor(child *compositor.Plan) (map[string]any, error) {
 	given := map[string]any{}
 	for _, name := range child.Inputs.Names() {
-		if value, ok := c.inputs[name]; ok {
+		if value, ok := c.setup.inputs[name]; ok {
 			given[name] = value
 		}
 	}
 	return child.Inputs.Bind(given)
 }
 
-// delegate runs a sub-agent, from wherever its state stands.
-func (c *conversation) delegate(ctx context.Context, j *job) (ToolResult, error) {
-	r := c.run
-	child := &conversation{state: j.open.agent, run: r, plan: j.tool.Agent, parent: c, path: append(slices.Clip(c.path), j.call.ID)}
-	var err error
-	if child.inputs, err = c.inputsFor(child.plan); err != nil { // anew, since its spec may have changed
+// runSubAgent runs a job's sub-agent, from wherever its state stands.
+func (c *conversation) runSubAgent(ctx context.Context, j *job) (ToolResult, error) {
+	plan := j.tool.Agent
+	inputs, err := c.inputsFor(plan) // anew, since its spec may have changed
+	if err != nil {
 		return ToolResult{}, fmt.Errorf("the sub-agent cannot start: %w", err)
 	}
-	if len(child.records) == 0 {
-		if err := new(drift).rebase(child.state, child.plan); err != nil {
-			return ToolResult{}, fatalError{err}
-		}
+	child := &conversation{
+		state: j.open.agent, run: c.run, plan: plan, parent: c, path: append(slices.Clip(c.path), j.call.ID),
+		limits: &plan.Spec.Limits, setup: setup{inputs: inputs, records: j.open.agent.records},
 	}
-	output, err := child.work(ctx, j.tool.layer, func() error { return child.checkEntered(new(drift)) })
+	output, err := child.work(ctx, j.tool.layer, func(_ context.Context, entryErr error) error {
+		if entryErr != nil {
+			return entryErr
+		}
+		return child.checkEntered(new(drift))
+	})
 	if err != nil {
-		if ctx.Err() != nil || c.exhausted() || !slices.Contains(shortcomings, AsError(err).Code) {
-			return ToolResult{}, fatalError{err}
-		}
-		r.closeLeftovers(child.path, child.state, false)
-		waiting := child.deferred()
-		if slices.ContainsFunc(waiting, isUncertain) {
-			child.elapsed = 0 // if its timeout cut that call, whoever settles it gives it time to go on
-		}
-		if len(waiting) > 0 {
-			return ToolResult{}, fatalError{errSuspended}
-		}
-		err = errors.New("the sub-agent failed: " + err.Error())
+		err = c.subAgentError(ctx, child, err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.retired = append(r.retired, child.layers)
-	return ToolResult{Content: (&Result{Output: output, Structured: child.shaper != nil}).Text()}, err
+	if _, staysOpen := errors.AsType[fatalError](err); staysOpen {
+		return ToolResult{}, err
+	}
+	c.run.retire(child.layers)
+	result := Result{Output: output, Structured: child.shaper != nil}
+	return ToolResult{Content: result.Text()}, err
+}
+
+// subAgentError returns the error that the calling model gets, or a fatalError.
+func (c *conversation) subAgentError(ctx context.Context, child *conversation, err error) error {
+	if ctx.Err() != nil || c.exhausted() || !slices.Contains(shortcomings, AsError(err).Code) {
+		return fatalError{err}
+	}
+	c.run.closeLeftovers(child.path, child.state, false)
+	waiting := child.deferred()
+	if slices.ContainsFunc(waiting, isUncertain) {
+		child.elapsed = 0 // if its timeout cut that call, whoever settles it gives it time to go on
+	}
+	if len(waiting) > 0 {
+		return fatalError{errSuspended}
+	}
+	return errors.New("the sub-agent failed: " + err.Error())
 }
 
 func isUncertain(call DeferredCall) bool { return call.Kind == snapshot.KindUncertain }
+
+func (r *run) retire(layers *compositor.Composition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.retired = append(r.retired, layers)
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/spec"
 )
 
 // Answers are for deferred calls, by their ids.
@@ -59,11 +60,11 @@ type closure struct {
 
 // answer checks the request's answers against the calls that wait, and returns
 // the results among them. A call whose time is up gets its own answer first.
-func (r *run) answer(given Answers) ([]closure, error) {
-	var closures []closure
+// It also returns a warning for each answer that came too late.
+func (r *run) answer(given Answers) (closures []closure, warnings []string, _ error) {
 	var errs []error
 	waiting := map[string]bool{}
-	r.root.eachCall(nil, func(path []string, c *call) {
+	r.root.eachCall(nil, func(path []string, c *openCall) {
 		if c.waits == nil {
 			return
 		}
@@ -75,15 +76,16 @@ func (r *run) answer(given Answers) ([]closure, error) {
 		}
 		result, err := given.resultFor(c.waits, tool)
 		if r.expired(c.waits) {
-			if _, hasValue := given.Calls[c.ID]; hasValue || result != nil || err != nil || given.Approvals[c.ID].Approved {
-				r.root.warn(fmt.Sprintf("the answer to %s came after it had expired, and is not used", c.ID))
+			_, hasValue := given.Calls[c.ID]
+			if hasValue || result != nil || err != nil || given.Approvals[c.ID].Approved {
+				warnings = append(warnings, fmt.Sprintf("the answer to %s came after it had expired, and is not used", c.ID))
 			}
 			result, err = expiredResult(c.waits, tool)
 		}
 		if err != nil {
 			errs = append(errs, answerError(c.waits, err))
 		} else if result != nil {
-			closures = append(closures, closure{path, r.fitResult(result, plan)})
+			closures = append(closures, closure{path, r.fitResult(result, r.limitsOf(plan))})
 		}
 	})
 	for _, id := range given.ids() {
@@ -92,9 +94,18 @@ func (r *run) answer(given Answers) ([]closure, error) {
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
-		return nil, Errorf(CodeInvalidRequest, "%w", err)
+		return nil, nil, Errorf(CodeInvalidRequest, "%w", err)
 	}
-	return closures, nil
+	return closures, warnings, nil
+}
+
+// limitsOf returns the limits of a conversation's plan. One that is not known has
+// the main conversation's.
+func (r *run) limitsOf(plan *compositor.Plan) *spec.Limits {
+	if plan == nil || plan == r.root.plan {
+		return r.root.limits
+	}
+	return &plan.Spec.Limits
 }
 
 func answerError(waits *DeferredCall, err error) error {
@@ -146,20 +157,20 @@ func (r *run) answerEntered(start *opening) error {
 		if err != nil {
 			return Errorf(CodeInvalidRequest, "%w", answerError(c.waits, err))
 		}
-		start.closures = append(start.closures, closure{result: r.fitResult(result, r.root.plan)})
+		start.closures = append(start.closures, closure{result: r.fitResult(result, r.root.limits)})
 	}
 	return nil
 }
 
 // takeResult does the same for a sub-agent's call. The run has begun by then, so
 // a result that will not do is a warning, and the call goes on waiting.
-func (c *conversation) takeResult(open *call) EventData {
+func (c *conversation) takeResult(open *openCall) EventData {
 	result, err := accept(open.waits, c.tools.byName[open.Name].Tool, open.value)
 	if err != nil {
 		c.warn(answerError(open.waits, err).Error())
 		return &ToolDeferred{*open.waits}
 	}
-	return c.run.fitResult(result, c.plan)
+	return c.run.fitResult(result, c.limits)
 }
 
 // accept makes a call's result of an answer. The tool may be nil.
@@ -200,7 +211,7 @@ func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
 func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
 	var waiting []string
 	closed := closedIDs(closures)
-	r.root.eachCall(nil, func(path []string, c *call) {
+	r.root.eachCall(nil, func(path []string, c *openCall) {
 		if closed[c.ID] {
 			return
 		}
@@ -212,7 +223,7 @@ func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
 		closures = append(closures, closure{path, failed(c.ID, c.name(), message)})
 	})
 	if len(waiting) > 0 && !insist {
-		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them (--abandon)", strings.Join(waiting, ", "))
+		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them", strings.Join(waiting, ", "))
 	}
 	return closures, nil
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,29 +14,43 @@ import (
 const maxShownText = 16 << 10
 
 // importFiles hands the files that a run opens with to its first [Importer].
-func (r *run) importFiles(start opening) (err error) {
+func (r *run) importFiles(start opening) error {
 	importers := entered[Importer](r.root.layers)
-	save := func(attachments []llm.Attachment) (paths []string) {
-		for _, a := range attachments {
-			if len(importers) == 0 || err != nil {
-				return nil
-			}
-			path, failure := importers[0].Import(a)
-			if paths = append(paths, path); failure != nil {
-				err = r.redactError(Errorf(CodeLayerError, "the attachment %q cannot be imported: %w", a.Name, failure))
-			}
-		}
-		return paths
+	if len(importers) == 0 {
+		return nil
 	}
 	if started, ok := start.first.(*RunStarted); ok {
-		started.Imported = save(started.Attachments)
+		paths, err := importAll(importers[0], started.Attachments)
+		if err != nil {
+			return err
+		}
+		started.Imported = paths
 	}
 	for _, c := range start.closures {
-		if answer := c.result; len(c.path) == 0 {
-			answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, save(answer.Attachments))
+		if len(c.path) > 0 { // a sub-agent has layers of its own
+			continue
 		}
+		answer := c.result
+		paths, err := importAll(importers[0], answer.Attachments)
+		if err != nil {
+			return err
+		}
+		answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, paths)
 	}
-	return err
+	return nil
+}
+
+// importAll returns the path at which tools find each attachment.
+func importAll(importer Importer, attachments []llm.Attachment) ([]string, error) {
+	var paths []string
+	for _, a := range attachments {
+		path, err := importer.Import(a)
+		if err != nil {
+			return nil, Errorf(CodeLayerError, "the attachment %q cannot be imported: %w", a.Name, err)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
 }
 
 // withImports adds to a message where its attachments were saved, and leaves to
@@ -48,7 +63,8 @@ func withImports(text string, attachments []llm.Attachment, paths []string) (str
 	lines := []string{text, "", "The attached files are in the workspace:"}
 	for i, a := range attachments {
 		lines = append(lines, fmt.Sprintf("- %q (%s, %d bytes)", paths[i], a.MediaType, len(a.Data)))
-		if a.IsImage() || a.IsPDF() || len(a.Data) <= maxShownText && utf8.Valid(a.Data) && !strings.Contains(string(a.Data), "\x00") {
+		isShortText := len(a.Data) <= maxShownText && utf8.Valid(a.Data) && !slices.Contains(a.Data, 0)
+		if a.IsImage() || a.IsPDF() || isShortText {
 			shown = append(shown, a)
 		}
 	}

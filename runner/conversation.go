@@ -12,78 +12,92 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/spec"
 )
 
 // A conversation is one agent at work: the run's own, or a sub-agent. It is its
-// state together with what its entered layers provide.
+// state together with what its entered layers provide. One goroutine drives it.
 type conversation struct {
 	*state
 	run    *run
 	plan   *compositor.Plan
-	parent *conversation
-	path   []string
+	parent *conversation // nil for the run's own
+	path   []string      // the calls that lead to it
+	limits *spec.Limits
+	// setup is what the layers are entered with. The run's own conversation is
+	// entered before its first event puts the same into the state.
+	setup setup
 
-	layers  *compositor.Composition
-	model   llm.Model
-	tools   toolbox
-	guards  []Guard
-	shaper  Shaper
-	keeper  Keeper
-	request llm.Request // kept from turn to turn
-	cache   llm.Cache
-	exited  atomic.Bool
+	layers     *compositor.Composition
+	model      llm.Model
+	tools      toolbox
+	guards     []Guard
+	middleware []Middleware
+	screens    screens
+	shaper     Shaper
+	keeper     Keeper
+	request    llm.Request // kept from turn to turn
+	cache      llm.Cache
+	exited     atomic.Bool
 }
 
-// work enters the layers, calls ready, runs the loop and exits the layers.
-func (c *conversation) work(ctx context.Context, starter *compositor.Instance, ready func() error) (output json.RawMessage, err error) {
+type setup struct {
+	inputs    map[string]any
+	records   []snapshot.Layer
+	onlyTools []string // nil for all
+}
+
+// work enters the layers, calls ready, runs the loop and exits the layers. It
+// calls ready also if they could not be entered, with that error. The starter is
+// the layer whose call began a sub-agent.
+func (c *conversation) work(ctx context.Context, starter *compositor.Instance, ready func(ctx context.Context, entryErr error) error) (output json.RawMessage, err error) {
 	ctx = context.WithValue(ctx, conversationKey{}, c)
-	scope := &compositor.Scope{
-		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs, Path: c.path, Parent: starter,
-		Protected: slices.Concat(c.run.root.plan.Files, c.run.req.Protected), Secrets: c.run.secrets,
-	}
-	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State { return stateOf(c.layer(l.Name)) })
-	defer func() {
-		if r := recover(); r != nil {
-			err = text.Panic(r)
-		}
-		c.exit(ctx)
-	}()
-	if err == nil {
-		err = c.gather()
-	}
-	if err == nil {
-		err = ready()
-	}
-	if err != nil {
+	defer c.exit(ctx)
+	defer recoverAs(&err)
+	if err := ready(ctx, c.enter(ctx, starter)); err != nil {
 		return nil, err
 	}
 	c.saveLayers()
+
 	limited, cancel := c.withTimeout(ctx)
 	defer cancel()
 	began := time.Now()
 	output, err = c.loop(limited)
-	if c.plan.Spec.Limits.Timeout > 0 {
+	if c.limits.Timeout > 0 {
 		c.elapsed += time.Since(began)
 	}
 	if err != nil && limited.Err() != nil {
-		err = context.Cause(limited)
+		return nil, context.Cause(limited)
 	}
 	return output, err
 }
 
-// checkEntered refuses to go on with guards that do not fit the tools, or with
-// calls whose tools or targets have changed.
-func (c *conversation) checkEntered(d *drift) error {
-	if err := c.checkReach(); err != nil {
-		return err
+// recoverAs, when it is deferred, makes an error of a panic in a layer's code.
+func recoverAs(err *error) {
+	if r := recover(); r != nil {
+		*err = text.Panic(r)
 	}
-	if err := c.compareEnteredCalls(d); err != nil {
-		return err
-	}
-	return c.run.refuseDrift(d)
 }
 
-// gather collects what the entered layers add to the run.
+// enter starts the layers, and collects what they add to the run.
+func (c *conversation) enter(ctx context.Context, starter *compositor.Instance) (err error) {
+	defer recoverAs(&err)
+	r := c.run
+	scope := &compositor.Scope{
+		Session: r.base.Session, SessionUID: r.base.UID, Inputs: c.setup.inputs, Path: c.path, Parent: starter,
+		Protected: slices.Concat(r.root.plan.Files, r.req.Protected), Secrets: r.secrets,
+	}
+	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State {
+		return stateOf(findRecord(c.setup.records, l.Name))
+	})
+	c.gatherMiddleware() // the opening is screened even if a layer has failed
+	if err != nil {
+		return err
+	}
+	return c.gather()
+}
+
 func (c *conversation) gather() (err error) {
 	c.model = c.run.req.Model
 	if main := c.layers.Instance(c.plan.Layer(MainModel)); c.model == nil && main != nil {
@@ -92,7 +106,8 @@ func (c *conversation) gather() (err error) {
 	if c.model == nil {
 		return Errorf(CodeInvalidSpec, "the plan has no model named %q", MainModel)
 	}
-	if c.guards = entered[Guard](c.layers); c.parent != nil {
+	c.guards = entered[Guard](c.layers)
+	if c.parent != nil {
 		c.guards = append(c.guards, c.parent.guards...)
 	} else if c.run.req.Guard != nil {
 		c.guards = append(c.guards, c.run.req.Guard)
@@ -103,10 +118,27 @@ func (c *conversation) gather() (err error) {
 	for _, keeper := range entered[Keeper](c.layers) {
 		c.keeper = keeper
 	}
-	c.tools, err = newToolbox(c.layers, c.shaper)
+	c.tools, err = newToolbox(c.layers, c.shaper, c.setup.onlyTools)
 	c.request = llm.Request{Tools: c.tools.offered, Output: outputOf(c.shaper), Cache: &c.cache}
-	c.instruct()
+	c.updateSystemPrompt()
 	return err
+}
+
+// checkEntered refuses to go on with guards that do not fit the tools, or with
+// calls whose tools or targets have changed.
+func (c *conversation) checkEntered(d *drift) error {
+	if c.parent == nil {
+		if err := c.tools.checkNames(c.run.req.Tools); err != nil {
+			return err
+		}
+	}
+	if err := c.checkReach(); err != nil {
+		return err
+	}
+	if err := c.compareEnteredCalls(d); err != nil {
+		return err
+	}
+	return c.run.refuseDrift(d)
 }
 
 // outputOf tells a model how it may give the output. The shaper may be nil.
@@ -122,20 +154,22 @@ func outputOf(shaper Shaper) llm.Output {
 	return output
 }
 
-func (c *conversation) instruct() {
-	c.request.System, _ = prompts(entered[Instructor](c.layers), c.inputs)
+func (c *conversation) updateSystemPrompt() {
+	c.request.System, _ = prompts(entered[Instructor](c.layers), c.setup.inputs)
 }
 
 // exit ends the layers. A failure to do so cannot undo the run, so it is a warning.
 func (c *conversation) exit(ctx context.Context) {
+	defer c.exited.Store(true)
 	if len(entered[compositor.Exiter](c.layers)) > 0 {
 		_ = c.run.commit() // exiting may take a while; a failure shows at the next commit
 	}
 	if err := c.layers.Exit(ctx); err != nil {
 		c.warn(err.Error())
 	}
-	c.saveLayers()
-	c.exited.Store(true)
+	if c.run.opened { // a request that was refused saves nothing
+		c.saveLayers()
+	}
 }
 
 // saveLayers records each state that has changed. It comes before the event
@@ -150,47 +184,28 @@ func (c *conversation) saveLayers() {
 			return
 		}
 		data = c.run.secrets.RedactJSON(data)
-		if saved := c.layer(layer.Name); !bytes.Equal(saved.State, data) && (saved.HoldsState() || string(data) != "null") {
-			c.record(&LayerChanged{Layer: layer.Name, Type: layer.Type.Name, Version: layer.Type.StateVersion, State: data})
-			changed = true
+		saved := findRecord(c.records, layer.Name)
+		stillEmpty := !saved.HoldsState() && string(data) == "null"
+		if stillEmpty || bytes.Equal(saved.State, data) {
+			continue
 		}
+		c.record(&LayerChanged{Layer: layer.Name, Type: layer.Type.Name, Version: layer.Type.StateVersion, State: data})
+		changed = true
 	}
 	if changed {
-		c.instruct()
+		c.updateSystemPrompt()
 	}
 }
 
 // encodeState makes an error of a panic, since it also runs while a run unwinds.
 func encodeState(saver compositor.Saver) (data json.RawMessage, err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = text.Panic(r)
-		}
-	}()
+	defer recoverAs(&err)
 	return schema.Encode(saver.State())
 }
 
 func (c *conversation) record(data ...EventData) { c.run.record(c.path, data...) }
 
 func (c *conversation) warn(message string) { c.record(&Warning{Message: c.run.clean(message)}) }
-
-// adapt records a warning whose adaptation the session does not have yet.
-func (c *conversation) adapt(w *Warning) {
-	r := c.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	masked := &Warning{Message: r.clean(w.Message), Adaptation: r.clean(w.Adaptation)}
-	if !slices.Contains(r.root.adaptations, masked.Adaptation) {
-		r.add(c.path, masked)
-	}
-}
-
-// sessionAdaptations returns what the models of all conversations have learned.
-func (r *run) sessionAdaptations() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clip(r.root.adaptations)
-}
 
 // halted returns why nothing new may start, or nil.
 func (c *conversation) halted(ctx context.Context) error {

@@ -68,8 +68,22 @@ func (e effect) covers(today effect) bool {
 	return e.sameCall(today) && e.toolDigest == today.toolDigest && e.sameTarget(today)
 }
 
+// canonicalJSON returns a value in one spelling: keys in order, and no needless escape.
+func canonicalJSON(raw json.RawMessage) string {
+	value, err := schema.Decode(raw)
+	if err != nil {
+		return string(raw)
+	}
+	encoded, _ := schema.Encode(value) // a decoded value always encodes
+	return string(encoded)
+}
+
+// canonical is canonicalJSON, but a string stands as itself.
 func canonical(raw json.RawMessage) string {
-	value, _ := schema.Decode(raw)
+	value, err := schema.Decode(raw)
+	if err != nil {
+		return string(raw)
+	}
 	return schema.Text(value)
 }
 
@@ -92,7 +106,7 @@ const (
 	dismissed       // it ends, with no need of its tool
 )
 
-func (r *run) stakeIn(c *call) stake {
+func (r *run) stakeIn(c *openCall) stake {
 	if r.opened || r.recovered != nil { // the answers are in the state
 		if c.started == nil && (c.approved || c.hasValue) {
 			return used
@@ -122,7 +136,7 @@ func (r *run) stakeIn(c *call) stake {
 // dependsOnTool reports whether a change of a waiting call's tool refuses the
 // request. A call that the request leaves alone counts too, so that drift shows
 // early, but never stands in the way of closing another.
-func (r *run) dependsOnTool(c *call) bool {
+func (r *run) dependsOnTool(c *openCall) bool {
 	if c.waits == nil {
 		return false
 	}
@@ -175,7 +189,7 @@ func (c *conversation) compareEnteredCalls(d *drift) error {
 	return nil
 }
 
-func (r *run) compareAgent(d *drift, c *call, today *Tool) error {
+func (r *run) compareAgent(d *drift, c *openCall, today *Tool) error {
 	if r.stakeIn(c) == dismissed {
 		return nil
 	}
@@ -183,13 +197,13 @@ func (r *run) compareAgent(d *drift, c *call, today *Tool) error {
 		d.lose("the sub-agent %q was removed in the middle of the call %s", c.Name, c.ID)
 		return nil
 	}
-	if err := d.rebase(c.agent, today.Agent); err != nil {
+	if _, err := d.compareLayers(c.agent.records, today.Agent); err != nil {
 		return err
 	}
 	return r.compareDeclaredCalls(d, c.agent, today.Agent)
 }
 
-func (d *drift) compareTool(c *call, today *Tool) {
+func (d *drift) compareTool(c *openCall, today *Tool) {
 	if today == nil {
 		d.lose("the tool %q was removed while the call %s waits", c.waits.Name, c.ID)
 	} else if today.compile().digest != withoutLive(c.waits.ToolDigest) {
@@ -197,7 +211,7 @@ func (d *drift) compareTool(c *call, today *Tool) {
 	}
 }
 
-func (d *drift) compareTarget(c *call, today effect) {
+func (d *drift) compareTarget(c *openCall, today effect) {
 	was := effectOfWait(c.waits)
 	if was.sameTarget(today) {
 		return

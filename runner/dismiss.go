@@ -27,19 +27,19 @@ const dismissedResultChars = 20000
 func Dismiss(ctx context.Context, specName string, req Request) (*Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	req.Steering = nil // nothing could mask or screen it
 	blank := &compositor.Plan{Spec: spec.Spec{Name: specName}}
 	blank.Spec.Limits.MaxResultChars = dismissedResultChars
 	r, err := newRun(ctx, stop, blank, req)
 	if err != nil {
 		return nil, err
 	}
-	r.spec = r.base.Spec
-	r.spec.Name = specName
 	start, err := r.dismissal(ctx.Err() != nil)
 	if err != nil {
 		return nil, err
 	}
-	defer r.observe(ctx)()
+	done := r.observe(ctx)
+	defer done()
 	r.begin(start)
 
 	if ctx.Err() != nil {
@@ -55,11 +55,8 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 // dismissal returns the opening of a run with no spec.
 func (r *run) dismissal(stopped bool) (opening, error) {
 	req := &r.req
-	if r.recovered != nil {
-		r.spec.ModelChoice = r.recovered.ModelChoice
-	}
 	if !stopped && (r.recovered != nil || req.prompting() || !req.Answers.OnlyClose()) {
-		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, calls can only be denied or given errors", r.spec.Name)
+		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, calls can only be denied or given errors", r.root.plan.Spec.Name)
 	}
 	if r.recovered != nil {
 		return opening{first: &RunRecovered{}}, nil
@@ -68,12 +65,11 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	maps.Copy(inputs, req.Inputs)
 	maps.Copy(inputs, r.base.Inputs)
 	started := r.runStarted(inputs)
-	closures, err := r.answer(req.Answers)
-	if err != nil || req.Prompt == "" {
-		return opening{started, closures}, err
+	closures, warnings, err := r.answer(req.Answers)
+	if err == nil && req.Prompt != "" {
+		started.Prompt = req.Prompt
+		started.Attachments = req.Attachments
+		closures, err = r.abandon(closures, req.Abandon)
 	}
-	started.Prompt = req.Prompt
-	started.Attachments = req.Attachments
-	closures, err = r.abandon(closures, req.Abandon)
-	return opening{started, closures}, err
+	return opening{started, warnings, closures}, err
 }

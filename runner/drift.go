@@ -1,9 +1,9 @@
 package runner
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
@@ -18,57 +18,49 @@ const ReasonModelChoice = "model_choice"
 // changes, with a warning. The losses refuse a request that does not allow them.
 type drift struct{ changes, losses []string }
 
+func (d *drift) change(format string, args ...any) {
+	d.changes = append(d.changes, fmt.Sprintf(format, args...))
+}
+
 func (d *drift) lose(format string, args ...any) {
 	d.losses = append(d.losses, fmt.Sprintf(format, args...))
 }
 
-func specOf(plan *compositor.Plan) snapshot.Spec {
-	limits, _ := json.Marshal(plan.Spec.Limits) // plain values always encode
-	return snapshot.Spec{Name: plan.Spec.Name, LimitsDigest: hash(6, limits), ModelChoice: plan.Spec.ModelChoice}
-}
-
-// compareSpec finds the drift that is known before any layer is entered.
-func (r *run) compareSpec() error {
+// compareSpec finds the drift that is known before any layer is entered, and
+// returns what the state is to take from today's plan. It changes no state.
+func (r *run) compareSpec() (*PlanInfo, error) {
 	d := &r.drift
-	was := r.base.Spec
-	r.spec = specOf(r.root.plan)
-	if was.Name != "" && was.Name != r.spec.Name {
-		d.changes = append(d.changes, fmt.Sprintf("the spec is %q in place of %q, whose conversation it sees", r.spec.Name, was.Name))
+	plan := r.root.plan
+	was := r.root.spec
+	if was.Name != "" && was.Name != plan.Spec.Name {
+		d.change("the spec is %q in place of %q, whose conversation it sees", plan.Spec.Name, was.Name)
 	}
-	if err := d.rebase(r.root.state, r.root.plan); err != nil {
-		return err
+	layers, err := d.compareLayers(r.root.records, plan)
+	if err != nil {
+		return nil, err
 	}
-	r.root.eachCall(nil, func(_ []string, c *call) {
+	r.root.eachCall(nil, func(_ []string, c *openCall) {
 		r.dismisses = r.dismisses || r.stakeIn(c) == dismissed
 	})
-	if err := r.compareDeclaredCalls(d, r.root.state, r.root.plan); err != nil {
-		return err
+	if err := r.compareDeclaredCalls(d, r.root.state, plan); err != nil {
+		return nil, err
 	}
-	if was.LimitsDigest != "" && was.LimitsDigest != r.spec.LimitsDigest {
-		d.changes = append(d.changes, "the limits changed")
+	info := r.planInfo(layers)
+	if was.LimitsDigest != "" && info.LimitsDigest != "" {
+		d.change("the limits changed")
 	}
-	choice := r.modelUnderWay()
-	if choice == "" || r.spec.ModelChoice != "" {
-		return r.refuseDrift(d)
+
+	carriesOn := r.recovered != nil || r.unfinished() && !r.req.prompting()
+	if !carriesOn || was.ModelChoice == "" || info.ModelChoice != "" {
+		return info, r.refuseDrift(d)
 	}
-	d.lose("the unfinished run has the model %q in place of the spec's own", choice)
+	d.lose("the unfinished run has the model %q in place of the spec's own", was.ModelChoice)
 	if r.req.AllowDrift {
-		return nil
+		return info, nil
 	}
 	refusal := d.refusal()
 	refusal.Reason = ReasonModelChoice
-	return refusal
-}
-
-// modelUnderWay returns the choice of model of the run that the request carries on.
-func (r *run) modelUnderWay() string {
-	if r.recovered != nil {
-		return r.recovered.ModelChoice
-	}
-	if r.unfinished() && !r.req.prompting() {
-		return r.base.Spec.ModelChoice
-	}
-	return ""
+	return nil, refusal
 }
 
 // refuseDrift returns the error for losses that the request does not allow. A run
@@ -82,80 +74,86 @@ func (r *run) refuseDrift(d *drift) error {
 }
 
 func (d *drift) refusal() *Error {
-	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift (--allow-drift; over HTTP, allow_drift)", strings.Join(d.losses, "; "))
+	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift", strings.Join(d.losses, "; "))
 }
 
-// rebase makes the state's layer records those of the plan, carrying over each
-// saved state that still fits. It fails on a state that never could.
-func (d *drift) rebase(s *state, plan *compositor.Plan) error {
-	today := make([]snapshot.Layer, len(plan.Layers))
-	for i, l := range plan.Layers {
-		today[i] = snapshot.Layer{Name: l.Name, Type: l.Type.Name, Digest: l.Digest, Lifecycle: snapshot.LayerSuspended, StateVersion: l.Type.StateVersion}
-	}
-	changes, losses := compareLayers(s.records, today)
-	d.changes, d.losses = append(d.changes, changes...), append(d.losses, losses...)
-	for _, saved := range s.records {
-		if saved.Lifecycle == snapshot.LayerClosed {
-			return Errorf(CodeInvalidSnapshot, "this session is over: on_exit deleted its layer %q", saved.Name)
+// compareLayers compares a conversation's saved layers with a plan's. It returns
+// the plan's, or nil if the records need no change. It fails on a saved state
+// that no plan could take.
+func (d *drift) compareLayers(saved []snapshot.Layer, plan *compositor.Plan) ([]LayerInfo, error) {
+	for _, record := range saved {
+		if record.Lifecycle == snapshot.LayerClosed {
+			return nil, Errorf(CodeInvalidSnapshot, "this session is over: on_exit deleted its layer %q", record.Name)
 		}
 	}
-	for i, l := range plan.Layers {
-		saved := s.layer(l.Name)
-		if saved == nil || saved.Type != l.Type.Name {
+	today := make([]LayerInfo, len(plan.Layers))
+	for i, layer := range plan.Layers {
+		today[i] = LayerInfo{Name: layer.Name, Type: layer.Type.Name, Digest: layer.Digest, Version: layer.Type.StateVersion}
+	}
+	if len(saved) > 0 {
+		d.describeLayers(saved, today)
+	}
+	for i, layer := range plan.Layers {
+		record := findRecord(saved, layer.Name)
+		if record == nil || record.Type != layer.Type.Name {
 			continue
 		}
-		if err := l.CheckState(stateOf(saved)); errors.Is(err, compositor.ErrDrift) {
-			d.losses = append(d.losses, err.Error())
+		err := layer.CheckState(stateOf(record))
+		if errors.Is(err, compositor.ErrDrift) {
+			d.lose("%v", err)
+			today[i].Reset = true
 		} else if err != nil {
-			return Errorf(CodeInvalidSnapshot, "the snapshot cannot be used: %w", err)
-		} else if saved.HoldsState() {
-			today[i].StateVersion, today[i].State = saved.StateVersion, saved.State
+			return nil, Errorf(CodeInvalidSnapshot, "the snapshot cannot be used: %w", err)
 		}
 	}
-	s.records = today
-	return nil
-}
-
-// compareLayers compares the layers that a snapshot saved with those of today's spec.
-func compareLayers(saved, today []snapshot.Layer) (changes, losses []string) {
-	if len(saved) == 0 {
+	if slices.EqualFunc(saved, today, isRecordOf) {
 		return nil, nil
 	}
-	position := make(map[string]int, len(today))
-	for i, l := range today {
-		position[l.Name] = i
+	return today, nil
+}
+
+func isRecordOf(record snapshot.Layer, layer LayerInfo) bool {
+	sameVersion := record.StateVersion == layer.Version || record.HoldsState()
+	return record.Name == layer.Name && record.Type == layer.Type && record.Digest == layer.Digest && sameVersion && !layer.Reset
+}
+
+// describeLayers notes each layer that is gone, changed, new or moved.
+func (d *drift) describeLayers(saved []snapshot.Layer, today []LayerInfo) {
+	unmatched := make(map[string]int, len(today)) // positions, by name
+	for i, layer := range today {
+		unmatched[layer.Name] = i
 	}
-	previous, reordered := -1, false
+	var kept []int // the positions of the saved layers today
 	for _, old := range saved {
-		i, kept := position[old.Name]
-		delete(position, old.Name)
-		var gone string
-		switch {
-		case !kept:
-			gone = fmt.Sprintf("the layer %q was removed", old.Name)
-		case today[i].Type != old.Type:
-			gone = fmt.Sprintf("the layer %q had the type %s and now has %s", old.Name, old.Type, today[i].Type)
-		case today[i].Digest != old.Digest:
-			changes = append(changes, fmt.Sprintf("the layer %q changed", old.Name))
+		i, exists := unmatched[old.Name]
+		if !exists {
+			d.layerGone(old, fmt.Sprintf("the layer %q was removed", old.Name))
+			continue
 		}
-		if gone != "" && old.HoldsState() {
-			losses = append(losses, gone+", and it holds state")
-		} else if gone != "" {
-			changes = append(changes, gone)
-		}
-		if kept {
-			previous, reordered = i, reordered || i < previous
+		delete(unmatched, old.Name)
+		kept = append(kept, i)
+		if today[i].Type != old.Type {
+			d.layerGone(old, fmt.Sprintf("the layer %q had the type %s and now has %s", old.Name, old.Type, today[i].Type))
+		} else if today[i].Digest != old.Digest {
+			d.change("the layer %q changed", old.Name)
 		}
 	}
-	for _, l := range today {
-		if _, added := position[l.Name]; added {
-			changes = append(changes, fmt.Sprintf("the layer %q is new", l.Name))
+	for _, layer := range today {
+		if _, added := unmatched[layer.Name]; added {
+			d.change("the layer %q is new", layer.Name)
 		}
 	}
-	if reordered {
-		changes = append(changes, "the layers are in another order")
+	if !slices.IsSorted(kept) {
+		d.change("the layers are in another order")
 	}
-	return changes, losses
+}
+
+func (d *drift) layerGone(old snapshot.Layer, how string) {
+	if old.HoldsState() {
+		d.lose("%s, and it holds state", how)
+	} else {
+		d.change("%s", how)
+	}
 }
 
 func stateOf(saved *snapshot.Layer) compositor.State {

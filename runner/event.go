@@ -2,11 +2,11 @@ package runner
 
 import (
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
 )
 
 // An Event is one thing that happened in a run. A run's state changes only by
@@ -46,10 +46,17 @@ type RunStarted struct {
 	Context     map[string]any   `json:"context,omitempty"`
 	Answers     Answers          `json:"answers,omitzero"`
 	AllowDrift  bool             `json:"allow_drift,omitempty"`
-	// ModelChoice is the model that was swapped in for the spec's own, if one was.
-	ModelChoice string `json:"model_choice,omitempty"`
-	// Guarded says that the request had a [Request.Guard], which a recovery needs too.
-	Guarded bool `json:"guarded,omitempty"`
+	// After is the id of the run that left that snapshot. If there was none, History
+	// has the messages that the session was imported with.
+	After   string         `json:"after,omitempty"`
+	History []*llm.Message `json:"history,omitempty"`
+	// Plan is nil if the run has no spec; see [Dismiss].
+	Plan *PlanInfo `json:"plan,omitempty"`
+	// Limits and Tools are the request's. Needs names its fields that a recovery
+	// must be given again.
+	Limits spec.Limits `json:"limits,omitzero"`
+	Tools  []string    `json:"tools,omitzero"`
+	Needs  []string    `json:"needs,omitempty"`
 	// ByExpiry says that nothing but a call's expiry started the run. It goes on with
 	// the last run's count towards the limits.
 	ByExpiry bool `json:"by_expiry,omitempty"`
@@ -77,7 +84,9 @@ func (r *RunStarted) UnmarshalJSON(data []byte) error {
 }
 
 // RunRecovered says that another process carries on with the run.
-type RunRecovered struct{}
+type RunRecovered struct {
+	Plan *PlanInfo `json:"plan,omitempty"` // as that process has it
+}
 
 // ModelStarted precedes a model call.
 type ModelStarted struct {
@@ -118,6 +127,8 @@ type ModelFinished struct {
 	Usage        llm.Usage    `json:"usage"`
 	LatencyMS    int64        `json:"latency_ms"`
 	FirstTokenMS int64        `json:"first_token_ms,omitempty"`
+	// Withheld says that there was an answer, and a screen blocked it.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // ToolStarted is stored before a tool runs.
@@ -128,6 +139,7 @@ type ToolStarted struct {
 	Idempotent bool            `json:"idempotent,omitempty"`
 	ToolDigest string          `json:"tool_digest,omitempty"`
 	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
+	Plan       *PlanInfo       `json:"plan,omitempty"`  // the sub-agent's, if its layers are new or have changed
 	// As in a [DeferredCall].
 	Target       string `json:"target,omitempty"`
 	TargetDigest string `json:"target_digest,omitempty"`
@@ -137,6 +149,13 @@ type ToolStarted struct {
 type AgentTask struct {
 	Prompt string         `json:"prompt"`
 	Inputs map[string]any `json:"inputs,omitempty"`
+}
+
+// ToolProgress is word from a tool that is running. Like a delta, it is not stored.
+type ToolProgress struct {
+	ID      string `json:"tool_call_id"`
+	Name    string `json:"tool_name"`
+	Message string `json:"message"`
 }
 
 // ToolFinished is stored before the model sees a call's result. It also closes
@@ -205,55 +224,4 @@ type Warning struct {
 	// Adaptation, if set, joins [llm.Request.Adaptations] for the rest of the
 	// session. A second warning with the same one is dropped.
 	Adaptation string `json:"adaptation,omitempty"`
-}
-
-func (*RunStarted) eventType() EventType     { return "run_started" }
-func (*RunRecovered) eventType() EventType   { return "run_recovered" }
-func (*ModelStarted) eventType() EventType   { return "model_started" }
-func (*TextDelta) eventType() EventType      { return "text_delta" }
-func (*ReasoningDelta) eventType() EventType { return "reasoning_delta" }
-func (*ModelRetried) eventType() EventType   { return "model_retried" }
-func (*ModelFinished) eventType() EventType  { return "model_finished" }
-func (*ToolStarted) eventType() EventType    { return "tool_started" }
-func (*ToolFinished) eventType() EventType   { return "tool_finished" }
-func (*ToolDeferred) eventType() EventType   { return "tool_deferred" }
-func (*Retrieved) eventType() EventType      { return "retrieved" }
-func (*Compacted) eventType() EventType      { return "compacted" }
-func (*Steered) eventType() EventType        { return "steered" }
-func (*LayerChanged) eventType() EventType   { return "layer_changed" }
-func (*Warning) eventType() EventType        { return "warning" }
-func (r *Result) eventType() EventType       { return EventType("run_" + r.Status) }
-
-// blankData returns one empty value for each type of event.
-func blankData() []EventData {
-	return []EventData{
-		&RunStarted{}, &RunRecovered{}, &ModelStarted{}, &TextDelta{}, &ReasoningDelta{}, &ModelRetried{},
-		&ModelFinished{}, &ToolStarted{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
-		&Steered{}, &LayerChanged{}, &Warning{},
-		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
-	}
-}
-
-// ParseEventData reads the JSON of an event's data.
-func ParseEventData(t EventType, data []byte) (EventData, error) {
-	for _, blank := range blankData() {
-		if blank.eventType() == t {
-			return blank, schema.Unmarshal(data, blank)
-		}
-	}
-	return nil, fmt.Errorf("unknown type of event %q", t)
-}
-
-// UnmarshalJSON reads an event, with its data in the struct of its type.
-func (e *Event) UnmarshalJSON(data []byte) error {
-	type fields Event
-	read := struct {
-		*fields
-		Data json.RawMessage `json:"data"`
-	}{fields: (*fields)(e)}
-	err := json.Unmarshal(data, &read)
-	if err == nil {
-		e.Data, err = ParseEventData(e.Type, read.Data)
-	}
-	return err
 }

@@ -1,11 +1,11 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -16,15 +16,16 @@ import (
 // the run goes on without it.
 const grace = 3 * time.Second
 
-// A job is a call that may run.
+// A job is an open call that has been allowed to run.
 type job struct {
+	open   *openCall // as the state has it
 	tool   boundTool
-	open   *call
-	call   Call
-	effect effect // for events and people
+	call   Call   // as the tool gets it
+	effect effect // as events and people see it
+	task   string // the prompt of the sub-agent that it starts
 
 	began    time.Time
-	reported atomic.Bool
+	reported atomic.Bool // its outcome has been sent
 }
 
 // An outcome is how a job ended.
@@ -36,48 +37,59 @@ type outcome struct {
 
 // execute runs jobs side by side, up to the limit. It returns once none is
 // running, with the reason if it could not finish them all.
-func (c *conversation) execute(ctx context.Context, jobs []*job) error {
-	if len(jobs) == 0 {
+func (c *conversation) execute(ctx context.Context, queue []*job) error {
+	if len(queue) == 0 {
 		return nil
 	}
-	outcomes := make(chan outcome, len(jobs))
-	var failure error
-	for running := 0; running > 0 || len(jobs) > 0 && failure == nil; {
+	outcomes := make(chan outcome, len(queue))
+	running := 0
+	var failure error // once it is set, no further job starts
+	for {
+		if len(queue) > 0 && failure == nil {
+			failure = c.halted(ctx)
+		}
 		var starting []*job
-		if len(jobs) > 0 && failure == nil {
-			if failure = c.halted(ctx); failure == nil {
-				n := min(len(jobs), c.plan.Spec.Limits.ParallelTools-running)
-				starting, jobs = jobs[:n], jobs[n:]
-			}
+		if failure == nil {
+			free := min(len(queue), c.limits.ParallelTools-running)
+			starting, queue = queue[:free], queue[free:]
 		}
-		for _, j := range starting {
-			c.record(c.started(j))
-			j.call.keyID = c.keyID(j.call.ID)
+		if len(starting)+running == 0 {
+			return failure
 		}
-		if err := c.run.commit(); err != nil {
-			failure, starting = err, nil
-		}
-		for _, j := range starting {
-			running, j.began = running+1, time.Now()
-			go c.runJob(ctx, j, outcomes)
+		if err := c.startJobs(ctx, starting, outcomes); err != nil {
+			failure = err
+		} else {
+			running += len(starting)
 		}
 		if running > 0 {
-			running--
 			failure = cmp.Or(failure, c.recordOutcome(ctx, <-outcomes))
+			running--
 		}
 	}
-	return failure
 }
 
-func (c *conversation) started(j *job) *ToolStarted {
-	started := &ToolStarted{
-		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Idempotent: j.tool.Idempotent,
-		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest,
+// startJobs stores the jobs' starts, with any outcome that came before them, and
+// only then lets them run.
+func (c *conversation) startJobs(ctx context.Context, jobs []*job, outcomes chan<- outcome) error {
+	for _, j := range jobs {
+		started := &ToolStarted{
+			ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Idempotent: j.tool.Idempotent,
+			ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest,
+		}
+		if j.tool.Agent != nil {
+			c.describeSubAgent(j, started)
+		}
+		c.record(started)
+		j.call.keyID = c.keyID(j.call.ID)
 	}
-	if j.tool.Agent != nil && j.open.agent == nil {
-		started.Agent = c.task(j)
+	if err := c.run.commit(); err != nil {
+		return err
 	}
-	return started
+	for _, j := range jobs {
+		j.began = time.Now()
+		go c.runJob(ctx, j, outcomes)
+	}
+	return nil
 }
 
 // runJob runs one job and sends exactly one outcome, whatever the tool does.
@@ -90,47 +102,37 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 	o := outcome{job: j, err: errors.New("the tool stopped without a result")}
 	defer func() {
 		if r := recover(); r != nil {
-			o.err = fmt.Errorf("the tool panicked: %s", text.Line(c.run.clean(fmt.Sprint(r)), 200))
+			o.err = c.reportPanic(j, r)
 		}
 		report(o)
 	}()
-	if j.tool.Agent != nil {
-		o.result, o.err = c.invoke(ctx, j)
+	if j.tool.Agent != nil { // it shares the state, so the run waits for it however long it takes
+		o.result, o.err = c.callTool(ctx, j, c.middleware)
 		return
 	}
+
 	if j.tool.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, j.tool.Timeout, toolTimeout(j.tool.Timeout))
 		defer cancel()
 	}
-	defer context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		time.AfterFunc(grace, func() { report(outcome{job: j, err: context.Cause(ctx)}) })
-	})()
-	if o.result, o.err = c.invoke(ctx, j); o.err != nil && ctx.Err() != nil {
+	})
+	defer stopWatching()
+	o.result, o.err = c.callTool(ctx, j, c.middleware)
+	if o.err != nil && ctx.Err() != nil {
 		o.err = context.Cause(ctx)
 	}
 }
 
-// invoke runs a job's tool, through the request's Intercept if it has one.
-func (c *conversation) invoke(ctx context.Context, j *job) (ToolResult, error) {
-	intercept := c.run.req.Intercept
-	if intercept == nil {
-		return c.runTool(ctx, j)
+// reportPanic leaves the stack for the operator, and returns the error for the model.
+func (c *conversation) reportPanic(j *job, value any) error {
+	message := text.Line(c.run.clean(fmt.Sprint(value)), 200)
+	if !c.exited.Load() {
+		c.warn(fmt.Sprintf("the tool %q panicked in the call %s: %s\n%s", j.call.Name, j.call.ID, message, debug.Stack()))
 	}
-	seen := j.call.clone()
-	return intercept(ctx, j.tool.Tool, seen, func(ctx context.Context) (ToolResult, error) {
-		if !bytes.Equal(seen.Args, j.call.Args) {
-			return ToolResult{}, errors.New("this call did not run: its arguments were changed after they had been judged and logged")
-		}
-		return c.runTool(ctx, j)
-	})
-}
-
-func (c *conversation) runTool(ctx context.Context, j *job) (ToolResult, error) {
-	if j.tool.Agent != nil {
-		return c.delegate(ctx, j)
-	}
-	return j.tool.Run(ctx, &j.call)
+	return errors.New("the tool panicked: " + message)
 }
 
 type toolTimeout time.Duration
@@ -141,28 +143,33 @@ func (t toolTimeout) Error() string {
 
 func (toolTimeout) Unwrap() error { return ErrOutcomeUnknown }
 
-// recordOutcome records an outcome. It returns an error if the run cannot go on; the
-// call then stays open, for the run's end or its recovery to deal with.
+// recordOutcome records how a job ended. It returns an error if the run cannot go
+// on; the call then stays open, for the run's end or its recovery to deal with.
 func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	c.saveLayers()
-	j, done := o.job, finished(o.job.call.ID, o.job.call.Name, o.result)
-	switch fatal, isFatal := errors.AsType[fatalError](o.err); {
-	case o.err == nil:
-	case ctx.Err() != nil:
+	j := o.job
+	if o.err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
-	case isFatal && errors.Is(fatal.error, errSuspended):
-		return nil
-	case isFatal:
+	}
+	if fatal, ok := errors.AsType[fatalError](o.err); ok {
+		if errors.Is(fatal.error, errSuspended) { // the other jobs go on
+			return nil
+		}
 		return fatal.error
-	case errors.Is(o.err, ErrOutcomeUnknown) && j.open.approved && !j.tool.Idempotent:
+	}
+	unknown := errors.Is(o.err, ErrOutcomeUnknown)
+	if unknown && j.open.approved && !j.tool.Idempotent { // a person decided on it, and so decides again
 		c.record(uncertain(j.open.started))
 		return nil
-	default:
+	}
+
+	done := finished(j.call.ID, j.call.Name, o.result)
+	done.DurationMS = time.Since(j.began).Milliseconds()
+	if o.err != nil {
 		done.Content = o.err.Error()
 		done.IsError = true
-		done.OutcomeUnknown = errors.Is(o.err, ErrOutcomeUnknown)
+		done.OutcomeUnknown = unknown
 	}
-	done.DurationMS = time.Since(j.began).Milliseconds()
-	c.record(c.run.fitResult(done, c.plan))
+	c.record(c.finishCall(ctx, done))
 	return nil
 }

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/compose/compose/llm"
@@ -33,18 +32,21 @@ type Instructions struct {
 // A Labeler knows who a run is for. Its labels go into the run's first event,
 // and never to the model.
 type Labeler interface {
+	// Labels is called on a layer's value, before any layer is entered.
 	Labels(inputs map[string]any) map[string]any
 }
 
 // A Toolset offers tools. Those of a layer's value are checked with the spec;
 // an instance that is a Toolset too replaces them for its run.
 type Toolset interface {
+	// Tools is called several times, and must return the same pointers each time.
 	Tools() []*Tool
 }
 
 // A Grounder finds material for a prompt, before the model first sees it.
 type Grounder interface {
-	// Ground returns nil if it has nothing to add.
+	// Ground returns nil if it has nothing to add. Its error fails the run, and a
+	// resume calls it again.
 	Ground(ctx context.Context, prompt string) (*Retrieved, error)
 }
 
@@ -57,6 +59,7 @@ type Importer interface {
 
 // A Reporter adds to the result of a run that succeeded.
 type Reporter interface {
+	// Report is called once the layers have exited, before the result is stored.
 	Report(*Result)
 }
 
@@ -95,7 +98,9 @@ type Window struct {
 func (w *Window) Apply(compacted *Compacted) {
 	c := w.conversation
 	c.record(compacted)
-	w.Request.Messages, w.Measured, w.applied = c.messages, c.measured, true
+	w.Request.Messages = c.messages
+	w.Measured = c.measured
+	w.applied = true
 }
 
 // Generate makes a model call beside the conversation, such as for a summary.
@@ -106,9 +111,12 @@ func (w *Window) Generate(ctx context.Context, purpose string, model llm.Model, 
 	return w.conversation.generate(ctx, purpose, model, &req)
 }
 
-// A Guard judges calls before they run, those of sub-agents too. It sees their
-// arguments as the tool would. Of several verdicts the strictest holds.
+// A Guard judges calls before they run, those of sub-agents too. Of several
+// verdicts the strictest holds.
 type Guard interface {
+	// Judge sees a call's arguments as the tool would, and cannot change them. It is
+	// called concurrently, and more than once for one call: again after an approval,
+	// and when a run is recovered. So it should decide and do nothing else.
 	Judge(ctx context.Context, call *Call) Verdict
 }
 
@@ -121,7 +129,7 @@ func (f GuardFunc) Judge(ctx context.Context, call *Call) Verdict { return f(ctx
 // A Verdict is a guard's decision.
 type Verdict struct {
 	Action  Action
-	Reason  string        // of a denial, for the model
+	Reason  string        // of a denial, for the model; of a confirmation, for whoever approves
 	Expires time.Duration // after which a wait for approval counts as a denial
 }
 
@@ -134,38 +142,3 @@ const (
 	Confirm
 	Deny
 )
-
-type conversationKey struct{}
-
-// Emit adds a [*Warning], a [*ModelRetried] or a [*Retrieved] to the run that
-// ctx comes from. Outside a run it does nothing.
-func Emit(ctx context.Context, data EventData) {
-	c, ok := ctx.Value(conversationKey{}).(*conversation)
-	if !ok || c.exited.Load() {
-		return
-	}
-	switch data := data.(type) {
-	case *Warning:
-		if data.Adaptation == "" {
-			c.warn(data.Message)
-		} else {
-			c.adapt(data)
-		}
-	case *ModelRetried:
-		told := *data
-		told.Message, told.Feedback = c.run.secrets.Redact(data.Message), ""
-		c.record(&told)
-	case *Retrieved:
-		found := c.redactRetrieved(data)
-		found.Grounding = ""
-		c.record(found)
-	default:
-		panic(fmt.Sprintf("runner: a layer cannot emit %T", data))
-	}
-	_ = c.run.commit() // a failure cancels ctx, which the caller will notice
-}
-
-// Warnf emits a [Warning].
-func Warnf(ctx context.Context, format string, args ...any) {
-	Emit(ctx, &Warning{Message: fmt.Sprintf(format, args...)})
-}

@@ -12,7 +12,7 @@ import (
 //
 // It returns the answers that were given and not used.
 func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unused Answers) {
-	s.eachCall(path, func(path []string, c *call) {
+	s.eachCall(path, func(path []string, c *openCall) {
 		if c.agent != nil || c.waiting() {
 			return
 		}
@@ -39,7 +39,7 @@ func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unuse
 }
 
 // stillWaits defers a call again. It was answered in time, so it no longer expires.
-func stillWaits(c *call) *ToolDeferred {
+func stillWaits(c *openCall) *ToolDeferred {
 	again := &ToolDeferred{*c.waits}
 	again.ExpiresAt = time.Time{}
 	return again
@@ -61,7 +61,7 @@ const clockSlack = 250 * time.Millisecond
 // began to wait in this run starts now.
 func (s *state) deferred() []DeferredCall {
 	calls := []DeferredCall{}
-	s.eachCall(nil, func(path []string, c *call) {
+	s.eachCall(nil, func(path []string, c *openCall) {
 		if c.waits == nil {
 			return
 		}

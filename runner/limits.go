@@ -40,7 +40,7 @@ func (c *conversation) spend(started *ModelStarted) error {
 // overspent returns the limit that a conversation has reached, if it may take
 // some spare turns beyond each max_turns. It needs the run's lock.
 func (c *conversation) overspent(spare int) *Error {
-	limits := &c.plan.Spec.Limits
+	limits := c.limits
 	perRun := spec.Budget{MaxTurns: limits.MaxTurns, MaxTotalTokens: limits.MaxTotalTokens, MaxCost: limits.MaxCost}
 	return cmp.Or(
 		c.overBudget("", perRun, c.earlier.run, spare),
@@ -75,7 +75,7 @@ func (c *conversation) exhausted() bool {
 	defer c.run.mu.Unlock()
 	for payer := c; payer != nil; payer = payer.parent {
 		spare := 0
-		if payer.plan.Spec.Limits.OnLimit == "finish" {
+		if payer.limits.OnLimit == "finish" {
 			spare = 1
 		}
 		if payer.overspent(spare) != nil {
@@ -88,7 +88,7 @@ func (c *conversation) exhausted() bool {
 // outOfTurns returns the limit that was reached, if it is time for the one last
 // call of on_limit: finish.
 func (c *conversation) outOfTurns() *Error {
-	if c.plan.Spec.Limits.OnLimit != "finish" || c.lastCall {
+	if c.limits.OnLimit != "finish" || c.lastCall {
 		return nil
 	}
 	c.run.mu.Lock()
@@ -101,7 +101,7 @@ func (c *conversation) outOfTurns() *Error {
 
 // withTimeout bounds ctx by what is left of the conversation's timeout.
 func (c *conversation) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	limit := c.plan.Spec.Limits.Timeout
+	limit := c.limits.Timeout
 	if limit == 0 {
 		return ctx, func() {}
 	}
@@ -111,25 +111,30 @@ func (c *conversation) withTimeout(ctx context.Context) (context.Context, contex
 // A pricer is a main model that can say what a response would have cost with it.
 type pricer interface{ Charge(*llm.Response) }
 
-// chargeStandIn prices an answer of [Request.Model] as the main model's, if it
-// came with no cost and a limit on cost would otherwise never be reached.
+// chargeStandIn prices an answer as the main model's, if it came with no cost and
+// a limit on cost would otherwise never be reached. That is so for the answers of
+// [Request.Model], and of middleware that asks no model.
 func (c *conversation) chargeStandIn(resp *llm.Response) {
-	if c.run.req.Model == nil || resp.Usage.Cost != nil || !c.hasCostLimit() {
-		return
-	}
-	if main := c.plan.Layer(MainModel); main != nil {
-		if prices, ok := main.Value.(pricer); ok {
-			prices.Charge(resp)
+	for payer := c; payer != nil && resp.Usage.Cost == nil; payer = payer.parent {
+		if capsCost(payer.limits) {
+			c.chargeAsMainModel(resp)
+			c.run.root.chargeAsMainModel(resp) // under a request's limit, a sub-agent may have no price
+			return
 		}
 	}
 }
 
-func (c *conversation) hasCostLimit() bool {
-	for payer := c; payer != nil; payer = payer.parent {
-		limits := &payer.plan.Spec.Limits
-		if cmp.Or(limits.MaxCost, limits.PerPrompt.MaxCost, limits.PerSession.MaxCost) != nil {
-			return true
-		}
+// chargeAsMainModel prices an answer that has no cost, if the main model has a price.
+func (c *conversation) chargeAsMainModel(resp *llm.Response) {
+	main := c.plan.Layer(MainModel)
+	if main == nil || resp.Usage.Cost != nil {
+		return
 	}
-	return false
+	if prices, ok := main.Value.(pricer); ok {
+		prices.Charge(resp)
+	}
+}
+
+func capsCost(limits *spec.Limits) bool {
+	return cmp.Or(limits.MaxCost, limits.PerPrompt.MaxCost, limits.PerSession.MaxCost) != nil
 }

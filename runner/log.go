@@ -22,13 +22,14 @@ type log struct {
 	ctx     context.Context         // for the journal; never done
 	stop    context.CancelCauseFunc // ends the run when the log breaks
 
-	seq     int
-	pending []Event
-	opened  bool
-	closed  bool
-	err     *Error
+	seq     int     // of the last event that was stored
+	pending []Event // recorded, and not yet stored
+	opened  bool    // the first event is recorded; until then nothing is stored
+	closed  bool    // the last commit is made; from then on nothing is recorded
+	err     *Error  // why the log broke
 }
 
+// record applies events to the state, and keeps them for the next commit.
 func (l *log) record(path []string, data ...EventData) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -66,7 +67,8 @@ func (l *log) open(first EventData) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	early := slices.Clone(l.pending)
-	l.pending, l.opened = l.pending[:0], true
+	l.pending = l.pending[:0]
+	l.opened = true
 	l.add(nil, first)
 	l.pending = append(l.pending, early...)
 }
@@ -110,8 +112,10 @@ func (l *log) write(next *snapshot.Snapshot) error {
 		l.fail(withCode(err, CodeStoreError))
 		return l.err
 	}
-	for i := 0; i < len(events) && l.onEvent != nil; i++ {
-		l.onEvent(events[i])
+	if l.onEvent != nil {
+		for _, e := range events {
+			l.onEvent(e)
+		}
 	}
 	return nil
 }
@@ -133,5 +137,7 @@ func (l *log) show(path []string, data EventData) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.onEvent(l.event(path, data))
+	if !l.closed {
+		l.onEvent(l.event(path, data))
+	}
 }

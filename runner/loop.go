@@ -21,8 +21,11 @@ func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 		if err := c.settle(ctx); err != nil {
 			return nil, err
 		}
-		c.takeSteering()
-		if output, err := c.judgeAnswer(); output != nil || err != nil {
+		if err := c.takeSteering(ctx); err != nil {
+			return nil, err
+		}
+		output, err := c.judgeAnswer()
+		if output != nil || err != nil {
 			return output, err
 		}
 		if err := c.turn(ctx); err != nil {
@@ -31,10 +34,13 @@ func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 	}
 }
 
-// retrieve grounds a prompt that the model has not seen yet.
+// retrieve finds passages for a prompt that the model has not seen yet.
 func (c *conversation) retrieve(ctx context.Context) error {
-	prompt, n := c.last(), len(c.messages)
-	if prompt.Role != llm.RoleUser || prompt.Kind != "" || n > 1 && c.messages[n-2].Kind == llm.KindRetrieved {
+	prompt := c.last()
+	n := len(c.messages)
+	isPrompt := prompt.Role == llm.RoleUser && prompt.Kind == ""
+	hasPassages := n > 1 && c.messages[n-2].Kind == llm.KindRetrieved
+	if !isPrompt || hasPassages {
 		return nil
 	}
 	var found []EventData
@@ -42,10 +48,12 @@ func (c *conversation) retrieve(ctx context.Context) error {
 		if err := c.run.commit(); err != nil {
 			return err
 		}
-		if retrieved, err := grounder.Ground(ctx, prompt.Text); err != nil {
+		retrieved, err := grounder.Ground(ctx, prompt.Text)
+		if err != nil {
 			return err
-		} else if retrieved != nil {
-			found = append(found, c.redactRetrieved(retrieved))
+		}
+		if retrieved != nil {
+			found = append(found, c.screenRetrieved(ctx, retrieved))
 		}
 	}
 	c.saveLayers()
@@ -53,65 +61,87 @@ func (c *conversation) retrieve(ctx context.Context) error {
 	return nil
 }
 
-// takeSteering adds the messages that the user has sent in the meantime.
-func (c *conversation) takeSteering() {
-	for c.parent == nil {
+// takeSteering adds the messages that the user has sent in the meantime. It stops
+// at one that a screen blocks.
+func (c *conversation) takeSteering(ctx context.Context) error {
+	if c.parent != nil {
+		return nil
+	}
+	for {
 		select {
 		case message, open := <-c.run.req.Steering:
 			if !open {
-				return
+				return nil
 			}
-			c.steer(message)
+			if err := c.steer(ctx, message); err != nil {
+				return err
+			}
 		default:
-			return
+			return nil
 		}
 	}
 }
 
-func (c *conversation) steer(message string) {
+func (c *conversation) steer(ctx context.Context, message string) error {
 	if strings.TrimSpace(message) == "" {
-		return
+		return nil
 	}
 	masked := c.run.clean(message)
-	c.record(&Steered{masked})
+	passed, blocked := c.screenText(ctx, c.screens.input, masked)
+	if blocked != nil {
+		return blocked.failure("a steering message")
+	}
+	c.record(&Steered{passed})
 	// One that has waited in a store was masked on its way there.
 	if len(c.run.secrets) > 0 && strings.Contains(masked, secret.Mask) {
 		c.warn(maskedIn(c.plan, message, "a steering message"))
 	}
+	return nil
 }
 
 // judgeAnswer returns the output if the model has given one. If its answer will
 // not do, the model is told why, for the next turn.
 func (c *conversation) judgeAnswer() (json.RawMessage, error) {
-	switch answer := c.last(); {
-	case c.output != nil:
+	if c.output != nil {
 		return c.output, nil
+	}
+	answer := c.last()
+	switch {
 	case answer.Role != llm.RoleAssistant:
+		return nil, c.checkRejections()
 	case answer.Interrupted:
 		c.record(&ModelRetried{
-			Code: llm.CodeOutputTruncated, Message: "the last answer was cut short",
+			Code:     llm.CodeOutputTruncated,
+			Message:  "the last answer was cut short",
 			Feedback: "Your last answer was cut short. Give it again, whole.",
 		})
+		return nil, c.checkRejections()
 	case c.shaper == nil:
 		return schema.Encode(answer.Text)
-	default:
-		output, err := c.shaper.OutputOfText(answer.Text)
-		if err == nil {
-			return output, nil
-		}
-		advice := "Call " + c.request.Output.Tool + " with the output."
-		if c.request.Output.Mode != llm.OutputTool { // the model may not have been offered the tool
-			advice = "Give the output again, as JSON that fits its schema."
-		}
-		c.record(&ModelRetried{
-			Code: CodeInvalidOutput, Message: err.Error(),
-			Feedback: "That is not a valid output: " + err.Error() + ". " + advice,
-		})
 	}
-	if c.shaper != nil {
-		if _, retries := c.shaper.Shape(); c.rejections > retries {
-			return nil, Errorf(CodeInvalidOutput, "the model gave no valid output in %d tries; the last: %s", c.rejections, c.rejection)
-		}
+	output, err := c.shaper.OutputOfText(answer.Text)
+	if err == nil {
+		return output, nil
 	}
-	return nil, nil
+	advice := "Call " + c.request.Output.Tool + " with the output."
+	if c.request.Output.Mode != llm.OutputTool { // the model may not have been offered the tool
+		advice = "Give the output again, as JSON that fits its schema."
+	}
+	c.record(&ModelRetried{
+		Code:     CodeInvalidOutput,
+		Message:  err.Error(),
+		Feedback: "That is not a valid output: " + err.Error() + ". " + advice,
+	})
+	return nil, c.checkRejections()
+}
+
+// checkRejections fails a run whose model has had all its tries at a valid output.
+func (c *conversation) checkRejections() error {
+	if c.shaper == nil {
+		return nil
+	}
+	if _, retries := c.shaper.Shape(); c.rejections > retries {
+		return Errorf(CodeInvalidOutput, "the model gave no valid output in %d tries; the last: %s", c.rejections, c.rejection)
+	}
+	return nil
 }

@@ -13,7 +13,8 @@ import (
 func Preview(plan *compositor.Plan, inputs map[string]any) *llm.Request {
 	req := new(llm.Request)
 	var user string
-	if req.System, user = prompts(declared[Instructor](plan), inputs); user != "" {
+	req.System, user = prompts(declared[Instructor](plan), inputs)
+	if user != "" {
 		req.Messages = []*llm.Message{{Role: llm.RoleUser, Text: user}}
 	}
 	for _, tool := range DeclaredTools(plan) {
@@ -30,7 +31,9 @@ func prompts(instructors []Instructor, inputs map[string]any) (system, user stri
 	var systems, suffixes, users []string
 	for _, instructor := range instructors {
 		part := instructor.Instructions(inputs)
-		systems, suffixes, users = append(systems, part.System), append(suffixes, part.Suffix), append(users, part.User)
+		systems = append(systems, part.System)
+		suffixes = append(suffixes, part.Suffix)
+		users = append(users, part.User)
 	}
 	slices.Reverse(suffixes)
 	return paragraphs(append(systems, suffixes...)), paragraphs(users)

@@ -2,10 +2,9 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"maps"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -15,22 +14,30 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
 )
 
 // Text from outside is cleaned and masked once, where it enters the run, so that
 // no event or snapshot can hold a secret.
 
-// Mask returns a request with the plan's secrets masked in its prompt,
+// Mask returns a request with the plan's secrets and its own masked in its prompt,
 // attachments and answers, and with a warning if that changed the user's
 // message. [Run] does this by itself; call Mask before storing a request.
 func Mask(plan *compositor.Plan, req Request) Request {
-	req = maskMessage(plan, req)
-	req.Answers = maskAnswers(plan.Secrets, req.Answers)
+	secrets := secretsOf(plan, &req)
+	req = maskMessage(plan, secrets, req)
+	req.Answers = maskAnswers(secrets, req.Answers)
 	return req
 }
 
-func maskMessage(plan *compositor.Plan, req Request) Request {
-	secrets := secret.Set(plan.Secrets)
+func secretsOf(plan *compositor.Plan, req *Request) secret.Set {
+	if len(req.Secrets) == 0 {
+		return plan.Secrets
+	}
+	return secret.Set(plan.Secrets).With(req.Secrets...)
+}
+
+func maskMessage(plan *compositor.Plan, secrets secret.Set, req Request) Request {
 	req.Warnings = slices.Clip(req.Warnings)
 	prompt := text.Clean(req.Prompt)
 	req.Prompt = secrets.Redact(prompt)
@@ -90,7 +97,7 @@ func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
 
 func maskAnswers(secrets secret.Set, a Answers) Answers {
 	clean := func(s string) string { return secrets.Redact(text.Clean(s)) }
-	a = Answers{maps.Clone(a.Calls), maps.Clone(a.Errors), maps.Clone(a.Approvals)}
+	a = a.clone()
 	for id, value := range a.Calls {
 		a.Calls[id] = maskValue(secrets, value)
 	}
@@ -179,15 +186,18 @@ func (c *conversation) redactRetrieved(data *Retrieved) *Retrieved {
 	return found
 }
 
-// fitResult masks a result, and then cuts it to its plan's limit. A nil plan
-// stands for the run's own.
-func (r *run) fitResult(result *ToolFinished, plan *compositor.Plan) *ToolFinished {
-	limit := cmp.Or(plan, r.root.plan).Spec.Limits.MaxResultChars
-	result.Content = text.Cut(r.clean(result.Content), limit)
+func (r *run) maskResult(result *ToolFinished) {
+	result.Content = r.clean(result.Content)
 	result.Attachments = slices.Clone(result.Attachments)
 	for i := range result.Attachments {
 		maskAttachment(r.secrets, &result.Attachments[i])
 	}
+}
+
+// fitResult masks a result, and then cuts it to the limit.
+func (r *run) fitResult(result *ToolFinished, limits *spec.Limits) *ToolFinished {
+	r.maskResult(result)
+	result.Content = text.Cut(result.Content, limits.MaxResultChars)
 	return result
 }
 

@@ -17,7 +17,7 @@ var refusalStatuses = []int{200, 400, 413, 422}
 
 // isRefusal reports whether a model call failed because of what it was sent.
 func isRefusal(err error) bool {
-	if err == nil {
+	if _, ours := errors.AsType[*block](err); err == nil || ours {
 		return false
 	}
 	if AsError(err).Code == llm.CodeContentFilter {

@@ -44,7 +44,7 @@ func (s *state) matchCutCall(started *ToolStarted) {
 
 // noteOutcome folds the end of a call. A repeat that failed says nothing of what
 // the first did, so only one that succeeds settles it.
-func (s *state) noteOutcome(c *call, end *ToolFinished) {
+func (s *state) noteOutcome(c *openCall, end *ToolFinished) {
 	i := s.repeatedBy(c.ID)
 	switch {
 	case i >= 0 && end.IsError:

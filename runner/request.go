@@ -6,6 +6,7 @@ import (
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/spec"
 )
 
 // A Request asks for one run: with a prompt, or to resume a session.
@@ -38,13 +39,23 @@ type Request struct {
 	// Guard judges every call, beside the spec's own guards. A run that began with
 	// one cannot be recovered without one.
 	Guard Guard
+	// Middleware wraps the run's model calls and tool calls, and screens its text. A
+	// run that began with a screen cannot be recovered without one.
+	Middleware []Middleware
 	// Model, if set, stands in for the main model, in sub-agents too. Under a limit
 	// on cost, an answer of it that has no cost is priced as the main model's.
 	Model llm.Model
-	// Intercept, if set, is called for each call that is allowed to run, those of
-	// sub-agents too. It may call run, or give a result in its place. The call
-	// has been judged and logged, so run fails if its arguments were changed.
+	// Intercept is short for one more [Middleware], with this as its Tool.
 	Intercept func(ctx context.Context, tool *Tool, call *Call, run func(context.Context) (ToolResult, error)) (ToolResult, error)
+
+	// Limits replace the spec's own for this run, each one that is not zero.
+	Limits spec.Limits
+	// Tools, unless it is nil, names the only tools that the main model is offered.
+	// It holds until the prompt is answered: a resume with nil keeps the last choice.
+	Tools []string
+	// Secrets are masked as the spec's own are. They are never stored, so a recovery
+	// and a resume need them again.
+	Secrets []string
 
 	// Durability is for stores; see the package session.
 	Durability

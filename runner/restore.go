@@ -16,6 +16,8 @@ func restoreSession(saved *snapshot.Snapshot) *state {
 	}
 	s := restore(&saved.Conversation, deferred)
 	s.earlier.session = saved.Usage
+	s.spec = saved.Spec
+	s.onlyTools = saved.Tools
 	s.overflowed = saved.Overflowed
 	s.refused = saved.Refused
 	s.adaptations = slices.Clip(saved.Adaptations)
@@ -40,7 +42,7 @@ func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *s
 	}
 	results := resultsOf(s.last().Calls, saved.Results)
 	for i, asked := range s.last().Calls {
-		c := &call{Call: asked}
+		c := &openCall{Call: asked}
 		if waits := deferred[asked.ID]; waits != nil {
 			c.waits = waits
 		} else if agent := saved.Agents[asked.ID]; agent != nil {

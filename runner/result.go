@@ -41,6 +41,9 @@ type Result struct {
 	// RetrievalUsage is that of this run's calls for embeddings and rankings. It
 	// is not part of Usage, and counts towards no limit.
 	RetrievalUsage llm.Usage `json:"retrieval_usage,omitzero"`
+	// ProviderRefused says that the run failed on what the model was sent. The next
+	// prompt takes the place of the messages that it had not answered.
+	ProviderRefused bool `json:"provider_refused,omitempty"`
 	// Unused has the answers whose calls the run did not get to, and that still
 	// wait. A session's next resume takes them from its store; with no store, give
 	// them again.

@@ -12,36 +12,36 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
 
-const maxLineage = 32
-
-// A run is what a conversation shares with its sub-agents.
+// A run is what the main conversation shares with its sub-agents.
 type run struct {
 	log
 	req       Request
-	base      *snapshot.Snapshot
+	base      *snapshot.Snapshot // that the run began with
+	recovered *RunStarted        // its first event, if it is being recovered
 	root      *conversation
 	secrets   secret.Set
-	spec      snapshot.Spec // as the next snapshot has it
+
 	drift     drift
-	dismisses bool                      // the request closes a call with no need of its tool
-	recovered *RunStarted               // the first event, if the run is being recovered
-	retired   []*compositor.Composition // of the sub-agents that are done; under the log's lock
+	dismisses bool // the request closes a call with no need of its tool
+
+	observerMiddleware []Middleware
+	// retired has the layers of the sub-agents that have ended, to be deleted once
+	// that is stored. It is under the log's lock.
+	retired []*compositor.Composition
 }
 
 // Run makes one run of a plan.
 //
 // If the request is refused, the result is nil and the error is an [*Error]: no
-// model or tool was called, and the session is as it was. Otherwise there is a
-// result, with an error beside it if the run failed (an [*Error]) or was
-// cancelled (the cause of ctx).
+// turn was taken, no tool was called, and the session is as it was. Otherwise
+// there is a result, with an error beside it if the run failed (an [*Error]) or
+// was cancelled (the cause of ctx).
 func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -49,34 +49,42 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	defer r.observe(ctx)()
-	var refusal error
-	output, err := r.root.work(ctx, nil, func() error {
-		refusal = r.checkEntered(&start)
-		if refusal == nil {
-			r.begin(start)
-		}
-		return refusal
+	done := r.observe(ctx)
+	defer done()
+
+	output, err := r.root.work(ctx, nil, func(ctx context.Context, entryErr error) error {
+		return r.start(ctx, start, entryErr)
 	})
-	if refusal != nil {
-		return nil, r.redactError(refusal)
-	}
-	if !r.opened { // a layer could not be entered, which fails the run
-		r.begin(start)
+	if !r.opened {
+		return nil, r.redactError(err)
 	}
 	return r.end(ctx, output, err)
 }
 
-// checkEntered makes the checks that need the layers entered, and completes the
-// opening. It is the last point at which a request can be refused.
-func (r *run) checkEntered(start *opening) error {
+// start records the opening, once the layers are entered or one of them has
+// failed. An error before that is the last chance to refuse the request. An error
+// after it fails the run.
+func (r *run) start(ctx context.Context, start opening, entryErr error) error {
+	if entryErr != nil {
+		_ = r.screenOpening(ctx, &start) // the run fails anyway, and keeps only what passed
+		r.begin(start)
+		return entryErr
+	}
 	if err := r.root.checkEntered(&r.drift); err != nil {
 		return err
 	}
-	if err := r.answerEntered(start); err != nil {
+	if blocked := r.screenOpening(ctx, &start); blocked != nil {
+		r.begin(start)
+		return blocked
+	}
+	if err := r.answerEntered(&start); err != nil {
 		return err
 	}
-	return r.importFiles(*start)
+	if err := r.importFiles(start); err != nil {
+		return err
+	}
+	r.begin(start)
+	return nil
 }
 
 // end writes the terminal event. The cause is what the loop ended with.
@@ -87,48 +95,21 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 		return r.pause(ctx, result)
 	}
 	if result.Status == Succeeded {
-		result.Output = output
-		result.Structured = r.root.shaper != nil
-		for _, reporter := range entered[Reporter](r.root.layers) {
-			reporter.Report(result)
-		}
+		r.reportSuccess(result, output)
 	} else {
-		r.root.takeSteering()
-		unused := r.closeLeftovers(nil, r.root.state, result.Status == Failed)
-		if result.Error == nil || result.Error.Code != CodeSpecDrift { // those answers were for another spec
-			result.Unused = unused
-		}
+		r.reportEarlyEnd(ctx, result, cause)
 	}
 	result.Reasoning = r.root.reasoning
 	result.Usage = r.root.usage
 	result.RetrievalUsage = r.root.retrieval
 	result.Deferred = r.root.deferred()
 	result.Files = append(result.Files, r.root.files...)
-	result.Snapshot = r.next(result, cause)
+	result.Snapshot = r.root.snapshotAfter(r.base, result)
+
 	if failure := r.seal(result); failure != nil {
-		// The journal knows a run that has not ended, and recovery starts from that.
-		lost := newResult(r.runID, r.base.Session, Failed)
-		lost.Usage = result.Usage
-		lost.Files = result.Files
-		lost.Error = r.redactError(failure)
-		r.show(nil, lost)
-		return lost, lost.Error
+		return r.reportUnstored(result, failure)
 	}
 	return result, cmp.Or(err, r.deleteLayers(ctx, result))
-}
-
-// pause leaves the run to be recovered. No later owner enters the sub-agents that
-// have ended, so their state is deleted here.
-func (r *run) pause(ctx context.Context, result *Result) (*Result, error) {
-	result.Status = Running
-	result.Usage = r.root.usage
-	if err := r.seal(nil); err != nil {
-		return result, err
-	}
-	if err := r.deleteLayers(ctx, result); err != nil {
-		return result, errors.Join(ErrPaused, err)
-	}
-	return result, ErrPaused
 }
 
 // setStatus sets the status that the loop's error stands for, and returns the
@@ -148,42 +129,58 @@ func (r *run) setStatus(ctx context.Context, result *Result, err error) error {
 		result.Status = Suspended
 		return nil
 	}
-	result.Status, result.Error = Failed, r.redactError(err)
+	result.Status = Failed
+	result.Error = r.redactError(err)
 	return result.Error
 }
 
-// next returns the snapshot that the run leaves.
-func (r *run) next(result *Result, cause error) *snapshot.Snapshot {
-	plan, last := r.root.plan, *r.root.state
-	if result.Status == Succeeded {
-		last.dropGrounding()
+func (r *run) reportSuccess(result *Result, output []byte) {
+	result.Output = output
+	result.Structured = r.root.shaper != nil
+	for _, reporter := range entered[Reporter](r.root.layers) {
+		reporter.Report(result)
 	}
-	next := &snapshot.Snapshot{
-		Version: snapshot.Version, Session: r.base.Session, UID: r.base.UID, Revision: r.base.Revision + 1, Status: result.Status,
-		Lineage: append(slices.Clone(r.base.Lineage[max(0, len(r.base.Lineage)-maxLineage+1):]), r.runID),
-		Spec:    r.spec, Conversation: *last.conversation(),
-		Deferred: slices.Clone(result.Deferred), Usage: r.base.Usage.Add(result.Usage),
-		Overflowed:  result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
-		Refused:     result.Status == Failed && isRefusal(cause),
-		Adaptations: slices.Clip(last.adaptations),
+}
+
+// reportEarlyEnd keeps what a later run needs of one that ended with no output.
+func (r *run) reportEarlyEnd(ctx context.Context, result *Result, cause error) {
+	if err := r.root.takeSteering(ctx); err != nil {
+		r.root.warn(err.Error())
 	}
-	if result.Status != Succeeded {
-		return next
+	unused := r.closeLeftovers(nil, r.root.state, result.Status == Failed)
+	if result.Error == nil || result.Error.Code != CodeSpecDrift { // those answers were for another spec
+		result.Unused = unused
 	}
-	next.Spent = snapshot.Spent{}
-	next.Cut = nil
-	kept := false
-	for i, l := range plan.Layers {
-		if plan.Spec.OnExit.Deletes(l.Name) {
-			next.Layers[i].Lifecycle, next.Layers[i].State = snapshot.LayerClosed, nil
-		} else if compositor.Provides[Keeper](l) {
-			kept = true
-		}
+	result.ProviderRefused = result.Status == Failed && isRefusal(cause)
+}
+
+// reportUnstored returns the result of a run whose end could not be stored. The
+// journal knows a run that has not ended, and a recovery starts from that.
+func (r *run) reportUnstored(result *Result, failure error) (*Result, error) {
+	lost := newResult(r.runID, r.base.Session, Failed)
+	lost.Usage = result.Usage
+	lost.Files = result.Files
+	lost.Error = r.redactError(failure)
+	if r.onEvent != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.onEvent(r.event(nil, lost))
 	}
-	if !kept {
-		next.Messages, next.Measured = []*llm.Message{}, snapshot.Measure{}
+	return lost, lost.Error
+}
+
+// pause leaves the run to be recovered. No later owner enters the sub-agents that
+// have ended, so their state is deleted here.
+func (r *run) pause(ctx context.Context, result *Result) (*Result, error) {
+	result.Status = Running
+	result.Usage = r.root.usage
+	if err := r.seal(nil); err != nil {
+		return result, err
 	}
-	return next
+	if err := r.deleteLayers(ctx, result); err != nil {
+		return result, errors.Join(ErrPaused, err)
+	}
+	return result, ErrPaused
 }
 
 // deleteLayers destroys the state that the snapshot no longer refers to.

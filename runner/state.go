@@ -17,9 +17,9 @@ type state struct {
 	inputs   map[string]any
 	records  []snapshot.Layer
 	messages []*llm.Message
-	batch    []*call          // of the last message, until all are finished
-	open     map[string]*call // those of the batch that are not, by id
-	queued   []*llm.Message   // user messages that wait for the batch
+	batch    []*openCall          // of the last message, until all are finished
+	open     map[string]*openCall // those of the batch that are not, by id
+	queued   []*llm.Message       // user messages that wait for the batch
 	turns    int
 	calls    int
 	callIDs  map[string]bool // of the calls that this run has seen
@@ -28,6 +28,12 @@ type state struct {
 	live     bool // it is a sub-agent that an instance offers
 	earlier  earlierUsage
 	elapsed  time.Duration // of the timeout; the one thing that no event says
+
+	// Of the session's own conversation, from its plan and its request.
+	spec      snapshot.Spec
+	deletes   []string // the layers that a success deletes
+	forgets   bool     // a success drops the transcript
+	onlyTools []string // nil for all
 
 	// How the run before this one failed.
 	overflowed bool
@@ -48,38 +54,8 @@ type state struct {
 	files      []File
 }
 
-// A call goes from asked, which is its zero state, to finished. On the way it
-// may wait, be approved and start, in any order and more than once.
-type call struct {
-	llm.Call
-	waits      *DeferredCall
-	newlyWaits bool // it began to wait in this run
-	started    *ToolStarted
-	agent      *state
-	result     *llm.Message
-	callAnswer
-}
-
-// A callAnswer is what the run's request gave a waiting call, until that is used.
-type callAnswer struct {
-	approved bool // waits then says what was approved
-	approval Approval
-	hasValue bool
-	value    any // a result that the call's tool has yet to take
-}
-
-// waiting reports whether nothing can be done for the call without an answer.
-func (c *call) waiting() bool {
-	if c.agent != nil && c.waits == nil {
-		return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*call).actionable)
-	}
-	return c.waits != nil && !c.approved && !c.hasValue
-}
-
-func (c *call) actionable() bool { return c.result == nil && !c.waiting() }
-
 // addCall puts a call into the batch.
-func (s *state) addCall(c *call) {
+func (s *state) addCall(c *openCall) {
 	s.batch = append(s.batch, c)
 	if c.result == nil {
 		s.open = with(s.open, c.ID, c)
@@ -87,7 +63,7 @@ func (s *state) addCall(c *call) {
 }
 
 // eachCall visits the unfinished calls, those of sub-agents before their own.
-func (s *state) eachCall(path []string, visit func(path []string, c *call)) {
+func (s *state) eachCall(path []string, visit func(path []string, c *openCall)) {
 	for _, c := range s.batch {
 		if c.agent != nil && c.result == nil {
 			c.agent.eachCall(append(slices.Clip(path), c.ID), visit)
@@ -118,6 +94,8 @@ func (s *state) apply(path []string, data EventData) error {
 	switch data := data.(type) {
 	case *RunStarted:
 		s.begin(data)
+	case *RunRecovered:
+		s.takePlan(data.Plan)
 	case *Steered:
 		s.say(&llm.Message{Role: llm.RoleUser, Kind: llm.KindSteering, Text: data.Text})
 	case *ModelRetried:
@@ -126,11 +104,11 @@ func (s *state) apply(path []string, data EventData) error {
 		s.answer(data)
 	case *ToolStarted:
 		s.matchCutCall(data)
-		return s.update(data.ID, func(c *call) { c.start(data) })
+		return s.update(data.ID, func(c *openCall) { c.start(data) })
 	case *ToolDeferred:
-		return s.update(data.ID, func(c *call) { c.wait(data) })
+		return s.update(data.ID, func(c *openCall) { c.wait(data) })
 	case *ToolFinished:
-		return s.update(data.ID, func(c *call) { s.finish(c, data) })
+		return s.update(data.ID, func(c *openCall) { s.finish(c, data) })
 	case *Retrieved:
 		s.ground(data.Grounding)
 	case *Compacted:
@@ -145,7 +123,9 @@ func (s *state) apply(path []string, data EventData) error {
 func (s *state) count(data EventData) {
 	switch data := data.(type) {
 	case *ModelStarted:
-		s.modelCalls++
+		if data.Purpose != screenPurpose {
+			s.modelCalls++
+		}
 	case *ModelFinished:
 		s.usage = s.usage.Add(data.Usage)
 	case *Retrieved:
@@ -156,14 +136,22 @@ func (s *state) count(data EventData) {
 		}
 	case *ToolFinished:
 		for _, file := range data.Files {
-			s.files = append(slices.DeleteFunc(s.files, func(old File) bool { return old.Name == file.Name }), file)
+			s.files = slices.DeleteFunc(s.files, func(old File) bool { return old.Name == file.Name })
+			s.files = append(s.files, file)
 		}
 	}
 }
 
 func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
-	s.eachCall(nil, func(_ []string, c *call) {
+	s.onlyTools = data.Tools
+	s.spec.Name = data.Spec
+	s.takePlan(data.Plan)
+	if len(s.messages) == 0 && len(data.History) > 0 { // a replay starts from an empty session
+		s.messages = paired(data.History, s.callIDs)
+		s.calls = len(s.callIDs)
+	}
+	s.eachCall(nil, func(_ []string, c *openCall) {
 		c.approval = data.Answers.Approvals[c.ID]
 		c.approved = c.approval.Approved
 		c.value, c.hasValue = data.Answers.Calls[c.ID]
@@ -197,13 +185,23 @@ func (s *state) retry(data *ModelRetried) {
 		return
 	}
 	if data.Code == CodeInvalidOutput {
-		s.rejections, s.rejection = s.rejections+1, data.Message
+		s.reject(data.Message)
 	}
 	s.lastCall = s.lastCall || data.Code == CodeLimitExceeded
 	s.say(&llm.Message{Role: llm.RoleUser, Kind: llm.KindFeedback, Text: data.Feedback})
 }
 
+// reject counts an output that was not valid.
+func (s *state) reject(why string) {
+	s.rejections++
+	s.rejection = why
+}
+
+// answer adds the model's message, and opens its calls.
 func (s *state) answer(data *ModelFinished) {
+	if data.Withheld {
+		s.turns++
+	}
 	m := data.Message
 	if m == nil {
 		return
@@ -211,15 +209,17 @@ func (s *state) answer(data *ModelFinished) {
 	if data.Usage.InputTokens > 0 {
 		s.measured = snapshot.Measure{Tokens: data.Usage.InputTokens, Messages: len(s.messages)}
 	}
-	s.messages, s.reasoning = append(s.messages, m), m.Reasoning
-	s.turns, s.calls = s.turns+1, s.calls+len(m.Calls)
+	s.messages = append(s.messages, m)
+	s.reasoning = m.Reasoning
+	s.turns++
+	s.calls += len(m.Calls)
 	for _, asked := range m.Calls {
 		s.callIDs[asked.ID] = true
-		s.addCall(&call{Call: asked})
+		s.addCall(&openCall{Call: asked})
 	}
 }
 
-func (s *state) update(id string, change func(*call)) error {
+func (s *state) update(id string, change func(*openCall)) error {
 	c := s.open[id]
 	if c == nil {
 		return fmt.Errorf("an event for the call %q, which is not open", id)
@@ -228,32 +228,14 @@ func (s *state) update(id string, change func(*call)) error {
 	return nil
 }
 
-func (c *call) wait(data *ToolDeferred) {
-	c.newlyWaits = c.newlyWaits || c.waits == nil || !c.waits.Since.Equal(data.Since)
-	c.waits = &data.DeferredCall
-	c.started = nil
-	c.callAnswer = callAnswer{}
-}
-
-func (c *call) start(data *ToolStarted) {
-	c.started = data
-	if data.Agent != nil {
-		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, live: isLive(data.ToolDigest)}
-		c.agent.say(&llm.Message{Role: llm.RoleUser, Text: data.Agent.Prompt})
-	}
-	if c.agent != nil { // from here on it is the sub-agent's calls that wait
-		c.waits = nil
-	}
-}
-
 // finish keeps a result. With the last one, all join the messages in the order asked.
-func (s *state) finish(c *call, data *ToolFinished) {
+func (s *state) finish(c *openCall, data *ToolFinished) {
 	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: data.Content, IsError: data.IsError, Attachments: data.Attachments}
 	delete(s.open, c.ID)
 	s.noteOutcome(c, data)
 	s.output = data.Output
 	if data.Rejected {
-		s.rejections, s.rejection = s.rejections+1, data.Content
+		s.reject(data.Content)
 	}
 	s.closeBatch()
 }
@@ -265,7 +247,9 @@ func (s *state) closeBatch() {
 	for _, c := range s.batch {
 		s.messages = append(s.messages, c.result)
 	}
-	s.messages, s.batch, s.queued = append(s.messages, s.queued...), nil, nil
+	s.messages = append(s.messages, s.queued...)
+	s.batch = nil
+	s.queued = nil
 }
 
 // ground puts retrieved text before the prompt, which is the last message.
@@ -279,7 +263,8 @@ func (s *state) ground(grounding string) {
 func (s *state) dropGrounding() {
 	retrieved := func(m *llm.Message) bool { return m.Kind == llm.KindRetrieved }
 	if slices.ContainsFunc(s.messages, retrieved) {
-		s.messages, s.measured = slices.DeleteFunc(slices.Clone(s.messages), retrieved), snapshot.Measure{}
+		s.messages = slices.DeleteFunc(slices.Clone(s.messages), retrieved)
+		s.measured = snapshot.Measure{}
 	}
 }
 
@@ -290,25 +275,22 @@ func (s *state) edit(edits []Edit) error {
 		if e.From < done || e.To < e.From || e.To > len(s.messages) {
 			return fmt.Errorf("a compaction of the messages %d to %d, out of %d", e.From, e.To, len(s.messages))
 		}
-		edited, done = append(append(edited, s.messages[done:e.From]...), e.With...), e.To
+		edited = append(edited, s.messages[done:e.From]...)
+		edited = append(edited, e.With...)
+		done = e.To
 	}
-	s.messages, s.measured = append(edited, s.messages[done:]...), snapshot.Measure{}
+	s.messages = append(edited, s.messages[done:]...)
+	s.measured = snapshot.Measure{}
 	return nil
 }
 
-func (s *state) layer(name string) *snapshot.Layer {
-	for i := range s.records {
-		if s.records[i].Name == name {
-			return &s.records[i]
-		}
-	}
-	return nil
-}
-
+// save keeps a layer's new state.
 func (s *state) save(data *LayerChanged) {
-	if s.layer(data.Layer) == nil {
+	if findRecord(s.records, data.Layer) == nil { // an older run's first event did not list the layers
 		s.records = append(s.records, snapshot.Layer{Name: data.Layer, Lifecycle: snapshot.LayerSuspended})
 	}
-	saved := s.layer(data.Layer)
-	saved.Type, saved.StateVersion, saved.State = data.Type, data.Version, data.State
+	saved := findRecord(s.records, data.Layer)
+	saved.Type = data.Type
+	saved.StateVersion = data.Version
+	saved.State = data.State
 }

@@ -96,7 +96,8 @@ type Call struct {
 	// Layer is the instance of the layer that offers the tool.
 	Layer *compositor.Instance
 
-	keyID string // of the cut call that this one repeats
+	conversation *conversation // nil outside a run
+	keyID        string        // of the cut call that this one repeats
 }
 
 // Key returns the call's idempotency key, which is the same if it runs again. It
@@ -125,13 +126,16 @@ type compiledTool struct {
 func (t *Tool) compile() *compiledTool {
 	t.once.Do(func() {
 		c := &t.compiled
-		if c.visible = t.Parameters; len(c.visible) == 0 {
+		c.visible = t.Parameters
+		if len(c.visible) == 0 {
 			c.visible = json.RawMessage(`{"type":"object","properties":{}}`)
 		}
-		if c.digest = t.Digest; c.digest == "" {
+		c.digest = t.Digest
+		if c.digest == "" {
 			c.digest = hash(12, t.Name, t.Description, c.visible)
 		}
-		if c.schema, c.err = schema.Compile(c.visible); c.err == nil && len(t.Fixed) > 0 {
+		c.schema, c.err = schema.Compile(c.visible)
+		if c.err == nil && len(t.Fixed) > 0 {
 			c.visible = schema.Without(c.visible, func(name string) bool { return t.Fixed[name] != nil })
 		}
 	})

@@ -21,7 +21,8 @@ type toolbox struct {
 
 type boundTool struct {
 	*Tool
-	layer *compositor.Instance
+	layer  *compositor.Instance
+	hidden bool // the request did not choose it
 }
 
 // livePrefix marks the digest of a tool that is known only once its layer is entered.
@@ -38,7 +39,9 @@ func (t boundTool) digest() string {
 	return livePrefix + t.compile().digest
 }
 
-func newToolbox(layers *compositor.Composition, shaper Shaper) (toolbox, error) {
+// newToolbox collects the tools of entered layers. Unless only is nil, the model
+// is offered just those that it names, and the output's.
+func newToolbox(layers *compositor.Composition, shaper Shaper, only []string) (toolbox, error) {
 	box := toolbox{byName: map[string]boundTool{}}
 	var output llm.Tool
 	if shaper != nil {
@@ -46,16 +49,10 @@ func newToolbox(layers *compositor.Composition, shaper Shaper) (toolbox, error) 
 	}
 	for instance, set := range compositor.All[Toolset](layers) {
 		for _, tool := range set.Tools() {
-			name := wireName(tool.Name)
-			if twin, taken := box.byName[name]; taken {
-				return box, fmt.Errorf("the layers %q and %q both offer a tool named %q", twin.layer.Layer.Name, instance.Layer.Name, tool.Name)
-			} else if name == output.Name {
-				return box, fmt.Errorf("the layer %q offers a tool named %q, which is the output's", instance.Layer.Name, name)
-			} else if err := tool.compile().err; err != nil {
-				return box, fmt.Errorf("layer %q: the tool %q has an invalid schema: %w", instance.Layer.Name, tool.Name, err)
+			hidden := only != nil && !slices.Contains(only, tool.Name)
+			if err := box.add(boundTool{tool, instance, hidden}, output.Name); err != nil {
+				return box, err
 			}
-			box.byName[name] = boundTool{tool, instance}
-			box.offered = append(box.offered, tool.offer())
 		}
 	}
 	if shaper != nil {
@@ -64,12 +61,48 @@ func newToolbox(layers *compositor.Composition, shaper Shaper) (toolbox, error) 
 	return box, nil
 }
 
+func (b *toolbox) add(tool boundTool, outputName string) error {
+	name := wireName(tool.Name)
+	layer := tool.layer.Layer.Name
+	if twin, taken := b.byName[name]; taken {
+		return fmt.Errorf("the layers %q and %q both offer a tool named %q", twin.layer.Layer.Name, layer, tool.Name)
+	}
+	if name == outputName {
+		return fmt.Errorf("the layer %q offers a tool named %q, which is the output's", layer, name)
+	}
+	if err := tool.compile().err; err != nil {
+		return fmt.Errorf("layer %q: the tool %q has an invalid schema: %w", layer, tool.Name, err)
+	}
+	b.byName[name] = tool
+	if !tool.hidden {
+		b.offered = append(b.offered, tool.offer())
+	}
+	return nil
+}
+
+// checkNames refuses a request's choice of tools if one of them does not exist.
+func (b toolbox) checkNames(names []string) error {
+	for _, name := range names {
+		if _, exists := b.byName[wireName(name)]; !exists {
+			return Errorf(CodeInvalidRequest, "the request chooses the tool %q, which the spec does not have%s", name, text.Hint(name, slices.Sorted(maps.Keys(b.byName))))
+		}
+	}
+	return nil
+}
+
 func (t *Tool) offer() llm.Tool {
 	return llm.Tool{Name: wireName(t.Name), Description: t.Description, Parameters: t.compile().visible}
 }
 
+// unknown tells the model that it called no tool that it has.
 func (b toolbox) unknown(name string) string {
-	return fmt.Sprintf("There is no tool %q%s", name, text.Hint(name, slices.Collect(maps.Keys(b.byName))))
+	var names []string
+	for offered, tool := range b.byName {
+		if !tool.hidden {
+			names = append(names, offered)
+		}
+	}
+	return fmt.Sprintf("There is no tool %q%s", name, text.Hint(name, names))
 }
 
 // maxName is the length of a tool's name or a call's id that every provider

@@ -49,6 +49,9 @@ type Snapshot struct {
 	// Refused says that the provider refused the last run's request. The next prompt
 	// takes the place of the user's messages that the model has not answered.
 	Refused bool `json:"refused,omitempty"`
+	// Tools, unless it is nil, names the only tools on offer until the last prompt is
+	// answered. It can only take tools away.
+	Tools []string `json:"tools,omitzero"`
 	// Adaptations are what models have learned from their providers' refusals.
 	// See [llm.Request.Adaptations].
 	Adaptations []string `json:"adaptations,omitempty"`
@@ -147,6 +150,8 @@ type DeferredCall struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// ToolDigest fingerprints the tool's definition when the call began to wait.
 	ToolDigest string `json:"tool_digest,omitempty"`
+	// Reason is why a guard asked for the approval, if it said.
+	Reason string `json:"reason,omitempty"`
 	// Target says in one line where the call goes, if its tool tells. TargetDigest
 	// fingerprints that and whatever else decides the call's effect.
 	Target       string `json:"target,omitempty"`

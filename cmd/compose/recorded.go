@@ -103,8 +103,8 @@ func modelUnderWay(ctx context.Context, host *session.Host, runs []session.Run) 
 			return "", err
 		}
 		for _, e := range events {
-			if started, ok := e.Data.(*runner.RunStarted); ok {
-				return started.ModelChoice, nil
+			if started, ok := e.Data.(*runner.RunStarted); ok && started.Plan != nil {
+				return started.Plan.ModelChoice, nil
 			}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/snapshot"
 )
@@ -46,7 +48,7 @@ func (c *conversation) settle(ctx context.Context) error {
 
 // triage decides on one call. It returns either a job that may run, or the
 // event that finishes or defers the call.
-func (c *conversation) triage(ctx context.Context, index int, open *call) (*job, EventData) {
+func (c *conversation) triage(ctx context.Context, index int, open *openCall) (*job, EventData) {
 	if open.hasValue {
 		return nil, c.takeResult(open)
 	}
@@ -64,12 +66,12 @@ func (c *conversation) triage(ctx context.Context, index int, open *call) (*job,
 }
 
 // admitCall checks a call against today's tools, limits and guards.
-func (c *conversation) admitCall(ctx context.Context, index int, open *call) (*job, EventData) {
+func (c *conversation) admitCall(ctx context.Context, index int, open *openCall) (*job, EventData) {
 	refuse := func(format string, args ...any) (*job, EventData) {
-		return nil, c.run.fitResult(failed(open.ID, open.name(), fmt.Sprintf(format, args...)), c.plan)
+		return nil, c.run.fitResult(failed(open.ID, open.name(), fmt.Sprintf(format, args...)), c.limits)
 	}
 	tool, known := c.tools.byName[open.Name]
-	limits := &c.plan.Spec.Limits
+	limits := c.limits
 	switch {
 	case c.isOutput(open):
 		return nil, c.takeOutput(open)
@@ -77,7 +79,7 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *call) (*j
 		return refuse("This call did not run: there are no turns left.")
 	case index >= limits.MaxCallsPerTurn && open.waits == nil && open.agent == nil:
 		return refuse("This call did not run: at most %d calls run in one turn.", limits.MaxCallsPerTurn)
-	case !known || open.agent != nil && tool.Agent == nil:
+	case !known || tool.hidden || open.agent != nil && tool.Agent == nil:
 		return refuse("%s", c.tools.unknown(open.Name))
 	case open.Masked:
 		return refuse("This call did not run: its arguments held a secret value, which is shown as %s. Make it without that value.", secret.Mask)
@@ -99,9 +101,17 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *call) (*j
 	case open.agent != nil: // it was let in when it began
 		return j, nil
 	case open.approved && !c.approvalCovers(j), !open.approved && verdict.Action == Confirm:
-		return nil, j.effect.wait(open.ID, snapshot.KindApproval, verdict.Expires)
+		wait := j.effect.wait(open.ID, snapshot.KindApproval, verdict.Expires)
+		wait.Reason = c.run.clean(verdict.Reason)
+		return nil, wait
 	case tool.deferred():
 		return nil, j.effect.wait(open.ID, snapshot.KindResult, tool.Timeout)
+	case tool.Agent != nil:
+		task, blocked := c.screenTask(ctx, tool.Agent, gjson.GetBytes(j.effect.args, "task").String())
+		if blocked != nil {
+			return refuse("This call did not run: its task was %v", blocked)
+		}
+		j.task = task
 	}
 	return j, nil
 }
@@ -109,7 +119,7 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *call) (*j
 func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) Call {
 	return Call{
 		ID: id, Name: tool.Name, Args: args, Layer: tool.layer,
-		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.inputs,
+		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.setup.inputs, conversation: c,
 	}
 }
 
@@ -122,22 +132,25 @@ func (c *conversation) judge(ctx context.Context, j *job) Verdict {
 	for _, guard := range c.guards {
 		verdict := guard.Judge(ctx, j.call.clone())
 		sooner := verdict.Expires > 0 && (strictest.Expires == 0 || verdict.Expires < strictest.Expires)
-		if verdict.Action > strictest.Action || verdict.Action == strictest.Action && sooner {
+		switch {
+		case verdict.Action > strictest.Action:
 			strictest = verdict
+		case verdict.Action == strictest.Action:
+			strictest.Reason = cmp.Or(strictest.Reason, verdict.Reason)
+			if sooner {
+				strictest.Expires = verdict.Expires
+			}
 		}
 	}
 	return strictest
 }
 
-func (c *conversation) isOutput(open *call) bool {
-	if c.shaper == nil {
-		return false
-	}
-	tool, _ := c.shaper.Shape()
-	return open.Name == tool.Name
+func (c *conversation) isOutput(open *openCall) bool {
+	return c.shaper != nil && open.Name == c.request.Output.Tool
 }
 
-func (c *conversation) takeOutput(open *call) *ToolFinished {
+// takeOutput checks the output that the model gives by a call.
+func (c *conversation) takeOutput(open *openCall) *ToolFinished {
 	if len(c.batch) > 1 {
 		return failed(open.ID, open.Name, "Not accepted: call "+open.Name+" alone, once you have the results of the other calls.")
 	}
@@ -151,17 +164,6 @@ func (c *conversation) takeOutput(open *call) *ToolFinished {
 		return rejection
 	}
 	return &ToolFinished{ID: open.ID, Name: open.Name, Content: "Accepted.", Output: output}
-}
-
-// name returns the tool's own name if that is known, else what the model called it.
-func (c *call) name() string {
-	switch {
-	case c.started != nil:
-		return c.started.Name
-	case c.waits != nil:
-		return c.waits.Name
-	}
-	return c.Name
 }
 
 // wait returns the event by which a call with this effect begins to wait.

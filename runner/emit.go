@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+type conversationKey struct{}
+
+// Emit adds a [*Warning], a [*ModelRetried] or a [*Retrieved] to the run that
+// ctx comes from. Every other event is the runner's own, and becomes a warning
+// that says so. Outside a run, Emit does nothing.
+func Emit(ctx context.Context, data EventData) {
+	c, ok := ctx.Value(conversationKey{}).(*conversation)
+	if !ok || c.exited.Load() {
+		return
+	}
+	switch data := data.(type) {
+	case *Warning:
+		c.warnOnce(data)
+	case *ModelRetried:
+		told := *data
+		told.Message = c.run.secrets.Redact(data.Message)
+		told.Feedback = "" // only the runner speaks to the model
+		c.record(&told)
+	case *Retrieved:
+		found := *data
+		found.Grounding = "" // only a Grounder's reaches the model
+		c.record(c.screenRetrieved(ctx, &found))
+	default:
+		c.warn(fmt.Sprintf("a layer emitted a %T, which only the runner may; it was dropped", data))
+	}
+	_ = c.run.commit() // a failure cancels ctx, which the caller will notice
+}
+
+// Warnf emits a [Warning].
+func Warnf(ctx context.Context, format string, args ...any) {
+	Emit(ctx, &Warning{Message: fmt.Sprintf(format, args...)})
+}
+
+// warnOnce records a warning, unless the session has its adaptation already.
+func (c *conversation) warnOnce(w *Warning) {
+	r := c.run
+	masked := &Warning{Message: r.clean(w.Message), Adaptation: r.clean(w.Adaptation)}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if masked.Adaptation == "" || !slices.Contains(r.root.adaptations, masked.Adaptation) {
+		r.add(c.path, masked)
+	}
+}
+
+// sessionAdaptations returns what the models of all conversations have learned.
+func (r *run) sessionAdaptations() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clip(r.root.adaptations)
+}
+
+// Progress tells the run's listener how the call is getting on, as a
+// [ToolProgress]. It is not stored, and the model does not see it. It may be called
+// from any goroutine. It does nothing outside a run, or if results are screened.
+func (c *Call) Progress(message string) {
+	in := c.conversation
+	if in == nil || in.exited.Load() || len(in.screens.toolResult) > 0 {
+		return
+	}
+	in.run.show(in.path, &ToolProgress{ID: c.ID, Name: c.Name, Message: in.run.clean(message)})
+}

@@ -1,0 +1,70 @@
+package runner
+
+import (
+	"slices"
+
+	"github.com/compose/compose/llm"
+)
+
+// An openCall is a call of the model's last message, as the state has it. It goes
+// from asked, which is its zero state, to finished. On the way it may wait, be
+// approved and start, in any order and more than once.
+type openCall struct {
+	llm.Call
+	waits      *DeferredCall
+	newlyWaits bool // it began to wait in this run
+	started    *ToolStarted
+	agent      *state
+	result     *llm.Message
+	callAnswer
+}
+
+// A callAnswer is what the run's request gave a waiting call, until that is used.
+type callAnswer struct {
+	approved bool // waits then says what was approved
+	approval Approval
+	hasValue bool
+	value    any // a result that the call's tool has yet to take
+}
+
+// waiting reports whether nothing can be done for the call without an answer.
+func (c *openCall) waiting() bool {
+	if c.agent != nil && c.waits == nil {
+		return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*openCall).actionable)
+	}
+	return c.waits != nil && !c.approved && !c.hasValue
+}
+
+func (c *openCall) actionable() bool { return c.result == nil && !c.waiting() }
+
+// wait folds the event by which the call begins to wait, or waits again.
+func (c *openCall) wait(data *ToolDeferred) {
+	c.newlyWaits = c.newlyWaits || c.waits == nil || !c.waits.Since.Equal(data.Since)
+	c.waits = &data.DeferredCall
+	c.started = nil
+	c.callAnswer = callAnswer{}
+}
+
+// start folds the event that comes before the call runs, or its sub-agent goes on.
+func (c *openCall) start(data *ToolStarted) {
+	c.started = data
+	if data.Agent != nil {
+		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, live: isLive(data.ToolDigest)}
+		c.agent.say(&llm.Message{Role: llm.RoleUser, Text: data.Agent.Prompt})
+	}
+	if c.agent != nil { // from here on it is the sub-agent's calls that wait
+		c.waits = nil
+		c.agent.takePlan(data.Plan)
+	}
+}
+
+// name returns the tool's own name if that is known, else what the model called it.
+func (c *openCall) name() string {
+	switch {
+	case c.started != nil:
+		return c.started.Name
+	case c.waits != nil:
+		return c.waits.Name
+	}
+	return c.Name
+}

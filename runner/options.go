@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
+)
+
+// A request may bring settings of its own for one run: limits, a choice of tools,
+// secrets, a guard and screens. A recovery must not lose any. The first two are in
+// the run's first event, and the others have to be given again.
+
+// The fields of a request that cannot be stored, by the names in [RunStarted.Needs].
+const (
+	needsGuard   = "Guard"
+	needsSecrets = "Secrets"
+	needsScreens = "Middleware"
+)
+
+// safeguards names the request's fields that protect a run, and cannot be stored.
+func (req *Request) safeguards() []string {
+	var fields []string
+	if req.Guard != nil {
+		fields = append(fields, needsGuard)
+	}
+	if len(req.Secrets) > 0 {
+		fields = append(fields, needsSecrets)
+	}
+	if slices.ContainsFunc(req.Middleware, func(m Middleware) bool { return m.Screen != nil }) {
+		fields = append(fields, needsScreens)
+	}
+	return fields
+}
+
+// checkSafeguards refuses a recovery that lacks one that the run began with.
+func (r *run) checkSafeguards() error {
+	given := r.req.safeguards()
+	missing := slices.DeleteFunc(slices.Clone(r.recovered.Needs), func(field string) bool { return slices.Contains(given, field) })
+	if len(missing) > 0 {
+		return Errorf(CodeInvalidRequest, "the run %s began with a request's %s, and cannot go on without that", r.runID, strings.Join(missing, " and "))
+	}
+	return nil
+}
+
+// overrideLimits makes the main conversation's limits the spec's, with those that
+// a request sets in their place.
+func (r *run) overrideLimits(set spec.Limits) error {
+	if set == (spec.Limits{}) {
+		return nil
+	}
+	own := r.root.plan.Spec.Limits
+	limits := &spec.Limits{
+		MaxTurns:        cmp.Or(set.MaxTurns, own.MaxTurns),
+		Timeout:         cmp.Or(set.Timeout, own.Timeout),
+		TurnTimeout:     cmp.Or(set.TurnTimeout, own.TurnTimeout),
+		MaxCallsPerTurn: cmp.Or(set.MaxCallsPerTurn, own.MaxCallsPerTurn),
+		ParallelTools:   cmp.Or(set.ParallelTools, own.ParallelTools),
+		MaxResultChars:  cmp.Or(set.MaxResultChars, own.MaxResultChars),
+		MaxTotalTokens:  cmp.Or(set.MaxTotalTokens, own.MaxTotalTokens),
+		MaxCost:         cmp.Or(set.MaxCost, own.MaxCost),
+		OnLimit:         cmp.Or(set.OnLimit, own.OnLimit),
+		PerPrompt:       overrideBudget(own.PerPrompt, set.PerPrompt),
+		PerSession:      overrideBudget(own.PerSession, set.PerSession),
+	}
+	if hasNegative(limits) || limits.OnLimit != "fail" && limits.OnLimit != "finish" {
+		return Errorf(CodeInvalidRequest, `a request's limits must not be negative, and its OnLimit is "fail" or "finish"`)
+	}
+	if capsCost(limits) && !capsCost(&own) && !r.root.hasPrice() {
+		return Errorf(CodeInvalidRequest, "a limit on cost needs a price for the spec's main model")
+	}
+	r.root.limits = limits
+	return nil
+}
+
+func overrideBudget(own, set spec.Budget) spec.Budget {
+	return spec.Budget{
+		MaxTurns:       cmp.Or(set.MaxTurns, own.MaxTurns),
+		MaxTotalTokens: cmp.Or(set.MaxTotalTokens, own.MaxTotalTokens),
+		MaxCost:        cmp.Or(set.MaxCost, own.MaxCost),
+	}
+}
+
+func hasNegative(l *spec.Limits) bool {
+	counts := min(l.MaxTurns, l.MaxCallsPerTurn, l.ParallelTools, l.MaxResultChars, l.MaxTotalTokens,
+		l.PerPrompt.MaxTurns, l.PerPrompt.MaxTotalTokens, l.PerSession.MaxTurns, l.PerSession.MaxTotalTokens)
+	return counts < 0 || min(l.Timeout, l.TurnTimeout) < 0
+}
+
+// hasPrice reports whether the main model can say what its calls cost.
+func (c *conversation) hasPrice() bool {
+	probe := &llm.Response{Usage: llm.Usage{InputTokens: 1}}
+	c.chargeAsMainModel(probe)
+	return probe.Usage.Cost != nil
+}

@@ -1,0 +1,105 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// maxLineage is how many runs' ids a snapshot keeps.
+const maxLineage = 32
+
+// Replay returns the snapshot that a run left, from the one that it began with and
+// all its stored events. It needs no plan, and calls nothing.
+//
+// A run whose first event has no [RunStarted.Plan] may not have logged all that
+// it did to its session. It is taken to have kept its history and its layers.
+func Replay(base *snapshot.Snapshot, events []Event) (*snapshot.Snapshot, error) {
+	if err := base.Validate(); err != nil {
+		return nil, Errorf(CodeInvalidSnapshot, "%w", err)
+	}
+	if len(events) < 2 || !events[len(events)-1].Terminal() {
+		return nil, Errorf(CodeInvalidRequest, "only a run that has started and ended can be replayed")
+	}
+	s := restoreSession(base)
+	if _, err := s.fold(events[:len(events)-1]); err != nil {
+		return nil, Errorf(CodeInvalidSnapshot, "the run cannot be replayed: %w", err)
+	}
+	s.elapsed = 0
+	return s.snapshotAfter(base, events[len(events)-1].Data.(*Result)), nil
+}
+
+// fold applies the stored events of a run that has not ended, and returns the first.
+func (s *state) fold(events []Event) (*RunStarted, error) {
+	var first *RunStarted
+	var previous time.Time
+	for i, e := range events {
+		started, isStart := e.Data.(*RunStarted)
+		if e.Seq != i+1 || e.Data == nil || e.Terminal() || isStart != (i == 0) {
+			return nil, Errorf(CodeInvalidSnapshot, "its event %d is out of place", i+1)
+		}
+		if _, unknown := e.Data.(*UnknownEvent); unknown {
+			return nil, Errorf(CodeInvalidSnapshot, "its event %d has the type %q, which this program does not know; upgrade it", i+1, e.Type)
+		}
+		if err := s.apply(e.Path, e.Data); err != nil {
+			return nil, Errorf(CodeInvalidSnapshot, "it has %w", err)
+		}
+		_, wasDead := e.Data.(*RunRecovered)
+		if isStart {
+			first = started
+		} else if !wasDead {
+			s.elapsed += max(e.Time.Sub(previous), 0)
+		}
+		previous = e.Time
+	}
+	return first, nil
+}
+
+// snapshotAfter folds a run's terminal event: it returns the snapshot that follows
+// base. The state is the session's own, and is left as it is.
+func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot.Snapshot {
+	last := *s
+	if result.Status == Succeeded {
+		last.dropGrounding()
+	}
+	earlierRuns := base.Lineage[max(0, len(base.Lineage)-maxLineage+1):]
+	next := &snapshot.Snapshot{
+		Version:      snapshot.Version,
+		Session:      base.Session,
+		UID:          base.UID,
+		Revision:     base.Revision + 1,
+		Status:       result.Status,
+		Lineage:      append(slices.Clone(earlierRuns), result.RunID),
+		Spec:         s.spec,
+		Conversation: *last.conversation(),
+		Deferred:     slices.Clone(result.Deferred),
+		Usage:        base.Usage.Add(result.Usage),
+		Overflowed:   result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
+		Refused:      result.ProviderRefused,
+		Adaptations:  slices.Clip(s.adaptations),
+		Tools:        s.onlyTools,
+	}
+	if result.Status == Succeeded {
+		s.closeExchange(next)
+	}
+	return next
+}
+
+// closeExchange drops from a snapshot what lasts only until a prompt is answered.
+func (s *state) closeExchange(next *snapshot.Snapshot) {
+	next.Spent = snapshot.Spent{}
+	next.Cut = nil
+	next.Tools = nil
+	for i := range next.Layers {
+		if layer := &next.Layers[i]; slices.Contains(s.deletes, layer.Name) {
+			layer.Lifecycle = snapshot.LayerClosed
+			layer.State = nil
+		}
+	}
+	if s.forgets {
+		next.Messages = []*llm.Message{}
+		next.Measured = snapshot.Measure{}
+	}
+}

@@ -1,0 +1,222 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+)
+
+// TextKind says where a text comes from.
+type TextKind string
+
+// The kinds of text that middleware can screen.
+const (
+	// TextInput is a prompt with its text files, steering, a sub-agent's task, and
+	// the answers to waiting calls. Blocking it fails the run.
+	TextInput TextKind = "input"
+	// TextToolResult is a call's result or error with its text files, a result that
+	// is given to a waiting call, and retrieved passages. It is also whatever a
+	// sub-agent says or gets from its tools. If it is blocked, the model gets an error.
+	TextToolResult TextKind = "tool_result"
+	// TextOutput is what the model says, and the JSON of its structured output.
+	// Blocking it fails the run. The model's reasoning is screened too, and is
+	// dropped unless it passes unchanged.
+	TextOutput TextKind = "output"
+)
+
+// A Text is what [Middleware.Screen] is asked about.
+type Text struct {
+	Kind  TextKind
+	Value string // with secrets masked
+
+	conversation *conversation
+}
+
+// screenPurpose marks the model calls that judge a text.
+const screenPurpose = "screen"
+
+// Generate makes a model call to judge the text. Its tokens and cost count as the
+// run's, but no limit stops it, since the text could then never pass.
+func (t Text) Generate(ctx context.Context, model llm.Model, req llm.Request) (*llm.Response, error) {
+	req.Turn = -1
+	if t.conversation == nil { // outside a run, as in a unit test
+		return model.Generate(ctx, &req, func(llm.Delta) {})
+	}
+	return t.conversation.generate(ctx, screenPurpose, model, &req)
+}
+
+// An Objection is the error by which [Middleware.Screen] blocks a text.
+type Objection struct {
+	// Message is logged, so it must not quote the text.
+	Message string
+	// Retry sends an output back to the model for another try, at most twice in a
+	// turn. The model sees what it wrote, Message and Advice. Advice is not logged.
+	Retry  bool
+	Advice string
+}
+
+func (o *Objection) Error() string { return o.Message }
+
+// A block says why a text did not pass.
+type block struct {
+	Objection
+	by       string // the middleware's name
+	rejected string // the text, if the model is to see it again
+}
+
+func (b *block) Error() string { return fmt.Sprintf("blocked by %q: %s", b.by, b.Message) }
+
+// failure returns the error of a run that the block ends.
+func (b *block) failure(what string) *Error {
+	return &Error{Code: llm.CodeContentFilter, Reason: b.by, Message: what + " was " + b.Error(), cause: b}
+}
+
+// A screen is one middleware's check of one kind of text.
+type screen struct {
+	name  string
+	kind  TextKind
+	check func(context.Context, Text) (string, error)
+}
+
+// screens are those that bind a conversation, by the kind of its text.
+type screens struct{ input, toolResult, output []screen }
+
+func screensOf(middleware []Middleware) screens {
+	pick := func(kind TextKind) (found []screen) {
+		for _, m := range middleware {
+			if m.Screen != nil && slices.Contains(m.Screens, kind) {
+				found = append(found, screen{cmp.Or(m.Name, "middleware"), kind, m.Screen})
+			}
+		}
+		return found
+	}
+	return screens{pick(TextInput), pick(TextToolResult), pick(TextOutput)}
+}
+
+// inherit adds a caller's screens. All that its sub-agent gets or says is on its
+// way to becoming the result of a call, and would be logged first.
+func (s *screens) inherit(caller screens) {
+	s.toolResult = append(s.toolResult, caller.toolResult...)
+	s.output = append(s.output, caller.toolResult...)
+}
+
+// middlewareOf returns that of a plan's layers: of the instance if the layer is
+// among those entered, which may be nil, and else of its value.
+func middlewareOf(plan *compositor.Plan, entered *compositor.Composition) []Middleware {
+	var found []Middleware
+	for _, layer := range plan.Layers {
+		wrapper, ok := layer.Value.(Wrapper)
+		if entered != nil && entered.Instance(layer) != nil {
+			wrapper, ok = compositor.As[Wrapper](entered.Instance(layer))
+		}
+		if ok {
+			m := wrapper.Middleware()
+			m.Name = cmp.Or(m.Name, layer.Name)
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+// screenText passes a masked text through each screen in turn.
+func (c *conversation) screenText(ctx context.Context, screens []screen, value string) (string, *block) {
+	if value == "" {
+		return "", nil
+	}
+	for _, s := range screens {
+		passed, err := s.apply(ctx, Text{Kind: s.kind, Value: value, conversation: c})
+		if err == nil {
+			value = c.run.clean(passed)
+			continue
+		}
+		blocked := &block{by: s.name}
+		if objection, ok := errors.AsType[*Objection](err); ok {
+			blocked.Objection = *objection
+		} else {
+			blocked.Message = "the check could not be made: " + err.Error()
+		}
+		blocked.Message = c.run.clean(blocked.Message)
+		if blocked.Retry && s.kind == TextOutput {
+			blocked.rejected = value
+		}
+		return "", blocked
+	}
+	return value, nil
+}
+
+func (s screen) apply(ctx context.Context, t Text) (passed string, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = text.Panic(r)
+		}
+	}()
+	return s.check(ctx, t)
+}
+
+// screenFiles screens the files that reach a model as text.
+func (c *conversation) screenFiles(ctx context.Context, screens []screen, files []llm.Attachment) ([]llm.Attachment, *block) {
+	if len(screens) == 0 {
+		return files, nil
+	}
+	files = slices.Clone(files)
+	for i, file := range files {
+		content, err := text.DecodeAny(file.Data)
+		if err != nil || file.IsPDF() || file.IsImage() {
+			continue
+		}
+		passed, blocked := c.screenText(ctx, screens, content)
+		if blocked != nil {
+			return nil, blocked
+		}
+		if passed != content {
+			files[i].Data = []byte(passed)
+		}
+	}
+	return files, nil
+}
+
+// finishCall returns a call's result as it is recorded: masked, screened and cut.
+func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) *ToolFinished {
+	if len(c.screens.toolResult) == 0 {
+		return c.run.fitResult(result, c.limits)
+	}
+	c.run.maskResult(result)
+	content, blocked := c.screenText(ctx, c.screens.toolResult, result.Content)
+	var files []llm.Attachment
+	if blocked == nil {
+		files, blocked = c.screenFiles(ctx, c.screens.toolResult, result.Attachments)
+	}
+	result.Content = content
+	result.Attachments = files
+	if blocked != nil {
+		result.Content = withheldResult(blocked)
+		result.IsError = true
+	}
+	return c.run.fitResult(result, c.limits)
+}
+
+func withheldResult(blocked *block) string { return "The result of this call was " + blocked.Error() }
+
+// screenRetrieved returns what may be recorded of a search. The passages' own
+// texts are left out, since only the text that the model gets is screened.
+func (c *conversation) screenRetrieved(ctx context.Context, found *Retrieved) *Retrieved {
+	found = c.redactRetrieved(found)
+	if len(c.screens.toolResult) == 0 {
+		return found
+	}
+	for i := range found.Passages {
+		found.Passages[i].Text = ""
+	}
+	grounding, blocked := c.screenText(ctx, c.screens.toolResult, found.Grounding)
+	if blocked != nil {
+		c.warn("the retrieved passages were " + blocked.Error())
+	}
+	found.Grounding = grounding
+	return found
+}

@@ -2,9 +2,11 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
@@ -20,6 +22,9 @@ const MaxMessageSize = 32 << 20
 // that is known without entering a layer. It has no side effect.
 func Validate(plan *compositor.Plan, req Request) error {
 	_, _, err := admit(context.Background(), func(error) {}, plan, req)
+	if _, ok := errors.AsType[closesOnly](err); ok {
+		return nil
+	}
 	return err
 }
 
@@ -37,6 +42,9 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 		return nil, opening{}, err
 	}
 	start, err := r.check()
+	if err != nil && AsError(err).Code == CodeSpecDrift && r.onlyCloses() {
+		return nil, opening{}, closesOnly{r.redactError(err)}
+	}
 	if err != nil {
 		return nil, opening{}, r.redactError(err)
 	}
@@ -47,6 +55,10 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 // events so far if it recovers a run.
 func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, error) {
 	r := &run{req: req, base: req.Snapshot, secrets: secretsOf(plan, &req)}
+	r.arrived = req.Arrived
+	if r.arrived.IsZero() {
+		r.arrived = time.Now()
+	}
 	if r.base == nil {
 		r.base = snapshot.Start(ids.New("s-"))
 	}
@@ -64,6 +76,7 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 			return nil, r.redactError(Errorf(CodeInvalidSnapshot, "the run cannot be recovered: %w", err))
 		}
 		r.recovered = first
+		r.arrived = req.Recover[0].Time
 		r.runID = req.Recover[0].RunID
 		r.seq = len(req.Recover)
 	}

@@ -35,7 +35,10 @@ func (c *conversation) adopt(m llm.Message, interrupted bool) *llm.Message {
 
 // adoptCall returns a call as the transcript keeps it, but for its id.
 func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
-	call := llm.Call{Name: wireName(c.run.clean(asked.Name)), Args: json.RawMessage("{}")}
+	call := llm.Call{Name: asked.Name, Args: json.RawMessage("{}")}
+	if _, offered := c.tools.byName[asked.Name]; !offered { // a tool's own name is no secret
+		call.Name = wireName(c.run.clean(asked.Name))
+	}
 	sent := strings.TrimSpace(text.Clean(string(asked.Args)))
 	args := c.run.secrets.Redact(sent)
 	call.Masked = args != sent

@@ -80,17 +80,15 @@ func (c *conversation) subAgentError(ctx context.Context, child *conversation, e
 		return fatalError{err}
 	}
 	c.run.closeLeftovers(child.path, child.state, false)
-	waiting := child.deferred()
-	if slices.ContainsFunc(waiting, isUncertain) {
-		child.elapsed = 0 // if its timeout cut that call, whoever settles it gives it time to go on
+	if len(child.deferred()) == 0 {
+		return errors.New("the sub-agent failed: " + err.Error())
 	}
-	if len(waiting) > 0 {
-		return fatalError{errSuspended}
+	// Its calls still wait. Whoever answers them must be able to get them run.
+	if AsError(err).Reason == "timeout" {
+		child.elapsed = 0
 	}
-	return errors.New("the sub-agent failed: " + err.Error())
+	return fatalError{errSuspended}
 }
-
-func isUncertain(call DeferredCall) bool { return call.Kind == snapshot.KindUncertain }
 
 func (r *run) retire(layers *compositor.Composition) {
 	r.mu.Lock()

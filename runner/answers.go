@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
@@ -190,11 +189,7 @@ func accept(waits *DeferredCall, tool *Tool, value any) (*ToolFinished, error) {
 
 // expired reports whether a call's time was up when the request arrived.
 func (r *run) expired(waits *DeferredCall) bool {
-	arrived := r.req.Arrived
-	if arrived.IsZero() {
-		arrived = time.Now()
-	}
-	return !waits.ExpiresAt.IsZero() && !arrived.Before(waits.ExpiresAt)
+	return !waits.ExpiresAt.IsZero() && !r.arrived.Before(waits.ExpiresAt)
 }
 
 func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {

@@ -52,7 +52,7 @@ func TestAPromptWhileCallsWait(t *testing.T) {
 	ship, runs := confirmed("ship")
 	s := rig.Start(t, withKit, kitOf(ship))
 	s.Prompt("Hi", call("ship", ""))
-	expect(t, s.Prompt("Never mind"), "pending_calls: these calls still wait: c1 (ship); resume with their answers, or abandon them (--abandon)")
+	expect(t, s.Prompt("Never mind"), "pending_calls: these calls still wait: c1 (ship); resume with their answers, or abandon them")
 	expect(t, s.Run(t.Context(), runner.Request{Prompt: "Never mind", Abandon: true}, say("ok")), "succeeded: ok")
 	rig.Equal(t, s.Seen()[2:], []string{"c1 failed: The user moved on without answering, so this call was abandoned.", "user: Never mind"})
 	rig.Equal(t, runs.Load(), 0)

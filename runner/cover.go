@@ -182,11 +182,54 @@ func (c *conversation) compareEnteredCalls(d *drift) error {
 		if isLive(open.waits.ToolDigest) {
 			d.compareTool(open, tool.Tool)
 		}
-		if tool.Tool != nil {
-			d.compareTarget(open, c.effectOf(tool, open.ID, open.waits.Args))
+		if tool.Tool == nil {
+			continue
+		}
+		d.compareTarget(open, c.effectOf(tool, open.ID, open.waits.Args))
+		if open.waits.TargetDigest == "" && tool.Target != nil && c.run.drift.mayHaveMoved(tool) {
+			d.lose("the layers behind the call %s changed while it waits, and it has no record of its target", open.ID)
 		}
 	}
 	return nil
+}
+
+// mayHaveMoved stands in for the target of a call that began to wait before targets
+// were recorded. A declared tool's digest covers its own settings, but not those of
+// the layers that it depends on, and a live tool's covers neither.
+func (d *drift) mayHaveMoved(tool boundTool) bool {
+	layer := tool.layer.Layer
+	if isLive(tool.digest()) && d.edited[layer] {
+		return true
+	}
+	for _, dep := range layer.Deps {
+		if d.edited[dep] {
+			return true
+		}
+	}
+	return false
+}
+
+// refreshWaits shows the approvals that still wait with today's tools and targets,
+// once a request has allowed the drift. So whoever approves one later sees where it goes.
+func (c *conversation) refreshWaits() {
+	if !c.run.req.AllowDrift {
+		return
+	}
+	for _, open := range c.batch {
+		tool := c.tools.byName[open.Name]
+		if open.result != nil || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult || tool.Tool == nil {
+			continue
+		}
+		today := c.effectOf(tool, open.ID, open.waits.Args)
+		if effectOfWait(open.waits).covers(today) {
+			continue
+		}
+		again := &ToolDeferred{*open.waits}
+		again.ToolDigest = today.toolDigest
+		again.Target = today.target
+		again.TargetDigest = today.targetDigest
+		c.record(again)
+	}
 }
 
 func (r *run) compareAgent(d *drift, c *openCall, today *Tool) error {

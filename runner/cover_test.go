@@ -110,7 +110,7 @@ func TestDismissDeniesCallsWithNoSpec(t *testing.T) {
 		s.Snapshot = res.Snapshot
 		return res
 	}
-	expect(t, dismiss("c1", true), `invalid_request: without the spec "s", calls can only be denied or given errors`)
+	expect(t, dismiss("c1", true), `invalid_request: without the spec "s", a request can only deny an approval or give a call an error`)
 	expect(t, dismiss("c1", false), "suspended [c2 ship approval]")
 	expect(t, dismiss("c2", false), "cancelled")
 

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"slices"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/spec"
@@ -14,9 +16,9 @@ const dismissedResultChars = 20000
 // Dismiss makes a run that calls nothing, and so needs only the name of its
 // spec. It is for a session whose spec is gone, or no longer fits it.
 //
-// The request may deny calls or give them errors. The run then ends as suspended
-// if calls still wait, and otherwise as cancelled; a later resume goes on from
-// there.
+// The request may deny calls, give them errors, or let them expire. The run then
+// ends as suspended if calls still wait, and otherwise as cancelled, with no error
+// beside it. A later resume goes on from there.
 //
 // If ctx is already done, the request may be any that [Run] accepted, or one to
 // recover. Its prompt is kept, and the run ends as cancelled, or as failed if
@@ -48,15 +50,55 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 	if len(r.root.deferred()) > 0 {
 		return r.end(ctx, nil, errSuspended)
 	}
-	stop(context.Canceled)
-	return r.end(ctx, nil, nil)
+	stop(errNothingLeft)
+	result, err := r.end(ctx, nil, nil)
+	if errors.Is(err, errNothingLeft) {
+		return result, nil
+	}
+	return result, err
+}
+
+// errNothingLeft cancels a run with no spec once it has closed the last call.
+var errNothingLeft = errors.New("no call is left")
+
+// onlyCloses reports whether the request does nothing but close calls: by denials
+// and errors, or by coming after their expiry.
+func (r *run) onlyCloses() bool {
+	if r.recovered != nil || r.req.prompting() {
+		return false
+	}
+	if r.req.Answers.IsZero() {
+		return slices.ContainsFunc(r.base.Deferred, func(call DeferredCall) bool { return r.expired(&call) })
+	}
+	return r.req.Answers.OnlyClose()
+}
+
+// closesOnly is drift that keeps the conversation from going on, met by a request
+// that only closes calls. Those are closed all the same.
+type closesOnly struct{ error }
+
+// dismissal returns the request for [Dismiss], which can neither mask nor screen.
+func (drifted closesOnly) dismissal(plan *compositor.Plan, req Request) Request {
+	req = Mask(plan, req)
+	req.Warnings = append(req.Warnings, "the model is not asked to go on, because "+drifted.Error())
+	if !ScreensInput(plan, req) {
+		return req
+	}
+	for id := range req.Answers.Errors {
+		req.Answers.Errors[id] = emptied
+	}
+	for id, approval := range req.Answers.Approvals {
+		approval.Message = ""
+		req.Answers.Approvals[id] = approval
+	}
+	return req
 }
 
 // dismissal returns the opening of a run with no spec.
 func (r *run) dismissal(stopped bool) (opening, error) {
 	req := &r.req
-	if !stopped && (r.recovered != nil || req.prompting() || !req.Answers.OnlyClose()) {
-		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, calls can only be denied or given errors", r.root.plan.Spec.Name)
+	if !stopped && !r.onlyCloses() {
+		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, a request can only deny an approval or give a call an error", r.root.plan.Spec.Name)
 	}
 	if r.recovered != nil {
 		return opening{first: &RunRecovered{}}, nil

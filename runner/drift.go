@@ -16,7 +16,10 @@ const ReasonModelChoice = "model_choice"
 
 // drift is how a session and today's spec differ. A session goes on over the
 // changes, with a warning. The losses refuse a request that does not allow them.
-type drift struct{ changes, losses []string }
+type drift struct {
+	changes, losses []string
+	edited          map[*compositor.Layer]bool // the layers whose config has changed
+}
 
 func (d *drift) change(format string, args ...any) {
 	d.changes = append(d.changes, fmt.Sprintf(format, args...))
@@ -97,6 +100,9 @@ func (d *drift) compareLayers(saved []snapshot.Layer, plan *compositor.Plan) ([]
 		record := findRecord(saved, layer.Name)
 		if record == nil || record.Type != layer.Type.Name {
 			continue
+		}
+		if record.Digest != layer.Digest {
+			d.edited = with(d.edited, layer, true)
 		}
 		err := layer.CheckState(stateOf(record))
 		if errors.Is(err, compositor.ErrDrift) {

@@ -71,7 +71,7 @@ func TestDriftThatLosesSomethingMustBeAllowed(t *testing.T) {
 		s := rig.Start(t, source, offering(test.live, "wait", "")...)
 		s.Prompt("Hi", call("wait", ""))
 		s.Plan = rig.Plan(t, test.source, offering(test.live, test.name, test.description)...)
-		expect(t, s.Resume("calls: {c1: x}"), "spec_drift: the spec no longer fits this session: "+test.want+"; restore it, or allow the drift (--allow-drift; over HTTP, allow_drift)")
+		expect(t, s.Resume("calls: {c1: x}"), "spec_drift: the spec no longer fits this session: "+test.want+"; restore it, or allow the drift")
 		allowed := runner.Request{AllowDrift: true, Answers: runner.Answers{Calls: map[string]any{"c1": "x"}}}
 		expect(t, s.Run(t.Context(), allowed, say("ok")), "succeeded: ok")
 		rig.Equal(t, s.Warnings(), []string{"since the last run, " + test.want})

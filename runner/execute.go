@@ -80,7 +80,7 @@ func (c *conversation) startJobs(ctx context.Context, jobs []*job, outcomes chan
 			c.describeSubAgent(j, started)
 		}
 		c.record(started)
-		j.call.keyID = c.keyID(j.call.ID)
+		j.call.key = c.run.inheritedKey(j.call.ID)
 	}
 	if err := c.run.commit(); err != nil {
 		return err

@@ -45,33 +45,41 @@ func stillWaits(c *openCall) *ToolDeferred {
 	return again
 }
 
-func with[T any](m map[string]T, key string, value T) map[string]T {
+// with sets a key in a map that may be nil.
+func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	if m == nil {
-		m = map[string]T{}
+		m = map[K]V{}
 	}
 	m[key] = value
 	return m
 }
 
-// clockSlack is how much of a call's time may pass before its run has ended.
+// clockSlack is how much of a call's time a run may take without giving it back.
 const clockSlack = 250 * time.Millisecond
 
-// deferred lists the calls that wait, sub-agents' too, as the run leaves them.
-// Nobody can answer a call while its run is under way, so the clock of one that
-// began to wait in this run starts now.
+// deferred lists the calls that wait, sub-agents' too.
 func (s *state) deferred() []DeferredCall {
 	calls := []DeferredCall{}
 	s.eachCall(nil, func(path []string, c *openCall) {
-		if c.waits == nil {
-			return
+		if c.waits != nil {
+			listed := *c.waits
+			listed.Path = path
+			calls = append(calls, listed)
 		}
-		listed := *c.waits
-		listed.Path = path
-		if lost := time.Since(listed.Since); c.newlyWaits && !listed.ExpiresAt.IsZero() && lost > clockSlack {
-			listed.Since = listed.Since.Add(lost)
-			listed.ExpiresAt = listed.ExpiresAt.Add(lost)
-		}
-		calls = append(calls, listed)
 	})
+	return calls
+}
+
+// deferredAtEnd lists the calls that the run leaves waiting. Nobody can answer a
+// call while a run of its session is open, so its clock stands still for that time.
+func (r *run) deferredAtEnd() []DeferredCall {
+	calls := r.root.deferred()
+	for i := range calls {
+		call := &calls[i]
+		lost := min(time.Since(call.Since), time.Since(r.arrived))
+		if !call.ExpiresAt.IsZero() && lost > clockSlack {
+			call.ExpiresAt = call.ExpiresAt.Add(lost)
+		}
+	}
 	return calls
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/compose/compose/llm"
@@ -60,6 +61,11 @@ func (c *conversation) overBudget(prefix string, budget spec.Budget, earlier llm
 	}
 	if budget.MaxCost == nil {
 		return nil
+	}
+	if today := c.currency(); earlier.Cost != nil && today != "" && today != earlier.Currency {
+		err := limitError(prefix+"max_cost", budget.MaxCost)
+		err.Message = fmt.Sprintf("limits.%smax_cost cannot be held: the cost so far is in %s, and today's price is in %s", prefix, earlier.Currency, today)
+		return err
 	}
 	cost := c.usage.Add(earlier).Cost
 	if budget.MaxCost.IsZero() || cost != nil && cost.GreaterThanOrEqual(*budget.MaxCost) {
@@ -133,6 +139,13 @@ func (c *conversation) chargeAsMainModel(resp *llm.Response) {
 	if prices, ok := main.Value.(pricer); ok {
 		prices.Charge(resp)
 	}
+}
+
+// currency returns that of the main model's price, or "" if it has none.
+func (c *conversation) currency() string {
+	probe := &llm.Response{Usage: llm.Usage{InputTokens: 1}}
+	c.chargeAsMainModel(probe)
+	return probe.Usage.Currency
 }
 
 func capsCost(limits *spec.Limits) bool {

@@ -11,11 +11,10 @@ import (
 // approved and start, in any order and more than once.
 type openCall struct {
 	llm.Call
-	waits      *DeferredCall
-	newlyWaits bool // it began to wait in this run
-	started    *ToolStarted
-	agent      *state
-	result     *llm.Message
+	waits   *DeferredCall
+	started *ToolStarted
+	agent   *state
+	result  *llm.Message
 	callAnswer
 }
 
@@ -39,7 +38,6 @@ func (c *openCall) actionable() bool { return c.result == nil && !c.waiting() }
 
 // wait folds the event by which the call begins to wait, or waits again.
 func (c *openCall) wait(data *ToolDeferred) {
-	c.newlyWaits = c.newlyWaits || c.waits == nil || !c.waits.Since.Equal(data.Since)
 	c.waits = &data.DeferredCall
 	c.started = nil
 	c.callAnswer = callAnswer{}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/spec"
 )
 
@@ -68,7 +67,7 @@ func (r *run) overrideLimits(set spec.Limits) error {
 	if hasNegative(limits) || limits.OnLimit != "fail" && limits.OnLimit != "finish" {
 		return Errorf(CodeInvalidRequest, `a request's limits must not be negative, and its OnLimit is "fail" or "finish"`)
 	}
-	if capsCost(limits) && !capsCost(&own) && !r.root.hasPrice() {
+	if capsCost(limits) && !capsCost(&own) && r.root.currency() == "" {
 		return Errorf(CodeInvalidRequest, "a limit on cost needs a price for the spec's main model")
 	}
 	r.root.limits = limits
@@ -87,11 +86,4 @@ func hasNegative(l *spec.Limits) bool {
 	counts := min(l.MaxTurns, l.MaxCallsPerTurn, l.ParallelTools, l.MaxResultChars, l.MaxTotalTokens,
 		l.PerPrompt.MaxTurns, l.PerPrompt.MaxTotalTokens, l.PerSession.MaxTurns, l.PerSession.MaxTotalTokens)
 	return counts < 0 || min(l.Timeout, l.TurnTimeout) < 0
-}
-
-// hasPrice reports whether the main model can say what its calls cost.
-func (c *conversation) hasPrice() bool {
-	probe := &llm.Response{Usage: llm.Usage{InputTokens: 1}}
-	c.chargeAsMainModel(probe)
-	return probe.Usage.Cost != nil
 }

@@ -3,8 +3,8 @@ package runner
 import (
 	"bytes"
 	"encoding/base64"
-	"maps"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 

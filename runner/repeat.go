@@ -10,9 +10,16 @@ import (
 // may make the call again. That is safe only if the other side can tell that it
 // is the same call. So until the next prompt, a call of that tool with equal
 // arguments gets the idempotency key of the one that was cut.
+//
+// The session's own state keeps the cut calls, those of its sub-agents too: the
+// repeat may come from another sub-agent than the one that was cut.
+
+func idempotencyKey(session, uid, callID string) string { return hash(16, session, uid, callID) }
 
 // digestOf tells equal calls from others.
-func digestOf(started *ToolStarted) string { return hash(12, started.Name, canonical(started.Args)) }
+func digestOf(started *ToolStarted) string {
+	return hash(12, started.Name, started.TargetDigest, canonical(started.Args))
+}
 
 // repeatedBy returns the index of the cut call that the call with this id
 // repeats, or -1.
@@ -20,12 +27,27 @@ func (s *state) repeatedBy(id string) int {
 	return slices.IndexFunc(s.cut, func(cut snapshot.CutCall) bool { return cut.RepeatedBy == id })
 }
 
-// keyID returns the id from which a started call's key is made.
-func (s *state) keyID(id string) string {
-	if i := s.repeatedBy(id); i >= 0 {
-		return s.cut[i].ID
+// inheritedKey returns the key of the cut call that a started call repeats, or "".
+func (r *run) inheritedKey(id string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := r.root.repeatedBy(id); i >= 0 {
+		return r.root.cut[i].Key
 	}
-	return id
+	return ""
+}
+
+// trackCutCalls folds an event into the session's own state, before the
+// conversation that it is from has seen it.
+func (s *state) trackCutCalls(from *state, data EventData) {
+	switch data := data.(type) {
+	case *ToolStarted:
+		s.matchCutCall(data)
+	case *ToolFinished:
+		if c := from.open[data.ID]; c != nil {
+			s.noteOutcome(c, data)
+		}
+	}
 }
 
 // matchCutCall folds the start of a call. Two equal calls never share a key at once.
@@ -52,6 +74,6 @@ func (s *state) noteOutcome(c *openCall, end *ToolFinished) {
 	case i >= 0:
 		s.cut = slices.Delete(s.cut, i, i+1)
 	case end.OutcomeUnknown && c.started != nil && c.started.Idempotent:
-		s.cut = append(s.cut, snapshot.CutCall{ID: c.ID, Digest: digestOf(c.started)})
+		s.cut = append(s.cut, snapshot.CutCall{Key: idempotencyKey(s.session, s.uid, c.ID), Digest: digestOf(c.started)})
 	}
 }

@@ -79,6 +79,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		Overflowed:   result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
 		Refused:      result.ProviderRefused,
 		Adaptations:  slices.Clip(s.adaptations),
+		Cut:          slices.Clone(s.cut),
 		Tools:        s.onlyTools,
 	}
 	if result.Status == Succeeded {

@@ -16,6 +16,9 @@ func restoreSession(saved *snapshot.Snapshot) *state {
 	}
 	s := restore(&saved.Conversation, deferred)
 	s.earlier.session = saved.Usage
+	s.session = saved.Session
+	s.uid = saved.UID
+	s.cut = slices.Clone(saved.Cut)
 	s.spec = saved.Spec
 	s.onlyTools = saved.Tools
 	s.overflowed = saved.Overflowed
@@ -30,7 +33,7 @@ func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *s
 	s := &state{
 		inputs: saved.Inputs, records: slices.Clone(saved.Layers), queued: slices.Clone(saved.Queued),
 		turns: saved.Turns, calls: saved.Calls, callIDs: map[string]bool{},
-		cut: slices.Clone(saved.Cut), live: saved.Live,
+		live: saved.Live,
 		// A sub-agent's whole session is its one task.
 		earlier: earlierUsage{run: saved.Spent.Run, prompt: saved.Spent.Prompt, session: saved.Spent.Prompt},
 		elapsed: time.Duration(saved.Spent.ElapsedMS) * time.Millisecond,
@@ -106,7 +109,7 @@ func resultsOf(calls []llm.Call, results []*llm.Message) []*llm.Message {
 func (s *state) conversation() *snapshot.Conversation {
 	saved := &snapshot.Conversation{
 		Inputs: s.inputs, Layers: slices.Clone(s.records), Messages: slices.Clip(s.messages), Queued: s.queued,
-		Turns: s.turns, Calls: s.calls, Measured: s.measured, Cut: slices.Clone(s.cut), Live: s.live,
+		Turns: s.turns, Calls: s.calls, Measured: s.measured, Live: s.live,
 		Spent: snapshot.Spent{Prompt: s.earlier.prompt.Add(s.usage), Run: s.earlier.run.Add(s.usage), ElapsedMS: s.elapsed.Milliseconds()},
 	}
 	if saved.Inputs == nil {

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
@@ -24,6 +25,7 @@ type run struct {
 	req       Request
 	base      *snapshot.Snapshot // that the run began with
 	recovered *RunStarted        // its first event, if it is being recovered
+	arrived   time.Time          // when its request did
 	root      *conversation
 	secrets   secret.Set
 
@@ -42,10 +44,16 @@ type run struct {
 // turn was taken, no tool was called, and the session is as it was. Otherwise
 // there is a result, with an error beside it if the run failed (an [*Error]) or
 // was cancelled (the cause of ctx).
+//
+// A request that only closes calls is never refused for drift. If the spec no
+// longer fits the session, it ends as with [Dismiss].
 func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r, start, err := admit(ctx, stop, plan, req)
+	if drifted, ok := errors.AsType[closesOnly](err); ok {
+		return Dismiss(ctx, plan.Spec.Name, drifted.dismissal(plan, req))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +92,7 @@ func (r *run) start(ctx context.Context, start opening, entryErr error) error {
 		return err
 	}
 	r.begin(start)
+	r.root.refreshWaits()
 	return nil
 }
 
@@ -102,7 +111,7 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 	result.Reasoning = r.root.reasoning
 	result.Usage = r.root.usage
 	result.RetrievalUsage = r.root.retrieval
-	result.Deferred = r.root.deferred()
+	result.Deferred = r.deferredAtEnd()
 	result.Files = append(result.Files, r.root.files...)
 	result.Snapshot = r.root.snapshotAfter(r.base, result)
 

@@ -24,16 +24,17 @@ type state struct {
 	calls    int
 	callIDs  map[string]bool // of the calls that this run has seen
 	measured snapshot.Measure
-	cut      []snapshot.CutCall
 	live     bool // it is a sub-agent that an instance offers
 	earlier  earlierUsage
 	elapsed  time.Duration // of the timeout; the one thing that no event says
 
-	// Of the session's own conversation, from its plan and its request.
-	spec      snapshot.Spec
-	deletes   []string // the layers that a success deletes
-	forgets   bool     // a success drops the transcript
-	onlyTools []string // nil for all
+	// Only the session's own conversation has these.
+	session, uid string
+	cut          []snapshot.CutCall
+	spec         snapshot.Spec
+	deletes      []string // the layers that a success deletes
+	forgets      bool     // a success drops the transcript
+	onlyTools    []string // nil for all
 
 	// How the run before this one failed.
 	overflowed bool
@@ -81,16 +82,25 @@ func (s *state) last() *llm.Message {
 	return s.messages[len(s.messages)-1]
 }
 
-// apply folds one event into the conversation that path leads to.
+// apply folds one event into the session's own state. The event is from the
+// conversation that path leads to, and counts towards the totals of each on the way.
 func (s *state) apply(path []string, data EventData) error {
-	s.count(data)
-	if len(path) > 0 {
-		parent := s.open[path[0]]
-		if parent == nil || parent.agent == nil {
-			return fmt.Errorf("%s from the unknown sub-agent %q", data.eventType(), path[0])
+	from := s
+	from.count(data)
+	for _, id := range path {
+		caller := from.open[id]
+		if caller == nil || caller.agent == nil {
+			return fmt.Errorf("%s from the unknown sub-agent %q", data.eventType(), id)
 		}
-		return parent.agent.apply(path[1:], data)
+		from = caller.agent
+		from.count(data)
 	}
+	s.trackCutCalls(from, data)
+	return from.applyOwn(data)
+}
+
+// applyOwn folds an event into the conversation that it is from.
+func (s *state) applyOwn(data EventData) error {
 	switch data := data.(type) {
 	case *RunStarted:
 		s.begin(data)
@@ -103,7 +113,6 @@ func (s *state) apply(path []string, data EventData) error {
 	case *ModelFinished:
 		s.answer(data)
 	case *ToolStarted:
-		s.matchCutCall(data)
 		return s.update(data.ID, func(c *openCall) { c.start(data) })
 	case *ToolDeferred:
 		return s.update(data.ID, func(c *openCall) { c.wait(data) })
@@ -232,7 +241,6 @@ func (s *state) update(id string, change func(*openCall)) error {
 func (s *state) finish(c *openCall, data *ToolFinished) {
 	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: data.Content, IsError: data.IsError, Attachments: data.Attachments}
 	delete(s.open, c.ID)
-	s.noteOutcome(c, data)
 	s.output = data.Output
 	if data.Rejected {
 		s.reject(data.Content)

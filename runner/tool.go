@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -97,12 +96,17 @@ type Call struct {
 	Layer *compositor.Instance
 
 	conversation *conversation // nil outside a run
-	keyID        string        // of the cut call that this one repeats
+	key          string        // of the cut call that this one repeats
 }
 
 // Key returns the call's idempotency key, which is the same if it runs again. It
 // is also the same if the model repeats an idempotent call whose outcome is unknown.
-func (c *Call) Key() string { return hash(16, c.Session, c.SessionUID, cmp.Or(c.keyID, c.ID)) }
+func (c *Call) Key() string {
+	if c.key != "" {
+		return c.key
+	}
+	return idempotencyKey(c.Session, c.SessionUID, c.ID)
+}
 
 // clone returns a copy for code that may look at a call, but not change what runs.
 func (c *Call) clone() *Call {

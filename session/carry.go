@@ -33,7 +33,7 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer h.letGo(j)
+	defer h.release(j)
 	if err := j.takeOver(run, a.file); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 		return nil, err
 	}
 	if len(a.req.Recover) > 0 {
-		return j.driveOrCancel(a.plan, a.req)
+		return j.executeOrCancel(a.plan, a.req, a.req)
 	}
 	if run.Status == Queued {
 		return j.startQueued(a)
@@ -58,11 +58,15 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 
 func (j *journal) cancelled() bool { return errors.Is(context.Cause(j.running), context.Canceled) }
 
-// driveOrCancel makes the run. A cancelled one ends even if its plan refuses it.
-func (j *journal) driveOrCancel(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
-	result, err := j.drive(plan, req)
-	if result == nil && plan != nil && j.cancelled() {
-		return j.drive(nil, req)
+// executeOrCancel makes the run. A cancelled one ends even if its plan refuses it
+// or is nil: it is then dismissed, with the second request.
+func (j *journal) executeOrCancel(plan *compositor.Plan, req, dismissal runner.Request) (*runner.Result, error) {
+	if plan == nil {
+		return j.execute(nil, dismissal)
+	}
+	result, err := j.execute(plan, req)
+	if result == nil && j.cancelled() {
+		return j.execute(nil, dismissal)
 	}
 	return result, err
 }
@@ -75,24 +79,34 @@ func (j *journal) startQueued(a attempt) (*runner.Result, error) {
 	}
 	given := unstorable(&a.req)
 	for _, field := range stored.Needs {
-		if !slices.Contains(given, field) && !j.cancelled() {
+		if slices.Contains(given, field) {
+			continue
+		}
+		if !j.cancelled() {
 			return nil, runner.Errorf(runner.CodeInvalidRequest,
 				"the run %s was accepted with a request's %s, which cannot be stored; give it again to execute the run", j.run, field)
 		}
+		a.plan = nil // it may not start as it is
 	}
 	stored.fill(&a.req)
 	a.req.Arrived = a.run.Created
+	dismissal := a.req
+	if stored.Unscreened { // with no plan nothing screens its text, so none of it is kept
+		dismissal.Prompt = ""
+		dismissal.Attachments = nil
+		dismissal.Answers = runner.Answers{}
+	}
 
-	result, refusal := j.driveOrCancel(a.plan, a.req)
+	result, refusal := j.executeOrCancel(a.plan, a.req, dismissal)
 	if result != nil {
 		return result, refusal
 	}
 	if !j.cancelled() && (a.plan == nil || a.yield && stored.Plan != planDigest(a.plan)) {
 		return nil, refusal
 	}
-	if a.req.Prompt != "" { // it was acknowledged, so the session keeps it for a resume
+	if dismissal.Prompt != "" { // it was acknowledged, so the session keeps it for a resume
 		j.stop(runner.AsError(refusal))
-		if result, err := j.drive(nil, a.req); result != nil {
+		if result, err := j.execute(nil, dismissal); result != nil {
 			return result, err
 		}
 	}

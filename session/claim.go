@@ -9,75 +9,108 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// begin stores a new run, if the session is still as resolve saw it.
-func (t *target) begin(o *Opening) (err error) {
-	run := &o.Run
-	run.Session, run.Spec, run.Fence, run.Announce = t.base.Session, t.specName(), 1, t.req.Announce
-	run.Key, run.Digest, run.SpecPath, run.File = t.req.Key, t.digest(), t.req.SpecPath, t.path()
-	if o.Seen = t.head; t.adopt {
-		if o.Adopt, err = encodeHead(t.base, nil); err != nil {
+// newRun returns the run that the submission is to become.
+func (s *submission) newRun(status runner.Status) Run {
+	return Run{
+		ID:       cmp.Or(s.req.RunID, ids.New("r-")),
+		Session:  s.base.Session,
+		Spec:     s.specName(),
+		Status:   status,
+		Fence:    1,
+		Key:      s.req.Key,
+		Digest:   s.digest(),
+		SpecPath: s.req.SpecPath,
+		File:     s.file.path(),
+		Announce: s.req.Announce,
+	}
+}
+
+// claim stores a new run as its session's open one, if the session is still at
+// the position. Of two requests that race, this lets one through.
+func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
+	opening.Seen = at.head
+	if at.adopt {
+		head, err := encodeHead(at.base, nil)
+		if err != nil {
 			return runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
 		}
+		opening.Adopt = head
 	}
-	if err = t.host.store.Begin(t.ctx, o); errors.Is(err, ErrConflict) {
-		return heldError(run.Session)
+	err := h.store.Begin(ctx, opening)
+	if errors.Is(err, ErrConflict) {
+		return heldError(opening.Run.Session)
 	}
 	return storeError(err)
 }
 
 // start claims a new run and makes it.
-func (t *target) start(ctx context.Context) (*runner.Result, error) {
-	if err := t.writeFirst(); err != nil {
+func (s *submission) start(ctx context.Context) (*runner.Result, error) {
+	if err := s.file.create(s.base); err != nil {
 		return nil, err
 	}
-	h := t.host
-	j, err := h.hold(ctx, &Run{ID: cmp.Or(t.req.RunID, ids.New("r-")), Session: t.base.Session, Spec: t.specName()})
+	h := s.host
+	if h.store == nil {
+		return runOrDismiss(ctx, s.plan, s.specName(), s.runnerRequest())
+	}
+	run := s.newRun(runner.Running)
+	j, err := h.hold(ctx, &run)
 	if err != nil {
 		return nil, err
 	}
-	defer h.letGo(j)
-	if err := t.begin(&Opening{Run: Run{ID: j.run, Status: runner.Running, Owner: j.owner.String()}, Lease: h.Lease}); err != nil {
+	defer h.release(j)
+	run.Owner = j.owner.String()
+	if err := h.claim(s.ctx, s.position, &Opening{Run: run, Lease: h.Lease}); err != nil {
 		return nil, err
 	}
 	j.fence.Store(1)
-	result, err := j.drive(t.plan, t.live())
-	if result == nil && t.head == nil {
+
+	result, err := j.execute(s.plan, s.runnerRequest())
+	if result != nil {
+		return result, err
+	}
+	// The runner refused the request after all, so it leaves no trace.
+	if s.head == nil {
 		j.leave(Forget)
-	} else if result == nil {
+	} else {
 		j.leave(Discard)
 	}
-	return result, err
+	return nil, err
 }
 
 // enqueue stores the request as a run that nobody holds.
-func (t *target) enqueue() (*Run, error) {
-	request, err := encodeQueued(t.plan, t.live())
+func (s *submission) enqueue() (*Run, error) {
+	request, err := encodeQueued(s.plan, s.runnerRequest())
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
-	o := &Opening{Run: Run{ID: cmp.Or(t.req.RunID, ids.New("r-")), Status: Queued, Request: request}}
-	if err := t.begin(o); err != nil {
+	run := s.newRun(Queued)
+	run.Request = request
+	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run}); err != nil {
 		return nil, err
 	}
-	return t.host.Find(t.ctx, o.Run.ID)
+	return s.host.Find(s.ctx, run.ID)
 }
 
-// discard removes a run whose owner died before its first event. Nothing was
-// called for it, and nobody was told of it.
+// neverStarted reports whether a run lost its owner before its first event.
+func neverStarted(run *Run) bool { return run.Status == runner.Running && !run.Held && run.Events == 0 }
+
+// discard removes a run that never started. Nothing was called for it, and nobody
+// was told of it.
 func (h *Host) discard(ctx context.Context, run *Run) error {
 	replies, err := h.store.Write(ctx, Commit{Run: run.ID, Fence: run.Fence, Step: Discard})
 	if err != nil {
 		return storeError(err)
-	} else if replies[0].Lost {
+	}
+	if replies[0].Lost {
 		return heldError(run.Session)
 	}
 	parseOwner(run.Owner).killGroups()
 	return nil
 }
 
-// discardUnstarted removes the runs that lost their owner before their first
-// event. Each hides its session's waiting calls, and nothing else would ever come
-// for it. A failure leaves the run to the next try.
+// discardUnstarted discards every such run of a session or a spec. Each hides its
+// session's waiting calls, and nothing else would ever come for it. A failure
+// leaves the run to the next try.
 func (h *Host) discardUnstarted(ctx context.Context, session, spec string) {
 	runs, _ := h.Runs(ctx, RunFilter{Status: runner.Running, Session: session, Spec: spec})
 	for i := range runs {

@@ -25,6 +25,20 @@ func refusal(code runner.Code, reason, format string, args ...any) error {
 	return &runner.Error{Code: code, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
+// conflict returns the error of a request that another got ahead of.
+func conflict(reason, format string, args ...any) error {
+	err := runner.Errorf(runner.CodeConflict, "%w", conflictError(fmt.Sprintf(format, args...)))
+	err.Reason = reason
+	return err
+}
+
+// A conflictError is [ErrConflict] in words of its own.
+type conflictError string
+
+func (e conflictError) Error() string { return string(e) }
+
+func (conflictError) Unwrap() error { return ErrConflict }
+
 func heldError(session string) error {
-	return refusal(runner.CodeConflict, ReasonHeld, "another run of the session %q is under way", session)
+	return conflict(ReasonHeld, "another run of the session %q is under way", session)
 }

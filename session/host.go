@@ -12,6 +12,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -32,10 +33,10 @@ type Host struct {
 	id     string
 	recent recent
 
-	mu      sync.Mutex
-	held    map[string]*journal // by run
-	beating bool
-	secrets map[string]secret.Set // by spec
+	mu       sync.Mutex
+	held     map[string]*journal   // by run
+	renewing bool                  // a timer is set for the next renewal of the leases
+	secrets  map[string]secret.Set // by spec
 }
 
 // New returns a host on a store, which it never closes. With a nil store
@@ -57,13 +58,16 @@ type Request struct {
 	// Fork leaves the session alone and carries on in a copy: a new file if File
 	// is set, else a new session of this name.
 	Fork string
+	// At, if it is set, makes the fork go on from that earlier revision. See
+	// [Host.SnapshotAt].
+	At *int
 	// Key makes the request idempotent: the same key gives the same run, and with
 	// another request a conflict.
 	Key string
 	// SpecPath is recorded with the run, for a later resume that names no spec.
 	SpecPath string
-	// Announce makes the run's end a debt of the store's: [RunFilter.Due] lists it
-	// until the store gets [Signal.Announced].
+	// Announce says that someone must be told when the run ends. From then on
+	// [RunFilter.Due] lists the run, until the store gets [Signal.Announced].
 	Announce bool
 	// AnswerWith, if set, gives the Answers once the waiting calls are known. It
 	// cannot be used with Key.
@@ -90,25 +94,26 @@ const (
 // [runner.Dismiss].
 func (h *Host) Run(ctx context.Context, plan *compositor.Plan, req Request) (*runner.Result, error) {
 	h.noteSecrets(plan)
-	t := &target{host: h, ctx: context.WithoutCancel(ctx), plan: plan, req: req}
-	defer t.close()
-	earlier, err := t.resolve()
+	s := &submission{host: h, ctx: context.WithoutCancel(ctx), plan: plan, req: req}
+	earlier, err := s.resolve()
+	defer s.file.close()
 	if err != nil {
 		return nil, err
 	}
 	var result *runner.Result
-	switch {
-	case earlier != nil:
-		result, err = h.carryOn(ctx, attempt{run: earlier, plan: plan, req: t.live(), file: t.path()})
-	case h.store == nil:
-		if err = t.writeFirst(); err == nil {
-			result, err = runOrDismiss(ctx, plan, t.specName(), t.live())
-		}
-	default:
-		result, err = t.start(ctx)
+	if earlier != nil {
+		result, err = h.carryOn(ctx, attempt{run: earlier, plan: plan, req: s.runnerRequest(), file: s.file.path()})
+	} else {
+		result, err = s.start(ctx)
 	}
-	if failure := t.writeLast(result); failure != nil {
-		err = failure
+
+	written, fileErr := s.file.update(result)
+	if fileErr != nil {
+		return result, fileErr
+	}
+	if written && h.store != nil {
+		// Without this an old copy, put back, gets the result again and not a conflict.
+		_ = h.store.Signal(s.ctx, result.RunID, Signal{Copied: true})
 	}
 	return result, err
 }
@@ -124,8 +129,8 @@ func runOrDismiss(ctx context.Context, plan *compositor.Plan, specName string, r
 // Its session takes no other run until that one has ended. Where [Host.Run]
 // would carry on or repeat an earlier run, Accept returns that one.
 //
-// A request's Guard, Intercept and Model cannot be stored. The run stays in the
-// queue until Execute is given each of them that Accept was.
+// A request's Guard, Middleware, Intercept, Model and Secrets cannot be stored.
+// The run stays in the queue until Execute is given each of them that Accept was.
 func (h *Host) Accept(ctx context.Context, plan *compositor.Plan, req Request) (*Run, error) {
 	if h.store == nil {
 		return nil, errNoStore
@@ -134,17 +139,20 @@ func (h *Host) Accept(ctx context.Context, plan *compositor.Plan, req Request) (
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "a queued run needs a plan, and cannot have a snapshot file")
 	}
 	h.noteSecrets(plan)
-	for tries := 0; ; tries++ {
-		t := &target{host: h, ctx: ctx, plan: plan, req: req}
-		run, err := t.resolve()
-		if run == nil && err == nil {
-			run, err = t.enqueue()
-		}
-		// The winner of a race may have had the same key.
-		if err == nil || req.Key == "" || tries > 0 || runner.AsError(err).Code != runner.CodeConflict {
-			return run, err
-		}
+	run, err := h.accept(ctx, plan, req)
+	if req.Key != "" && errors.Is(err, ErrConflict) { // the winner of a race may have had the same key
+		return h.accept(ctx, plan, req)
 	}
+	return run, err
+}
+
+func (h *Host) accept(ctx context.Context, plan *compositor.Plan, req Request) (*Run, error) {
+	s := &submission{host: h, ctx: ctx, plan: plan, req: req}
+	earlier, err := s.resolve()
+	if earlier != nil || err != nil {
+		return earlier, err
+	}
+	return s.enqueue()
 }
 
 // Execute starts a queued run or recovers an interrupted one. Of one that has

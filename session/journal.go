@@ -16,7 +16,11 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A journal is a held run's way to the store: a [runner.Journal] behind a fence.
+// A journal is the [runner.Journal] of a run that this host holds.
+//
+// Each commit carries the run's fence, a number that rises whenever the run changes
+// hands. The store refuses a commit with an old one, so a former owner that wakes
+// up can write nothing.
 type journal struct {
 	host         *Host
 	run, session string
@@ -37,10 +41,7 @@ type journal struct {
 	ownerMu sync.Mutex
 	owner   owner
 
-	steeringMu sync.Mutex
-	steering   chan string
-	heard      []string
-	steered    int // how many of those were passed on, also by earlier owners
+	steering steeringFeed
 }
 
 // takeOver claims a run from its previous owner, if any, and ends what that left running.
@@ -52,18 +53,21 @@ func (j *journal) takeOver(run *Run, file string) error {
 	})
 	if err != nil {
 		return storeError(err)
-	} else if replies[0].Lost {
+	}
+	if replies[0].Lost {
 		return heldError(j.session)
 	}
 	j.fence.Store(int64(run.Fence + 1))
 	previous.killGroups()
-	j.hear(replies[0])
+	j.applyReply(replies[0])
 	return nil
 }
 
-// drive makes the run. With no plan it calls nothing.
-func (j *journal) drive(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
-	j.base, req.RunID, req.Journal = req.Snapshot.Messages, j.run, j
+// execute makes the run. With no plan it calls nothing.
+func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
+	j.base = req.Snapshot.Messages
+	req.RunID = j.run
+	req.Journal = j
 	if store, ok := j.host.store.(interface{ Files() []string }); ok {
 		req.Protected = slices.Concat(req.Protected, store.Files())
 	}
@@ -75,16 +79,17 @@ func (j *journal) drive(plan *compositor.Plan, req runner.Request) (*runner.Resu
 		j.note(e)
 	}
 	if req.Steering == nil {
-		req.Steering = j.listen(steered)
+		req.Steering = j.steering.open(steered)
 	}
-	j.specless = plan == nil
 	return runOrDismiss(proc.WithRecorder(j.running, j.recordGroup), plan, j.spec, req)
 }
 
+// note keeps what later commits need of an event.
 func (j *journal) note(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		j.context = data.Context
+		j.specless = data.Plan == nil
 	case *runner.ModelFinished:
 		if data.Message != nil && len(e.Path) == 0 {
 			j.answer = answer{e.Seq, data.Message}
@@ -103,7 +108,7 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	if err != nil {
 		return storeError(err)
 	}
-	if j.specless && len(next.Deferred) > 0 {
+	if j.specless && len(j.context) == 0 && len(next.Deferred) > 0 {
 		j.context = j.host.lastContext(j.ctx, j.session)
 	}
 	labels := make(map[string]string, len(j.context))
@@ -113,10 +118,11 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	for _, call := range next.Deferred {
 		head.Waiting = append(head.Waiting, Pending{DeferredCall: call, Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: labels})
 	}
-	if err = j.write(Commit{Step: End, Head: head}, events); err == nil {
-		j.host.recent.put(next)
+	if err := j.write(Commit{Step: End, Head: head}, events); err != nil {
+		return err
 	}
-	return err
+	j.host.recent.put(next)
+	return nil
 }
 
 // lastContext returns the context of the latest of a session's recent runs that
@@ -137,7 +143,8 @@ func (h *Host) lastContext(ctx context.Context, session string) map[string]any {
 // reject ends a queued run that the runner has refused.
 func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Result, error) {
 	result := runner.Refused(cause)
-	result.RunID, result.Session = j.run, j.session
+	result.RunID = j.run
+	result.Session = j.session
 	e := runner.Event{Seq: 1, RunID: j.run, Time: time.Now().UTC(), Type: "run_failed", Path: []string{}, Data: result}
 	if err := j.write(Commit{Step: End}, []runner.Event{e}); err != nil {
 		return nil, err
@@ -151,14 +158,17 @@ func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Resul
 func (j *journal) write(c Commit, events []runner.Event) (err error) {
 	c.Events = make([]Record, len(events))
 	for i, e := range events {
-		switch j.note(e); data := e.Data.(type) {
+		j.note(e)
+		switch data := e.Data.(type) {
 		case *runner.ToolFinished:
 			j.attach(&c, data.Files)
 		case *runner.Result:
 			j.attach(&c, data.Files)
-			c.Status, c.Usage = data.Status, data.Usage
+			c.Status = data.Status
+			c.Usage = data.Usage
 		}
-		if c.Events[i], err = encodeEvent(e, j.answer); err != nil {
+		c.Events[i], err = encodeEvent(e, j.answer)
+		if err != nil {
 			return storeError(err)
 		}
 	}
@@ -181,30 +191,38 @@ func (j *journal) attach(c *Commit, files []runner.File) {
 		if j.files == nil {
 			j.files = map[string]string{}
 		}
-		c.Files[file.Name], j.files[file.Name] = data, file.SHA256
+		c.Files[file.Name] = data
+		j.files[file.Name] = file.SHA256
 	}
 }
 
+// commit writes to the store under the run's fence.
 func (j *journal) commit(c Commit) error {
 	fence := j.fence.Load()
-	if c.Run, c.Fence = j.run, int(fence); c.Step != Keep {
-		j.fence.Store(0) // a renewal that this commit shuts out has lost nothing
+	c.Run = j.run
+	c.Fence = int(fence)
+	givesUp := c.Step != Keep
+	if givesUp {
+		// This commit raises the fence, so the store will refuse a renewal that is under
+		// way. Clearing the fence first keeps that from counting as a lost lease.
+		j.fence.Store(0)
 	}
 	replies, err := j.host.store.Write(j.ctx, c)
 	if err != nil {
-		if c.Step != Keep {
+		if givesUp {
 			j.fence.Store(fence)
 		}
 		return storeError(err)
 	}
-	if j.hear(replies[0]); replies[0].Lost {
+	j.applyReply(replies[0])
+	if replies[0].Lost {
 		return j.lost()
 	}
 	return nil
 }
 
 func (j *journal) lost() error {
-	return refusal(runner.CodeConflict, ReasonHeld, "this process lost its lease on the run %s, and another has taken it over", j.run)
+	return conflict(ReasonHeld, "this process lost its lease on the run %s, and another has taken it over", j.run)
 }
 
 // leave gives the run up, unless that was done. If the store fails, the lease runs out.
@@ -221,41 +239,23 @@ func (j *journal) recordGroup(group proc.Group) {
 	}
 	j.ownerMu.Lock()
 	defer j.ownerMu.Unlock()
-	over := func(g proc.Group) bool { return proc.Born(g.PID) != g.Born }
-	j.owner.Groups = append(slices.DeleteFunc(j.owner.Groups, over), group)
+	ended := func(g proc.Group) bool { return proc.Born(g.PID) != g.Born }
+	j.owner.Groups = slices.DeleteFunc(j.owner.Groups, ended)
+	j.owner.Groups = append(j.owner.Groups, group)
 	_ = j.commit(Commit{Owner: j.owner.String()}) // a store that fails will fail the call's result too
 }
 
-// hear acts on what the store says of the run.
-func (j *journal) hear(reply Reply) {
+// applyReply acts on what the store says that others have done to the run.
+func (j *journal) applyReply(reply Reply) {
+	if j.fence.Load() == 0 {
+		return
+	}
 	switch {
-	case j.fence.Load() == 0:
 	case reply.Lost:
 		j.stop(j.lost())
 	case reply.Cancel:
 		j.stop(context.Canceled)
 	case len(reply.Steering) > 0:
-		j.steeringMu.Lock()
-		defer j.steeringMu.Unlock()
-		if len(reply.Steering) > len(j.heard) {
-			j.heard = reply.Steering
-		}
-		j.forward()
-	}
-}
-
-// listen returns the channel of the stored messages after the first few.
-func (j *journal) listen(skip int) <-chan string {
-	j.steeringMu.Lock()
-	defer j.steeringMu.Unlock()
-	j.steering, j.steered = make(chan string, 16), skip
-	j.forward()
-	return j.steering
-}
-
-// forward passes on the messages that fit. The others wait for the next reply.
-func (j *journal) forward() {
-	for ; j.steered < len(j.heard) && len(j.steering) < cap(j.steering); j.steered++ {
-		j.steering <- j.heard[j.steered]
+		j.steering.update(reply.Steering)
 	}
 }

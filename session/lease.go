@@ -63,15 +63,16 @@ func (h *Host) hold(ctx context.Context, run *Run) (*journal, error) {
 		owner: owner{Host: h.id, Process: proc.Self()},
 	}
 	j.running, j.stop = context.WithCancelCause(ctx)
-	if h.held[run.ID] = j; !h.beating {
-		h.beating = true
-		time.AfterFunc(h.pulse(), h.beat)
+	h.held[run.ID] = j
+	if !h.renewing {
+		h.renewing = true
+		time.AfterFunc(h.renewalInterval(), h.renewAll)
 	}
 	return j, nil
 }
 
-// letGo ends a hold. A run that has not ended is left to be recovered.
-func (h *Host) letGo(j *journal) {
+// release ends a hold. A run that has not ended is left to be recovered.
+func (h *Host) release(j *journal) {
 	j.leave(Release)
 	j.stop(nil)
 	h.mu.Lock()
@@ -79,23 +80,24 @@ func (h *Host) letGo(j *journal) {
 	delete(h.held, j.run)
 }
 
-func (h *Host) pulse() time.Duration { return min(time.Second, h.Lease/4) }
+func (h *Host) renewalInterval() time.Duration { return min(time.Second, h.Lease/4) }
 
 // renewBatch is how many leases share a commit, which their runs have to wait for.
 const renewBatch = 50
 
-// beat renews every lease, for as long as there are any.
-func (h *Host) beat() {
+// renewAll renews every lease, and sets a timer to do so again while there are any.
+func (h *Host) renewAll() {
 	h.mu.Lock()
 	journals := slices.Collect(maps.Values(h.held))
-	h.beating = len(journals) > 0
+	h.renewing = len(journals) > 0
 	h.mu.Unlock()
-	if len(journals) > 0 {
-		for some := range slices.Chunk(journals, renewBatch) {
-			h.renew(some)
-		}
-		time.AfterFunc(h.pulse(), h.beat)
+	if len(journals) == 0 {
+		return
 	}
+	for some := range slices.Chunk(journals, renewBatch) {
+		h.renew(some)
+	}
+	time.AfterFunc(h.renewalInterval(), h.renewAll)
 }
 
 // renew extends leases in one commit, and passes on what others have asked of the runs.
@@ -106,16 +108,18 @@ func (h *Host) renew(journals []*journal) {
 	var claimed []*journal
 	for _, j := range journals {
 		if fence := j.fence.Load(); fence > 0 {
-			commits, claimed = append(commits, Commit{Run: j.run, Fence: int(fence), Lease: h.Lease}), append(claimed, j)
+			commits = append(commits, Commit{Run: j.run, Fence: int(fence), Lease: h.Lease})
+			claimed = append(claimed, j)
 		}
 	}
 	if len(commits) == 0 {
 		return
 	}
-	// After a failure the next beat tries again; the fence guards a lease that lapses.
-	if replies, err := h.store.Write(context.Background(), commits...); err == nil {
-		for i, reply := range replies {
-			claimed[i].hear(reply)
-		}
+	replies, err := h.store.Write(context.Background(), commits...)
+	if err != nil {
+		return // the next renewal tries again; if the lease lapses, the fence keeps this owner out
+	}
+	for i, reply := range replies {
+		claimed[i].applyReply(reply)
 	}
 }

@@ -16,7 +16,8 @@ func (h *Host) Snapshot(ctx context.Context, session string) (*snapshot.Snapshot
 	_, stored, err := h.head(ctx, session)
 	if errors.Is(err, ErrNotFound) {
 		return nil, notFound("session", session)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, storeError(err)
 	}
 	return stored()
@@ -29,16 +30,24 @@ func (h *Host) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 		return nil, errNoStore
 	}
 	runs, err := h.store.Runs(ctx, f)
-	left := map[string]int{} // fences, by run
+	if err != nil {
+		return nil, storeError(err)
+	}
+	ownerless := map[string]int{} // fences, by run
 	for i := range runs {
 		if runs[i].Held && h.abandoned(&runs[i]) {
-			left[runs[i].ID] = runs[i].Fence
+			ownerless[runs[i].ID] = runs[i].Fence
 		}
 	}
-	if err == nil && len(left) > 0 { // an owner also leaves when it has just ended its run
-		runs, err = h.store.Runs(ctx, f)
-		for i := range runs {
-			runs[i].Held = runs[i].Held && left[runs[i].ID] != runs[i].Fence
+	if len(ownerless) == 0 {
+		return runs, nil
+	}
+	// An owner is also gone when it has just ended its run. A run that still has the
+	// same fence afterwards has not ended.
+	runs, err = h.store.Runs(ctx, f)
+	for i := range runs {
+		if ownerless[runs[i].ID] == runs[i].Fence {
+			runs[i].Held = false
 		}
 	}
 	return runs, storeError(err)
@@ -86,7 +95,8 @@ func (h *Host) terminal(ctx context.Context, run *Run) (runner.Event, *runner.Re
 	events, err := h.Events(ctx, run.ID, run.Events-1, 1)
 	if err != nil {
 		return runner.Event{}, nil, err
-	} else if len(events) == 0 || !events[0].Terminal() { // it was pruned just now
+	}
+	if len(events) == 0 || !events[0].Terminal() { // it was pruned just now
 		return runner.Event{}, nil, notFound("result of the run", run.ID)
 	}
 	return events[0], events[0].Data.(*runner.Result), nil
@@ -130,20 +140,34 @@ func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(context.Co
 		return 0, errNoStore
 	}
 	var errs []error
-	for total := 0; ; {
+	total := 0
+	for {
 		heads, err := h.store.Prune(ctx, f, pruneBatch)
-		for i := 0; i < len(heads) && cleanUp != nil; i++ {
-			last, err := decodeHead(&heads[i], nil)
-			if err == nil {
-				err = cleanUp(context.WithoutCancel(ctx), last) // no later prune would find it
-			}
-			errs = append(errs, err)
-		}
-		if total += len(heads); err != nil || len(heads) < pruneBatch {
-			if err = errors.Join(append(errs, storeError(err))...); err != nil {
-				return total, runner.AsError(err)
-			}
-			return total, nil
+		total += len(heads)
+		errs = append(errs, storeError(err), cleanUpAfter(ctx, heads, cleanUp))
+		if err != nil || len(heads) < pruneBatch {
+			break
 		}
 	}
+	if err := errors.Join(errs...); err != nil {
+		return total, runner.AsError(err)
+	}
+	return total, nil
+}
+
+// cleanUpAfter calls cleanUp for each pruned session, even if ctx is done: no later
+// prune would find it.
+func cleanUpAfter(ctx context.Context, heads []Head, cleanUp func(context.Context, *snapshot.Snapshot) error) error {
+	if cleanUp == nil {
+		return nil
+	}
+	var errs []error
+	for i := range heads {
+		last, err := decodeHead(&heads[i], nil)
+		if err == nil {
+			err = cleanUp(context.WithoutCancel(ctx), last)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }

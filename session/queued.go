@@ -1,12 +1,14 @@
 package session
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/runner"
 )
 
@@ -18,13 +20,17 @@ type storedRequest struct {
 	Abandon bool              `json:"abandon,omitempty"`
 
 	// The rest is no part of a request's digest.
-	Plan     string   `json:"plan,omitempty"` // the digest of the one that accepted it
-	Warnings []string `json:"warnings,omitempty"`
-	Needs    []string `json:"needs,omitempty"` // its fields that cannot be stored
+	Plan       string   `json:"plan,omitempty"` // the digest of the one that accepted it
+	Warnings   []string `json:"warnings,omitempty"`
+	Needs      []string `json:"needs,omitempty"`      // its fields that cannot be stored
+	Unscreened bool     `json:"unscreened,omitempty"` // its text has yet to pass a screen
 }
 
 func storedOf(r *runner.Request) storedRequest {
-	start := runner.RunStarted{Prompt: r.Prompt, Attachments: r.Attachments, Inputs: r.Inputs, Answers: r.Answers, AllowDrift: r.AllowDrift}
+	start := runner.RunStarted{
+		Prompt: r.Prompt, Attachments: r.Attachments, Inputs: r.Inputs, Answers: r.Answers,
+		AllowDrift: r.AllowDrift, Limits: r.Limits, Tools: r.Tools,
+	}
 	return storedRequest{Start: start, Mode: r.Mode, Abandon: r.Abandon}
 }
 
@@ -35,15 +41,22 @@ func encodeQueued(plan *compositor.Plan, req runner.Request) ([]byte, error) {
 	stored.Plan = planDigest(plan)
 	stored.Warnings = req.Warnings
 	stored.Needs = unstorable(&req)
+	stored.Unscreened = runner.ScreensInput(plan, req)
 	return schema.Encode(stored)
 }
 
-// unstorable names the fields of a request that are code, and that change what
-// its run may do.
+// unstorable names the fields of a request that change what its run may do, and
+// that are code or must not be stored.
 func unstorable(r *runner.Request) []string {
 	var fields []string
 	if r.Guard != nil {
 		fields = append(fields, "Guard")
+	}
+	if len(r.Middleware) > 0 {
+		fields = append(fields, "Middleware")
+	}
+	if len(r.Secrets) > 0 {
+		fields = append(fields, "Secrets")
 	}
 	if r.Intercept != nil {
 		fields = append(fields, "Intercept")
@@ -60,13 +73,18 @@ func (s *storedRequest) fill(r *runner.Request) {
 	r.Attachments = s.Start.Attachments
 	r.Inputs = s.Start.Inputs
 	r.Answers = s.Start.Answers
+	r.Limits = cmp.Or(s.Start.Limits, r.Limits)
+	if s.Start.Tools != nil {
+		r.Tools = s.Start.Tools
+	}
 	r.Mode = s.Mode
 	r.Abandon = s.Abandon
 	r.AllowDrift = r.AllowDrift || s.Start.AllowDrift
 	r.Warnings = s.Warnings
 }
 
-// planDigest tells one version of a spec from another. It is empty for no plan.
+// planDigest tells one version of a spec, in one environment, from another.
+// It is empty for no plan.
 func planDigest(plan *compositor.Plan) string {
 	if plan == nil {
 		return ""
@@ -74,24 +92,28 @@ func planDigest(plan *compositor.Plan) string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %s ", plan.Spec.ModelChoice, schema.Text(plan.Spec.Inputs))
 	for _, l := range plan.Layers {
-		fmt.Fprintf(sum, "%q %q ", l.Name, l.Digest)
+		variables := secret.Set(plan.Secrets).Redact(fmt.Sprintf("%q", l.Variables))
+		fmt.Fprintf(sum, "%q %q %s ", l.Name, l.Digest, variables)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
 // digest tells the request from any that asks for something else.
-func (t *target) digest() string {
-	req := t.req.Request
+func (s *submission) digest() string {
+	req := s.req.Request
 	req.AllowDrift = false                      // it may be added to a command that is repeated
 	request, _ := schema.Encode(storedOf(&req)) // the runner refuses what does not encode
 	name := ""
-	if t.plan != nil {
-		name = t.plan.Spec.Name
+	if s.plan != nil {
+		name = s.plan.Spec.Name
 	}
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q ", name, t.req.Session, t.req.Fork)
-	if s := req.Snapshot; s != nil {
-		fmt.Fprintf(sum, "%q %d %q ", s.Session, s.Revision, lastRun(s))
+	fmt.Fprintf(sum, "%q %q %q ", name, s.req.Session, s.req.Fork)
+	if given := req.Snapshot; given != nil {
+		fmt.Fprintf(sum, "%q %d %q ", given.Session, given.Revision, lastRun(given))
+	}
+	if s.req.At != nil {
+		fmt.Fprintf(sum, "at %d ", *s.req.At)
 	}
 	sum.Write(request)
 	return hex.EncodeToString(sum.Sum(nil)[:16])

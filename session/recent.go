@@ -16,7 +16,8 @@ import (
 type recent struct{ snapshots sync.Map }
 
 func (r *recent) put(s *snapshot.Snapshot) {
-	name, pointer := s.Session, weak.Make(s)
+	name := s.Session
+	pointer := weak.Make(s)
 	r.snapshots.Store(name, pointer)
 	runtime.AddCleanup(s, func(name string) { r.snapshots.CompareAndDelete(name, pointer) }, name)
 }

@@ -59,7 +59,7 @@ func (h *Host) signal(ctx context.Context, runID string, s Signal) error {
 	case errors.Is(err, ErrNotFound):
 		return notFound("run", runID)
 	case errors.Is(err, ErrConflict):
-		return runner.Errorf(runner.CodeConflict, "the run %s has already ended", runID)
+		return conflict("", "the run %s has already ended", runID)
 	case errors.Is(err, ErrFull):
 		return runner.Errorf(llm.CodeRateLimit, "the run %s takes no more steering: %w; wait for its end, and send a prompt", runID, ErrFull)
 	case err != nil:

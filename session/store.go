@@ -45,7 +45,7 @@ type Store interface {
 	File(ctx context.Context, run, name string) ([]byte, error)
 }
 
-// The errors of a [Store]. Those of a [Host] wrap ErrNotFound where it applies.
+// The errors of a [Store]. Those of a [Host] wrap them where they apply.
 var (
 	ErrNotFound = errors.New("not found")
 	ErrConflict = errors.New("another process got there first")

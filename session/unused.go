@@ -12,24 +12,29 @@ import (
 // resume. A snapshot is not trusted with an approval, so such answers are read
 // from the result that the store has of that run.
 
-// findUnused sets t.unused, if the request resumes a session that has any.
-func (t *target) findUnused() error {
-	endedEarly := t.base.Status == runner.Failed || t.base.Status == runner.Cancelled
-	if !endedEarly || len(t.base.Deferred) == 0 || t.head == nil || t.adopt || t.plan == nil || prompts(&t.req.Request) {
+// findUnused sets s.unused, if the request resumes a session that has any.
+func (s *submission) findUnused() error {
+	endedEarly := s.base.Status == runner.Failed || s.base.Status == runner.Cancelled
+	if !endedEarly || len(s.base.Deferred) == 0 || s.head == nil || s.adopt || s.plan == nil || prompts(&s.req.Request) {
 		return nil
 	}
-	run, err := t.host.Find(t.ctx, t.head.LastRun)
-	if errors.Is(err, ErrNotFound) || err == nil && run.Session != t.name { // it ran elsewhere, or in a fork's source
+	// They were not given for a spec that has drifted since, and must not keep a
+	// denial from going through.
+	if s.req.AllowDrift || s.req.Answers.OnlyClose() {
+		return nil
+	}
+	run, err := s.host.Find(s.ctx, s.head.LastRun)
+	if errors.Is(err, ErrNotFound) || err == nil && run.Session != s.name { // it ran elsewhere, or in a fork's source
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	_, result, err := t.host.terminal(t.ctx, run)
+	_, result, err := s.host.terminal(s.ctx, run)
 	if err != nil {
 		return err
 	}
-	t.unused = result.Unused
+	s.unused = result.Unused
 	return nil
 }
 

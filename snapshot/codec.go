@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -142,6 +143,11 @@ func (s *Snapshot) Validate() error {
 		return fmt.Errorf("the snapshot's status is %s, but calls wait in it", s.Status)
 	case s.Status == Suspended && len(s.Deferred) == 0:
 		return errors.New("the snapshot is suspended, but no call waits in it")
+	}
+	for _, cut := range s.Cut {
+		if _, err := hex.DecodeString(cut.Key); err != nil || len(cut.Key) > 64 { // it goes into a header or a variable
+			return errors.New("the snapshot is damaged: the key of a cut call is not one that a run makes")
+		}
 	}
 	open := map[string]bool{}
 	if err := s.validate(open, 0); err != nil {

@@ -49,6 +49,8 @@ type Snapshot struct {
 	// Refused says that the provider refused the last run's request. The next prompt
 	// takes the place of the user's messages that the model has not answered.
 	Refused bool `json:"refused,omitempty"`
+	// Cut has the idempotent calls since the last prompt whose outcome is unknown.
+	Cut []CutCall `json:"cut_calls,omitempty"`
 	// Tools, unless it is nil, names the only tools on offer until the last prompt is
 	// answered. It can only take tools away.
 	Tools []string `json:"tools,omitzero"`
@@ -84,10 +86,8 @@ type Conversation struct {
 	Calls    int     `json:"calls"`
 	Measured Measure `json:"measured,omitzero"`
 
-	// Until the last prompt is answered: what has counted towards limits, and the
-	// idempotent calls whose outcome is unknown.
-	Spent Spent     `json:"spent,omitzero"`
-	Cut   []CutCall `json:"cut_calls,omitempty"`
+	// Spent is kept until the last prompt is answered.
+	Spent Spent `json:"spent,omitzero"`
 	// Live marks a sub-agent whose tool is known only once its caller's layers are entered.
 	Live bool `json:"live,omitempty"`
 }
@@ -104,8 +104,8 @@ type Spent struct {
 // A CutCall is an idempotent call that may or may not have taken effect. An equal
 // call gets its idempotency key.
 type CutCall struct {
-	ID         string `json:"tool_call_id"`
-	Digest     string `json:"digest"`                // of its tool's name and its arguments
+	Key        string `json:"key"`
+	Digest     string `json:"digest"`                // of its tool's name, its target and its arguments
 	RepeatedBy string `json:"repeated_by,omitempty"` // the open call that has its key
 }
 

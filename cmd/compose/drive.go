@@ -23,6 +23,8 @@ type runFlags struct {
 	allowDrift              bool
 	noInput                 bool
 
+	at int // the revision to fork from, if the flag is given
+
 	resuming bool // the command is resume
 	denying  bool // and its answers may be denials alone, which need no spec
 }
@@ -33,6 +35,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	registerSession(cmd, &f.session, &f.allowDrift)
 	cmd.Flags().StringVar(&f.snapshot, "snapshot", "", "keep a copy of the session in `FILE`: read if it exists, replaced when the run ends")
 	cmd.Flags().StringVar(&f.fork, "fork", "", "leave the session or file alone, and carry on in a `NEW` one")
+	cmd.Flags().IntVar(&f.at, "at", 0, "with --fork, go on from this earlier `REVISION`: the session after that many runs")
 	cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never ask on the terminal; suspend instead")
 	cmd.MarkFlagsMutuallyExclusive("session", "snapshot")
 }
@@ -58,6 +61,9 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 		return err
 	}
 	defer closeStore()
+	if cmd.Flag("at").Changed {
+		req.At = &f.at
+	}
 	view := f.view(cmd)
 	for asking := plan != nil && f.canAsk(cmd); ; {
 		req.Session, req.File, req.Fork = f.session, f.snapshot, f.fork
@@ -75,6 +81,11 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 		if later, ok := errors.AsType[*runner.Error](err); ok && later != result.Error {
 			return f.finishBadly(view, result, path, later)
 		}
+		if result.Status == runner.Cancelled && err == nil {
+			return view.finishDismissed(result, f.resumeWords(path))
+		}
+		f.allowDrift = false // what is approved at the terminal must be what is shown there
+		asking = asking && view.ranNow
 		if req = (session.Request{}); f.session == "" && f.snapshot == "" {
 			req.Snapshot = result.Snapshot
 		}
@@ -140,9 +151,16 @@ func (f *runFlags) resumeWords(path string) []string {
 
 // advise adds to a refusal the command that gets past it.
 func (f *runFlags) advise(err error, path string) error {
-	switch runner.AsError(err).Reason {
-	case runner.ReasonModelChoice:
+	refusal := runner.AsError(err)
+	switch {
+	case refusal.Reason == runner.ReasonModelChoice:
 		return fmt.Errorf("%w\nTo go on with that model, name it with --model", err)
+	case refusal.Code == runner.CodeSpecDrift:
+		return fmt.Errorf("%w (--allow-drift)", err)
+	case refusal.Code == runner.CodePendingCalls:
+		return fmt.Errorf("%w (--abandon)", err)
+	}
+	switch refusal.Reason {
 	case session.ReasonInterrupted:
 		if runner.AsError(err).Code == runner.CodeInvalidRequest {
 			return fmt.Errorf("%w:\n  %s", err, terminal.Command(f.resumeWords(path)...))

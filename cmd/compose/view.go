@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,7 @@ type view struct {
 	viewFlags
 	out, notes io.Writer
 	progress   terminal.Progress
+	ranNow     bool  // a run has started or gone on here; otherwise the result is a stored one
 	err        error // the first failure to write to out
 }
 
@@ -36,6 +38,9 @@ func (f *viewFlags) view(cmd *cobra.Command) *view {
 }
 
 func (v *view) show(e runner.Event) {
+	if !e.Terminal() {
+		v.ranNow = true
+	}
 	if v.events {
 		v.err = cmp.Or(v.err, printJSON(v.out, e))
 	} else {
@@ -58,6 +63,9 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 	if terminal.IsTerminal(v.notes) && result.Usage.InputTokens > 0 {
 		terminal.Line(v.notes, terminal.Faint, "%s%s", terminal.Usage(result.Usage), terminal.Retrieval(result.RetrievalUsage))
 	}
+	if !v.ranNow && result.Status != runner.Succeeded {
+		terminal.Line(v.notes, terminal.Caution, "This is the stored result of the run %s. Its session may have gone on since.", result.RunID)
+	}
 	code := exitSuspended
 	switch result.Status {
 	case runner.Succeeded:
@@ -77,10 +85,37 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		}
 		terminal.Line(v.notes, terminal.Failure, "compose: %s: %s", result.Error.Code, result.Error.Message)
 	}
-	if resume == nil {
-		terminal.Line(v.notes, terminal.Faint, "With no store and no --snapshot, nothing is kept to resume.")
-	} else {
-		terminal.Waiting(v.notes, result.Deferred, resume)
-	}
+	v.adviseNext(result, resume)
 	return code
+}
+
+// finishDismissed ends a command that closed a session's last calls, and could not
+// ask the model to go on.
+func (v *view) finishDismissed(result *runner.Result, resume []string) error {
+	if v.json {
+		v.err = printJSON(v.out, result)
+	}
+	terminal.Line(v.notes, terminal.Caution, "The calls are closed. The model goes on once the spec fits the session.")
+	v.adviseNext(result, resume)
+	return v.err
+}
+
+// adviseNext says how the session can go on.
+func (v *view) adviseNext(result *runner.Result, resume []string) {
+	limit := ""
+	if result.Error != nil && result.Error.Code == runner.CodeLimitExceeded {
+		limit, _, _ = strings.Cut(result.Error.Reason, ".")
+	}
+	switch {
+	case resume == nil:
+		terminal.Line(v.notes, terminal.Faint, "With no store and no --snapshot, nothing is kept to resume.")
+		return
+	case limit == "per_prompt":
+		terminal.Line(v.notes, terminal.Plain, "Send a new prompt, or raise that limit before you resume.")
+	case limit == "per_session":
+		terminal.Line(v.notes, terminal.Plain, "Start a new session, or raise that limit before you resume.")
+	case !result.Unused.IsZero():
+		terminal.Line(v.notes, terminal.Plain, "The run did not get to the calls that you answered. A resume with no answers uses them.")
+	}
+	terminal.Waiting(v.notes, result.Deferred, resume)
 }

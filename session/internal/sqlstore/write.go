@@ -112,7 +112,7 @@ func (s *Store) end(tx Tx, run int64, name string, c *session.Commit) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0, owner = '', status = $2, usage = $3, ended = `+s.Now+` WHERE number = $1`,
+	_, err = tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0, owner = '', steering = '', status = $2, usage = $3, ended = `+s.Now+` WHERE number = $1`,
 		run, string(c.Status), usage)
 	if err != nil {
 		return err

@@ -1,0 +1,134 @@
+package session
+
+import (
+	"context"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+const maxName = 200 // bytes, of a session's name or a key
+
+// An address says which session a request is for.
+type address struct {
+	name  string             // empty for a new session with no name
+	given *snapshot.Snapshot // the caller's copy of it, if there is one
+	file  *snapshotFile      // where that copy is kept, if anywhere
+
+	// For a fork, given is the new copy of source. If the fork exists already, the
+	// request can only be a repeat of the one that made it.
+	source     *snapshot.Snapshot
+	forkExists bool
+}
+
+// locate works out a request's address. The caller closes its file, also after an error.
+func (h *Host) locate(ctx context.Context, req *Request) (address, error) {
+	a := address{name: req.Session, given: req.Snapshot}
+	err := h.checkAddress(req)
+	if err != nil {
+		return a, err
+	}
+	if req.Fork != "" {
+		err = h.locateFork(ctx, req, &a)
+	} else if req.File != "" {
+		err = a.open(req.File)
+	}
+	if err != nil {
+		return a, err
+	}
+	if a.given != nil {
+		a.name = a.given.Session
+	}
+	if a.name == "" {
+		return a, nil
+	}
+	return a, checkName("session's name", a.name)
+}
+
+func (h *Host) checkAddress(req *Request) error {
+	switch {
+	case req.File != "" && (req.Session != "" || req.Snapshot != nil):
+		return runner.Errorf(runner.CodeInvalidRequest, "a request has either a snapshot file or a session")
+	case req.Snapshot != nil && req.Session != "" && req.Session != req.Snapshot.Session:
+		return runner.Errorf(runner.CodeInvalidRequest, "the snapshot is of the session %q, not of %q", req.Snapshot.Session, req.Session)
+	case req.Session != "" && req.Snapshot == nil && h.store == nil:
+		return runner.Errorf(runner.CodeInvalidRequest, "a named session needs a store; without one, use a snapshot file")
+	case req.At != nil && req.Fork == "":
+		return runner.Errorf(runner.CodeInvalidRequest, "only a fork can go on from an earlier revision")
+	case req.Snapshot == nil:
+		return nil
+	}
+	if err := req.Snapshot.Validate(); err != nil {
+		return runner.Errorf(runner.CodeInvalidSnapshot, "%w", err)
+	}
+	return nil
+}
+
+func (a *address) open(path string) (err error) {
+	a.file, err = openSnapshotFile(path)
+	if err == nil {
+		a.given = a.file.saved
+	}
+	return err
+}
+
+// locateFork makes the address that of a new session, or of a new file.
+func (h *Host) locateFork(ctx context.Context, req *Request, a *address) (err error) {
+	a.source, err = h.forkSource(ctx, req)
+	if err != nil {
+		return err
+	}
+	name := req.Fork
+	if req.File != "" {
+		name = ids.New("s-")
+		if err := a.open(req.Fork); err != nil {
+			return err
+		}
+		a.forkExists = !a.file.isNew()
+	}
+	if !a.forkExists {
+		a.given = a.source.Fork(name)
+	}
+	if a.given.Session == a.source.Session {
+		return forkExistsError(req)
+	}
+	return nil
+}
+
+// forkSource returns the snapshot that a fork goes on from.
+func (h *Host) forkSource(ctx context.Context, req *Request) (source *snapshot.Snapshot, err error) {
+	switch {
+	case req.File != "":
+		source, err = readSnapshotFile(req.File)
+	case req.Snapshot != nil:
+		source = req.Snapshot
+	case req.Session != "":
+		source, err = h.Snapshot(ctx, req.Session)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case source == nil:
+		return nil, runner.Errorf(runner.CodeInvalidRequest, "there is nothing to fork: name a session, or a snapshot file that exists")
+	case req.At != nil:
+		return h.rewind(ctx, source, *req.At)
+	}
+	return source, nil
+}
+
+func forkExistsError(req *Request) error {
+	return runner.Errorf(runner.CodeInvalidRequest, "cannot fork to %q: it exists already", req.Fork)
+}
+
+func checkName(what, name string) error {
+	if len(name) > maxName || blank(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return runner.Errorf(runner.CodeInvalidRequest, "a %s is text of at most %d bytes, not blank and with no control character", what, maxName)
+	}
+	return nil
+}
+
+func blank(s string) bool { return strings.TrimSpace(s) == "" }

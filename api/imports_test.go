@@ -15,7 +15,6 @@ var floors = []struct {
 	height  int
 }{
 	{`^internal/testkit\b`, 9}, // for tests alone, so above everything
-	{`^internal/(server|queue)$`, 7},
 	{`^(internal|schemas)\b`, 0},
 	{`^llm$`, 1},
 	{`^(spec|snapshot|llm/.*)$`, 2},

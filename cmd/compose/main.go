@@ -61,6 +61,7 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 		testCommand(),
 		validateCommand(),
 		versionCommand(),
+		workCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		markStarted(cmd)

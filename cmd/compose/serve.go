@@ -7,23 +7,22 @@ import (
 	"net"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/specdir"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
-	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/queue"
-	"github.com/compose/compose/internal/server"
-	"github.com/compose/compose/layers/workspace"
-	"github.com/compose/compose/spec"
+	"github.com/compose/compose/server"
+	"github.com/compose/compose/worker"
 )
 
 type serveFlags struct {
-	server.Config
-	hostFlags
-	addr, webhook, retain string
-	logJSON, verbose      bool
+	workerFlags
+	addr            string
+	hosts           []string
+	maxQueued       int
+	acceptSnapshots bool
+	logRequests     bool
 }
 
 func serveCommand() *cobra.Command {
@@ -46,46 +45,30 @@ Processes that are given the same postgres:// store form a cluster.`,
 	f.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
-	flags.StringSliceVar(&f.Hosts, "host", nil, "also answer to this `NAME`, beside localhost and IP addresses")
-	flags.IntVar(&f.Workers, "workers", 64, "make up to `N` runs at once; with 0 the node only answers requests")
-	flags.IntVar(&f.MaxQueued, "max-queued", 1000, "answer 429 while `N` runs wait for a worker")
-	flags.StringVar(&f.webhook, "webhook", "", "post each run's terminal event to `URL`, signed with $COMPOSE_WEBHOOK_SECRET")
-	flags.StringVar(&f.retain, "retain", "", "prune finished sessions after `AGE`, such as 30d (default: keep them)")
-	flags.BoolVar(&f.AcceptSnapshots, "accept-snapshots", false, "let requests bring a session_snapshot")
-	flags.BoolVar(&f.logJSON, "log-json", false, "write the log as JSON lines")
-	flags.BoolVar(&f.verbose, "log-requests", false, "also log every request")
+	flags.StringSliceVar(&f.hosts, "host", nil, "also answer to this `NAME`, beside localhost and IP addresses")
+	flags.IntVar(&f.workers, "workers", 64, "make up to `N` runs at once; with 0 the node only answers requests")
+	flags.IntVar(&f.maxQueued, "max-queued", 1000, "answer 429 while `N` runs wait for a worker")
+	flags.BoolVar(&f.acceptSnapshots, "accept-snapshots", false, "let requests bring a session_snapshot")
+	flags.BoolVar(&f.logRequests, "log-requests", false, "also log every request")
 	return cmd
 }
 
-func (f *serveFlags) check() (err error) {
-	var retain spec.Duration
-	switch {
-	case f.store.none():
-		return badRequest("a server needs a store; leave --store out, or name a file or a postgres:// URL")
-	case f.Workers < 0 || f.Workers > queue.MaxRuns:
-		return badRequest("--workers must be from 0 to %d", queue.MaxRuns)
-	case f.MaxQueued < 1:
-		return badRequest("--max-queued must be at least 1")
-	case f.retain != "" && (retain.UnmarshalText([]byte(f.retain)) != nil || retain <= 0):
-		return badRequest("--retain must be an age such as 12h or 30d, not %q", f.retain)
-	case f.webhook != "":
-		if f.Webhook, err = server.NewWebhook(f.webhook, os.Getenv("COMPOSE_WEBHOOK_SECRET")); err != nil {
-			return badRequest("%w", err)
-		}
-	}
-	f.Retain, f.CleanUp = time.Duration(retain), workspace.Prune
-	return nil
-}
-
-func (f *serveFlags) serve(cmd *cobra.Command, dir string) (err error) {
-	if err := f.check(); err != nil {
-		return err
-	}
-	f.Specs, err = server.LoadSpecs(dir, func(path string) (*compositor.Plan, error) { return loadPlan(cmd, path, f.model.swap()) })
+func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
+	config, err := f.workerConfig(cmd)
 	if err != nil {
 		return err
 	}
-	defer server.CloseSpecs(f.Specs)
+	paths, err := specdir.Find(dir)
+	if err != nil {
+		return err
+	}
+	specs, err := f.loadSpecs(cmd, paths)
+	if err != nil {
+		return err
+	}
+	defer specs.Close()
+
+	// Listening comes before the store, so that a wrong address makes no database.
 	listener, err := net.Listen("tcp", f.addr)
 	if err != nil {
 		return badRequest("--addr: %w", err)
@@ -97,26 +80,56 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) (err error) {
 	}
 	defer store.Close()
 
-	address := listener.Addr().(*net.TCPAddr)
+	token := serverToken(cmd, listener.Addr().(*net.TCPAddr))
+	w, err := newWorker(cmd, config, store, specs)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	api, err := server.New(w, server.Config{
+		Token:           token,
+		Hosts:           append(f.hosts, f.addr),
+		AcceptSnapshots: f.acceptSnapshots,
+		SettingNames:    map[string]string{"Hosts": "--host", "AcceptSnapshots": "--accept-snapshots"},
+		Log:             config.Log,
+	})
+	if err != nil {
+		return err
+	}
+
+	config.Log.Info("serving", "address", listener.Addr().String(), "specs", len(specs), "workers", f.workers)
+	return api.Serve(cmd.Context(), listener)
+}
+
+// workerConfig checks the flags, and returns what they say of the worker.
+func (f *serveFlags) workerConfig(cmd *cobra.Command) (worker.Config, error) {
+	if f.store.none() {
+		return worker.Config{}, badRequest("a server needs a store; leave --store out, or name a file or a postgres:// URL")
+	}
+	if f.maxQueued < 1 {
+		return worker.Config{}, badRequest("--max-queued must be at least 1")
+	}
+	level := slog.LevelInfo
+	if f.logRequests {
+		level = slog.LevelDebug
+	}
+	config, err := f.config(cmd, level)
+	config.MaxQueued = f.maxQueued
+	return config, err
+}
+
+// serverToken returns $COMPOSE_TOKEN. If that is unset it makes a token, and
+// prints it with a link that signs in.
+func serverToken(cmd *cobra.Command, address *net.TCPAddr) string {
+	token := strings.TrimSpace(os.Getenv("COMPOSE_TOKEN"))
+	if token != "" {
+		return token
+	}
+	token = rand.Text()
 	page := "http://" + address.String() + "/"
 	if address.IP.IsUnspecified() {
 		page = fmt.Sprintf("http://localhost:%d/", address.Port)
 	}
-	if f.Token = strings.TrimSpace(os.Getenv("COMPOSE_TOKEN")); f.Token == "" {
-		f.Token = rand.Text()
-		terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "COMPOSE_TOKEN is unset, so until this process ends the token is %s\nInbox: %s#token=%[1]s", f.Token, page)
-	}
-	f.Store, f.Hosts, f.Log = store, append(f.Hosts, f.addr), f.logger(cmd)
-	return server.Serve(cmd.Context(), listener, f.Config)
-}
-
-func (f *serveFlags) logger(cmd *cobra.Command) *slog.Logger {
-	options := new(slog.HandlerOptions)
-	if f.verbose {
-		options.Level = slog.LevelDebug
-	}
-	if f.logJSON {
-		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
-	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+	terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "COMPOSE_TOKEN is unset, so until this process ends the token is %s\nInbox: %s#token=%[1]s", token, page)
+	return token
 }

@@ -66,20 +66,30 @@ func (f *storeFlag) openStore(ctx context.Context) (closableStore, error) {
 
 // withHost registers the flag and gives cmd its work, which is on sessions that exist.
 func (f *storeFlag) withHost(cmd *cobra.Command, work func(host *session.Host, args []string) error) *cobra.Command {
+	return f.withStore(cmd, func(store session.Store, args []string) error {
+		return work(session.New(store), args)
+	})
+}
+
+// withStore is withHost for work that needs the store itself, which is nil for "none".
+func (f *storeFlag) withStore(cmd *cobra.Command, work func(store session.Store, args []string) error) *cobra.Command {
 	f.register(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if where := f.chosen(); where != "" && !f.none() && !strings.Contains(where, "://") {
+		if f.none() {
+			return work(nil, args)
+		}
+		if where := f.chosen(); where != "" && !strings.Contains(where, "://") {
 			if _, err := os.Stat(where); errors.Is(err, fs.ErrNotExist) {
 				return badRequest("there is no store at %s", where)
 			}
 		}
-		host, closeStore, err := f.open(cmd.Context())
+		store, err := f.openStore(cmd.Context())
 		if err != nil {
 			return err
 		}
-		defer closeStore()
-		return work(host, args)
+		defer store.Close()
+		return work(store, args)
 	}
 	return cmd
 }

@@ -1,0 +1,109 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"runtime"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/worker"
+)
+
+// metrics has a registry of its own, so that a program's metrics stay apart and
+// a process can have several servers.
+type metrics struct {
+	registry *prometheus.Registry
+
+	runs       *prometheus.CounterVec
+	runSeconds *prometheus.HistogramVec
+	tokens     *prometheus.CounterVec
+	cost       *prometheus.CounterVec
+	requests   *prometheus.CounterVec
+	streams    prometheus.Gauge
+}
+
+func newMetrics(w *worker.Worker) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry()}
+	factory := promauto.With(m.registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+
+	m.runs = counter("compose_runs_total", "Runs that ended on this node.", "spec", "status")
+	m.tokens = counter("compose_tokens_total", "Tokens of the runs that ended on this node.", "spec", "kind")
+	m.cost = counter("compose_cost_total", "Cost of the runs that ended on this node.", "spec", "currency")
+	m.requests = counter("compose_http_requests_total", "Requests that were answered.", "route", "status")
+	m.runSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "compose_run_seconds",
+		Help:    "How long this node worked on the runs that it ended.",
+		Buckets: []float64{0.1, 0.5, 1, 5, 15, 60, 300, 1800},
+	}, []string{"spec"})
+	m.streams = factory.NewGauge(prometheus.GaugeOpts{Name: "compose_event_streams", Help: "Open event streams."})
+	factory.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "compose_goroutines", Help: "Goroutines in this process."},
+		func() float64 { return float64(runtime.NumGoroutine()) },
+	)
+
+	registerWorkerStats(factory, w)
+	w.OnEnd(m.countRun)
+	return m
+}
+
+// registerWorkerStats adds the metrics that the worker counts itself.
+func registerWorkerStats(factory promauto.Factory, w *worker.Worker) {
+	factory.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "compose_runs_running", Help: "Runs under way on this node."},
+		func() float64 { return float64(w.Stats().Running) },
+	)
+	factory.NewCounterFunc(
+		prometheus.CounterOpts{Name: "compose_runs_recovered_total", Help: "Runs that this node took over."},
+		func() float64 { return float64(w.Stats().TakenOver) },
+	)
+
+	webhooks := func(outcome string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{
+			Name:        "compose_webhooks_total",
+			Help:        "Tries to deliver a webhook.",
+			ConstLabels: prometheus.Labels{"outcome": outcome},
+		}
+	}
+	factory.NewCounterFunc(webhooks("delivered"), func() float64 { return float64(w.Stats().AnnouncementsDelivered) })
+	factory.NewCounterFunc(webhooks("failed"), func() float64 { return float64(w.Stats().AnnouncementsFailed) })
+	factory.NewCounterFunc(webhooks("dropped"), func() float64 { return float64(w.Stats().AnnouncementsDropped) })
+}
+
+func (m *metrics) countRequest(route string, status int) {
+	m.requests.WithLabelValues(cmp.Or(route, "/"), strconv.Itoa(status)).Inc()
+}
+
+func (m *metrics) countRun(end worker.End) {
+	m.runs.WithLabelValues(end.Spec, string(end.Result.Status)).Inc()
+	m.runSeconds.WithLabelValues(end.Spec).Observe(end.Took.Seconds())
+
+	// Usage is as a provider reports it, and adding a negative number to a counter panics.
+	usage := end.Result.Usage
+	m.tokens.WithLabelValues(end.Spec, "input").Add(max(0, float64(usage.InputTokens)))
+	m.tokens.WithLabelValues(end.Spec, "output").Add(max(0, float64(usage.OutputTokens)))
+	if usage.Cost != nil {
+		m.cost.WithLabelValues(end.Spec, usage.Currency).Add(max(0, usage.Cost.InexactFloat64()))
+	}
+}
+
+func (s *Server) getMetrics(w http.ResponseWriter, r *http.Request) error {
+	// The length of the queue is read for each request, and left out if the store fails.
+	fromStore := prometheus.NewRegistry()
+	queued, err := s.host.Runs(r.Context(), session.RunFilter{Status: session.Queued})
+	if err == nil {
+		options := prometheus.GaugeOpts{Name: "compose_runs_queued", Help: "Runs in the store that have yet to start."}
+		promauto.With(fromStore).NewGauge(options).Set(float64(len(queued)))
+	}
+
+	all := prometheus.Gatherers{s.metrics.registry, fromStore}
+	promhttp.HandlerFor(all, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
+	return nil
+}

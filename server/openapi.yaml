@@ -1,0 +1,303 @@
+# The schemas Result, Event, Answers and Snapshot, and the pattern of a Duration, are added by openapi.go.
+openapi: 3.1.0
+info:
+  title: compose
+  version: "1"
+  description: Runs the specs of one folder. An error has the shape of a failed result. An unknown key or query parameter is refused.
+security: [{token: []}]
+paths:
+  /v1/runs:
+    post:
+      operationId: createRun
+      summary: Start a run, with a prompt or with answers
+      description: The run is stored before the reply, and goes on if the client disconnects.
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - name: Idempotency-Key
+          in: header
+          description: The same key gives the same run, and with another request a conflict.
+          schema: {type: string, maxLength: 200}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RunRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Ended"}
+        "202": {$ref: "#/components/responses/Run"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Foreign"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/Later"}
+        "503": {$ref: "#/components/responses/Later"}
+    get:
+      operationId: listRuns
+      summary: List runs, the newest first
+      parameters:
+        - $ref: "#/components/parameters/spec"
+        - $ref: "#/components/parameters/session"
+        - {name: status, in: query, schema: {enum: [queued, running, succeeded, suspended, failed, cancelled], type: string}}
+        - $ref: "#/components/parameters/limit"
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string, pattern: "^[1-9][0-9]{0,14}$"}}
+      responses:
+        "200":
+          description: A page of runs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runs]
+                properties:
+                  runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+                  next_cursor: {type: string, description: Absent on the last page.}
+        <<: &refusals
+          "400": {$ref: "#/components/responses/Invalid"}
+          "401": {$ref: "#/components/responses/NoToken"}
+          "403": {$ref: "#/components/responses/Foreign"}
+          "503": {$ref: "#/components/responses/Later"}
+  /v1/runs/{id}:
+    get:
+      operationId: getRun
+      summary: Get a run's result so far
+      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/wait"}]
+      responses:
+        "200": {$ref: "#/components/responses/Run"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        <<: *refusals
+  /v1/runs/{id}/events:
+    get:
+      operationId: getEvents
+      summary: Read or follow a run's events
+      description: >-
+        With "Accept: text/event-stream" the reply is a stream that ends after the terminal event.
+        A stored event has its seq as its id. Deltas have none, and are not sent again.
+        A JSON page ends before its events would pass 4 MiB, so a short page need not be the last.
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - {name: after, in: query, description: The seq of the last event that is not wanted., schema: {type: integer, minimum: 0, maximum: 2147483647}}
+        - {name: limit, in: query, description: The most events on a JSON page., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+        - {name: Last-Event-ID, in: header, description: Takes the place of "after"., schema: {type: string, pattern: "^[0-9]{0,9}$"}}
+      responses:
+        "200":
+          description: The events.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, next_after, done]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+                  next_after: {type: integer, description: The "after" of the next page.}
+                  done: {type: boolean, description: There will be no further event.}
+            text/event-stream: {}
+        "204": {description: A stream was asked for after the terminal event.}
+        "404": {$ref: "#/components/responses/NotFound"}
+        <<: *refusals
+  /v1/runs/{id}/cancel:
+    post:
+      operationId: cancelRun
+      summary: Stop a run
+      parameters: [{$ref: "#/components/parameters/id"}]
+      responses:
+        "202": {$ref: "#/components/responses/Run"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        <<: *refusals
+  /v1/runs/{id}/steer:
+    post:
+      operationId: steerRun
+      summary: Add a user's message to a run
+      description: The event "steered" says that the message has joined the conversation. A run may end before that. One that has taken 1 MiB of messages takes no more.
+      parameters: [{$ref: "#/components/parameters/id"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [message]
+              additionalProperties: false
+              properties: {message: {type: string, pattern: "\\S", description: At most 256 KiB., examples: [Be brief.]}}
+      responses:
+        "202": {$ref: "#/components/responses/Run"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/Later"}
+        <<: *refusals
+  /v1/runs/{id}/files/{name}:
+    get:
+      operationId: getFile
+      summary: Download a file that a run exported
+      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/name"}]
+      responses:
+        "200": {description: "The file, as an attachment.", content: {application/octet-stream: {}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        <<: *refusals
+  /v1/sessions/{name}/snapshot:
+    get:
+      operationId: getSnapshot
+      summary: Get a session as its last finished run left it
+      parameters: [{$ref: "#/components/parameters/name"}]
+      responses:
+        "200": {description: The snapshot., content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        <<: *refusals
+  /v1/pending:
+    get:
+      operationId: listPending
+      summary: List the calls that wait for an answer, the oldest first
+      description: A session's calls are left out while it has a run that has not ended.
+      parameters:
+        - $ref: "#/components/parameters/spec"
+        - $ref: "#/components/parameters/session"
+        - name: context
+          in: query
+          description: KEY=VALUE, of the spec's context layer. All must match.
+          schema: {type: array, maxItems: 16, items: {type: string, pattern: "^[^\\x00=]*=[^\\x00]*$"}}
+        - {name: older_than, in: query, schema: {$ref: "#/components/schemas/Duration"}}
+        - $ref: "#/components/parameters/limit"
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {$ref: "#/components/schemas/Text"}}
+      responses:
+        "200":
+          description: A page of calls.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pending]
+                properties:
+                  pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
+                  next_cursor: {type: string, description: Absent on the last page.}
+        <<: *refusals
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: This node's metrics, for Prometheus
+      responses:
+        "200": {description: The text format., content: {text/plain: {schema: {type: string}}}}
+        <<: *refusals
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether this node reaches its store and is not stopping
+      security: []
+      responses:
+        "200": {description: It is well., content: {application/json: {schema: {type: object, required: [status], properties: {status: {const: ok}}}}}}
+        "403": {$ref: "#/components/responses/Foreign"}
+        "503": {$ref: "#/components/responses/Later"}
+  /openapi.json:
+    get:
+      operationId: getOpenAPI
+      summary: This description
+      security: []
+      responses:
+        "200": {description: OpenAPI 3.1., content: {application/json: {schema: {type: object}}}}
+        "403": {$ref: "#/components/responses/Foreign"}
+  /:
+    get:
+      operationId: getInbox
+      summary: The inbox, which asks for the token
+      security: []
+      responses:
+        "200": {description: The page., content: {text/html: {schema: {type: string}}}}
+        "403": {$ref: "#/components/responses/Foreign"}
+webhooks:
+  runEnded:
+    post:
+      summary: A run's terminal event, at least once, signed as Standard Webhooks are
+      parameters:
+        - {name: webhook-id, in: header, required: true, description: The run's id., schema: {type: string}}
+        - {name: webhook-timestamp, in: header, required: true, schema: {type: string}}
+        - {name: webhook-signature, in: header, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Event"}}}}
+      responses: {2XX: {description: Delivered. After any other answer it is sent again.}}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
+    name: {name: name, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
+    spec: {name: spec, in: query, schema: {$ref: "#/components/schemas/Text"}}
+    session: {name: session, in: query, schema: {$ref: "#/components/schemas/Text"}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
+    wait: {name: wait, in: query, description: "Holds the reply until the run ends, for this long and at most 10 minutes.", schema: {$ref: "#/components/schemas/Duration"}}
+  responses:
+    Run:
+      description: The result so far.
+      content: &run {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
+      links: &links
+        run: {operationId: getRun, parameters: {id: $response.body#/run_id}}
+        events: {operationId: getEvents, parameters: {id: $response.body#/run_id}}
+        cancel: {operationId: cancelRun, parameters: {id: $response.body#/run_id}}
+        steer: {operationId: steerRun, parameters: {id: $response.body#/run_id}}
+        snapshot: {operationId: getSnapshot, parameters: {name: $response.body#/session}}
+    Ended: {description: The run ended within the wait. Its status says how., content: *run, links: *links}
+    Invalid: {description: "The request is wrong, and nothing was changed.", content: &error {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+    NoToken: {description: The token is missing or wrong., content: *error}
+    Foreign: {description: The Host or the Origin is not this server's., content: *error}
+    NotFound: {description: "There is no such thing, or it was pruned.", content: *error}
+    Conflict: {description: "The session or the run is in a state that does not allow this, or the key was used for another request.", content: *error}
+    TooLarge: {description: The body is larger than 48 MiB., content: *error}
+    Later:
+      description: The queue or the run's steering is full, the store does not answer or the node is stopping.
+      headers: {Retry-After: {required: true, description: Seconds., schema: {type: integer}}}
+      content: *error
+  schemas:
+    Text: {type: string, pattern: "^[^\\x00]*$"}
+    Duration: {type: string, description: "Such as 30s, 5m, 1h30m, 7d, or a number of seconds.", examples: [30s]}
+    RunRequest:
+      examples: [{spec: deploy, prompt: Ship 2.4}]
+      type: object
+      required: [spec]
+      additionalProperties: false
+      properties:
+        spec: {type: string, description: "The name of a spec that is served. For denials and errors alone, also that of the session's spec if it is not."}
+        prompt: {type: [string, "null"], description: "Without it and without answers: resume, or else the spec's own prompt."}
+        attachments:
+          type: [array, "null"]
+          items:
+            type: object
+            additionalProperties: false
+            required: [media_type]
+            properties: {name: {type: [string, "null"]}, media_type: {type: string}, data: {type: [string, "null"], contentEncoding: base64}}
+        inputs: {type: [object, "null"]}
+        session: {type: [string, "null"], maxLength: 200, description: "The session to start or continue. Default: a new one."}
+        session_snapshot: {description: Only if the server accepts snapshots., anyOf: [{$ref: "#/components/schemas/Snapshot"}, {type: "null"}]}
+        deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
+        abandon: {type: [boolean, "null"], description: "Close the waiting calls as errors, so that the prompt can follow."}
+        allow_drift: {type: [boolean, "null"], description: Go on even if a change of the spec loses state or alters a waiting call's tool.}
+    Run:
+      allOf:
+        - $ref: "#/components/schemas/Result"
+        - type: object
+          required: [spec, created_at]
+          properties: {spec: {type: string}, created_at: {type: string, format: date-time}, ended_at: {type: string, format: date-time}}
+    Refusal:
+      allOf:
+        - $ref: "#/components/schemas/Result"
+        - {type: object, required: [error], properties: {status: {const: failed}}}
+    Pending:
+      type: object
+      required: [tool_call_id, tool_name, kind, args, session, spec, run_id, age_seconds]
+      properties:
+        tool_call_id: {type: string}
+        tool_name: {type: string}
+        kind: {enum: [result, approval, uncertain]}
+        args: {description: Exactly what an approval runs.}
+        path: {type: array, items: {type: string}, description: The calls that lead to the sub-agent that made this one.}
+        since: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+        age_seconds: {type: integer}
+        session: {type: string}
+        spec: {type: string}
+        run_id: {type: string, description: The run that left it waiting.}
+        context: {type: object, additionalProperties: {type: string}}
+        form:
+          type: object
+          description: Of an ask_human call, with its defaults filled in.
+          required: [question, fields, actions]
+          properties: {question: {type: string}, fields: {type: array}, actions: {type: array}}

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/worker"
+)
+
+const (
+	maxWait   = 10 * time.Minute
+	maxCursor = min(math.MaxInt, 999_999_999_999_999)
+)
+
+var statuses = []runner.Status{session.Queued, runner.Running, runner.Succeeded, runner.Suspended, runner.Failed, runner.Cancelled}
+
+// A runView is a run's result so far, and what the store knows beside it.
+type runView struct {
+	*runner.Result
+	Spec    string    `json:"spec"`
+	Created time.Time `json:"created_at"`
+	Ended   time.Time `json:"ended_at,omitzero"`
+}
+
+type runPage struct {
+	Runs []*runView `json:"runs"`
+	Next int64      `json:"next_cursor,omitempty,string"`
+}
+
+func (s *Server) getRun(w http.ResponseWriter, r *http.Request) error {
+	q := queryOf(r)
+	wait := q.duration("wait")
+	if err := q.check(); err != nil {
+		return err
+	}
+	return s.replyWithRun(w, r, http.StatusOK, wait)
+}
+
+func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
+	q := queryOf(r)
+	filter := session.RunFilter{
+		Spec:    q.text("spec"),
+		Session: q.text("session"),
+		Status:  runner.Status(q.text("status")),
+		Before:  int64(q.number("cursor", 0, 1, maxCursor)),
+	}
+	limit := q.number("limit", 50, 1, 200)
+	if q.values.Has("status") && !slices.Contains(statuses, filter.Status) {
+		q.reject("status", "queued, running, succeeded, suspended, failed or cancelled")
+	}
+	if err := q.check(); err != nil {
+		return err
+	}
+
+	filter.Limit = limit + 1 // one more shows whether there is another page
+	runs, err := s.host.Runs(r.Context(), filter)
+	if err != nil {
+		return err
+	}
+	page := runPage{Runs: []*runView{}}
+	if len(runs) > limit {
+		runs = runs[:limit]
+		page.Next = runs[limit-1].Number
+	}
+	for i := range runs {
+		view, err := s.view(r.Context(), &runs[i])
+		if errors.Is(err, session.ErrNotFound) { // it was pruned just now
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		page.Runs = append(page.Runs, view)
+	}
+	return reply(w, http.StatusOK, page)
+}
+
+// replyWithRun answers with the run that the request's path names.
+func (s *Server) replyWithRun(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) error {
+	run, err := s.findRun(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	view, err := s.viewAfterWait(r.Context(), run, wait)
+	if err != nil {
+		return err
+	}
+	return reply(w, status, view)
+}
+
+// findRun is [session.Host.Find] without the request of a queued run, which
+// holds its attachments.
+func (s *Server) findRun(ctx context.Context, id string) (*session.Run, error) {
+	runs, err := s.host.Runs(ctx, session.RunFilter{ID: id, Limit: 1, OmitRequest: true})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 || id == "" {
+		return s.host.Find(ctx, id) // for its error
+	}
+	return &runs[0], nil
+}
+
+// viewAfterWait returns a run's view once the run has ended, or after wait.
+func (s *Server) viewAfterWait(ctx context.Context, run *session.Run, wait time.Duration) (*runView, error) {
+	if wait == 0 || !run.Ended.IsZero() {
+		return s.view(ctx, run)
+	}
+	waitCtx, cancel := context.WithTimeout(ctx, min(wait, maxWait))
+	defer cancel()
+
+	latest, err := s.worker.Wait(waitCtx, run.ID)
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, worker.ErrClosed) {
+		latest, err = s.findRun(ctx, run.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.view(ctx, latest)
+}
+
+func (s *Server) view(ctx context.Context, run *session.Run) (*runView, error) {
+	if run.Events == 0 {
+		return viewWithoutEvents(run), nil
+	}
+	result, err := s.host.Result(ctx, run.ID)
+	if err != nil {
+		return nil, err
+	}
+	if result.Status != run.Status { // it has ended since run was read
+		run, err = s.findRun(ctx, run.ID)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &runView{Result: result, Spec: run.Spec, Created: run.Created, Ended: run.Ended}, nil
+}
+
+// viewWithoutEvents shows only what is known of a run without reading its events.
+func viewWithoutEvents(run *session.Run) *runView {
+	result := &runner.Result{
+		RunID:     run.ID,
+		Session:   run.Session,
+		Status:    run.Status,
+		Deferred:  []runner.DeferredCall{},
+		Citations: []runner.Citation{},
+		Files:     []runner.File{},
+	}
+	return &runView{Result: result, Spec: run.Spec, Created: run.Created}
+}

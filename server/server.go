@@ -1,0 +1,160 @@
+// Package server is an HTTP API for the runs of a [worker.Worker], with an inbox
+// for the people who answer their questions. The route /openapi.json describes it.
+//
+// A [Server] keeps no state of its own, so any node of a cluster can take any
+// request. It is an [http.Handler], which a program mounts in its own mux, under
+// a prefix if it likes:
+//
+//	mux.Handle("/agents/", http.StripPrefix("/agents", api))
+//
+// A program that serves nothing else can call [Server.Serve] instead.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/worker"
+)
+
+// shutdownGrace is how long Serve lets requests finish once the worker has drained.
+const shutdownGrace = 5 * time.Second
+
+// A Config describes a [Server]. Token is required.
+type Config struct {
+	// Token is what clients send as "Authorization: Bearer TOKEN". Whoever has it
+	// can run every spec and read every session. Only the inbox's own files,
+	// /healthz and /openapi.json are served without it.
+	Token string
+
+	// Hosts lists the names that the server answers to, beside localhost and IP
+	// addresses. A request for another name is refused, and so is one from a page
+	// of another origin.
+	Hosts []string
+
+	// AcceptSnapshots lets a request bring a session_snapshot, and so lets a
+	// client write a session's past.
+	AcceptSnapshots bool
+
+	// StallTimeout is how long a client may go without reading its response
+	// before it is dropped. Default: 30 seconds.
+	StallTimeout time.Duration
+
+	// SettingNames is for a program whose operator sets these fields by other
+	// names, such as flags. An error that advises changing the field "Hosts" or
+	// "AcceptSnapshots" calls it by the name that it has here.
+	SettingNames map[string]string
+
+	// Log gets failures, and each request at the level Debug. Default: [slog.Default].
+	Log *slog.Logger
+}
+
+// A Server answers the API's requests. It is safe for concurrent use.
+type Server struct {
+	config  Config
+	log     *slog.Logger
+	worker  *worker.Worker
+	host    *session.Host
+	metrics *metrics
+	mux     *http.ServeMux
+}
+
+// New returns a server for a worker's runs. It starts nothing: runs execute in
+// the processes that call [worker.Worker.Run] or [Server.Serve].
+func New(w *worker.Worker, config Config) (*Server, error) {
+	if w == nil {
+		return nil, errors.New("a server needs a worker")
+	}
+	config.Token = strings.TrimSpace(config.Token)
+	if config.Token == "" {
+		return nil, errors.New("a server needs a token")
+	}
+	if config.StallTimeout < 0 {
+		return nil, errors.New("a server's StallTimeout cannot be negative")
+	}
+	config.StallTimeout = cmp.Or(config.StallTimeout, 30*time.Second)
+
+	s := &Server{
+		config:  config,
+		log:     cmp.Or(config.Log, slog.Default()),
+		worker:  w,
+		host:    w.Host(),
+		metrics: newMetrics(w),
+	}
+	s.mux = s.newMux()
+	return s, nil
+}
+
+// ServeHTTP answers one request. Behind [http.StripPrefix], its links, its
+// Location headers and its OpenAPI description all keep the prefix.
+//
+// A response can take minutes, as a stream of events does, so the server sets its
+// own deadlines for writing. Those for reading are up to the [http.Server].
+func (s *Server) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
+	start := time.Now()
+	w := newResponse(plain, s.config.StallTimeout)
+	setSecurityHeaders(w.Header())
+
+	r = withOwnPath(r)
+	if err := s.checkRequest(r); err != nil {
+		s.replyError(w, r, err)
+	} else {
+		s.mux.ServeHTTP(w, r)
+	}
+
+	w.extendDeadline() // for what is still buffered
+	s.metrics.countRequest(r.Pattern, w.status)
+	s.log.Debug("request", "method", r.Method, "path", r.URL.Path, "status", w.status, "took", time.Since(start))
+}
+
+// Serve runs the worker and answers on l, until ctx ends or l fails. It goes on
+// answering while the worker drains, with 503 on /healthz. Then it closes the
+// worker and l, and gives the last requests five seconds.
+//
+// A client gets a third of [Config.StallTimeout] to send its headers, and four
+// times that timeout for its whole request.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	web := &http.Server{
+		Handler:           s,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: s.config.StallTimeout / 3,
+		ReadTimeout:       4 * s.config.StallTimeout,
+		IdleTimeout:       4 * s.config.StallTimeout,
+		MaxHeaderBytes:    32 << 10,
+	}
+	served := make(chan error, 1)
+	go func() {
+		served <- web.Serve(l)
+		stop()
+	}()
+
+	runErr := s.worker.Run(ctx)
+	s.worker.Close() // this ends the event streams, whose clients go on elsewhere
+
+	graceCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if err := web.Shutdown(graceCtx); err != nil {
+		_ = web.Close() // it could fail only on the listener, which is closed already
+	}
+
+	serveErr := <-served
+	if errors.Is(serveErr, http.ErrServerClosed) {
+		return runErr
+	}
+	return errors.Join(runErr, serveErr)
+}
+
+// settingName returns what errors call a field of the [Config].
+func (s *Server) settingName(field string) string {
+	return cmp.Or(s.config.SettingNames[field], "Config."+field)
+}

@@ -1,0 +1,102 @@
+package server
+
+import (
+	"mime"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/session"
+)
+
+// A pendingView is a waiting call, with all that it takes to ask a person.
+type pendingView struct {
+	session.Pending
+	Age  int64          `json:"age_seconds"`
+	Form *askhuman.Form `json:"form,omitempty"`
+}
+
+type pendingPage struct {
+	Pending []pendingView `json:"pending"`
+	Next    string        `json:"next_cursor,omitempty"`
+}
+
+func (s *Server) listPending(w http.ResponseWriter, r *http.Request) error {
+	now := time.Now()
+	q := queryOf(r)
+	filter := session.PendingFilter{
+		Spec:    q.text("spec"),
+		Session: q.text("session"),
+		After:   q.text("cursor"),
+	}
+	limit := q.number("limit", 50, 1, 200)
+	if age := q.duration("older_than"); age > 0 {
+		filter.SinceBefore = now.Add(-age)
+	}
+	values, satisfiable := contextFilter(q)
+	if err := q.check(); err != nil {
+		return err
+	}
+
+	page := pendingPage{Pending: []pendingView{}}
+	if !satisfiable {
+		return reply(w, http.StatusOK, page)
+	}
+	filter.Context = values
+	filter.Limit = limit + 1 // one more shows whether there is another page
+	calls, err := s.host.Pending(r.Context(), filter)
+	if err != nil {
+		return err
+	}
+	if len(calls) > limit {
+		calls = calls[:limit]
+		page.Next = calls[limit-1].Cursor
+	}
+	for _, call := range calls {
+		page.Pending = append(page.Pending, pendingView{
+			Pending: call,
+			Age:     max(0, int64(now.Sub(call.Since).Seconds())),
+			Form:    askhuman.FormOf(call.DeferredCall),
+		})
+	}
+	return reply(w, http.StatusOK, page)
+}
+
+// contextFilter reads the parameters context=KEY=VALUE. No call can satisfy them
+// if they give one key two values.
+func contextFilter(q *query) (values map[string]string, satisfiable bool) {
+	values = map[string]string{}
+	satisfiable = true
+	for i, pair := range q.list("context") {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || i == 16 {
+			q.reject("context", "KEY=VALUE, at most 16 times")
+		}
+		earlier, repeated := values[key]
+		if repeated && earlier != value {
+			satisfiable = false
+		}
+		values[key] = value
+	}
+	return values, satisfiable
+}
+
+func (s *Server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
+	latest, err := s.host.Snapshot(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, latest)
+}
+
+// getFile never says what a file holds, so that no browser shows or runs it.
+func (s *Server) getFile(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	data, err := s.host.File(r.Context(), r.PathValue("id"), name)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	return send(w, http.StatusOK, "application/octet-stream", data)
+}

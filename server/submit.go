@@ -1,0 +1,114 @@
+package server
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
+)
+
+// A runRequest is the body of POST /v1/runs.
+type runRequest struct {
+	Spec        string                    `json:"spec"`
+	Prompt      string                    `json:"prompt"`
+	Attachments counted[[]llm.Attachment] `json:"attachments"`
+	Inputs      counted[map[string]any]   `json:"inputs"`
+	Session     string                    `json:"session"`
+	Snapshot    json.RawMessage           `json:"session_snapshot"`
+	Answers     json.RawMessage           `json:"deferred_tool_results"`
+	Abandon     bool                      `json:"abandon"`
+	AllowDrift  bool                      `json:"allow_drift"`
+}
+
+// createRun takes a prompt, or answers such as an approval. Either becomes a
+// queued run, by Worker.Submit. Nothing executes in this request: a
+// worker, on this node or another, takes the run from the queue and hands it to
+// [session.Host.Execute].
+func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
+	q := queryOf(r)
+	wait := q.duration("wait")
+	if err := q.check(); err != nil {
+		return err
+	}
+	var body runRequest
+	if err := readBody(r, &body); err != nil {
+		return err
+	}
+	req, err := s.sessionRequest(&body)
+	if err != nil {
+		return err
+	}
+	req.Key = r.Header.Get("Idempotency-Key")
+
+	run, err := s.worker.Submit(r.Context(), body.Spec, req)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", prefixOf(r)+"/v1/runs/"+run.ID)
+
+	view, err := s.viewAfterWait(r.Context(), run, wait)
+	if err != nil { // the run is stored all the same, and the client must learn that
+		view = viewWithoutEvents(run)
+	}
+	if wait > 0 && !view.Ended.IsZero() {
+		return reply(w, http.StatusOK, view)
+	}
+	return reply(w, http.StatusAccepted, view)
+}
+
+// sessionRequest parses the parts of a body that have formats of their own.
+func (s *Server) sessionRequest(body *runRequest) (session.Request, error) {
+	req := session.Request{
+		Session: body.Session,
+		Request: runner.Request{
+			Prompt:      body.Prompt,
+			Attachments: body.Attachments.value,
+			Inputs:      body.Inputs.value,
+			Abandon:     body.Abandon,
+			AllowDrift:  body.AllowDrift,
+		},
+	}
+
+	if !isNull(body.Answers) {
+		answers, err := runner.ParseAnswers("deferred_tool_results", body.Answers)
+		if err != nil {
+			return req, err
+		}
+		req.Answers = answers
+	}
+
+	if !isNull(body.Snapshot) {
+		if !s.config.AcceptSnapshots {
+			return req, invalid(`this server takes no "session_snapshot"; name a "session", or start it with %s`, s.settingName("AcceptSnapshots"))
+		}
+		given, err := snapshot.Parse(body.Snapshot)
+		if err != nil {
+			return req, runner.Errorf(runner.CodeInvalidSnapshot, "session_snapshot: %w", err)
+		}
+		req.Snapshot = given
+	}
+	return req, nil
+}
+
+func (s *Server) cancelRun(w http.ResponseWriter, r *http.Request) error {
+	if err := s.worker.Cancel(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
+	return s.replyWithRun(w, r, http.StatusAccepted, 0)
+}
+
+func (s *Server) steerRun(w http.ResponseWriter, r *http.Request) error {
+	var body struct {
+		Message string `json:"message"`
+	}
+	if err := readBody(r, &body); err != nil {
+		return err
+	}
+	if err := s.worker.Steer(r.Context(), r.PathValue("id"), body.Message); err != nil {
+		return err
+	}
+	return s.replyWithRun(w, r, http.StatusAccepted, 0)
+}

@@ -1,0 +1,66 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/compose/compose/runner"
+)
+
+// Cancel asks a run to stop, in whichever process it is. It returns once the
+// request is stored; [Worker.Wait] waits for the end. Cancelling a run that has
+// ended is a conflict.
+//
+// A run that no process is executing, because it is queued or was interrupted,
+// is ended before Cancel returns. That calls no model and no tool, so it needs
+// neither [Worker.Run] nor the run's spec.
+func (w *Worker) Cancel(ctx context.Context, runID string) error {
+	ctx = context.WithoutCancel(ctx)
+	if err := w.host.Cancel(ctx, runID); err != nil {
+		return err
+	}
+
+	run, err := w.find(ctx, runID)
+	if err == nil && !run.Ended.IsZero() {
+		return nil
+	}
+	if err == nil && !run.Held {
+		// With a plan, the run's secrets are masked and its layers get to exit.
+		// Without one it ends all the same.
+		setup, _ := w.prepare(ctx, run)
+		w.execute(run, setup)
+		return nil
+	}
+
+	if err := w.queue.Cancel(ctx, runID); err != nil {
+		w.log.Warn("a cancel will reach its worker late", "run", runID, "error", err)
+	}
+	return nil
+}
+
+// Steer adds a user's message to a run that is queued or under way, in whichever
+// process it is. The run's secrets are masked before the message is stored.
+// [session.Host.Steer] says when the message joins the conversation.
+func (w *Worker) Steer(ctx context.Context, runID, message string) error {
+	run, err := w.find(ctx, runID)
+	if err != nil {
+		return err
+	}
+
+	setup, err := w.prepare(ctx, run)
+	if errors.Is(err, ErrUnknownSpec) && run.SpecPath != "" {
+		// The run is of another file. The spec of that name here may have the same secrets.
+		run.SpecPath = ""
+		setup, err = w.prepare(ctx, run)
+	}
+	if err != nil && !errors.Is(err, ErrUnknownSpec) {
+		return err
+	}
+
+	if setup.Plan != nil {
+		req := setup.Request
+		req.Prompt = message
+		message = runner.Mask(setup.Plan, req).Prompt
+	}
+	return w.host.Steer(ctx, runID, message)
+}

@@ -1,0 +1,135 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/worker/internal/feed"
+	"github.com/compose/compose/worker/internal/queue"
+)
+
+// rolloutTime is how long a queued run waits for a worker with the version of its
+// spec that accepted it. After that, a worker whose version refuses it fails it.
+const rolloutTime = 15 * time.Minute
+
+// How long a worker leaves a run alone before it tries again.
+const (
+	retryAfterFailure = 5 * time.Second // Prepare failed, which may pass
+	retryAfterRefusal = time.Minute     // the spec is unknown here, or does not fit the run
+)
+
+// prepareAndExecute executes a run, if it needs a worker and this one can take it.
+func (w *Worker) prepareAndExecute(ctx context.Context, run *session.Run) {
+	if run.Held || !run.Ended.IsZero() || w.postponed.Has(run.ID) {
+		return
+	}
+	setup, err := w.prepare(ctx, run)
+	if errors.Is(err, ErrUnknownSpec) {
+		w.postponed.Add(run.ID, retryAfterRefusal)
+		return
+	}
+	if err != nil {
+		w.postponed.Add(run.ID, retryAfterFailure)
+		w.log.Error("run cannot be prepared, and will be tried again", "run", run.ID, "spec", run.Spec, "error", err)
+		return
+	}
+	w.execute(run, setup)
+}
+
+// execute starts a queued run or takes over an interrupted one, and returns when
+// it has ended or left this worker. With no plan it can only end a cancelled run.
+func (w *Worker) execute(run *session.Run, setup Setup) {
+	w.stats.running.Add(1)
+	defer w.stats.running.Add(-1)
+
+	e := &execution{
+		worker:  w,
+		log:     w.log.With("run", run.ID, "spec", run.Spec),
+		forward: setup.Request.OnEvent,
+	}
+	req := setup.Request
+	req.OnEvent = e.onEvent
+	req.Pause = w.draining
+
+	start := time.Now()
+	var result *runner.Result
+	var err error
+	if time.Since(run.Created) < rolloutTime {
+		result, err = w.host.TryExecute(setup.Context, setup.Plan, run.ID, req)
+	} else {
+		result, err = w.host.Execute(setup.Context, setup.Plan, run.ID, req)
+	}
+
+	if e.result == nil {
+		e.reportUnfinished(run, result, err)
+		return
+	}
+	e.reportEnd(run, time.Since(start))
+	if run.Announce {
+		w.enqueue(setup.Context, queue.Job{Kind: queue.Announce, Run: run.ID})
+	}
+}
+
+// An execution watches one run for as long as this worker executes it.
+type execution struct {
+	worker  *Worker
+	log     *slog.Logger
+	forward func(runner.Event) // the program's own OnEvent, or nil
+
+	seq    int            // of the latest stored event that this execution has seen
+	result *runner.Result // set if the run ended in this execution
+}
+
+// onEvent passes an event to the run's followers, and to the program.
+func (e *execution) onEvent(event runner.Event) {
+	switch data := event.Data.(type) {
+	case *runner.RunRecovered:
+		e.worker.stats.takenOver.Add(1)
+		e.log.Info("run taken over")
+	case *runner.Result:
+		notStored := event.Seq == 0
+		// Of a run that another worker has just ended, the host repeats the last event.
+		endedElsewhere := e.seq == 0 && event.Seq > 1
+		if notStored || endedElsewhere {
+			return
+		}
+		e.result = data
+	}
+
+	e.seq = max(e.seq, event.Seq)
+	e.worker.hub.Publish(feed.Update{Run: event.RunID, Seq: e.seq, End: event.Terminal(), Event: &event})
+	if e.forward != nil {
+		e.forward(event)
+	}
+}
+
+func (e *execution) reportEnd(run *session.Run, took time.Duration) {
+	e.worker.stats.notifyEnd(End{Spec: run.Spec, Result: e.result, Took: took})
+
+	log := e.log.With("status", e.result.Status, "took", took.Round(time.Millisecond))
+	if failure := e.result.Error; failure != nil {
+		log = log.With("code", failure.Code, "error", failure.Message)
+	}
+	log.Info("run ended")
+}
+
+// reportUnfinished logs why a run did not end here, given what the host returned.
+func (e *execution) reportUnfinished(run *session.Run, result *runner.Result, err error) {
+	anotherWasFirst := err == nil || result == nil && hasCode(err, runner.CodeConflict)
+	if anotherWasFirst || errors.Is(err, session.ErrNotFound) {
+		return
+	}
+	switch {
+	case errors.Is(err, runner.ErrPaused):
+		e.log.Info("run handed on")
+	case result != nil || hasCode(err, runner.CodeStoreError):
+		e.log.Warn("run interrupted, to be taken over", "error", err)
+	default:
+		e.worker.postponed.Add(run.ID, retryAfterRefusal)
+		e.log.Error("run does not fit this node's spec: serve the version that it began with, or cancel it", "error", err)
+	}
+}

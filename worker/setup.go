@@ -1,0 +1,83 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+)
+
+// ErrUnknownSpec is what [Config.Prepare] returns, wrapped or not, for a run
+// that this process does not execute. The run is left to other workers. It can
+// still be cancelled here, and its waiting calls can be denied or given errors.
+var ErrUnknownSpec = errors.New("the spec is not served")
+
+// A Setup is the part of a run that cannot be stored.
+type Setup struct {
+	// Plan is the run's resolved spec, and is required. The worker never closes it.
+	Plan *compositor.Plan
+
+	// Request has the fields that are code or must stay out of the store, such as
+	// Guard and OnEvent. Leave out the prompt, the inputs and the answers, which
+	// are stored with the run, and Durability, which is the worker's to set.
+	Request runner.Request
+
+	// Context, if set, is the context of the run, whose values reach its tools.
+	// Derive it from the one that Prepare was given. If it is cancelled, so is the run.
+	Context context.Context
+}
+
+// prepare asks the program for a run's setup. Its Context is always set, also
+// when there is an error.
+func (w *Worker) prepare(ctx context.Context, run *session.Run) (Setup, error) {
+	if !w.mayServe(run.Spec) {
+		return Setup{Context: ctx}, ErrUnknownSpec
+	}
+	setup, err := w.config.Prepare(ctx, *run)
+	if err != nil {
+		return Setup{Context: ctx}, err
+	}
+	if setup.Plan == nil {
+		return Setup{Context: ctx}, invalid("Prepare returned no plan for the spec %q", run.Spec)
+	}
+	// A run is stored under its plan's name, and Prepare is later asked by that name.
+	if name := setup.Plan.Spec.Name; name != run.Spec {
+		return Setup{Context: ctx}, invalid("Prepare was asked for the spec %q, and returned the plan of %q", run.Spec, name)
+	}
+	if setup.Context == nil {
+		setup.Context = ctx
+	}
+	return setup, nil
+}
+
+// mayServe reports whether it is worth asking Prepare about a spec.
+func (w *Worker) mayServe(spec string) bool {
+	return len(w.config.Specs) == 0 || slices.Contains(w.config.Specs, spec)
+}
+
+// storedFields names the fields of a [runner.Request] that a queued run keeps.
+var storedFields = []string{
+	"Prompt", "Attachments", "Inputs", "Snapshot", "Answers", "Mode", "Abandon", "AllowDrift", "RunID", "Warnings",
+}
+
+// combine adds the fields of a submitted request to a prepared one. It refuses a
+// field that the queue would lose: a run must not go ahead without its guard.
+func combine(prepared, submitted runner.Request) (runner.Request, error) {
+	from := reflect.ValueOf(submitted)
+	to := reflect.ValueOf(&prepared).Elem()
+	for _, field := range reflect.VisibleFields(from.Type()) {
+		value := from.FieldByIndex(field.Index)
+		if field.Anonymous || !field.IsExported() || value.IsZero() {
+			continue
+		}
+		if !slices.Contains(storedFields, field.Name) {
+			return runner.Request{}, invalid("a request's %s cannot be stored with a queued run; return it from the worker's Prepare", field.Name)
+		}
+		to.FieldByIndex(field.Index).Set(value)
+	}
+	return prepared, nil
+}

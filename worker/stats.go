@@ -1,0 +1,70 @@
+package worker
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/compose/compose/runner"
+)
+
+// Stats describes what one worker is doing, and has done since [New]. It does
+// not count the work of other processes.
+type Stats struct {
+	// Draining says that the context of Run has ended. A program's health check
+	// should fail from then on, so that requests go elsewhere.
+	Draining bool
+
+	Running   int64 // runs that it is executing
+	TakenOver int64 // interrupted runs that it has carried on
+
+	AnnouncementsDelivered int64
+	AnnouncementsFailed    int64 // tries that will be repeated
+	AnnouncementsDropped   int64 // last tries that failed
+}
+
+// Stats returns the worker's counts. It does not read the store.
+func (w *Worker) Stats() Stats {
+	return Stats{
+		Draining:               isClosed(w.draining),
+		Running:                w.stats.running.Load(),
+		TakenOver:              w.stats.takenOver.Load(),
+		AnnouncementsDelivered: w.stats.delivered.Load(),
+		AnnouncementsFailed:    w.stats.failed.Load(),
+		AnnouncementsDropped:   w.stats.dropped.Load(),
+	}
+}
+
+// An End describes a run that has ended in this worker.
+type End struct {
+	Spec   string
+	Result *runner.Result // shared with others, so it must not be changed
+	Took   time.Duration  // since this worker started the run or took it over
+}
+
+// OnEnd adds a function that is called after each run that ends in this worker,
+// for metrics. It is called concurrently, and should be quick. A crash can lose
+// a call; [Config.Announce] is for what must not be lost.
+func (w *Worker) OnEnd(f func(End)) {
+	w.stats.mu.Lock()
+	defer w.stats.mu.Unlock()
+	w.stats.onEnd = append(w.stats.onEnd, f)
+}
+
+type counters struct {
+	running, takenOver         atomic.Int64
+	delivered, failed, dropped atomic.Int64
+
+	mu    sync.Mutex
+	onEnd []func(End) // only ever appended to
+}
+
+func (c *counters) notifyEnd(end End) {
+	c.mu.Lock()
+	listeners := c.onEnd
+	c.mu.Unlock()
+
+	for _, f := range listeners {
+		f(end)
+	}
+}

@@ -1,0 +1,141 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/worker/internal/queue"
+)
+
+// ReasonQueueFull is the reason of the error, with the code rate_limit, that
+// [Worker.Submit] returns while [Config.MaxQueued] runs wait.
+const ReasonQueueFull = "queue_full"
+
+// Submit checks a request for the named spec and stores it as a queued run,
+// which some worker will execute. The request starts a session, adds a prompt to
+// one, or answers its waiting calls. Once Submit has returned, the run survives
+// this process; ending ctx does not stop it.
+//
+// Submit fails as [session.Host.Accept] does, for example with a conflict while
+// the session has another run under way. A request whose Key is known returns
+// the earlier run, even if the queue is full. A field that cannot be stored,
+// such as Guard, is refused: it belongs in the [Setup].
+//
+// If the spec is unknown, the error wraps [ErrUnknownSpec]. There is one
+// exception: a request that only denies waiting calls, or gives them errors,
+// needs no spec. Submit carries it out at once, and returns a run that has ended.
+func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
+	// A run that is half submitted when its client disconnects would be in doubt.
+	ctx = context.WithoutCancel(ctx)
+	req.Announce = req.Announce || w.config.Announce != nil
+
+	setup, err := w.prepare(ctx, &session.Run{Spec: spec, Session: sessionOf(&req), SpecPath: req.SpecPath})
+	if errors.Is(err, ErrUnknownSpec) {
+		return w.dismiss(ctx, spec, req)
+	}
+	if err != nil {
+		return nil, err
+	}
+	req.Request, err = combine(setup.Request, req.Request)
+	if err != nil {
+		return nil, err
+	}
+
+	run, err := w.acceptIfRoom(ctx, setup, req)
+	if err != nil {
+		return nil, err
+	}
+	if run.Ended.IsZero() && !run.Held {
+		w.enqueue(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
+	}
+	return run, nil
+}
+
+// sessionOf returns the name of the session that a request's run will belong
+// to, or "" if the host is to make one up.
+func sessionOf(req *session.Request) string {
+	name := cmp.Or(req.Fork, req.Session)
+	if name == "" && req.Snapshot != nil {
+		return req.Snapshot.Session
+	}
+	return name
+}
+
+// acceptIfRoom stores a run, unless that would make the queue too long.
+func (w *Worker) acceptIfRoom(ctx context.Context, setup Setup, req session.Request) (*session.Run, error) {
+	reserved, err := w.backlog.reserve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !reserved && !w.keyIsKnown(ctx, req.Key) {
+		message := fmt.Sprintf("%d runs wait for a worker already; try again later", w.config.MaxQueued)
+		return nil, &runner.Error{Code: llm.CodeRateLimit, Reason: ReasonQueueFull, Message: message}
+	}
+
+	run, err := w.host.Accept(ctx, setup.Plan, req)
+	if reserved {
+		w.backlog.release(run != nil)
+	}
+	return run, err
+}
+
+// keyIsKnown reports whether a request with this key would add no run.
+func (w *Worker) keyIsKnown(ctx context.Context, key string) bool {
+	if key == "" {
+		return false
+	}
+	runs, err := w.host.Runs(ctx, session.RunFilter{Key: key, Limit: 1})
+	return err == nil && len(runs) > 0
+}
+
+// enqueue tells the queue of a job. A failure only delays the job until a sweep.
+func (w *Worker) enqueue(ctx context.Context, job queue.Job) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+
+	if err := w.queue.Add(ctx, job); err != nil {
+		w.log.Warn("a job is left for the sweep", "run", job.Run, "error", err)
+	}
+}
+
+// dismiss takes a request for a spec that is not served. All that it can do is to
+// deny the calls that still wait in a session of that spec, or give them errors.
+func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
+	unknown := invalid("%w", &unknownSpecError{spec: spec, known: w.config.Specs})
+	if !req.Answers.OnlyClose() || req.Session == "" || spec == "" {
+		return nil, unknown
+	}
+	runs, err := w.host.Runs(ctx, session.RunFilter{Session: req.Session, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 || runs[0].Spec != spec {
+		return nil, unknown
+	}
+
+	req.SpecPath = runs[0].SpecPath
+	result, err := w.host.Run(ctx, nil, req)
+	if result == nil {
+		return nil, err
+	}
+	return w.host.Find(ctx, result.RunID)
+}
+
+// An unknownSpecError is [ErrUnknownSpec] with the name that was asked for.
+type unknownSpecError struct {
+	spec  string
+	known []string
+}
+
+func (e *unknownSpecError) Error() string {
+	return fmt.Sprintf(`"spec" must name a spec that is served, and %q does not%s`, text.Line(e.spec, 80), text.Hint(e.spec, e.known))
+}
+
+func (e *unknownSpecError) Unwrap() error { return ErrUnknownSpec }

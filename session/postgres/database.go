@@ -23,11 +23,11 @@ var (
 	writing = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED" + inSchema + "; SET LOCAL " + stallLimit}
 )
 
-// patience is how long a transaction waits for a database that is restarting.
-const patience = 10 * time.Second
+// reconnectTimeout is how long a transaction waits for a database that is restarting.
+const reconnectTimeout = 10 * time.Second
 
-// A database is a [sqlstore.DB] on a pool.
-type database struct{ pool *pgxpool.Pool }
+// A database is a [sqlstore.DB] on PostgreSQL.
+type database struct{ source *source }
 
 func (d database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	return d.transact(ctx, reading, f)
@@ -38,10 +38,12 @@ func (d database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 }
 
 func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sqlstore.Tx) error) error {
-	tx, err := d.begin(ctx, options)
+	conn, tx, err := d.beginWithRetries(ctx, options)
 	if err != nil {
 		return err
 	}
+	defer conn.Release()
+
 	ctx = context.WithoutCancel(ctx) // a cancel would cost the connection, and leave a commit in doubt
 	if err := f(transaction{ctx, tx}); err != nil {
 		_ = tx.Rollback(ctx) // if this fails, the connection is closed
@@ -50,19 +52,38 @@ func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sq
 	return tx.Commit(ctx)
 }
 
-// begin is the one step that is safe to repeat.
-func (d database) begin(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
-	for start := time.Now(); ; {
-		tx, err := d.pool.BeginTx(ctx, options)
-		if err == nil || time.Since(start) > patience || errors.Is(err, puddle.ErrClosedPool) {
-			return tx, err
+// beginWithRetries outlasts a restart of the database. Beginning is the one step
+// of a transaction that is safe to repeat.
+func (d database) beginWithRetries(ctx context.Context, options pgx.TxOptions) (*pgxpool.Conn, pgx.Tx, error) {
+	start := time.Now()
+	for {
+		conn, tx, err := d.begin(ctx, options)
+		if err == nil {
+			return conn, tx, nil
+		}
+		waited := time.Since(start)
+		if waited > reconnectTimeout || errors.Is(err, puddle.ErrClosedPool) {
+			return nil, nil, err
 		}
 		select {
 		case <-ctx.Done():
-			return nil, err
-		case <-time.After(min(time.Since(start), 500*time.Millisecond)):
+			return nil, nil, err
+		case <-time.After(min(waited, 500*time.Millisecond)):
 		}
 	}
+}
+
+func (d database) begin(ctx context.Context, options pgx.TxOptions) (*pgxpool.Conn, pgx.Tx, error) {
+	conn, err := d.source.acquire(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	tx, err := conn.BeginTx(ctx, options)
+	if err != nil {
+		conn.Release()
+		return nil, nil, err
+	}
+	return conn, tx, nil
 }
 
 type transaction struct {

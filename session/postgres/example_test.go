@@ -23,6 +23,7 @@ func ExampleNew() {
 	if err != nil {
 		panic(err)
 	}
+	defer store.Close()
 	waiting, err := session.New(store).Pending(ctx, session.PendingFilter{})
 	fmt.Println(len(waiting), err)
 }

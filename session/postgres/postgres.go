@@ -4,8 +4,6 @@ package postgres
 
 import (
 	"context"
-	"embed"
-	"fmt"
 	"strings"
 	"time"
 
@@ -20,16 +18,8 @@ import (
 // Schema is the name of the database schema that holds the store.
 const Schema = "compose"
 
-// migrations/N.sql takes the tables from version N-1 to N.
-//
-//go:embed migrations
-var migrations embed.FS
-
-const (
-	version       = 1
-	migrationLock = 0x636d7073 // "cmps"
-	defaultConns  = 16
-)
+// defaultConns is the size of the pool that [Open] makes.
+const defaultConns = 16
 
 // store is embedded under this name so that the field is not exported.
 type store interface {
@@ -41,7 +31,13 @@ type store interface {
 type Store struct {
 	store
 	pool  *pgxpool.Pool
-	owned bool
+	owned bool // Open made the pool
+
+	// Leases are renewed through a source of their own, so that a renewal never
+	// waits in line behind other work.
+	renewals      session.Store
+	generalSource *source
+	renewalSource *source
 }
 
 // Open connects to the database at a postgres:// URL, and is then like [New].
@@ -78,50 +74,48 @@ func Open(ctx context.Context, url string) (*Store, error) {
 // New returns a store on a pool of the caller's, and changes no setting of its
 // connections. It makes the tables if need be; any number of processes may do
 // so at once. Tables from a newer version are refused, and left as they are.
+//
+// The program's tools may use the pool too, even all of it. When the pool is slow
+// to give a connection, the store opens up to two of its own with the pool's
+// configuration. [Store.Close] closes those.
 func New(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 	err := pgx.BeginTxFunc(ctx, pool, writing, func(tx pgx.Tx) error { return migrate(ctx, tx) })
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeStoreError, "open the PostgreSQL store: %w", err)
 	}
-	now := "(CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT) * 1000)"
-	return &Store{store: &sqlstore.Store{DB: database{pool}, Now: now, Lock: " FOR UPDATE"}, pool: pool}, nil
+	s := &Store{
+		pool:          pool,
+		generalSource: &source{pool: pool, delay: 100 * time.Millisecond},
+		renewalSource: &source{pool: pool, delay: 20 * time.Millisecond},
+	}
+	s.store = storeOn(s.generalSource)
+	s.renewals = storeOn(s.renewalSource)
+	return s, nil
 }
 
-func migrate(ctx context.Context, tx pgx.Tx) error {
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, migrationLock); err != nil {
-		return err
-	}
-	// Asking first spares a role that only reads and writes the right to create.
-	var hasSchema, hasVersion bool
-	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
-		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'store_version')`, Schema).Scan(&hasSchema, &hasVersion)
-	if err == nil && !hasSchema {
-		_, err = tx.Exec(ctx, `CREATE SCHEMA `+Schema)
-	}
-	if err == nil && !hasVersion {
-		_, err = tx.Exec(ctx, `CREATE TABLE store_version (version INTEGER NOT NULL); INSERT INTO store_version VALUES (0)`)
-	}
-	var found int
-	if err == nil {
-		err = tx.QueryRow(ctx, `SELECT version FROM store_version`).Scan(&found)
-	}
-	if found > version {
-		return fmt.Errorf("it has version %d and this program knows %d, so it was left as it is; upgrade the program", found, version)
-	}
-	for ; err == nil && found < version; found++ {
-		var script []byte
-		if script, err = migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", found+1)); err == nil {
-			_, err = tx.Exec(ctx, fmt.Sprintf("%s; UPDATE store_version SET version = %d", script, found+1))
+func storeOn(source *source) *sqlstore.Store {
+	const nowInNanoseconds = "(CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT) * 1000)"
+	return &sqlstore.Store{DB: database{source}, Now: nowInNanoseconds, Lock: " FOR UPDATE"}
+}
+
+// Write implements [session.Store].
+func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session.Reply, error) {
+	for _, c := range commits {
+		isRenewal := c.Step == session.Keep && c.Lease > 0 && len(c.Events) == 0
+		if !isRenewal {
+			return s.store.Write(ctx, commits...)
 		}
 	}
-	return err
+	return s.renewals.Write(ctx, commits...)
 }
 
 // Pool returns the store's connections.
 func (s *Store) Pool() *pgxpool.Pool { return s.pool }
 
-// Close closes the pool, if [Open] made it.
+// Close closes the store's own connections, and the pool if [Open] made it.
 func (s *Store) Close() error {
+	s.generalSource.close()
+	s.renewalSource.close()
 	if s.owned {
 		s.pool.Close()
 	}

@@ -130,6 +130,6 @@ func (e *execution) reportUnfinished(run *session.Run, result *runner.Result, er
 		e.log.Warn("run interrupted, to be taken over", "error", err)
 	default:
 		e.worker.postponed.Add(run.ID, retryAfterRefusal)
-		e.log.Error("run does not fit this node's spec: serve the version that it began with, or cancel it", "error", err)
+		e.log.Error("run cannot be taken over: it does not fit this node's spec; serve the version that it began with, or cancel it", "error", err)
 	}
 }

@@ -61,16 +61,15 @@ func onlyType(s *jsonschema.Schema) bool {
 // readings lists what v may be taken for by a tool that wants one of some types.
 // It may parse a text or round a number. If it converts loosely, it may also
 // turn a value into text, a flag into a number or back, a value into a list,
-// and a list into one of its items.
+// and a list, or a text that spells one, into one of its items at any depth.
 func readings(v any, wanted []string, loosely bool) []reading {
 	if len(wanted) == 0 || v == nil {
 		return nil
 	}
 	values := conversions(v, wanted, loosely)
 
-	items, isList := v.([]any)
-	if loosely && isList && !slices.Contains(wanted, "array") {
-		for _, item := range items {
+	if loosely && !slices.Contains(wanted, "array") {
+		for _, item := range appendContents(nil, v) {
 			values = append(values, item)
 			values = append(values, conversions(item, wanted, loosely)...)
 		}
@@ -81,8 +80,31 @@ func readings(v any, wanted []string, loosely bool) []reading {
 			found = append(found, reading{value: value})
 		}
 	}
+	_, isList := v.([]any)
 	if loosely && !isList && slices.Contains(wanted, "array") {
 		found = append(found, reading{value: []any{v}, wrapped: true})
+	}
+	return found
+}
+
+// appendContents appends what is inside a list at any depth. A text in JSON
+// counts as the list, or the quoted text, that it spells.
+func appendContents(found []any, v any) []any {
+	items, _ := v.([]any)
+	if text, isText := v.(string); isText {
+		text = strings.TrimSpace(text)
+		if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, `"`) {
+			return found
+		}
+		spelled, err := Decode([]byte(text))
+		if err != nil {
+			return found
+		}
+		items = []any{spelled}
+	}
+	for _, item := range items {
+		found = append(found, item)
+		found = appendContents(found, item)
 	}
 	return found
 }

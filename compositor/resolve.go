@@ -30,11 +30,12 @@ type resolver struct {
 	*spec.Checker
 	registry Registry
 	plan     *Plan
-	unusable map[*Layer]bool // a slot of it is wrong, so it is not built
+	unusable map[*Layer]bool         // a slot of it is wrong, so it is not built
+	sources  map[*Layer]*spec.Source // of the layers that are built
 }
 
 func resolve(s *spec.Spec, registry Registry) *resolver {
-	r := &resolver{Checker: spec.Check(s), registry: registry, unusable: map[*Layer]bool{}}
+	r := &resolver{Checker: spec.Check(s), registry: registry, unusable: map[*Layer]bool{}, sources: map[*Layer]*spec.Source{}}
 	r.plan = &Plan{Spec: r.Spec, Inputs: r.Inputs}
 	if len(r.Spec.Layers) > maxLayers {
 		r.Errorf(r.At("layers"), "a spec may have at most %d layers", maxLayers)
@@ -52,6 +53,9 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 	}
 	for _, l := range r.plan.order {
 		r.build(l)
+	}
+	for l, source := range r.sources {
+		l.Variables = source.Variables(nil)
 	}
 	for name := range r.Spec.OnExit.Layers {
 		if r.plan.Layer(name) == nil {
@@ -234,7 +238,7 @@ func (r *resolver) build(l *Layer) {
 		source.Errorf(nil, "%v", err)
 		return
 	}
-	l.Variables = source.Variables(nil)
+	r.sources[l] = source
 	sum := sha256.Sum256([]byte(l.Digest + source.Digest(nil)))
 	l.Value, l.Digest = value, hex.EncodeToString(sum[:12])
 }

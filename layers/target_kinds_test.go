@@ -79,6 +79,18 @@ var kinds = []kind{
 		call: rig.Call("act"), shown: "./program-staging word-staging db://host in the spec's folder",
 	},
 	{
+		name: "command with URLs and keys in its env",
+		layers: `
+- type: tools
+  config:
+    tools:
+    - name: act
+      command: [cat, marker]
+      env: {DB: "<database/variable>", QUEUE: "<login/secret>", KEY: "<token/exempt>", A: "<mine/secret>"}
+- {type: model, name: later, config: {provider: openai, model: m, api_key_env: mine}}`,
+		call: rig.Call("act"), shown: "cat marker in the spec's folder",
+	},
+	{
 		name:   "command in an included file",
 		layers: "include: <root/plain>/tools.yaml",
 		call:   rig.Call("act"), shown: "cat marker in root-staging",

@@ -32,18 +32,21 @@ const (
 	notSecret         route = "a variable under not_secret"
 	contextValue      route = "a context value"
 	variableInContext route = "a variable in the context"
+	maskedElsewhere   route = "a variable that another tool has in its env"
+	maskedInContext   route = "a variable in the context that another tool has in its env"
 	longSecret        route = "a secret"
 	shortSecret       route = "a secret too short to mask"
 )
 
 // routes lists those that each class of setting can take. A variable in a
-// "masked" or a "hidden" one would be a secret, were it not under not_secret.
+// "masked" or a "hidden" one is masked, unless it is under not_secret.
 var routes = map[string][]route{
 	"variable": {variable},
 	"plain":    {written, variable},
-	"context":  {written, variable, contextValue, variableInContext},
-	"hidden":   {written, notSecret},
-	"masked":   {written, notSecret, contextValue, variableInContext},
+	"context":  {written, variable, maskedElsewhere, contextValue, variableInContext, maskedInContext},
+	"hidden":   {written, variable, notSecret},
+	"masked":   {written, variable, notSecret, contextValue, variableInContext},
+	"exempt":   {notSecret},
 	"secret":   {longSecret, shortSecret},
 }
 
@@ -74,6 +77,8 @@ func (w *world) value(name string, stage int) string {
 		return "http://" + w.hosts[stage] + "/"
 	case "login":
 		return "http://ann:" + key + "@" + w.hosts[0] + "/db?key=" + key
+	case "database":
+		return "postgres://ann:pw~0@" + []string{"staging", "production"}[stage] + "/db"
 	case "method":
 		return []string{"POST", "PUT"}[stage]
 	case "sandbox":
@@ -90,7 +95,7 @@ func (w *world) value(name string, stage int) string {
 // load writes the spec into dir, with one setting edited or none, and resolves it.
 func (w *world) load(dir, edited string) *compositor.Plan {
 	env := map[string]string{"HERE": dir}
-	var exempt, context []string
+	var exempt, context, masked []string
 	placed := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(w.routes)) {
 		env[name] = w.value(name, 0)
@@ -98,6 +103,9 @@ func (w *world) load(dir, edited string) *compositor.Plan {
 			env[name] = w.value(name, 1)
 		}
 		placed[name] = "${env." + name + "}"
+		if w.routes[name] == maskedElsewhere || w.routes[name] == maskedInContext {
+			masked = append(masked, fmt.Sprintf("%s: %q", name, placed[name]))
+		}
 		switch w.routes[name] {
 		case written:
 			placed[name] = env[name]
@@ -106,7 +114,7 @@ func (w *world) load(dir, edited string) *compositor.Plan {
 		case contextValue:
 			context = append(context, fmt.Sprintf("%s: %q", name, env[name]))
 			placed[name] = "${context." + name + "}"
-		case variableInContext:
+		case variableInContext, maskedInContext:
 			context = append(context, fmt.Sprintf("%s: %q", name, placed[name]))
 			placed[name] = "${context." + name + "}"
 		}
@@ -117,7 +125,9 @@ not_secret: [%s]
 layers:
 - type: history
 - {type: context, config: {values: {%s}}}
-- {type: policy, config: {rules: [{tools: %s, action: confirm}]}}`, strings.Join(exempt, ", "), strings.Join(context, ", "), w.call.Calls[0].Name)
+- {type: tools, name: masking, config: {tools: [{name: masking, command: [sh], env: {%s}}]}}
+- {type: policy, config: {rules: [{tools: %s, action: confirm}]}}`,
+		strings.Join(exempt, ", "), strings.Join(context, ", "), strings.Join(masked, ", "), w.call.Calls[0].Name)
 	for name, file := range rig.FS(source + rig.Model + own) {
 		rig.Must(w.t, os.WriteFile(filepath.Join(dir, name), file.Data, 0o600))
 	}
@@ -178,7 +188,13 @@ func (w *world) check() {
 	dir := filepath.Dir(filesBesideSpec().Write(w.t))
 	s := w.suspend(w.load(dir, ""))
 	waits := s.Deferred[0]
-	rig.Match(w.t, []string{waits.Target}, w.shown)
+	shown := w.shown
+	for name, route := range w.routes {
+		if route == maskedElsewhere || route == maskedInContext {
+			shown = strings.ReplaceAll(shown, w.value(name, 0), "…[redacted]…")
+		}
+	}
+	rig.Match(w.t, []string{waits.Target}, shown)
 	if strings.Contains(s.JSON(), "pw~") {
 		w.t.Errorf("the snapshot has a secret: %s", s.JSON())
 	}

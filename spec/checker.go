@@ -24,11 +24,12 @@ type Checker struct {
 	origin  *origin
 	options options
 	files   []string
+	keys    map[string]bool // the variables that layers have read with [Source.Secret]
 }
 
 // Check starts to check s, which it does not change.
 func Check(s *Spec) *Checker {
-	c := &Checker{Spec: *s, origin: s.origin}
+	c := &Checker{Spec: *s, origin: s.origin, keys: map[string]bool{}}
 	if c.origin == nil {
 		c.origin = &origin{options: cmp.Or(s.options, newOptions(nil))}
 	}
@@ -43,6 +44,7 @@ func Check(s *Spec) *Checker {
 	}
 	c.problems = append(c.problems, c.origin.problems...)
 	c.secrets = append(c.secrets, c.origin.secrets...)
+	c.variablesRead = append(c.variablesRead, c.origin.variablesRead...)
 	c.files = slices.Clone(c.origin.files)
 	c.checkNotSecret()
 	c.Spec.Limits, c.Spec.Layers = c.Spec.Limits.withDefaults(), slices.Clone(s.Layers)
@@ -91,16 +93,27 @@ func (c *Checker) Warnf(at Place, format string, args ...any) {
 	c.problems = append(c.problems, Problem{Place: at, Message: fmt.Sprintf(format, args...), Warning: true})
 }
 
+// Missingf is [Source.Missingf] for a place.
+func (c *Checker) Missingf(at Place, format string, args ...any) {
+	if c.options.allowUnset {
+		c.Warnf(at, format, args...)
+	} else {
+		c.Errorf(at, format, args...)
+	}
+}
+
 // Adopt takes over what was found in a spec that this one names.
 func (c *Checker) Adopt(child *Checker) {
 	c.problems = append(c.problems, child.problems...)
 	c.secrets = append(c.secrets, child.masked()...)
+	c.variablesRead = append(c.variablesRead, child.variablesRead...)
+	maps.Copy(c.keys, child.keys)
 	c.files = append(c.files, child.files...)
 }
 
 // Problems returns the mistakes and warnings so far, in reading order.
 func (c *Checker) Problems() Problems {
-	problems := append(c.warningsOfNotSecret(), c.problems...).sorted()
+	problems := slices.Concat(c.warningsOfNotSecret(), c.warningsOfUnread(), c.problems).sorted()
 	secrets := secret.Set(c.Secrets())
 	for i := range problems {
 		problems[i].Message = secrets.Redact(problems[i].Message)

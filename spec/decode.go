@@ -16,6 +16,8 @@ import (
 type findings struct {
 	problems Problems
 	secrets  []secretValue
+
+	variablesRead []string // their names, whether or not they are set
 }
 
 // A decoder fills Go values from a tree. The Go type decides how a scalar
@@ -186,6 +188,7 @@ func (d *decoder) mapping(p place, v reflect.Value, r rules) {
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, f := range p.node.Fields {
 		value := reflect.New(v.Type().Elem()).Elem()
+		r.key = f.Key
 		d.decode(p.child(f, false), value, r)
 		v.SetMapIndex(reflect.ValueOf(f.Key).Convert(v.Type().Key()), value)
 	}

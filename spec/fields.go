@@ -27,6 +27,8 @@ type rules struct {
 	prose     bool
 	oneOrMany bool
 	strict    bool
+
+	key string // of the innermost mapping's entry that holds the value; it is from no tag
 }
 
 var knownFields sync.Map // of []field by reflect.Type

@@ -157,6 +157,33 @@ func (c *Checker) warningsOfNotSecret() Problems {
 	return warnings
 }
 
+// warningsOfUnread reports the names under not_secret that neither the spec nor
+// a sub-agent reads.
+func (c *Checker) warningsOfUnread() Problems {
+	// A mistake may have kept a layer from reading its variables.
+	hasMistakes := slices.ContainsFunc(c.problems, func(p Problem) bool { return !p.Warning })
+	if len(c.Spec.NotSecret) == 0 || hasMistakes {
+		return nil
+	}
+	read := slices.Compact(slices.Sorted(slices.Values(c.variablesRead)))
+	read = slices.DeleteFunc(read, func(name string) bool { return name == "" })
+
+	var warnings Problems
+	for _, name := range c.Spec.NotSecret {
+		if _, found := slices.BinarySearch(read, name); found {
+			continue
+		}
+		at := c.atNotSecret(name)
+		// A file that several specs include may list the variables of them all.
+		if at.File != c.Spec.File() && text.Closest(name, read) == "" {
+			continue
+		}
+		message := "the spec reads no variable " + name + text.Hint(name, read)
+		warnings = append(warnings, Problem{Place: at, Message: message, Warning: true})
+	}
+	return warnings
+}
+
 func (c *Checker) atNotSecret(name string) Place {
 	if at, written := c.origin.places["not_secret."+name]; written {
 		return at.public()

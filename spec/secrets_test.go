@@ -42,11 +42,22 @@ func TestNotSecretExemptsAVariable(t *testing.T) {
 
 func TestMistakesInNotSecret(t *testing.T) {
 	t.Setenv("KEY", "key-0123456789")
-	const layers = "\nlayers: [{type: model, config: {provider: openai, model: m, api_key_env: KEY}}]"
+	const layers = "\nlayers: [{type: model, config: {provider: openai, model: m, base_url: 'http://host/${env.STAGE:-dev}', api_key_env: KEY}}]"
 	for source, want := range map[string]string{
-		"not_secret: [A, KEY]":       "s.yaml:1:17: warning: not_secret[1]: KEY stays masked, because a layer uses it as a key or lists it under secrets",
+		"not_secret: [STAEG]":        `s.yaml:1:14: warning: not_secret[0]: the spec reads no variable STAEG; did you mean "STAGE"?`,
+		"not_secret: [STAGE, KEY]":   "s.yaml:1:21: warning: not_secret[1]: KEY stays masked, because a layer uses it as a key or lists it under secrets",
 		"not_secret: ['${env.KEY}']": "s.yaml:1:14: not_secret[0]: expected the name of a variable, such as STAGE, and not its value",
 	} {
 		rig.Equal(t, rig.Problems(source+layers), want)
+	}
+}
+
+func TestANameThatAnotherFileMayNeedIsNotUnread(t *testing.T) {
+	const layers = "layers:" + rig.Model
+	for _, source := range []string{
+		"not_secret: [STAGE]\n" + layers + "- {type: agent, config: {spec: a.yaml}}\n-- a.yaml --\n" + layers + usesStage,
+		"include: a.yaml\n" + layers + "\n-- a.yaml --\nnot_secret: [STAGE]",
+	} {
+		rig.Equal(t, rig.Problems(source), "")
 	}
 }

@@ -21,7 +21,8 @@ type Source struct {
 	checker *Checker
 	decoder *decoder
 	root    place
-	read    []byte // the contents of the files that the config names
+	read    []byte         // the contents of the files that the config names
+	secrets []usedVariable // those that were read with Secret
 }
 
 func (s *Source) place(field any) place {
@@ -61,6 +62,7 @@ func (s *Source) Missingf(field any, format string, args ...any) {
 // Getenv returns a variable of the environment that the spec was loaded with.
 func (s *Source) Getenv(name string) string {
 	value, _ := s.decoder.options.lookupEnv(name)
+	s.checker.variablesRead = append(s.checker.variablesRead, name)
 	return value
 }
 
@@ -69,6 +71,10 @@ func (s *Source) Getenv(name string) string {
 func (s *Source) Secret(name string) string {
 	value := s.Getenv(name)
 	s.checker.secrets = append(s.checker.secrets, secretValue{variable: name, value: value, always: true})
+	if name != "" {
+		s.checker.keys[name] = true
+		s.secrets = append(s.secrets, usedVariable{name: name, value: value})
+	}
 	return value
 }
 

@@ -23,7 +23,7 @@ type Spec struct {
 	Layers      []Layer           `json:"layers,omitempty" doc:"The parts of the composition, in any order."`
 	Limits      Limits            `json:"limits,omitzero" doc:"Bounds on each run, sub-agents and summaries included."`
 	OnExit      OnExit            `json:"on_exit,omitzero" doc:"What happens to the layers' state when a run succeeds."`
-	NotSecret   []string          `json:"not_secret,omitempty" oneOrMany:"true" doc:"Variables whose values are never masked, here or in a sub-agent. A provider's key, and a variable that a layer's secrets names, is masked all the same."`
+	NotSecret   []string          `json:"not_secret,omitempty" oneOrMany:"true" doc:"Variables whose values are never masked, here or in a sub-agent, and that an approval always covers. A provider's key, and a variable that a layer's secrets names, is masked all the same."`
 
 	// ModelChoice says which model was swapped in for the main one, or is empty. A
 	// run that began under a choice does not go on without one.

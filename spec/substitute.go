@@ -35,7 +35,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 			value := d.variable(p, ref.Name)
 			name, _, _ := strings.Cut(ref.Name, ":-")
 			d.noteSecret(r.secret, source[:span[0]], source[done:], secretValue{variable: name, value: value})
-			d.noteVariable(p, r.secret, source[:span[0]], source[done:], usedVariable{name: name, value: value})
+			d.noteVariable(p, r.key, source[:span[0]], source[done:], usedVariable{name: name, value: value})
 			match = strings.ReplaceAll(value, "$", dollar)
 		case ok:
 			d.checkRef(p, ref, r)
@@ -53,6 +53,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 func (d *decoder) variable(p place, expression string) string {
 	name, fallback, hasFallback := strings.Cut(expression, ":-")
 	value, isSet := d.options.lookupEnv(name)
+	d.variablesRead = append(d.variablesRead, name)
 	switch {
 	case !text.IsVariable(name):
 		d.errorf(p, "${env.%s} is not a variable; write ${env.NAME} or ${env.NAME:-default}", expression)

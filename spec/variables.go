@@ -4,84 +4,101 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/yamltree"
 )
 
 // A usedVariable is one ${env.NAME} in a config.
 type usedVariable struct {
 	name, value string
-	// public is the value without the parts that stand where secrets go.
-	public string
+	credential  bool // its name, or where it stands, says that it is one
 }
 
-var urlUserinfo = regexp.MustCompile(`//[^/?]*@`)
+// nearby is how many bytes on each side of a variable tell where it stands.
+const nearby = 200
 
-// noteVariable records a variable in a scalar, between the given texts.
-func (d *decoder) noteVariable(p place, rule, before, after string, used usedVariable) {
-	used.public = publicPart(rule, before, after, used.value)
+var (
+	beforeUserinfo = regexp.MustCompile(`://[^/?@\s]*$`)
+	afterUserinfo  = regexp.MustCompile(`^[^/?\s]*@`)
+	// The name that a text gives a value to, as in ?token=…, --token=… or Authorization: Bearer ….
+	givenTo   = regexp.MustCompile(`([\w.-]+)["']?(?:=|: )["']?(?:Bearer |Basic )?$`)
+	urlOrigin = regexp.MustCompile(`^[a-z][a-z0-9+]*://[^/?#\s]*`)
+)
+
+// noteVariable records a variable in a scalar, between the given texts. The key
+// is that of the mapping's entry which holds the scalar, or "".
+func (d *decoder) noteVariable(p place, key, before, after string, used usedVariable) {
+	before = before[max(0, len(before)-nearby):]
+	after = after[:min(len(after), nearby)]
+	inUserinfo := beforeUserinfo.MatchString(before) && afterUserinfo.MatchString(after)
+	used.credential = inUserinfo || secret.NamesCredential(used.name) || secret.NamesCredential(key)
+	if match := givenTo.FindStringSubmatch(before); match != nil && secret.NamesCredential(match[1]) {
+		used.credential = true
+	}
+
 	if d.variables == nil {
 		d.variables = map[*yamltree.Node][]usedVariable{}
 	}
 	d.variables[p.node] = append(d.variables[p.node], used)
 }
 
-func publicPart(rule, before, after, value string) string {
-	switch rule {
-	case "true":
-		return ""
-	case "url":
-		if inQuery, inCredentials := placeInURL(before, after); inQuery || inCredentials {
-			return ""
-		}
-		value = urlUserinfo.ReplaceAllString(value, "//") // it may hold a whole URL
-		return queryValue.ReplaceAllStringFunc(value, func(pair string) string {
-			return pair[:strings.IndexByte(pair, '=')+1]
-		})
-	}
-	return value
-}
-
 // Variables lists the variables of the environment that stand in a field, as
 // NAME=value and in alphabetical order. Together with [Source.Digest] they tell
-// whether the field has changed.
+// whether the field has changed. For the whole config it also lists those that
+// were read with [Source.Secret]. The values may be ones that are masked.
 //
-// Whatever stands where secrets go is left out of a value, however short it is,
-// unless not_secret names the variable. An absolute path below the spec's folder
-// is made [Source.Portable].
+// What is plainly a credential is left out of a value, unless not_secret names
+// the variable. That includes a variable that any layer reads with
+// [Source.Secret], so the list is final only when all layers are built. An
+// absolute path below the spec's folder is made [Source.Portable].
 func (s *Source) Variables(field any) []string {
-	if len(s.decoder.variables) == 0 {
-		return nil
+	var uses []usedVariable
+	if len(s.decoder.variables) > 0 {
+		uses = s.appendUses(uses, s.place(field).node)
 	}
-	found := s.appendVariables(nil, s.place(field).node)
+	if field == nil {
+		uses = append(uses, s.secrets...)
+	}
+
+	var found []string
+	for _, used := range uses {
+		found = append(found, used.name+"="+s.comparedValue(used))
+	}
 	slices.Sort(found)
 	return slices.Compact(found)
 }
 
-func (s *Source) appendVariables(found []string, node *yamltree.Node) []string {
+func (s *Source) appendUses(uses []usedVariable, node *yamltree.Node) []usedVariable {
 	if node == nil {
-		return found
+		return uses
 	}
-	for _, used := range s.decoder.variables[node] {
-		value := used.public
-		if s.isNotSecret(used.name) {
-			value = used.value
-		}
-		if filepath.IsAbs(value) {
-			if path := s.Portable(value); !filepath.IsAbs(path) {
-				value = "./" + path
-			}
-		}
-		found = append(found, used.name+"="+value)
-	}
+	uses = append(uses, s.decoder.variables[node]...)
 	for _, item := range node.Items {
-		found = s.appendVariables(found, item)
+		uses = s.appendUses(uses, item)
 	}
 	for _, entry := range node.Fields {
-		found = s.appendVariables(found, entry.Value)
+		uses = s.appendUses(uses, entry.Value)
 	}
-	return found
+	return uses
+}
+
+// comparedValue returns the part of a variable's value whose change matters.
+func (s *Source) comparedValue(used usedVariable) string {
+	value := used.value
+	if !s.isNotSecret(used.name) {
+		value = secret.StripCredentials(value)
+		if used.credential || s.checker.keys[used.name] {
+			// Even a URL that is a credential as a whole keeps its host when it is rotated.
+			value = urlOrigin.FindString(value)
+		}
+	}
+	if filepath.IsAbs(value) {
+		if path := s.Portable(value); !filepath.IsAbs(path) {
+			return "./" + path
+		}
+	}
+	return value
 }
 
 // isNotSecret reports whether this spec, or one that led to it, lists a

@@ -44,7 +44,7 @@ type layer struct {
 
 	// For the tool's target.
 	portableSpec string
-	summary      summary
+	summary      string
 	inputs       []string // the names of the sub-agent's
 }
 

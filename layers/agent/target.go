@@ -12,16 +12,10 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// A summary stands for a spec and all the specs that it names. Its size does
-// not grow with the number of times that each is named.
-type summary struct {
-	digest    string   // of what is written in them
-	variables []string // that stand in them, for the runner to mask and compare
-}
-
-func summarize(plan *compositor.Plan) summary {
+// summarize returns a digest of a spec and all the specs that it names: of what
+// is written in them, and of the values of their variables.
+func summarize(plan *compositor.Plan) string {
 	written := []any{plan.Spec.Inputs, plan.Spec.Limits}
-	var variables []string
 	for _, l := range plan.Layers {
 		if l.Value == nil { // the spec has mistakes, and will not run
 			continue
@@ -30,14 +24,12 @@ func summarize(plan *compositor.Plan) summary {
 		for _, slot := range slices.Sorted(maps.Keys(l.Deps)) {
 			written = append(written, slot, l.Deps[slot].Name)
 		}
-		variables = append(variables, l.Variables...)
+		written = append(written, l.Variables)
 		if nested, ok := l.Value.(*layer); ok {
-			written = append(written, nested.summary.digest)
-			variables = append(variables, nested.summary.variables...)
+			written = append(written, nested.summary)
 		}
 	}
-	slices.Sort(variables)
-	return summary{digest: target.Exact(schema.Text(written)), variables: slices.Compact(variables)}
+	return target.Exact(schema.Text(written))
 }
 
 // relative returns the path of an included file from the folder of its spec.
@@ -58,7 +50,7 @@ func (l *layer) target(call *runner.Call) runner.Target {
 	}
 	to := runner.Target{
 		Shown:   "the agent " + l.portableSpec,
-		Details: append([]string{l.summary.digest, schema.Text(inputs)}, l.summary.variables...),
+		Details: []string{l.summary, schema.Text(inputs)},
 	}
 	if lent, ok := call.Layer.Dep("workspace").(*workspace.Workspace); ok {
 		to.Details = append(to.Details, lent.Target().Details...)

@@ -58,7 +58,7 @@ type layer struct {
 	line        *argv.Line
 	dir         string
 	portableDir string
-	envDetails  []string
+	envDetail   func() string
 
 	endpoint  *endpoint.Endpoint // with transport, for a URL
 	transport *http.Transport
@@ -76,7 +76,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		l.line = argv.New(b, &config.Command)
 		l.dir = b.Path(".")
 		l.portableDir = b.Portable(".")
-		l.envDetails = target.Fields(b, &config.Env)
+		l.envDetail = target.Fields(b, &config.Env)
 		for i, word := range config.Command {
 			l.context.Check(b, &config.Command[i], word.Refs())
 		}

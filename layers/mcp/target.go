@@ -1,8 +1,6 @@
 package mcp
 
 import (
-	"slices"
-
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -29,6 +27,6 @@ func (l *layer) serverTarget(values target.Values) runner.Target {
 	}
 	to := l.line.Target(values)
 	to.Shown += " in " + target.Folder(l.portableDir)
-	to.Details = slices.Concat(to.Details, l.envDetails, []string{target.Exact(l.portableDir), values.Details(refs)})
+	to.Details = append(to.Details, l.envDetail(), target.Exact(l.portableDir), values.Details(refs))
 	return to
 }

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"os/exec"
 	"regexp"
-	"slices"
+	"strings"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
@@ -15,6 +15,7 @@ import (
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
 )
 
 // Config is a shell layer's config.
@@ -34,13 +35,14 @@ func Type() compositor.Type {
 }
 
 type layer struct {
-	name     string
-	program  string
-	env      map[string]string
-	secrets  []string // their names
-	patterns []*regexp.Regexp
-	tools    []*runner.Tool
-	details  []string // of the tools' target
+	name      string
+	program   string
+	env       map[string]string
+	secrets   []string // their names
+	patterns  []*regexp.Regexp
+	tools     []*runner.Tool
+	envDetail func() string // for the tools' target
+	source    *spec.Source
 }
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
@@ -77,7 +79,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		}
 	}
 	l.tools = tools(workspace.Of(b).Describe())
-	l.details = append(target.Fields(b, &config.Env), slices.Sorted(slices.Values(config.Secrets))...)
+	l.envDetail = target.Fields(b, &config.Env)
+	l.source = b.Source
 	for _, tool := range l.tools {
 		tool.Target = l.target
 	}
@@ -87,7 +90,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 // target covers the workspace, and the variables that scripts get.
 func (l *layer) target(call *runner.Call) runner.Target {
 	to := call.Layer.Value.(*instance).workspace.Target()
-	to.Details = append(to.Details, l.details...)
+	variables := strings.Join(l.source.Variables(nil), "\x00") // those under secrets too
+	to.Details = append(to.Details, l.envDetail(), target.Exact(variables))
 	return to
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
@@ -95,7 +96,8 @@ func (l *layer) load(b *compositor.Build, path *string) {
 
 // target covers where the skills come from, and all that they say.
 func (l *layer) target(call *runner.Call) runner.Target {
-	return runner.Target{Shown: "the skills in " + strings.Join(l.paths, ", "), Details: []string{call.Layer.Layer.Digest}}
+	paths := strings.Join(l.paths, ", ")
+	return runner.Target{Shown: "the skills in " + paths, Details: []string{target.Exact(paths), call.Layer.Layer.Digest}}
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }

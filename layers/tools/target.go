@@ -16,19 +16,20 @@ type destination func(*runner.Call, target.Values) runner.Target
 // targetOf returns the Target of a tool that runs: its destination, and the
 // fields that go into each of its calls.
 func (l *layer) targetOf(b *compositor.Build, config *Tool, where destination) func(*runner.Call) runner.Target {
-	details := target.Fields(b, &config.Fixed, &config.Env)
+	fields := []any{&config.Fixed, &config.Env}
 	refs := spec.RefsIn(config.Fixed)
 	for _, value := range config.Env {
 		refs = append(refs, value.Refs()...)
 	}
 	if h := config.HTTP; h != nil {
-		details = append(details, target.Fields(b, &h.Query, &h.Body)...)
+		fields = append(fields, &h.Query, &h.Body)
 		refs = slices.Concat(refs, spec.RefsIn(h.Query), spec.RefsIn(h.Body))
 	}
+	settings := target.Fields(b, fields...)
 	return func(call *runner.Call) runner.Target {
 		values := target.Values{Inputs: call.Inputs, Context: l.context.Labels(call.Inputs), Secrets: secretsOf(call)}
 		to := where(call, values)
-		to.Details = slices.Concat(to.Details, details, []string{values.Details(refs)})
+		to.Details = append(to.Details, settings(), values.Details(refs))
 		return to
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/spec"
 )
 
@@ -26,12 +27,14 @@ type Line struct {
 
 	args     []spec.Template
 	portable []spec.Template // the whole line, for its target
+	detail   func() string   // of its target
 }
 
 // New checks a field of a config, and protects the files that it names.
 func New(b *compositor.Build, command *[]spec.Template) *Line {
 	words := *command
 	l := &Line{Written: make([]string, len(words)), Files: map[int]string{}, portable: portable(b, words)}
+	l.detail = target.Fields(b, command)
 	if len(words) == 0 {
 		b.Errorf(command, "a command needs a program")
 		return l

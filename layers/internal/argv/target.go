@@ -28,17 +28,18 @@ func portable(b *compositor.Build, words []spec.Template) []spec.Template {
 	return words
 }
 
-// Target returns the line as it runs in a session. The credentials of a URL in
-// it are not shown, and its password may change.
+// Target returns the line as it runs in a session. Known secrets, and the
+// credentials and the query of a URL, are not shown.
 func (l *Line) Target(values target.Values) runner.Target {
-	var shown, details []string
+	var shown []string
+	var refs []spec.Ref
 	for _, template := range l.portable {
 		word := template.Expand(values.Lookup)
 		shown = append(shown, quote(target.WithoutCredentials(word, values.Secrets)))
-		details = append(details, target.WithoutPasswords(values.Secrets.Redact(word)))
+		refs = append(refs, template.Refs()...)
 	}
 	program := string(l.portable[0])
-	details = append(details, target.Exact(program))
+	details := []string{target.Exact(program), l.detail(), values.Details(refs)}
 	return runner.Target{Shown: strings.Join(shown, " "), Details: details}
 }
 

@@ -24,7 +24,7 @@ type Endpoint struct {
 
 	url     spec.Template
 	headers map[string]spec.Template
-	details []string // of its target
+	detail  func() string // of its target
 }
 
 var (
@@ -37,7 +37,7 @@ var (
 // New checks two fields of a config.
 func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.Template) *Endpoint {
 	e := &Endpoint{url: spec.Template(strings.TrimSpace(string(*address))), headers: *headers}
-	e.details = target.Fields(b, address, headers)
+	e.detail = target.Fields(b, address, headers)
 	sample, err := url.Parse(e.expand(anyValue))
 	switch {
 	case e.originVaries():

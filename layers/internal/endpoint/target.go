@@ -15,6 +15,7 @@ func (e *Endpoint) Target(values target.Values) runner.Target {
 	details := []string{
 		target.Exact(target.WithoutCredentials(address, nil)),
 		values.Details(slices.Concat(inURL, inHeaders)),
+		e.detail(),
 	}
-	return runner.Target{Shown: target.WithoutCredentials(address, values.Secrets), Details: append(details, e.details...)}
+	return runner.Target{Shown: target.WithoutCredentials(address, values.Secrets), Details: details}
 }

@@ -47,10 +47,3 @@ func WithoutCredentials(text string, secrets secret.Set) string {
 	}
 	return out.String()
 }
-
-var password = regexp.MustCompile(`(://[^/?#\s:]*):[^/?#\s]*@`)
-
-// WithoutPasswords removes the password of each URL in a text.
-func WithoutPasswords(text string) string {
-	return password.ReplaceAllString(text, "$1@")
-}

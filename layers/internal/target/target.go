@@ -9,6 +9,7 @@ package target
 import (
 	"crypto/sha256"
 	"fmt"
+	"sync"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
@@ -16,15 +17,18 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// Fields returns the details of some fields of a config: how each is written,
-// and the values of its variables that are not secrets.
-func Fields(b *compositor.Build, fields ...any) []string {
-	var details []string
-	for _, field := range fields {
-		details = append(details, b.Digest(field))
-		details = append(details, b.Variables(field)...)
-	}
-	return details
+// Fields returns a function that gives one detail for some fields of a config.
+// It covers how each is written, and the values of its variables that are not
+// credentials. Call it only in a run: a later layer may yet use one as its key.
+func Fields(b *compositor.Build, fields ...any) func() string {
+	source := b.Source
+	return sync.OnceValue(func() string {
+		var parts []any
+		for _, field := range fields {
+			parts = append(parts, source.Digest(field), source.Variables(field))
+		}
+		return Exact(fmt.Sprintf("%q", parts))
+	})
 }
 
 // Values holds what references stand for throughout a session, and its secrets.
@@ -46,13 +50,20 @@ func (v Values) Lookup(ref spec.Ref) any {
 	return ref.String()
 }
 
-// Details returns the value of each reference, with its type, in a fixed order.
+// Details returns one detail for the values of some references, with their types.
+// The credentials of a URL in a text are left out.
 func (v Values) Details(refs []spec.Ref) string {
 	values := map[string]any{}
 	for _, ref := range refs {
-		values[ref.String()] = v.Lookup(ref)
+		value := v.Lookup(ref)
+		if text, isText := value.(string); isText && secret.NamesCredential(ref.Name) {
+			value = v.Secrets.Redact(text)
+		} else if isText {
+			value = secret.StripCredentials(text)
+		}
+		values[ref.String()] = value
 	}
-	return schema.Text(values)
+	return Exact(schema.Text(values))
 }
 
 // Exact returns a detail that changes whenever text does. The runner masks known

@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -85,4 +86,12 @@ func TestAStandInModelIsHeldToTheCostLimit(t *testing.T) {
 	look, _ := echo("look")
 	s := rig.Start(t, "limits: {max_cost: 30}"+pricedKit, kitOf(look))
 	expect(t, s.Prompt("Hi", call("look", ""), call("look", "")), "limit_exceeded: the run reached limits.max_cost (30)")
+}
+
+func TestACostLimitIsNotLostToAChangeOfCurrency(t *testing.T) {
+	const limits = "limits: {per_session: {max_cost: 100}}"
+	s := rig.Start(t, limits+pricedKit, kitOf())
+	s.Prompt("One", say("ok"))
+	s.Plan = rig.Plan(t, limits+strings.Replace(pricedKit, "price: {", "price: {currency: EUR, ", 1), kitOf())
+	expect(t, s.Prompt("Two"), "limit_exceeded: limits.per_session.max_cost cannot be held: the cost so far is in USD, and today's price is in EUR")
 }

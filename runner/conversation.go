@@ -64,9 +64,7 @@ func (c *conversation) work(ctx context.Context, starter *compositor.Instance, r
 	defer cancel()
 	began := time.Now()
 	output, err = c.loop(limited)
-	if c.limits.Timeout > 0 {
-		c.elapsed += time.Since(began)
-	}
+	c.elapsed += time.Since(began)
 	if err != nil && limited.Err() != nil {
 		return nil, context.Cause(limited)
 	}
@@ -161,6 +159,9 @@ func (c *conversation) updateSystemPrompt() {
 // exit ends the layers. A failure to do so cannot undo the run, so it is a warning.
 func (c *conversation) exit(ctx context.Context) {
 	defer c.exited.Store(true)
+	if c.limits.Timeout == 0 {
+		c.elapsed = 0 // there is nothing to count it against
+	}
 	if len(entered[compositor.Exiter](c.layers)) > 0 {
 		_ = c.run.commit() // exiting may take a while; a failure shows at the next commit
 	}

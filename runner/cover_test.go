@@ -199,3 +199,57 @@ func TestAnApprovalsTimeStartsWhenItCanBeGiven(t *testing.T) {
 		rig.Equal(t, runs.Load(), 1)
 	})
 }
+
+func TestADenialGoesThroughDriftThatWouldLoseState(t *testing.T) {
+	ship, runs := confirmed("ship")
+	s := rig.Start(t, withHelper+withKit, kitOf(ship))
+	id := s.Prompt("Hi", call("helper", `{"task":"Ship."}`), call("ship", "")).Deferred[0].ID
+	whole := s.Plan
+
+	s.Plan = rig.Plan(t, withKit, kitOf())
+	hasPrefix(t, s.Resume("approvals: {"+id+": true}"), notFitting+`the sub-agent "helper" was removed`)
+	expect(t, s.Resume("approvals: {"+id+": false}"), "cancelled")
+	rig.Match(t, s.Warnings(), "the model is not asked to go on, because the spec no longer fits…")
+
+	s.Plan = whole
+	expect(t, s.Resume("", say("denied"), say("ok")), "succeeded: ok")
+	rig.Equal(t, runs.Load(), 0)
+}
+
+func TestAllowingDriftShowsTodaysTarget(t *testing.T) {
+	target := runner.Target{Shown: "staging"}
+	s := rig.Start(t, withKit, kitOf(aimedAt(&target)))
+	s.Prompt("Hi", call("ship", ""))
+	target.Shown = "production"
+	rig.Equal(t, s.Run(t.Context(), runner.Request{AllowDrift: true}).Deferred[0].Target, "production")
+}
+
+func TestACallWithNoRecordedTargetIsHeldToItsLayers(t *testing.T) {
+	source := func(root string) string {
+		return "layers:\n- type: history\n- type: files\n- {type: policy, config: {default: confirm}}\n- {type: workspace, config: {root: " + root + "}}" + rig.Model
+	}
+	staging := rig.Folder(t, nil)
+	s := rig.Start(t, source(staging))
+	s.Prompt("Hi", call("file_write", `{"path":"a","content":"x"}`))
+	s.Snapshot.Deferred[0].Target = "" // as the first release left it
+	s.Snapshot.Deferred[0].TargetDigest = ""
+
+	s.Plan = rig.Plan(t, source(rig.Folder(t, nil)))
+	hasPrefix(t, s.Resume("approvals: {c1: true}"), notFitting+"the layers behind the call c1 changed")
+	s.Plan = rig.Plan(t, source(staging))
+	expect(t, s.Resume("approvals: {c1: true}", say("ok")), "succeeded: ok")
+}
+
+func TestACallsClockStandsStillWhileItsSiblingRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := tool("slow", func(context.Context, *runner.Call) (string, error) {
+			time.Sleep(time.Hour)
+			return "", nil
+		})
+		slow.Confirm = true
+		s := rig.Start(t, withKit, kitOf(slow, &runner.Tool{Name: "wait", Timeout: 5 * time.Minute}))
+		s.Prompt("Hi", call("slow", "").And("wait", ""))
+		time.Sleep(time.Minute)
+		rig.Equal(t, time.Until(s.Resume("approvals: {c1: true}").Deferred[0].ExpiresAt), 4*time.Minute)
+	})
+}

@@ -43,6 +43,7 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 	done := r.observe(ctx)
 	defer done()
 	r.begin(start)
+	r.root.elapsed = 0
 
 	if ctx.Err() != nil {
 		return r.end(ctx, nil, nil)

@@ -75,3 +75,13 @@ func TestARepeatAfterACancelHasTheKeyInALaterRun(t *testing.T) {
 	expect(t, s.Resume("", call("pay", ""), say("ok")), "succeeded: ok")
 	rig.Equal(t, p.pattern(), "aa")
 }
+
+func TestARepeatHasTheKeyInAnotherSubAgentAndInAFork(t *testing.T) {
+	p := &payer{outcomes: []error{runner.ErrOutcomeUnknown, runner.ErrOutcomeUnknown}}
+	s := rig.Start(t, withHelper+withKit, kitOf(p.tool()))
+	help := call("helper", `{"task":"Pay."}`)
+	s.Prompt("Hi", help, call("pay", ""), say("unsure"), help, call("pay", ""), outage)
+	s.Snapshot = s.Snapshot.Fork("copy")
+	expect(t, s.Resume("", call("pay", ""), say("paid"), say("ok")), "succeeded: ok")
+	rig.Equal(t, p.pattern(), "aaa")
+}

@@ -12,7 +12,8 @@ import (
 const maxLineage = 32
 
 // Replay returns the snapshot that a run left, from the one that it began with and
-// all its stored events. It needs no plan, and calls nothing.
+// all its stored events. It needs no plan, and calls nothing. Only the time that
+// has counted towards a timeout is not in the events, and starts anew.
 //
 // A run whose first event has no [RunStarted.Plan] may not have logged all that
 // it did to its session. It is taken to have kept its history and its layers.

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"testing/fstest"
+	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -46,4 +49,24 @@ func ExampleWithObserver() {
 	// Output:
 	// would launch
 	// launcher is done
+}
+
+// Middleware that logs how long each model call takes.
+func ExampleMiddleware() {
+	ctx := context.Background()
+	plan := launcherPlan()
+	timing := runner.Middleware{
+		Model: func(ctx context.Context, call *runner.ModelCall, next runner.ModelHandler) (*llm.Response, error) {
+			began := time.Now()
+			resp, err := next(ctx, call)
+			slog.Info("model call", "took", time.Since(began), "error", err)
+			return resp, err
+		},
+	}
+	res, err := runner.Run(ctx, plan, runner.Request{Prompt: "Go.", Middleware: []runner.Middleware{timing}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(res.Text())
+	// Output: Done.
 }

@@ -43,7 +43,8 @@ type deployment struct {
 	ranMu sync.Mutex
 	ran   []execution
 
-	prompts []string // that were acknowledged
+	prompts []string             // that were acknowledged
+	left    []*snapshot.Snapshot // by the runs that ended
 }
 
 // A versioned layer offers the tools of one version.
@@ -128,6 +129,7 @@ func TestEditsCrashesAndExpiriesKeepThePromises(t *testing.T) {
 			d.cancelOpenRun()
 			d.checkExecutions()
 			d.checkPrompts()
+			d.checkRevisions(d.left)
 		})
 	}
 }
@@ -158,7 +160,10 @@ func (d *deployment) step() {
 	if d.random.IntN(2) == 0 {
 		d.store.crashAt(1+d.random.IntN(5), d.random.IntN(2) == 0)
 	}
-	_, err := d.run(req)
+	result, err := d.run(req)
+	if result != nil && result.Snapshot != nil {
+		d.left = append(d.left, result.Snapshot)
+	}
 	d.store.crashAt(0, false)
 	d.store.restart()
 	if onlyCloses && err != nil && runner.AsError(err).Code == runner.CodeSpecDrift {

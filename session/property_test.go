@@ -56,6 +56,7 @@ func TestAnyHistoryCanGoOn(t *testing.T) {
 				h.goOn(name)
 			}
 			h.checkLogs()
+			h.checkRevisions(h.left)
 			h.checkEffects()
 			for _, req := range server.Requests() {
 				if req.Refused != "" {
@@ -71,7 +72,8 @@ type history struct {
 	*world
 	random *rand.Rand
 	names  []string
-	again  map[[2]string]int // how often a person asked for an uncertain call to run again
+	left   []*snapshot.Snapshot // by the runs that ended
+	again  map[[2]string]int    // how often a person asked for an uncertain call to run again
 }
 
 func (h *history) step() {
@@ -144,7 +146,18 @@ func (h *history) judge(name string, result *runner.Result, err error, crashed b
 		stored, err := session.New(h.store).Snapshot(h.Context(), name)
 		h.check(err)
 		h.check(stored.Validate())
+		h.left = append(h.left, stored)
 		h.equal("the stored session", marshal(h.world, stored), marshal(h.world, result.Snapshot))
+	}
+}
+
+// checkRevisions expects the log to give back each snapshot that a run left, byte for byte.
+func (w *world) checkRevisions(left []*snapshot.Snapshot) {
+	for i := 0; i < len(left); i += 3 { // each takes a replay of its whole session
+		want := left[i]
+		rebuilt, err := w.host.SnapshotAt(w.Context(), want.Session, want.Revision)
+		w.check(err)
+		w.equal(fmt.Sprintf("revision %d of %s", want.Revision, want.Session), marshal(w, rebuilt), marshal(w, want))
 	}
 }
 

@@ -39,6 +39,8 @@ func openAIEfforts(x *exchange) (efforts []string, known bool) {
 		list = "high"
 	case x.named("-pro"):
 		list = "medium high xhigh"
+	case x.is("gpt-5.1-codex-max"):
+		list = "low medium high xhigh"
 	case x.is("gpt-5-codex", "gpt-5.1-codex"):
 		list = "low medium high"
 	case x.version == 5:

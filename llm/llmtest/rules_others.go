@@ -141,7 +141,7 @@ func mistralMessages(x *exchange) *refusal {
 func deepSeek(x *exchange) *refusal {
 	const code = "invalid_request_error"
 	for _, f := range x.files() {
-		sees := f.IsImage() && (x.is("deepseek-flash") || x.named("vision"))
+		sees := f.IsImage() && (x.is("deepseek-flash", "deepseek-v4-flash") || x.named("vision"))
 		if !sees {
 			return refuse("Failed to deserialize the JSON body into the target type: messages[%d]: unknown variant `%s`, "+
 				"expected `text`", f.message, f.form).at("", code)

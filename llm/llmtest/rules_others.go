@@ -117,7 +117,7 @@ func mistralMessages(x *exchange) *refusal {
 	if x.messageWith("reasoning_content") >= 0 {
 		return mistralExtra("reasoning_content")
 	}
-	textOnly := x.is("codestral", "mistral-code", "voxtral", "open-", "mistral-tiny", "glm-5") ||
+	textOnly := x.is("codestral", "mistral-code-latest", "mistral-code-fim", "voxtral", "open-", "mistral-tiny", "glm-5") ||
 		slices.Contains([]string{"zai-glm-5", "zai-glm-5-2", "zai-glm-5-3", "zai-glm-latest"}, x.model)
 	for _, f := range x.files() {
 		switch {

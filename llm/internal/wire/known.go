@@ -50,6 +50,22 @@ func (c *Client) addKnown(set Set) {
 		set.Add(NoPDFs)
 	}
 	c.addFamily(set)
+	if m.Exact && m.Provider == "mistral" {
+		c.addAtMistral(set)
+	}
+	ofOpenAI := m.Family == "gpt" || m.Family == "o"
+	if ofOpenAI && set[NoImages] { // it reads a PDF's pages as images
+		set.Add(NoPDFs)
+	}
+}
+
+// withoutLevelsBut rules out every level of reasoning but the given ones.
+func (s Set) withoutLevelsBut(taken ...string) {
+	for _, level := range levels {
+		if !slices.Contains(taken, level) {
+			s.Add(noLevel + level)
+		}
+	}
 }
 
 func (c *Client) addFamily(set Set) {
@@ -63,18 +79,7 @@ func (c *Client) addFamily(set Set) {
 			set.Add(noLevel + "xhigh")
 		}
 	case "gpt":
-		set.Add(Without("top_k"))
-		if c.Since("gpt", 5, 0) {
-			set.Add(Without("stop"))
-		} else if c.Known.Exact {
-			set.Add(NoReasoning)
-		}
-		if c.Since("gpt", 5, 1) {
-			set.Add(noLevel + "minimal")
-		}
-		if !c.Since("gpt", 5, 6) {
-			set.Add(noLevel + "max")
-		}
+		c.addGPT(set)
 	case "o":
 		set.Add(Without("top_k"), noLevel+"none", noLevel+"minimal", noLevel+"xhigh", noLevel+"max")
 		if c.Since("o", 3, 0) && !c.Named("o3-mini") {
@@ -88,10 +93,86 @@ func (c *Client) addFamily(set Set) {
 			set.Add(noLevel+"none", noLevel+"minimal")
 		}
 	case "grok":
-		set.Add(Without("stop"), Without("presence_penalty"), Without("frequency_penalty"), noLevel+"minimal", noLevel+"max")
-		if c.Since("grok", 4, 3) && !c.Since("grok", 4, 7) {
-			set.Add(noLevel + "xhigh")
+		c.addGrok(set)
+	case "gemma":
+		if c.Known.Exact && c.Known.Provider == "gemini" && c.Since("gemma", 4, 0) {
+			set.withoutLevelsBut("none", "minimal", "high")
 		}
+	}
+}
+
+func (c *Client) addGPT(set Set) {
+	m := &c.Known
+	set.Add(Without("top_k"))
+	if !c.Since("gpt", 5, 0) {
+		textOnly := m.Name == "gpt-4" || c.Named("gpt-3", "gpt-4-0", "gpt-4-1", "gpt-4-32k", "audio")
+		if m.Exact && textOnly && m.Images != catalog.Yes {
+			set.Add(NoImages)
+		}
+		if m.Exact {
+			set.Add(NoReasoning)
+		}
+		return
+	}
+
+	set.Add(Without("stop"))
+	if c.Since("gpt", 5, 1) {
+		set.Add(noLevel + "minimal")
+	}
+	if !c.Since("gpt", 5, 2) && !c.Named("codex-max") {
+		set.Add(noLevel + "xhigh")
+	}
+	if !c.Since("gpt", 5, 6) {
+		set.Add(noLevel + "max")
+	}
+	if !m.Exact { // a deployment's name may have any word in it
+		return
+	}
+	switch {
+	case c.Named("gpt-5-chat", "gpt-5-search"):
+		set.Add(NoReasoning)
+	case c.Named("-chat"):
+		set.withoutLevelsBut("medium")
+	case c.Named("-pro"):
+		set.Add(noLevel+"none", noLevel+"low")
+	case c.Named("gpt-5.1-codex-max"):
+		set.Add(noLevel + "none")
+	case c.Named("gpt-5-codex", "gpt-5.1-codex"):
+		set.withoutLevelsBut("low", "medium", "high")
+	}
+}
+
+func (c *Client) addGrok(set Set) {
+	set.Add(Without("stop"), Without("presence_penalty"), Without("frequency_penalty"), noLevel+"minimal", noLevel+"max")
+	switch {
+	case c.Named("multi-agent"):
+		set.Add(noLevel + "none")
+	case c.Named("grok-4.20", "grok-code", "grok-build-0"): // whether they reason or not, they take no level
+		set.Add(NoReasoning)
+	case c.Since("grok", 4, 7):
+		set.Add(noLevel + "none")
+	case c.Since("grok", 4, 5), c.Named("grok-build"):
+		set.Add(noLevel+"none", noLevel+"xhigh")
+	case c.Since("grok", 4, 3):
+		set.Add(noLevel + "xhigh")
+	}
+}
+
+// addAtMistral is for the models that Mistral serves. It refuses a level and an
+// image that a model has no use for, and the catalogue is silent on those.
+func (c *Client) addAtMistral(set Set) {
+	m := &c.Known
+	switch {
+	case c.Named("glm") && len(m.Levels) == 0:
+		set.withoutLevelsBut("low", "high", "max")
+	case c.Named("deepseek") && len(m.Levels) == 0:
+		set.Add(noLevel+"minimal", noLevel+"medium")
+	case m.Reasoning != catalog.Yes:
+		set.Add(NoReasoning)
+	}
+	textOnly := c.Named("codestral", "mistral-code-latest", "mistral-code-fim", "voxtral", "nemo", "tiny", "glm")
+	if textOnly && m.Images != catalog.Yes {
+		set.Add(NoImages)
 	}
 }
 
@@ -104,7 +185,7 @@ func (c *Client) reasons(level string) bool {
 	if m.ThinksByDefault != catalog.Unknown {
 		return m.ThinksByDefault == catalog.Yes
 	}
-	ofOpenAI := m.Family == "o" || c.Since("gpt", 5, 0) && !c.Named("gpt-5-chat")
+	ofOpenAI := m.Family == "o" || c.Since("gpt", 5, 0) && !c.Named("gpt-5-chat", "gpt-5-search")
 	return ofOpenAI || m.AlwaysThinks == catalog.Yes
 }
 

@@ -250,6 +250,7 @@ func (d *diagnosis) guess() {
 		guesses = append(guesses, d.effective(plainSchemas)...)
 	}
 	guesses = append(guesses, d.guessContent()...)
+	guesses = append(guesses, d.effective(leftOut("stream_options"))...)
 
 	if len(guesses) > 1 {
 		all := together(guesses)
@@ -275,7 +276,7 @@ func (d *diagnosis) beyondMending() string {
 		return fmt.Sprintf("the request has %d tools; offer fewer, or give some to a sub-agent", d.head.offered)
 	case d.says(`enable-auto-tool-choice|--jinja`):
 		return "start the server with support for tool calls"
-	case d.says(`(tools|tool.call\w*|tool.use|function.call\w*)\W* (is|are) not (supported|enabled|available)|support (tools|tool.call|tool.use|function.call)`):
+	case d.says(`\b(tools|tool.call\w*|tool.use|function.call\w*)\W* (is|are) not (supported|enabled|available)|support (tools|tool.call|tool.use|function.call)`):
 		return "choose a model that can call tools, or offer this one none"
 	}
 	return ""

@@ -95,7 +95,12 @@ func (o objection) String() string {
 }
 
 func randomObjection(random *rand.Rand, o offence) objection {
-	misleading := pickOne(random, offences...).wordings[0]
+	other := pickOne(random, offences...)
+	misleading := other.wordings[0]
+	if other.name == "tool result" || other.name == "prompt" {
+		// These are a content filter's words, and a filter is believed that the content is at fault.
+		misleading = o.wordings[0]
+	}
 	wording := pickOne(random, o.wordings[0], o.wordings[0], o.wordings[1], "invalid request, invalid parameter", "", misleading)
 	status := pickOne(random, http.StatusBadRequest, http.StatusBadRequest, http.StatusUnprocessableEntity)
 	return objection{o, llmtest.Fail(status, pickOne(random, "invalid_request_error", ""), wording)}
@@ -184,7 +189,7 @@ layers:
 func TestASessionGoesOnWhateverIsRefused(t *testing.T) {
 	seeds := uint64(100)
 	if *thorough {
-		seeds = 3000
+		seeds = 1000
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

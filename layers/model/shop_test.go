@@ -1,13 +1,10 @@
 package model_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
-	"image"
-	"image/png"
 	"net"
 	"net/http"
 	"os"
@@ -46,17 +43,11 @@ const (
 )
 
 var (
-	shopPicture = llm.Attachment{Name: "shelf.png", MediaType: "image/png", Data: blankPNG(4, 2)}
+	shopPicture = llm.Attachment{Name: "shelf.png", MediaType: "image/png", Data: blankPNG(4, 2).Data}
 	// Claude takes neither the width of this picture nor its wrong type.
-	unfitPicture = llm.Attachment{Name: "street.jpg", MediaType: "image/jpeg", Data: blankPNG(8200, 1)}
+	unfitPicture = llm.Attachment{Name: "street.jpg", MediaType: "image/jpeg", Data: blankPNG(8200, 1).Data}
 	shopPDF      = llm.Attachment{Name: "manual.pdf", MediaType: "application/pdf", Data: onePagePDF("Descale monthly")}
 )
-
-func blankPNG(width, height int) []byte {
-	var file bytes.Buffer
-	_ = png.Encode(&file, image.NewGray(image.Rect(0, 0, width, height)))
-	return file.Bytes()
-}
 
 func onePagePDF(text string) []byte {
 	content := "BT /F 10 Tf (" + text + ") Tj ET"
@@ -99,7 +90,7 @@ var shopType = rig.Type("shop", shopTools{
 	shopTool("stock", `"Item Number":{"type":"string"},"colour":{"type":["string","null"]}`, runner.ToolResult{Content: "Nine are left."}),
 	shopTool("camera", "", runner.ToolResult{
 		Content:     "The counter.",
-		Attachments: []llm.Attachment{{Name: "counter.png", MediaType: "image/png", Data: blankPNG(3, 3)}},
+		Attachments: []llm.Attachment{{Name: "counter.png", MediaType: "image/png", Data: blankPNG(3, 3).Data}},
 	}),
 })
 

@@ -15,6 +15,7 @@ var floors = []struct {
 	height  int
 }{
 	{`^internal/testkit\b`, 9}, // for tests alone, so above everything
+	{`^internal/withheld$`, 2}, // shared by the adapters and the history layer
 	{`^(internal|schemas)\b`, 0},
 	{`^llm$`, 1},
 	{`^(spec|snapshot|llm/.*)$`, 2},

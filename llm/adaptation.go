@@ -17,7 +17,8 @@ type Remedies struct {
 	Refusal string
 	// Named are the adaptations that the refusal points to.
 	Named []Adaptation
-	// Guesses are worth a try although the refusal does not point to them.
+	// Guesses are worth a try although the refusal does not point to them. One
+	// is kept only if the request without it is then refused again.
 	Guesses []Adaptation
 	// Advice says what a person can do if none of them helps.
 	Advice string

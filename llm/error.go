@@ -29,6 +29,11 @@ type Error struct {
 	OutputRoom int           // if the cap on output was too high, the highest that fits
 	Remedies   *Remedies     // if the request was refused, how another might pass
 	Err        error         // the cause, if it was not the provider's reply
+
+	// Unrelated says that the request was refused for something other than its
+	// conversation, such as the model's name or the account. The next prompt
+	// then follows the last one, and does not take its place.
+	Unrelated bool
 }
 
 func (e *Error) Error() string { return e.Message }

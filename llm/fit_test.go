@@ -237,8 +237,8 @@ func TestAnUnreadablePDFIsTriedOnceAndBecomesANote(t *testing.T) {
 	})
 	s := llmtest.Serve(t, llmtest.Say("ok"), llmtest.Say("ok"))
 	m := newModel(t, p, provider.Config{BaseURL: s.URL})
-	req := showing(llm.Attachment{Name: "a.pdf", MediaType: "application/pdf", Data: []byte("%PDF-")})
-	const why = "the model does not take this PDF, and it needs a password"
+	req := showing(llm.Attachment{Name: "a.pdf", MediaType: "application/pdf", Data: []byte("%PDF- %%EOF")})
+	const why = "the model does not take this PDF, and its text cannot be read (it needs a password)"
 	equal(t, `the file "a.pdf" is replaced by a note: `+why, generate(t, m, req).Adaptations[0].Message)
 
 	req.Tools = add // the messages are fitted anew

@@ -24,7 +24,8 @@ func isRefusal(err error) bool {
 		return true
 	}
 	failure, ok := errors.AsType[*llm.Error](err)
-	return ok && failure.Code == llm.CodeModelError && !failure.Retryable && slices.Contains(refusalStatuses, failure.Status)
+	return ok && failure.Code == llm.CodeModelError && !failure.Retryable && !failure.Unrelated &&
+		slices.Contains(refusalStatuses, failure.Status)
 }
 
 // answered returns how many messages the model has taken in: all but the user's

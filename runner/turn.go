@@ -69,6 +69,7 @@ func (c *conversation) announceLastCall() {
 func (c *conversation) compact(ctx context.Context, overflow *Error) error {
 	c.request.Messages = slices.Clip(c.messages)
 	c.request.Turn = c.turns
+	c.request.Adaptations = c.run.sessionAdaptations()
 	if c.keeper == nil {
 		return nil
 	}

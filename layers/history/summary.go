@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/withheld"
 	"github.com/compose/compose/layers/history/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -32,8 +33,12 @@ const (
 func (c *compaction) summarize(ctx context.Context) error {
 	end := c.recent()
 	old, _ := c.before(end)
-	d, count := recall(old), c.exact.count
+	count := c.exact.count
 	room := min(c.summaryRoom(), c.exact.sum(old)*3/4)
+	// What a provider has refused would get the summary refused too.
+	adaptations := c.window.Request.Adaptations
+	old = withheld.Without(adaptations, old)
+	d := recall(old)
 	fresh := slices.DeleteFunc(slices.Clone(old), func(m *llm.Message) bool { return m.Kind == llm.KindSummary })
 	model := cmp.Or(c.summarizer, c.window.Model)
 	earlier := d.prose
@@ -52,7 +57,11 @@ func (c *compaction) summarize(ctx context.Context) error {
 			return m.Kind == llm.KindSummary || m.Kind == llm.KindRetrieved
 		})
 		var err error
-		if d.prose, err = c.write(ctx, model, earlier, entries(read), proseRoom); err != nil {
+		d.prose, err = c.write(ctx, model, earlier, entries(withheld.Without(adaptations, read)), proseRoom)
+		if refusedContent(err) {
+			runner.Warnf(ctx, "the summary is made of excerpts, because the request for one was refused: %v", err)
+			d.prose = excerpts(count, earlier, fresh, proseRoom)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -61,6 +70,16 @@ func (c *compaction) summarize(ctx context.Context) error {
 		c.apply("summarize", edits)
 	}
 	return nil
+}
+
+// refusedContent reports whether a provider refused what a request holds, as it
+// would at every later try.
+func refusedContent(err error) bool {
+	failure, ok := errors.AsType[*llm.Error](err)
+	if !ok || failure.Retryable || failure.Unrelated {
+		return false
+	}
+	return failure.Code == llm.CodeContentFilter || failure.Code == llm.CodeModelError && failure.Remedies != nil
 }
 
 // fatal reports whether an error ends the run, and not just the summary. Nothing

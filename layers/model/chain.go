@@ -38,7 +38,7 @@ func (c *chain) Info() llm.Info { return c.current.Load().info }
 // Generate asks one model after another, until one begins to answer.
 func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
 	call := &call{stream: stream}
-	earlier := ""
+	var failures []*llm.Error
 	for l := c.current.Load(); ; l = l.fallback {
 		resp, err := call.make(ctx, l.endpoint, req)
 		if err == nil {
@@ -54,11 +54,13 @@ func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 		if settled {
 			c.current.Store(l)
 		}
-		if settled || l.fallback == nil {
-			failure.Message += earlier
-			return resp, failure
+		failures = append(failures, failure)
+		if settled {
+			return resp, report(failures, len(failures)-1)
 		}
-		earlier += "; before it, " + failure.Message
+		if l.fallback == nil {
+			return resp, report(failures, decisive(failures))
+		}
 		runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Message: failure.Message, Model: l.fallback.info.Name})
 	}
 }
@@ -102,9 +104,9 @@ func (c *call) make(ctx context.Context, e *endpoint, req *llm.Request) (*llm.Re
 	retries := patience{endpoint: e}
 	mending := mender{endpoint: e, asked: req, request: req}
 	for {
-		resp, err := c.attempt(ctx, e, mending.request)
+		resp, err := c.send(ctx, &mending)
 		if err == nil || c.begun {
-			mending.keep(ctx, true)
+			mending.keep(ctx, mending.applied)
 			warnOfAdaptations(ctx, e, resp)
 			return resp, err
 		}
@@ -112,6 +114,37 @@ func (c *call) make(ctx context.Context, e *endpoint, req *llm.Request) (*llm.Re
 			return resp, mending.giveUp(ctx, err)
 		}
 	}
+}
+
+// send makes the mender's next request. The answer to one that rests on a guess
+// is held back while the request is sent without the guess, which shows whether
+// the guess was needed.
+func (c *call) send(ctx context.Context, m *mender) (*llm.Response, error) {
+	if !m.isGuessing() {
+		return c.attempt(ctx, m.endpoint, m.request, c.show)
+	}
+	var held []llm.Delta
+	hold := func(delta llm.Delta) { held = append(held, delta) }
+	guessed, err := c.attempt(ctx, m.endpoint, m.request, hold)
+	if err != nil {
+		return guessed, err
+	}
+
+	certain := m.withoutGuesses()
+	resp, err := c.attempt(ctx, m.endpoint, m.with(certain), c.show)
+	if err == nil || c.begun {
+		m.applied = certain
+		return resp, err
+	}
+	refusal, ok := errors.AsType[*llm.Error](err)
+	if !ok || refusal.Remedies == nil {
+		m.forgetGuesses(ctx)
+	}
+	for _, delta := range held {
+		c.show(delta)
+	}
+	guessed.Usage.Cost = c.wasted.Cost // which by now covers both attempts
+	return guessed, nil
 }
 
 // warnOfAdaptations tells what the adapter changed before any refusal.
@@ -124,14 +157,14 @@ func warnOfAdaptations(ctx context.Context, e *endpoint, resp *llm.Response) {
 	}
 }
 
-func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request) (resp *llm.Response, err error) {
+func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request, stream func(llm.Delta)) (resp *llm.Response, err error) {
 	switch {
 	case e.unusable != nil:
 		return nil, e.unusable
 	case e.stripThink:
-		resp, err = withoutThinking(ctx, e.model, req, c.show)
+		resp, err = withoutThinking(ctx, e.model, req, stream)
 	default:
-		resp, err = e.model.Generate(ctx, req, c.show)
+		resp, err = e.model.Generate(ctx, req, stream)
 	}
 	if resp == nil {
 		return nil, cmp.Or(err, errNoAnswer)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,31 @@ func (e *endpoint) explain(err error) *llm.Error {
 		message = strings.TrimSuffix(message, ".") + "; " + told.Remedies.Advice
 	}
 	told.Message = e.String() + ": " + message
+	return &told
+}
+
+// decisive returns which failure of a chain decides how the session goes on: the
+// last refusal of the conversation, or else the last of all. A refusal that an
+// outage of the fallback hid would be met again by every later prompt.
+func decisive(failures []*llm.Error) int {
+	for i, failure := range slices.Backward(failures) {
+		refused := failure.Remedies != nil && !failure.Unrelated && !failure.Retryable
+		if refused || failure.Code == llm.CodeContentFilter {
+			return i
+		}
+	}
+	return len(failures) - 1
+}
+
+// report returns one of a chain's failures, with a message that tells of the others.
+func report(failures []*llm.Error, chosen int) *llm.Error {
+	told := *failures[chosen]
+	for _, earlier := range failures[:chosen] {
+		told.Message += "; before it, " + earlier.Message
+	}
+	for _, later := range failures[chosen+1:] {
+		told.Message += "; after it, " + later.Message
+	}
 	return &told
 }
 

@@ -25,6 +25,10 @@ const (
 // at a time. If the same refusal comes again, it takes that remedy back and
 // tries the next. If another refusal comes, the remedy stays and the search
 // goes on from there.
+//
+// A refusal that names nothing may be the provider's passing fault, and a guess
+// would then seem to have mended it. So the request is sent once more as it was
+// before the first guess, and once without the guesses after they have worked.
 type mender struct {
 	endpoint *endpoint
 	asked    *llm.Request
@@ -34,6 +38,9 @@ type mender struct {
 	untried     []mend     // for last
 	applied     []mend     // the final one is on trial
 	tries       int
+
+	repeating bool // the request is being sent once more as it was
+	varies    bool // the provider words the refusals of one request differently
 }
 
 // A mend is an adaptation, or a lower cap on output for this call alone.
@@ -44,13 +51,19 @@ type mend struct {
 	refusal   *llm.Error
 }
 
-// next reports whether there is a changed request to try after err.
+func (m mend) isGuess() bool { return m.Key != "" && !m.named }
+
+// next reports whether there is another request to try after err.
 func (m *mender) next(ctx context.Context, err error) bool {
 	refusal, ok := errors.AsType[*llm.Error](err)
 	if !ok || refusal.Remedies == nil && refusal.OutputRoom == 0 || ctx.Err() != nil {
 		return false
 	}
-	if m.last != nil && sameRefusal(refusal, m.last) {
+	if m.repeating {
+		m.repeating = false
+		m.varies = !sameRefusal(refusal, m.last)
+	}
+	if m.last != nil && m.isRepeated(refusal) {
 		m.takeBack()
 	} else {
 		m.first = cmp.Or(m.first, refusal)
@@ -63,6 +76,11 @@ func (m *mender) next(ctx context.Context, err error) bool {
 	}
 
 	trial := m.untried[0]
+	if m.tries == 0 && trial.isGuess() {
+		m.tries++
+		m.repeating = true
+		return true
+	}
 	m.untried = m.untried[1:]
 	m.applied = append(m.applied, trial)
 	m.tries++
@@ -73,11 +91,21 @@ func (m *mender) next(ctx context.Context, err error) bool {
 	return true
 }
 
+// isRepeated reports whether a refusal is the one that is being mended. Where
+// the wording varies, those that name nothing cannot be told apart.
+func (m *mender) isRepeated(refusal *llm.Error) bool {
+	return sameRefusal(refusal, m.last) || m.varies && namesNothing(refusal) && namesNothing(m.last)
+}
+
+func namesNothing(refusal *llm.Error) bool {
+	return refusal.Remedies != nil && len(refusal.Remedies.Named) == 0 && len(refusal.Remedies.Guesses) > 0
+}
+
 func sameRefusal(a, b *llm.Error) bool {
 	if a.Remedies == nil || b.Remedies == nil {
 		return a.Message == b.Message
 	}
-	return a.Remedies.Refusal == b.Remedies.Refusal
+	return a.Remedies.Refusal == b.Remedies.Refusal && a.OutputRoom == b.OutputRoom
 }
 
 // takeBack drops the mend that was on trial for the last refusal, if one was.
@@ -108,33 +136,52 @@ func (m *mender) mendsFor(refusal *llm.Error) []mend {
 	return mends
 }
 
-// apply makes the next request from the one that was asked for.
-func (m *mender) apply() {
+// apply makes the next request.
+func (m *mender) apply() { m.request = m.with(m.applied) }
+
+// with returns the request that was asked for, changed by mends.
+func (m *mender) with(mends []mend) *llm.Request {
 	req := *m.asked
 	req.Adaptations = slices.Clip(req.Adaptations)
-	for _, applied := range m.applied {
+	for _, applied := range mends {
 		if applied.maxTokens > 0 {
 			req.MaxTokens = applied.maxTokens
 		} else {
 			req.Adaptations = append(req.Adaptations, applied.Key)
 		}
 	}
-	m.request = &req
+	return &req
 }
 
-// keep warns of the adaptations, which stores them for the session. If the
-// provider did not take the request, only those that it named are kept.
-func (m *mender) keep(ctx context.Context, taken bool) {
-	for _, applied := range m.applied {
-		if applied.Key == "" || !taken && !applied.named {
-			continue
+func (m *mender) isGuessing() bool { return slices.ContainsFunc(m.applied, mend.isGuess) }
+
+func (m *mender) withoutGuesses() []mend {
+	return slices.DeleteFunc(slices.Clone(m.applied), mend.isGuess)
+}
+
+// keep warns of mends, which stores their adaptations for the session.
+func (m *mender) keep(ctx context.Context, mends []mend) {
+	for _, applied := range mends {
+		if applied.Key != "" {
+			runner.Emit(ctx, &runner.Warning{Message: m.describe(applied), Adaptation: applied.Key})
 		}
-		said := m.endpoint.brief(applied.refusal.Message)
-		runner.Emit(ctx, &runner.Warning{
-			Message:    fmt.Sprintf("%s refused a request, so %s (it said: %s)", m.endpoint, applied.Message, said),
-			Adaptation: applied.Key,
-		})
 	}
+}
+
+// forgetGuesses warns that the guesses shaped this answer, and keeps them out of
+// the session.
+func (m *mender) forgetGuesses(ctx context.Context) {
+	for _, applied := range m.applied {
+		if applied.isGuess() {
+			runner.Warnf(ctx, "%s; that holds for this answer only", m.describe(applied))
+		}
+	}
+	m.applied = m.withoutGuesses()
+}
+
+func (m *mender) describe(applied mend) string {
+	said := m.endpoint.brief(applied.refusal.Message)
+	return fmt.Sprintf("%s refused a request, so %s (it said: %s)", m.endpoint, applied.Message, said)
 }
 
 // giveUp returns the error of a call that has failed for good.
@@ -144,10 +191,10 @@ func (m *mender) keep(ctx context.Context, taken bool) {
 func (m *mender) giveUp(ctx context.Context, err error) error {
 	failure, ok := errors.AsType[*llm.Error](err)
 	if !ok || failure.Remedies == nil || failure.Code == llm.CodeContextOverflow {
-		m.keep(ctx, false)
+		m.keep(ctx, m.withoutGuesses())
 		return err
 	}
-	if m.first == nil || sameRefusal(m.first, failure) {
+	if m.first == nil || sameRefusal(m.first, failure) || m.first == m.last && m.isRepeated(failure) {
 		return err
 	}
 	told := *failure

@@ -40,6 +40,7 @@ type fussyHost struct {
 	url  string
 	mu   sync.Mutex
 	sent []string
+	took string // the last request that it did not refuse
 }
 
 func serveRefusals(t *testing.T, refusals ...refusal) *fussyHost {
@@ -56,6 +57,7 @@ func serveRefusals(t *testing.T, refusals ...refusal) *fussyHost {
 				return
 			}
 		}
+		host.took = string(body)
 		fmt.Fprint(w, `{"choices":[{"message":{"content":"ok"},"finish_reason":"stop"}],"content":[{"type":"text","text":"ok"}],`+
 			`"output":[{"type":"message","content":[{"text":"ok"}]}]}`)
 	}))
@@ -70,7 +72,11 @@ func (h *fussyHost) requests() []string {
 	return slices.Clone(h.sent)
 }
 
-func (h *fussyHost) last() string { return h.requests()[len(h.requests())-1] }
+func (h *fussyHost) taken() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.took
+}
 
 // modelAt returns a model that no table knows, with no retries.
 func modelAt(t *testing.T, provider, url, config string) llm.Model {
@@ -170,12 +176,12 @@ func TestRecordedRefusalsAreMendedOrExplained(t *testing.T) {
 				return
 			}
 			rig.Must(t, err)
-			if n := len(host.requests()); n < 2 || n > 3 {
+			if n := len(host.requests()); n < 2 || n > 4 {
 				t.Errorf("it took %d requests", n)
 			}
-			mentions(t, host.last(), req.System, "My question.", "An answer.")
+			mentions(t, host.taken(), req.System, "My question.", "An answer.")
 			for _, tool := range req.Tools {
-				mentions(t, host.last(), `"name":"`+tool.Name+`"`, "First result.", "Second result.")
+				mentions(t, host.taken(), `"name":"`+tool.Name+`"`, "First result.", "Second result.")
 			}
 		})
 	}
@@ -224,7 +230,7 @@ func TestOnlyWhatIsRefusedChanges(t *testing.T) {
 			_, err := modelAt(t, tt.provider, host.url, settings).Generate(t.Context(), req, nil)
 			rig.Must(t, err)
 			mentions(t, host.requests()[0]+"/chat/", tt.refusal.offence)
-			mentions(t, host.last(), append(tt.stays, "Be brief.", "My question.", `"look"`, `"finish"`)...)
+			mentions(t, host.taken(), append(tt.stays, "Be brief.", "My question.", `"look"`, `"finish"`)...)
 			rig.Equal(t, req, busyRequest())
 		})
 	}
@@ -246,7 +252,7 @@ func TestImagesAreScaledOrThinnedOutAsTheRefusalSays(t *testing.T) {
 		prompt := &llm.Message{Role: llm.RoleUser, Text: "hi", Attachments: []llm.Attachment{blankPNG(8, 8), wide, blankPNG(9, 9)}}
 		_, err := modelAt(t, "openai", host.url, "").Generate(t.Context(), &llm.Request{Messages: []*llm.Message{prompt}}, nil)
 		rig.Must(t, err)
-		rig.Equal(t, strings.Count(host.last(), "data:image/"), tt.images)
+		rig.Equal(t, strings.Count(host.taken(), "data:image/"), tt.images)
 	}
 }
 
@@ -275,7 +281,7 @@ func TestASessionLearnsEachRefusalOnce(t *testing.T) {
 
 	other := serveRefusals(t)
 	run(t.Context(), t, one("provider: openai, model: house, base_url: %q, settings: {temperature: 0}", other.url).plan(t), prompt)
-	mentions(t, other.last(), "temperature", "image/png")
+	mentions(t, other.taken(), "temperature", "image/png")
 }
 
 func TestWhatIsKnownIsWarnedOfOnceAndFollowsTheSpec(t *testing.T) {
@@ -285,11 +291,11 @@ func TestWhatIsKnownIsWarnedOfOnceAndFollowsTheSpec(t *testing.T) {
 	for _, want := range []int{1, 0} {
 		o := run(t.Context(), t, one(config, host.url, "low").plan(t), req)
 		rig.Equal(t, len(eventsOf[*runner.Warning](o)), want)
-		rig.Equal(t, strings.Contains(host.last(), "temperature"), false)
+		rig.Equal(t, strings.Contains(host.taken(), "temperature"), false)
 		req.Snapshot = o.Snapshot
 	}
 	run(t.Context(), t, one(config, host.url, "none").plan(t), req)
-	mentions(t, host.last(), "temperature")
+	mentions(t, host.taken(), "temperature")
 }
 
 func TestAfterAnOutageOnlyNamedAdaptationsAreKept(t *testing.T) {
@@ -307,7 +313,7 @@ func TestARefusalThatCannotBeMendedSaysWhatToDo(t *testing.T) {
 		most     int
 		advice   string
 	}{
-		{[]refusal{refusing("", "Bad request.")}, 7, "send a new prompt"},
+		{[]refusal{refusing("", "Bad request.")}, 10, "send a new prompt"},
 		{[]refusal{refusing("", "The model `house` does not exist.")}, 1, "check the model's name"},
 		{[]refusal{refusing("", "Unknown field service_tier.")}, 1, `"service_tier" comes from extra_body`},
 		{[]refusal{refusing("", "Too many tools.")}, 1, "the request has 2 tools"},

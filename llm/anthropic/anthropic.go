@@ -3,7 +3,6 @@ package anthropic
 
 import (
 	"cmp"
-	"encoding/base64"
 	"strings"
 
 	"github.com/compose/compose/internal/catalog"
@@ -76,10 +75,13 @@ func defaultCapFor(c provider.Config) int {
 }
 
 // adapt adds what the API demands for a model of any name.
-func adapt(c *wire.Client, known, _ wire.Set, _ bool) {
+func adapt(c *wire.Client, known, learned wire.Set, _ bool) {
 	known.Add(wire.SafeNames, wire.ImageBytes(5_000_000))
 	if c.Known.BetweenTools == catalog.Yes {
 		known.Add(wire.BetweenTools)
+	}
+	if byEffort(c, learned) {
+		known.Add(wire.WithoutLevel("minimal"))
 	}
 }
 
@@ -247,7 +249,7 @@ func content(b []byte, m *llm.Message) []byte {
 		}
 		b = wire.Field(wire.Comma(b), `{"type":`, kind)
 		b = wire.Field(b, `,"source":{"type":"base64","media_type":`, a.MediaType)
-		b = append(base64.StdEncoding.AppendEncode(append(b, `,"data":"`...), a.Data), `"}}`...)
+		b = append(b, `,"data":"`+wire.FileData+`"}}`...)
 	}
 	return text(b, m.Text)
 }

@@ -33,19 +33,14 @@ type thinking struct {
 
 func thinkingOf(v *wire.Variant) thinking {
 	var t thinking
-	byEffort := adaptive(v.Known, v.Model)
-	// A refusal of either way leads to the other.
-	if v.Set[wire.AdaptiveThinking] != v.Set[wire.BudgetThinking] {
-		byEffort = v.Set[wire.AdaptiveThinking]
-	}
 	level := v.Settings.Reasoning
 	switch {
 	case level == "none" && v.Set[wire.BetweenTools]:
 		t.off = `{"type":"between_tools"}`
 	case level == "none":
 		t.off = `{"type":"disabled"}`
-	case byEffort:
-		t.effort = strings.Replace(level, "minimal", "low", 1)
+	case byEffort(v.Client, v.Set):
+		t.effort = level
 	default:
 		t.budget = budgets[level]
 	}
@@ -55,6 +50,15 @@ func thinkingOf(v *wire.Variant) thinking {
 	t.dropsStale = v.Set[wire.BoundThinking] && canAsk
 	t.replays = !v.Set[wire.BoundThinking] || canAsk
 	return t
+}
+
+// byEffort reports whether thinking is asked for by effort and not by budget. A
+// refusal of either way leads to the other.
+func byEffort(c *wire.Client, set wire.Set) bool {
+	if set[wire.AdaptiveThinking] != set[wire.BudgetThinking] {
+		return set[wire.AdaptiveThinking]
+	}
+	return adaptive(c.Known, c.Model)
 }
 
 // adaptive reports whether a model takes an effort in place of a budget, as

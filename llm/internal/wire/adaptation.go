@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/compose/compose/internal/withheld"
 )
 
 // The words that name adaptations. Sessions store them, so they never change.
@@ -52,9 +54,9 @@ const (
 	mostSide   = "side:"   // pixels of an image
 	mostBytes  = "bytes:"  // of an image
 
-	asNote     = "note:"      // the digest of a message or a file
-	asText     = "text:"      // the digest of a PDF
-	noThoughts = "unthought:" // the digest of an answer whose reasoning is not sent back
+	asNote     = withheld.Prefix // the digest of a message or a file
+	asText     = "text:"         // the digest of a PDF
+	noThoughts = "unthought:"    // the digest of an answer whose reasoning is not sent back
 )
 
 // Without returns the word that leaves out a setting or a key of the request.

@@ -22,7 +22,8 @@ type Format interface {
 	// Head appends what follows the fixed keys, up to the first message.
 	Head(b []byte, system string, tools []llm.Tool) []byte
 	// Group appends adjacent messages that are all the assistant's, or all
-	// not, with a comma before each element.
+	// not, with a comma before each element. It writes [FileData] once for each
+	// attachment of the user or of a tool, in their order.
 	Group(b []byte, messages []*llm.Message) []byte
 	// Tail completes the body with what may differ from request to request.
 	Tail(body *Body, turn Turn)

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"strings"
 	"unicode/utf8"
 
@@ -56,10 +55,15 @@ func Comma(b []byte) []byte {
 	return append(b, ',')
 }
 
+// FileData stands for the base64 of an attachment in what [Format.Group] writes.
+// JSON never holds this byte.
+const FileData = "\x00"
+
 // DataURL appends a, an image or a PDF, as a data URL in a JSON string.
 func DataURL(b []byte, a llm.Attachment) []byte {
-	b = append(append(append(b, `"data:`...), a.MediaType...), ";base64,"...)
-	return append(base64.StdEncoding.AppendEncode(b, a.Data), '"')
+	b = append(b, `"data:`...)
+	b = append(b, a.MediaType...)
+	return append(b, ";base64,"+FileData+`"`...)
 }
 
 // Nothing stands for an empty message where a provider refuses one.

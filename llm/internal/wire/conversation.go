@@ -57,7 +57,7 @@ func (c *conversation) encode(client *Client, req *llm.Request) (*Body, error) {
 	}
 
 	c.encoded.update(turn.Messages, v.api.Format)
-	body := &Body{head: c.head.bytes, Groups: c.encoded.groups}
+	body := &Body{head: c.head.bytes, groups: c.encoded.groups}
 	v.api.Format.Tail(body, turn)
 	return body, nil
 }
@@ -127,7 +127,7 @@ func (c *conversation) untold(keys []string) []llm.Adaptation {
 // An encoding is a list of messages in the bytes of one format.
 type encoding struct {
 	messages []*llm.Message
-	groups   [][]byte
+	groups   []piece
 	ends     []int // where each group ends in messages
 }
 
@@ -165,10 +165,24 @@ func (e *encoding) update(messages []*llm.Message, format Format) {
 		if start == 0 {
 			group = group[1:] // the comma
 		}
-		e.groups = append(e.groups, bytes.Clone(group))
+		e.groups = append(e.groups, piece{text: bytes.Clone(group), files: filesOf(messages[start:end])})
 		e.ends = append(e.ends, end)
 		start = end
 	}
+}
+
+// filesOf returns the attachments that a group sends. An answer sends none.
+func filesOf(group []*llm.Message) [][]byte {
+	if group[0].Role == llm.RoleAssistant {
+		return nil
+	}
+	var files [][]byte
+	for _, m := range group {
+		for _, a := range m.Attachments {
+			files = append(files, a.Data)
+		}
+	}
+	return files
 }
 
 func commonPrefix(a, b []*llm.Message) int {

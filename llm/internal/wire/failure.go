@@ -82,7 +82,7 @@ func isRefusal(e *llm.Error, status int, hasCode bool) bool {
 		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
 		return !e.Retryable
 	case http.StatusInternalServerError: // how llama.cpp and Ollama refuse a picture
-		return strings.Contains(strings.ToLower(e.Message), "image")
+		return matches(aboutImage, strings.ToLower(e.Message))
 	}
 	return e.Code == llm.CodeContentFilter
 }
@@ -103,51 +103,6 @@ func firstString(v gjson.Result, paths ...string) string {
 
 func containsAny(s string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
-}
-
-var overflowWords = []string{
-	"context length", "context window", "context size", "context limit", "maximum prompt length",
-	"prompt is too long", "prompt too long", "input is too long", "input token count",
-	"reduce the length of the messages", "too large for model", "too large to process", "maximum model length",
-	"messages is too long", "exceeded model token limit", "range of input length", "`max_new_tokens` must be",
-}
-
-// classify goes by the provider's codes, then the status, and by wording only
-// where those say too little.
-func classify(status int, codes, words string) (code llm.Code, retryable bool) {
-	switch {
-	case containsAny(codes, "insufficient_quota", "billing", "insufficient_balance", "arrearage", "usage_limit", "exceeded_current_quota"),
-		status == http.StatusPaymentRequired:
-		return llm.CodeQuota, false
-	case containsAny(codes, "context_length", "context_size", "context_window", "too_many_prompt_tokens", "string_above_max_length"):
-		return llm.CodeContextOverflow, false
-	case containsAny(codes, "content_filter", "content_policy", "data_inspection_failed"):
-		return llm.CodeContentFilter, false
-	case containsAny(codes, "rate_limit", "ratelimit", "too_many_requests"):
-		// A 413 is over the allowance of a whole minute, so waiting is no use.
-		return llm.CodeRateLimit, status != http.StatusRequestEntityTooLarge
-	case containsAny(words, "credit balance", "insufficient balance", "insufficient credits", "available credits", "spending limit"):
-		return llm.CodeQuota, false
-	case status == http.StatusTooManyRequests:
-		if containsAny(words, "exceeded your current quota") && !containsAny(words, "retry in") {
-			return llm.CodeQuota, false
-		}
-		return llm.CodeRateLimit, true
-	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		containsAny(codes, "authentication", "api_key", "permission_"),
-		containsAny(words, "api key not valid", "incorrect api key", "invalid api key", "pass a valid api key"):
-		return llm.CodeAuth, false
-	case containsAny(words, "per minute", "per min ", "rate limit"):
-		return llm.CodeRateLimit, status != http.StatusRequestEntityTooLarge
-	case containsAny(words, overflowWords...), containsAny(words, "too many tokens"), status == http.StatusRequestEntityTooLarge:
-		return llm.CodeContextOverflow, false
-	case containsAny(codes, "tool_use_failed"): // the model wrote a call that the host could not parse
-		return llm.CodeModelError, true
-	case status == http.StatusOK:
-		return llm.CodeModelError, !containsAny(codes, "invalid", "not_found", "unsupported", "bad_request", "badrequest")
-	}
-	return llm.CodeModelError, status == http.StatusRequestTimeout || status == http.StatusConflict ||
-		status >= 500 && status != http.StatusNotImplemented
 }
 
 // outputRoom works out, from a complaint about size, the highest cap on output

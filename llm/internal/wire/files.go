@@ -1,8 +1,7 @@
 package wire
 
 import (
-	"cmp"
-	"crypto/sha256"
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/internal/withheld"
 	"github.com/compose/compose/llm"
 )
 
@@ -94,7 +94,7 @@ func (f *file) isPDF() bool { return llm.Attachment{MediaType: f.mediaType}.IsPD
 
 func (f *file) digest() string {
 	if f.sum == "" {
-		f.sum = fmt.Sprintf("%.6x", sha256.Sum256(f.data))
+		f.sum = withheld.FileDigest(f.data)
 	}
 	return f.sum
 }
@@ -123,10 +123,15 @@ func (f *file) pdfText(read func([]byte) (string, error)) (string, error) {
 		f.textRead = true
 		f.text, f.textErr = read(f.data)
 	}
-	if strings.TrimSpace(f.text) == "" {
-		return "", cmp.Or(f.textErr, errors.New("it holds no text"))
+	switch {
+	case strings.TrimSpace(f.text) != "":
+		return f.text, nil
+	case f.textErr == nil:
+		return "", errors.New("it holds no text")
+	case !bytes.Contains(f.data, []byte("%%EOF")): // with which every PDF ends
+		return "", errors.New("the file is damaged or cut short")
 	}
-	return f.text, nil
+	return "", fmt.Errorf("its text cannot be read (%w)", f.textErr)
 }
 
 // An imagePlan is how the images of a request are fitted, which depends on how
@@ -212,6 +217,10 @@ func (c *conversation) fitFile(f *file, name string, skipped bool) (llm.Attachme
 		return none, errors.New("there are more images than this model takes")
 	case f.isImage():
 		scaled, err := f.scale(c.images.limits)
+		changed := err == nil && !bytes.Equal(scaled.Data, f.data)
+		if changed && !v.learned.hasPrefix(mostSide) {
+			c.tell(v.notice(mostSide, fmt.Sprintf("the image %q is scaled down or encoded anew to fit the model, as are any others that need it", name)))
+		}
 		return scaled, c.tellOfFile(f, name, err)
 	case utf8.Valid(f.data):
 		return llm.Attachment{Data: f.data}, nil

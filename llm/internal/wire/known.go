@@ -214,7 +214,8 @@ func (c *Client) addConflicts(set Set) {
 	}
 }
 
-// applyAccepts lets the user's word on attachments replace what is known.
+// applyAccepts lets the user's word on attachments replace what is known, and
+// what a session has learned.
 func (c *Client) applyAccepts(set Set) {
 	if c.Accepts != nil {
 		set[NoImages] = !slices.Contains(c.Accepts, "image")

@@ -1,18 +1,10 @@
 package wire
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"slices"
 
+	"github.com/compose/compose/internal/withheld"
 	"github.com/compose/compose/llm"
-)
-
-// What a model reads in place of a message that its provider refused.
-const (
-	withheldResult = "[The call has ended, but its result is not shown because the provider refused it. Calling again will not help.]"
-	withheldText   = "[This message is not shown because the provider refused it.]"
 )
 
 // fit returns the messages as they are sent. It works only on those that are
@@ -49,9 +41,9 @@ func (c *conversation) fitMessage(m *llm.Message, imagesBefore int) *llm.Message
 	v := c.variant
 	dropsReasoning := v.Set[NoReplay]
 	if v.hasDigests && !fromUser(m) {
-		digest := messageDigest(m)
+		digest := withheld.Digest(m)
 		if v.Set[asNote+digest] {
-			return withheld(m)
+			return withheld.Note(m)
 		}
 		dropsReasoning = dropsReasoning || v.Set[noThoughts+digest]
 	}
@@ -77,27 +69,4 @@ func (c *conversation) fitMessage(m *llm.Message, imagesBefore int) *llm.Message
 // note ever replaces.
 func fromUser(m *llm.Message) bool {
 	return m.Role == llm.RoleUser && m.Kind != llm.KindRetrieved && m.Kind != llm.KindSummary
-}
-
-// withheld returns the note that stands for m. Calls stay, so that their results
-// still belong to something.
-func withheld(m *llm.Message) *llm.Message {
-	note := &llm.Message{Role: m.Role, Kind: m.Kind, CallID: m.CallID, IsError: m.IsError, Text: withheldText}
-	if m.Role == llm.RoleTool {
-		note.Text = withheldResult
-	}
-	for _, call := range m.Calls {
-		note.Calls = append(note.Calls, llm.Call{ID: call.ID, Name: call.Name, Args: json.RawMessage("{}")})
-	}
-	return note
-}
-
-// messageDigest identifies a message in every process, wherever it stands.
-func messageDigest(m *llm.Message) string {
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%s %q %s", m.Role, m.CallID, m.Text)
-	for _, call := range m.Calls {
-		fmt.Fprintf(sum, " %q", call.ID)
-	}
-	return fmt.Sprintf("%.6x", sum.Sum(nil))
 }

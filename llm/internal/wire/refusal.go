@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -17,7 +16,7 @@ import (
 )
 
 // mostGuesses bounds the guesses for one refusal.
-const mostGuesses = 6
+const mostGuesses = 8
 
 // A remedy is some words to add, and what a person is told of them.
 type remedy struct {
@@ -74,6 +73,7 @@ func (c *conversation) diagnose(err error, req *llm.Request, body *Body) error {
 	remedies.Named = d.adaptations(d.named)
 	remedies.Guesses = d.adaptations(d.guesses)
 	failure.Remedies = remedies
+	failure.Unrelated = d.unrelated()
 	return err
 }
 
@@ -86,9 +86,12 @@ func (d *diagnosis) examine() {
 		d.nameBulk()
 		return
 	case d.failure.Status == http.StatusInternalServerError:
-		if d.says(takesNone) {
+		// A server's own error may pass, so what it names is only a guess.
+		if d.says(takesNone) || d.says(damaged) {
 			d.nameFiles()
 		}
+		d.guesses = d.named
+		d.named = nil
 		return
 	}
 
@@ -99,6 +102,7 @@ func (d *diagnosis) examine() {
 	d.nameReplay()
 	d.nameReasoning()
 	d.nameCap()
+	d.nameNullContent()
 	d.nameFiles()
 	d.nameSchemas()
 	d.nameRoles()
@@ -114,8 +118,7 @@ func (d *diagnosis) examine() {
 // filtered reports whether a filter stopped the request. Many hosts have no
 // code for that.
 func (d *diagnosis) filtered() bool {
-	const byFilter = `content.?(filter|policy|management|exists risk)|usage polic|\bmoderation\b|\bflagged\b|inappropriate`
-	return d.failure.Code == llm.CodeContentFilter || d.says(byFilter) && d.beyondMending() == ""
+	return d.failure.Code == llm.CodeContentFilter || isFiltered(d.words) && d.beyondMending() == ""
 }
 
 // telling returns a refusal in lower case, without the parts that could be
@@ -135,22 +138,16 @@ func telling(refusal, model string) string {
 }
 
 // fingerprint leaves out what differs between two refusals with the same
-// reason: ids, and offsets into the request.
+// reason: every word with a digit, such as a count, a time or a reference. An
+// index stays, as in messages[3], because another place is another reason.
 func fingerprint(refusal string) string {
-	stable := regexp.MustCompile(`[\w-]{12,}|column \d+`).ReplaceAllStringFunc(refusal, func(part string) string {
-		if strings.ContainsAny(part, "0123456789") {
-			return ""
-		}
-		return part
-	})
+	indexOrFigure := regexp.MustCompile(`([a-z"'][.\[,]\d{1,4}\b)|[\w-]*\d[\w-]*`)
+	stable := indexOrFigure.ReplaceAllString(refusal, "$1")
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(stable)))
 }
 
-// says reports whether the refusal matches a pattern. Refusals are rare, so no
-// pattern is compiled before there is one.
-func (d *diagnosis) says(pattern string) bool {
-	return regexp.MustCompile(pattern).MatchString(d.words)
-}
+// says reports whether the refusal matches a pattern.
+func (d *diagnosis) says(pattern string) bool { return matches(pattern, d.words) }
 
 // numbers returns the numbers in the refusal from low to high, the largest first.
 func (d *diagnosis) numbers(low, high int) []int {
@@ -221,7 +218,7 @@ func (d *diagnosis) sumWith(words ...string) string {
 		return ""
 	}
 	sum := sha256.New()
-	_, _ = io.Copy(sum, &bodyReader{*body})
+	_, _ = io.Copy(sum, &bodyReader{rest: *body})
 	return string(sum.Sum(nil))
 }
 
@@ -236,7 +233,7 @@ func (d *diagnosis) adaptations(remedies []remedy) []llm.Adaptation {
 // guess offers what hosts most often refuse without saying so, the least
 // harmful first, and then all of it at once.
 func (d *diagnosis) guess() {
-	guesses := d.effective(noForcedChoice, noNative)
+	guesses := d.effective(emptyContent, noForcedChoice, noNative)
 	var settings []remedy
 	for _, s := range sampling {
 		settings = append(settings, d.effective(leftOut(s.name))...)
@@ -245,69 +242,19 @@ func (d *diagnosis) guess() {
 	if len(settings) > 0 {
 		guesses = append(guesses, together(settings))
 	}
+	// These are the adapter's own additions, which the user cannot know of.
+	if own := d.effective(leftOut("stream_options"), noCaching); len(own) > 0 {
+		guesses = append(guesses, together(own))
+	}
 	guesses = append(guesses, d.effective(noReplay)...)
 	if d.hasUnusualSchemas() {
 		guesses = append(guesses, d.effective(plainSchemas)...)
 	}
 	guesses = append(guesses, d.guessContent()...)
-	guesses = append(guesses, d.effective(leftOut("stream_options"))...)
 
 	if len(guesses) > 1 {
 		all := together(guesses)
 		guesses = append(guesses[:min(len(guesses), mostGuesses-1)], all)
 	}
 	d.guesses = guesses
-}
-
-// beyondMending returns advice if the refusal is about something that no
-// adaptation may touch.
-func (d *diagnosis) beyondMending() string {
-	for _, key := range d.extraKeys() {
-		if key != "model" && d.says(mentionOf(key)) {
-			return fmt.Sprintf("the key %q comes from extra_body, so change or remove it there", key)
-		}
-	}
-	switch {
-	case d.says(`model_not_found|(unknown|invalid|no such) model|model.{0,60}(not found|not exist|decommissioned|retired|deprecated)|deploymentnotfound`):
-		return "check the model's name, and that this account or server has that model"
-	case len(d.req.Tools) == 0:
-		return ""
-	case d.says(`too many (tools|functions)|tools\W.{0,40}(too long|maximum|at most|more than)|(at most|maximum( of)?|up to) \d+ (tools|functions)`):
-		return fmt.Sprintf("the request has %d tools; offer fewer, or give some to a sub-agent", d.head.offered)
-	case d.says(`enable-auto-tool-choice|--jinja`):
-		return "start the server with support for tool calls"
-	case d.says(`\b(tools|tool.call\w*|tool.use|function.call\w*)\W* (is|are) not (supported|enabled|available)|support (tools|tool.call|tool.use|function.call)`):
-		return "choose a model that can call tools, or offer this one none"
-	}
-	return ""
-}
-
-func (d *diagnosis) extraKeys() []string {
-	keys := slices.Sorted(maps.Keys(d.variant.ExtraBody))
-	return slices.DeleteFunc(keys, func(key string) bool { return string(d.variant.ExtraBody[key]) == "null" })
-}
-
-// mentionOf returns a pattern for a key, with its words joined in any way.
-func mentionOf(key string) string {
-	return `\b` + strings.ReplaceAll(regexp.QuoteMeta(strings.ToLower(key)), "_", "[ _-]?") + `\b`
-}
-
-// advice says what a person can do if no remedy helps.
-func (d *diagnosis) advice() string {
-	switch {
-	case d.filtered():
-		return "send a new prompt in other words, or use another model"
-	case d.failure.Code == llm.CodeContextOverflow, d.failure.Retryable:
-		return ""
-	}
-	if advice := d.beyondMending(); advice != "" {
-		return advice
-	}
-	if d.failure.Status == http.StatusNotFound {
-		return "check the model's name and the base URL"
-	}
-	if keys := d.extraKeys(); len(keys) > 0 {
-		return "check what extra_body adds (" + strings.Join(keys, ", ") + "), send a new prompt, or use another model"
-	}
-	return "check the model's settings, send a new prompt, or use another model"
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/withheld"
 	"github.com/compose/compose/llm"
 )
 
@@ -54,7 +55,7 @@ func (d *diagnosis) pointedGroup() int {
 		index--
 	}
 	for i, group := range d.encoded.groups {
-		list := slices.Concat([]byte("["), bytes.TrimPrefix(group, []byte(",")), []byte("]"))
+		list := slices.Concat([]byte("["), bytes.TrimPrefix(group.text, []byte(",")), []byte("]"))
 		count := int(gjson.GetBytes(list, "#").Int())
 		if index >= 0 && index < count {
 			return i
@@ -98,7 +99,7 @@ func (d *diagnosis) suspectMessages(answers bool) []suspect {
 		if fromUser(m) || answers != (m.Role == llm.RoleAssistant) {
 			continue
 		}
-		s := suspect{word: asNote + messageDigest(m), at: at}
+		s := suspect{word: asNote + withheld.Digest(m), at: at}
 		switch {
 		case answers:
 			s.name = "an earlier answer"
@@ -154,7 +155,8 @@ func (d *diagnosis) narrowing(suspects []suspect) []remedy {
 }
 
 func (d *diagnosis) nameMessages() {
-	if len(d.named) > 0 {
+	isSpecific := func(r remedy) bool { return !slices.Equal(r.words, emptyContent.words) }
+	if slices.ContainsFunc(d.named, isSpecific) {
 		return // the message holds something that can be mended at less cost
 	}
 	from, to, pointed := d.span()

@@ -10,40 +10,81 @@ import (
 // This file finds the remedies for a refusal that is about images or PDFs.
 
 const (
-	// takesNone matches a refusal of a whole kind of file.
+	aboutImage = `image|picture|photo|vision|pixel|\b(png|jpe?g|gif|webp)\b`
+	// takesNone matches what may be a refusal of a whole kind of file.
 	takesNone = unwanted + `|(takes|accepts|has) no|no endpoints|n.t (accept|take|allow)|\bonly\b|multi.?modal|vision|must be (a )?string|missing data|mmproj`
+	// ofTheKind matches one that plainly is: it speaks of the model, or of a type of input.
+	ofTheKind = `\bmodels?\b|modal|vision|endpoints|mmproj|string|text.only|only.{0,12}text|content.(type|part|block)` +
+		`|(image|file|pdf|document).(input|url|content|part|block)|input.(image|file)|\b(images|pdfs|documents|files) (are|is) not|support (images|pdfs)`
 	// damaged matches a refusal of one file.
-	damaged = `decod|corrupt|damaged|truncat|process|\bload|pars(e|ing)|\bvalid\b|invalid (image|file|pdf|base64)|format|(mime|media).type|password|encrypt|pages`
+	damaged = `decod|corrupt|damaged|truncat|process|\bload|pars(e|ing)|\bvalid\b|invalid (image|file|pdf|base64)|format|(mime|media).type|password|encrypt|pages` +
+		`|too small|\beof\b|\b(un)?read|\b(the|this|that|unsupported) (image|picture)([.,:\n]| (is|was|has|could|for)\b)`
 )
 
 func (d *diagnosis) nameFiles() {
 	images := d.suspectFiles((*file).isImage)
 	pdfs := d.suspectFiles(d.sentAsPDF)
-	saysImage := d.says(`image|picture|photo|vision|pixel`)
+	saysImage := d.says(aboutImage)
 	saysPDF := d.says(`pdf|document|\bfiles?\b|file_|_file`)
 	saysPart := d.says(`multi.?modal|modalit|content\W*(\d|part|type|block|item)|content.{0,30}(string|array|list)|text.only|only.{0,12}text|mime|media|base64|attachment`)
 
 	// A host may call a PDF an image, and an image a file.
 	aboutImages := len(images) > 0 && (saysImage || (saysPart || saysPDF) && (!saysPDF || len(pdfs) == 0))
 	aboutPDFs := len(pdfs) > 0 && (saysPDF || (saysPart || saysImage) && (!saysImage || len(images) == 0))
-	wholeKind := d.says(takesNone) && !d.says(damaged) || d.says(`unknown variant`)
 
 	if aboutImages {
 		remedies := d.smallerImages(d.says(`pixel|\dpx|\bpx\b|dimension|resolution|width|height|\bside\b`),
 			d.says(`bytes|\d ?[mk]i?b\b|too (large|big)|\bsize\b|exceed`))
 		remedies = append(remedies, d.fewerImages(len(images))...)
-		if wholeKind && len(remedies) == 0 {
-			remedies = append(remedies, fix("images are replaced by a note", NoImages))
-		} else {
+		switch {
+		case len(remedies) > 0 || !d.refusesKind((*file).isImage):
 			remedies = append(remedies, d.narrowing(images)...)
+		case slices.Contains(d.variant.Accepts, "image"): // which NoImages would not override
+			remedies = replacing(images)
+		default:
+			remedies = []remedy{fix("images are replaced by a note", NoImages)}
 		}
 		d.name(remedies...)
 	}
-	if aboutPDFs && wholeKind {
-		d.name(fix("a PDF is sent as its text", NoPDFs))
-	} else if aboutPDFs {
+	switch {
+	case !aboutPDFs:
+		return
+	case !d.refusesKind((*file).isPDF):
 		d.name(asTexts(d.narrowing(pdfs))...)
+	case slices.Contains(d.variant.Accepts, "pdf"):
+		d.name(asTexts(replacing(pdfs))...)
+	default:
+		d.name(fix("a PDF is sent as its text", NoPDFs))
 	}
+}
+
+// refusesKind reports whether the host takes no file of a kind. Words that may
+// be about one file count only once two have been refused and none has passed.
+func (d *diagnosis) refusesKind(isOfKind func(*file) bool) bool {
+	if d.says(`unknown variant`) {
+		return true
+	}
+	if !d.says(takesNone) || d.says(damaged) {
+		return false
+	}
+	if d.says(ofTheKind) {
+		return true
+	}
+	newest, _, _ := d.span()
+	refused := 0
+	for _, m := range d.req.Messages[:newest] {
+		for _, a := range m.Attachments {
+			f := d.file(a)
+			if !isOfKind(f) {
+				continue
+			}
+			if !d.variant.Set[asNote+f.digest()] && !d.variant.Set[asText+f.digest()] {
+				return false
+			}
+			refused++
+		}
+	}
+	return refused >= 2
 }
 
 // asTexts turns remedies that replace PDFs by notes into ones that send their text.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/withheld"
 	"github.com/compose/compose/llm"
 )
 
@@ -21,6 +22,8 @@ const unwanted = `unsupported|n.t support|not (allowed|permitted|accepted|enable
 var (
 	noForcedChoice = fix("the tool_choice is left to the model", NoForcedChoice)
 	noNative       = fix("the output is given by a call, not in a native format", NoNative)
+	noCaching      = fix("prompts are not cached", NoCaching)
+	emptyContent   = fix("an answer with no text is sent with empty content", EmptyContent)
 	noReasoning    = fix("reasoning is left out", NoReasoning)
 	noReplay       = fix("earlier reasoning is not sent back", NoReplay)
 	plainSchemas   = fix("the schemas of tools are simplified", SafeNames, PlainSchemas)
@@ -54,7 +57,7 @@ func (d *diagnosis) nameAPI() {
 		d.name(d.effective(fix("chat completions are used in place of Responses", UseChat))...)
 	}
 	d.nameIf(`\bstream(ing)?\b`, fix("answers are not streamed", NoStream))
-	d.nameIf(`cache.?control|cach(e.?point|ing)`, fix("prompts are not cached", NoCaching))
+	d.nameIf(`cache.?control|cach(e.?point|ing)`, noCaching)
 }
 
 func (d *diagnosis) nameSettings() {
@@ -106,7 +109,7 @@ func (d *diagnosis) nameReplay() {
 	soFar := fix("the reasoning of the answers so far is not sent back")
 	for _, m := range d.req.Messages {
 		if m.Opaque != nil {
-			soFar.words = append(soFar.words, noThoughts+messageDigest(m))
+			soFar.words = append(soFar.words, noThoughts+withheld.Digest(m))
 		}
 	}
 	d.name(d.effective(soFar, noReplay)...)
@@ -200,5 +203,13 @@ func (d *diagnosis) nameRoles() {
 	d.nameIf(`\b(system|developer)(\b|_?instr)|\binstructions\b|messages\W+0\W+role`, fix("the system prompt starts the first message", SystemAsUser))
 	d.nameIf(`alternat|after role|consecutive|successive`, fix("the user and the assistant take turns", Alternate))
 	d.nameIf(`call.?id|calls\W+\d+\W+id\b`, fix("the ids of calls are shortened", ShortIDs))
-	d.nameIf(`content.{0,60}\b(null|none|nonetype)\b|\bnull\b.{0,40}content`, fix("an answer with no text is sent with empty content", EmptyContent))
+}
+
+// nameNullContent is for a host that wants text in every answer. One that points
+// at the place may not say what it found there, and the remedy loses nothing, so
+// any mention of content or of a message will do.
+func (d *diagnosis) nameNullContent() {
+	if d.says(`\bcontent\b|\bmessages\W{1,3}\d`) && !d.says(aboutImage+`|pdf|\bfile|signature`) {
+		d.name(d.effective(emptyContent)...)
+	}
 }

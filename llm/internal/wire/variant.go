@@ -58,8 +58,8 @@ func (c *Client) variant(learned Set, withTools bool) (*Variant, error) {
 	set := Set{}
 	c.addKnown(set)
 	c.adapter.Adapt(c, set, learned, withTools)
-	c.applyAccepts(set)
 	maps.Copy(set, learned)
+	c.applyAccepts(set)
 	c.addConflicts(set)
 
 	v := &Variant{Client: c, Set: set, Settings: c.Settings, learned: learned}

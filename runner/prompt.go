@@ -23,6 +23,7 @@ func Preview(plan *compositor.Plan, inputs map[string]any) *llm.Request {
 	for _, shaper := range declared[Shaper](plan) {
 		tool, _ := shaper.Shape()
 		req.Tools = append(req.Tools, tool)
+		req.Output = outputOf(shaper)
 	}
 	return req
 }

@@ -59,7 +59,13 @@ func explain(plan *compositor.Plan, given map[string]any) string {
 	lines, hosts := explainLayers(plan)
 	section("Layers", lines...)
 	request := runner.Preview(plan, inputs)
-	section("Tools", explainTools(plan)...)
+	output, byTool := explainOutput(plan, request)
+	offered := request.Tools
+	if !byTool {
+		offered = slices.DeleteFunc(slices.Clone(offered), func(tool llm.Tool) bool { return tool.Name == request.Output.Tool })
+	}
+	section("Tools", explainTools(plan, offered)...)
+	section("Output", output)
 	if len(hosts) == 0 {
 		hosts = []string{"none"}
 	}
@@ -133,7 +139,32 @@ func explainLayers(plan *compositor.Plan) (lines, hosts []string) {
 	return lines, hosts
 }
 
-func explainTools(plan *compositor.Plan) (lines []string) {
+// explainOutput says how the main model is asked for a structured output, and
+// whether it may be offered a tool for that.
+func explainOutput(plan *compositor.Plan, request *llm.Request) (line string, byTool bool) {
+	name := request.Output.Tool
+	at := slices.IndexFunc(request.Tools, func(tool llm.Tool) bool { return tool.Name == name })
+	if at < 0 {
+		return "", false
+	}
+
+	var native, known bool
+	if model, ok := plan.Layer(runner.MainModel).Value.(interface {
+		GivesNativeOutput(*llm.Request) (native, known bool)
+	}); ok {
+		native, known = model.GivesNativeOutput(request)
+	}
+	switch {
+	case native:
+		fields := strings.Join(schema.Properties(request.Tools[at].Parameters), ", ")
+		return "as JSON text that the provider holds to the schema (" + fields + ")", false
+	case known || request.Output.Mode == llm.OutputTool:
+		return "by a call of " + name, true
+	}
+	return "in the provider's own format if the model has one, or else by a call of " + name, true
+}
+
+func explainTools(plan *compositor.Plan, offered []llm.Tool) (lines []string) {
 	traits := map[string]string{}
 	for _, tool := range runner.DeclaredTools(plan) {
 		if tool.Confirm {
@@ -146,7 +177,7 @@ func explainTools(plan *compositor.Plan) (lines []string) {
 			traits[tool.Name] += " [idempotent]"
 		}
 	}
-	for _, tool := range runner.Preview(plan, nil).Tools {
+	for _, tool := range offered {
 		signature := fmt.Sprintf("%s(%s)%s", tool.Name, strings.Join(schema.Properties(tool.Parameters), ", "), traits[tool.Name])
 		lines = append(lines, strings.TrimSpace(signature+"  "+text.Line(tool.Description, 70)))
 	}

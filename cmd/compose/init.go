@@ -8,6 +8,7 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/starter"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/spec"
 )
 
 func initCommand() *cobra.Command {
@@ -30,6 +31,9 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return badRequest("%w", err)
 			}
+			if model != "" {
+				warnOfModel(cmd, paths[0])
+			}
 			terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Wrote %s and %s. Try:\n  %s\n  %s", paths[0], paths[1],
 				terminal.Command("compose", "run", paths[0]), terminal.Command("compose", "test", paths[0]))
 			return nil
@@ -39,4 +43,14 @@ func initCommand() *cobra.Command {
 	cmd.Flags().StringVar(&name, "name", "", "the spec's `NAME` (default: the template's)")
 	cmd.Flags().StringVar(&model, "model", "", "the spec's model, as `PROVIDER/NAME` (default: a script, which needs no key)")
 	return cmd
+}
+
+// warnOfModel prints what validate would say of a new spec's model, such as that
+// it is retiring.
+func warnOfModel(cmd *cobra.Command, path string) {
+	for _, problem := range check(path, nil) {
+		if strings.HasSuffix(problem.Path, ".model") {
+			terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "%v", spec.Problems{problem})
+		}
+	}
 }

@@ -150,3 +150,58 @@ func TestOnlyAVendorsOwnAddressIsTheVendors(t *testing.T) {
 		}
 	}
 }
+
+func TestAVersionMayLackItsDot(t *testing.T) {
+	for name, want := range map[string][2]int{
+		"gpt-41": {4, 1}, "gpt-41-mini": {4, 1}, "gpt-35-turbo-16k": {3, 5}, "claude-35-sonnet": {3, 5},
+		"claude-haiku-45": {4, 5}, "gemini-25-pro": {2, 5}, "gpt-10": {10, 0},
+	} {
+		m, _ := Lookup("azure", name)
+		if got := [2]int{m.Major, m.Minor}; got != want {
+			t.Errorf("%s has the version %v, want %v", name, got, want)
+		}
+	}
+}
+
+func TestAWindowInDoubtIsUnknown(t *testing.T) {
+	for _, test := range []struct {
+		provider, name string
+		atVendor       bool
+		want           int
+	}{
+		{"openai", "gpt-4", true, 8192},
+		{"openai", "gpt-4", false, 0},
+		{"azure", "gpt-35-turbo", false, 0},
+		{"openai", "gpt-4-0125-preview", true, 0},
+		{"openai", "llama-guard", false, 0},
+		{"openai", "gemma2:9b", false, 0},
+		{"azure", "gpt-41", false, 1_047_576},
+		{"anthropic", "claude-prod", true, 200_000},
+		{"anthropic", "claude-haiku", true, 200_000},
+		{"anthropic", "claude-35-sonnet", true, 200_000},
+		{"anthropic", "claude-opus-6", true, 1_000_000},
+	} {
+		got, _ := Window(test.provider, test.name, test.atVendor)
+		if got != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+}
+
+func TestASpecialModelIsNoRelativeOfAnOrdinaryOne(t *testing.T) {
+	for _, name := range []string{"llama2:7b", "meta-llama/Llama-2-7b-chat-hf", "gpt-1.5", "gemini-2-pro", "gpt-oss-7b"} {
+		m, _ := Lookup("groq", name)
+		if slices.ContainsFunc(tokens(m.Name), func(word string) bool { return slices.Contains(specialties, word) }) {
+			t.Errorf("%s takes after %s", name, m.Name)
+		}
+	}
+}
+
+func TestTheOldestGPTsTakeNoPictures(t *testing.T) {
+	for name, want := range map[string]Fact{"gpt-4": No, "gpt-4-0613": No, "gpt-3.5-turbo": No, "gpt-4-turbo": Yes, "gpt-4o": Yes} {
+		m, _ := Lookup("openai", name)
+		if m.Images != want {
+			t.Errorf("%s: got %v, want %v", name, m.Images, want)
+		}
+	}
+}

@@ -16,6 +16,13 @@ var families = []string{
 // filler words do not tell one model from another.
 var filler = []string{"latest", "preview", "instruct", "it", "v"}
 
+// specialties are the words of models that are made for one task. Their limits
+// say nothing of the rest of their family.
+var specialties = []string{
+	"audio", "computer", "cyber", "guard", "moderation", "realtime", "research", "robotics", "rosalind", "safeguard",
+	"search", "voxtral",
+}
+
 // A modelName is a name taken apart. Of anthropic/claude-opus-4.6-20260205
 // that is the family "claude", the version 4.6 and the word "opus".
 type modelName struct {
@@ -27,11 +34,13 @@ type modelName struct {
 	latest bool // it is an alias that follows the vendor's releases
 }
 
+// leastDotless is the least number that is read as a version without its dot, as
+// in gpt-41. Azure's deployments are often named so.
+const leastDotless = 20
+
 func parseName(name string) modelName {
 	name = strings.ToLower(name[strings.LastIndex(name, "/")+1:])
-	// These two vendors' spellings would read as versions 35 and 4.20.
-	name = strings.Replace(name, "gpt-35", "gpt-3.5", 1)
-	name = strings.Replace(name, "grok-4.20", "grok-4.2", 1)
+	name = strings.Replace(name, "grok-4.20", "grok-4.2", 1) // it came before 4.3
 
 	parsed := modelName{kind: Chat, latest: strings.HasSuffix(name, "-latest")}
 	if strings.Contains(name, "embed") {
@@ -53,7 +62,10 @@ func parseName(name string) modelName {
 		}
 		if isShortNumber(token) && !versionSeen {
 			parsed.major = number(token)
-			if i+1 < len(rest) && isShortNumber(rest[i+1]) {
+			if parsed.major >= leastDotless {
+				parsed.minor = parsed.major % 10
+				parsed.major /= 10
+			} else if i+1 < len(rest) && isShortNumber(rest[i+1]) {
 				parsed.minor = number(rest[i+1])
 			}
 		}
@@ -131,6 +143,11 @@ func (n modelName) sameModel(other modelName) bool {
 // nearest returns the line of the nearest relative of a name, or "". Of equally
 // near ones it prefers the provider's own, and then the maker's.
 func nearest(provider string, asked modelName) string {
+	return nearestAmong(provider, asked, func(string) bool { return true })
+}
+
+// nearestAmong is nearest in the lists of some providers.
+func nearestAmong(provider string, asked modelName, counts func(provider string) bool) string {
 	if asked.family == "" {
 		return ""
 	}
@@ -138,7 +155,7 @@ func nearest(provider string, asked modelName) string {
 	var bestDistance []int
 	for line := range lines() {
 		listed, name, kind := splitKey(line)
-		if kind != asked.kind || !strings.Contains(strings.ToLower(name), asked.family) {
+		if kind != asked.kind || !counts(listed) || !strings.Contains(strings.ToLower(name), asked.family) {
 			continue
 		}
 		distance := asked.distance(parseName(name))
@@ -175,6 +192,8 @@ func (n modelName) distance(listed modelName) []int {
 	for _, word := range listed.words {
 		if slices.Contains(n.words, word) {
 			shared++
+		} else if slices.Contains(specialties, word) {
+			return nil
 		}
 	}
 	extra := len(listed.words) - shared

@@ -10,13 +10,16 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/catalog"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/layers"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/anthropic"
 	"github.com/compose/compose/llm/openai"
 	"github.com/compose/compose/llm/provider"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
 )
 
 // answering returns the spec with hosted providers that keep their addresses,
@@ -127,7 +130,7 @@ func TestARetiringModelIsWarnedOf(t *testing.T) {
 		{"2027-01-01", "provider: openai, model: gpt-4o", "openai retires gpt-4o on 2027-01-14; its successor is gpt-6-luna"},
 		{"2027-02-01", "provider: openai, model: gpt-4o", "openai retired gpt-4o on 2027-01-14; its successor is gpt-6-luna"},
 		{"2027-01-01", "provider: openai, model: gpt-6-luna", ""},
-		{"2027-01-01", "provider: openai, model: gpt-4o-house", ""},
+		{"2027-01-01", "provider: openai, model: gpt-4o-house, price: {input: 1, output: 1}", ""},
 		{"2027-01-01", "provider: ollama, model: gpt-4o", ""},
 		{"2027-01-01", "provider: gemini, model: gemini-embedding-001", ""},
 		{"2028-01-01", "provider: gemini, model: gemini-embedding-001", "gemini retires gemini-embedding-001 on 2028-05"},
@@ -163,5 +166,85 @@ func TestAcceptsReachesTheAdapterAndAnEmptyListIsNotAbsent(t *testing.T) {
 		}}}
 		s.plan(t)
 		rig.Equal(t, fmt.Sprintf("%#v", got), fmt.Sprintf("%#v", want))
+	}
+}
+
+// resolveWith resolves a spec with the built-in providers and only the given variables.
+func resolveWith(t *testing.T, source string, env map[string]string, opts ...spec.Option) (*compositor.Plan, error) {
+	opts = append(opts, spec.Env(func(name string) (string, bool) { return env[name], env[name] != "" }))
+	loaded, err := spec.LoadFS(rig.FS(source), "s.yaml", opts...)
+	rig.Must(t, err)
+	return compositor.Resolve(loaded, layers.Builtin())
+}
+
+const onBedrock = "provider: bedrock, model: us.anthropic.claude-sonnet-5-5"
+
+func modelSpec(config string) string { return "layers: [{type: model, config: {" + config + "}}]\n" }
+
+func TestAMissingPriceHasItsCause(t *testing.T) {
+	const luna = "provider: openai, model: gpt-6-luna"
+	for _, test := range []struct{ config, address, want string }{
+		{"provider: openai, model: gpt-7", "", "does not list this name at openai"},
+		{luna + ", base_url: 'https://llm.example.com'", "", "base_url sets an address"},
+		{luna, "https://llm.example.com", "OPENAI_BASE_URL sets an address"},
+		{luna + ", extra_body: {service_tier: flex}", "", "extra_body sets service_tier"},
+		{"provider: azure, model: gpt-6-luna", "", "depends on the deployment"},
+		{"provider: ollama, model: qwen3", "", "the server is your own"},
+		{onBedrock, "", "AWS_REGION"},
+	} {
+		env := map[string]string{"OPENAI_BASE_URL": test.address}
+		_, err := resolveWith(t, modelSpec(test.config)+"limits: {max_cost: 1}", env)
+		mentions(t, fmt.Sprint(err), "needs a price", test.want)
+
+		plan, err := resolveWith(t, modelSpec(test.config), env)
+		rig.Must(t, err)
+		mentions(t, explain(plan), "there is no price", test.want)
+	}
+}
+
+func TestACapNeedsARegionOnlyWhereTheSpecRuns(t *testing.T) {
+	const capped = "limits: {max_cost: 1}"
+	_, err := resolveWith(t, modelSpec(onBedrock)+capped, nil, spec.AllowUnsetEnv())
+	rig.Must(t, err)
+	_, err = resolveWith(t, modelSpec(onBedrock+"x")+capped, nil, spec.AllowUnsetEnv())
+	mentions(t, fmt.Sprint(err), "does not list this name")
+
+	plan, err := resolveWith(t, modelSpec(onBedrock)+capped, map[string]string{"AWS_REGION": "eu-west-1"})
+	rig.Must(t, err)
+	mentions(t, explain(plan), "the region is from AWS_REGION", "estimate")
+}
+
+func TestAnUnlistedNameIsWarnedOfAtTheVendorsOwnAddress(t *testing.T) {
+	for config, want := range map[string]string{
+		"provider: openai, model: gpt-6-lunna":                            "the nearest name is gpt-6-luna;",
+		"provider: openai, model: gtp-6-luna":                             "the nearest name is gpt-6-luna;",
+		"provider: anthropic, model: claude-opus-5.5":                     "the nearest name is claude-opus-5-5;",
+		"provider: anthropic, model: claude-opus-6":                       "the nearest name is claude-opus-5-5;",
+		"provider: anthropic, model: claude-3-opus-20240229":              "the nearest name is claude-opus-",
+		"provider: openai, model: house":                                  "does not list house at openai",
+		"provider: openai, model: house, base_url: 'https://example.com'": "",
+		"provider: openai, model: gpt-7, price: {input: 1, output: 1}":    "",
+		"provider: openai, model: 'ft:gpt-6-luna:acme::1'":                "",
+		"provider: openai, model: house, base_url: '${env.URL:-}'":        "",
+		"provider: openrouter, model: qwen/qwen9":                         "",
+	} {
+		plan, err := resolveWith(t, modelSpec(config), nil)
+		rig.Must(t, err)
+		if want == "" {
+			rig.Equal(t, len(plan.Warnings), 0)
+		} else {
+			mentions(t, plan.Warnings.Error(), want)
+		}
+	}
+}
+
+func TestAModelCannotBeBoundForAServiceThatItsProviderLacks(t *testing.T) {
+	for slot, service := range map[string]string{"embedder": "embeddings", "reranker": "reranking"} {
+		source := `
+layers:
+- {type: model, config: {provider: anthropic, model: claude-opus-5-5}}
+- {type: knowledge, deps: {` + slot + `: llm}, config: {paths: [.]}}`
+		_, err := resolveWith(t, source, nil)
+		mentions(t, fmt.Sprint(err), "deps."+slot, "anthropic/claude-opus-5-5 has no API for "+service)
 	}
 }

@@ -2,6 +2,7 @@ package model_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,10 @@ func TestWrongConfigsAreRefused(t *testing.T) {
 		"neither PROVIDER/NAME nor a model layer": {yaml: one("provider: openai, model: m").yaml, swap: "gpt-4o"},
 		"write PROVIDER/NAME":                     {yaml: one("provider: openai, model: m").yaml, swap: "openai/"},
 	} {
-		if _, err := s.resolve(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		_, err := s.resolve()
+		lines := strings.Split(fmt.Sprint(err), "\n")
+		mistakes := slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, ": warning: ") })
+		if len(mistakes) != 1 || !strings.Contains(mistakes[0], want) {
 			t.Errorf("got %v, want only %q", err, want)
 		}
 	}

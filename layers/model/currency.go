@@ -25,7 +25,12 @@ func checkPrices(plan *compositor.Plan, c *spec.Checker) {
 	currency := settleCurrency(answering)
 	for _, m := range answering {
 		if m.price == nil && m.capped {
-			c.Errorf(m.layer.At("config"), "limits.max_cost needs a price for %s; add price: %s, per million tokens", m.endpoint, priceKeys(currency))
+			report := c.Errorf
+			if m.priceAwaitsEnv && currency == catalogCurrency {
+				report = c.Missingf
+			}
+			report(m.layer.At("config"), "limits.max_cost needs a price for %s, and there is none because %s; add price: %s, per million tokens",
+				m.endpoint, m.noPrice, priceKeys(currency))
 		}
 		if m.price != nil && m.price.currency != currency {
 			c.Errorf(m.layer.At("config", "price", "currency"), "a cost in %s cannot be added to another model's in %s", m.price.currency, currency)
@@ -61,6 +66,7 @@ func settleCurrency(models []usedModel) string {
 	for _, m := range models {
 		if m.price != nil && m.price.estimate && currency != catalogCurrency {
 			m.price = nil
+			m.noPrice = "its estimate is in " + catalogCurrency + " and another model's price is in " + currency
 		}
 	}
 	return currency

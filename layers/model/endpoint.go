@@ -24,15 +24,18 @@ type endpoint struct {
 	// which may be checked away from where it runs.
 	unusable *llm.Error
 
-	info       llm.Info
-	host       string
-	keyNote    string  // where the key comes from, for a person
-	relative   string  // the model whose window it has, if the catalogue lacks its own name
-	price      *tariff // nil if there is none
-	retries    int
-	batchSize  int // 0 if the config sets none
-	stripThink bool
-	secrets    secret.Set // of the plan; set when the plan is checked
+	info           llm.Info
+	host           string
+	keyNote        string  // where the key comes from, for a person
+	relative       string  // the model whose window it has, if the catalogue lacks its own name
+	price          *tariff // nil if there is none
+	noPrice        string  // why there is none
+	priceAwaitsEnv bool    // the catalogue has one, which holds once a variable is set
+	regionNote     string  // where the region comes from, for a person
+	retries        int
+	batchSize      int // 0 if the config sets none
+	stripThink     bool
+	secrets        secret.Set // of the plan; set when the plan is checked
 }
 
 func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provider) *endpoint {
@@ -40,6 +43,7 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 		unusable:   &llm.Error{Code: llm.CodeModelError, Message: "the layer's config is incomplete"},
 		info:       llm.Info{Provider: c.Provider, Name: c.Model, ContextWindow: c.ContextWindow, MaxOutputTokens: c.Settings.MaxTokens},
 		price:      statedTariff(c.Price),
+		noPrice:    "the layer's config is incomplete",
 		retries:    *c.Retries,
 		batchSize:  c.BatchSize,
 		stripThink: c.StripThink,
@@ -47,6 +51,7 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 	if c.Provider == scriptProvider {
 		e.model = Script(c.Script...)
 		e.unusable = nil
+		e.noPrice = "the model is a script"
 		e.info.Name = cmp.Or(c.Model, scriptProvider)
 		return e
 	}
@@ -65,12 +70,14 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 		b.Errorf(&c.APIKeyEnv, "expected the name of a variable, such as OPENAI_API_KEY, and not the key itself")
 	}
 	warnOfIgnored(b, c, p)
-	address, keyEnv := locate(b, c, p)
+	at := locate(b, c, p)
 	// What a local server calls a model says nothing of the window that it was started with.
-	if !p.KeyOptional {
-		e.consultCatalog(b, c, address)
+	if p.KeyOptional {
+		e.noPrice = "the server is your own"
+	} else {
+		e.consultCatalog(b, c, at)
 	}
-	e.connect(b, c, p, address, keyEnv)
+	e.connect(b, c, p, at)
 	return e
 }
 
@@ -85,22 +92,51 @@ func warnOfIgnored(b *compositor.Build, c *Config, p provider.Provider) {
 	}
 }
 
-// locate returns the model's address and the variable that holds its key. The
-// provider's usual key goes only to its usual address.
-func locate(b *compositor.Build, c *Config, p provider.Provider) (address, keyEnv string) {
+// A location is where a model is, and how that was found.
+type location struct {
+	address   string
+	keyEnv    string   // the variable that holds the key
+	setBy     string   // the key or the variable that replaced the usual address, if one did
+	regionEnv []string // the variables from which the provider works out its address
+}
+
+func (l location) lacksRegion() bool { return l.address == "" && len(l.regionEnv) > 0 }
+
+// locate finds the model's address and its key. The provider's usual key goes
+// only to its usual address.
+func locate(b *compositor.Build, c *Config, p provider.Provider) location {
 	if c.BaseURL != "" {
-		return c.BaseURL, c.APIKeyEnv
+		return location{address: c.BaseURL, keyEnv: c.APIKeyEnv, setBy: "base_url"}
 	}
-	address = cmp.Or(b.Getenv(p.BaseURLEnv), p.BaseURL)
-	if address == "" && p.Locate != nil {
-		address = p.Locate(b.Getenv)
+	at := location{address: p.BaseURL, keyEnv: cmp.Or(c.APIKeyEnv, p.KeyEnv)}
+	if address := b.Getenv(p.BaseURLEnv); address != "" {
+		at.address = address
+		at.setBy = p.BaseURLEnv
 	}
-	return address, cmp.Or(c.APIKeyEnv, p.KeyEnv)
+	if at.address == "" && p.Locate != nil {
+		at.address = p.Locate(func(name string) string {
+			at.regionEnv = append(at.regionEnv, name)
+			return b.Getenv(name)
+		})
+	}
+	return at
 }
 
 // connect checks the address, reads the key and makes the model.
-func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, address, keyEnv string) {
+func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, at location) {
+	address := at.address
+	keyEnv := at.keyEnv
 	key := strings.TrimSpace(b.Secret(keyEnv))
+
+	if at.lacksRegion() {
+		e.unusable.Message = "there is no address; set " + strings.Join(at.regionEnv, " or ") + " to a region, or base_url in the spec"
+		return
+	}
+	for _, name := range at.regionEnv {
+		if e.regionNote == "" && b.Getenv(name) != "" {
+			e.regionNote = "the region is from " + name
+		}
+	}
 
 	base, err := url.Parse(strings.TrimSpace(address))
 	switch {
@@ -111,9 +147,6 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 		return
 	case p.BaseURLEnv != "":
 		e.unusable.Message = "set " + p.BaseURLEnv + ", or base_url in the spec, to an address that starts with http:// or https://"
-		if p.Locate != nil {
-			e.unusable.Message += ", or set the variable for the provider's region"
-		}
 		return
 	}
 
@@ -182,6 +215,12 @@ func (e *endpoint) Explain() compositor.Explanation {
 	}
 	if e.price != nil && e.price.estimate {
 		told.Notes = append(told.Notes, e.price.describeEstimate())
+	}
+	if e.price == nil && e.info.Provider != scriptProvider {
+		told.Notes = append(told.Notes, "there is no price, because "+e.noPrice)
+	}
+	if e.regionNote != "" {
+		told.Notes = append(told.Notes, e.regionNote)
 	}
 	if e.unusable != nil {
 		told.Notes = append(told.Notes, e.unusable.Message)

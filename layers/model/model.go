@@ -60,6 +60,7 @@ func Type(providers ...provider.Provider) compositor.Type {
 		Check: func(plan *compositor.Plan, c *spec.Checker) {
 			runner.Check(plan, c)
 			checkPrices(plan, c)
+			checkRetrievers(plan, c)
 			noteSecrets(plan, c.Secrets())
 		},
 	}, func(b *compositor.Build, c *Config) (*layer, error) {
@@ -84,3 +85,11 @@ func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 }
 
 func (l *layer) Info() llm.Info { return l.info }
+
+// GivesNativeOutput reports whether the model would be asked for the output of
+// req in the provider's own format, and not by a tool. known is false if the
+// model cannot say.
+func (l *layer) GivesNativeOutput(req *llm.Request) (native, known bool) {
+	model, known := l.model.(interface{ GivesNativeOutput(*llm.Request) bool })
+	return known && model.GivesNativeOutput(req), known
+}

@@ -3,11 +3,43 @@ package model
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/meter"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/spec"
 )
+
+// checkRetrievers reports each model that is bound for a service which its
+// provider lacks.
+func checkRetrievers(plan *compositor.Plan, c *spec.Checker) {
+	services := map[reflect.Type]string{
+		reflect.TypeFor[llm.Embedder](): "embeddings",
+		reflect.TypeFor[llm.Reranker](): "reranking",
+	}
+	for _, user := range plan.Layers {
+		if user.Type == nil {
+			continue
+		}
+		for _, slot := range user.Type.Slots {
+			dep := user.Deps[slot.Name]
+			service, isRetrieval := services[slot.Accepts]
+			if dep == nil || !isRetrieval {
+				continue
+			}
+			// A script may stand in for any model, as it does in an offline test.
+			m, isModel := dep.Value.(*layer)
+			if !isModel || m.model == nil || m.info.Provider == scriptProvider {
+				continue
+			}
+			if !reflect.TypeOf(m.model).Implements(slot.Accepts) {
+				c.Errorf(user.At("deps", slot.Name), "%s has no API for %s; bind a model of another provider", m.endpoint, service)
+			}
+		}
+	}
+}
 
 // BatchSize returns the config's batch_size, or 0. A knowledge layer indexes in
 // batches of that size.

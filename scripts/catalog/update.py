@@ -49,6 +49,9 @@ KINDS = {"chat": "chat", "responses": "chat", "embedding": "embedding", "rerank"
 # Entries that are price classes, or models that do not answer in text.
 NOT_A_MODEL = re.compile(r"^(ft:|together-ai-|us-gov\.|container$|lyria|genie)|-tts|-streaming|@")
 
+# The GPTs from before pictures, of which the table does not say that they take none.
+TEXT_ONLY_GPT = re.compile(r"gpt-3\.?5-.*|gpt-4(-\d{4}(-preview)?)?")
+
 # Our names of facts, and the keys that state them.
 FACTS = {
     "images": "supports_vision",
@@ -122,9 +125,9 @@ def facts(provider: str, name: str, entry: Entry) -> dict[str, bool]:
 
 
 def unstated_facts(provider: str, name: str, known: dict[str, bool]) -> dict[str, bool]:
-    """Returns what the table leaves out and Pydantic AI's model profiles record."""
+    """Returns what the table leaves out and the vendors or Pydantic AI's model profiles record."""
     added = {}
-    if "gpt-oss" in name or provider == "deepseek":
+    if "gpt-oss" in name or provider == "deepseek" or TEXT_ONLY_GPT.fullmatch(name):
         added["images"] = False
         added["pdfs"] = False
 

@@ -75,3 +75,10 @@ func (v *Variant) outputFormat(req *llm.Request) (OutputFormat, []llm.Adaptation
 	}
 	return format, nil
 }
+
+// GivesNativeOutput reports whether a session's first request would ask for the
+// output of req in the host's own format.
+func (c *Client) GivesNativeOutput(req *llm.Request) bool {
+	format, _ := c.withTools.outputFormat(req)
+	return format.Schema != ""
+}

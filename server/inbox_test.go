@@ -246,8 +246,8 @@ layers:
 }
 
 func followsARun(s *site, b tab) {
-	c := s.start()
-	run := c.begin(hold)
+	c := s.start().mounted("/agents")
+	run := strings.TrimPrefix(c.begin(hold), "/agents")
 	b.do(chromedp.Navigate(c.url + "/#token=" + token))
 	b.see("Nothing waits")
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(c.url+"/#"+strings.TrimPrefix(run, "/v1")))

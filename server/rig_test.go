@@ -192,6 +192,7 @@ func (s *site) start(changes ...func(*settings)) *client {
 	}
 	if store, ok := config.Worker.Store.(*postgres.Store); ok {
 		config.Worker.Cluster = cluster.New(store.Pool())
+		config.Worker.Store = struct{ *postgres.Store }{store} // a wrapper must change nothing
 	}
 	for _, change := range changes {
 		change(&config)

@@ -22,8 +22,9 @@ type Setup struct {
 	Plan *compositor.Plan
 
 	// Request has the fields that are code or must stay out of the store, such as
-	// Guard and OnEvent. Leave out the prompt, the inputs and the answers, which
-	// are stored with the run, and Durability, which is the worker's to set.
+	// Guard, Middleware, Secrets and OnEvent. Its Limits and Tools hold unless the
+	// submitted request has its own. Leave out the prompt, the inputs and the
+	// answers, which are stored with the run, and Durability, which the worker sets.
 	Request runner.Request
 
 	// Context, if set, is the context of the run, whose values reach its tools.
@@ -61,7 +62,8 @@ func (w *Worker) mayServe(spec string) bool {
 
 // storedFields names the fields of a [runner.Request] that a queued run keeps.
 var storedFields = []string{
-	"Prompt", "Attachments", "Inputs", "Snapshot", "Answers", "Mode", "Abandon", "AllowDrift", "RunID", "Warnings",
+	"Prompt", "Attachments", "Inputs", "Snapshot", "Answers", "Mode", "Abandon", "AllowDrift",
+	"Limits", "Tools", "RunID", "Warnings",
 }
 
 // combine adds the fields of a submitted request to a prepared one. It refuses a

@@ -169,6 +169,35 @@ layers:
 	}
 }
 
+func TestWorkExecutesWhatAServerAccepts(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t).Database(t)
+	dir := specFolder(t, map[string]string{"hello.yaml": `
+layers:
+  - {type: workspace, config: {sandbox: "off"}}
+  - {type: model, config: {provider: script, script: [{text: Hello.}]}}`})
+	node := startNode(t, dir, store, "--workers=0")
+	if !strings.Contains(node.logged(), "its workspace must be on a folder") {
+		t.Errorf("a node of a cluster did not warn of its workspace:\n%s", node.logged())
+	}
+
+	work := exec.Command("compose", "work", dir, "--store", store)
+	work.Env = node.cmd.Env
+	work.Stderr = t.Output()
+	if err := work.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		_ = work.Process.Signal(syscall.SIGTERM)
+		if err := work.Wait(); err != nil {
+			t.Errorf("after SIGTERM the worker ended with %v", err)
+		}
+	}()
+	if run := node.call("/v1/runs?wait=1m", `{"spec": "hello", "prompt": "Hi"}`); run.Get("output").Str != "Hello." {
+		t.Errorf("the run is %s", run)
+	}
+}
+
 func TestServeGoesOnAfterARestart(t *testing.T) {
 	for signal, want := range map[syscall.Signal]string{syscall.SIGTERM: `["succeeded",[]]`, syscall.SIGKILL: `["suspended",["uncertain"]]`} {
 		t.Run(signal.String(), func(t *testing.T) {

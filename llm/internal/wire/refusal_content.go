@@ -36,12 +36,18 @@ func (d *diagnosis) span() (from, to int, pointed bool) {
 		}
 		return from, d.encoded.ends[group], true
 	}
+	from, to = d.latest()
+	return from, to, false
+}
+
+// latest returns the range of the messages that follow the last answer.
+func (d *diagnosis) latest() (from, to int) {
 	to = len(d.req.Messages)
 	from = to
 	for from > 0 && d.req.Messages[from-1].Role != llm.RoleAssistant {
 		from--
 	}
-	return from, to, false
+	return from, to
 }
 
 // pointedGroup returns the group that a path such as messages[3] leads to, or -1.
@@ -196,9 +202,15 @@ func (d *diagnosis) guessContent() []remedy {
 	if newest := within(images, from, to); len(newest) > 0 {
 		images = newest
 	}
+	// The place that a refusal points at may be the wrong one.
+	results := within(d.suspectMessages(false), from, to)
+	if len(results) == 0 {
+		from, to = d.latest()
+		results = within(d.suspectMessages(false), from, to)
+	}
 	return slices.Concat(
 		replacing(images),
 		asTexts(replacing(d.suspectFiles(d.sentAsPDF))),
-		oneByOne(within(d.suspectMessages(false), from, to), mostSuspects),
+		oneByOne(results, mostSuspects),
 		replacing(answers[:min(len(answers), 1)]))
 }

@@ -70,7 +70,7 @@ func (d *diagnosis) refusesKind(isOfKind func(*file) bool) bool {
 	if d.says(ofTheKind) {
 		return true
 	}
-	newest, _, _ := d.span()
+	newest, _ := d.latest()
 	refused := 0
 	for _, m := range d.req.Messages[:newest] {
 		for _, a := range m.Attachments {

@@ -44,7 +44,7 @@ func TestTheServerWorksUnderAPrefix(t *testing.T) {
 		// The page's relative links need its address to end in a slash.
 		page := c.open("GET", "", "")
 		page.Body.Close()
-		if page.StatusCode != 200 || page.Request.URL.Path != "/agents/" {
+		if page.StatusCode != http.StatusOK || page.Request.URL.Path != "/agents/" {
 			t.Errorf("the page is at %s, with status %d", page.Request.URL, page.StatusCode)
 		}
 		if metrics := c.get("/metrics").body; strings.Contains(metrics, "agents") {

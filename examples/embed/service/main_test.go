@@ -75,7 +75,7 @@ func (r *replica) call(method, path, token string) (status int, body io.Reader) 
 	req, err := http.NewRequestWithContext(ctx, method, r.url+path, nil)
 	rig.Must(r.t, err)
 	req.Header.Set("X-Token", token)
-	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // the cleanup does
+	resp, err := http.DefaultClient.Do(req)
 	rig.Must(r.t, err)
 	r.t.Cleanup(func() { resp.Body.Close() })
 	return resp.StatusCode, resp.Body

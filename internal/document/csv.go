@@ -1,49 +1,43 @@
 package document
 
 import (
-	"encoding/csv"
 	"errors"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/compose/compose/internal/csvrows"
 )
-
-// sampleRows is how many rows are looked at to find a table's shape.
-const sampleRows = 50
-
-type row struct {
-	cells []string
-	lines [2]int
-}
 
 // readCSV makes a chunk of each row, with every cell named by its column.
 func readCSV(content string) ([]Chunk, error) {
 	separator, width := tableShape(content)
-	rows, err := readRows(content, separator, -1)
+	rows, err := readRows(content, separator)
 	header := findHeader(rows, width)
 	var chunks []Chunk
 	for i, r := range rows {
 		var names []string
 		switch {
-		case i == header && i+1 < len(rows), strings.EqualFold(r.cells[0], "sep="):
+		case i == header && i+1 < len(rows), strings.EqualFold(r.Cells[0], "sep="):
 			continue
 		case i > header && header >= 0:
-			names = rows[header].cells
+			names = rows[header].Cells
 		}
-		chunks = append(chunks, split(describeRow(names, r.cells), Chunk{Lines: r.lines}, nil)...)
+		chunks = append(chunks, split(describeRow(names, r.Cells), Chunk{Lines: [2]int{r.FirstLine, r.LastLine}}, nil)...)
 	}
 	return chunks, err
 }
 
 // findHeader returns the first row that fills most of the table's width, or -1.
 // Titles may stand above it, and so may labels that each span several columns.
-func findHeader(rows []row, width int) int {
-	i := slices.IndexFunc(rows, func(r row) bool { return 2*filled(r.cells) > width })
+func findHeader(rows []csvrows.Row, width int) int {
+	i := slices.IndexFunc(rows, func(r csvrows.Row) bool { return 2*r.Filled() > width })
 	if i < 0 || i+2 >= len(rows) {
 		return i
 	}
-	spans := rows[i].cells[0] != "" && filled(rows[i].cells) < width
-	if next := rows[i+1].cells; spans && filled(next) == width && !strings.ContainsAny(strings.Join(next, ""), "0123456789") {
+	spans := rows[i].Cells[0] != "" && rows[i].Filled() < width
+	next := rows[i+1]
+	if spans && next.Filled() == width && !strings.ContainsAny(strings.Join(next.Cells, ""), "0123456789") {
 		return i + 1
 	}
 	return i
@@ -65,53 +59,40 @@ func describeRow(names, cells []string) string {
 
 // tableShape finds the separator that gives the most rows one width above 1.
 func tableShape(content string) (separator rune, width int) {
-	separator, width = ',', 1
+	separator = ','
+	width = 1
 	most := 0
-	for _, candidate := range ",;\t|" {
-		rows, _ := readRows(content, candidate, sampleRows)
-		counts := map[int]int{}
-		for _, r := range rows {
-			n := len(r.cells)
-			if counts[n]++; n > 1 && (counts[n] > most || counts[n] == most && n > width) {
-				separator, width, most = candidate, n, counts[n]
+	for _, candidate := range csvrows.Separators {
+		counts := map[int]int{} // of rows, by their width
+		for _, r := range csvrows.Sample(strings.NewReader(content), lenientCSV(candidate)) {
+			n := len(r.Cells)
+			counts[n]++
+			if n > 1 && (counts[n] > most || counts[n] == most && n > width) {
+				separator = candidate
+				width = n
+				most = counts[n]
 			}
 		}
 	}
 	return separator, width
 }
 
-// readRows reads up to limit rows that are not empty, or all if it is negative.
-func readRows(content string, separator rune, limit int) ([]row, error) {
-	reader := csv.NewReader(strings.NewReader(content))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = separator, -1, true
-	reader.TrimLeadingSpace = separator != '\t'
-	var rows []row
-	for len(rows) != limit {
-		cells, err := reader.Read()
+// lenientCSV lets a stray quote pass, since the row is worth searching all the same.
+func lenientCSV(separator rune) csvrows.Format {
+	return csvrows.Format{Separator: separator, LazyQuotes: true}
+}
+
+func readRows(content string, separator rune) ([]csvrows.Row, error) {
+	reader := csvrows.NewReader(strings.NewReader(content), lenientCSV(separator))
+	var rows []csvrows.Row
+	for {
+		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
-			break
+			return rows, nil
 		}
 		if err != nil {
 			return rows, err
 		}
-		first, _ := reader.FieldPos(0)
-		last, _ := reader.FieldPos(len(cells) - 1)
-		last += strings.Count(strings.TrimRight(cells[len(cells)-1], "\n"), "\n")
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		if filled(cells) > 0 {
-			rows = append(rows, row{cells, [2]int{first, last}})
-		}
+		rows = append(rows, row)
 	}
-	return rows, nil
-}
-
-func filled(cells []string) (n int) {
-	for _, cell := range cells {
-		if cell != "" {
-			n++
-		}
-	}
-	return n
 }

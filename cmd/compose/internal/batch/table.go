@@ -3,13 +3,10 @@ package batch
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -23,9 +20,6 @@ const (
 	maxRowSize = runner.MaxMessageSize
 	// The header is looked for in this much of a file's start.
 	sampleSize = 256 << 10
-	sampleRows = 50
-	// noSeparator stands for a table of one column, whose commas are text.
-	noSeparator = '\x1f'
 )
 
 // A record is one row as the file has it.
@@ -78,7 +72,8 @@ func (b *bounded) Read(p []byte) (int, error) {
 func readTable(file io.ReaderAt, size int64, wanted map[string]bool) (*table, error) {
 	open := func() io.Reader { return text.NewReader(io.NewSectionReader(file, 0, size)) }
 	sample, err := io.ReadAll(io.LimitReader(open(), sampleSize))
-	switch start := string(bytes.TrimSpace(sample)); {
+	start := string(bytes.TrimSpace(sample))
+	switch {
 	case strings.HasPrefix(start, "PK\x03\x04"):
 		return nil, errors.New("is a workbook or another ZIP file; save the sheet as CSV")
 	case err != nil:
@@ -101,7 +96,9 @@ func secondIsObject(start string) bool {
 }
 
 func readJSONLines(source *bounded, wanted map[string]bool) *table {
-	t, lines, number := &table{columns: map[string]string{}}, bufio.NewReader(source), 0
+	t := &table{columns: map[string]string{}}
+	lines := bufio.NewReader(source)
+	number := 0
 	t.next = func() (record, error) {
 		for {
 			source.left = maxRowSize
@@ -109,7 +106,8 @@ func readJSONLines(source *bounded, wanted map[string]bool) *table {
 			if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
 				return record{}, err
 			}
-			if number++; len(bytes.TrimSpace(line)) > 0 {
+			number++
+			if len(bytes.TrimSpace(line)) > 0 {
 				cells, err := t.object(bytes.TrimPrefix(line, []byte("\ufeff")), wanted)
 				return record{line: number, cells: cells, err: err}, nil
 			}
@@ -125,10 +123,11 @@ func (t *table) object(line []byte, wanted map[string]bool) (cells map[string]an
 	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("a line is one whole JSON object, and this is not: %w", err)
 	}
-	object, cells := gjson.ParseBytes(line), map[string]any{}
+	object := gjson.ParseBytes(line)
 	if !object.IsObject() {
 		return nil, errors.New("this line is not a JSON object")
 	}
+	cells = map[string]any{}
 	for key, value := range object.ForEach {
 		name := fold(key.Str)
 		used := wanted[name]
@@ -137,111 +136,10 @@ func (t *table) object(line []byte, wanted map[string]bool) (cells map[string]an
 		}
 		if _, twice := cells[name]; twice {
 			return nil, fmt.Errorf("the key %q is there twice", key.Str)
-		} else if used && value.Type != gjson.Null {
+		}
+		if used && value.Type != gjson.Null {
 			cells[name] = json.RawMessage(value.Raw)
 		}
 	}
 	return cells, nil
-}
-
-func newCSV(r io.Reader, separator rune) *csv.Reader {
-	reader := csv.NewReader(r)
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
-	return reader
-}
-
-// findHeader returns the separator, and the line, that give the most of the
-// wanted columns. Of those that give as many it takes the first of the fullest.
-func findHeader(sample []byte, wanted map[string]bool) (separator rune, line int) {
-	best := []int{-1}
-	for _, candidate := range []rune{noSeparator, ',', ';', '\t', '|'} {
-		reader := newCSV(bytes.NewReader(sample), candidate)
-		for range sampleRows {
-			cells, err := reader.Read()
-			if err != nil {
-				continue // a title may have stray quotes
-			}
-			names := map[string]bool{}
-			for _, cell := range cells {
-				names[fold(cell)] = true
-			}
-			delete(names, "")
-			found := len(slices.DeleteFunc(slices.Collect(maps.Keys(names)), func(name string) bool { return !wanted[name] }))
-			at, _ := reader.FieldPos(0)
-			if score := []int{found, len(names)}; slices.Compare(score, best) > 0 {
-				best, separator, line = score, candidate, at
-			}
-		}
-	}
-	return max(separator, '\t'), line
-}
-
-func readCSV(source *bounded, separator rune, headerLine int, wanted map[string]bool) (*table, error) {
-	buffered := bufio.NewReader(source)
-	for range headerLine - 1 {
-		if _, err := buffered.ReadBytes('\n'); err != nil {
-			return nil, err
-		}
-	}
-	rows := &csvRows{Reader: newCSV(buffered, separator), source: source, skipped: max(headerLine-1, 0), wanted: wanted}
-	header, err := rows.Read()
-	if err != nil {
-		return nil, fmt.Errorf("has no header that can be read: %w", err)
-	}
-	t := &table{next: rows.next, columns: map[string]string{}, fixed: true}
-	for _, written := range header {
-		name := fold(written)
-		if earlier, twice := t.columns[name]; twice && wanted[name] {
-			return nil, fmt.Errorf("has the columns %q and %q, which are one name", earlier, written)
-		} else if name != "" {
-			t.columns[name] = strings.TrimSpace(written)
-		}
-		rows.header = append(rows.header, name)
-	}
-	return t, nil
-}
-
-type csvRows struct {
-	*csv.Reader
-	source  *bounded
-	skipped int // lines above the header
-	header  []string
-	wanted  map[string]bool
-}
-
-func (c *csvRows) next() (record, error) {
-	for {
-		c.source.left = maxRowSize
-		cells, err := c.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			return record{line: c.skipped + bad.StartLine, err: errors.New(
-				`a quote is not closed, or stands inside a cell; put such a cell in quotes, and write its own as ""`)}, nil
-		} else if err != nil {
-			return record{}, err
-		}
-		line, _ := c.FieldPos(0)
-		empty := !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
-		// Files that were joined have the header again. With one column that could be a value.
-		again := len(cells) > 1 && slices.EqualFunc(cells, c.header, func(cell, name string) bool { return len(cell) < 200 && fold(cell) == name })
-		if !empty && !again {
-			return c.record(c.skipped+line, cells), nil
-		}
-	}
-}
-
-func (c *csvRows) record(line int, cells []string) record {
-	r := record{line: line, cells: map[string]any{}, separator: c.Comma}
-	if len(cells) < len(c.header) && slices.ContainsFunc(c.header[len(cells):], func(name string) bool { return name != "" }) {
-		r.err = fmt.Errorf("the header has %d cells and this row %d; is it a note or a total, or is a cell missing?", len(c.header), len(cells))
-	}
-	for i, cell := range cells {
-		switch cell = strings.TrimSpace(cell); {
-		case cell == "":
-		case i >= len(c.header):
-			r.err = fmt.Errorf("the header has %d cells and this row %d; a cell that holds %q needs quotes", len(c.header), len(cells), c.Comma)
-		case c.wanted[c.header[i]]:
-			r.cells[c.header[i]] = cell
-		}
-	}
-	return r
 }

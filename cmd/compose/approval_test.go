@@ -56,6 +56,9 @@ func TestOnlyADeliberateYesApprovesInARealTerminal(t *testing.T) {
 			p.tmux("set-buffer", "yes\nyes\n", ";", "paste-buffer", "-p")
 			if name != "dumb" { // there a paste is not marked, and its first line counts as typed
 				p.sees(`is no answer\.\n(?s:.*)` + approvalPrompt)
+				p.tmux("set-buffer", "yes", ";", "paste-buffer", "-p")
+				p.after(`no: yes$`, "Enter")
+				p.sees(`is no answer\.\n(?s:.*)is no answer\.\n(?s:.*)` + approvalPrompt)
 				p.notShipped()
 				p.after("", "yes", "Enter")
 			}

@@ -38,6 +38,7 @@ type keyboard struct {
 	keys   <-chan []byte // closed at the end of the input
 	out    io.Writer
 	unread []byte
+	read   []byte // since the keyboard was last quiet
 }
 
 // withKeyboard calls use with the terminal in raw mode, in which a line that was
@@ -100,7 +101,14 @@ func (k *keyboard) Read(p []byte) (int, error) {
 	}
 	n := copy(p, k.unread)
 	k.unread = k.unread[n:]
+	k.read = append(k.read, p[:n]...)
 	return n, nil
+}
+
+// pasted reports whether the terminal has marked any of what was read as a paste.
+// The line editor tells only if the Enter was pasted too.
+func (k *keyboard) pasted() bool {
+	return bytes.Contains(k.read, []byte(ansi.BracketedPasteStart)) || bytes.Contains(k.read, []byte(ansi.BracketedPasteEnd))
 }
 
 func (k *keyboard) Write(p []byte) (int, error) { return k.out.Write(p) }
@@ -114,6 +122,7 @@ func (k *keyboard) note(message string) {
 // awaitQuiet drops keys until none has come for a while. Ctrl-C is an error.
 func (k *keyboard) awaitQuiet() error {
 	k.unread = nil
+	k.read = nil
 	told := false
 	for left := quietTime; left > 0; {
 		select {
@@ -149,7 +158,7 @@ func (k *keyboard) confirm(question string) (bool, error) {
 			return false, err
 		}
 		line, err := editor.ReadLine()
-		if errors.Is(err, term.ErrPasteIndicator) {
+		if errors.Is(err, term.ErrPasteIndicator) || err == nil && k.pasted() {
 			k.note("A pasted line is no answer.")
 			continue
 		}

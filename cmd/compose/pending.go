@@ -79,6 +79,10 @@ func pendingRows(calls []session.Pending) [][]string {
 		if form := askhuman.FormOf(call.DeferredCall); form != nil {
 			about = terminal.ExactProse(form.Question)
 		}
+		about = text.Line(about, 60)
+		if call.Reason != "" {
+			about += " (" + text.Line(terminal.Reason(call.DeferredCall), 100) + ")"
+		}
 		rows = append(rows, []string{
 			terminal.Exact(call.Session),
 			terminal.Exact(call.Spec),
@@ -88,7 +92,7 @@ func pendingRows(calls []session.Pending) [][]string {
 			expires,
 			terminal.Exact(cmp.Or(call.Target, "-")),
 			terminal.Exact(call.Name),
-			text.Line(about, 60),
+			about,
 		})
 	}
 	return rows

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -21,6 +22,18 @@ type shownRun struct {
 	Events []runner.Event `json:"events"`
 }
 
+// heading names the run and the revision that it began with. A fork at that revision
+// takes the run's place.
+func (r shownRun) heading() string {
+	heading := fmt.Sprintf("Run %s of %s, session %s, %s", r.ID, r.Spec, r.Session, r.Created.Local().Format(time.DateTime))
+	for _, e := range r.Events {
+		if started, ok := e.Data.(*runner.RunStarted); ok {
+			return fmt.Sprintf("%s, from revision %d", heading, started.Revision)
+		}
+	}
+	return heading // it never started
+}
+
 func showCommand() *cobra.Command {
 	var store storeFlag
 	var asJSON, full bool
@@ -30,7 +43,7 @@ func showCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"runs": [...]}, the oldest first, each with its result and events`)
-	cmd.Flags().BoolVar(&full, "full", false, "print tool results and reasoning whole")
+	cmd.Flags().BoolVar(&full, "full", false, "print tool results and reasoning whole, and the stack of a tool's panic")
 	return store.withHost(cmd, func(host *session.Host, args []string) error {
 		runs, err := findRuns(cmd.Context(), host, args[0], 0)
 		if err != nil {
@@ -39,10 +52,12 @@ func showCommand() *cobra.Command {
 		var shown []shownRun
 		for _, run := range slices.Backward(runs) {
 			s := shownRun{Run: run}
-			if s.Events, err = host.Events(cmd.Context(), run.ID, 0, 0); err != nil {
+			s.Events, err = host.Events(cmd.Context(), run.ID, 0, 0)
+			if err != nil {
 				return err
 			}
-			if s.Result, err = host.Result(cmd.Context(), run.ID); err != nil {
+			s.Result, err = host.Result(cmd.Context(), run.ID)
+			if err != nil {
 				return err
 			}
 			s.Usage = s.Result.Usage
@@ -69,7 +84,7 @@ func printRuns(w io.Writer, runs []shownRun, full bool) {
 		if i > 0 {
 			terminal.Line(w, terminal.Plain, "")
 		}
-		terminal.Line(w, terminal.Strong, "Run %s of %s, session %s, %s", run.ID, run.Spec, run.Session, run.Created.Local().Format(time.DateTime))
+		terminal.Line(w, terminal.Strong, "%s", run.heading())
 		for _, e := range run.Events {
 			transcript.Show(e)
 		}

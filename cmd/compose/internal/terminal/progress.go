@@ -23,10 +23,12 @@ type Progress struct {
 
 	answer  strings.Builder // what the last model call has streamed
 	midLine bool
+	status  bool // the last line of Notes is a tool's progress, which the next event clears
 }
 
 // Show is a [runner.Request.OnEvent].
 func (p *Progress) Show(e runner.Event) {
+	p.clearStatus()
 	switch data := e.Data.(type) {
 	case *runner.TextDelta:
 		if p.Text != nil && len(e.Path) == 0 {
@@ -40,7 +42,7 @@ func (p *Progress) Show(e runner.Event) {
 		}
 	case *runner.Warning:
 		p.EndLine()
-		Warn(p.Notes, "%s", data.Message)
+		Warn(p.Notes, "%s", WithoutStack(data.Message))
 	case *runner.ModelRetried:
 		if IsTerminal(p.Notes) || data.Feedback != "" { // the latter is a part of the conversation
 			p.note(e, Caution, "↻ %s", data.Message)
@@ -50,6 +52,8 @@ func (p *Progress) Show(e runner.Event) {
 		}
 	case *runner.ToolStarted:
 		p.note(e, Plain, "→ %s %s", Exact(data.Name), Arguments(data.Args))
+	case *runner.ToolProgress:
+		p.showStatus(e, data)
 	case *runner.ToolFinished:
 		if data.IsError {
 			p.note(e, Failure, "✗ %s: %s", Exact(data.Name), data.Content)
@@ -67,6 +71,30 @@ func (p *Progress) Show(e runner.Event) {
 	}
 }
 
+// showStatus draws a tool's progress on a line that is not ended, so that a thousand
+// reports take one line.
+func (p *Progress) showStatus(e runner.Event, progress *runner.ToolProgress) {
+	if !IsTerminal(p.Notes) {
+		return
+	}
+	p.EndLine()
+	fmt.Fprint(p.Notes, p.fit(e, "… "+Exact(progress.Name)+": "+progress.Message))
+	p.status = true
+}
+
+func (p *Progress) clearStatus() {
+	if p.status {
+		fmt.Fprint(p.Notes, ClearLine)
+		p.status = false
+	}
+}
+
+// WithoutStack returns a warning without the stack that follows the word of a panic.
+func WithoutStack(warning string) string {
+	summary, _, _ := strings.Cut(warning, "\ngoroutine ")
+	return summary
+}
+
 func nextAttempt(retry *runner.ModelRetried) string {
 	if retry.Attempt == 0 {
 		return "trying " + retry.Model
@@ -82,9 +110,15 @@ func (p *Progress) Streamed(result *runner.Result) bool {
 func (p *Progress) note(e runner.Event, style lipgloss.Style, format string, args ...any) {
 	if IsTerminal(p.Notes) {
 		p.EndLine()
-		indent := strings.Repeat("  ", len(e.Path))
-		Line(p.Notes, style, "%s%s", indent, text.Line(fmt.Sprintf(format, args...), max(Width(p.Notes)-len(indent)-1, 10)))
+		Line(p.Notes, style, "%s", p.fit(e, fmt.Sprintf(format, args...)))
 	}
+}
+
+// fit makes one printable line of a message, indented for the event's sub-agent.
+func (p *Progress) fit(e runner.Event, message string) string {
+	indent := strings.Repeat("  ", len(e.Path))
+	room := max(Width(p.Notes)-len(indent)-1, 10)
+	return indent + text.Printable(text.Line(message, room))
 }
 
 // EndLine ends the line of streamed text, if one is open.
@@ -129,7 +163,8 @@ func Retrieval(u llm.Usage) string {
 // Citation returns a passage's number and place on one line.
 func Citation(c runner.Citation) string {
 	place := fmt.Sprintf("[%d] %s", c.Number, c.Source)
-	switch first, last := c.Lines[0], c.Lines[1]; {
+	first, last := c.Lines[0], c.Lines[1]
+	switch {
 	case last > first:
 		place += fmt.Sprintf(":%d-%d", first, last)
 	case first > 0:

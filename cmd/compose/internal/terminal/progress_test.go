@@ -1,6 +1,7 @@
 package terminal_test
 
 import (
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -9,11 +10,25 @@ import (
 	"github.com/compose/compose/runner"
 )
 
+func TestOnlyAFullTranscriptHasThePanicsStack(t *testing.T) {
+	const summary = `the tool "ship" panicked in the call c1: boom`
+	warning := runner.Event{Data: &runner.Warning{Message: summary + "\n" + string(debug.Stack())}}
+	var live, short, full strings.Builder
+	(&terminal.Progress{Notes: &live}).Show(warning)
+	(&terminal.Transcript{Out: &short}).Show(warning)
+	(&terminal.Transcript{Out: &full, Full: true}).Show(warning)
+
+	rig.Equal(t, live.String(), "warning: "+summary+"\n")
+	rig.Equal(t, short.String(), "  warning    "+summary+"\n")
+	rig.Equal(t, strings.Contains(full.String(), "progress_test.go"), true)
+}
+
 func TestAPipeIsToldOfRetriesAndFallbacks(t *testing.T) {
 	var notes strings.Builder
 	progress := terminal.Progress{Notes: &notes}
 	for _, data := range []runner.EventData{
 		&runner.ToolStarted{Name: "ship"},
+		&runner.ToolProgress{Name: "ship", Message: "half way"},
 		&runner.ModelRetried{Message: "openai/a: HTTP 429: slow down", Model: "a", Attempt: 2, WaitMS: 1500},
 		&runner.ModelRetried{Message: "openai/a: HTTP 401: who?", Model: "b"},
 		&runner.ModelRetried{Message: "it is not JSON", Feedback: "That is not a valid output."},

@@ -19,7 +19,7 @@ import (
 // in the margin, which no text from a model or a tool can reach.
 type Transcript struct {
 	Out  io.Writer
-	Full bool // tool results are not shortened, and reasoning is shown
+	Full bool // tool results are not shortened, and reasoning and a panic's stack are shown
 
 	depth int // of the event's sub-agent
 }
@@ -49,10 +49,17 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.Compacted:
 		t.entry(Faint, "compacted", "from %d to %d tokens (%s)", data.TokensBefore, data.TokensAfter, data.Step)
 	case *runner.Warning:
-		t.entry(Caution, "warning", "%s", data.Message)
+		t.warning(data.Message)
 	case *runner.Result:
 		t.end(data)
 	}
+}
+
+func (t *Transcript) warning(message string) {
+	if !t.Full {
+		message = WithoutStack(message)
+	}
+	t.entry(Caution, "warning", "%s", message)
 }
 
 func (t *Transcript) opening(data *runner.RunStarted) {
@@ -63,7 +70,8 @@ func (t *Transcript) opening(data *runner.RunStarted) {
 		t.entry(Faint, "attached", "%s (%s, %d bytes)", a.Name, a.MediaType, len(a.Data))
 	}
 	for _, id := range slices.Sorted(maps.Keys(data.Answers.Approvals)) {
-		approval, label := data.Answers.Approvals[id], "denied"
+		approval := data.Answers.Approvals[id]
+		label := "denied"
 		if approval.Approved {
 			label = "approved"
 		}
@@ -85,13 +93,17 @@ func (t *Transcript) answer(data *runner.ModelFinished) {
 }
 
 func (t *Transcript) result(data *runner.ToolFinished) {
-	style, label, content, about := Faint, "result", data.Content, data.ID
+	style := Faint
+	label := "result"
 	if data.IsError {
-		style, label = Failure, "error"
+		style = Failure
+		label = "error"
 	}
+	content := data.Content
 	if !t.Full {
 		content = text.Line(content, 200)
 	}
+	about := data.ID
 	if data.DurationMS > 0 {
 		about += ", " + Span(time.Duration(data.DurationMS)*time.Millisecond)
 	}

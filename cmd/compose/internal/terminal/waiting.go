@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -61,7 +62,7 @@ func headline(call runner.DeferredCall) string {
 }
 
 // details shows a call's arguments whole: what is approved is what runs. The
-// target comes last, where long arguments cannot push it off the screen.
+// reason and the target come last, where long arguments cannot push them off the screen.
 func details(call runner.DeferredCall) string {
 	if form := askhuman.FormOf(call); form != nil {
 		return formDetails(form)
@@ -71,11 +72,18 @@ func details(call runner.DeferredCall) string {
 	if len(shown) >= 70 && json.Indent(&indented, []byte(shown), "", "  ") == nil {
 		shown = indented.String()
 	}
+	if call.Reason != "" {
+		shown += "\nReason: " + Reason(call)
+	}
 	if call.Target != "" {
 		shown += "\nTarget: " + Exact(call.Target)
 	}
 	return shown
 }
+
+// Reason returns why a call needs approval. It is one line, since a guard may quote
+// the model, which must not be able to add a line that passes for the target.
+func Reason(call runner.DeferredCall) string { return text.Line(ExactProse(call.Reason), 500) }
 
 // Arguments returns a call's arguments on one line, with nothing hidden.
 func Arguments(args json.RawMessage) string {

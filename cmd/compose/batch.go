@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -86,8 +85,10 @@ func (f *batchFlags) check(cmd *cobra.Command, path string) error {
 }
 
 func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
-	ctx, notes := cmd.Context(), cmd.ErrOrStderr()
-	if f.Plan, err = loadPlan(cmd, path, f.model.swap()); err != nil {
+	ctx := cmd.Context()
+	notes := cmd.ErrOrStderr()
+	f.Plan, err = loadPlan(cmd, path, f.model.swap())
+	if err != nil {
 		return err
 	}
 	defer f.Plan.Close()
@@ -100,11 +101,13 @@ func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 	}
 	defer closeStore()
 	bar := &terminal.Bar{Out: notes}
-	f.Rows, f.Host, f.NoStore = rows, host, f.store.none()
-	f.SpecPath, _ = filepath.Abs(path) // without it, a resume names the spec
+	f.Rows = rows
+	f.Host = host
+	f.NoStore = f.store.none()
+	f.SpecPath = absolute(path)
 	f.Warn = func(message string) {
 		bar.Clear()
-		terminal.Warn(notes, "%s", message)
+		terminal.Warn(notes, "%s", terminal.WithoutStack(message))
 	}
 	b, err := batch.Open(ctx, f.Options)
 	if err != nil {
@@ -121,9 +124,11 @@ func watch(ctx context.Context, b *batch.Batch, bar *terminal.Bar) error {
 		return b.Run(ctx)
 	}
 	defer bar.Clear()
-	ended, began := make(chan error), time.Now()
+	began := time.Now()
+	ended := make(chan error)
 	go func() { ended <- b.Run(ctx) }()
-	for ticks := time.Tick(200 * time.Millisecond); ; {
+	ticks := time.Tick(200 * time.Millisecond)
+	for {
 		select {
 		case err := <-ended:
 			return err
@@ -163,10 +168,14 @@ func barLabel(p batch.Progress, elapsed time.Duration) string {
 // finish sums a batch up. Its error is the exit code.
 func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error {
 	summary := fmt.Sprintf("%d of %d rows succeeded", p.Succeeded, p.Total)
-	for i, n := range []int{p.Failed, p.Suspended, p.Total - p.Done()} {
-		if n > 0 {
-			summary += fmt.Sprintf(", %d %s", n, []string{"failed", "suspended", "left"}[i])
-		}
+	if p.Failed > 0 {
+		summary += fmt.Sprintf(", %d failed", p.Failed)
+	}
+	if p.Suspended > 0 {
+		summary += fmt.Sprintf(", %d suspended", p.Suspended)
+	}
+	if left := p.Total - p.Done(); left > 0 {
+		summary += fmt.Sprintf(", %d left", left)
 	}
 	if p.Earlier > 0 {
 		summary += fmt.Sprintf(" (%d done before)", p.Earlier)
@@ -179,7 +188,7 @@ func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error 
 			terminal.Line(w, terminal.Caution, "With no store, the suspended rows cannot be answered.")
 		} else {
 			terminal.Line(w, terminal.Caution, "To see what waits: %s\nOnce it is answered, the same command brings %s up to date.",
-				terminal.Command(append([]string{"compose", "pending"}, f.store.words()...)...), f.Out)
+				f.pendingCommand(), f.Out)
 		}
 	}
 	if p.Failed > 0 {
@@ -190,13 +199,30 @@ func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error 
 	if errors.Is(stopped, context.Canceled) {
 		terminal.Line(w, terminal.Caution, "Interrupted. The same command goes on from here.")
 		return exitCancelled
-	} else if stopped == nil {
+	}
+	if stopped == nil {
 		return code
 	}
 	if coded, ok := errors.AsType[*runner.Error](stopped); ok {
 		stopped = fmt.Errorf("%s: %w", coded.Code, coded)
 	}
 	terminal.Line(w, terminal.Failure, "compose: stopped: %v", stopped)
-	terminal.Line(w, terminal.Plain, "Once that is dealt with, the same command goes on from here.")
-	return exitFor(runner.AsError(stopped).Code)
+	cause := runner.AsError(stopped).Code
+	terminal.Line(w, terminal.Plain, "%s", f.advice(cause))
+	return exitFor(cause)
+}
+
+// advice says how to go on with a batch that an error has stopped.
+func (f *batchFlags) advice(code runner.Code) string {
+	switch code {
+	case runner.CodeSpecDrift:
+		return "Restore the spec, or add --allow-drift. The same command then goes on from here."
+	case runner.CodePendingCalls:
+		return "To see what waits: " + f.pendingCommand() + "\nOnce it is answered, the same command goes on from here."
+	}
+	return "Once that is dealt with, the same command goes on from here."
+}
+
+func (f *batchFlags) pendingCommand() string {
+	return terminal.Command(append([]string{"compose", "pending"}, f.store.words()...)...)
 }

@@ -185,7 +185,7 @@ func (b *Batch) check(ctx context.Context) (map[key]key, error) {
 			err = runner.Validate(b.Plan, req)
 		}
 		if first, twice := lines[w.key]; twice && w.err == nil {
-			err = fmt.Errorf("the id %s is on line %d too", text.Line(string(w.id), 80), first)
+			err = fmt.Errorf("the id %s is on line %d too", shownID(w.id), first)
 		} else if w.err == nil {
 			lines[w.key] = w.line
 		}

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,6 +57,42 @@ func (b *Batch) namedFor(name string, w *row) bool {
 		}
 	}
 	return false
+}
+
+// explainRefusal says why a row is refused. It is empty for any other action.
+func (b *Batch) explainRefusal(next action, w *row, p past) string {
+	id := shownID(w.id)
+	if next == refuseEdited || next == refuseEditedLine {
+		if mark := b.earlierMark(p.Session, w); mark != "" {
+			return fmt.Sprintf("the row %s was begun with --decimal-mark %s, which reads its numbers differently; "+
+				"go on with that mark, or choose another --out to run every row again", id, mark)
+		}
+	}
+	switch {
+	case next == refuseEditedLine:
+		return fmt.Sprintf("the line of the row %s in %s is for other values, or for another spec; "+
+			"to run the row again, delete that line from %[2]s", id, b.Out)
+	case next == refuseEdited:
+		return fmt.Sprintf("the row %s was begun with other values, in the session %s; put those back to carry it on", id, p.Session)
+	case next == refuseElsewhere && p.Unstored:
+		return fmt.Sprintf("the row %s was begun with no store, so what it did is not known", id)
+	case next == refuseElsewhere:
+		return fmt.Sprintf("the row %s was begun in the session %s, which this store does not have; name its store with --store", id, p.Session)
+	}
+	return ""
+}
+
+// earlierMark returns the name of the decimal mark under which a row has the values
+// that a session was begun with. It is empty if the mark is not what has changed.
+func (b *Batch) earlierMark(sessionName string, w *row) string {
+	for mark, name := range map[string]string{".": "point", ",": "comma"} {
+		reread := *w
+		b.source.readInputs(&reread, mark)
+		if reread.err == nil && b.namedFor(sessionName, &reread) && !b.namedFor(sessionName, w) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (b *Batch) decideEdited(ctx context.Context, p past) (action, error) {

@@ -45,7 +45,8 @@ type header struct {
 // An entry says that a row was begun. It is on the disk before any of the row's
 // tools runs, and after the store has the session.
 type entry struct {
-	Row     key    `json:"row"` // of its id
+	Row     key    `json:"row"`          // of its id
+	ID      string `json:"id,omitempty"` // as messages show it; empty if it is not known
 	Session string `json:"session"`
 	origin
 	Unstored bool `json:"unstored,omitempty"` // it ran with no store

@@ -41,8 +41,8 @@ func numberKindOf(inputs spec.Inputs, name string) numberKind {
 	return notNumeric
 }
 
-// findDecimalPoints notes the columns of a file with semicolons in which a cell,
-// such as 1.5, shows that the point is the decimal mark.
+// findDecimalPoints notes the columns in which a cell, such as 1.5, shows that the
+// point is the decimal mark. It is needed only if the separator leaves that open.
 func (s *source) findDecimalPoints(ctx context.Context) error {
 	var open []string
 	for name, kind := range s.numeric {
@@ -56,20 +56,26 @@ func (s *source) findDecimalPoints(ctx context.Context) error {
 			s.pointed[name] = plainDecimal.MatchString(cell) && !pointOrThousands.MatchString(cell)
 			return s.pointed[name]
 		})
-		return len(open) > 0 && w.separator == ';'
+		return len(open) > 0 && mayHaveDecimalCommas(w.separator)
 	})
 }
 
-// input returns a cell as the value of an input.
-func (s *source) input(name string, cell any, separator rune) (any, error) {
+// mayHaveDecimalCommas reports whether a record with this separator could come from
+// a spreadsheet whose decimal mark is the comma. None of those separates by commas.
+func mayHaveDecimalCommas(separator rune) bool {
+	isJSON := separator == 0
+	return !isJSON && separator != ','
+}
+
+// input returns a cell as the value of an input, read with the given decimal mark.
+func (s *source) input(name string, cell any, separator rune, mark string) (any, error) {
 	kind := s.numeric[name]
 	raw, isJSON := cell.(json.RawMessage)
 	if kind == notNumeric || isJSON && raw[0] != '"' {
 		return cell, nil
 	}
-	// Spreadsheets separate cells with semicolons where the comma is the decimal mark.
-	doubtful := kind == integer || separator == ';' && !s.pointed[name]
-	number, err := readNumber(cellText(cell), kind, s.decimalMark, doubtful)
+	doubtful := kind == integer || mayHaveDecimalCommas(separator) && !s.pointed[name]
+	number, err := readNumber(cellText(cell), kind, mark, doubtful)
 	if err != nil {
 		return nil, fmt.Errorf("the input %q: %w", name, err)
 	}

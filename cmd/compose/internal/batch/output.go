@@ -59,9 +59,11 @@ func claim(path string) (*output, error) {
 	}
 	o := &output{path: path}
 	o.lock = flock.New(o.hidden() + ".lock")
-	if locked, err := o.lock.TryLock(); err != nil {
+	locked, err := o.lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	} else if !locked {
+	}
+	if !locked {
 		return nil, runner.Errorf(runner.CodeConflict, "another batch is writing %s", path)
 	}
 	// Another batch may have made the file just before it let go of the lock.
@@ -80,26 +82,32 @@ func (o *output) each(visit func(raw []byte, l line) error) (whole bool, err err
 		return false, err
 	}
 	defer f.Close()
-	for lines, number := bufio.NewReader(f), 1; ; number++ {
+	lines := bufio.NewReader(f)
+	for number := 1; ; number++ {
 		raw, err := lines.ReadBytes('\n')
 		last := errors.Is(err, io.EOF)
 		if err != nil && !last {
 			return false, err
 		}
-		var l line
-		switch content := bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff"))); {
-		case len(content) == 0:
-		case json.Unmarshal(content, &l) == nil && l.ID != nil && l.Result != nil && l.Status != "":
+		content := bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+		l, isLine := parseLine(content)
+		harmless := len(content) == 0 || !isLine && last && torn(content)
+		if isLine {
 			if err := visit(content, l); err != nil {
 				return false, err
 			}
-		case !last || !torn(content):
+		} else if !harmless {
 			return false, fmt.Errorf("%s:%d: this is not the result of a row, so the file was left as it is; choose another --out", o.path, number)
 		}
 		if last {
 			return len(raw) == 0, nil
 		}
 	}
+}
+
+func parseLine(content []byte) (l line, ok bool) {
+	err := json.Unmarshal(content, &l)
+	return l, err == nil && l.ID != nil && l.Result != nil && l.Status != ""
 }
 
 // torn reports whether content is the start of a line, or the zeros that a loss of power leaves.

@@ -1,8 +1,12 @@
 package batch
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
 )
 
 // A pace says how many rows may run at once. A rate limit holds back every model
@@ -20,9 +24,25 @@ type pace struct {
 
 func newPace(most int) *pace { return &pace{most: most, allowed: most, freed: make(chan struct{}, 1)} }
 
+// middleware holds each model call back while there is a rate limit. The call's start
+// is stored by then, so it is made even if halt ends the wait.
+func (p *pace) middleware(halt <-chan struct{}) runner.Middleware {
+	return runner.Middleware{
+		Name: "pace",
+		Model: func(ctx context.Context, call *runner.ModelCall, next runner.ModelHandler) (*llm.Response, error) {
+			p.wait(halt, ctx.Done())
+			resp, err := next(ctx, call)
+			if err == nil {
+				p.quicken()
+			}
+			return resp, err
+		},
+	}
+}
+
 // enter waits for a row's turn. Like wait, it reports false if halt came first.
 func (p *pace) enter(halt <-chan struct{}) bool {
-	for p.wait(halt) {
+	for p.wait(halt, nil) {
 		p.mu.Lock()
 		free := p.running < p.allowed
 		if free {
@@ -54,8 +74,9 @@ func (p *pace) wake() {
 	}
 }
 
-// wait returns once no rate limit is in force.
-func (p *pace) wait(halt <-chan struct{}) bool {
+// wait returns true once no rate limit is in force, or false if one of the channels
+// is closed first. The second may be nil.
+func (p *pace) wait(halt, cancelled <-chan struct{}) bool {
 	for {
 		p.mu.Lock()
 		left := time.Until(p.until)
@@ -70,6 +91,8 @@ func (p *pace) wait(halt <-chan struct{}) bool {
 		}
 		select {
 		case <-halt:
+		case <-cancelled:
+			return false
 		case <-time.After(left):
 		}
 	}
@@ -81,7 +104,8 @@ func (p *pace) slow(delay time.Duration) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	if now.After(p.until) && delay > 0 {
-		p.allowed, p.successes = max(p.allowed/2, 1), 0
+		p.allowed = max(p.allowed/2, 1)
+		p.successes = 0
 	}
 	if until := now.Add(delay); until.After(p.until) {
 		p.until = until
@@ -91,8 +115,10 @@ func (p *pace) slow(delay time.Duration) {
 func (p *pace) quicken() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.successes++; p.allowed < p.most && p.successes >= p.allowed {
-		p.allowed, p.successes = p.allowed+1, 0
+	p.successes++
+	if p.allowed < p.most && p.successes >= p.allowed {
+		p.allowed++
+		p.successes = 0
 		p.wake()
 	}
 }

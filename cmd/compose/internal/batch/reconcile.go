@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/ids"
-	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
@@ -92,7 +91,7 @@ func (b *Batch) readLines() (lines earlierLines, err error) {
 	lines.whole, err = b.out.each(func(_ []byte, l line) error {
 		id := keyOf(idText(l.ID))
 		if lines.byRow[id] != nil {
-			return fmt.Errorf("%s has the id %s twice; remove one of its lines", b.Out, text.Line(string(l.ID), 80))
+			return fmt.Errorf("%s has the id %s twice; remove one of its lines", b.Out, shownID(l.ID))
 		}
 		l.Result = &runner.Result{
 			RunID: l.RunID, Session: l.Session, Status: l.Status, Error: l.Error,
@@ -114,7 +113,7 @@ func (b *Batch) enterLines(lines map[key]*line) {
 			continue
 		}
 		if !begun {
-			e = entry{Row: id, Session: l.Session, origin: l.origin(), Unstored: b.NoStore}
+			e = entry{Row: id, ID: shownID(l.ID), Session: l.Session, origin: l.origin(), Unstored: b.NoStore}
 		}
 		e.Finished = final(l.Status)
 		b.ledger.entries[id] = e
@@ -127,6 +126,7 @@ func final(status runner.Status) bool { return status == runner.Succeeded || sta
 func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 	var refused problems
 	var failure error
+	var givenUp []string // sessions
 	inFile := map[key]bool{}
 	counted := map[key]bool{} // the rows whose sessions tell what they spent
 	err := b.source.each(ctx, func(w *row) bool {
@@ -144,10 +144,15 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 		if failure != nil {
 			return false
 		}
-		counted[w.key] = next == carryOn
-		if problem := b.apply(next, w, p); problem != "" {
+		if problem := b.explainRefusal(next, w, p); problem != "" {
 			refused.add("%s:%d: %s", b.Rows, w.line, problem)
+			return true
 		}
+		counted[w.key] = next == carryOn
+		if next == startAnew && p.Session != "" {
+			givenUp = append(givenUp, p.Session)
+		}
+		b.apply(next, w, p)
 		return true
 	})
 	if err != nil {
@@ -159,13 +164,19 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 
 	// A row that has left the file unfinished may be back under another id.
 	for id, e := range b.ledger.entries {
-		switch {
-		case inFile[id] || e.Finished || lines[id] != nil:
-		case b.RestartRows:
-			delete(b.ledger.entries, id)
-		default:
-			refused.add("%s: a row was begun in the session %s, and is not in the file as it was then; put it back to carry it on", b.Rows, e.Session)
+		if inFile[id] || e.Finished || lines[id] != nil {
+			continue
 		}
+		if b.RestartRows {
+			delete(b.ledger.entries, id)
+			givenUp = append(givenUp, e.Session)
+			continue
+		}
+		which := "a row"
+		if e.ID != "" {
+			which = "the row " + e.ID
+		}
+		refused.add("%s: %s was begun in the session %s, and is not in the file as it was then; put it back to carry it on", b.Rows, which, e.Session)
 	}
 	if refused.count > 0 {
 		return fmt.Errorf("nothing was run, as some rows could be run twice:\n%s\n"+
@@ -176,28 +187,24 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 			b.tally.Usage = b.tally.Usage.Add(l.Usage)
 		}
 	}
-	return nil
+	// The ledger still has these sessions, so after a crash they are given up again.
+	for _, name := range givenUp {
+		if err := b.giveUp(ctx, name); err != nil {
+			return fmt.Errorf("nothing was run, as the session %s cannot be given up: %w", name, err)
+		}
+	}
+	return b.warnOfRemovedRows(ctx, lines, inFile)
 }
 
-// apply changes the tasks and the ledger's entries, or returns why the row is refused.
-func (b *Batch) apply(next action, w *row, p past) (problem string) {
-	id := text.Line(string(w.id), 80)
+// apply changes the tasks and the ledger's entries, for an action that is no refusal.
+func (b *Batch) apply(next action, w *row, p past) {
 	t := b.todo[w.key]
 	switch next {
-	case refuseEditedLine:
-		return fmt.Sprintf("the line of the row %s in %s is for other values, or for another spec; remove it to run the row again", id, b.Out)
-	case refuseEdited:
-		return fmt.Sprintf("the row %s was begun with other values, in the session %s; put those back to carry it on", id, p.Session)
-	case refuseElsewhere:
-		if p.Unstored {
-			return fmt.Sprintf("the row %s was begun with no store, so what it did is not known", id)
-		}
-		return fmt.Sprintf("the row %s was begun in the session %s, which this store does not have; name its store with --store", id, p.Session)
 	case keepLine:
 		delete(b.todo, w.key)
 		b.tally.Earlier++
 		b.note(*p.line)
-		return ""
+		return
 	case startAnew:
 		// The store may have a session for these very values, which has to stay as it is.
 		t.session += ids.New("-")[:7]
@@ -212,7 +219,6 @@ func (b *Batch) apply(next action, w *row, p past) (problem string) {
 		t.pruned = prunedResult(p)
 	}
 	b.todo[w.key] = t
-	return ""
 }
 
 func prunedResult(p past) *runner.Result {

@@ -62,7 +62,9 @@ type row struct {
 	paths  []string
 	err    error
 
-	separator rune // of its record
+	// Of its record.
+	cells     map[string]any
+	separator rune
 }
 
 // idText returns an id as text, in which 7 and "7" are one.
@@ -96,7 +98,8 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 	info, err := os.Stat(path)
 	if path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file; the rows are read twice, first to check them", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	s := &source{path: path, size: info.Size(), plan: plan, given: columns, without: map[string]int{}}
@@ -113,16 +116,23 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 	for _, name := range append(s.inputs(), s.named.ID, s.named.Prompt, s.named.Attach) {
 		s.wanted[name] = name != ""
 	}
-	if s.file, err = os.Open(path); err == nil && columns.Attach != "" {
-		if s.folder, err = os.OpenRoot(filepath.Dir(path)); err != nil {
+	s.file, err = os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if columns.Attach != "" {
+		s.folder, err = os.OpenRoot(filepath.Dir(path))
+		if err != nil {
 			s.file.Close()
+			return nil, err
 		}
 	}
-	return s, err
+	return s, nil
 }
 
 func (s *source) close() {
-	if s.file.Close(); s.folder != nil {
+	s.file.Close()
+	if s.folder != nil {
 		s.folder.Close()
 	}
 }
@@ -137,19 +147,26 @@ func (s *source) inputs() (folded []string) {
 // each visits the rows in order, until visit returns false.
 func (s *source) each(ctx context.Context, visit func(*row) bool) error {
 	t, err := readTable(s.file, s.size, s.wanted)
-	if err == nil {
-		if s.columns = t.columns; t.fixed {
-			err = s.checkColumns()
+	if err != nil {
+		return fmt.Errorf("%s %w", s.path, err)
+	}
+	s.columns = t.columns
+	if t.fixed {
+		if err := s.checkColumns(); err != nil {
+			return fmt.Errorf("%s %w", s.path, err)
 		}
 	}
-	for number := 1; err == nil && ctx.Err() == nil; number++ {
-		var r record
-		if r, err = t.next(); err == nil && !visit(s.row(r, number)) {
+	for number := 1; ctx.Err() == nil; number++ {
+		r, err := t.next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return fmt.Errorf("%s %w", s.path, err)
+		}
+		if !visit(s.row(r, number)) {
 			return nil
 		}
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s %w", s.path, err)
 	}
 	return ctx.Err()
 }
@@ -197,35 +214,54 @@ func (s *source) unused() (names []string) {
 }
 
 func (s *source) row(r record, number int) *row {
-	w := &row{line: r.line, id: json.RawMessage(strconv.Itoa(number)), inputs: map[string]any{}, err: r.err, separator: r.separator}
+	w := &row{line: r.line, cells: r.cells, separator: r.separator, err: r.err}
 	for _, name := range []string{s.named.ID, s.named.Prompt} {
 		if s.columns[name] == "" && r.err == nil {
 			s.without[name] = cmp.Or(s.without[name], r.line)
 		}
 	}
-	if id, given := r.cells[s.named.ID]; given {
-		w.id, _ = schema.Encode(id) // it is text, or JSON already
-	} else if column := s.columns[s.named.ID]; column != "" {
-		w.err = cmp.Or(w.err, fmt.Errorf("its %q is empty", column))
+	s.readID(w, number)
+	s.readInputs(w, s.decimalMark)
+
+	w.prompt = cellText(r.cells[s.named.Prompt])
+	promptColumn := s.columns[s.named.Prompt]
+	if promptColumn != "" && strings.TrimSpace(w.prompt) == "" {
+		w.fail(fmt.Errorf("its %q is empty", promptColumn))
 	}
-	if kind := gjson.ParseBytes(w.id).Type; kind != gjson.String && kind != gjson.Number || idText(w.id) == "" {
-		w.err = cmp.Or(w.err, errors.New("an id is text or a number, and not empty"))
-	}
-	w.key = keyOf(idText(w.id))
-	for _, name := range s.plan.Inputs.Names() {
-		if cell, given := r.cells[fold(name)]; given {
-			value, err := s.input(name, cell, r.separator)
-			w.inputs[name] = value
-			w.err = cmp.Or(w.err, err)
-		}
-	}
-	if w.prompt = cellText(r.cells[s.named.Prompt]); strings.TrimSpace(w.prompt) == "" && s.columns[s.named.Prompt] != "" {
-		w.err = cmp.Or(w.err, fmt.Errorf("its %q is empty", s.columns[s.named.Prompt]))
-	}
-	if paths := cellText(r.cells[s.named.Attach]); json.Unmarshal([]byte(paths), &w.paths) != nil {
+	paths := cellText(r.cells[s.named.Attach])
+	if err := json.Unmarshal([]byte(paths), &w.paths); err != nil {
 		w.paths = strings.FieldsFunc(paths, func(r rune) bool { return r == '\n' || r == ';' })
 	}
 	return w
+}
+
+// fail keeps the first thing that is wrong with a row.
+func (w *row) fail(err error) { w.err = cmp.Or(w.err, err) }
+
+// readID gives a row the id in its cell, or else its number.
+func (s *source) readID(w *row, number int) {
+	w.id = json.RawMessage(strconv.Itoa(number))
+	if id, given := w.cells[s.named.ID]; given {
+		w.id, _ = schema.Encode(id) // it is text, or JSON already
+	} else if column := s.columns[s.named.ID]; column != "" {
+		w.fail(fmt.Errorf("its %q is empty", column))
+	}
+	kind := gjson.ParseBytes(w.id).Type
+	if kind != gjson.String && kind != gjson.Number || idText(w.id) == "" {
+		w.fail(errors.New("an id is text or a number, and not empty"))
+	}
+	w.key = keyOf(idText(w.id))
+}
+
+func (s *source) readInputs(w *row, decimalMark string) {
+	w.inputs = map[string]any{}
+	for _, name := range s.plan.Inputs.Names() {
+		if cell, given := w.cells[fold(name)]; given {
+			value, err := s.input(name, cell, w.separator, decimalMark)
+			w.inputs[name] = value
+			w.fail(err)
+		}
+	}
 }
 
 func cellText(cell any) string {
@@ -256,7 +292,8 @@ func (s *source) request(w *row) (runner.Request, error) {
 		paths[i] = strings.TrimSpace(strings.ReplaceAll(path, `\`, "/"))
 	}
 	var err error
-	if req.Attachments, err = attach.Read(s.folder.Open, paths...); err != nil {
+	req.Attachments, err = attach.Read(s.folder.Open, paths...)
+	if err != nil {
 		return req, fmt.Errorf("cannot attach a file under %s: %w", s.folder.Name(), err)
 	}
 	return req, nil

@@ -82,20 +82,16 @@ func (b *Batch) spend(used llm.Usage) {
 	}
 }
 
-// follow keeps the batch's accounts, and holds a model call back while there is a rate limit.
+// follow keeps the batch's accounts. It also tells the pace of the rate limits that
+// a model meets and retries within one call, which middleware does not see.
 func (b *Batch) follow(e runner.Event) {
 	switch data := e.Data.(type) {
-	case *runner.ModelStarted:
-		b.pace.wait(b.halt)
 	case *runner.ModelRetried:
 		if data.Code == llm.CodeRateLimit {
 			b.pace.slow(time.Duration(data.WaitMS) * time.Millisecond)
 		}
 	case *runner.ModelFinished:
 		b.spend(data.Usage)
-		if data.Error == "" {
-			b.pace.quicken()
-		}
 	case *runner.Warning:
 		b.warn(data.Message)
 	}
@@ -201,6 +197,7 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 	for round := 0; ; round++ {
 		req.Pause = r.halt
 		req.AllowDrift = r.AllowDrift
+		req.Middleware = []runner.Middleware{r.pace.middleware(r.halt)}
 		req.OnEvent = func(e runner.Event) {
 			enter()
 			r.follow(e)
@@ -217,7 +214,7 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 			return result, nil
 		}
 		switch result.Error.Code {
-		case llm.CodeAuth, llm.CodeQuota, runner.CodeStoreError, runner.CodeConflict, runner.CodeSpecDrift:
+		case llm.CodeAuth, llm.CodeQuota, runner.CodeStoreError, runner.CodeConflict, runner.CodeSpecDrift, runner.CodePendingCalls:
 			return nil, result.Error
 		case llm.CodeRateLimit:
 			if round == rateLimitRounds { // it may be too large for the limit, and must not hold up the rest
@@ -231,7 +228,7 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 			delay = limit.RetryAfter
 		}
 		r.pace.slow(delay)
-		if !r.pace.wait(r.halt) {
+		if !r.pace.wait(r.halt, ctx.Done()) {
 			return nil, nil
 		}
 		req = runner.Request{Mode: runner.ModeResume, Snapshot: result.Snapshot}
@@ -239,6 +236,7 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 }
 
 func (r *rowRun) begin() error {
+	r.entry.ID = shownID(r.row.id)
 	r.entry.origin = r.origin
 	r.entry.Unstored = r.NoStore
 	r.begun = true

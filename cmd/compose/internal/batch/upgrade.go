@@ -115,7 +115,7 @@ func (b *Batch) findSession(ctx context.Context, w *row, changed bool) error {
 		if !found {
 			continue
 		}
-		e := entry{Row: w.key, Session: name}
+		e := entry{Row: w.key, ID: shownID(w.id), Session: name}
 		if !changed { // else only the name of the spec that ran it is known
 			e.origin = b.origin
 		}

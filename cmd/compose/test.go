@@ -56,16 +56,27 @@ tool with side effects needs a stub. It exits 1 if a case fails.`,
 }
 
 func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
+	outcomes, err := f.runCases(cmd, paths)
+	if err != nil {
+		// Without this, CI would read the report of an earlier command.
+		broken := spectest.Outcome{Name: "the tests can be run", At: spec.Place{File: paths[0]}, Failures: []string{err.Error()}}
+		return errors.Join(err, f.writeJUnit(append(outcomes, broken)))
+	}
+	return f.finish(cmd.OutOrStdout(), outcomes)
+}
+
+// runCases returns the outcomes that it has, even with an error.
+func (f *testFlags) runCases(cmd *cobra.Command, paths []string) ([]spectest.Outcome, error) {
 	only, err := regexp.Compile(f.only)
 	if err != nil {
-		return badRequest("--run: %w", err)
+		return nil, badRequest("--run: %w", err)
 	}
 	suites, err := f.load(paths)
 	for _, suite := range suites {
 		defer suite.Plan.Close()
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var outcomes []spectest.Outcome
 	for _, suite := range suites {
@@ -75,7 +86,7 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 			}
 			outcome, err := suite.Run(cmd.Context(), i)
 			if err != nil {
-				return err
+				return outcomes, err
 			}
 			if f.failStale && outcome.Stale && len(outcome.Failures) == 0 {
 				outcome.Failures = []string{"the recording is stale; renew it with --record"}
@@ -85,14 +96,15 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 		}
 	}
 	if len(outcomes) == 0 {
-		return badRequest("--run %s matches no case", f.only)
+		return nil, badRequest("--run %s matches no case", f.only)
 	}
-	return f.finish(cmd.OutOrStdout(), outcomes)
+	return outcomes, nil
 }
 
 // load checks every file before any case runs.
 func (f *testFlags) load(paths []string) (suites []*spectest.Suite, err error) {
-	mode, opts := spectest.Offline, []spec.Option{f.model.swap()}
+	mode := spectest.Offline
+	opts := []spec.Option{f.model.swap()}
 	switch {
 	case f.live:
 		mode = spectest.Live
@@ -114,7 +126,8 @@ func (f *testFlags) load(paths []string) (suites []*spectest.Suite, err error) {
 	slices.Sort(files)
 	for _, file := range slices.Compact(files) {
 		suite, failure := spectest.Load(file, mode, opts...)
-		if err = errors.Join(err, failure); failure == nil {
+		err = errors.Join(err, failure)
+		if failure == nil {
 			suites = append(suites, suite)
 		}
 	}
@@ -138,26 +151,38 @@ func showOutcome(w io.Writer, o spectest.Outcome) {
 }
 
 func (f *testFlags) finish(w io.Writer, outcomes []spectest.Outcome) error {
-	failed, used := 0, llm.Usage{}
+	failed := 0
+	var used llm.Usage
 	for _, o := range outcomes {
-		failed, used = failed+min(len(o.Failures), 1), used.Add(o.Usage)
+		if len(o.Failures) > 0 {
+			failed++
+		}
+		used = used.Add(o.Usage)
 	}
 	summary := fmt.Sprintf("%d passed, %d failed", len(outcomes)-failed, failed)
 	if used.InputTokens > 0 {
 		summary += "; " + terminal.Usage(used)
 	}
 	terminal.Line(w, terminal.Strong, "%s", summary)
-	if f.junit != "" {
-		report, err := spectest.JUnit(outcomes)
-		if err == nil {
-			err = os.WriteFile(f.junit, report, 0o644)
-		}
-		if err != nil {
-			return fmt.Errorf("--junit: %w", err)
-		}
+	if err := f.writeJUnit(outcomes); err != nil {
+		return err
 	}
 	if failed > 0 {
 		return exitFailed
+	}
+	return nil
+}
+
+func (f *testFlags) writeJUnit(outcomes []spectest.Outcome) error {
+	if f.junit == "" {
+		return nil
+	}
+	report, err := spectest.JUnit(outcomes)
+	if err == nil {
+		err = os.WriteFile(f.junit, report, 0o644)
+	}
+	if err != nil {
+		return fmt.Errorf("--junit: %w", err)
 	}
 	return nil
 }

@@ -17,7 +17,9 @@ import (
 
 // at returns the place of the value under the given keys and indexes.
 func (s *Suite) at(keys ...any) spec.Place {
-	node, pos, path := s.tree, s.tree.Pos, ""
+	node := s.tree
+	pos := node.Pos
+	path := ""
 	for _, key := range keys {
 		if index, ok := key.(int); ok {
 			path += fmt.Sprintf("[%d]", index)
@@ -25,7 +27,8 @@ func (s *Suite) at(keys ...any) spec.Place {
 			path += fmt.Sprint(".", key)
 		}
 		field := node.Field(fmt.Sprint(key))
-		if node = field.Value; node != nil {
+		node = field.Value
+		if node != nil {
 			pos = field.Pos
 		}
 	}
@@ -116,10 +119,12 @@ func (c *checker) checkMatch(m *Match, keys ...any) {
 }
 
 func (c *checker) checkStub(stub *Stub, keys ...any) {
-	switch tools := c.tools(stub.Tool); {
+	tools := c.tools(stub.Tool)
+	switch {
 	case count(stub.Result != nil, stub.Error != "", stub.Run, stub.Script != nil) != 1:
 		c.report(keys, "a stub has exactly one of result, error, run and script")
 	case len(tools) != 1:
+		return // it is not known which tool is meant
 	case stub.Script != nil && tools[0].Agent == nil:
 		c.report(append(keys, "script"), "only a sub-agent takes a script; give %s a result", stub.Tool)
 	case tools[0].Run == nil && tools[0].Agent == nil:
@@ -135,7 +140,8 @@ func (c *checker) checkCase(i int, test *Case) {
 	}
 	for j, pattern := range test.Expect.OutputMatches {
 		compiled, err := regexp.Compile(pattern)
-		if test.Expect.patterns = append(test.Expect.patterns, compiled); err != nil {
+		test.Expect.patterns = append(test.Expect.patterns, compiled)
+		if err != nil {
 			c.report([]any{"cases", i, "expect", "output_matches", j}, "%v", err)
 		}
 	}

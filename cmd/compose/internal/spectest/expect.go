@@ -71,6 +71,11 @@ func (t *trial) judge(result *runner.Result, unused []Answer) []string {
 	for _, a := range unused {
 		f.add("answers: no call %s waited for its answer", a.describe())
 	}
+	for i, v := range t.Verdicts {
+		if t.offline && !t.verdictsUsed[i] {
+			f.add("verdicts: no rubric was asked about a text that contains %q", v.Contains)
+		}
+	}
 	for _, s := range t.scripts {
 		if used := len(t.seen.turns[s.call]); used < len(s.turns) && result.Status == runner.Succeeded {
 			f.add("%s has %d turns, and the run ended after %d", s.of, len(s.turns), used)
@@ -145,7 +150,8 @@ func (f *failures) calls(want *Expect, all []made) {
 	for _, m := range want.Calls {
 		fits := func(c made) bool { return m.matches(c.tool, c.args) }
 		near := slices.IndexFunc(rest, func(c made) bool { return c.tool == m.Tool })
-		switch i := slices.IndexFunc(rest, fits); {
+		i := slices.IndexFunc(rest, fits)
+		switch {
 		case i >= 0:
 			rest = rest[i+1:]
 		case slices.ContainsFunc(all, fits):

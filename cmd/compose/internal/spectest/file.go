@@ -19,14 +19,15 @@ type File struct {
 
 // A Case is one prompt, and what should come of it.
 type Case struct {
-	Name    string                     `json:"name" required:"true" doc:"What the case shows. It is unique in the file."`
-	Prompt  string                     `json:"prompt,omitempty" doc:"The user's message. Default: the spec's own."`
-	Inputs  map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
-	Attach  []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
-	Script  []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. Default: the case's recording, or else the spec's own script."`
-	Stubs   []Stub                     `json:"stubs,omitempty" doc:"What tools give instead of running. The first that matches a call is used."`
-	Answers []Answer                   `json:"answers,omitempty" doc:"For calls that wait. Each is used once, for the first call that it matches."`
-	Expect  Expect                     `json:"expect,omitzero" doc:"What must hold at the end. Default: the run succeeds."`
+	Name     string                     `json:"name" required:"true" doc:"What the case shows. It is unique in the file."`
+	Prompt   string                     `json:"prompt,omitempty" doc:"The user's message. Default: the spec's own."`
+	Inputs   map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
+	Attach   []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
+	Script   []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. Default: the case's recording, or else the spec's own script."`
+	Stubs    []Stub                     `json:"stubs,omitempty" doc:"What tools give instead of running. The first that matches a call is used."`
+	Answers  []Answer                   `json:"answers,omitempty" doc:"For calls that wait. Each is used once, for the first call that it matches."`
+	Verdicts []Verdict                  `json:"verdicts,omitempty" doc:"What the model of a guardrail's rubric says offline. The first that fits a text is used. Default: the recorded verdict, or else a pass."`
+	Expect   Expect                     `json:"expect,omitzero" doc:"What must hold at the end. Default: the run succeeds."`
 }
 
 // A Match picks calls.
@@ -52,6 +53,13 @@ type Answer struct {
 	Error   string          `json:"error,omitempty" doc:"The call's error."`
 	Approve *bool           `json:"approve,omitempty" doc:"Lets the call run, or denies it."`
 	Message string          `json:"message,omitempty" doc:"The reason for a denial, for the model."`
+}
+
+// A Verdict stands in for the model of a guardrail's rubric.
+type Verdict struct {
+	Contains string `json:"contains,omitempty" doc:"A part of the texts that this verdict is for. Default: every text."`
+	Pass     bool   `json:"pass" required:"true" doc:"Whether the text meets the rubric."`
+	Reason   string `json:"reason,omitempty" doc:"Why."`
 }
 
 // Expect is what a case checks.

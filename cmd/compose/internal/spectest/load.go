@@ -35,6 +35,7 @@ type Suite struct {
 	Plan *compositor.Plan
 
 	mode       Mode
+	specPath   string
 	tree       *yamltree.Node
 	recordings map[string]*recording // by case
 }
@@ -63,16 +64,19 @@ func Find(path string) (found []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if name, isTest := stem(path); isTest {
+	name, isTest := stem(path)
+	if isTest {
 		return []string{path}, nil
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		if beside := existing(name, ".test.yaml", ".test.yml"); beside != "" {
 			return []string{beside}, nil
 		}
 		return nil, fmt.Errorf("%s has no tests; write them in %s.test.yaml", path, name)
 	}
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch _, isTest := stem(name); {
+		_, isTest := stem(name)
+		switch {
 		case err != nil || name == ".":
 			return err
 		case entry.IsDir() && (entry.Name()[0] == '.' || entry.Name() == "node_modules"):
@@ -103,7 +107,8 @@ func Load(path string, mode Mode, opts ...spec.Option) (*Suite, error) {
 	if err := s.readRecordings(); err != nil {
 		return nil, err
 	}
-	if s.Plan, err = s.resolve(opts); err != nil {
+	s.Plan, err = s.resolve(opts)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.check(); err != nil {
@@ -128,6 +133,7 @@ func (s *Suite) resolve(opts []spec.Option) (*compositor.Plan, error) {
 	if path == "" {
 		return nil, fmt.Errorf("%s has no spec %s.yaml beside it", s.Path, filepath.Base(name))
 	}
+	s.specPath = path
 	load := func(more ...spec.Option) (*compositor.Plan, error) {
 		file, err := spec.Load(path, slices.Concat(opts, more, []spec.Option{spec.Env(s.lookupEnv)})...)
 		if err != nil {

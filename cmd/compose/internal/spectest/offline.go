@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -17,18 +16,26 @@ import (
 const standInName = "stubbed"
 
 // disconnect takes out of a spec what would reach beyond the test: the layers
-// that the file names, and the models that embed, rerank and summarize.
+// that the file names, and the models that embed, rerank and summarize. A
+// guardrail cannot do without its model, whose calls the middleware answers.
 func (s *Suite) disconnect(file *spec.Spec) (err error) {
 	var remote []string
 	for i := range file.Layers {
-		if l := &file.Layers[i]; l.Type == "model" && l.Get("provider") != "script" {
+		l := &file.Layers[i]
+		if l.Type == "model" && l.Get("provider") != "script" {
 			remote = append(remote, cmp.Or(l.Name, runner.MainModel))
 		}
 	}
 	for i := range file.Layers {
 		l := &file.Layers[i]
 		if name := cmp.Or(l.Name, l.Type); slices.Contains(s.StubLayers, name) {
-			l.Name, l.Type, l.Deps, l.Config = name, standInName, nil, nil
+			l.Name = name
+			l.Type = standInName
+			l.Deps = nil
+			l.Config = nil
+		}
+		if l.Type == "guardrail" {
+			continue
 		}
 		bound := len(l.Deps)
 		l.Deps = maps.Clone(l.Deps)
@@ -80,27 +87,4 @@ func toolNames(reach runner.Reach) (names []string) {
 		names = append(names, tool.Name)
 	}
 	return names
-}
-
-type modelKey struct{}
-
-// withModel sets the model that answers in the conversation that ctx starts.
-func withModel(ctx context.Context, m llm.Model) context.Context {
-	return context.WithValue(ctx, modelKey{}, m)
-}
-
-// replay stands in for the model of every conversation.
-var replay llm.ModelFunc = func(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
-	if req.Turn < 0 {
-		return &llm.Response{Message: llm.Message{Role: llm.RoleAssistant, Text: "(A test makes no real summary.)"}, Finish: llm.FinishStop}, nil
-	}
-	return ctx.Value(modelKey{}).(llm.Model).Generate(ctx, req, stream)
-}
-
-// ownScript returns a plan's main model if that is a script, or else nil.
-func ownScript(plan *compositor.Plan) llm.Model {
-	if m, ok := plan.Layer(runner.MainModel).Value.(llm.Model); ok && llm.Describe(m).Provider == "script" {
-		return m
-	}
-	return nil
 }

@@ -8,23 +8,22 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
-	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/atomicfile"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/spec"
 )
 
-// A recording is what a real model said in one case. It is made from events,
-// which hold no secret.
+// A recording is what a real model said in one case. Secrets are masked in it.
 type recording struct {
 	Model   string          `json:"model"`
 	Request string          `json:"request_digest"`
 	Spec    string          `json:"spec_digest"`
 	Script  []model.Turn    `json:"script"`
 	Agents  []agentRecorded `json:"agents,omitempty"`
+	// Verdicts are what the models of rubrics said, by [screenDigest].
+	Verdicts map[string]model.Turn `json:"verdicts,omitempty"`
 }
 
 type agentRecorded struct {
@@ -56,7 +55,14 @@ func (s *Suite) readRecordings() error {
 
 // keep saves a case's turns, and drops the recordings of cases that are gone.
 func (s *Suite) keep(c *Case, seen *transcript) error {
-	made := &recording{Model: seen.model, Request: s.requestDigest(c), Spec: s.specDigest(), Script: seen.turns[""]}
+	made := &recording{
+		Model:   seen.model,
+		Request: s.requestDigest(c),
+		Spec:    s.shownDigest(c),
+		// A guardrail may have blocked the prompt before the first turn.
+		Script:   append([]model.Turn{}, seen.turns[mainConversation]...),
+		Verdicts: seen.verdicts,
+	}
 	for _, started := range seen.agents {
 		if turns := seen.turns[started.ID]; turns != nil {
 			made.Agents = append(made.Agents, agentRecorded{started.Name, started.Agent.Prompt, turns})
@@ -91,16 +97,4 @@ func digest(parts ...any) string {
 func (s *Suite) requestDigest(c *Case) string {
 	req, _ := s.request(c) // it was read when the file was checked
 	return digest(req.Prompt, req.Inputs, req.Attachments)
-}
-
-// specDigest covers what instructs the model, which is the same offline and
-// whichever model was swapped in.
-func (s *Suite) specDigest() string {
-	var digests []any
-	for _, l := range slices.DeleteFunc(everyLayer(s.Plan), func(l *compositor.Layer) bool {
-		return !slices.Contains([]string{"prompt", "tools", "output"}, l.Type.Name) || slices.Contains(s.StubLayers, l.Name)
-	}) {
-		digests = append(digests, l.Digest)
-	}
-	return digest(digests...)
 }

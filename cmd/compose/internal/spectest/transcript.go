@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/llm"
@@ -14,7 +16,7 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A transcript is what the events of a case have shown.
+// A transcript is what has happened in a case.
 type transcript struct {
 	made        []made
 	trail       []string
@@ -24,6 +26,22 @@ type transcript struct {
 	modelFailed bool
 	turns       map[string][]model.Turn // by the call that started the conversation; "" for the main one
 	agents      []*runner.ToolStarted
+
+	// The events leave out some of what models say. It comes from the middleware, on
+	// any goroutine.
+	secrets  secret.Set
+	mu       sync.Mutex
+	latest   map[string]model.Turn // each conversation's last answer, in case a guardrail withholds it
+	verdicts map[string]model.Turn // by [screenDigest]
+}
+
+func newTranscript(secrets secret.Set) *transcript {
+	return &transcript{
+		secrets:  secrets,
+		turns:    map[string][]model.Turn{},
+		latest:   map[string]model.Turn{},
+		verdicts: map[string]model.Turn{},
+	}
 }
 
 // made is a call that ran, or that was handed to the outside for its result.
@@ -67,27 +85,57 @@ func (t *transcript) add(e runner.Event) {
 	}
 }
 
-// addTurn leaves out the calls' ids and what only the provider can read.
 func (t *transcript) addTurn(path []string, data *runner.ModelFinished) {
 	t.usage = t.usage.Add(data.Usage)
-	if data.Message == nil || data.Error != "" {
-		t.modelFailed = t.modelFailed || data.Error != "" && data.Error != llm.CodeContextOverflow
+	conversation := conversationOf(path)
+	var turn model.Turn
+	switch {
+	case data.Withheld: // a replay needs it, for the guardrail to object again
+		t.mu.Lock()
+		turn = t.latest[conversation]
+		t.mu.Unlock()
+	case data.Error != "":
+		t.modelFailed = t.modelFailed || data.Error != llm.CodeContextOverflow
 		return
+	case data.Message == nil: // a summary or a verdict
+		return
+	default:
+		turn = turnOf(data.Message)
 	}
-	turn, call := model.Turn{Text: data.Message.Text}, ""
-	for _, c := range data.Message.Calls {
-		if c.Malformed != "" { // as a string it is no object either, and is refused again
+	if conversation == mainConversation {
+		t.model = data.Provider + "/" + data.Model
+	}
+	t.turns[conversation] = append(t.turns[conversation], turn)
+}
+
+// addResponse notes an answer as its model gave it. It is safe for concurrent use.
+func (t *transcript) addResponse(call *runner.ModelCall, message llm.Message) {
+	turn := turnOf(&message)
+	turn.Text = t.secrets.Redact(turn.Text)
+	for i, c := range turn.ToolCalls {
+		turn.ToolCalls[i].Arguments = t.secrets.RedactJSON(c.Arguments)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch call.Purpose {
+	case "":
+		t.latest[conversationOf(call.Path)] = turn
+	case screenPurpose:
+		t.verdicts[screenDigest(call.Request)] = turn
+	}
+}
+
+// turnOf leaves out the calls' ids and what only the provider can read.
+func turnOf(message *llm.Message) model.Turn {
+	turn := model.Turn{Text: message.Text}
+	for _, c := range message.Calls {
+		// As a string it is no object either, and is refused again.
+		if c.Malformed != "" {
 			c.Args, _ = schema.Encode(c.Malformed)
+		} else if len(c.Args) > 0 && !json.Valid(c.Args) {
+			c.Args, _ = schema.Encode(string(c.Args))
 		}
 		turn.ToolCalls = append(turn.ToolCalls, model.ToolCall{Name: c.Name, Arguments: c.Args})
 	}
-	if len(path) > 0 {
-		call = path[len(path)-1]
-	} else {
-		t.model = data.Provider + "/" + data.Model
-	}
-	if t.turns == nil {
-		t.turns = map[string][]model.Turn{}
-	}
-	t.turns[call] = append(t.turns[call], turn)
+	return turn
 }

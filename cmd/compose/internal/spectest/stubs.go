@@ -1,0 +1,64 @@
+package spectest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+)
+
+// A setupError ends a case that its file does not provide for.
+type setupError struct{ error }
+
+// callTool is the middleware for tool calls. It lets one run only if that is
+// harmless, or if a stub says so.
+func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Call, run func(context.Context) (runner.ToolResult, error)) (runner.ToolResult, error) {
+	stub, stubbed := t.takeStub(call)
+	switch {
+	case stub.Result != nil:
+		value, err := schema.Decode(stub.Result)
+		if content, isText := value.(string); isText {
+			return runner.ToolResult{Content: content}, err
+		}
+		return runner.ToolResult{Content: string(stub.Result)}, err
+	case stub.Error != "":
+		return runner.ToolResult{}, errors.New(stub.Error)
+	case tool.Agent != nil && t.offline:
+		if t.castAgent(tool, call, stub) {
+			return run(ctx)
+		}
+		return t.halt("the sub-agent %s has no script and no recording of %s; give it a stub with a script or a result", call.Name, call.Args)
+	case stubbed || tool.ReadOnly || tool.Agent != nil:
+		return run(ctx)
+	}
+	return t.halt("%s was called with %s and has no stub, so it did not run; add under stubs\n"+
+		"  - {tool: %[1]s, result: …}\nor, to let it run, {tool: %[1]s, run: true}", call.Name, text.Line(string(call.Args), 300))
+}
+
+func (t *trial) halt(format string, args ...any) (runner.ToolResult, error) {
+	err := setupError{fmt.Errorf(format, args...)}
+	t.stop(err)
+	return runner.ToolResult{}, err
+}
+
+func (t *trial) takeStub(call *runner.Call) (Stub, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if stub, ok := t.taken[call.ID]; ok {
+		return stub, true
+	}
+	i := slices.IndexFunc(t.stubs, func(s Stub) bool { return s.matches(call.Name, call.Args) })
+	if i < 0 {
+		return Stub{}, false
+	}
+	stub := t.stubs[i]
+	t.taken[call.ID] = stub
+	if stub.Once {
+		t.stubs = slices.Delete(t.stubs, i, i+1)
+	}
+	return stub, true
+}

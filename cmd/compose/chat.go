@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -34,48 +35,80 @@ func chatCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	f.inputs.register(cmd)
-	registerSession(cmd, &f.Base.Session, &f.Base.AllowDrift)
+	registerSession(cmd, &f.Session, &f.AllowDrift)
 	return cmd
 }
 
 func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
+	ctx := cmd.Context()
 	if f.inputs.file == "-" {
 		return badRequest("--inputs needs a file, since standard input gives the messages")
 	}
-	if f.Base.Inputs, err = f.inputs.values(); err != nil {
+	f.Inputs, err = f.inputs.values()
+	if err != nil {
 		return err
 	}
-	if f.Plan, err = loadPlan(cmd, path, f.model.swap()); err != nil {
+	if f.Session != "" {
+		last, _ := f.store.recordOf(ctx, f.Session) // a new session has none, and Open reports a store that fails
+		f.model.choice = cmp.Or(f.model.choice, last.model)
+	}
+	f.Plan, err = loadPlan(cmd, path, f.model.swap())
+	if err != nil {
 		return err
 	}
 	defer f.Plan.Close()
-	host, closeStore, err := f.store.open(cmd.Context())
+	host, closeStore, err := f.store.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer closeStore()
-	f.Host, f.NoStore, f.In, f.Out, f.Notes = host, f.store.none(), cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	f.Base.SpecPath, _ = filepath.Abs(path) // without it, a resume names the spec
-	if err := f.Open(cmd.Context()); err != nil {
-		return err
+
+	f.Host = host
+	f.NoStore = f.store.none()
+	f.SpecPath = absolute(path)
+	f.In = cmd.InOrStdin()
+	f.Out = cmd.OutOrStdout()
+	f.Notes = cmd.ErrOrStderr()
+	f.Advice = func(failure *runner.Error) string { return f.advice(failure, path) }
+	if err := f.Open(ctx); err != nil {
+		return fmt.Errorf("%w%s", err, f.Advice(runner.AsError(err)))
 	}
 	if !f.Interactive() {
-		return f.pipe(cmd.Context(), path)
+		return f.pipe(ctx, path)
 	}
+	f.Ask = askAtTerminal(cmd)
+	return f.talk(ctx, path)
+}
+
+func (f *chatFlags) talk(ctx context.Context, path string) error {
 	// Here Ctrl-C belongs to the turn, and only the other signals end the command.
-	ctx, stop := signal.NotifyContext(context.WithoutCancel(cmd.Context()), syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if err = f.Talk(ctx); f.Base.Session != "" {
+	err := f.Talk(ctx)
+	if f.Session != "" {
 		terminal.Line(f.Notes, terminal.Plain, "To pick this up:\n  %s", terminal.Command(f.words("chat", path)...))
 	}
 	return err
 }
 
+// advice returns what follows an error's message, to say how to get past it.
+func (f *chatFlags) advice(failure *runner.Error, path string) string {
+	switch {
+	case failure.Code == runner.CodeSpecDrift:
+		return driftAdvice(failure)
+	case failure.Code == runner.CodePendingCalls && f.Interactive():
+		return "\n/resume asks for the answers."
+	case failure.Code == runner.CodePendingCalls:
+		return "\nTo answer them:\n  " + terminal.Command(f.words("resume", path)...)
+	}
+	return ""
+}
+
 func (f *chatFlags) words(command, path string) []string {
-	if f.Base.Session == "" {
+	if f.Session == "" {
 		return nil
 	}
-	return f.command(command, path, "--session", f.Base.Session)
+	return f.command(command, path, "--session", f.Session)
 }
 
 func (f *chatFlags) pipe(ctx context.Context, path string) error {

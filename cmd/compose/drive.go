@@ -1,13 +1,14 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/driver"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/runner"
@@ -61,41 +62,54 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 		return err
 	}
 	defer closeStore()
+
+	d := &driver.Driver{
+		Host:       host,
+		NoStore:    f.store.none(),
+		Plan:       plan,
+		SpecPath:   absolute(path),
+		Session:    f.session,
+		File:       f.snapshot,
+		AllowDrift: f.allowDrift,
+	}
+	if f.canAsk(cmd) {
+		d.Ask = askAtTerminal(cmd)
+	}
+	view := f.view(cmd)
+	req.OnEvent = view.show
+	req.Fork = f.fork
 	if cmd.Flag("at").Changed {
 		req.At = &f.at
 	}
-	view := f.view(cmd)
-	for asking := plan != nil && f.canAsk(cmd); ; {
-		req.Session, req.File, req.Fork = f.session, f.snapshot, f.fork
-		req.SpecPath = absolute(path)
-		req.AllowDrift, req.OnEvent = f.allowDrift, view.show
-		result, err := host.Run(ctx, plan, req)
-		if result == nil {
-			return f.advise(err, path)
-		}
-		if f.snapshot != "" {
-			f.snapshot, f.fork = cmp.Or(f.fork, f.snapshot), ""
-		} else if !f.store.none() {
-			f.session, f.fork = result.Session, ""
-		}
-		if later, ok := errors.AsType[*runner.Error](err); ok && later != result.Error {
-			return f.finishBadly(view, result, path, later)
-		}
-		if result.Status == runner.Cancelled && err == nil {
-			return view.finishDismissed(result, f.resumeWords(path))
-		}
-		f.allowDrift = false // what is approved at the terminal must be what is shown there
-		asking = asking && view.ranNow
-		if req = (session.Request{}); f.session == "" && f.snapshot == "" {
-			req.Snapshot = result.Snapshot
-		}
-		if req.Mode = runner.ModeResume; asking && result.Status == runner.Suspended {
-			req.Answers, asking = terminal.Ask(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), result.Deferred)
-		}
-		if req.Answers.IsZero() {
-			return view.finish(result, f.resumeWords(path))
-		}
+	outcome := d.Drive(ctx, req)
+
+	// The commands that are printed go on where the session is by now.
+	f.session = d.Session
+	f.snapshot = d.File
+	return f.report(view, outcome, path)
+}
+
+func askAtTerminal(cmd *cobra.Command) func(context.Context, []runner.DeferredCall) (runner.Answers, bool) {
+	return func(ctx context.Context, calls []runner.DeferredCall) (runner.Answers, bool) {
+		return terminal.Ask(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), calls)
 	}
+}
+
+// report shows how the command's last run ended. Its error is the exit code, or a refusal.
+func (f *runFlags) report(view *view, outcome driver.Outcome, path string) error {
+	result := outcome.Result
+	if result == nil {
+		return f.advise(outcome.Err, path)
+	}
+	view.stored = outcome.Stored
+	later, failed := errors.AsType[*runner.Error](outcome.Err)
+	switch {
+	case failed && later != result.Error:
+		return f.finishBadly(view, result, path, later)
+	case result.Status == runner.Cancelled && outcome.Err == nil:
+		return view.finishDismissed(result, f.resumeWords(path))
+	}
+	return view.finish(result, f.resumeWords(path))
 }
 
 // finishBadly reports a result and a failure that came after the run had ended,
@@ -153,16 +167,14 @@ func (f *runFlags) resumeWords(path string) []string {
 func (f *runFlags) advise(err error, path string) error {
 	refusal := runner.AsError(err)
 	switch {
-	case refusal.Reason == runner.ReasonModelChoice:
-		return fmt.Errorf("%w\nTo go on with that model, name it with --model", err)
 	case refusal.Code == runner.CodeSpecDrift:
-		return fmt.Errorf("%w (--allow-drift)", err)
+		return fmt.Errorf("%w%s", err, driftAdvice(refusal))
 	case refusal.Code == runner.CodePendingCalls:
 		return fmt.Errorf("%w (--abandon)", err)
 	}
 	switch refusal.Reason {
 	case session.ReasonInterrupted:
-		if runner.AsError(err).Code == runner.CodeInvalidRequest {
+		if refusal.Code == runner.CodeInvalidRequest {
 			return fmt.Errorf("%w:\n  %s", err, terminal.Command(f.resumeWords(path)...))
 		}
 	case session.ReasonStale:
@@ -172,4 +184,12 @@ func (f *runFlags) advise(err error, path string) error {
 		}
 	}
 	return err
+}
+
+// driftAdvice returns what follows the message of a spec_drift: the flag that gets past it.
+func driftAdvice(drift *runner.Error) string {
+	if drift.Reason == runner.ReasonModelChoice {
+		return "\nTo go on with that model, name it with --model"
+	}
+	return " (--allow-drift)"
 }

@@ -25,22 +25,20 @@ type view struct {
 	viewFlags
 	out, notes io.Writer
 	progress   terminal.Progress
-	ranNow     bool  // a run has started or gone on here; otherwise the result is a stored one
+	stored     bool  // nothing ran, and the result is an earlier run's
 	err        error // the first failure to write to out
 }
 
 func (f *viewFlags) view(cmd *cobra.Command) *view {
 	v := &view{viewFlags: *f, out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr()}
-	if v.progress.Notes = v.notes; !f.json && !f.events && terminal.IsTerminal(v.out) {
+	v.progress.Notes = v.notes
+	if !f.json && !f.events && terminal.IsTerminal(v.out) {
 		v.progress.Text = v.out
 	}
 	return v
 }
 
 func (v *view) show(e runner.Event) {
-	if !e.Terminal() {
-		v.ranNow = true
-	}
 	if v.events {
 		v.err = cmp.Or(v.err, printJSON(v.out, e))
 	} else {
@@ -63,7 +61,7 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 	if terminal.IsTerminal(v.notes) && result.Usage.InputTokens > 0 {
 		terminal.Line(v.notes, terminal.Faint, "%s%s", terminal.Usage(result.Usage), terminal.Retrieval(result.RetrievalUsage))
 	}
-	if !v.ranNow && result.Status != runner.Succeeded {
+	if v.stored && result.Status != runner.Succeeded {
 		terminal.Line(v.notes, terminal.Caution, "This is the stored result of the run %s. Its session may have gone on since.", result.RunID)
 	}
 	code := exitSuspended
@@ -80,7 +78,8 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		code = exitCancelled
 		terminal.Line(v.notes, terminal.Caution, "Cancelled.")
 	default:
-		if code = exitFailed; result.Error.Code == runner.CodeConflict {
+		code = exitFailed
+		if result.Error.Code == runner.CodeConflict {
 			code = exitConflict
 		}
 		terminal.Line(v.notes, terminal.Failure, "compose: %s: %s", result.Error.Code, result.Error.Message)

@@ -14,13 +14,12 @@ import (
 	"strings"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
+	"github.com/compose/compose/cmd/compose/internal/driver"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
-	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
-	"github.com/compose/compose/snapshot"
 )
 
 // Help lists the keys and the commands.
@@ -34,16 +33,14 @@ Ctrl-D        leave (or /exit)
 
 // A Chat is one conversation.
 type Chat struct {
-	Plan *compositor.Plan
-	Host *session.Host
-	// Base has what each request shares. Its Session is set once there is one, unless NoStore.
-	Base    session.Request
-	NoStore bool
+	driver.Driver
+	Inputs map[string]any
+	// Advice returns what follows an error's message, or "".
+	Advice func(*runner.Error) string
 
 	In         io.Reader
 	Out, Notes io.Writer // for the answers, and for all else
 
-	last        *snapshot.Snapshot
 	attachments []llm.Attachment
 }
 
@@ -52,13 +49,13 @@ func (c *Chat) Interactive() bool { return terminal.IsTerminal(c.In) && terminal
 
 // Open finds the session, and refuses one that could take no message.
 func (c *Chat) Open(ctx context.Context) (err error) {
-	if name := c.Base.Session; name != "" {
-		if c.last, err = c.Host.Snapshot(ctx, name); err != nil && !errors.Is(err, session.ErrNotFound) {
+	if c.Session != "" {
+		c.Last, err = c.Host.Snapshot(ctx, c.Session)
+		if err != nil && !errors.Is(err, session.ErrNotFound) {
 			return err
 		}
 	}
-	trial := c.Base.Request
-	trial.Prompt, trial.Snapshot, trial.Abandon = "Hello.", c.last, true
+	trial := runner.Request{Prompt: "Hello.", Inputs: c.Inputs, Snapshot: c.Last, Abandon: true, AllowDrift: c.AllowDrift}
 	return runner.Validate(c.Plan, trial)
 }
 
@@ -72,13 +69,19 @@ func (c *Chat) Talk(ctx context.Context) error {
 	if c.waiting() {
 		c.resume(ctx)
 	}
-	for input := (&editor{in: c.In, out: c.Notes}); ctx.Err() == nil; {
+	input := &editor{in: c.In, out: c.Notes}
+	for ctx.Err() == nil {
 		terminal.Line(c.Notes, terminal.Plain, "")
 		message, err := input.read(ctx)
-		if errors.Is(err, io.EOF) || err == nil && c.handle(ctx, message) {
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return cmp.Or(ctx.Err(), err)
+		}
+		leave := c.handle(ctx, message)
+		if leave {
+			return nil
 		}
 	}
 	return ctx.Err()
@@ -87,12 +90,14 @@ func (c *Chat) Talk(ctx context.Context) error {
 // handle acts on a message or a command. It reports whether that was to leave.
 func (c *Chat) handle(ctx context.Context, message string) (leave bool) {
 	commands := []string{"/attach", "/exit", "/help", "/quit", "/resume"}
-	switch word, rest, _ := strings.Cut(strings.TrimSpace(message), " "); {
+	word, rest, _ := strings.Cut(strings.TrimSpace(message), " ")
+	switch {
 	case word == "/attach":
 		c.attach(strings.Trim(rest, ` "'`)) // a dropped file comes in quotes
 	case rest != "" || !strings.HasPrefix(word, "/") || text.Closest(word, commands) == "":
 		req := runner.Request{Mode: runner.ModePrompt, Prompt: message, Attachments: c.attachments, Abandon: c.waiting()}
-		if result := c.turn(ctx, req); result.RunID != "" {
+		result := c.turn(ctx, req)
+		if result.RunID != "" {
 			c.attachments = nil
 		}
 	case word == "/exit" || word == "/quit":
@@ -121,7 +126,8 @@ func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 			return result, ctx.Err()
 		case more := <-scanned:
 			if !more {
-				if err = lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+				err = lines.Err()
+				if errors.Is(err, bufio.ErrTooLong) {
 					err = fmt.Errorf("a line is longer than %d MiB", runner.MaxMessageSize>>20)
 				}
 				return result, err
@@ -147,7 +153,7 @@ func scanLines() bufio.SplitFunc {
 	}
 }
 
-func (c *Chat) waiting() bool { return c.last != nil && len(c.last.Deferred) > 0 }
+func (c *Chat) waiting() bool { return c.Last != nil && len(c.Last.Deferred) > 0 }
 
 func (c *Chat) attach(path string) {
 	files, err := attach.Read(os.Open, path)
@@ -164,18 +170,22 @@ func (c *Chat) attach(path string) {
 
 // resume looks the session up again, since another process may have answered its calls.
 func (c *Chat) resume(ctx context.Context) {
-	req, interrupted := runner.Request{Mode: runner.ModeResume}, false
-	if latest, err := c.Host.Snapshot(ctx, c.Base.Session); err == nil {
-		open, _ := c.Host.Runs(ctx, session.RunFilter{Session: c.Base.Session, Open: true}) // the run reports a store that fails
-		c.last, interrupted = latest, len(open) > 0
+	interrupted := false
+	latest, err := c.Host.Snapshot(ctx, c.Session)
+	if err == nil {
+		c.Last = latest
+		open, _ := c.Host.Runs(ctx, session.RunFilter{Session: c.Session, Open: true}) // the run reports a store that fails
+		interrupted = len(open) > 0
 	}
-	switch {
-	case interrupted:
-	case c.last == nil || c.last.Status == runner.Succeeded:
+	if !interrupted && (c.Last == nil || c.Last.Status == runner.Succeeded) {
 		terminal.Line(c.Notes, terminal.Caution, "There is nothing to resume.")
 		return
-	case c.waiting():
-		if req.Answers, _ = terminal.Ask(ctx, c.In, c.Notes, c.last.Deferred); req.Answers.IsZero() {
+	}
+	req := runner.Request{Mode: runner.ModeResume}
+	// Drift may alter a call, so with it a run comes first and shows the call as it is today.
+	if !interrupted && c.waiting() && !c.AllowDrift {
+		req.Answers, _ = c.Ask(ctx, c.Last.Deferred)
+		if req.Answers.IsZero() {
 			c.showWaiting()
 			return
 		}
@@ -183,41 +193,20 @@ func (c *Chat) resume(ctx context.Context) {
 	c.turn(ctx, req)
 }
 
-// turn makes a request, and goes on for as long as the person answers what it waits for.
+// turn makes a request, and goes on for as long as the person answers what it waits
+// for. Ctrl-C cancels it.
 func (c *Chat) turn(ctx context.Context, req runner.Request) *runner.Result {
-	var used, retrieval llm.Usage
-	asking := c.Interactive()
-	for {
-		result := c.run(ctx, req)
-		used = used.Add(result.Usage)
-		retrieval = retrieval.Add(result.RetrievalUsage)
-		req = runner.Request{Mode: runner.ModeResume}
-		if asking && result.Status == runner.Suspended {
-			req.Answers, asking = terminal.Ask(ctx, c.In, c.Notes, result.Deferred)
-		}
-		if req.Answers.IsZero() {
-			c.showEnd(result, used, retrieval)
-			return result
-		}
-	}
-}
-
-// run makes one run, which Ctrl-C cancels.
-func (c *Chat) run(ctx context.Context, asked runner.Request) *runner.Result {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	req, screen := c.Base, c.newScreen()
-	req.Request = asked
-	if req.Inputs, req.AllowDrift, req.OnEvent = c.Base.Inputs, c.Base.AllowDrift, screen.show; c.NoStore {
-		req.Snapshot = c.last
-	}
-	result, err := c.Host.Run(ctx, c.Plan, req)
+	screen := c.newScreen()
+	req.Inputs = c.Inputs
+	req.OnEvent = screen.show
+	outcome := c.Drive(ctx, session.Request{Request: req})
+	result := outcome.Result
 	if result == nil {
-		return runner.Refused(err)
-	}
-	if c.last = cmp.Or(result.Snapshot, c.last); !c.NoStore {
-		c.Base.Session = result.Session
+		result = runner.Refused(outcome.Err)
 	}
 	screen.answer(result)
+	c.showEnd(result, outcome.Usage, outcome.RetrievalUsage)
 	return result
 }

@@ -42,11 +42,16 @@ type editor struct {
 
 // read returns a message, or io.EOF if the person leaves.
 func (e *editor) read(ctx context.Context) (string, error) {
-	e.area, e.recalled, e.warned, e.done, e.err = newArea(terminal.Width(e.out)), len(e.history), false, false, nil
+	e.area = newArea(terminal.Width(e.out))
+	e.recalled = len(e.history)
+	e.warned = false
+	e.done = false
+	e.err = nil
 	program := tea.NewProgram(e, tea.WithContext(ctx), tea.WithInput(e.in), tea.WithOutput(e.out), tea.WithoutSignalHandler())
 	if _, err := program.Run(); err != nil {
 		return "", err
-	} else if e.err != nil {
+	}
+	if e.err != nil {
 		return "", e.err
 	}
 	typed := strings.TrimRight(e.area.Value(), " \n")
@@ -57,7 +62,10 @@ func (e *editor) read(ctx context.Context) (string, error) {
 
 func newArea(width int) textarea.Model {
 	area := textarea.New()
-	area.ShowLineNumbers, area.DynamicHeight, area.MaxHeight, area.MaxContentHeight = false, true, editorRows, math.MaxInt
+	area.ShowLineNumbers = false
+	area.DynamicHeight = true
+	area.MaxHeight = editorRows
+	area.MaxContentHeight = math.MaxInt
 	area.KeyMap.InsertNewline = key.NewBinding(key.WithKeys("ctrl+j", "alt+enter", "shift+enter"))
 	area.KeyMap.Paste.SetEnabled(false) // the terminal pastes
 	area.SetStyles(textarea.Styles{Cursor: textarea.CursorStyle{Blink: true}})
@@ -86,9 +94,11 @@ func (e *editor) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	case tea.PasteMsg:
 		msg = tea.PasteMsg{Content: e.paste(m.Content)}
 	case tea.KeyPressMsg:
-		if handled := e.press(m.String()); e.done {
+		handled := e.press(m.String())
+		if e.done {
 			return e, tea.Quit
-		} else if handled {
+		}
+		if handled {
 			msg = nil
 		}
 	}
@@ -98,12 +108,16 @@ func (e *editor) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 
 // press handles the keys that are not for editing.
 func (e *editor) press(name string) (handled bool) {
-	empty, warned, row := strings.TrimSpace(e.area.Value()) == "", e.warned, e.area.LineInfo()
-	switch e.warned = false; {
+	empty := strings.TrimSpace(e.area.Value()) == ""
+	row := e.area.LineInfo()
+	warned := e.warned
+	e.warned = false
+	switch {
 	case name == "enter":
 		e.done = !empty
 	case empty && (name == "ctrl+d" || name == "ctrl+c" && warned):
-		e.done, e.err = true, io.EOF
+		e.done = true
+		e.err = io.EOF
 	case name == "ctrl+c":
 		e.area.Reset()
 		e.warned = empty
@@ -124,7 +138,8 @@ func (e *editor) recall(index int) {
 	if e.recalled == len(e.history) {
 		e.draft = e.area.Value()
 	}
-	if e.recalled = index; index == len(e.history) {
+	e.recalled = index
+	if index == len(e.history) {
 		e.area.SetValue(e.draft)
 	} else {
 		e.area.SetValue(e.history[index])
@@ -152,7 +167,8 @@ func (e *editor) View() tea.View {
 		return tea.NewView("")
 	}
 	view := tea.NewView(e.area.View())
-	if view.Cursor = e.area.Cursor(); e.warned {
+	view.Cursor = e.area.Cursor()
+	if e.warned {
 		view.SetContent(view.Content + "\nCtrl-C again to leave")
 	}
 	return view

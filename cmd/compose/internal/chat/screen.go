@@ -41,7 +41,8 @@ func (s *screen) show(e runner.Event) {
 	}
 	s.Show(e)
 	_, started := e.Data.(*runner.ModelStarted)
-	if s.marked = started && s.Text != nil; s.marked {
+	s.marked = started && s.Text != nil
+	if s.marked {
 		s.EndLine()
 		fmt.Fprint(s.Text, "…")
 	}
@@ -62,15 +63,16 @@ func (c *Chat) greet() {
 	if !runner.HasHistory(c.Plan) {
 		terminal.Line(c.Notes, terminal.Caution, "The spec has no history layer, so the model forgets each message.")
 	}
-	if c.last == nil {
+	if c.Last == nil {
 		return
 	}
-	for i, m := range slices.Backward(c.last.Messages) {
+	for i, m := range slices.Backward(c.Last.Messages) {
 		if m.Role != llm.RoleUser || m.Kind != "" {
 			continue
 		}
 		terminal.Line(c.Notes, terminal.Faint, "\n> %s", text.Line(m.Text, recapChars))
-		if answer := c.last.Messages[len(c.last.Messages)-1]; i+1 < len(c.last.Messages) && answer.Role == llm.RoleAssistant && answer.Text != "" {
+		answer := c.Last.Messages[len(c.Last.Messages)-1]
+		if i+1 < len(c.Last.Messages) && answer.Role == llm.RoleAssistant && answer.Text != "" {
 			terminal.Line(c.Notes, terminal.Faint, "%s", text.Line(answer.Text, recapChars))
 		}
 		return
@@ -87,7 +89,7 @@ func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 		}
 		terminal.Line(c.Notes, terminal.Caution, "Stopped.")
 	case result.Error != nil:
-		terminal.Line(c.Notes, terminal.Failure, "%s: %s", result.Error.Code, result.Error.Message)
+		terminal.Line(c.Notes, terminal.Failure, "%s: %s%s", result.Error.Code, result.Error.Message, c.Advice(result.Error))
 		if c.Interactive() && (result.RunID != "" || result.Error.Reason == session.ReasonInterrupted) {
 			terminal.Line(c.Notes, terminal.Faint, "/resume goes on from there.")
 		}
@@ -99,14 +101,14 @@ func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 		return
 	}
 	line := terminal.Usage(used)
-	if c.last != nil && c.last.Usage.Cost != nil && c.last.Usage.Requests > used.Requests {
-		line += fmt.Sprintf(" (%s in all)", c.last.Usage.Cost)
+	if c.Last != nil && c.Last.Usage.Cost != nil && c.Last.Usage.Requests > used.Requests {
+		line += fmt.Sprintf(" (%s in all)", c.Last.Usage.Cost)
 	}
 	terminal.Line(c.Notes, terminal.Faint, "%s%s", line, terminal.Retrieval(retrieval))
 }
 
 func (c *Chat) showWaiting() {
-	for _, call := range c.last.Deferred {
+	for _, call := range c.Last.Deferred {
 		if call.Kind == snapshot.KindUncertain {
 			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", terminal.Exact(call.Name))
 		} else {

@@ -53,7 +53,9 @@ func (p *Progress) Show(e runner.Event) {
 	case *runner.ToolStarted:
 		p.note(e, Plain, "→ %s %s", Exact(data.Name), Arguments(data.Args))
 	case *runner.ToolProgress:
-		p.showStatus(e, data)
+		if IsTerminal(p.Notes) {
+			p.showStatus(e, data)
+		}
 	case *runner.ToolFinished:
 		if data.IsError {
 			p.note(e, Failure, "✗ %s: %s", Exact(data.Name), data.Content)
@@ -74,9 +76,6 @@ func (p *Progress) Show(e runner.Event) {
 // showStatus draws a tool's progress on a line that is not ended, so that a thousand
 // reports take one line.
 func (p *Progress) showStatus(e runner.Event, progress *runner.ToolProgress) {
-	if !IsTerminal(p.Notes) {
-		return
-	}
 	p.EndLine()
 	fmt.Fprint(p.Notes, p.fit(e, "… "+Exact(progress.Name)+": "+progress.Message))
 	p.status = true

@@ -166,10 +166,10 @@ func (f *runFlags) resumeWords(path string) []string {
 // advise adds to a refusal the command that gets past it.
 func (f *runFlags) advise(err error, path string) error {
 	refusal := runner.AsError(err)
-	switch {
-	case refusal.Code == runner.CodeSpecDrift:
+	switch refusal.Code {
+	case runner.CodeSpecDrift:
 		return fmt.Errorf("%w%s", err, driftAdvice(refusal))
-	case refusal.Code == runner.CodePendingCalls:
+	case runner.CodePendingCalls:
 		return fmt.Errorf("%w (--abandon)", err)
 	}
 	switch refusal.Reason {

@@ -176,7 +176,8 @@ func valueOf(field askhuman.Field, typed string) (any, error) {
 // User returns the name of the person at the terminal, for the record of an approval.
 func User() string {
 	name := os.Getenv("USER")
-	if current, err := user.Current(); name == "" && err == nil {
+	current, err := user.Current()
+	if name == "" && err == nil {
 		return current.Username
 	}
 	return name

@@ -47,7 +47,8 @@ func (b *Bar) Set(label string, done, total int) {
 		fmt.Fprint(b.Out, ClearLine+text.Line(line, max(Width(b.Out)-1, 10)))
 		b.drawn = true
 	}
-	b.due, b.label = now.Add(barInterval), label
+	b.due = now.Add(barInterval)
+	b.label = label
 }
 
 // Clear removes the bar.
@@ -57,5 +58,6 @@ func (b *Bar) Clear() {
 	if b.drawn {
 		fmt.Fprint(b.Out, ClearLine)
 	}
-	b.due, b.drawn = time.Time{}, false
+	b.due = time.Time{}
+	b.drawn = false
 }

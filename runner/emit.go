@@ -18,10 +18,10 @@ func Emit(ctx context.Context, data EventData) {
 	}
 	switch data := data.(type) {
 	case *Warning:
-		c.warnOnce(data)
+		c.warnOnce(&Warning{Message: unquoted(ctx, data.Message), Adaptation: data.Adaptation})
 	case *ModelRetried:
 		told := *data
-		told.Message = c.run.secrets.Redact(data.Message)
+		told.Message = c.run.secrets.Redact(unquoted(ctx, data.Message))
 		told.Feedback = "" // only the runner speaks to the model
 		c.record(&told)
 	case *Retrieved:

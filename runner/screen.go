@@ -48,7 +48,20 @@ func (t Text) Generate(ctx context.Context, model llm.Model, req llm.Request) (*
 	if t.conversation == nil { // outside a run, as in a unit test
 		return model.Generate(ctx, &req, func(llm.Delta) {})
 	}
+	ctx = context.WithValue(ctx, screeningKey{}, true)
 	return t.conversation.generate(ctx, screenPurpose, model, &req)
+}
+
+// screeningKey marks the context of a model call that judges a text.
+type screeningKey struct{}
+
+// unquoted returns what may be logged of a message that a model emits. If the
+// model is judging a text, its provider's words may quote that text.
+func unquoted(ctx context.Context, message string) string {
+	if ctx.Value(screeningKey{}) == nil {
+		return message
+	}
+	return "a screen's model call was repeated or adapted; the details are left out, since they may quote the text"
 }
 
 // An Objection is the error by which [Middleware.Screen] blocks a text.

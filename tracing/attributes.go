@@ -10,6 +10,7 @@ import (
 	"github.com/compose/compose/runner"
 )
 
+// provider gives a provider the name that the semantic conventions have for it.
 func provider(name string) attribute.KeyValue {
 	switch name {
 	case "openai-responses":
@@ -34,7 +35,10 @@ func usage(u llm.Usage) []attribute.KeyValue {
 		attribute.Int("gen_ai.usage.reasoning.output_tokens", u.ReasoningTokens),
 	}
 	if u.Cost != nil { // a number, so that a backend can sum it
-		attributes = append(attributes, attribute.Float64("compose.cost", u.Cost.InexactFloat64()), attribute.String("compose.currency", u.Currency))
+		attributes = append(attributes,
+			attribute.Float64("compose.cost", u.Cost.InexactFloat64()),
+			attribute.String("compose.currency", u.Currency),
+		)
 	}
 	return attributes
 }
@@ -60,8 +64,11 @@ func (o Options) details(data runner.EventData) []attribute.KeyValue {
 		return append(o.content("gen_ai.retrieval.query.text", data.Query),
 			attribute.String("gen_ai.data_source.id", data.Layer), attribute.Int("compose.passages", len(data.Passages)))
 	case *runner.Compacted:
-		return []attribute.KeyValue{attribute.String("compose.step", data.Step),
-			attribute.Int("compose.tokens_before", data.TokensBefore), attribute.Int("compose.tokens_after", data.TokensAfter)}
+		return []attribute.KeyValue{
+			attribute.String("compose.step", data.Step),
+			attribute.Int("compose.tokens_before", data.TokensBefore),
+			attribute.Int("compose.tokens_after", data.TokensAfter),
+		}
 	case *runner.Steered:
 		return o.content("compose.message", data.Text)
 	case *runner.Warning:
@@ -84,7 +91,9 @@ func (o Options) prompt(text string) []attribute.KeyValue {
 	if !o.Content || text == "" {
 		return nil
 	}
-	return o.content("gen_ai.input.messages", schema.Text([]object{{"role": "user", "parts": []object{{"type": "text", "content": text}}}}))
+	parts := []object{{"type": "text", "content": text}}
+	messages := []object{{"role": "user", "parts": parts}}
+	return o.content("gen_ai.input.messages", schema.Text(messages))
 }
 
 func (o Options) answer(m *llm.Message, finish llm.Finish) []attribute.KeyValue {
@@ -98,5 +107,6 @@ func (o Options) answer(m *llm.Message, finish llm.Finish) []attribute.KeyValue 
 	for _, call := range m.Calls {
 		parts = append(parts, object{"type": "tool_call", "id": call.ID, "name": call.Name, "arguments": call.Args})
 	}
-	return o.content("gen_ai.output.messages", schema.Text([]object{{"role": "assistant", "parts": parts, "finish_reason": finish}}))
+	messages := []object{{"role": "assistant", "parts": parts, "finish_reason": finish}}
+	return o.content("gen_ai.output.messages", schema.Text(messages))
 }

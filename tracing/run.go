@@ -1,9 +1,9 @@
 package tracing
 
 import (
-	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -12,189 +12,180 @@ import (
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
-	"github.com/compose/compose/snapshot"
 )
 
-// A run holds the open spans of one run.
+// A run holds the open spans of one run. Events start and end them, and the
+// middleware looks them up, from the goroutines that make the calls.
 type run struct {
 	Options
-	tracer        trace.Tracer
-	ctx           context.Context
-	spec, session string
+	tracer  trace.Tracer
+	ctx     context.Context
+	spec    string
+	session string
+	began   time.Time
 
-	root *agent    // nil before the first event and after the last
-	now  time.Time // of the event at hand
+	mu        sync.Mutex
+	started   bool                  // its first event has come
+	ended     bool                  // all its spans have ended
+	now       time.Time             // of the event at hand
+	root      *agent                // nil until it is needed, so a refused request has no span
+	early     []trace.Span          // of model calls whose events have yet to come, the oldest first
+	toolSpans map[string]trace.Span // of all agents' calls in flight, by id
 }
 
 // An agent is the run's own conversation, or a sub-agent's.
 type agent struct {
-	span  trace.Span
-	model trace.Span       // of the call in flight
-	calls map[string]*call // in flight, by id
+	span   trace.Span
+	models []modelCall          // in flight, the oldest first
+	tools  map[string]*toolCall // in flight, by id
 }
 
-type call struct {
-	span  trace.Span
-	name  string
-	agent *agent
-}
-
+// follow takes the run's next event.
 func (r *run) follow(e runner.Event) {
 	switch e.Data.(type) {
-	case *runner.TextDelta, *runner.ReasoningDelta, *runner.LayerChanged:
+	case *runner.TextDelta, *runner.ReasoningDelta, *runner.ToolProgress, *runner.LayerChanged:
 		return
 	}
-	if r.now = e.Time; r.root == nil {
-		r.root = r.startAgent(trace.SpanFromContext(r.ctx), r.spec)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended {
+		return
+	}
+	r.now = e.Time
+	a := r.agentAt(e.Path)
+	if !r.started {
+		r.started = true
 		r.root.span.SetAttributes(attribute.String("compose.run.id", e.RunID))
 	}
-	a := r.agentAt(e.Path)
+
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		a.span.SetAttributes(r.prompt(data.Prompt)...)
 	case *runner.ModelStarted:
-		r.startModel(a, data)
+		r.startModelCall(a, data)
 	case *runner.ModelFinished:
-		r.endModel(a, data)
+		r.finishModelCall(a, data)
 	case *runner.ToolStarted:
-		r.startCall(a, data.ID, data.Name).span.SetAttributes(r.content("gen_ai.tool.call.arguments", string(data.Args))...)
+		call := r.startToolCall(a, data.ID, data.Name)
+		call.span.SetAttributes(r.content("gen_ai.tool.call.arguments", string(data.Args))...)
 	case *runner.ToolFinished:
-		r.endCall(a, data)
+		r.finishToolCall(a, data)
 	case *runner.ToolDeferred:
-		r.deferCall(a, data)
+		r.deferToolCall(a, data)
 	case *runner.Result:
-		r.end(data)
+		r.finish(data)
 	default:
-		cmp.Or(a.model, a.span).AddEvent(string(e.Type), trace.WithTimestamp(e.Time), trace.WithAttributes(r.details(data)...))
+		a.currentSpan().AddEvent(string(e.Type), trace.WithTimestamp(e.Time), trace.WithAttributes(r.details(data)...))
 	}
 }
 
-// agentAt returns the agent that a path leads to. An answer to a sub-agent's call
-// comes before that sub-agent goes on, and so falls to its caller.
+// currentSpan returns the span of the agent's latest model call in flight, or else its own.
+func (a *agent) currentSpan() trace.Span {
+	if len(a.models) == 0 {
+		return a.span
+	}
+	return a.models[len(a.models)-1].span
+}
+
+// agentAt returns the agent that a path leads to, and starts the spans that are
+// missing on the way. An answer to a sub-agent's call comes before that sub-agent
+// goes on, and so falls to its caller.
 func (r *run) agentAt(path []string) *agent {
+	if r.root == nil {
+		r.root = r.startAgent(trace.SpanFromContext(r.ctx), r.spec, r.began)
+	}
 	a := r.root
 	for _, id := range path {
-		c := a.calls[id]
-		if c == nil {
+		call := a.tools[id]
+		if call == nil {
 			break
 		}
-		if c.agent == nil {
-			c.agent = r.startAgent(c.span, c.name)
+		if call.agent == nil {
+			call.agent = r.startAgent(call.span, call.name, r.now)
 		}
-		a = c.agent
+		a = call.agent
 	}
 	return a
 }
 
-func (r *run) start(parent trace.Span, kind trace.SpanKind, operation, subject string, attributes ...attribute.KeyValue) trace.Span {
-	_, span := r.tracer.Start(trace.ContextWithSpan(r.ctx, parent), strings.TrimSpace(operation+" "+subject),
-		trace.WithSpanKind(kind), trace.WithTimestamp(r.now), trace.WithAttributes(attributes...), trace.WithAttributes(
-			attribute.String("gen_ai.operation.name", operation), attribute.String("gen_ai.conversation.id", r.session)))
+func (r *run) startAgent(parent trace.Span, name string, at time.Time) *agent {
+	span := r.startSpan(parent, "invoke_agent", name,
+		trace.WithTimestamp(at),
+		trace.WithAttributes(attribute.String("gen_ai.agent.name", name)),
+	)
+	return &agent{span: span, tools: map[string]*toolCall{}}
+}
+
+// startSpan starts an internal span at the time of the event at hand, unless the
+// options say otherwise.
+func (r *run) startSpan(parent trace.Span, operation, subject string, options ...trace.SpanStartOption) trace.Span {
+	defaults := []trace.SpanStartOption{
+		trace.WithSpanKind(trace.SpanKindInternal),
+		trace.WithTimestamp(r.now),
+		trace.WithAttributes(
+			attribute.String("gen_ai.operation.name", operation),
+			attribute.String("gen_ai.conversation.id", r.session),
+		),
+	}
+	name := strings.TrimSpace(operation + " " + subject)
+	_, span := r.tracer.Start(trace.ContextWithSpan(r.ctx, parent), name, append(defaults, options...)...)
 	return span
 }
 
-func (r *run) startAgent(parent trace.Span, name string) *agent {
-	span := r.start(parent, trace.SpanKindInternal, "invoke_agent", name, attribute.String("gen_ai.agent.name", name))
-	return &agent{span: span, calls: map[string]*call{}}
-}
+func (r *run) endSpan(span trace.Span) { span.End(trace.WithTimestamp(r.now)) }
 
-func (r *run) startModel(a *agent, data *runner.ModelStarted) {
-	a.model = r.start(a.span, trace.SpanKindClient, "chat", data.Model, provider(data.Provider), attribute.String("gen_ai.request.model", data.Model))
-	if data.Purpose == "" {
-		a.span.SetAttributes(provider(data.Provider))
-	} else {
-		a.model.SetAttributes(attribute.String("compose.purpose", data.Purpose))
-	}
-}
-
-func (r *run) endModel(a *agent, data *runner.ModelFinished) {
-	if a.model == nil {
-		return
-	}
-	a.model.SetAttributes(response(data)...)
-	a.model.SetAttributes(r.answer(data.Message, data.Finish)...)
-	if data.Error != "" {
-		r.fail(a.model, string(data.Error), "")
-	}
-	a.model.End(trace.WithTimestamp(r.now))
-	a.model = nil
-}
-
-func (r *run) startCall(a *agent, id, name string) *call {
-	a.calls[id] = &call{name: name, span: r.start(a.span, trace.SpanKindInternal, "execute_tool", name,
-		attribute.String("gen_ai.tool.name", name), attribute.String("gen_ai.tool.call.id", id), attribute.String("gen_ai.tool.type", "function"))}
-	return a.calls[id]
-}
-
-// endCall gives a span of no length to a call that was answered or refused, and so never started.
-func (r *run) endCall(a *agent, data *runner.ToolFinished) {
-	if data.Output != nil {
-		return
-	}
-	c := a.calls[data.ID]
-	if c == nil {
-		c = r.startCall(a, data.ID, data.Name)
-	}
-	if data.IsError {
-		r.fail(c.span, "tool_error", data.Content)
-	} else {
-		c.span.SetAttributes(r.content("gen_ai.tool.call.result", data.Content)...)
-	}
-	r.closeCall(a, data.ID)
-}
-
-func (r *run) deferCall(a *agent, data *runner.ToolDeferred) {
-	a.span.AddEvent("tool_deferred", trace.WithTimestamp(r.now), trace.WithAttributes(
-		attribute.String("gen_ai.tool.name", data.Name), attribute.String("gen_ai.tool.call.id", data.ID), attribute.String("compose.kind", string(data.Kind))))
-	if c := a.calls[data.ID]; c != nil {
-		r.fail(c.span, string(snapshot.KindUncertain), "")
-		r.closeCall(a, data.ID)
-	}
-}
-
-func (r *run) closeCall(a *agent, id string) {
-	c := a.calls[id]
-	if delete(a.calls, id); c.agent != nil {
-		r.closeAgent(c.agent)
-	}
-	c.span.End(trace.WithTimestamp(r.now))
-}
-
-func (r *run) closeAgent(a *agent) {
-	for id := range a.calls {
-		r.closeCall(a, id)
-	}
-	if a.model != nil {
-		a.model.End(trace.WithTimestamp(r.now))
-	}
-	a.span.End(trace.WithTimestamp(r.now))
-}
-
-func (r *run) end(result *runner.Result) {
-	span := r.root.span
-	span.SetAttributes(append(usage(result.Usage), attribute.String("compose.run.status", string(result.Status)))...)
-	if result.Error != nil {
-		r.fail(span, string(result.Error.Code), result.Error.Message)
-	} else if result.Output != nil && r.Content {
-		span.SetAttributes(r.answer(&llm.Message{Text: result.Text()}, llm.FinishStop)...)
-	}
-	r.closeAgent(r.root)
-	r.root = nil
-}
-
-// leave ends the spans of a run that was paused.
-func (r *run) leave() {
-	if r.root != nil {
-		r.now = time.Now()
-		r.root.span.SetAttributes(attribute.String("compose.run.status", string(runner.Running)))
-		r.closeAgent(r.root)
-	}
-}
-
-func (r *run) fail(span trace.Span, code, message string) {
+// markFailed gives a span the status of an error. The message counts as content.
+func (r *run) markFailed(span trace.Span, code, message string) {
 	if !r.Content {
 		message = ""
 	}
 	span.SetAttributes(attribute.String("error.type", code))
 	span.SetStatus(codes.Error, message)
+}
+
+// finish takes the run's terminal event.
+func (r *run) finish(result *runner.Result) {
+	span := r.root.span
+	span.SetAttributes(usage(result.Usage)...)
+	span.SetAttributes(attribute.String("compose.run.status", string(result.Status)))
+	if result.Error != nil {
+		r.markFailed(span, string(result.Error.Code), result.Error.Message)
+	} else if result.Output != nil && r.Content {
+		span.SetAttributes(r.answer(&llm.Message{Text: result.Text()}, llm.FinishStop)...)
+	}
+	r.endAll()
+}
+
+// done ends the spans of a run that had no terminal event: it was paused, or
+// refused after a screen had asked a model.
+func (r *run) done() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended || r.root == nil {
+		return
+	}
+	r.now = time.Now()
+	if r.started {
+		r.root.span.SetAttributes(attribute.String("compose.run.status", string(runner.Running)))
+	}
+	r.endAll()
+}
+
+func (r *run) endAll() {
+	for _, span := range r.early {
+		r.endSpan(span)
+	}
+	r.endAgent(r.root)
+	r.ended = true
+}
+
+// endAgent ends an agent's span, after those of its calls in flight.
+func (r *run) endAgent(a *agent) {
+	for id := range a.tools {
+		r.endToolCall(a, id)
+	}
+	for _, call := range a.models {
+		r.endSpan(call.span)
+	}
+	r.endSpan(a.span)
 }

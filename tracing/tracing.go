@@ -8,6 +8,8 @@ package tracing
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -28,10 +30,23 @@ type Options struct {
 
 // Observer returns what traces runs, for [runner.WithObserver]. A run's span is
 // a child of the span in the run's context, if there is one.
+//
+// The context of each model call and tool call has that call's span. So the spans
+// that a Go tool starts are its children, and HTTP tools and MCP calls send its
+// traceparent.
 func Observer(provider trace.TracerProvider, options Options) runner.Observer {
 	tracer := provider.Tracer(scopeName, trace.WithSchemaURL(schemaURL))
 	return func(ctx context.Context, spec, session string) (func(runner.Event), func()) {
-		r := &run{Options: options, tracer: tracer, ctx: ctx, spec: spec, session: session}
-		return r.follow, r.leave
+		r := &run{
+			Options:   options,
+			tracer:    tracer,
+			ctx:       ctx,
+			spec:      strings.ToValidUTF8(spec, "\uFFFD"), // it may be a file's name, and OTLP takes only UTF-8
+			session:   session,
+			began:     time.Now(),
+			toolSpans: map[string]trace.Span{},
+		}
+		runner.Use(ctx, runner.Middleware{Name: "tracing", Model: r.wrapModel, Tool: r.wrapTool})
+		return r.follow, r.done
 	}
 }

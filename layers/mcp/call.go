@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/traceheader"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -19,13 +20,21 @@ import (
 const idempotencyKey = "compose/idempotency-key"
 
 func (s *server) call(ctx context.Context, name string, call *runner.Call) (runner.ToolResult, error) {
+	progress := startProgress(call.Progress)
+	defer progress.stop()
 	reply, err := s.ask(ctx, func(ctx context.Context, client *sdk.ClientSession) error {
-		_, err := client.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: call.Args, Meta: sdk.Meta{idempotencyKey: call.Key()}})
+		exchangeOf(ctx).progress = progress
+		meta := sdk.Meta{idempotencyKey: call.Key(), "progressToken": progress.token}
+		for field, value := range traceheader.From(ctx) { // the protocol reserves these keys
+			meta[field] = value
+		}
+		_, err := client.CallTool(ctx, &sdk.CallToolParams{Name: name, Arguments: call.Args, Meta: meta})
 		return err
 	})
 	if _, lost := errors.AsType[lostError](err); lost {
 		return runner.ToolResult{}, fmt.Errorf("the call got no reply, and %w: %w", runner.ErrOutcomeUnknown, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the call failed: %w", err)
 	}
 	result := flatten(gjson.ParseBytes(reply))

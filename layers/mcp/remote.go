@@ -17,6 +17,7 @@ import (
 
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/traceheader"
 	"github.com/compose/compose/layers/internal/endpoint"
 )
 
@@ -83,6 +84,7 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 		header.Set("Mcp-Protocol-Version", *version)
 	}
 	maps.Copy(header, req.Header)
+	traceheader.Set(ctx, header)
 	req.Header = header
 
 	resp, err := c.client.Do(req)

@@ -90,7 +90,7 @@ type lostError struct{ error }
 func (s *session) ask(ctx context.Context, send request) (json.RawMessage, error) {
 	x := new(exchange)
 	err := send(context.WithValue(ctx, exchangeKey{}, x), s.client)
-	s.wire.waiting.Delete(x.id.Load())
+	s.wire.forget(x)
 	reply := x.reply.Load()
 	switch {
 	case reply != nil && reply.Error == nil && gjson.GetBytes(reply.Result, "resultType").Str == "input_required":
@@ -125,6 +125,8 @@ type exchange struct {
 	sent   atomic.Bool  // the server may have acted on it
 	reply  atomic.Pointer[jsonrpc.Response]
 	failed atomic.Pointer[httpFailure]
+
+	progress *progressFeed // nil unless the request asks for it; set before it is sent
 }
 
 type exchangeKey struct{}
@@ -139,6 +141,7 @@ func exchangeOf(ctx context.Context) *exchange {
 type wire struct {
 	sdk.Connection
 	waiting sync.Map // exchanges by the ids of their requests
+	feeds   sync.Map // the progress feeds of those exchanges, by their tokens
 }
 
 func (w *wire) Connect(context.Context) (sdk.Connection, error) { return w, nil }
@@ -149,6 +152,9 @@ func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
 		x.id.Store(req.ID)
 		x.reply.Store(nil)
 		w.waiting.Store(req.ID, x)
+		if x.progress != nil {
+			w.feeds.Store(x.progress.token, x.progress)
+		}
 	}
 	return w.Connection.Write(ctx, message)
 }
@@ -160,7 +166,21 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 			x.(*exchange).reply.Store(reply)
 		}
 	}
+	if note, ok := message.(*jsonrpc.Request); ok && note.Method == "notifications/progress" {
+		params := gjson.ParseBytes(note.Params)
+		if feed, ok := w.feeds.Load(params.Get("progressToken").Str); ok {
+			feed.(*progressFeed).add(params)
+		}
+	}
 	return message, err
+}
+
+// forget drops what the wire holds of an exchange that is over.
+func (w *wire) forget(x *exchange) {
+	w.waiting.Delete(x.id.Load())
+	if x.progress != nil {
+		w.feeds.Delete(x.progress.token)
+	}
 }
 
 // explain adds to an error what the server's process has said.

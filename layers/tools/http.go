@@ -17,6 +17,7 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/traceheader"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -145,6 +146,7 @@ func (r *request) prepare(ctx context.Context, call *runner.Call) (*http.Request
 		return nil, err
 	}
 	header.Set("Idempotency-Key", cmp.Or(header.Get("Idempotency-Key"), call.Key()))
+	traceheader.Set(ctx, header)
 	req.Header, req.Host = header, header.Get("Host")
 	return req, nil
 }

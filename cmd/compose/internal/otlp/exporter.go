@@ -1,179 +1,104 @@
 package otlp
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 )
 
-const (
-	attempts  = 3
-	firstWait = 100 * time.Millisecond
-)
-
-// An exporter posts batches of spans, one at a time.
-type exporter struct {
-	client     *http.Client
-	url        *url.URL
-	header     http.Header
-	json, gzip bool
-
-	warn    func(error)
-	failing bool // and warn has been told
+// retries end well within flushTime. The library's default goes on for a minute.
+var retries = otlptracehttp.RetryConfig{
+	Enabled:         true,
+	InitialInterval: 200 * time.Millisecond,
+	MaxInterval:     400 * time.Millisecond,
+	MaxElapsedTime:  1500 * time.Millisecond,
 }
 
-func newExporter(warn func(error)) (e *exporter, err error) {
-	if names := word("OTEL_TRACES_EXPORTER"); names != "" && !slices.Contains(strings.Split(strings.ReplaceAll(names, " ", ""), ","), "otlp") {
-		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; use otlp or none", names)
-	}
-	e = &exporter{warn: warn, header: http.Header{"Content-Type": {"application/x-protobuf"}}}
-	switch protocol := strings.ToLower(setting("PROTOCOL")); protocol {
-	case "", "http/protobuf":
-	case "http/json":
-		e.json = true
-		e.header.Set("Content-Type", "application/json")
-	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; use http/protobuf or http/json, usually on the collector's port 4318", protocol)
-	}
-	if e.gzip = strings.EqualFold(setting("COMPRESSION"), "gzip"); e.gzip {
-		e.header.Set("Content-Encoding", "gzip")
-	}
-	if e.url, err = endpoint(); err != nil {
+// An exporter is OpenTelemetry's, with a warning for each outage of the collector.
+// The SDK gives it one batch at a time.
+type exporter struct {
+	sdk.SpanExporter
+	collector *collector
+	warn      func(error)
+	failing   bool // and warn has been told
+}
+
+// newExporter leaves the headers and the compression to the library,
+// which reads their variables itself.
+func newExporter(ctx context.Context, warn func(error)) (*exporter, error) {
+	s, err := readSettings()
+	if err != nil {
 		return nil, err
 	}
-	for pair := range strings.SplitSeq(setting("HEADERS"), ",") {
-		name, value, paired := strings.Cut(pair, "=")
-		if value, err = url.PathUnescape(value); paired && err == nil {
-			e.header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
-		} else if strings.TrimSpace(pair) != "" {
-			return nil, errors.New("OTEL_EXPORTER_OTLP_HEADERS is not NAME=VALUE,… with percent-encoded values")
-		}
+	to := &collector{
+		address:   s.address,
+		transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls, ForceAttemptHTTP2: true},
 	}
-	e.client, err = newClient()
-	return e, err
-}
-
-func endpoint() (*url.URL, error) {
-	address, err := url.Parse(cmp.Or(setting("ENDPOINT"), "http://localhost:4318"))
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT is not an address that starts with http:// or https://")
+	client := &http.Client{
+		Transport: to,
+		Timeout:   s.timeout,
+		// The headers hold keys, which must not follow a redirect.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	if os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
-		address = address.JoinPath("v1", "traces")
+	encoding := otlptracehttp.EncodingProtobuf
+	if protocolName() == "http/json" {
+		encoding = otlptracehttp.EncodingJSON
 	}
-	return address, nil
-}
-
-func newClient() (*http.Client, error) {
-	config := new(tls.Config)
-	if path := setting("CERTIFICATE"); path != "" {
-		pem, err := os.ReadFile(path)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_CERTIFICATE: %w", cmp.Or(err, errors.New(path+" holds no PEM certificate")))
-		}
-	}
-	if path := setting("CLIENT_CERTIFICATE"); path != "" {
-		pair, err := tls.LoadX509KeyPair(path, setting("CLIENT_KEY"))
-		if err != nil {
-			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	milliseconds, err := strconv.ParseUint(cmp.Or(setting("TIMEOUT"), "10000"), 10, 31)
+	inner, err := otlptracehttp.New(ctx,
+		otlptracehttp.WithEndpointURL("https://"+s.address.Host), // the transport puts the real address in
+		otlptracehttp.WithHTTPClient(client),
+		otlptracehttp.WithEncoding(encoding),
+		otlptracehttp.WithRetry(retries),
+	)
 	if err != nil {
-		return nil, errors.New("OTEL_EXPORTER_OTLP_TIMEOUT is not a number of milliseconds")
+		return nil, err
 	}
-	return &http.Client{
-		Timeout:       time.Duration(milliseconds) * time.Millisecond,
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, ForceAttemptHTTP2: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // the headers hold keys
-	}, nil
+	return &exporter{SpanExporter: inner, collector: to, warn: warn}, nil
 }
 
-// ExportSpans reports a collector's outage itself, and once.
+// ExportSpans returns no error, since the SDK would log one for every batch.
 func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
-	body, err := e.encode(request(spans))
-	if err == nil {
-		err = e.send(ctx, body)
-	}
+	e.collector.failure = nil
+	err := e.SpanExporter.ExportSpans(ctx, spans)
 	if err != nil && !e.failing {
-		e.warn(fmt.Errorf("traces did not reach %s: %w", e.url.Host, err))
+		e.warn(fmt.Errorf("traces did not reach %s: %w", e.collector.address.Host, cmp.Or(e.collector.failure, err)))
 	}
 	e.failing = err != nil
 	return nil
 }
 
-func (e *exporter) Shutdown(context.Context) error {
-	e.client.CloseIdleConnections()
-	return nil
+func (e *exporter) Shutdown(ctx context.Context) error {
+	defer e.collector.transport.CloseIdleConnections()
+	return e.SpanExporter.Shutdown(ctx)
 }
 
-func (e *exporter) encode(m message) (body []byte, err error) {
-	if e.json {
-		body, err = json.Marshal(m.object())
-	} else {
-		body = m.protobuf()
-	}
-	if err != nil || !e.gzip {
-		return body, err
-	}
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err = w.Write(body)
-	err = errors.Join(err, w.Close())
-	return packed.Bytes(), err
+// A collector sends requests to its address exactly. The library would drop the
+// address's query and credentials, and its errors quote the path and the reply's
+// body, either of which may hold a key.
+type collector struct {
+	address   *url.URL
+	transport *http.Transport
+	failure   error // of the last request, fit for a warning
 }
 
-func (e *exporter) send(ctx context.Context, body []byte) error {
-	for attempt := 1; ; attempt++ {
-		wait, err := e.post(ctx, body)
-		if wait == 0 || attempt == attempts {
-			return err
-		}
-		select {
-		case <-time.After(max(wait, firstWait<<attempt)):
-		case <-ctx.Done():
-			return err
-		}
+func (c *collector) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.URL = c.address
+	if user := c.address.User; user != nil && req.Header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
 	}
-}
-
-// post returns, beside an error that may pass, how long to wait at least.
-func (e *exporter) post(ctx context.Context, body []byte) (time.Duration, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(body))
-	if err != nil {
-		return 0, errors.Unwrap(err)
+	resp, err := c.transport.RoundTrip(req)
+	c.failure = err
+	if err == nil && resp.StatusCode/100 != 2 {
+		c.failure = errors.New(resp.Status)
 	}
-	req.Header = e.header.Clone()
-	resp, err := e.client.Do(req)
-	if err != nil {
-		return firstWait, errors.Unwrap(err) // without the address, which may hold a key
-	}
-	defer resp.Body.Close()
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the connection is used again
-	switch resp.StatusCode {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-		return max(time.Duration(seconds)*time.Second, firstWait), errors.New(resp.Status)
-	}
-	if resp.StatusCode/100 != 2 {
-		return 0, errors.New(resp.Status)
-	}
-	return 0, nil
+	return resp, err
 }

@@ -1,16 +1,10 @@
-// Package otlp sends traces where the standard OTEL_ variables say.
-//
-// It has an exporter of its own, for OTLP over HTTP. The stock one links gRPC
-// and the protobuf runtime, which set themselves up at every start of the
-// program, whether or not it traces.
+// Package otlp sends traces where the standard OTEL_ variables say, by OTLP over HTTP.
 package otlp
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -30,58 +24,54 @@ const flushTime = 3 * time.Second
 // and the function that sends the last spans. Nothing is set up before the first
 // run. Trouble goes to warn, and never to a run.
 func Trace(ctx context.Context, warn func(error)) (_ context.Context, flush func()) {
-	if !wanted() {
+	if !wantsTraces() {
 		return ctx, func() {}
 	}
-	var (
-		once     sync.Once
-		provider *sdk.TracerProvider
-		observer runner.Observer
-	)
-	setUp := func() {
-		exporter, err := newExporter(warn)
-		if err != nil {
-			warn(fmt.Errorf("no traces are sent: %w", err))
-			return
-		}
-		// A malformed OTEL_RESOURCE_ATTRIBUTES still gives its good part, and the provider reports the rest.
-		about, _ := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "compose")), resource.WithTelemetrySDK())
-		about, _ = resource.Merge(about, resource.Environment())
-		provider = sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(about))
-		observer = tracing.Observer(provider, tracing.Options{Content: wantsContent()})
+	p := &pipeline{ctx: context.WithoutCancel(ctx), warn: warn}
+	return runner.WithObserver(ctx, p.observe), p.flush
+}
+
+// A pipeline takes the spans of all a process's runs to the collector.
+type pipeline struct {
+	ctx  context.Context
+	warn func(error)
+
+	once     sync.Once
+	provider *sdk.TracerProvider // nil if it is not set up, or could not be
+}
+
+func (p *pipeline) setUp() {
+	exporter, err := newExporter(p.ctx, p.warn)
+	if err != nil {
+		p.warn(fmt.Errorf("no traces are sent: %w", err))
+		return
+	}
+	// A malformed OTEL_RESOURCE_ATTRIBUTES still gives its good part, and the provider reports the rest.
+	service, _ := resource.New(p.ctx, resource.WithAttributes(attribute.String("service.name", "compose")), resource.WithTelemetrySDK())
+	service, _ = resource.Merge(service, resource.Environment())
+	p.provider = sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))
+}
+
+// observe is a [runner.Observer].
+func (p *pipeline) observe(ctx context.Context, spec, session string) (func(runner.Event), func()) {
+	p.once.Do(p.setUp)
+	if p.provider == nil {
+		return func(runner.Event) {}, func() {}
 	}
 	caller := propagation.MapCarrier{"traceparent": os.Getenv("TRACEPARENT"), "tracestate": os.Getenv("TRACESTATE")}
-	traced := runner.WithObserver(ctx, func(ctx context.Context, spec, session string) (func(runner.Event), func()) {
-		if once.Do(setUp); observer == nil {
-			return func(runner.Event) {}, func() {}
-		}
-		return observer(propagation.TraceContext{}.Extract(ctx, caller), spec, session)
-	})
-	return traced, func() {
-		if once.Do(func() {}); provider == nil {
-			return
-		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTime)
-		defer cancel()
-		if provider.Shutdown(ctx) != nil {
-			warn(fmt.Errorf("the collector did not take the last traces within %s", flushTime))
-		}
+	ctx = propagation.TraceContext{}.Extract(ctx, caller)
+	observer := tracing.Observer(p.provider, tracing.Options{Content: wantsContent()})
+	return observer(ctx, spec, session)
+}
+
+func (p *pipeline) flush() {
+	p.once.Do(func() {}) // waits for a set-up under way, and prevents a later one
+	if p.provider == nil {
+		return
 	}
-}
-
-func word(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
-
-func wanted() bool {
-	exporter := word("OTEL_TRACES_EXPORTER")
-	return word("OTEL_SDK_DISABLED") != "true" && exporter != "none" && exporter+setting("ENDPOINT") != ""
-}
-
-func wantsContent() bool {
-	mode := word("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")
-	return mode == "true" || mode == "span_only" || mode == "span_and_event"
-}
-
-// setting returns one of the exporter's variables, in which that for traces comes first.
-func setting(name string) string {
-	return strings.TrimSpace(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
+	ctx, cancel := context.WithTimeout(p.ctx, flushTime)
+	defer cancel()
+	if err := p.provider.Shutdown(ctx); err != nil {
+		p.warn(fmt.Errorf("the collector did not take the last traces within %s", flushTime))
+	}
 }

@@ -185,7 +185,7 @@ func trip(t *testing.T) string {
 	})
 }
 
-const tripTree = `invoke_agent planner suspended
+const tripTree = `invoke_agent planner suspended +warning
   chat big +model_retried
   execute_tool look
   execute_tool crash !tool_error
@@ -270,6 +270,18 @@ func TestTheStandardVariablesApply(t *testing.T) {
 	got := []string{r.request.URL.Path, header.Get("Authorization"), header.Get("X-Team"), header.Get("Content-Encoding"),
 		hex.EncodeToString(root.TraceId), hex.EncodeToString(root.ParentSpanId), r.data.ResourceSpans[0].Resource.Attributes[0].Value.GetStringValue()}
 	if diff := cmp.Diff([]string{"/ingest", "Basic YQ==", "a+b", "gzip", traceID, parentID, "travel-desk"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnAddressKeepsItsKeysAndNoWarningShowsThem(t *testing.T) {
+	r := receive(t, httptest.NewServer, http.StatusForbidden)
+	host := strings.TrimPrefix(r.URL, "http://")
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://me:word@"+host+"/path-key?key=1")
+	warnings := hello(t)
+	got := []string{r.request.RequestURI, r.request.Header.Get("Authorization"), warnings}
+	want := []string{"/path-key/v1/traces?key=1", "Basic bWU6d29yZA==", "traces did not reach " + host + ": 403 Forbidden\n"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -18,7 +18,20 @@ const emptied = "[removed]"
 // it may be logged. Such text must not be given to [Dismiss], which has none.
 func ScreensInput(plan *compositor.Plan, req Request) bool {
 	all := screensOf(slices.Concat(req.Middleware, middlewareOf(plan, nil)))
-	return len(all.input) > 0
+	if len(all.input) > 0 {
+		return true
+	}
+	if req.Answers.IsZero() {
+		return false
+	}
+	hasResults := len(req.Answers.Calls)+len(req.Answers.Errors) > 0
+	if hasResults && len(all.toolResult) > 0 {
+		return true
+	}
+	// An answer may be for a call of a sub-agent, which has screens of its own.
+	return slices.ContainsFunc(plan.Children(), func(child *compositor.Plan) bool {
+		return ScreensInput(child, Request{Answers: req.Answers})
+	})
 }
 
 // screenOpening screens what a request brings. If any of it is blocked, the

@@ -17,6 +17,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/layers/internal/argv"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/layers/internal/target"
@@ -87,7 +88,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 			b.Errorf(&config.Headers, `only a "url" has headers; a command has "env"`)
 		}
 	default:
-		l.endpoint, l.transport = endpoint.New(b, &config.URL, &config.Headers), endpoint.Transport()
+		l.endpoint, l.transport = endpoint.New(b, &config.URL, &config.Headers), transport.New()
 		inURL, inHeaders := l.endpoint.Refs()
 		l.context.Check(b, &config.URL, inURL)
 		l.context.Check(b, &config.Headers, inHeaders)

@@ -18,6 +18,7 @@ import (
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/traceheader"
+	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -71,9 +72,9 @@ func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
 
 	// When a reused connection breaks, net/http quietly repeats any request that
 	// has an Idempotency-Key, whether or not the server honours it.
-	transport := endpoint.Transport()
-	transport.DisableKeepAlives = !config.Idempotent
-	r.client = endpoint.Client(transport)
+	connections := transport.New()
+	connections.DisableKeepAlives = !config.Idempotent
+	r.client = endpoint.Client(connections)
 	l.clients = append(l.clients, r.client)
 	tool.Run = r.run
 	tool.Target = l.targetOf(b, config, r.destination)

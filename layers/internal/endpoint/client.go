@@ -7,37 +7,37 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
-	"time"
 )
 
 const maxRedirects = 5
 
-// Transport returns a new pool of connections.
-func Transport() *http.Transport {
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true,
-		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 10 * time.Second,
-	}
+// Client returns a client that stays on the host of each request. A redirect that
+// it does not follow is returned as the reply.
+func Client(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 }
 
-// Client returns a client that stays on the host of each request. It does not
-// follow a redirect that would turn an undone write into a GET either.
-func Client(transport http.RoundTripper) *http.Client {
-	return &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		last := via[len(via)-1]
-		if len(via) > maxRedirects || next.URL.Host != last.URL.Host || last.URL.Scheme == "https" && next.URL.Scheme != "https" ||
-			next.Method != last.Method && next.Response.StatusCode != http.StatusSeeOther {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	last := via[len(via)-1]
+	leavesHost := next.URL.Host != last.URL.Host
+	dropsTLS := last.URL.Scheme == "https" && next.URL.Scheme != "https"
+	// Only a 303 says that a write was done. After any other redirect, a GET in its
+	// place would make it look done.
+	dropsWrite := next.Method != last.Method && next.Response.StatusCode != http.StatusSeeOther
+	if len(via) > maxRedirects || leavesHost || dropsTLS || dropsWrite {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // Watch returns a context for a request, and a flag that is set once the server
 // may have received any of it.
 func Watch(ctx context.Context) (context.Context, *atomic.Bool) {
 	connected := new(atomic.Bool)
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), connected
+	trace := &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}
+	return httptrace.WithClientTrace(ctx, trace), connected
 }
 
 // Cause returns a client's error without the URL, which may hold a secret.

@@ -18,11 +18,16 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
 )
+
+// connections is the pool of all providers that are given no client of their own.
+var connections = sync.OnceValue(transport.New)
 
 // An Endpoint is a provider's address with the headers that it wants.
 type Endpoint struct {
@@ -59,7 +64,7 @@ func NewEndpoint(c provider.Config, own map[string]string) (*Endpoint, error) {
 	if c.Client != nil {
 		e.client = *c.Client
 	} else {
-		e.client.Transport = transport()
+		e.client.Transport = connections()
 	}
 	e.client.CheckRedirect = sameHost
 	return e, nil

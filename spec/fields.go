@@ -44,19 +44,32 @@ func fieldsOf(t reflect.Type) []field {
 		if key == "" || key == "-" {
 			continue
 		}
-		list := func(tag string) []string {
-			return strings.FieldsFunc(f.Tag.Get(tag), func(r rune) bool { return r == ',' })
-		}
-		flag := func(tag string) bool { return f.Tag.Get(tag) == "true" }
 		fields = append(fields, field{
-			key: key, index: f.Index, typ: f.Type,
-			doc: f.Tag.Get("doc"), fallback: f.Tag.Get("default"), required: flag("required"),
-			rules: rules{
-				enum: list("enum"), min: f.Tag.Get("min"), max: f.Tag.Get("max"), refs: list("refs"),
-				secret: f.Tag.Get("secret"), prose: flag("prose"), oneOrMany: flag("oneOrMany"), strict: flag("strict"),
-			},
+			key:      key,
+			index:    f.Index,
+			typ:      f.Type,
+			doc:      f.Tag.Get("doc"),
+			fallback: f.Tag.Get("default"),
+			required: f.Tag.Get("required") == "true",
+			rules:    rulesOf(f.Tag),
 		})
 	}
 	knownFields.Store(t, fields)
 	return fields
+}
+
+func rulesOf(tag reflect.StructTag) rules {
+	list := func(name string) []string {
+		return strings.FieldsFunc(tag.Get(name), func(r rune) bool { return r == ',' })
+	}
+	return rules{
+		enum:      list("enum"),
+		min:       tag.Get("min"),
+		max:       tag.Get("max"),
+		refs:      list("refs"),
+		secret:    tag.Get("secret"),
+		prose:     tag.Get("prose") == "true",
+		oneOrMany: tag.Get("oneOrMany") == "true",
+		strict:    tag.Get("strict") == "true",
+	}
 }

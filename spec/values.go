@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/compose/compose/internal/schema"
 )
 
@@ -23,24 +21,26 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 // UnmarshalText reads any of the forms of a Duration.
 func (d *Duration) UnmarshalText(text []byte) error {
-	word := strings.ReplaceAll(string(text), " ", "")
-	parsed, err := time.ParseDuration(word)
-	if err != nil {
-		unit := time.Second
-		if days, ok := strings.CutSuffix(word, "d"); ok {
-			word, unit = days, 24*time.Hour
-		}
-		var count float64
-		count, err = strconv.ParseFloat(word, 64)
-		if parsed = -1; count*float64(unit) < math.MaxInt64 {
-			parsed = time.Duration(count * float64(unit))
-		}
-	}
-	if err != nil || parsed < 0 {
+	parsed, ok := parseDuration(strings.ReplaceAll(string(text), " ", ""))
+	if !ok || parsed < 0 {
 		return fmt.Errorf("%q is not a duration; write 90s, 5m, 2h, 7d or a number of seconds", text)
 	}
 	*d = Duration(parsed)
 	return nil
+}
+
+func parseDuration(word string) (time.Duration, bool) {
+	if parsed, err := time.ParseDuration(word); err == nil {
+		return parsed, true
+	}
+	unit := time.Second
+	number, inDays := strings.CutSuffix(word, "d")
+	if inDays {
+		unit = 24 * time.Hour
+	}
+	count, err := strconv.ParseFloat(number, 64)
+	nanoseconds := count * float64(unit)
+	return time.Duration(nanoseconds), err == nil && nanoseconds < math.MaxInt64
 }
 
 // A Schema is the JSON text of a JSON Schema. In a config it is checked when
@@ -64,19 +64,4 @@ func (s Schema) Validate(value json.RawMessage) error {
 		return err
 	}
 	return compiled.Validate(decoded)
-}
-
-// SchemaFor returns the JSON Schema of a Go type. A field is required unless it
-// has omitempty or omitzero, and its jsonschema tag is its description. It
-// panics on a type that JSON cannot hold, such as a channel.
-func SchemaFor[T any]() Schema {
-	described, err := jsonschema.For[T](nil)
-	if err != nil {
-		panic("spec: " + err.Error())
-	}
-	raw, err := json.Marshal(described)
-	if err != nil {
-		panic("spec: " + err.Error())
-	}
-	return raw
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/shopspring/decimal"
+
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/tools"
@@ -40,4 +42,25 @@ func ExampleFunc() {
 	// Output:
 	// looking up 7 for acme
 	// It has shipped.
+}
+
+// A layer of your own returns such tools from its Tools method. A test calls one directly.
+func ExampleFunction_Tool() {
+	type refund struct {
+		Amount decimal.Decimal `json:"amount" max:"500"`
+	}
+	tool := tools.Func("refund", "Pay money back.", func(ctx context.Context, r refund) (string, error) {
+		return fmt.Sprintf("refunded %s in the session %s", r.Amount, tools.CallOf(ctx).Session), nil
+	}).Tool()
+	tool.Confirm = true
+
+	result, err := tool.Run(context.Background(), &runner.Call{Session: "ada", Args: []byte(`{"amount":19.99}`)})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(result.Content)
+	fmt.Println(spec.Schema(tool.Parameters).Validate([]byte(`{"amount":501}`)))
+	// Output:
+	// refunded 19.99 in the session ada
+	// amount: must be <= 500 but found 501
 }

@@ -2,9 +2,13 @@ package tools_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"math/big"
 	"strings"
 	"testing"
+
+	"github.com/shopspring/decimal"
 
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/tools"
@@ -51,6 +55,52 @@ func TestAFunctionsNewParametersAreDrift(t *testing.T) {
 	s.Prompt("Hi", llmtest.Call("pay", ""))
 	s.Plan = rig.Plan(t, oneTool("func: pay, confirm: true"), tools.Type(after))
 	rig.Equal(t, s.Resume("approvals: {c1: true}").Error.Code, runner.CodeSpecDrift)
+}
+
+func TestAFunctionGetsExactValuesWithinItsBounds(t *testing.T) {
+	type payment struct {
+		Amount decimal.Decimal `json:"amount" max:"100"`
+		Count  *big.Int        `json:"count,omitempty"`
+		Data   []byte          `json:"data,omitempty"`
+		Extra  json.RawMessage `json:"extra,omitempty"`
+	}
+	pay := tools.Func("pay", "", func(_ context.Context, in payment) (string, error) {
+		return fmt.Sprintf("%s,%s,%s,%s", in.Amount, in.Count, in.Data, in.Extra), nil
+	})
+	s := rig.Start(t, oneTool("func: pay"), tools.Type(pay))
+	calls := llmtest.Call("pay", `{"amount":0.10000000000000000001,"count":123456789012345678901,"data":"aGk=","extra":{"a":1}}`).
+		And("pay", `{"amount":"12.5"}`).
+		And("pay", `{"amount":101}`)
+	s.Prompt("Hi", calls, llmtest.Say("ok"))
+	rig.Equal(t, s.Seen()[2:], []string{
+		`c1: 0.10000000000000000001,123456789012345678901,hi,{"a":1}`,
+		"c2: 12.5,<nil>,,",
+		"c3 failed: This call did not run: its arguments are invalid: amount: must be <= 100 but found 101",
+	})
+}
+
+func TestAWaitingCallIsCheckedAgainstNewTags(t *testing.T) {
+	type free struct{ Cents int }
+	type bounded struct {
+		Cents int `max:"100"`
+	}
+	before := tools.Func("pay", "", func(context.Context, free) (string, error) { return "paid", nil })
+	after := tools.Func("pay", "", func(context.Context, bounded) (string, error) { return "paid", nil })
+	s := rig.Start(t, oneTool("func: pay, confirm: true"), tools.Type(before))
+	s.Prompt("Hi", llmtest.Call("pay", `{"Cents":100}`).And("pay", `{"Cents":101}`))
+	s.Plan = rig.Plan(t, oneTool("func: pay, confirm: true"), tools.Type(after))
+	s.Resume("approvals: {c1: true, c2: true}", llmtest.Say("ok"))
+	rig.Equal(t, s.Seen()[2:], []string{
+		"c1: paid",
+		"c2 failed: This call did not run: its arguments are invalid: Cents: must be <= 100 but found 101",
+	})
+}
+
+func TestAFunctionCanTakeItsArgumentsUndecoded(t *testing.T) {
+	echo := tools.Func("echo", "", func(_ context.Context, in json.RawMessage) (string, error) { return string(in), nil })
+	s := rig.Start(t, oneTool("func: echo"), tools.Type(echo))
+	s.Prompt("Hi", llmtest.Call("echo", `{"a":1}`), llmtest.Say("ok"))
+	rig.Equal(t, s.Seen()[2:], []string{`c1: {"a":1}`})
 }
 
 func TestMistakesInATool(t *testing.T) {

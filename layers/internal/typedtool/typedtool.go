@@ -1,4 +1,4 @@
-// Package typedtool makes tools of the methods of a layer's instance.
+// Package typedtool makes tools of Go functions that take their arguments as a struct.
 package typedtool
 
 import (
@@ -11,16 +11,27 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// New completes a tool, whose calls go to a method of the instance that its
-// layer has in their run. Its parameters are the [spec.SchemaFor] In.
-func New[Instance, In any](tool *runner.Tool, method func(Instance, context.Context, In) (runner.ToolResult, error)) *runner.Tool {
+// Func completes a tool whose calls go to f. Its parameters are the
+// [spec.SchemaFor] In.
+func Func[In any](tool *runner.Tool, f func(context.Context, *runner.Call, In) (runner.ToolResult, error)) *runner.Tool {
 	tool.Parameters = json.RawMessage(spec.SchemaFor[In]())
 	tool.Run = func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
 		var in In
-		if err := schema.Unmarshal(call.Args, &in); err != nil {
-			return runner.ToolResult{}, fmt.Errorf("the arguments are invalid: %w", err)
+		// The runner always gives arguments. A test of a tool that takes none may not.
+		if len(call.Args) > 0 {
+			if err := schema.Unmarshal(call.Args, &in); err != nil {
+				return runner.ToolResult{}, fmt.Errorf("the arguments are invalid: %w", err)
+			}
 		}
-		return method(call.Layer.Value.(Instance), ctx, in)
+		return f(ctx, call, in)
 	}
 	return tool
+}
+
+// New is [Func] for a method of the instance that the tool's layer has in the run
+// of each call.
+func New[Instance, In any](tool *runner.Tool, method func(Instance, context.Context, In) (runner.ToolResult, error)) *runner.Tool {
+	return Func(tool, func(ctx context.Context, call *runner.Call, in In) (runner.ToolResult, error) {
+		return method(call.Layer.Value.(Instance), ctx, in)
+	})
 }

@@ -54,6 +54,30 @@ layers:
 		"list a, list b, list c, exit a, exit c, exit b, close a, close c, close b")
 }
 
+// A member's instance says how many members were entered up to itself.
+type member struct{}
+
+func (member) Enter(_ context.Context, e *compositor.Entry) (any, error) {
+	type tally struct{ members int }
+	shared, first := compositor.Shared(e, func() *tally { return new(tally) })
+	shared.members++
+	return fmt.Sprint(shared.members, " ", first), nil
+}
+
+func TestLayersShareAValueWithinOneRun(t *testing.T) {
+	plan := rig.Plan(t, "layers:\n- {name: a, type: member}\n- {name: b, type: member}"+rig.Model, rig.Type("member", member{}))
+	var got []string
+	for range 2 {
+		layers, err := plan.Enter(t.Context(), &compositor.Scope{}, noState)
+		rig.Equal(t, err, nil)
+		for _, instance := range compositor.All[string](layers) {
+			got = append(got, instance)
+		}
+		rig.Equal(t, layers.Exit(t.Context()), nil)
+	}
+	rig.Equal(t, got, []string{"1 true", "2 false", "1 true", "2 false"})
+}
+
 type lingerer struct{}
 
 func (lingerer) Exit(ctx context.Context) error {

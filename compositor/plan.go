@@ -62,7 +62,11 @@ func (l *Layer) At(keys ...string) spec.Place { return l.declared.At(keys...) }
 func Provides[T any](l *Layer) bool { return l.provides(reflect.TypeFor[T]()) }
 
 func (l *Layer) provides(want reflect.Type) bool {
-	return l.Type != nil && l.Type.value.AssignableTo(want) || l.Value != nil && reflect.TypeOf(l.Value).AssignableTo(want)
+	if l.Type != nil && l.Type.value.AssignableTo(want) {
+		return true
+	}
+	// A constructor that is declared to return an interface may return more than that.
+	return l.Value != nil && reflect.TypeOf(l.Value).AssignableTo(want)
 }
 
 // Layer returns the layer with the given name, or nil.
@@ -95,6 +99,8 @@ func (p *Plan) Close() error {
 
 // An Explainer is a layer's value that tells a person what it will do.
 type Explainer interface {
+	// Explain is called on a resolved plan, outside any run. It must have no side
+	// effect, and its result must hold no secret.
 	Explain() Explanation
 }
 
@@ -133,6 +139,7 @@ func (b *Build) Plan(path *string) *Plan {
 	child := resolve(s, b.resolver.registry)
 	b.resolver.Adopt(child.Checker)
 	b.resolver.plan.children = append(b.resolver.plan.children, child.plan)
+	// A change in the other spec is a change in this layer.
 	for _, l := range child.plan.Layers {
 		b.layer.Digest += l.Name + l.Digest
 	}

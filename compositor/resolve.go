@@ -56,6 +56,7 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 	}
 	for l, source := range r.sources {
 		l.Variables = source.Variables(nil)
+		// So far l.Digest holds only what Build.Plan has added for other specs.
 	}
 	for name := range r.Spec.OnExit.Layers {
 		if r.plan.Layer(name) == nil {
@@ -77,7 +78,9 @@ func resolve(s *spec.Spec, registry Registry) *resolver {
 // isLayerName uses no pattern, since one with Unicode's classes is slow to compile.
 func isLayerName(name string) bool {
 	for i, r := range name {
-		if !unicode.IsLetter(r) && (i == 0 || !unicode.IsNumber(r) && !strings.ContainsRune("_.-", r)) {
+		mayFollow := unicode.IsNumber(r) || strings.ContainsRune("_.-", r)
+		allowed := unicode.IsLetter(r) || i > 0 && mayFollow
+		if !allowed {
 			return false
 		}
 	}
@@ -97,7 +100,8 @@ func (r *resolver) declare(declared *spec.Layer) {
 		l.Name = l.Type.DefaultName
 	}
 	r.checkName(l)
-	switch twin := r.plan.Layer(l.Name); {
+	twin := r.plan.Layer(l.Name)
+	switch {
 	case twin == nil:
 		r.plan.Layers = append(r.plan.Layers, l)
 	case declared.Overrides(twin.declared):
@@ -112,6 +116,7 @@ func (r *resolver) declare(declared *spec.Layer) {
 			owner += " in " + twin.At().File
 		}
 		r.Errorf(l.At("name"), "the name %q is already taken by %s; %s", l.Name, owner, advice)
+		// The layer is left out, but the mistakes in its config are still reported.
 		r.Decode(declared, reflect.New(l.Type.config).Interface())
 	}
 }
@@ -119,18 +124,20 @@ func (r *resolver) declare(declared *spec.Layer) {
 // typeOf looks up a layer's type. A misspelt one is reported and then read as
 // what was meant, so that the rest of the layer is checked too.
 func (r *resolver) typeOf(declared *spec.Layer) *Type {
-	name, names := declared.Type, r.registry.names()
-	switch {
-	case r.registry.types[name] != nil:
-	case name == "" && declared.At().Line > 0: // reported when the file was read
-		return nil
-	case len(names) == 0:
-		r.Errorf(declared.At("type"), "unknown type %q; the registry is empty", name)
-	default:
-		r.Errorf(declared.At("type"), "unknown type %q%s", name, text.Hint(name, names))
-		name = text.Closest(name, names)
+	name := declared.Type
+	if t := r.registry.types[name]; t != nil {
+		return t
 	}
-	return r.registry.types[name]
+	if name == "" && declared.At().Line > 0 { // reported when the file was read
+		return nil
+	}
+	names := r.registry.names()
+	if len(names) == 0 {
+		r.Errorf(declared.At("type"), "unknown type %q; the registry is empty", name)
+		return nil
+	}
+	r.Errorf(declared.At("type"), "unknown type %q%s", name, text.Hint(name, names))
+	return r.registry.types[text.Closest(name, names)]
 }
 
 func (r *resolver) checkName(l *Layer) {
@@ -174,6 +181,7 @@ func (r *resolver) bind(l *Layer) {
 	}
 }
 
+// bindSlot fills one slot, and reports whether the layer can be built with the result.
 func (r *resolver) bindSlot(l *Layer, slot Slot) bool {
 	var fitting []string
 	for _, other := range r.plan.Layers {
@@ -183,26 +191,33 @@ func (r *resolver) bindSlot(l *Layer, slot Slot) bool {
 	}
 	at := l.At("deps", slot.Name)
 	name, given := l.declared.Deps[slot.Name]
-	if !given && slot.Auto && len(fitting) == 1 {
-		name, given = fitting[0], true
+	if !given {
+		switch {
+		case slot.Auto && len(fitting) == 1:
+			name = fitting[0]
+		case len(fitting) > 0 && (slot.Auto || slot.Required):
+			r.Errorf(at, "say which layer fills the slot %q: %s", slot.Name, strings.Join(fitting, " or "))
+			return false
+		case slot.Required:
+			r.Errorf(at, "the slot %q is required and no layer fits it; add one", slot.Name)
+			return false
+		default:
+			return true // the slot stays empty
+		}
 	}
-	switch dep := r.plan.Layer(name); {
-	case !given && len(fitting) > 1 && slot.Auto, !given && len(fitting) > 0 && slot.Required:
-		r.Errorf(at, "say which layer fills the slot %q: %s", slot.Name, strings.Join(fitting, " or "))
-	case !given && slot.Required:
-		r.Errorf(at, "the slot %q is required and no layer fits it; add one", slot.Name)
-	case !given:
-		return true
+	dep := r.plan.Layer(name)
+	switch {
 	case dep == nil:
 		r.Errorf(at, "unknown layer %q%s", name, text.Hint(name, fitting))
+		return false
 	case dep.Type == nil:
+		return false // its unknown type has been reported
 	case !dep.provides(slot.Accepts):
 		r.Errorf(at, "the layer %q is of type %s, which does not fit the slot %q%s", name, dep.Type.Name, slot.Name, text.Hint("", fitting))
-	default:
-		l.Deps[slot.Name] = dep
-		return true
+		return false
 	}
-	return false
+	l.Deps[slot.Name] = dep
+	return true
 }
 
 // sort appends l to the plan's order, after its dependencies.
@@ -240,5 +255,6 @@ func (r *resolver) build(l *Layer) {
 	}
 	r.sources[l] = source
 	sum := sha256.Sum256([]byte(l.Digest + source.Digest(nil)))
-	l.Value, l.Digest = value, hex.EncodeToString(sum[:12])
+	l.Value = value
+	l.Digest = hex.EncodeToString(sum[:12])
 }

@@ -48,7 +48,8 @@ type Type struct {
 // returns an error if it can make no value at all.
 func Define[C, L any](t Type, build func(b *Build, config *C) (L, error)) Type {
 	t.DefaultName = cmp.Or(t.DefaultName, t.Name)
-	t.config, t.value = reflect.TypeFor[C](), reflect.TypeFor[L]()
+	t.config = reflect.TypeFor[C]()
+	t.value = reflect.TypeFor[L]()
 	t.build = func(b *Build, config any) (any, error) { return build(b, config.(*C)) }
 	return t
 }
@@ -103,9 +104,11 @@ func (r Registry) Schema() map[string]any {
 		})
 	}
 	file := spec.FileSchema()
-	file["$schema"], file["title"] = "https://json-schema.org/draft/2020-12/schema", "compose spec"
+	file["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+	file["title"] = "compose spec"
 	layer := descend(file, "properties", "layers", "items")
-	layer["allOf"], descend(layer, "properties", "type")["enum"] = cases, r.names()
+	layer["allOf"] = cases
+	descend(layer, "properties", "type")["enum"] = r.names()
 	return file
 }
 

@@ -44,13 +44,12 @@ func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
 	if _, err := l.scope(entry.Inputs); err != nil {
 		return nil, err
 	}
-	in := &instance{name: l.name, first: true, library: &library{inputs: entry.Inputs, secrets: entry.Secrets, subAgent: len(entry.Path) > 0}}
-	for _, earlier := range compositor.All[*instance](entry.Entered) {
-		in.library, in.first = earlier.library, false
-	}
-	in.library.layers = append(in.library.layers, l)
-	in.library.ledger.restore(l.name, saved)
-	return in, nil
+	lib, first := compositor.Shared(entry, func() *library {
+		return &library{inputs: entry.Inputs, secrets: entry.Secrets, subAgent: len(entry.Path) > 0}
+	})
+	lib.layers = append(lib.layers, l)
+	lib.ledger.restore(l.name, saved)
+	return &instance{library: lib, name: l.name, first: first}, nil
 }
 
 // State implements [compositor.Saver].

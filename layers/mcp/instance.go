@@ -28,13 +28,8 @@ type instance struct {
 // Enter waits for this layer's server. The first of a run starts them all.
 func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
 	own := new(instance)
-	first := own
-	for _, earlier := range compositor.All[*instance](entry.Entered) {
-		if earlier.leases != nil {
-			first = earlier
-		}
-	}
-	if first == own {
+	first, isFirst := compositor.Shared(entry, func() *instance { return own })
+	if isFirst {
 		own.leaseAll(ctx, l.peers, entry.Scope)
 	}
 	mine := first.leases[l]

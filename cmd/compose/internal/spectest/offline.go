@@ -64,7 +64,8 @@ type toolList []*runner.Tool
 func (t toolList) Tools() []*runner.Tool { return t }
 
 func (l *standIn) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	for range compositor.All[toolList](entry.Entered) {
+	_, first := compositor.Shared(entry, func() *standIn { return l })
+	if !first {
 		return l, nil // the first offers them for all
 	}
 	var tools toolList

@@ -99,8 +99,7 @@ func (p *Plan) Close() error {
 
 // An Explainer is a layer's value that tells a person what it will do.
 type Explainer interface {
-	// Explain is called on a resolved plan, outside any run. It must have no side
-	// effect, and its result must hold no secret.
+	// Explain is called on a resolved plan, outside any run. It must have no side effect.
 	Explain() Explanation
 }
 

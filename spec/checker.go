@@ -47,7 +47,8 @@ func Check(s *Spec) *Checker {
 	c.variablesRead = append(c.variablesRead, c.origin.variablesRead...)
 	c.files = slices.Clone(c.origin.files)
 	c.checkNotSecret()
-	c.Spec.Limits, c.Spec.Layers = c.Spec.Limits.withDefaults(), slices.Clone(s.Layers)
+	c.Spec.Limits = c.Spec.Limits.withDefaults()
+	c.Spec.Layers = slices.Clone(s.Layers)
 	for i := range c.Spec.Layers {
 		if layer := &c.Spec.Layers[i]; layer.path == "" {
 			layer.path = fmt.Sprintf("layers[%d]", i)
@@ -144,7 +145,8 @@ func (c *Checker) Decode(layer *Layer, config any) (*Source, bool) {
 	d := newDecoder(&c.findings, &c.options, c.Spec.Inputs)
 	s := &Source{checker: c, decoder: d, root: layer.at("config")}
 	var err error
-	if s.root.node, err = layer.config(); err != nil {
+	s.root.node, err = layer.config()
+	if err != nil {
 		d.errorf(s.root, "%v", err)
 		return s, false
 	}

@@ -60,8 +60,12 @@ func (d *decoder) decode(p place, v reflect.Value, r rules) {
 		d.layer(p, target)
 		return
 	}
-	switch kind := v.Kind(); {
-	case p.node.Kind == yamltree.Null && kind != reflect.Struct:
+	kind := v.Kind()
+	// A null leaves a value as it is. A struct still gets its fields' defaults.
+	if p.node.Kind == yamltree.Null && kind != reflect.Struct {
+		return
+	}
+	switch {
 	case v.Type() == reflect.TypeFor[Schema]():
 		v.SetBytes(d.schema(p, r))
 	case kind == reflect.Pointer:
@@ -106,25 +110,36 @@ func (d *decoder) structure(p place, v reflect.Value, skip string) *yamltree.Nod
 	fields := fieldsOf(v.Type())
 	written := d.match(p, fields)
 	for _, f := range fields {
-		at, ok := written[f.key]
+		if f.key == skip {
+			continue
+		}
 		target := v.FieldByIndex(f.index)
+		at, isWritten := written[f.key]
+		// A null counts as left out, except in raw JSON, where it is a value.
+		hasValue := isWritten && (at.node.Kind != yamltree.Null || f.typ == reflect.TypeFor[json.RawMessage]())
 		switch {
-		case f.key == skip:
-		case ok && (at.node.Kind != yamltree.Null || f.typ == reflect.TypeFor[json.RawMessage]()):
+		case hasValue:
 			d.decode(at, target, f.rules)
 		case f.required:
 			d.errorf(p, "the key %q is required", f.key)
 		default:
-			at = p.at(f.key)
-			if at.node = new(yamltree.Node); f.fallback != "" {
-				at.node = &yamltree.Node{Kind: yamltree.Scalar, Text: f.fallback, Plain: true}
-			}
-			if d.places[target.Addr().Interface()] = at; f.fallback != "" || target.Kind() == reflect.Struct && !isScalar(f.typ) {
-				d.decode(at, target, f.rules)
-			}
+			d.omitted(p.at(f.key), target, f)
 		}
 	}
 	return written[skip].node
+}
+
+// omitted gives a field that was left out its default, and a place for errors about it.
+func (d *decoder) omitted(at place, target reflect.Value, f field) {
+	at.node = new(yamltree.Node)
+	if f.fallback != "" {
+		at.node = &yamltree.Node{Kind: yamltree.Scalar, Text: f.fallback, Plain: true}
+	}
+	d.places[target.Addr().Interface()] = at
+	hasFields := target.Kind() == reflect.Struct && !isScalar(f.typ) // which may have defaults
+	if f.fallback != "" || hasFields {
+		d.decode(at, target, f.rules)
+	}
 }
 
 // match pairs a mapping's keys with fields. A misspelt key is reported and then
@@ -136,7 +151,8 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 	}
 	written := map[string]place{}
 	for _, f := range p.node.Fields {
-		at, key := p.child(f, false), f.Key
+		at := p.child(f, false)
+		key := f.Key
 		if strings.HasPrefix(key, "x-") {
 			continue
 		}
@@ -146,7 +162,8 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 				hint = "; it contains a no-break space, and YAML needs ordinary spaces"
 			}
 			d.problems = append(d.problems, Problem{Place: at.public(), Message: "unknown key" + hint})
-			if key = text.Closest(key, keys); p.node.Field(key).Value != nil {
+			key = text.Closest(key, keys)
+			if p.node.Field(key).Value != nil {
 				continue
 			}
 		}
@@ -161,7 +178,8 @@ func (d *decoder) layer(p place, l *Layer) {
 	if written := p.at("type"); l.Type == "" && written.node != nil && written.node.Kind == yamltree.Scalar {
 		d.errorf(written, "the type is empty")
 	}
-	if l.place = p; config != nil {
+	l.place = p
+	if config != nil {
 		l.Config = config
 	}
 }
@@ -174,7 +192,8 @@ func (d *decoder) slice(p place, v reflect.Value, r rules) {
 		v.Set(reflect.MakeSlice(v.Type(), len(p.node.Items), len(p.node.Items)))
 		for i := range p.node.Items {
 			item := p.at(strconv.Itoa(i))
-			if d.decode(item, v.Index(i), r); item.node.Kind == yamltree.Null && isScalar(v.Type().Elem()) {
+			d.decode(item, v.Index(i), r)
+			if item.node.Kind == yamltree.Null && isScalar(v.Type().Elem()) {
 				d.errorf(item, "this item is empty; if it is the text null or ~, put it in quotes")
 			}
 		}

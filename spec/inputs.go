@@ -33,7 +33,8 @@ func (in Inputs) declare(name string, raw Schema) error {
 	declared := input{schema: compiled}
 	if fallback := gjson.GetBytes(raw, "default"); fallback.Exists() {
 		declared.fallback = json.RawMessage(fallback.Raw)
-		if _, err = declared.read(declared.fallback); err != nil {
+		_, err = declared.read(declared.fallback)
+		if err != nil {
 			err = fmt.Errorf("the default does not fit the schema: %w", err)
 		}
 	}
@@ -104,7 +105,8 @@ func (in Inputs) Bind(given map[string]any) (map[string]any, error) {
 			value = in.declared[name].fallback
 		}
 		var err error
-		if bound[name], err = in.declared[name].read(value); err != nil {
+		bound[name], err = in.declared[name].read(value)
+		if err != nil {
 			if typed, ok := bound[name].(string); ok { // "1,200" looks like a number to whoever wrote it
 				err = fmt.Errorf("%w (%q)", err, text.Line(typed, 40))
 			}

@@ -84,7 +84,8 @@ func describeStruct(t reflect.Type) map[string]any {
 	var required []string
 	for _, f := range fieldsOf(t) {
 		property := describe(f.typ, f.rules)
-		if properties[f.key] = property; f.doc != "" {
+		properties[f.key] = property
+		if f.doc != "" {
 			property["description"] = f.doc
 		}
 		if f.fallback != "" {

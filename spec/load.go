@@ -60,7 +60,8 @@ func load(path string, o *options) (*Spec, error) {
 		return nil, problemsOf(path, err)
 	}
 	s.Name = cmp.Or(root.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
-	s.Description, s.OnExit = root.Description, root.OnExit
+	s.Description = root.Description
+	s.OnExit = root.OnExit
 	if err := o.edit(s); err != nil {
 		return nil, problemsOf(path, err)
 	}

@@ -100,7 +100,8 @@ func (p place) child(f yamltree.Field, inList bool) place {
 	default:
 		p.path += "." + f.Key
 	}
-	if p.node = f.Value; f.Value != nil && f.Pos.Line > 0 {
+	p.node = f.Value
+	if f.Value != nil && f.Pos.Line > 0 {
 		p.pos = f.Pos
 	}
 	return p

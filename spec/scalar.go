@@ -47,19 +47,22 @@ func (d *decoder) scalar(p place, v reflect.Value, r rules) {
 	}
 	switch v.Kind() {
 	case reflect.String:
-		if v.SetString(word); len(r.enum) > 0 && !slices.Contains(r.enum, word) {
+		v.SetString(word)
+		if len(r.enum) > 0 && !slices.Contains(r.enum, word) {
 			d.errorf(p, "unknown value %q%s", word, text.Hint(word, r.enum))
 		}
 	case reflect.Bool:
 		value, ok := schema.ParseBool(word)
-		if v.SetBool(value); !ok {
+		v.SetBool(value)
+		if !ok {
 			d.errorf(p, "expected true or false, found %q", word)
 		}
 	case reflect.Float64:
 		v.SetFloat(d.number(p, word, r).InexactFloat64())
 	default:
 		number := d.number(p, word, r)
-		if v.SetInt(number.IntPart()); !number.Equal(decimal.NewFromInt(v.Int())) {
+		v.SetInt(number.IntPart())
+		if !number.Equal(decimal.NewFromInt(v.Int())) {
 			d.errorf(p, "expected a whole number, found %s", word)
 		}
 	}
@@ -118,7 +121,8 @@ func quoteNullType(n *yamltree.Node) *yamltree.Node {
 		return n
 	}
 	out := *n
-	out.Items, out.Fields = slices.Clone(n.Items), slices.Clone(n.Fields)
+	out.Items = slices.Clone(n.Items)
+	out.Fields = slices.Clone(n.Fields)
 	for i, item := range out.Items {
 		out.Items[i] = quoteNullType(item)
 	}

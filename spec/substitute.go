@@ -24,11 +24,13 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 	done := 0
 	for _, span := range reference.FindAllStringIndex(source, -1) {
 		out.WriteString(source[done:span[0]])
-		match, nested := source[span[0]:span[1]], openReference.MatchString(source[done:span[0]])
+		match := source[span[0]:span[1]]
+		nested := openReference.MatchString(source[done:span[0]])
 		done = span[1]
 		ref, ok := parseRef(match)
 		switch {
-		case match == dollar: // from Literal; it is expanded with the template
+		case match == dollar:
+			// It comes from Literal and is copied as it is, to be expanded with the template.
 		case ok && nested:
 			d.errorf(p, "%s stands inside another reference, and references do not nest", match)
 		case ok && ref.Scope == "env":
@@ -70,7 +72,8 @@ func (d *decoder) variable(p place, expression string) string {
 
 func (d *decoder) checkRef(p place, ref Ref, r rules) {
 	name := ref.Root()
-	switch _, isInput := d.inputs[name]; {
+	_, isInput := d.inputs[name]
+	switch {
 	case !slices.Contains(r.refs, ref.Scope):
 		d.errorf(p, "%s cannot stand here, only ${%s.…}", ref, strings.Join(append([]string{"env"}, r.refs...), ".…}, ${"))
 	case ref.Scope == "inputs" && !isInput:

@@ -58,12 +58,14 @@ func parseRef(match string) (Ref, bool) {
 func (t Template) Parts() iter.Seq2[string, Ref] {
 	return func(yield func(string, Ref) bool) {
 		var plain strings.Builder
-		source, done := string(t), 0
+		source := string(t)
+		done := 0
 		for _, span := range reference.FindAllStringIndex(source, -1) {
 			plain.WriteString(source[done:span[0]])
 			match := source[span[0]:span[1]]
 			done = span[1]
-			switch ref, ok := parseRef(match); {
+			ref, ok := parseRef(match)
+			switch {
 			case match == "$${":
 				plain.WriteString("${")
 			case match == dollar:
@@ -96,7 +98,8 @@ func (t Template) Refs() []Ref {
 func (t Template) Expand(lookup func(Ref) any) string {
 	var out strings.Builder
 	for plain, ref := range t.Parts() {
-		if out.WriteString(plain); ref != (Ref{}) {
+		out.WriteString(plain)
+		if ref != (Ref{}) {
 			out.WriteString(schema.Text(lookup(ref)))
 		}
 	}

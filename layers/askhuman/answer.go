@@ -44,12 +44,19 @@ func accept(args, raw json.RawMessage) (runner.ToolResult, error) {
 		return runner.ToolResult{}, err
 	}
 	var result runner.ToolResult
-	if answer.Status = cmp.Or(answer.Status, "submitted"); !slices.Contains(statuses, answer.Status) {
+	answer.Status = cmp.Or(answer.Status, "submitted")
+	if !slices.Contains(statuses, answer.Status) {
 		return result, fmt.Errorf("unknown status %q%s", answer.Status, text.Hint(answer.Status, statuses))
-	} else if answer.Status != "submitted" {
-		answer.Action, answer.Values = "", nil
-	} else if result.Attachments, err = form.check(answer); err != nil {
-		return result, err
+	}
+	if answer.Status == "submitted" {
+		result.Attachments, err = form.check(answer)
+		if err != nil {
+			return result, err
+		}
+	} else {
+		// Values that were not submitted are not checked, so the model must not get them.
+		answer.Action = ""
+		answer.Values = nil
 	}
 	result.Content = schema.Text(answer)
 	return result, nil
@@ -111,7 +118,8 @@ func (f *Form) check(answer *Answer) (files []llm.Attachment, _ error) {
 		if err != nil {
 			errs = append(errs, fmt.Errorf("the field %q %w", field.Name, err))
 		} else if value != nil {
-			values[field.Name], files = value, append(files, attached...)
+			values[field.Name] = value
+			files = append(files, attached...)
 		}
 	}
 	answer.Values = values
@@ -160,7 +168,8 @@ func (f *Field) checkFiles(value any) (any, []llm.Attachment, error) {
 	var names []string
 	size := 0
 	for _, file := range files {
-		if size += len(file.Data); file.Name == "" || file.MediaType == "" || size > runner.MaxMessageSize {
+		size += len(file.Data)
+		if file.Name == "" || file.MediaType == "" || size > runner.MaxMessageSize {
 			return nil, nil, fmt.Errorf("takes files with a name and a media_type, of at most %d MiB in all", runner.MaxMessageSize>>20)
 		}
 		names = append(names, file.Name)

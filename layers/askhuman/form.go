@@ -71,8 +71,10 @@ func normalise(args json.RawMessage) (json.RawMessage, error) {
 	if err := json.Unmarshal(args, &form); err != nil {
 		return nil, err
 	}
-	form.Title, form.Urgency = strings.TrimSpace(form.Title), cmp.Or(form.Urgency, "normal")
-	if form.Question = strings.TrimSpace(form.Question); form.Question == "" {
+	form.Title = strings.TrimSpace(form.Title)
+	form.Urgency = cmp.Or(form.Urgency, "normal")
+	form.Question = strings.TrimSpace(form.Question)
+	if form.Question == "" {
 		return nil, errors.New("the question is blank")
 	}
 	if form.Fields == nil {
@@ -101,8 +103,10 @@ func (f *Field) normalise() error {
 	if f.Type == "" && len(f.Options) > 0 {
 		f.Type = Select
 	}
-	if f.Type = cmp.Or(f.Type, Paragraph); f.Type != Select {
-		if f.Options = nil; f.Type != Paragraph {
+	f.Type = cmp.Or(f.Type, Paragraph)
+	if f.Type != Select {
+		f.Options = nil
+		if f.Type != Paragraph {
 			f.Default = ""
 		}
 		return nil
@@ -110,7 +114,8 @@ func (f *Field) normalise() error {
 	for i, o := range f.Options {
 		f.Options[i].Label = cmp.Or(strings.TrimSpace(o.Label), o.Value)
 	}
-	switch values := f.optionValues(); {
+	values := f.optionValues()
+	switch {
 	case len(values) == 0 || !distinct(values):
 		return errors.New("is a select, so it needs options that are distinct and not blank")
 	case f.Default != "" && !slices.Contains(values, f.Default):

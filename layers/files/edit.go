@@ -56,15 +56,9 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 
 // replaceEncoded is replace for a file's bytes, which keep their encoding.
 func replaceEncoded(data []byte, old, with string, secrets secret.Set) ([]byte, int, error) {
-	saved := text.UTF16(data)
-	switch {
-	case saved != nil:
-	case bytes.IndexByte(data, 0) >= 0:
+	saved := encodingOf(data)
+	if saved == nil {
 		return nil, 0, errors.New("it is a binary file")
-	case utf8.Valid(data):
-		saved = encoding.Nop
-	default:
-		saved = charmap.Windows1252
 	}
 	decoded, _ := saved.NewDecoder().Bytes(data) // a failure shows in the way back
 	if back, err := saved.NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(back, data) {
@@ -74,10 +68,26 @@ func replaceEncoded(data []byte, old, with string, secrets secret.Set) ([]byte, 
 	if err != nil {
 		return nil, 0, err
 	}
-	if data, err = saved.NewEncoder().Bytes([]byte(changed)); err != nil {
+	data, err = saved.NewEncoder().Bytes([]byte(changed))
+	if err != nil {
 		return nil, 0, errors.New("it is not Unicode, and new_text has a character that its encoding lacks")
 	}
 	return data, line, nil
+}
+
+// encodingOf guesses how a file's text was saved. It returns nil for a binary file.
+func encodingOf(data []byte) encoding.Encoding {
+	// UTF-16 comes first, since its text has NUL bytes too.
+	if wide := text.UTF16(data); wide != nil {
+		return wide
+	}
+	switch {
+	case bytes.IndexByte(data, 0) >= 0:
+		return nil
+	case utf8.Valid(data):
+		return encoding.Nop
+	}
+	return charmap.Windows1252
 }
 
 // replace changes the one occurrence of old, and returns the line where it was.

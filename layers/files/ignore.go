@@ -68,7 +68,8 @@ func parseRule(prefix, line string) (rule, bool) {
 	trimmed, r.negated = strings.CutPrefix(trimmed, "!")
 	trimmed, r.foldersOnly = strings.CutSuffix(trimmed, "/")
 	r.anchored = strings.Contains(trimmed, "/")
-	if r.pattern = literalBraces.Replace(strings.TrimPrefix(trimmed, "/")); strings.HasSuffix(r.pattern, "/**") {
+	r.pattern = literalBraces.Replace(strings.TrimPrefix(trimmed, "/"))
+	if strings.HasSuffix(r.pattern, "/**") {
 		r.pattern += "/*" // what is in the folder, and not the folder
 	}
 	return r, r.pattern != "" && line[0] != '#' && doublestar.ValidatePattern(r.pattern)

@@ -111,11 +111,16 @@ type listing struct {
 }
 
 func (l *listing) add(line string) bool {
-	if l.full = l.full || l.Len() > 0 && l.Len()+len(line) >= budget; !l.full {
-		l.WriteString(line)
-		l.WriteByte('\n')
+	// The first line always goes in, however long it is.
+	if l.Len() > 0 && l.Len()+len(line) >= budget {
+		l.full = true
 	}
-	return !l.full
+	if l.full {
+		return false
+	}
+	l.WriteString(line)
+	l.WriteByte('\n')
+	return true
 }
 
 // text returns the lines, or else what to say of none, with a note if there were more.

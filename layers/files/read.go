@@ -39,7 +39,8 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 	}
 	c := newContent(f.secrets)
 	c.reset(file)
-	switch image := (llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}); {
+	image := llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}
+	switch {
 	case !c.binary:
 		return readLines(ctx, c, first, in.EndLine)
 	case !image.IsImage():
@@ -56,12 +57,15 @@ func readLines(ctx context.Context, c *content, first, last int) (runner.ToolRes
 	var out listing
 	var reached int
 	err := c.lines(func(number int, line []byte) bool {
-		if reached = number; number < first {
+		reached = number
+		if number < first {
+			// Skipping to a late line takes long, so now and then see whether the call has ended.
 			return number%1024 != 0 || ctx.Err() == nil
 		}
 		return out.add(fmt.Sprintf("%d\t%s", number, show(line, 0, budget-100))) && number != last
 	})
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return runner.ToolResult{}, err
 	}
 	if reached > 0 && reached < first {
@@ -78,7 +82,8 @@ func (f *instance) list(folder string) (runner.ToolResult, error) {
 			top = false
 			return nil
 		}
-		if name = path.Base(name); info.IsDir() {
+		name = path.Base(name)
+		if info.IsDir() {
 			name += "/"
 		}
 		if !out.add(name) {

@@ -24,7 +24,8 @@ type opener = func() (*os.File, error)
 // ignore, until visit returns false. The start itself is never ignored.
 func (f *instance) search(ctx context.Context, start, glob string, visit func(name string, open opener) bool) error {
 	glob = strings.TrimPrefix(glob, filepath.ToSlash(f.workspace.Dir())+"/")
-	if glob = cmp.Or(glob, "*"); !doublestar.ValidatePattern(glob) || strings.Count(glob, "{") > 4 || len(glob) > 1000 {
+	glob = cmp.Or(glob, "*")
+	if !doublestar.ValidatePattern(glob) || strings.Count(glob, "{") > 4 || len(glob) > 1000 {
 		return fmt.Errorf("%q is not a valid glob, or is too intricate", glob)
 	}
 	if !strings.Contains(glob, "/") {
@@ -86,7 +87,8 @@ func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, er
 			return true
 		}
 		defer file.Close()
-		if c.reset(file); c.binary {
+		c.reset(file)
+		if c.binary {
 			return true
 		}
 		err = c.lines(func(number int, line []byte) bool {

@@ -33,7 +33,8 @@ func cited(output json.RawMessage) []int {
 		for _, match := range citation.FindAllStringSubmatch(code.ReplaceAllString(prose, " "), -1) {
 			for _, number := range expand(match[1]) {
 				if !seen[number] {
-					numbers, seen[number] = append(numbers, number), true
+					numbers = append(numbers, number)
+					seen[number] = true
 				}
 			}
 		}

@@ -54,9 +54,11 @@ func (f *files) open(ctx context.Context) (_ *index.Index, err error) {
 	if f.index != nil {
 		return f.index, nil
 	}
-	options, cache := f.options, f.cache
+	options := f.options
+	cache := f.cache
 	if cache == "" {
-		if cache, err = os.UserCacheDir(); err != nil {
+		cache, err = os.UserCacheDir()
+		if err != nil {
 			return nil, fmt.Errorf("there is no folder for the index; set XDG_CACHE_HOME: %w", err)
 		}
 	}
@@ -83,7 +85,8 @@ func (l *layer) update(ctx context.Context) (*index.Index, index.Report, error) 
 	show, _ := ctx.Value(progressKey{}).(func(Progress))
 	shown := false
 	report, err := x.Update(ctx, func(stage string, done, total int) {
-		if shown = show != nil; shown {
+		if show != nil {
+			shown = true
 			show(Progress{l.name, stage, done, total})
 		}
 	})
@@ -102,7 +105,8 @@ func (l *layer) searchFiles(ctx context.Context, query Query, warn func(string))
 	warnings := 0
 	for _, warning := range report.Warnings {
 		if warning.In(query.Scope) { // a tenant is not told of another's files
-			if warnings++; warnings <= maxFileWarnings {
+			warnings++
+			if warnings <= maxFileWarnings {
 				warn("not indexed: " + warning.Message)
 			}
 		}

@@ -88,13 +88,15 @@ func (g *ledger) state(layer string) any {
 func (g *ledger) number(hit Hit) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	entries, shown := g.byLayer[hit.Layer], entry{g.last + 1, identify(hit)}
+	entries := g.byLayer[hit.Layer]
+	shown := entry{g.last + 1, identify(hit)}
 	if i := slices.IndexFunc(entries, func(e entry) bool { return e.identity == shown.identity }); i >= 0 {
 		shown = entries[i]
 		entries = slices.Delete(entries, i, i+1)
 	}
 	entries = append(entries, shown)
-	g.byLayer[hit.Layer], g.last = entries[max(0, len(entries)-maxRemembered):], max(g.last, shown.Number)
+	g.byLayer[hit.Layer] = entries[max(0, len(entries)-maxRemembered):]
+	g.last = max(g.last, shown.Number)
 	return shown.Number
 }
 

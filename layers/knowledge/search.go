@@ -56,7 +56,8 @@ func Search(ctx context.Context, plan *compositor.Plan, req Request) (*Found, er
 	inputs := req.Inputs
 	if len(inputs) > 0 || slices.ContainsFunc(layers, func(l *layer) bool { return l.config.Scope.Refs() != nil }) {
 		var err error
-		if inputs, err = plan.Inputs.Bind(inputs); err != nil {
+		inputs, err = plan.Inputs.Bind(inputs)
+		if err != nil {
 			return nil, runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 		}
 	}
@@ -122,10 +123,12 @@ func (s search) across(ctx context.Context, layers []*layer) ([]Hit, error) {
 	}
 	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(a.rank-b.rank, cmp.Compare(b.Score, a.Score)) })
 
-	merged, seen := []Hit{}, map[identity]bool{}
+	merged := []Hit{}
+	seen := map[identity]bool{}
 	for _, r := range all {
 		if id := identify(r.Hit); !seen[id] && len(merged) < overall {
-			merged, seen[id] = append(merged, r.Hit), true
+			merged = append(merged, r.Hit)
+			seen[id] = true
 		}
 	}
 	return merged, nil

@@ -50,8 +50,10 @@ func Of(b *compositor.Build) *Values {
 // Check reports each of a field's references to a key that v does not have.
 func (v *Values) Check(b *compositor.Build, field any, refs []spec.Ref) {
 	for _, ref := range refs {
+		if ref.Scope != "context" {
+			continue
+		}
 		switch {
-		case ref.Scope != "context":
 		case v == nil:
 			b.Errorf(field, "%s needs a layer of type context", ref)
 		case !v.has(ref.Root()):

@@ -41,7 +41,8 @@ func (*layer) CheckState(saved compositor.State) error {
 		if j.ID <= last || j.ID > was.Started {
 			return fmt.Errorf("the job %d is out of order, or was never started", j.ID)
 		}
-		if last = j.ID; j.Offset < 0 || j.Offset > maxLog {
+		last = j.ID
+		if j.Offset < 0 || j.Offset > maxLog {
 			return fmt.Errorf("the job %d has the offset %d, which no log has", j.ID, j.Offset)
 		}
 	}
@@ -68,7 +69,8 @@ func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
 		return nil, err
 	}
 	s := &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets, started: was.Started}
-	if s.logs, err = s.workspace.Annex(l.name); err != nil {
+	s.logs, err = s.workspace.Annex(l.name)
+	if err != nil {
 		return nil, err
 	}
 	for _, saved := range was.Jobs {
@@ -141,7 +143,8 @@ func (s *instance) start(ctx context.Context, script string) (*job, error) {
 	if len(s.jobs) == maxJobs {
 		s.forget(s.jobs[slices.IndexFunc(s.jobs, (*job).ended)])
 	}
-	s.started, s.jobs = j.id, append(s.jobs, j)
+	s.started = j.id
+	s.jobs = append(s.jobs, j)
 	return j, nil
 }
 
@@ -174,7 +177,8 @@ func (s *instance) report(j *job) string {
 	} else if !whole {
 		status += "\nlog: " + j.log.path
 	}
-	if j.reported = true; output == "" {
+	j.reported = true
+	if output == "" {
 		return status + "\n(no new output)"
 	}
 	return status + "\n" + output

@@ -40,15 +40,20 @@ func earlierJob(saved jobState, path string) *job {
 func (j *job) start(ctx context.Context, s *instance, script string) (err error) {
 	ctx, j.kill = context.WithCancel(context.WithoutCancel(ctx)) // it outlives the call
 	cmd := exec.CommandContext(ctx, s.layer.program, "-c", script)
-	cmd.Env, cmd.Stdout, cmd.Stderr = proc.Env(s.layer.env), j.log, j.log
+	cmd.Env = proc.Env(s.layer.env)
+	cmd.Stdout = j.log
+	cmd.Stderr = j.log
 	stdin, writer, err := os.Pipe()
 	if err != nil {
 		j.kill()
 		return err
 	}
 	defer stdin.Close()
-	cmd.Stdin, j.stdin, j.done = stdin, writer, make(chan struct{})
-	if j.process, err = s.workspace.Start(ctx, cmd); err != nil {
+	cmd.Stdin = stdin
+	j.stdin = writer
+	j.done = make(chan struct{})
+	j.process, err = s.workspace.Start(ctx, cmd)
+	if err != nil {
 		j.kill()
 		return errors.Join(err, writer.Close())
 	}
@@ -57,7 +62,8 @@ func (j *job) start(ctx context.Context, s *instance, script string) (err error)
 		defer j.kill()
 		_ = j.process.Wait() // the process's state says all that the model needs
 		writer.Close()
-		if j.log.close(); !j.abandoned.Load() {
+		j.log.close()
+		if !j.abandoned.Load() {
 			j.exit = new(exitCode(cmd.ProcessState))
 		}
 	}()

@@ -62,7 +62,8 @@ func (l *log) keep(p []byte) {
 }
 
 func (l *log) save(p []byte) {
-	if l.size += int64(len(p)); len(p) > 0 && l.failure == nil {
+	l.size += int64(len(p))
+	if len(p) > 0 && l.failure == nil {
 		_, l.failure = l.file.Write(p)
 	}
 }
@@ -73,7 +74,8 @@ func (l *log) close() {
 	l.keep(l.redactor.flush())
 	l.save([]byte(l.overflow.String()))
 	l.file.Close()
-	l.file, l.overflow = nil, proc.Buffer{}
+	l.file = nil
+	l.overflow = proc.Buffer{}
 }
 
 func (l *log) remove() { _ = os.Remove(l.path) } // what stays goes with the session
@@ -91,9 +93,13 @@ func (l *log) take() (output string, whole bool) {
 	if l.unread == nil {
 		l.reload()
 	}
-	output, whole = l.unread.String()+l.redactor.preview(), l.pending <= 2*shown
-	l.unread, l.pending, l.read = newUnread(), 0, l.size
-	if output = strings.TrimSuffix(output, "\n"); l.failure != nil && !whole {
+	output = l.unread.String() + l.redactor.preview()
+	whole = l.pending <= 2*shown
+	l.unread = newUnread()
+	l.pending = 0
+	l.read = l.size
+	output = strings.TrimSuffix(output, "\n")
+	if l.failure != nil && !whole {
 		output += fmt.Sprintf("\n[the log is incomplete: %v]", l.failure)
 	}
 	return output, whole

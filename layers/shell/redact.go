@@ -38,7 +38,8 @@ func (r *redactor) next(p []byte) []byte {
 	r.out = r.out[:0]
 	for line := range bytes.Lines(p) {
 		cut := 0
-		if r.line = append(r.line, line...); line[len(line)-1] == '\n' {
+		r.line = append(r.line, line...)
+		if line[len(line)-1] == '\n' {
 			cut = len(r.line)
 		} else if len(r.line) > maxLine {
 			cut = r.safeCut(len(r.line) - maxMatch)
@@ -56,7 +57,8 @@ func (r *redactor) safeCut(cut int) int {
 	for _, pattern := range r.patterns {
 		for _, match := range pattern.FindAllIndex(r.line, -1) {
 			if match[0] < cut && cut < match[1] {
-				if cut = match[0]; cut < maxLine/2 { // to hold it all would be unbounded
+				cut = match[0]
+				if cut < maxLine/2 { // to hold it all would be unbounded
 					cut = match[1]
 				}
 			}
@@ -67,10 +69,12 @@ func (r *redactor) safeCut(cut int) int {
 
 func (r *redactor) mask(line []byte) []byte {
 	text := bytes.TrimRight(line, "\r\n")
-	ending, changed := line[len(text):], false
+	ending := line[len(text):]
+	changed := false
 	for _, pattern := range r.patterns {
 		if pattern.Match(text) {
-			text, changed = pattern.ReplaceAllLiteral(text, []byte(secret.Mask)), true
+			text = pattern.ReplaceAllLiteral(text, []byte(secret.Mask))
+			changed = true
 		}
 	}
 	if !changed {
@@ -90,6 +94,8 @@ func (r *redactor) preview() string {
 // flush returns what was held back, at the end of the output.
 func (r *redactor) flush() []byte {
 	rest := r.mask(slices.Concat(r.line, []byte(r.secrets.Flush())))
-	r.line, r.between, r.out = nil, nil, nil
+	r.line = nil
+	r.between = nil
+	r.out = nil
 	return rest
 }

@@ -50,7 +50,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	if err := workspace.Of(b).CheckSandbox(); err != nil {
 		b.Missingf(nil, "%v", err)
 	}
-	if l.program = findShell(); l.program == "" {
+	l.program = findShell()
+	if l.program == "" {
 		b.Missingf(nil, "scripts need bash or sh on PATH")
 	}
 	for name := range config.Env {
@@ -60,7 +61,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	}
 	maps.Copy(l.env, config.Env)
 	for i, name := range config.Secrets {
-		switch l.env[name] = b.Secret(name); {
+		l.env[name] = b.Secret(name)
+		switch {
 		case !text.IsVariable(name): // it may be the secret itself, so it is not shown
 			b.Errorf(&config.Secrets[i], "expected the name of a variable, such as GITHUB_TOKEN, and not its value")
 		case l.env[name] == "":
@@ -70,11 +72,13 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		}
 	}
 	for i, source := range config.Redact {
-		if pattern, err := regexp.Compile(source); err != nil {
+		pattern, err := regexp.Compile(source)
+		switch {
+		case err != nil:
 			b.Errorf(&config.Redact[i], "%v", err)
-		} else if pattern.MatchString("") {
+		case pattern.MatchString(""):
 			b.Errorf(&config.Redact[i], "the pattern matches empty text, and so everywhere")
-		} else {
+		default:
 			l.patterns = append(l.patterns, pattern)
 		}
 	}

@@ -64,15 +64,16 @@ func (s *skill) files() []string {
 	_ = fs.WalkDir(os.DirFS(s.dir), ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is left out
 		switch {
 		case err != nil, name == ".", strings.EqualFold(name, fileName):
+			return nil
 		case ignored(entry.Name()) && entry.IsDir():
 			return fs.SkipDir
 		case ignored(entry.Name()), entry.IsDir():
+			return nil
 		case len(names) == maxListed:
 			names = append(names, "(and more)")
 			return fs.SkipAll
-		default:
-			names = append(names, name)
 		}
+		names = append(names, name)
 		return nil
 	})
 	return names

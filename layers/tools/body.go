@@ -40,7 +40,8 @@ func checkBody(b *compositor.Build, h *HTTP) {
 	var kind string
 	for name, value := range h.Headers {
 		if strings.EqualFold(name, "Content-Type") {
-			if kind = mediaType(string(value)); len(value.Refs()) > 0 {
+			kind = mediaType(string(value))
+			if len(value.Refs()) > 0 {
 				b.Errorf(&h.Headers, "only ${env.…} may stand in the header Content-Type")
 			}
 		}
@@ -48,10 +49,12 @@ func checkBody(b *compositor.Build, h *HTTP) {
 	template, isText := h.Body.(spec.Template)
 	_, isLone := loneRef(h.Body)
 	isJSON := strings.HasSuffix(kind, "json") || kind == "" && looksLikeJSON.MatchString(string(template))
+	isStructured := !isText && h.Body != nil
+	takesStructure := kind == "" || kind == formType || isJSON
 	switch {
 	case isText && !isLone && isJSON && len(template.Refs()) > 0:
 		b.Errorf(&h.Body, "a value inserted in JSON text could break out of it; write the body as a mapping")
-	case isText && strings.HasPrefix(kind, "multipart/"), !isText && h.Body != nil && kind != "" && kind != formType && !isJSON:
+	case isText && strings.HasPrefix(kind, "multipart/"), isStructured && !takesStructure:
 		b.Errorf(&h.Body, "this body cannot be sent as %s; a mapping goes as JSON or as %s", kind, formType)
 	}
 }
@@ -70,9 +73,11 @@ func encodeBody(written any, args map[string]any, header http.Header, lookup fun
 	}
 	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), fallback))
 	kind := mediaType(header.Get("Content-Type"))
-	switch fields, isObject := value.(map[string]any); {
+	fields, isObject := value.(map[string]any)
+	switch {
 	case isText && (!isLone || !strings.HasSuffix(kind, "json")):
-		return []byte(written.(spec.Template).Expand(func(ref spec.Ref) any { return escape(kind, schema.Text(lookup(ref))) })), nil
+		escaped := func(ref spec.Ref) any { return escape(kind, schema.Text(lookup(ref))) }
+		return []byte(written.(spec.Template).Expand(escaped)), nil
 	case kind != formType:
 		return schema.Encode(value)
 	case isObject:

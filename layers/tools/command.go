@@ -38,7 +38,8 @@ type command struct {
 // its spec's folder or for a workspace.
 func workspaceSlot() compositor.Slot {
 	slot := workspace.Slot()
-	slot.Auto, slot.Doc = false, "The workspace that commands run in, sandboxed. Without one they run in the spec's folder, unconfined."
+	slot.Auto = false
+	slot.Doc = "The workspace that commands run in, sandboxed. Without one they run in the spec's folder, unconfined."
 	return slot
 }
 

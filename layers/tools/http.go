@@ -54,7 +54,8 @@ type request struct {
 
 func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
 	h := config.HTTP
-	if h.Method = strings.ToUpper(h.Method); !slices.Contains(methods, h.Method) {
+	h.Method = strings.ToUpper(h.Method)
+	if !slices.Contains(methods, h.Method) {
 		b.Errorf(&h.Method, "unknown method %q%s", h.Method, text.Hint(h.Method, methods))
 	}
 	r := &request{HTTP: h, layer: l, endpoint: endpoint.New(b, &h.URL, &h.Headers)}
@@ -148,7 +149,8 @@ func (r *request) prepare(ctx context.Context, call *runner.Call) (*http.Request
 	}
 	header.Set("Idempotency-Key", cmp.Or(header.Get("Idempotency-Key"), call.Key()))
 	traceheader.Set(ctx, header)
-	req.Header, req.Host = header, header.Get("Host")
+	req.Header = header
+	req.Host = header.Get("Host")
 	return req, nil
 }
 

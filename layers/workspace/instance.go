@@ -43,7 +43,8 @@ func (w *Workspace) Expose(paths ...string) {
 	defer w.mu.Unlock()
 	for _, path := range paths {
 		if !slices.Contains(w.paths.Readable, path) {
-			w.paths.Readable, w.view = append(slices.Clip(w.paths.Readable), path), nil
+			w.paths.Readable = append(slices.Clip(w.paths.Readable), path)
+			w.view = nil
 		}
 	}
 }

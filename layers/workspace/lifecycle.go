@@ -44,7 +44,8 @@ func (l *Layer) CheckState(saved compositor.State) error {
 		return fmt.Errorf("%q is not the name of a workspace", text.Line(was.Folder, 80))
 	}
 	dir := l.config.Root
-	switch kind, _, _ := strings.Cut(was.Folder, "/"); {
+	kind, _, _ := strings.Cut(was.Folder, "/")
+	switch {
 	case !was.Used:
 		return nil
 	case kind != l.kind():
@@ -79,10 +80,11 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 		w.sandbox = &sandbox.Sandbox{Network: l.config.Network, Home: filepath.Join(w.session, "home-"+rand.Text())}
 	}
 	if entry.Parent != nil {
-		if lender, ok := entry.Parent.Dep("workspace").(*Workspace); ok {
+		if lender, ok := entry.Parent.Dep(slotName).(*Workspace); ok {
 			w.lender = lender
 			lent := lender.described()
-			w.paths.Dir, w.paths.Protected = lent.Dir, lent.Protected
+			w.paths.Dir = lent.Dir
+			w.paths.Protected = lent.Protected
 			w.Expose(lent.Readable...)
 			return w, nil
 		}
@@ -167,13 +169,13 @@ func (w *Workspace) Exit(ctx context.Context) error {
 		}
 	}
 	if len(w.path) == 0 { // the last to leave
-		tidy(w.session)
+		removeEmptyFolders(w.session)
 	}
 	return errors.Join(errs...)
 }
 
-// tidy removes a session's folder, and those directly in it, if they are empty.
-func tidy(session string) {
+// removeEmptyFolders removes a session's folder, and those directly in it, if they are empty.
+func removeEmptyFolders(session string) {
 	entries, _ := os.ReadDir(session) // most sessions never get one
 	for _, entry := range entries {
 		_ = os.Remove(filepath.Join(session, entry.Name()))

@@ -34,7 +34,8 @@ func fileName(name string) string {
 	if len(name) > 200 {
 		name = strings.ToValidUTF8(name[:160], "") + extension
 	}
-	if name = strings.TrimRight(strings.TrimLeft(name, ".- "), ". "); !filepath.IsLocal(name) {
+	name = strings.TrimRight(strings.TrimLeft(name, ".- "), ". ")
+	if !filepath.IsLocal(name) {
 		return "file" + name
 	}
 	return name
@@ -47,7 +48,8 @@ func (w *Workspace) Import(attachment llm.Attachment) (string, error) {
 	if w.folder == "root" {
 		first = "attachments/" + first
 	}
-	sum, extension := sha256.Sum256(attachment.Data), path.Ext(first)
+	sum := sha256.Sum256(attachment.Data)
+	extension := path.Ext(first)
 	second := fmt.Sprintf("%s-%x%s", strings.TrimSuffix(first, extension), sum[:4], extension)
 	for _, name := range []string{first, second} {
 		file, err := w.Open(name)
@@ -57,7 +59,8 @@ func (w *Workspace) Import(attachment llm.Attachment) (string, error) {
 			continue
 		}
 		held, err := io.ReadAll(io.LimitReader(file, int64(len(attachment.Data))+1))
-		if file.Close(); err == nil && bytes.Equal(held, attachment.Data) {
+		file.Close()
+		if err == nil && bytes.Equal(held, attachment.Data) {
 			return name, nil
 		}
 	}
@@ -75,7 +78,8 @@ func (w *Workspace) Export(name string, content io.Reader) (runner.File, error) 
 		return runner.File{}, err
 	}
 	defer os.Remove(temp.Name())
-	sum, head := sha256.New(), make([]byte, 512)
+	sum := sha256.New()
+	head := make([]byte, 512)
 	size, err := io.Copy(io.MultiWriter(temp, sum), content)
 	n, _ := temp.ReadAt(head, 0) // a short file has a short head
 	if err := cmp.Or(err, temp.Sync(), temp.Close()); err != nil {

@@ -32,10 +32,12 @@ func Type() compositor.Type {
 	return compositor.Define(compositor.Type{Name: "workspace", Doc: "A folder for tools to work in, with a sandbox.", StateVersion: 1}, build)
 }
 
+const slotName = "workspace"
+
 // Slot returns the slot "workspace". It binds by itself and is not required; a
 // type that wants otherwise changes the result.
 func Slot() compositor.Slot {
-	return compositor.Slot{Name: "workspace", Doc: "The workspace to work in.", Accepts: reflect.TypeFor[*Layer](), Auto: true}
+	return compositor.Slot{Name: slotName, Doc: "The workspace to work in.", Accepts: reflect.TypeFor[*Layer](), Auto: true}
 }
 
 // A Layer is a workspace layer's value.
@@ -49,7 +51,7 @@ type Layer struct {
 
 // Of returns the layer that is bound to a [Slot], or nil.
 func Of(b *compositor.Build) *Layer {
-	l, _ := b.Dep("workspace").(*Layer)
+	l, _ := b.Dep(slotName).(*Layer)
 	return l
 }
 
@@ -58,7 +60,8 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 	if config.Root != "" {
 		l.portableRoot = b.Portable(config.Root)
 		config.Root = b.Path(config.Root)
-		switch info, err := os.Stat(config.Root); {
+		info, err := os.Stat(config.Root)
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			b.Warnf(&config.Root, "there is no folder %s; the first run will make it", config.Root)
 		case err != nil:

@@ -41,10 +41,12 @@ func New(b *compositor.Build, command *[]spec.Template) *Line {
 	}
 	for i, word := range words {
 		l.Written[i] = word.Expand(func(ref spec.Ref) any { return ref.String() })
-		switch path := b.Path(l.Written[i]); {
+		path := b.Path(l.Written[i])
+		switch {
 		case len(word.Refs()) == 0:
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				if b.Protect(path); i > 0 {
+				b.Protect(path)
+				if i > 0 {
 					l.Files[i-1] = path
 				}
 			}
@@ -54,7 +56,9 @@ func New(b *compositor.Build, command *[]spec.Template) *Line {
 			b.Errorf(&words[i], `a value inserted in a script would run as code; pass it as a further argument and read it as "$1", or through env`)
 		}
 	}
-	if l.Program, l.args = l.Written[0], words[1:]; strings.ContainsAny(l.Program, `/\`) {
+	l.Program = l.Written[0]
+	l.args = words[1:]
+	if strings.ContainsAny(l.Program, `/\`) {
 		l.Program = b.Path(l.Program)
 	}
 	if _, err := exec.LookPath(l.Program); err != nil { // it may be there where the spec runs

@@ -50,7 +50,8 @@ func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.T
 		e.Host = sample.Host
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.headers)) {
-		switch value := e.headers[name]; {
+		value := e.headers[name]
+		switch {
 		case !headerName.MatchString(name):
 			b.Errorf(headers, "%q is not the name of a header", name)
 		case control.MatchString(strings.TrimSpace(string(value))):
@@ -64,6 +65,7 @@ func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.T
 
 func anyValue(spec.Ref) any { return "x" }
 
+// originVaries reports whether the URL's first reference stands before the end of its host.
 func (e *Endpoint) originVaries() bool {
 	for plain, ref := range e.url.Parts() {
 		_, rest, _ := strings.Cut(plain, "://")
@@ -90,7 +92,8 @@ func (e *Endpoint) expand(lookup func(spec.Ref) any) string {
 			out.WriteString(origin.FindString(plain))
 			plain = plain[out.Len():]
 		}
-		if out.WriteString(notInURL.ReplaceAllStringFunc(plain, url.PathEscape)); strings.Contains(plain, "?") {
+		out.WriteString(notInURL.ReplaceAllStringFunc(plain, url.PathEscape))
+		if strings.Contains(plain, "?") {
 			escape = url.QueryEscape
 		}
 		if ref != (spec.Ref{}) {
@@ -107,6 +110,7 @@ func (e *Endpoint) Fill(lookup func(spec.Ref) any) (*url.URL, http.Header, error
 	if err != nil {
 		return nil, nil, errors.Unwrap(err)
 	}
+	// A value must not make a segment that leads elsewhere. What the spec wrote may.
 	sample, _ := url.Parse(e.expand(anyValue)) // New has checked it
 	written := strings.Split(sample.EscapedPath(), "/")
 	for i, segment := range strings.Split(filled.EscapedPath(), "/") {
@@ -116,9 +120,11 @@ func (e *Endpoint) Fill(lookup func(spec.Ref) any) (*url.URL, http.Header, error
 	}
 	header := http.Header{"User-Agent": {"compose"}}
 	for name, template := range e.headers {
-		if value := strings.TrimSpace(template.Expand(lookup)); control.MatchString(value) {
+		value := strings.TrimSpace(template.Expand(lookup))
+		if control.MatchString(value) {
 			return nil, nil, fmt.Errorf("the header %s would have a line break or another control character", name)
-		} else if value != "" {
+		}
+		if value != "" {
 			header.Set(name, value)
 		}
 	}

@@ -52,7 +52,8 @@ func (x *Index) embedMissing(ctx context.Context, progress Progress) (int, error
 }
 
 func (x *Index) embedChunks(ctx context.Context, ids []int64) error {
-	digests, texts := make([][]byte, len(ids)), make([]string, len(ids))
+	digests := make([][]byte, len(ids))
+	texts := make([]string, len(ids))
 	for i, id := range ids {
 		var heading, body string
 		if err := x.db.QueryRowContext(ctx, "SELECT digest, heading, text FROM chunks WHERE id = ?", id).Scan(&digests[i], &heading, &body); err != nil {

@@ -82,12 +82,14 @@ func Open(ctx context.Context, options Options) (*Index, error) {
 }
 
 func (x *Index) open(ctx context.Context) (err error) {
-	if x.db, err = sqlitedb.Open(ctx, x.path, sqlitedb.Rebuildable); err != nil {
+	x.db, err = sqlitedb.Open(ctx, x.path, sqlitedb.Rebuildable)
+	if err != nil {
 		return err
 	}
 	// Only an empty index takes the write lock, which an update may be holding.
 	var made bool
-	if err = x.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made); err == nil && !made {
+	err = x.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made)
+	if err == nil && !made {
 		err = sqlitedb.Write(ctx, x.db, func(tx *sql.Tx) error {
 			if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made); err != nil || made {
 				return err

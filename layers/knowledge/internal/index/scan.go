@@ -43,7 +43,8 @@ func locate(path string) (root, pattern string, err error) {
 	root = path
 	// Peeling from the end lets a real folder have a name such as "[old]".
 	for _, err = os.Stat(root); err != nil && strings.ContainsAny(root, "*?[{"); _, err = os.Stat(root) {
-		root, pattern = filepath.Dir(root), strings.TrimSuffix(filepath.Base(root)+"/"+pattern, "/")
+		pattern = strings.TrimSuffix(filepath.Base(root)+"/"+pattern, "/")
+		root = filepath.Dir(root)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -101,8 +102,8 @@ func (l *listing) walk(ctx context.Context, root, pattern string, visit func(wit
 			l.warn(path, within, cause(err))
 		case entry.IsDir() && (skipped(entry.Name()) || bounded && strings.Count(within, "/") >= depth):
 			return fs.SkipDir
-		case entry.IsDir(), skipped(entry.Name()), document.Ignored(within):
-		case pattern != "" && !doublestar.MatchUnvalidated(pattern, within) && !doublestar.MatchUnvalidated(pattern+"/*/**", within):
+		case entry.IsDir(), skipped(entry.Name()), document.Ignored(within), !selects(pattern, within):
+			return ctx.Err() // there is nothing to index here
 		case entry.Type()&fs.ModeSymlink != 0 && !staysInFolder(path):
 			l.warn(path, within, "it is a link that leads out of its folder")
 		default:
@@ -110,6 +111,12 @@ func (l *listing) walk(ctx context.Context, root, pattern string, visit func(wit
 		}
 		return ctx.Err()
 	})
+}
+
+// selects reports whether a pattern matches a file or a folder above it. An empty
+// pattern selects every file.
+func selects(pattern, name string) bool {
+	return pattern == "" || doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/*/**", name)
 }
 
 func skipped(name string) bool {
@@ -129,7 +136,8 @@ func (l *listing) add(path, within string) {
 	if l.seen[source] {
 		return
 	}
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case err != nil:
 		l.warn(path, within, cause(err))
 	case !info.Mode().IsRegular():

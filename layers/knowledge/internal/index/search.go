@@ -60,7 +60,8 @@ func (x *Index) searchBoth(ctx context.Context, q Query) ([]Hit, error) {
 	if err != nil {
 		return nil, err
 	}
-	query, depth := embedded[0], max(q.Limit, fusionDepth)
+	query := embedded[0]
+	depth := max(q.Limit, fusionDepth)
 	set, err := x.vectorsOfSize(ctx, len(query))
 	if err != nil {
 		return nil, err
@@ -119,7 +120,8 @@ func (x *Index) match(ctx context.Context, words []string, scope string, limit i
 	if words == nil {
 		return nil, nil
 	}
-	query, args := "SELECT rowid, "+wordScore+" FROM words WHERE words MATCH ?", []any{matchAny(words)}
+	query := "SELECT rowid, " + wordScore + " FROM words WHERE words MATCH ?"
+	args := []any{matchAny(words)}
 	if scope != "" {
 		// The "+" keeps SQLite from running the match once for each chunk in scope.
 		query += " AND +rowid IN (SELECT c.id FROM files f JOIN chunks c ON f.id = file WHERE within > ? AND within < ?)"

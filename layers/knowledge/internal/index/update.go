@@ -53,10 +53,12 @@ func (x *Index) Update(ctx context.Context, progress Progress) (Report, error) {
 	var did Report
 	err = x.locked(ctx, func() error {
 		// Whoever held the lock may have done the work.
-		if work, err = x.compare(ctx); err != nil {
+		work, err = x.compare(ctx)
+		if err != nil {
 			return err
 		}
-		did.Read, did.Removed = len(work.changed), len(work.removed)
+		did.Read = len(work.changed)
+		did.Removed = len(work.removed)
 		if err := x.apply(ctx, work, progress); err != nil {
 			return err
 		}
@@ -68,7 +70,9 @@ func (x *Index) Update(ctx context.Context, progress Progress) (Report, error) {
 		return Report{}, cmp.Or(ctx.Err(), x.explain(err))
 	}
 	after, err := x.compare(ctx)
-	did.Files, did.Chunks, did.Warnings = after.report.Files, after.report.Chunks, after.report.Warnings
+	did.Files = after.report.Files
+	did.Chunks = after.report.Chunks
+	did.Warnings = after.report.Warnings
 	return did, err
 }
 
@@ -133,7 +137,8 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 }
 
 func (x *Index) apply(ctx context.Context, work difference, progress Progress) error {
-	total, done := 0, 0
+	total := 0
+	done := 0
 	for _, f := range work.changed {
 		total += int(f.size)
 	}

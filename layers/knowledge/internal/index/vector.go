@@ -90,7 +90,8 @@ func (x *Index) vectors(ctx context.Context) (*vectorSet, error) {
 		} else if set.size != len(entry.vector) {
 			set.size = -1
 		}
-		set.entries, set.byID[entry.id] = append(set.entries, entry), entry.vector
+		set.entries = append(set.entries, entry)
+		set.byID[entry.id] = entry.vector
 		return nil
 	})
 	if err != nil {
@@ -109,7 +110,8 @@ func (s *vectorSet) nearest(v vector, prefix string, limit int) ranking {
 			continue
 		}
 		if score := v.dot(entry.vector); score > floor {
-			if best = append(best, scored{entry.id, score}); len(best) == 2*limit {
+			best = append(best, scored{entry.id, score})
+			if len(best) == 2*limit {
 				best = best.top(limit)
 				floor = best[limit-1].score
 			}

@@ -34,7 +34,8 @@ var stopWords = func() map[string]bool {
 // indexedWords returns a chunk's words, and those that say what it is about:
 // its heading's, or else its first sentence's.
 func indexedWords(source string, chunk document.Chunk) (lead, body string) {
-	lead, body = chunk.Heading, chunk.Text
+	lead = chunk.Heading
+	body = chunk.Text
 	if lead == "" {
 		lead, _, _ = strings.Cut(text.Head(body, maxLeadChars), ". ")
 	}
@@ -83,7 +84,8 @@ func appendWord(found []string, word string) []string {
 	if lower == word {
 		return found
 	}
-	letters, start := []rune(word), 0
+	letters := []rune(word)
+	start := 0
 	for i := 1; i <= len(letters); i++ {
 		if i == len(letters) && start > 0 || i < len(letters) && startsPart(letters, i) {
 			if part := strings.ToLower(string(letters[start:i])); !stopWords[part] {

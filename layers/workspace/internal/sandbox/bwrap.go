@@ -84,7 +84,8 @@ func findBubblewrap() (bubblewrap, error) {
 		b := bubblewrap{path, append(isolation(), extra...)}
 		trial := exec.Command(path, append(b.options, lastOption, "/bin/sh", "-c", ":")...)
 		trial.Env = []string{}
-		if output, err = trial.CombinedOutput(); err == nil {
+		output, err = trial.CombinedOutput()
+		if err == nil {
 			working.Store(path, b)
 			return b, nil
 		}
@@ -99,14 +100,18 @@ func (v *View) mounts() (args []string) {
 		args = append(args, "--tmpfs", own)
 	}
 	for _, path := range slices.Sorted(maps.Keys(v.rules)) { // a folder sorts before what is in it
-		switch info, err := os.Lstat(path); {
-		case err != nil:
+		info, err := os.Lstat(path)
+		if err != nil {
+			continue // there is nothing to show or to hide
+		}
+		switch {
 		case v.rules[path] == writable:
 			args = append(args, "--bind", path, path)
 		case v.rules[path] == readOnly:
 			args = append(args, "--ro-bind", path, path)
 		case info.IsDir():
-			args, emptied = append(args, "--tmpfs", path), append(emptied, "--remount-ro", path)
+			args = append(args, "--tmpfs", path)
+			emptied = append(emptied, "--remount-ro", path)
 		default:
 			args = append(args, "--ro-bind", os.DevNull, path)
 		}
@@ -118,10 +123,12 @@ func (v *View) mounts() (args []string) {
 			shown = shown || within(other, alias)
 		}
 		if !shown {
-			args, linked[alias] = append(args, "--symlink", v.aliases[alias], alias), true
+			args = append(args, "--symlink", v.aliases[alias], alias)
+			linked[alias] = true
 		}
 	}
-	return append(append(args, emptied...), "--remount-ro", "/", "--chdir", v.dir)
+	args = append(args, emptied...)
+	return append(args, "--remount-ro", "/", "--chdir", v.dir)
 }
 
 // reserve makes an empty file at each restricted path that a process could
@@ -138,7 +145,8 @@ func (v *View) reserve() (made []string, err error) {
 		} else if err != nil {
 			return made, err
 		}
-		if file.Close(); allowed == readOnly {
+		file.Close()
+		if allowed == readOnly {
 			made = append(made, path)
 		}
 	}

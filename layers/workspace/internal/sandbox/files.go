@@ -96,7 +96,8 @@ func (v *View) find(name string, want access) (entry, error) {
 			e.info, _ = e.folder.Lstat(e.name())
 		}
 		folder, err = e.enter()
-		if e.folder.Close(); err != nil {
+		e.folder.Close()
+		if err != nil {
 			return entry{}, err
 		}
 		e = e.guard.entry(folder, filepath.Join(e.path, part), e.access)
@@ -171,15 +172,24 @@ func (v *View) WriteFile(name string, data []byte) error {
 	return named("cannot write", name, err)
 }
 
-func (e entry) write(data []byte) error {
+// checkReplaceable refuses to write over anything but a writable regular file.
+func (e entry) checkReplaceable() error {
 	switch {
 	case e.info == nil:
+		return nil // it does not exist yet
 	case e.info.IsDir():
 		return errFolder
 	case !e.info.Mode().IsRegular():
 		return errSpecial
 	case e.info.Mode()&0o200 == 0:
 		return fs.ErrPermission
+	}
+	return nil
+}
+
+func (e entry) write(data []byte) error {
+	if err := e.checkReplaceable(); err != nil {
+		return err
 	}
 	temp := ".compose-" + rand.Text()
 	file, err := e.folder.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -192,7 +202,8 @@ func (e entry) write(data []byte) error {
 	if err == nil {
 		_, err = file.Write(data)
 	}
-	if err = cmp.Or(err, file.Sync(), file.Close()); err == nil {
+	err = cmp.Or(err, file.Sync(), file.Close())
+	if err == nil {
 		err = e.folder.Rename(temp, e.name())
 	}
 	if err != nil {
@@ -217,7 +228,8 @@ func (v *View) Walk(name string, visit Visit) error {
 	if e.info == nil {
 		return named("cannot read", name, fs.ErrNotExist)
 	}
-	if err = e.walk(visit); errors.Is(err, fs.SkipAll) {
+	err = e.walk(visit)
+	if errors.Is(err, fs.SkipAll) {
 		return nil
 	}
 	return err
@@ -231,7 +243,8 @@ func (e entry) walk(visit Visit) error {
 	if rel, err := filepath.Rel(e.guard.view.dir, name); err == nil && filepath.IsLocal(rel) {
 		name = rel
 	}
-	switch err := visit(filepath.ToSlash(name), e.info, e.open); {
+	err := visit(filepath.ToSlash(name), e.info, e.open)
+	switch {
 	case errors.Is(err, fs.SkipDir):
 		return nil
 	case err != nil || !e.info.IsDir():

@@ -37,7 +37,8 @@ type Process struct {
 // Start starts cmd, which comes from [exec.CommandContext], in the view's
 // writable folder. A nil sandbox does not confine it.
 func (s *Sandbox) Start(ctx context.Context, v *View, cmd *exec.Cmd) (*Process, error) {
-	if cmd.Dir = v.dir; s == nil || cmd.Err != nil {
+	cmd.Dir = v.dir
+	if s == nil || cmd.Err != nil {
 		return startUnconfined(ctx, cmd)
 	}
 	bwrap, err := findBubblewrap()
@@ -72,14 +73,17 @@ func startUnconfined(ctx context.Context, cmd *exec.Cmd) (*Process, error) {
 func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) (_ *Process, err error) {
 	var args, info, gate struct{ r, w *os.File }
 	for _, pipe := range []*struct{ r, w *os.File }{&args, &info, &gate} {
-		if pipe.r, pipe.w, err = os.Pipe(); err != nil {
+		pipe.r, pipe.w, err = os.Pipe()
+		if err != nil {
 			return nil, err
 		}
 		defer pipe.r.Close()
 		defer pipe.w.Close()
 	}
 	cmd.Args = slices.Concat([]string{b.path}, b.options, strings.Fields("--args 3 --info-fd 4 --block-fd 5 --"), []string{cmd.Path}, cmd.Args[1:])
-	cmd.Path, cmd.Env, cmd.ExtraFiles = b.path, []string{}, []*os.File{args.r, info.w, gate.r}
+	cmd.Path = b.path
+	cmd.Env = []string{}
+	cmd.ExtraFiles = []*os.File{args.r, info.w, gate.r}
 	p := &Process{cmd: cmd, undertaker: proc.NewUndertaker(gate.w)} // so that our death does not open the gate
 	if err := proc.Start(ctx, cmd); err != nil {
 		p.undertaker.Dismiss()
@@ -110,7 +114,8 @@ func (s *Sandbox) options(v *View, env []string) ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	made, err := v.reserve()
-	if s.reserved = append(s.reserved, made...); err != nil {
+	s.reserved = append(s.reserved, made...)
+	if err != nil {
 		return nil, err
 	}
 	options := append([]string{"--bind", s.Home, home}, v.mounts()...)
@@ -163,7 +168,8 @@ func (p *Process) Wait() error {
 	for limit := time.Now().Add(5 * time.Second); p.alive() && time.Now().Before(limit); time.Sleep(time.Millisecond) {
 		// A bwrap that was stopped just as it started had not yet tied this to itself.
 		if inner, err := os.FindProcess(p.inner.PID); err == nil {
-			_, _ = inner.Kill(), inner.Release()
+			_ = inner.Kill()
+			_ = inner.Release()
 		}
 	}
 	return err

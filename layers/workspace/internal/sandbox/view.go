@@ -52,7 +52,8 @@ func NewView(p Paths) *View {
 	v.rules[v.dir] = writable
 	for _, path := range p.Readable {
 		actual := v.hold(path)
-		if v.rules[actual] = readOnly; actual != path {
+		v.rules[actual] = readOnly
+		if actual != path {
 			v.aliases[path] = actual
 		}
 	}
@@ -78,11 +79,13 @@ func (v *View) Dir() string { return v.dir }
 func (v *View) hold(path string) string {
 	actual, links := resolve(path)
 	for _, link := range links {
-		switch folder := filepath.Dir(link); {
-		case v.access(folder) != writable:
-		case folder == v.dir:
+		folder := filepath.Dir(link)
+		if v.access(folder) != writable {
+			continue // no script can replace this link
+		}
+		if folder == v.dir {
 			v.loose = fmt.Errorf("a script could replace the link %s, and so the protected %s; name that by its real path, %s", link, path, actual)
-		default:
+		} else {
 			v.rules[folder] = readOnly
 		}
 	}
@@ -116,9 +119,10 @@ func (v *View) restrict(path string, to access) {
 // pin gives each writable folder above a restricted path a rule of its own. As
 // a mount point it cannot be renamed, which would free the path for another file.
 func (v *View) pin(path string) {
-	for folder := filepath.Dir(path); folder != path; path, folder = folder, filepath.Dir(folder) {
-		if v.access(folder) == writable {
-			v.rules[folder] = writable
+	for filepath.Dir(path) != path {
+		path = filepath.Dir(path)
+		if v.access(path) == writable {
+			v.rules[path] = writable
 		}
 	}
 }
@@ -155,7 +159,8 @@ func resolve(path string) (actual string, links []string) {
 		if err != nil || len(links) == maxLinks {
 			return path
 		}
-		if links = append(links, path); !filepath.IsAbs(target) {
+		links = append(links, path)
+		if !filepath.IsAbs(target) {
 			target = filepath.Join(filepath.Dir(path), target)
 		}
 		return follow(filepath.Clean(target))

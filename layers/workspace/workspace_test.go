@@ -111,7 +111,7 @@ func TestAFolderThatIsGoneIsDrift(t *testing.T) {
 		for _, path := range append(stored("*/*"), filepath.Join(dir, "work")) {
 			rig.Must(t, os.RemoveAll(path))
 		}
-		refusal(t, s, "…the session's files are gone…--allow-drift…")
+		refusal(t, s, "…the session's files are gone…allow the drift…")
 		s.Request.AllowDrift = true
 		expect(t, s.Use(read(".")), "(the folder is empty)")
 	}

@@ -108,21 +108,35 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	if err != nil {
 		return storeError(err)
 	}
-	if j.specless && len(j.context) == 0 && len(next.Deferred) > 0 {
+	last := Commit{Step: End, Head: head}
+	if err := j.addEvents(&last, events); err != nil {
+		return err
+	}
+	head.Waiting = j.waiting(next)
+	if err := j.commit(last); err != nil {
+		return err
+	}
+	j.host.recent.put(next)
+	return nil
+}
+
+// waiting returns the calls that the run leaves waiting, as the store lists them.
+func (j *journal) waiting(next *snapshot.Snapshot) []Pending {
+	if len(next.Deferred) == 0 {
+		return nil
+	}
+	if j.specless && len(j.context) == 0 {
 		j.context = j.host.lastContext(j.ctx, j.session)
 	}
 	labels := make(map[string]string, len(j.context))
 	for key, value := range j.context {
 		labels[key] = schema.Text(value)
 	}
+	var calls []Pending
 	for _, call := range next.Deferred {
-		head.Waiting = append(head.Waiting, Pending{DeferredCall: call, Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: labels})
+		calls = append(calls, Pending{DeferredCall: call, Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: labels})
 	}
-	if err := j.write(Commit{Step: End, Head: head}, events); err != nil {
-		return err
-	}
-	j.host.recent.put(next)
-	return nil
+	return calls
 }
 
 // lastContext returns the context of the latest of a session's recent runs that
@@ -155,15 +169,24 @@ func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Resul
 	return result, result.Error
 }
 
-func (j *journal) write(c Commit, events []runner.Event) (err error) {
+// write makes a commit with these events.
+func (j *journal) write(c Commit, events []runner.Event) error {
+	if err := j.addEvents(&c, events); err != nil {
+		return err
+	}
+	return j.commit(c)
+}
+
+// addEvents puts events into a commit, with the files and the status that they bring.
+func (j *journal) addEvents(c *Commit, events []runner.Event) (err error) {
 	c.Events = make([]Record, len(events))
 	for i, e := range events {
 		j.note(e)
 		switch data := e.Data.(type) {
 		case *runner.ToolFinished:
-			j.attach(&c, data.Files)
+			j.attach(c, data.Files)
 		case *runner.Result:
-			j.attach(&c, data.Files)
+			j.attach(c, data.Files)
 			c.Status = data.Status
 			c.Usage = data.Usage
 		}
@@ -172,7 +195,7 @@ func (j *journal) write(c Commit, events []runner.Event) (err error) {
 			return storeError(err)
 		}
 	}
-	return j.commit(c)
+	return nil
 }
 
 // attach adds the contents of exported files, so that any machine can serve them.

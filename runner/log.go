@@ -25,6 +25,7 @@ type log struct {
 	seq     int     // of the last event that was stored
 	pending []Event // recorded, and not yet stored
 	opened  bool    // the first event is recorded; until then nothing is stored
+	failing bool    // what is recorded from now on is stored only with the terminal event
 	closed  bool    // the last commit is made; from then on nothing is recorded
 	err     *Error  // why the log broke
 }
@@ -77,7 +78,21 @@ func (l *log) open(first EventData) {
 func (l *log) commit() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.failing && l.err == nil {
+		return nil
+	}
 	return l.write(nil)
+}
+
+// holdUntilEnd stores what has been recorded, and nothing more before the terminal
+// event. It is for a run that must fail because a screen blocked its input. That
+// input is in no event, so a recovery from any later commit would go on as if the
+// input had never come.
+func (l *log) holdUntilEnd() {
+	_ = l.commit() // a failure shows at the last commit
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failing = true
 }
 
 // seal commits for the last time, with the result as the terminal event if the

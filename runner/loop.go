@@ -89,6 +89,7 @@ func (c *conversation) steer(ctx context.Context, message string) error {
 	masked := c.run.clean(message)
 	passed, blocked := c.screenText(ctx, c.screens.input, masked)
 	if blocked != nil {
+		c.run.holdUntilEnd()
 		return blocked.failure("a steering message")
 	}
 	c.record(&Steered{passed})

@@ -55,6 +55,7 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 	started.Answers = Answers{}
 	r.req.Answers = Answers{}
 	start.closures = nil
+	r.holdUntilEnd()
 	return blocked.failure(what)
 }
 

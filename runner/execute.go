@@ -128,11 +128,15 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 
 // reportPanic leaves the stack for the operator, and returns the error for the model.
 func (c *conversation) reportPanic(j *job, value any) error {
-	message := text.Line(c.run.clean(fmt.Sprint(value)), 200)
-	if !c.exited.Load() {
-		c.warn(fmt.Sprintf("the tool %q panicked in the call %s: %s\n%s", j.call.Name, j.call.ID, message, debug.Stack()))
+	reason := text.Line(c.run.clean(fmt.Sprint(value)), 200)
+	message := fmt.Sprintf("the tool %q panicked in the call %s", j.call.Name, j.call.ID)
+	if len(c.screens.toolResult) == 0 { // else the reason is logged only as the call's result, once it has passed
+		message += ": " + reason
 	}
-	return errors.New("the tool panicked: " + message)
+	if !c.exited.Load() {
+		c.record(&Warning{Message: message, Stack: c.run.clean(string(debug.Stack()))})
+	}
+	return errors.New("the tool panicked: " + reason)
 }
 
 type toolTimeout time.Duration

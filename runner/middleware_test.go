@@ -12,6 +12,7 @@ import (
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
 type wrapper runner.Middleware
@@ -161,7 +162,71 @@ func TestMistakesInGoCodeLeaveAWarning(t *testing.T) {
 	s := rig.Start(t, withKit, kitOf(crash))
 	rig.Match(t, s.Use(call("crash", "")), "error: the tool panicked: no stock")
 	rig.Match(t, s.Warnings(), "a layer emitted a *runner.Steered, which only the runner may…",
-		`the tool "crash" panicked in the call c1: no stock…middleware_test.go…`)
+		`the tool "crash" panicked in the call c1: no stock`)
+
+	i := slices.IndexFunc(s.Events, func(e runner.Event) bool {
+		warning, ok := e.Data.(*runner.Warning)
+		return ok && strings.Contains(warning.Stack, "middleware_test.go")
+	})
+	rig.Equal(t, i >= 0, true)
+}
+
+func TestAPanicsReasonIsScreenedLikeAResult(t *testing.T) {
+	crash := tool("crash", func(context.Context, *runner.Call) (string, error) { panic("no pear") })
+	s := rig.Start(t, withKit, kitOf(crash))
+	s.Request = forbidding(false, runner.TextToolResult)
+	rig.Match(t, s.Use(call("crash", "")), "error: the tool panicked: no [fruit]")
+	rig.Match(t, s.Warnings(), `the tool "crash" panicked in the call c1`)
+	expectNoFruit(t, s)
+}
+
+// A farewell is a layer that makes the run commit while it exits.
+type farewell struct{}
+
+func (farewell) Exit(ctx context.Context) error {
+	runner.Warnf(ctx, "goodbye")
+	return nil
+}
+
+// commits is a journal that keeps the types of each commit's events.
+type commits []string
+
+func (c *commits) Append(_ context.Context, events []runner.Event) error {
+	var types []string
+	for _, e := range events {
+		types = append(types, string(e.Type))
+	}
+	*c = append(*c, strings.Join(types, " "))
+	return nil
+}
+
+func (c *commits) Finish(ctx context.Context, events []runner.Event, _ *snapshot.Snapshot) error {
+	return c.Append(ctx, events)
+}
+
+func TestNoCrashCanPartABlockedInputFromItsFailure(t *testing.T) {
+	for name, c := range map[string]struct {
+		prompt, steering string
+		want             commits
+	}{
+		"a prompt": {prompt: "A plum", want: commits{"run_started warning layer_changed run_failed"}},
+		"steering": {prompt: "Hi", steering: "A plum", want: commits{"run_started layer_changed", "warning run_failed"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := rig.Plan(t, "layers:\n- type: history\n- type: farewell"+rig.Model, rig.Type("farewell", farewell{}))
+			steering := make(chan string, 1)
+			steering <- c.steering
+			var got commits
+			req := forbidding(false, runner.TextInput)
+			req.Prompt = c.prompt
+			req.Steering = steering
+			req.Journal = &got
+
+			_, err := runner.Run(t.Context(), plan, req)
+			rig.Equal(t, runner.AsError(err).Code, llm.CodeContentFilter)
+			rig.Equal(t, got, c.want)
+		})
+	}
 }
 
 func TestAnUnknownEventIsPassedOnButNotRecoveredFrom(t *testing.T) {

@@ -107,7 +107,7 @@ func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 	f.SpecPath = absolute(path)
 	f.Warn = func(message string) {
 		bar.Clear()
-		terminal.Warn(notes, "%s", terminal.WithoutStack(message))
+		terminal.Warn(notes, "%s", message)
 	}
 	b, err := batch.Open(ctx, f.Options)
 	if err != nil {

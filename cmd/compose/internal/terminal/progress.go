@@ -42,7 +42,7 @@ func (p *Progress) Show(e runner.Event) {
 		}
 	case *runner.Warning:
 		p.EndLine()
-		Warn(p.Notes, "%s", WithoutStack(data.Message))
+		Warn(p.Notes, "%s", data.Message)
 	case *runner.ModelRetried:
 		if IsTerminal(p.Notes) || data.Feedback != "" { // the latter is a part of the conversation
 			p.note(e, Caution, "↻ %s", data.Message)
@@ -86,12 +86,6 @@ func (p *Progress) clearStatus() {
 		fmt.Fprint(p.Notes, ClearLine)
 		p.status = false
 	}
-}
-
-// WithoutStack returns a warning without the stack that follows the word of a panic.
-func WithoutStack(warning string) string {
-	summary, _, _ := strings.Cut(warning, "\ngoroutine ")
-	return summary
 }
 
 func nextAttempt(retry *runner.ModelRetried) string {

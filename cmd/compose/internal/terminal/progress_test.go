@@ -12,7 +12,7 @@ import (
 
 func TestOnlyAFullTranscriptHasThePanicsStack(t *testing.T) {
 	const summary = `the tool "ship" panicked in the call c1: boom`
-	warning := runner.Event{Data: &runner.Warning{Message: summary + "\n" + string(debug.Stack())}}
+	warning := runner.Event{Data: &runner.Warning{Message: summary, Stack: string(debug.Stack())}}
 	var live, short, full strings.Builder
 	(&terminal.Progress{Notes: &live}).Show(warning)
 	(&terminal.Transcript{Out: &short}).Show(warning)

@@ -49,15 +49,16 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.Compacted:
 		t.entry(Faint, "compacted", "from %d to %d tokens (%s)", data.TokensBefore, data.TokensAfter, data.Step)
 	case *runner.Warning:
-		t.warning(data.Message)
+		t.warning(data)
 	case *runner.Result:
 		t.end(data)
 	}
 }
 
-func (t *Transcript) warning(message string) {
-	if !t.Full {
-		message = WithoutStack(message)
+func (t *Transcript) warning(data *runner.Warning) {
+	message := data.Message
+	if t.Full && data.Stack != "" {
+		message += "\n" + data.Stack
 	}
 	t.entry(Caution, "warning", "%s", message)
 }

@@ -28,7 +28,7 @@ type Rule struct {
 	When    map[string]spec.Schema `json:"when,omitempty" strict:"true" doc:"A JSON Schema for each named argument; all must hold. One that is undecided, as for an absent argument, matches confirm and deny, and never allow."`
 	Action  string                 `json:"action" required:"true" enum:"allow,confirm,deny" doc:"What happens to the call."`
 	Expires spec.Duration          `json:"expires,omitempty" doc:"For confirm: how long an approval may take before the call counts as denied. Default: no limit."`
-	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny: what the model is told."`
+	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny, what the model is told. For confirm, what the person is shown with the call."`
 }
 
 // Type returns the layer type.
@@ -79,8 +79,8 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 	} else if config.Expires != 0 {
 		b.Errorf(&config.Expires, `only the action "confirm" expires`)
 	}
-	if r.verdict.Action != runner.Deny && config.Reason != "" {
-		b.Errorf(&config.Reason, `only the action "deny" has a reason`)
+	if r.verdict.Action == runner.Allow && config.Reason != "" {
+		b.Errorf(&config.Reason, `only the actions "deny" and "confirm" have a reason`)
 	}
 	if len(config.Tools) == 0 {
 		b.Errorf(&config.Tools, `name at least one tool, or "*" for all`)

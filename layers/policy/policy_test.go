@@ -173,7 +173,7 @@ func TestRulesThatWouldMisleadAreReported(t *testing.T) {
 		`{tools: "pay[", action: deny}`:                                                     `not a valid glob`,
 		`{tools: [], action: deny}`:                                                         `name at least one tool`,
 		`{tools: pay, action: deny, expires: 1h}`:                                           `only the action "confirm" expires`,
-		`{tools: pay, action: allow, reason: x}`:                                            `only the action "deny" has a reason`,
+		`{tools: pay, action: allow, reason: x}`:                                            `only the actions "deny" and "confirm" have a reason`,
 		`{tools: pay, action: deny, when: {amuont: {minimum: 1}}}`:                          `when.amuont: "amuont" is no argument of pay; did you mean "amount"?`,
 		`{tools: pay, action: allow, when: {amount: {maximun: 1}}}`:                         `did you mean "maximum"?`,
 		`{tools: pay, action: allow, when: {to: {maximum: 1}}}`:                             `"maximum" is about the type number, and the argument is of type string`,
@@ -227,6 +227,12 @@ func TestANewDenyBeatsAnApproval(t *testing.T) {
 	res, _ := run(t, mustResolve(t, agent(`{default: confirm}`, payments, `{name: pay}`), ""), runner.Request{})
 	_, got := run(t, mustResolve(t, agent(`{default: deny}`, payments, `{name: pay}`), ""), approve(res))
 	expect(t, got, denied)
+}
+
+func TestAConfirmsReasonIsShownWithTheCall(t *testing.T) {
+	rules := `{rules: [{tools: wipe, action: confirm, reason: It cannot be undone.}]}`
+	res, _ := run(t, mustResolve(t, agent(rules, payments, `{name: wipe}`), ""), runner.Request{})
+	expect(t, []string{res.Deferred[0].Reason}, "It cannot be undone.")
 }
 
 func TestExpiry(t *testing.T) {

@@ -305,7 +305,8 @@ func TestADeadOwnerIsKnownAtOnce(t *testing.T) {
 
 func TestAFullDiskLeavesARecoverableRun(t *testing.T) {
 	bwrap := need.Program(t, "bwrap")
-	s := newSite(t, "cat /dev/zero > store/filler;", calls("send1"))
+	// The result is too long for what is left of the log's last block.
+	s := newSite(t, "cat /dev/zero > store/filler; seq 3000;", calls("send1"))
 	p := s.launch(bwrap, "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", s.path("store"), "sh", "-c", `
 		compose run spec.yaml Go. --session s --json; echo $?
 		rm store/filler

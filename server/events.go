@@ -40,7 +40,7 @@ func (s *Server) getEvents(w http.ResponseWriter, r *http.Request) error {
 		}
 		after = int(seq)
 	}
-	run, err := s.findRun(r.Context(), r.PathValue("id"))
+	run, err := s.worker.Find(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 
 // replyWithRun answers with the run that the request's path names.
 func (s *Server) replyWithRun(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) error {
-	run, err := s.findRun(r.Context(), r.PathValue("id"))
+	run, err := s.worker.Find(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -92,19 +92,6 @@ func (s *Server) replyWithRun(w http.ResponseWriter, r *http.Request, status int
 		return err
 	}
 	return reply(w, status, view)
-}
-
-// findRun is [session.Host.Find] without the request of a queued run, which
-// holds its attachments.
-func (s *Server) findRun(ctx context.Context, id string) (*session.Run, error) {
-	runs, err := s.host.Runs(ctx, session.RunFilter{ID: id, Limit: 1, OmitRequest: true})
-	if err != nil {
-		return nil, err
-	}
-	if len(runs) == 0 || id == "" {
-		return s.host.Find(ctx, id) // for its error
-	}
-	return &runs[0], nil
 }
 
 // viewAfterWait returns a run's view once the run has ended, or after wait.
@@ -117,7 +104,7 @@ func (s *Server) viewAfterWait(ctx context.Context, run *session.Run, wait time.
 
 	latest, err := s.worker.Wait(waitCtx, run.ID)
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, worker.ErrClosed) {
-		latest, err = s.findRun(ctx, run.ID)
+		latest, err = s.worker.Find(ctx, run.ID)
 	}
 	if err != nil {
 		return nil, err
@@ -134,7 +121,7 @@ func (s *Server) view(ctx context.Context, run *session.Run) (*runView, error) {
 		return nil, err
 	}
 	if result.Status != run.Status { // it has ended since run was read
-		run, err = s.findRun(ctx, run.ID)
+		run, err = s.worker.Find(ctx, run.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	"github.com/compose/compose/llm"
@@ -26,7 +27,7 @@ type runRequest struct {
 // createRun takes a prompt, or answers such as an approval. Either becomes a
 // queued run, by Worker.Submit. Nothing executes in this request: a
 // worker, on this node or another, takes the run from the queue and hands it to
-// [session.Host.Execute].
+// [session.Host.TryExecute].
 func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	wait := q.duration("wait")
@@ -45,7 +46,7 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
 
 	run, err := s.worker.Submit(r.Context(), body.Spec, req)
 	if err != nil {
-		return err
+		return withAdvice(err)
 	}
 	w.Header().Set("Location", prefixOf(r)+"/v1/runs/"+run.ID)
 
@@ -57,6 +58,18 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
 		return reply(w, http.StatusOK, view)
 	}
 	return reply(w, http.StatusAccepted, view)
+}
+
+// withAdvice adds to a refusal the field of the body that gets past it.
+func withAdvice(err error) error {
+	refusal := runner.AsError(err)
+	switch {
+	case refusal.Code == runner.CodePendingCalls:
+		return fmt.Errorf(`%w ("abandon": true)`, err)
+	case refusal.Code == runner.CodeSpecDrift && refusal.Reason != runner.ReasonModelChoice:
+		return fmt.Errorf(`%w ("allow_drift": true)`, err)
+	}
+	return err
 }
 
 // sessionRequest parses the parts of a body that have formats of their own.

@@ -5,7 +5,22 @@ import (
 	"errors"
 
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
 )
+
+// Find returns what the store knows of a run, such as its session and its status.
+// Unlike [session.Host.Find] it leaves out the request of a queued run, which
+// holds its attachments, and so is cheap enough for polling.
+func (w *Worker) Find(ctx context.Context, runID string) (*session.Run, error) {
+	runs, err := w.host.Runs(ctx, session.RunFilter{ID: runID, Limit: 1, OmitRequest: true})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 || runID == "" {
+		return w.host.Find(ctx, runID) // for its error
+	}
+	return &runs[0], nil
+}
 
 // Cancel asks a run to stop, in whichever process it is. It returns once the
 // request is stored; [Worker.Wait] waits for the end. Cancelling a run that has
@@ -20,7 +35,7 @@ func (w *Worker) Cancel(ctx context.Context, runID string) error {
 		return err
 	}
 
-	run, err := w.find(ctx, runID)
+	run, err := w.Find(ctx, runID)
 	if err == nil && !run.Ended.IsZero() {
 		return nil
 	}
@@ -42,7 +57,7 @@ func (w *Worker) Cancel(ctx context.Context, runID string) error {
 // process it is. The run's secrets are masked before the message is stored.
 // [session.Host.Steer] says when the message joins the conversation.
 func (w *Worker) Steer(ctx context.Context, runID, message string) error {
-	run, err := w.find(ctx, runID)
+	run, err := w.Find(ctx, runID)
 	if err != nil {
 		return err
 	}

@@ -88,7 +88,7 @@ func (w *Worker) tryResume(ctx context.Context, call session.Pending) bool {
 
 // queueResume stores a run that resumes a call's session with no answers.
 func (w *Worker) queueResume(ctx context.Context, call session.Pending, runID string) error {
-	last, err := w.find(ctx, call.RunID)
+	last, err := w.Find(ctx, call.RunID)
 	if errors.Is(err, session.ErrNotFound) { // the session came from a snapshot
 		last = &session.Run{ID: call.RunID, Session: call.Session, Spec: call.Spec}
 	} else if err != nil {

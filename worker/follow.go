@@ -26,7 +26,7 @@ func (w *Worker) Wait(ctx context.Context, runID string) (*session.Run, error) {
 	defer subscription.Close()
 
 	for {
-		run, err := w.find(ctx, runID)
+		run, err := w.Find(ctx, runID)
 		if err != nil && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -95,7 +95,7 @@ func (f *follower) follow(ctx context.Context, after int) error {
 	defer subscription.Close()
 	f.requestUpdates()
 
-	run, err := w.find(ctx, f.runID)
+	run, err := w.Find(ctx, f.runID)
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (f *follower) requestUpdates() {
 // poll looks in the store for events whose updates were lost or never sent.
 func (f *follower) poll(ctx context.Context, subscription *feed.Subscription) error {
 	f.requestUpdates()
-	run, err := f.worker.find(ctx, f.runID)
+	run, err := f.worker.Find(ctx, f.runID)
 	if err != nil {
 		return err
 	}

@@ -122,7 +122,7 @@ func (w *Worker) work(ctx context.Context, job queue.Job) {
 	if isClosed(w.draining) {
 		return
 	}
-	run, err := w.find(context.WithoutCancel(ctx), job.Run)
+	run, err := w.Find(context.WithoutCancel(ctx), job.Run)
 	if errors.Is(err, session.ErrNotFound) { // it was pruned
 		return
 	}
@@ -137,17 +137,4 @@ func (w *Worker) work(ctx context.Context, job queue.Job) {
 	case queue.Announce:
 		w.announce(ctx, run)
 	}
-}
-
-// find is [session.Host.Find] without the request of a queued run, which holds
-// its attachments.
-func (w *Worker) find(ctx context.Context, runID string) (*session.Run, error) {
-	runs, err := w.host.Runs(ctx, session.RunFilter{ID: runID, Limit: 1, OmitRequest: true})
-	if err != nil {
-		return nil, err
-	}
-	if len(runs) == 0 || runID == "" {
-		return w.host.Find(ctx, runID) // for its error
-	}
-	return &runs[0], nil
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/compose/compose/session/internal/sqlstore"
 )
 
-// stallLimit frees the locks of a process that froze inside a transaction, well
-// before its leases run out and others need those rows.
+// stallLimit makes the server end a transaction whose process has frozen. That
+// frees its row locks well before its leases run out and others need those rows.
 const stallLimit = "idle_in_transaction_session_timeout = '8s'"
 
+// inSchema makes one transaction look for tables in the store's schema.
 const inSchema = "; SET LOCAL search_path = " + Schema
 
 var (
@@ -29,14 +30,20 @@ const reconnectTimeout = 10 * time.Second
 // A database is a [sqlstore.DB] on PostgreSQL.
 type database struct{ source *source }
 
+// Read sees one snapshot of the database, and locks no rows.
 func (d database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	return d.transact(ctx, reading, f)
 }
 
+// Write may overlap with other writes. The store's row locks order those that
+// touch the same run or session.
 func (d database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 	return d.transact(ctx, writing, f)
 }
 
+// transact runs f in a transaction, and commits if f succeeds. Once the
+// transaction has begun, cancelling ctx does not stop it: that would close the
+// connection, and leave it unknown whether a commit took effect.
 func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sqlstore.Tx) error) error {
 	conn, tx, err := d.beginWithRetries(ctx, options)
 	if err != nil {
@@ -44,7 +51,7 @@ func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sq
 	}
 	defer conn.Release()
 
-	ctx = context.WithoutCancel(ctx) // a cancel would cost the connection, and leave a commit in doubt
+	ctx = context.WithoutCancel(ctx)
 	if err := f(transaction{ctx, tx}); err != nil {
 		_ = tx.Rollback(ctx) // if this fails, the connection is closed
 		return err
@@ -52,8 +59,8 @@ func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sq
 	return tx.Commit(ctx)
 }
 
-// beginWithRetries outlasts a restart of the database. Beginning is the one step
-// of a transaction that is safe to repeat.
+// beginWithRetries begins a transaction, and keeps trying for reconnectTimeout in
+// case the database is restarting. No later step of a transaction is safe to repeat.
 func (d database) beginWithRetries(ctx context.Context, options pgx.TxOptions) (*pgxpool.Conn, pgx.Tx, error) {
 	start := time.Now()
 	for {
@@ -86,6 +93,7 @@ func (d database) begin(ctx context.Context, options pgx.TxOptions) (*pgxpool.Co
 	return conn, tx, nil
 }
 
+// A transaction is a [sqlstore.Tx] on PostgreSQL.
 type transaction struct {
 	ctx context.Context
 	tx  pgx.Tx

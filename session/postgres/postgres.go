@@ -44,7 +44,7 @@ type Store struct {
 // The URL may set the pool's size, with pool_max_conns. Default: 16.
 func Open(ctx context.Context, url string) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil { // it may quote the password
+	if err != nil { // err is left out, because it may quote the password
 		return nil, runner.Errorf(runner.CodeInvalidRequest,
 			"the store's URL cannot be read: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any @ / ? # or %% in the password percent-encoded, and check its parameters")
 	}
@@ -54,7 +54,8 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 10 * time.Second
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error { // for whoever shares the pool
+	// Other users of Store.Pool get the same limit on stalled transactions.
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, "SET "+stallLimit)
 		return err
 	}
@@ -98,7 +99,8 @@ func storeOn(source *source) *sqlstore.Store {
 	return &sqlstore.Store{DB: database{source}, Now: nowInNanoseconds, Lock: " FOR UPDATE"}
 }
 
-// Write implements [session.Store].
+// Write implements [session.Store]. If the commits only renew leases, they use
+// the connections for renewals.
 func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session.Reply, error) {
 	for _, c := range commits {
 		isRenewal := c.Step == session.Keep && c.Lease > 0 && len(c.Events) == 0

@@ -15,9 +15,10 @@ import (
 // statements. Writers queue for the first, which is fairer and cheaper than
 // polling the file's lock. The second is opened only when a reader would wait.
 type database struct {
-	path         string
-	pool         *sql.DB
-	main, second connection
+	path   string
+	pool   *sql.DB
+	main   connection // for writes, and for reads while it is free
+	second connection // for reads while main is busy
 }
 
 // A connection is a [sqlstore.Tx] while it is locked. Its statements are short,
@@ -28,12 +29,15 @@ type connection struct {
 	prepared map[string]*sql.Stmt
 }
 
+// Write takes the file's write lock as it begins, so no two writes overlap, even
+// between processes. That is why the store needs no row locks here.
 func (d *database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 	d.main.Lock()
 	defer d.main.Unlock()
 	return d.transact(ctx, &d.main, "BEGIN IMMEDIATE", f)
 }
 
+// Read sees one snapshot of the file, and does not wait for a write to finish.
 func (d *database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	c := &d.main
 	if !c.TryLock() {
@@ -44,11 +48,12 @@ func (d *database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	return d.transact(ctx, c, "BEGIN", f)
 }
 
+// transact runs f in a transaction on c, which the caller has locked. It checks
+// ctx only before it begins. A failure of the database names the file.
 func (d *database) transact(ctx context.Context, c *connection, begin string, f func(sqlstore.Tx) error) error {
 	err := ctx.Err()
-	if err == nil && c.conn == nil {
-		c.prepared = map[string]*sql.Stmt{}
-		c.conn, err = d.pool.Conn(context.Background())
+	if err == nil {
+		err = c.connect(d.pool)
 	}
 	if err == nil {
 		err = c.transact(begin, f)
@@ -56,9 +61,25 @@ func (d *database) transact(ctx context.Context, c *connection, begin string, f 
 	if err == nil || errors.Is(err, session.ErrNotFound) || errors.Is(err, session.ErrConflict) {
 		return err
 	}
-	return fmt.Errorf("%s: %w", d.path, explain(err))
+	return fmt.Errorf("%s: %w", d.path, withAdvice(err))
 }
 
+// connect opens the connection, unless it is open.
+func (c *connection) connect(pool *sql.DB) error {
+	if c.conn != nil {
+		return nil
+	}
+	conn, err := pool.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	c.conn = conn
+	c.prepared = map[string]*sql.Stmt{}
+	return nil
+}
+
+// transact runs the statement begin and then f. It commits if f succeeds, and
+// rolls back if f or the commit fails.
 func (c *connection) transact(begin string, f func(sqlstore.Tx) error) error {
 	if _, err := c.Exec(begin); err != nil {
 		return err
@@ -73,13 +94,17 @@ func (c *connection) transact(begin string, f func(sqlstore.Tx) error) error {
 	return err
 }
 
-func (c *connection) prepare(query string) (stmt *sql.Stmt, err error) {
-	if stmt = c.prepared[query]; stmt == nil {
-		if stmt, err = c.conn.PrepareContext(context.Background(), query); err == nil {
-			c.prepared[query] = stmt
-		}
+// prepare returns the statement for a query, which it prepares only once.
+func (c *connection) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := c.prepared[query]; ok {
+		return stmt, nil
 	}
-	return stmt, err
+	stmt, err := c.conn.PrepareContext(context.Background(), query)
+	if err != nil {
+		return nil, err
+	}
+	c.prepared[query] = stmt
+	return stmt, nil
 }
 
 func (c *connection) Exec(query string, args ...any) (int64, error) {
@@ -143,18 +168,21 @@ func (b *blob) Scan(value any) error {
 	return nil
 }
 
+// close waits for the transactions in progress. It keeps both connections locked
+// until the pool is closed, so that neither is opened again.
 func (d *database) close() error {
 	var errs []error
 	for _, c := range []*connection{&d.second, &d.main} {
 		c.Lock()
+		defer c.Unlock()
 		for _, stmt := range c.prepared {
 			errs = append(errs, stmt.Close())
 		}
 		if c.conn != nil {
 			errs = append(errs, c.conn.Close())
 		}
-		c.conn, c.prepared = nil, nil
-		defer c.Unlock()
+		c.conn = nil
+		c.prepared = nil
 	}
 	return errors.Join(append(errs, d.pool.Close())...)
 }

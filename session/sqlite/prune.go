@@ -9,7 +9,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// eraseWait is how long a prune waits for others to finish with the log.
+// eraseWait is how long Prune waits for other connections to finish with the
+// write-ahead log, before it gives up on emptying it.
 const eraseWait = 2 * time.Second
 
 // Prune implements [session.Store]. The text of the pruned sessions is
@@ -26,7 +27,7 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 	erased, err := sqlitedb.EmptyLog(ctx, s.db.pool, eraseWait)
 	s.erased.Store(erased)
 	if err != nil {
-		return heads, fmt.Errorf("%s: erase what was pruned: %w", s.db.path, explain(err))
+		return heads, fmt.Errorf("%s: erase what was pruned: %w", s.db.path, withAdvice(err))
 	}
 	return heads, nil
 }

@@ -40,7 +40,7 @@ type store interface {
 type Store struct {
 	store
 	db *database
-	// erased is set once the log is known to hold nothing that was pruned.
+	// erased is set once the write-ahead log is known to hold nothing that was pruned.
 	erased atomic.Bool
 }
 
@@ -50,7 +50,7 @@ type Store struct {
 func Open(ctx context.Context, path string) (*Store, error) {
 	db, err := open(context.WithoutCancel(ctx), path)
 	if err != nil {
-		return nil, runner.Errorf(runner.CodeStoreError, "%w", explain(err))
+		return nil, runner.Errorf(runner.CodeStoreError, "%w", withAdvice(err))
 	}
 	now := "(CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000000)"
 	return &Store{store: &sqlstore.Store{DB: db, Now: now}, db: db}, nil
@@ -64,11 +64,15 @@ func open(ctx context.Context, path string) (*database, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("the store %s is a folder; name a file in it", path)
 	}
-	var found int
-	pool, err := sqlitedb.OpenIf(ctx, path, sqlitedb.Durable, func(pool *sql.DB) (err error) {
-		if found, err = versionOf(pool); err == nil && found == 0 {
-			_, err = pool.Exec(fmt.Sprintf("PRAGMA page_size = %d", pageSize))
+	var found int // the version of the file's tables
+	pool, err := sqlitedb.OpenIf(ctx, path, sqlitedb.Durable, func(pool *sql.DB) error {
+		var err error
+		found, err = versionOf(pool)
+		if err != nil || found != 0 {
+			return err
 		}
+		// The size of a page can be chosen only while the database is empty.
+		_, err = pool.Exec(fmt.Sprintf("PRAGMA page_size = %d", pageSize))
 		return err
 	})
 	if err != nil {
@@ -98,18 +102,28 @@ func versionOf(db interface{ QueryRow(string, ...any) *sql.Row }) (int, error) {
 	return found, nil
 }
 
+// migrate brings the tables up to this program's version, in one transaction.
 func migrate(tx *sql.Tx) error {
-	found, err := versionOf(tx) // another process may have been first
-	for ; err == nil && found < version; found++ {
-		var script []byte
-		if script, err = migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", found+1)); err == nil {
-			_, err = tx.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d; PRAGMA application_id = %d", script, found+1, applicationID))
+	// Another process may have migrated them since open read the version.
+	found, err := versionOf(tx)
+	if err != nil {
+		return err
+	}
+	for next := found + 1; next <= version; next++ {
+		script, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", next))
+		if err != nil {
+			return err
+		}
+		_, err = tx.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d; PRAGMA application_id = %d", script, next, applicationID))
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
-func explain(err error) error {
+// withAdvice adds what the user can do to an error that means a damaged file.
+func withAdvice(err error) error {
 	if sqlitedb.Damaged(err) {
 		return fmt.Errorf("%w; it is damaged or not a store, and was left as it is: restore it from a backup, or use another store", err)
 	}

@@ -17,12 +17,17 @@ import (
 func (s suite) opening() {
 	const name = `it's "a"; name % ../é`
 	_, err := s.store.Head(s.Context(), name, "")
-	s.fails(err, session.ErrNotFound)
+	s.wantError(err, session.ErrNotFound)
 	o := opening("r", name, nil)
-	o.Run.Key, o.Run.Digest, o.Run.SpecPath, o.Run.File = "key", "digest", "spec.yaml", "s.json"
+	o.Run.Key = "key"
+	o.Run.Digest = "digest"
+	o.Run.SpecPath = "spec.yaml"
+	o.Run.File = "s.json"
 	s.begin(o)
-	got, want := s.run("r"), o.Run
-	want.Held, want.Fence = true, 1
+	got := s.run("r")
+	want := o.Run
+	want.Held = true
+	want.Fence = 1
 	s.equal("the run", got, want, cmpopts.IgnoreFields(got, "Created", "Number"))
 	s.equal("its time", got.Created, time.Now(), cmpopts.EquateApproxTime(time.Hour))
 	s.equal("the open run", s.head(name).OpenRun, "r")
@@ -44,17 +49,17 @@ func (s suite) expectations() {
 		opening("r2", "s", nil), opening("r2", "s", head("s", 0, "")), opening("r2", "s", head("s", 1, "elsewhere")),
 		opening("r2", "other", head("other", 0, "")), opening("r1", "s", seen), reused,
 	} {
-		s.fails(s.store.Begin(s.Context(), o), session.ErrConflict)
+		s.wantError(s.store.Begin(s.Context(), o), session.ErrConflict)
 	}
 	_, err := s.store.Head(s.Context(), "other", "")
-	s.fails(err, session.ErrNotFound)
+	s.wantError(err, session.ErrNotFound)
 
 	adopting := opening("r2", "s", seen)
 	adopting.Adopt = head("s", 5, "elsewhere")
 	s.begin(adopting)
 	got := s.head("s")
 	s.equal("the adopted head", []any{got.Revision, got.LastRun, got.OpenRun}, []any{5, "elsewhere", "r2"})
-	s.fails(s.store.Begin(s.Context(), opening("r3", "s", got)), session.ErrConflict)
+	s.wantError(s.store.Begin(s.Context(), opening("r3", "s", got)), session.ErrConflict)
 }
 
 // race expects exactly one of many tries at once to win.
@@ -149,7 +154,9 @@ func (s suite) leases() {
 
 func (s suite) queue() {
 	o := opening("r", "s", nil)
-	o.Lease, o.Run.Status, o.Run.Request = 0, session.Queued, []byte(`{"prompt":"Hi"}`)
+	o.Lease = 0
+	o.Run.Status = session.Queued
+	o.Run.Request = []byte(`{"prompt":"Hi"}`)
 	s.begin(o)
 	s.equal("held, while it is queued", s.run("r").Held, false)
 	s.write(session.Commit{Run: "r", Fence: 1, Step: session.TakeOver, Lease: time.Hour})
@@ -164,7 +171,7 @@ func (s suite) discarding() {
 	s.begin(opening("r1", "s", nil))
 	s.write(session.Commit{Run: "r1", Fence: 1, Step: session.Forget})
 	_, err := s.store.Head(s.Context(), "s", "")
-	s.fails(err, session.ErrNotFound)
+	s.wantError(err, session.ErrNotFound)
 
 	seen := s.complete(opening("r1", "s", nil), head("s", 1, "r1"))
 	s.begin(opening("r2", "s", seen))
@@ -179,7 +186,7 @@ func (s suite) discarding() {
 }
 
 func (s suite) signals() {
-	s.fails(s.store.Signal(s.Context(), "r", session.Signal{Cancel: true}), session.ErrNotFound)
+	s.wantError(s.store.Signal(s.Context(), "r", session.Signal{Cancel: true}), session.ErrNotFound)
 	o := opening("r", "s", nil)
 	o.Run.File = "s.json"
 	s.begin(o)
@@ -189,8 +196,8 @@ func (s suite) signals() {
 	want := session.Reply{Cancel: true, Steering: []string{"one,\n\"x\"\x00", "two"}}
 	s.equal("the reply", s.write(session.Commit{Run: "r", Fence: 1, Step: session.TakeOver}), want)
 	s.equal("the next reply", s.write(session.Commit{Run: "r", Fence: 2, Step: session.End, Status: runner.Cancelled}), want)
-	s.fails(s.store.Signal(s.Context(), "r", session.Signal{Cancel: true}), session.ErrConflict)
-	s.fails(s.store.Signal(s.Context(), "r", session.Signal{Steer: "late"}), session.ErrConflict)
+	s.wantError(s.store.Signal(s.Context(), "r", session.Signal{Cancel: true}), session.ErrConflict)
+	s.wantError(s.store.Signal(s.Context(), "r", session.Signal{Steer: "late"}), session.ErrConflict)
 	s.equal("the file", s.run("r").File, "s.json")
 	s.check(s.store.Signal(s.Context(), "r", session.Signal{Copied: true}))
 	s.equal("the file once it is copied", s.run("r").File, "")

@@ -73,7 +73,7 @@ func (s suite) files() {
 		s.equal(name, got, want)
 	}
 	_, err := s.store.File(s.Context(), "other", "a")
-	s.fails(err, session.ErrNotFound)
+	s.wantError(err, session.ErrNotFound)
 }
 
 func (s suite) parts() {
@@ -99,7 +99,10 @@ func (s suite) listing() {
 	seen := s.complete(opening("r1", "a", nil), head("a", 1, "r1"))
 	s.begin(opening("r2", "a", seen))
 	o := opening("r3", "b", nil)
-	o.Run.Spec, o.Run.Key, o.Run.Status, o.Lease = "other", "key", session.Queued, 0
+	o.Run.Spec = "other"
+	o.Run.Key = "key"
+	o.Run.Status = session.Queued
+	o.Lease = 0
 	s.begin(o)
 	for filter, want := range map[session.RunFilter][]string{
 		{}:                                     {"r3", "r2", "r1"},
@@ -119,6 +122,7 @@ func (s suite) listing() {
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
+// waiting returns a call in the named session, which began to wait so many minutes after noon.
 func waiting(name, id string, minute int, context map[string]string) session.Pending {
 	return session.Pending{
 		Session: name, Spec: "spec of " + name, RunID: name, Context: context,
@@ -137,7 +141,8 @@ func (s suite) suspend(calls ...session.Pending) *session.Head {
 	return s.complete(opening(name, name, nil), next)
 }
 
-func (s suite) waits(f session.PendingFilter, want ...session.Pending) []session.Pending {
+// wantPending checks the calls that f selects, and returns them with their cursors.
+func (s suite) wantPending(f session.PendingFilter, want ...session.Pending) []session.Pending {
 	s.Helper()
 	got, err := s.store.Pending(s.Context(), f)
 	s.check(err)
@@ -147,34 +152,39 @@ func (s suite) waits(f session.PendingFilter, want ...session.Pending) []session
 
 func (s suite) pending() {
 	acme := map[string]string{"tenant": "acme", "user": "one"}
-	a1, a2, a3 := waiting("a", "1", 1, acme), waiting("a", "2", 1, acme), waiting("a", "3", 4, acme)
-	b, c := waiting("b", "1", 2, map[string]string{"tenant": "acme", "user": "two"}), waiting("c", "1", 3, nil)
-	b.ExpiresAt, c.ExpiresAt = noon.Add(time.Hour), noon.Add(3*time.Hour)
+	a1 := waiting("a", "1", 1, acme)
+	a2 := waiting("a", "2", 1, acme)
+	a3 := waiting("a", "3", 4, acme)
+	b := waiting("b", "1", 2, map[string]string{"tenant": "acme", "user": "two"})
+	c := waiting("c", "1", 3, nil)
+	b.ExpiresAt = noon.Add(time.Hour)
+	c.ExpiresAt = noon.Add(3 * time.Hour)
 	s.suspend(c)
 	seen := s.suspend(a1, a2, a3)
 	s.suspend(b)
 
-	all := s.waits(session.PendingFilter{}, a1, a2, b, c, a3)
+	all := s.wantPending(session.PendingFilter{}, a1, a2, b, c, a3)
 	if s.Failed() {
 		return
 	}
-	s.waits(session.PendingFilter{After: all[0].Cursor, Limit: 2}, a2, b)
-	s.waits(session.PendingFilter{Session: "a", Context: acme}, a1, a2, a3)
-	s.waits(session.PendingFilter{Spec: "spec of c"}, c)
-	s.waits(session.PendingFilter{Context: map[string]string{"tenant": "acme"}, After: all[1].Cursor}, b, a3)
-	s.waits(session.PendingFilter{Context: b.Context}, b)
-	s.waits(session.PendingFilter{Context: map[string]string{"user": "acme"}})
-	s.waits(session.PendingFilter{SinceBefore: c.Since}, a1, a2, b)
-	s.waits(session.PendingFilter{ExpiresBefore: noon.Add(2 * time.Hour)}, b)
+	s.wantPending(session.PendingFilter{After: all[0].Cursor, Limit: 2}, a2, b)
+	s.wantPending(session.PendingFilter{Session: "a", Context: acme}, a1, a2, a3)
+	s.wantPending(session.PendingFilter{Spec: "spec of c"}, c)
+	s.wantPending(session.PendingFilter{Context: map[string]string{"tenant": "acme"}, After: all[1].Cursor}, b, a3)
+	s.wantPending(session.PendingFilter{Context: b.Context}, b)
+	s.wantPending(session.PendingFilter{Context: map[string]string{"user": "acme"}})
+	s.wantPending(session.PendingFilter{SinceBefore: c.Since}, a1, a2, b)
+	s.wantPending(session.PendingFilter{ExpiresBefore: noon.Add(2 * time.Hour)}, b)
 
 	s.begin(opening("answer", "a", seen))
-	s.waits(session.PendingFilter{}, b, c)
+	s.wantPending(session.PendingFilter{}, b, c)
 	next := head("a", 2, "answer")
 	next.Waiting = []session.Pending{a2}
 	s.write(session.Commit{Run: "answer", Fence: 1, Step: session.End, Status: runner.Suspended, Head: next})
-	s.waits(session.PendingFilter{Context: acme}, a2)
+	s.wantPending(session.PendingFilter{Context: acme}, a2)
 }
 
+// prune prunes the store, and checks which sessions that removed.
 func (s suite) prune(f session.PruneFilter, limit int, want ...string) {
 	s.Helper()
 	heads, err := s.store.Prune(s.Context(), f, limit)
@@ -195,27 +205,28 @@ func (s suite) pruning() {
 	s.suspend(waiting("waits", "1", 0, map[string]string{"tenant": "acme"}))
 	s.begin(opening("held", "held", nil))
 	time.Sleep(2 * time.Millisecond) // a store's clock may count milliseconds
-	s.begin(opening("cut", "cut", nil))
-	s.write(session.Commit{Run: "cut", Fence: 1, Step: session.Release})
+	s.begin(opening("interrupted", "interrupted", nil))
+	s.write(session.Commit{Run: "interrupted", Fence: 1, Step: session.Release})
 	queued := opening("queued", "queued", nil)
-	queued.Run.Status, queued.Lease = session.Queued, 0
+	queued.Run.Status = session.Queued
+	queued.Lease = 0
 	s.begin(queued)
 
 	s.prune(session.PruneFilter{OlderThan: time.Hour, Waiting: true}, 10)
 	s.prune(session.PruneFilter{}, 10, "done")
 	s.prune(session.PruneFilter{Waiting: true}, 1, "waits")
-	s.prune(session.PruneFilter{Waiting: true}, 10, "cut")
+	s.prune(session.PruneFilter{Waiting: true}, 10, "interrupted")
 	s.prune(session.PruneFilter{Waiting: true}, 10)
 	s.equal("the runs", s.ids(session.RunFilter{}), []string{"queued", "held"})
-	s.waits(session.PendingFilter{})
+	s.wantPending(session.PendingFilter{})
 	_, err := s.store.File(s.Context(), "done", "f")
-	s.fails(err, session.ErrNotFound)
-	for _, name := range []string{"done", "cut"} {
+	s.wantError(err, session.ErrNotFound)
+	for _, name := range []string{"done", "interrupted"} {
 		s.equal("the tombstone", s.head(name), &session.Head{Session: name, Revision: 1, LastRun: name})
 	}
 
 	revival := opening("again", "done", last)
-	s.fails(s.store.Begin(s.Context(), revival), session.ErrConflict)
+	s.wantError(s.store.Begin(s.Context(), revival), session.ErrConflict)
 	revival.Adopt = last
 	s.begin(revival)
 	s.equal("the events of the new run", s.run("again").Events, 0)

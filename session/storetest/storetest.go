@@ -13,7 +13,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// Run tests a kind of store. Each call of open must return an empty one.
+// Run tests a kind of store, in a subtest for each part of the contract. Each
+// subtest calls open, which must return an empty store. Run does not close it.
 func Run(t *testing.T, open func(t *testing.T) session.Store) {
 	for _, test := range []struct {
 		name string
@@ -41,6 +42,8 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 	}
 }
 
+// A suite is one subtest, with its store. The runs of most tests have the id "r",
+// and their sessions the name "s".
 type suite struct {
 	*testing.T
 	store session.Store
@@ -53,7 +56,7 @@ func (s suite) check(err error) {
 	}
 }
 
-func (s suite) fails(err, want error) {
+func (s suite) wantError(err, want error) {
 	s.Helper()
 	if !errors.Is(err, want) {
 		s.Errorf("got the error %v, want %v", err, want)
@@ -71,7 +74,8 @@ func head(name string, revision int, lastRun string) *session.Head {
 	return &session.Head{Session: name, Revision: revision, LastRun: lastRun, State: []byte(`{"of":"` + lastRun + `"}`)}
 }
 
-// opening is that of a held run, which follows seen or starts the session.
+// opening returns the opening of a run with an hour's lease. The run continues
+// the head seen, or starts the session if that is nil.
 func opening(run, name string, seen *session.Head) *session.Opening {
 	o := &session.Opening{Run: session.Run{ID: run, Session: name, Spec: "spec", Status: runner.Running, Owner: "first"}, Lease: time.Hour, Seen: seen}
 	if seen == nil {
@@ -80,6 +84,7 @@ func opening(run, name string, seen *session.Head) *session.Opening {
 	return o
 }
 
+// records returns events with the seqs from and to, and all between them.
 func records(from, to int) (all []session.Record) {
 	for seq := from; seq <= to; seq++ {
 		all = append(all, session.Record{Seq: seq, Time: time.Unix(1700000000, int64(seq)), Type: "warning", Data: []byte(`{"message":"\u0000 é"}`)})
@@ -99,7 +104,7 @@ func (s suite) write(c session.Commit) session.Reply {
 	return replies[0]
 }
 
-// complete makes a whole run that leaves next.
+// complete begins a run and ends it with the head next, which it returns.
 func (s suite) complete(o *session.Opening, next *session.Head) *session.Head {
 	s.Helper()
 	s.begin(o)
@@ -119,12 +124,14 @@ func (s suite) head(name string) *session.Head {
 func (s suite) run(id string) session.Run {
 	s.Helper()
 	runs, err := s.store.Runs(s.Context(), session.RunFilter{ID: id})
-	if s.check(err); len(runs) != 1 {
+	s.check(err)
+	if len(runs) != 1 {
 		s.Fatalf("%d runs have the id %s", len(runs), id)
 	}
 	return runs[0]
 }
 
+// ids returns the ids of the runs that f selects.
 func (s suite) ids(f session.RunFilter) (ids []string) {
 	s.Helper()
 	runs, err := s.store.Runs(s.Context(), f)

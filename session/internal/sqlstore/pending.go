@@ -13,16 +13,21 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// A call's place begins with the time since which it waits, so that one index
-// serves order, age and paging.
+// placeAt returns the start of the place of a call that has waited since a time.
+//
+// A place is the primary key of a waiting call: that time, a hash of its session's
+// name, and its index among the session's calls. Places therefore sort by age,
+// and one index serves to order calls, to filter them by age and to page them.
 func placeAt(since time.Time) string { return fmt.Sprintf("%016x", max(nanos(since), 0)) }
 
-// label stands for one value of a context, in a size that any index takes.
+// label hashes one key and value of a call's context, so that a value of any
+// length fits in an index.
 func label(key, value string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", key, value))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
+// putPending adds a waiting call, and a label for each value of its context.
 func putPending(tx Tx, call *session.Pending, index int) error {
 	data, err := schema.Encode(call)
 	if err != nil {
@@ -31,26 +36,35 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 	place := fmt.Sprintf("%s%.16s%04x", placeAt(call.Since), label(call.Session, ""), index)
 	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, expires, data) VALUES ($1, $2, $3, $4, $5)`,
 		place, call.Session, call.Spec, nanos(call.ExpiresAt), []byte(data))
+	if err != nil {
+		return err
+	}
 	for key, value := range call.Context {
-		if err == nil {
-			_, err = tx.Exec(`INSERT INTO labels (label, place) VALUES ($1, $2)`, label(key, value), place)
+		if _, err := tx.Exec(`INSERT INTO labels (label, place) VALUES ($1, $2)`, label(key, value), place); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
+// deletePending removes a session's waiting calls. The database removes their
+// labels, by ON DELETE CASCADE.
 func deletePending(tx Tx, name string) error {
-	_, err := tx.Exec(`DELETE FROM pending WHERE session = $1`, name) // its labels go with it
+	_, err := tx.Exec(`DELETE FROM pending WHERE session = $1`, name)
 	return err
 }
 
-// Pending implements session.Store.
+// Pending implements session.Store. It leaves out the calls of a session with an
+// open run, because that run may be answering them.
 func (s *Store) Pending(ctx context.Context, f session.PendingFilter) (calls []session.Pending, err error) {
 	var q query
-	from, order := "pending", "pending.place"
+	from := "pending"
+	order := "pending.place"
 	for i, key := range slices.Sorted(maps.Keys(f.Context)) {
-		if i == 0 && f.Session == "" { // walk the calls that have this label, not all
-			from, order = "labels AS lead CROSS JOIN pending", "lead.place"
+		if i == 0 && f.Session == "" {
+			// Start from the first label's index, so that only calls with it are read.
+			from = "labels AS lead CROSS JOIN pending"
+			order = "lead.place"
 			q.where(true, "lead.label = ? AND pending.place = lead.place", label(key, f.Context[key]))
 		} else {
 			q.where(true, "EXISTS (SELECT 1 FROM labels WHERE label = ? AND place = pending.place)", label(key, f.Context[key]))

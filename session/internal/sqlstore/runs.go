@@ -8,7 +8,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// Runs implements session.Store.
+// Runs implements session.Store. Whether a run is held, and whether its
+// announcement is due, go by the database's clock.
 func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.Run, err error) {
 	var q query
 	q.where(f.ID != "", "id = ?", f.ID)
@@ -19,7 +20,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 	q.where(f.Open || f.Status == session.Queued || f.Status == runner.Running, "ended = 0")
 	q.where(f.Due, "announce > 0 AND ended > 0 AND announce <= "+s.Now)
 	q.where(f.Before > 0, "number < ?", f.Before)
-	request := "NULL" // it can be large
+	request := "NULL" // a request can be large, so it is read only for a run that is asked for by id
 	if f.ID != "" && !f.OmitRequest {
 		request = "request"
 	}
@@ -35,7 +36,9 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 			var usage []byte
 			err := row.Scan(&r.Number, &r.ID, &r.Session, &r.Spec, (*string)(&r.Status), &created, &ended, &usage, &r.Held,
 				&r.Events, &r.Key, &r.Digest, &r.SpecPath, &r.File, &r.Owner, &r.Fence, &r.Announce, &r.Request)
-			if r.Created, r.Ended = timeOf(created), timeOf(ended); err == nil && len(usage) > 0 {
+			r.Created = timeOf(created)
+			r.Ended = timeOf(ended)
+			if err == nil && len(usage) > 0 {
 				err = json.Unmarshal(usage, &r.Usage)
 			}
 			runs = append(runs, r)
@@ -50,7 +53,8 @@ func (s *Store) Events(ctx context.Context, run string, after, limit int) ([]ses
 	return s.SelectEvents(ctx, run, session.EventFilter{After: after, Limit: limit})
 }
 
-// SelectEvents implements session.EventSelector.
+// SelectEvents implements session.EventSelector. It measures the events and reads
+// them in one snapshot, so a commit in between cannot take it past f.MaxBytes.
 func (s *Store) SelectEvents(ctx context.Context, run string, f session.EventFilter) ([]session.Record, error) {
 	var records []session.Record
 	err := s.DB.Read(ctx, func(tx Tx) error {
@@ -78,8 +82,9 @@ func eventQuery(run string, f session.EventFilter) *query {
 	return q
 }
 
-// countFitting returns how many of the selected events f.MaxBytes has room for.
-// Both databases know the length of a value without reading it.
+// countFitting returns how many of the selected events fit in f.MaxBytes. The
+// first always counts, however large, so that a reader makes progress. Both
+// databases know the length of a value without reading it.
 func countFitting(tx Tx, run string, f session.EventFilter) (int, error) {
 	var count int
 	var total int64

@@ -6,10 +6,13 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// Begin implements session.Store.
+// Begin implements session.Store. One transaction makes the run its session's
+// open run, saves the adopted head if there is one, and adds the run. Of several
+// openings that race for a session or for a key, one succeeds. The others change
+// nothing and get session.ErrConflict.
 func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
-		if err := expectOne(s.occupy(tx, o)); err != nil {
+		if err := expectOne(s.setOpenRun(tx, o)); err != nil {
 			return err
 		}
 		if o.Adopt != nil {
@@ -27,8 +30,11 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 	})
 }
 
-// occupy makes the run its session's open one, if the session is as expected.
-func (s *Store) occupy(tx Tx, o *session.Opening) (int64, error) {
+// setOpenRun makes the run its session's open one, and returns how many rows it
+// changed. That is 0 if the session has an open run, is not as o.Seen expects, or
+// is a tombstone for which o brings no head. A changed row stays locked until the
+// transaction ends.
+func (s *Store) setOpenRun(tx Tx, o *session.Opening) (int64, error) {
 	if o.Seen == nil {
 		return tx.Exec(`INSERT INTO sessions (name, open_run) VALUES ($1, $2) ON CONFLICT DO NOTHING`, o.Run.Session, o.Run.ID)
 	}
@@ -38,6 +44,14 @@ func (s *Store) occupy(tx Tx, o *session.Opening) (int64, error) {
 		o.Run.Session, o.Run.ID, o.Seen.Revision, o.Seen.LastRun, o.Adopt != nil)
 }
 
+// clearOpenRun lets the session's next run begin.
+func clearOpenRun(tx Tx, name string) error {
+	_, err := tx.Exec(`UPDATE sessions SET open_run = '' WHERE name = $1`, name)
+	return err
+}
+
+// expectOne takes the results of a conditional statement, and returns
+// session.ErrConflict unless it changed exactly one row.
 func expectOne(changed int64, err error) error {
 	if err == nil && changed != 1 {
 		return session.ErrConflict
@@ -45,26 +59,46 @@ func expectOne(changed int64, err error) error {
 	return err
 }
 
-// putHead writes a session whose row is locked. A fresh one has nothing to replace.
-func (s *Store) putHead(tx Tx, head *session.Head, openRun string, fresh bool) error {
+// putHead saves a session's state, messages and waiting calls, and sets its open
+// run. The transaction must have begun the session's open run or locked it.
+// If this transaction added the session, isNew skips deleting what it had before.
+func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) error {
 	_, err := tx.Exec(`UPDATE sessions SET revision = $2, last_run = $3, open_run = $4, state = $5, touched = `+s.Now+` WHERE name = $1`,
 		head.Session, head.Revision, head.LastRun, openRun, head.State)
-	if err == nil && !fresh && len(head.Parts) > 0 {
-		_, err = tx.Exec(`DELETE FROM parts WHERE session = $1 AND first >= $2`, head.Session, head.Parts[0].From)
+	if err != nil {
+		return err
 	}
-	for i := 0; i < len(head.Parts) && err == nil; i++ {
-		_, err = tx.Exec(`INSERT INTO parts (session, first, messages) VALUES ($1, $2, $3)`, head.Session, head.Parts[i].From, head.Parts[i].Messages)
+
+	// The given parts replace the stored ones from the same message on.
+	if !isNew && len(head.Parts) > 0 {
+		_, err := tx.Exec(`DELETE FROM parts WHERE session = $1 AND first >= $2`, head.Session, head.Parts[0].From)
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil && !fresh {
-		err = deletePending(tx, head.Session)
+	for _, part := range head.Parts {
+		_, err := tx.Exec(`INSERT INTO parts (session, first, messages) VALUES ($1, $2, $3)`, head.Session, part.From, part.Messages)
+		if err != nil {
+			return err
+		}
 	}
-	for i := 0; i < len(head.Waiting) && err == nil; i++ {
-		err = putPending(tx, &head.Waiting[i], i)
+
+	// The given waiting calls replace all the stored ones.
+	if !isNew {
+		if err := deletePending(tx, head.Session); err != nil {
+			return err
+		}
 	}
-	return err
+	for i := range head.Waiting {
+		if err := putPending(tx, &head.Waiting[i], i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Head implements session.Store.
+// Head implements session.Store. It reads the session's row and its messages in
+// one snapshot, so they belong to the same revision.
 func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, error) {
 	head := &session.Head{Session: name}
 	err := s.DB.Read(ctx, func(tx Tx) error {
@@ -75,7 +109,7 @@ func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, er
 			return err
 		case !found:
 			return session.ErrNotFound
-		case known != "" && known == head.LastRun:
+		case known != "" && known == head.LastRun: // the caller has the messages already
 			return nil
 		}
 		return tx.Query(`SELECT first, messages FROM parts WHERE session = $1 ORDER BY first`, []any{name}, func(row Row) error {
@@ -91,30 +125,23 @@ func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, er
 	return head, nil
 }
 
-// Prune implements session.Store.
+// Prune implements session.Store. One transaction locks the sessions that it
+// selects and makes tombstones of all of them, so no run can begin on a session
+// between its selection and the deletion of its contents.
 func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]session.Head, error) {
 	var heads []session.Head
 	err := s.DB.Write(ctx, func(tx Tx) error {
-		heads = nil
-		idle := `open_run = '' AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
-		if f.Waiting {
-			idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
-				WHERE id = open_run AND status = 'running' AND lease <= ` + s.Now + ` AND created <= ` + s.Now + ` - $1))`
+		var err error
+		heads, err = s.selectPrunable(tx, f, limit)
+		if err != nil {
+			return err
 		}
-		idle += ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
-		err := tx.Query(`
-			SELECT name, revision, last_run, open_run, state FROM sessions
-			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
-			[]any{int64(f.OlderThan), limit}, func(row Row) error {
-				var head session.Head
-				err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun, &head.State)
-				heads = append(heads, head)
+		for _, head := range heads {
+			if err := makeTombstone(tx, head); err != nil {
 				return err
-			})
-		for i := 0; i < len(heads) && err == nil; i++ {
-			err = bury(tx, heads[i])
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -122,9 +149,38 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 	return heads, nil
 }
 
-func bury(tx Tx, head session.Head) error {
-	if head.OpenRun != "" { // it may have done something, so the head must not be continued again
-		head.Revision, head.LastRun = head.Revision+1, head.OpenRun
+// selectPrunable locks and returns up to limit sessions that f selects, the oldest first.
+func (s *Store) selectPrunable(tx Tx, f session.PruneFilter, limit int) ([]session.Head, error) {
+	idle := `open_run = '' AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
+	if f.Waiting {
+		// Waiting calls do not protect a session, nor does an old run whose lease has ended.
+		idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
+				WHERE id = open_run AND status = 'running' AND lease <= ` + s.Now + ` AND created <= ` + s.Now + ` - $1))`
+	}
+	// A run whose end has yet to be announced always protects its session.
+	idle += ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
+
+	var heads []session.Head
+	err := tx.Query(`
+			SELECT name, revision, last_run, open_run, state FROM sessions
+			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
+		[]any{int64(f.OlderThan), limit}, func(row Row) error {
+			var head session.Head
+			err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun, &head.State)
+			heads = append(heads, head)
+			return err
+		})
+	return heads, err
+}
+
+// makeTombstone reduces a session to its name, revision and last run. Those stay
+// so that an older copy of the session is still recognised as out of date.
+func makeTombstone(tx Tx, head session.Head) error {
+	if head.OpenRun != "" {
+		// The interrupted run may have called tools. Counting it as the last run
+		// keeps a copy from before it from being continued, and calling them again.
+		head.Revision++
+		head.LastRun = head.OpenRun
 	}
 	if err := deleteContents(tx, head.Session); err != nil {
 		return err

@@ -1,6 +1,27 @@
 // Package sqlstore is a session.Store in the SQL that SQLite and PostgreSQL
 // share. A database's own package supplies the connection and the tables.
 //
+// Each method of [Store] is one transaction, so it takes effect wholly or not at
+// all. Two columns keep processes out of each other's way:
+//
+//   - sessions.open_run names the session's one run that has not ended. No other
+//     run can begin while it is set.
+//   - runs.fence is a number that every commit must match. It rises when the run
+//     changes hands, so a process that has lost a run can no longer write to it.
+//
+// A call that needs approval passes through the store like this:
+//
+//  1. [Store.Begin] adds a run and sets open_run.
+//  2. [Store.Write] appends the run's events. Its last commit ends the run as
+//     suspended, saves the session's head (its state and messages), puts the call
+//     in the table pending, and clears open_run.
+//  3. [Store.Pending] lists the call, and [Store.Head] reads the session.
+//  4. Begin adds a second run, which carries the answer. If two processes answer
+//     at once, one sets open_run and the other gets session.ErrConflict. Pending
+//     leaves the call out while this run is open.
+//  5. The second run's last commit saves a new head, and replaces the session's
+//     rows in pending with the calls that wait now.
+//
 // Times are integers, in nanoseconds since 1970; 0 stands for none.
 package sqlstore
 
@@ -11,29 +32,38 @@ import (
 	"time"
 )
 
-// A DB runs transactions. One whose function fails is rolled back.
+// A DB runs transactions, and is safe for concurrent use. Each method calls f at
+// most once. It commits if f returns nil. Otherwise it rolls back, and returns an
+// error that is or wraps that of f.
 type DB interface {
-	// Read gives a view that does not change.
+	// Read runs f on a snapshot: all its queries see the same committed data.
 	Read(ctx context.Context, f func(Tx) error) error
-	// Write needs no more isolation than "read committed".
+	// Write runs f with at least the isolation "read committed". Unless
+	// [Store.Lock] is set, it must run only one f at a time, across all processes.
 	Write(ctx context.Context, f func(Tx) error) error
 }
 
-// A Tx runs statements, whose parameters are $1, $2 and so on.
+// A Tx runs the statements of one transaction, whose parameters are $1, $2 and so
+// on. It is for one goroutine, and valid until the function that got it returns.
 type Tx interface {
-	// Exec returns the number of rows that were changed.
+	// Exec runs a statement and returns the number of rows that it changed.
 	Exec(query string, args ...any) (int64, error)
-	// Query calls each for every row. No other statement may run meanwhile.
+	// Query calls each for every row, and stops at the first error that each
+	// returns. No other statement may run until Query returns.
 	Query(query string, args []any, each func(Row) error) error
 }
 
-// A Row is one row of a query's result.
-type Row interface{ Scan(dest ...any) error }
+// A Row is one row of a query's result, valid during the call that receives it.
+type Row interface {
+	// Scan stores the columns in dest, in order. The caller may keep the bytes.
+	Scan(dest ...any) error
+}
 
 // A Store implements session.Store.
 type Store struct {
 	DB DB
-	// Now is an expression for the database's time.
+	// Now is an SQL expression for the database's time. Leases are measured by
+	// it, so the clocks of the processes need not agree.
 	Now string
 	// Lock ends a SELECT whose rows are to be locked until the transaction ends.
 	// It is empty if transactions that write never overlap.
@@ -58,11 +88,14 @@ func (q *query) where(applies bool, condition string, args ...any) {
 	q.conditions = append(q.conditions, condition)
 }
 
+// run completes selection with the conditions, the order and the limit, and calls
+// each for every row. A limit of 0 is none.
 func (q *query) run(tx Tx, selection, order string, limit int, each func(Row) error) error {
 	if len(q.conditions) > 0 {
 		selection += " WHERE " + strings.Join(q.conditions, " AND ")
 	}
-	if selection += " ORDER BY " + order; limit > 0 {
+	selection += " ORDER BY " + order
+	if limit > 0 {
 		q.args = append(q.args, limit)
 		selection += fmt.Sprintf(" LIMIT $%d", len(q.args))
 	}
@@ -88,13 +121,15 @@ func execAll(tx Tx, statements []string, args ...any) error {
 	return nil
 }
 
+// nanos converts a time to its stored form.
 func nanos(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
 	}
-	return int64(t.Sub(time.Unix(0, 0))) // unlike UnixNano, it stops at the year 2262
+	return int64(t.Sub(time.Unix(0, 0))) // after the year 2262 this saturates, where UnixNano would overflow
 }
 
+// timeOf is the inverse of nanos.
 func timeOf(nanos int64) time.Time {
 	if nanos == 0 {
 		return time.Time{}

@@ -8,14 +8,20 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// Write implements session.Store.
+// Write implements session.Store. All the commits share one transaction, so after
+// an error none of them is applied. A commit that is lost is not an error: it
+// writes nothing, its reply says so, and the others are applied.
 func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session.Reply, error) {
 	replies := make([]session.Reply, len(commits))
-	err := s.DB.Write(ctx, func(tx Tx) (err error) {
-		for i := 0; i < len(commits) && err == nil; i++ {
-			err = s.commit(tx, &commits[i], &replies[i])
+	err := s.DB.Write(ctx, func(tx Tx) error {
+		for i := range commits {
+			reply, err := s.applyCommit(tx, &commits[i])
+			if err != nil {
+				return err
+			}
+			replies[i] = reply
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -23,40 +29,71 @@ func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session
 	return replies, nil
 }
 
-func (s *Store) commit(tx Tx, c *session.Commit, reply *session.Reply) error {
-	var number, ended int64
-	var name, status, steering string
-	// With "ended = 0" as a condition, PostgreSQL would walk the index of open runs.
-	found, err := scanOne(tx, `SELECT number, ended, session, status, cancel, steering FROM runs WHERE id = $1 AND fence = $2`+s.Lock,
-		[]any{c.Run, c.Fence}, &number, &ended, &name, &status, &reply.Cancel, &steering)
-	if ended != 0 {
-		found, reply.Cancel = false, false
-	}
-	if found && err == nil && (c.Step == session.Discard || c.Step == session.Forget) {
-		var started bool
-		started, err = scanOne(tx, `SELECT seq FROM events WHERE run = $1 LIMIT 1`, []any{number}, new(int))
-		found = !started
-	}
-	if reply.Lost = !found; err != nil || reply.Lost {
-		return err
-	}
-	if steering != "" {
-		if err := json.Unmarshal([]byte("["+strings.TrimSuffix(steering, ",")+"]"), &reply.Steering); err != nil {
-			return err
-		}
-	}
-	if err := appendTo(tx, number, c); err != nil {
-		return err
-	}
-	if len(c.Events) > 0 && status == string(session.Queued) {
-		if _, err := tx.Exec(`UPDATE runs SET status = 'running', request = NULL WHERE number = $1`, number); err != nil {
-			return err
-		}
-	}
-	return s.step(tx, number, name, c)
+// A lockedRun is what a commit needs to know of its run's row.
+type lockedRun struct {
+	number   int64 // the key by which events and files refer to the run
+	session  string
+	status   string
+	cancel   bool
+	steering string // JSON strings, each followed by a comma
 }
 
-func appendTo(tx Tx, run int64, c *session.Commit) error {
+// lockRun locks a run's row, so that its fence cannot change until the transaction
+// ends. It reports false if the run is unknown, has another fence or has ended.
+func (s *Store) lockRun(tx Tx, id string, fence int) (lockedRun, bool, error) {
+	var run lockedRun
+	var ended int64
+	// With "ended = 0" as a condition, PostgreSQL would walk the index of open runs.
+	found, err := scanOne(tx, `SELECT number, ended, session, status, cancel, steering FROM runs WHERE id = $1 AND fence = $2`+s.Lock,
+		[]any{id, fence}, &run.number, &ended, &run.session, &run.status, &run.cancel, &run.steering)
+	return run, found && ended == 0, err
+}
+
+// applyCommit checks a commit's fence, appends its events and files, and takes its
+// step. The reply passes on what Signal has recorded for the run's owner.
+func (s *Store) applyCommit(tx Tx, c *session.Commit) (session.Reply, error) {
+	run, found, err := s.lockRun(tx, c.Run, c.Fence)
+	if err != nil {
+		return session.Reply{}, err
+	}
+	if !found {
+		return session.Reply{Lost: true}, nil
+	}
+	reply := session.Reply{Cancel: run.cancel}
+
+	// A run with events has started, and can no longer be removed.
+	if c.Step == session.Discard || c.Step == session.Forget {
+		started, err := scanOne(tx, `SELECT seq FROM events WHERE run = $1 LIMIT 1`, []any{run.number}, new(int))
+		if err != nil {
+			return reply, err
+		}
+		if started {
+			reply.Lost = true
+			return reply, nil
+		}
+	}
+
+	if run.steering != "" {
+		list := "[" + strings.TrimSuffix(run.steering, ",") + "]"
+		if err := json.Unmarshal([]byte(list), &reply.Steering); err != nil {
+			return reply, err
+		}
+	}
+	if err := putEventsAndFiles(tx, run.number, c); err != nil {
+		return reply, err
+	}
+	// A queued run starts with its first event, and no longer needs its request.
+	if len(c.Events) > 0 && run.status == string(session.Queued) {
+		if _, err := tx.Exec(`UPDATE runs SET status = 'running', request = NULL WHERE number = $1`, run.number); err != nil {
+			return reply, err
+		}
+	}
+	return reply, s.applyStep(tx, run, c)
+}
+
+// putEventsAndFiles stores a commit's events and files. An event whose seq is
+// taken fails the transaction; a file replaces an earlier one of its name.
+func putEventsAndFiles(tx Tx, run int64, c *session.Commit) error {
 	for _, e := range c.Events {
 		var path []byte
 		if len(e.Path) > 0 {
@@ -77,65 +114,75 @@ func appendTo(tx Tx, run int64, c *session.Commit) error {
 	return nil
 }
 
-// step changes the run's own row, which the usual commit has no need to.
-func (s *Store) step(tx Tx, run int64, name string, c *session.Commit) (err error) {
+// applyStep makes the change to the run and its session that c.Step asks for.
+func (s *Store) applyStep(tx Tx, run lockedRun, c *session.Commit) error {
 	switch c.Step {
-	case session.Keep, session.TakeOver:
-		fence := c.Fence
-		if c.Step == session.TakeOver {
-			fence++
-		} else if c.Lease == 0 && c.Owner == "" && c.File == "" {
-			return nil
+	case session.Keep:
+		if c.Lease == 0 && c.Owner == "" && c.File == "" {
+			return nil // the usual commit only appends events
 		}
-		_, err = tx.Exec(`
+		return s.updateRun(tx, run, c, c.Fence)
+	case session.TakeOver:
+		return s.updateRun(tx, run, c, c.Fence+1)
+	case session.Release:
+		_, err := tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0 WHERE number = $1`, run.number)
+		return err
+	case session.End:
+		return s.endRun(tx, run, c)
+	case session.Discard:
+		if _, err := tx.Exec(`DELETE FROM runs WHERE number = $1`, run.number); err != nil {
+			return err
+		}
+		return clearOpenRun(tx, run.session)
+	case session.Forget:
+		if err := deleteContents(tx, run.session); err != nil {
+			return err
+		}
+		_, err := tx.Exec(`DELETE FROM sessions WHERE name = $1`, run.session)
+		return err
+	}
+	return nil
+}
+
+// updateRun sets a run's fence, and its lease, owner and file where c has them.
+func (s *Store) updateRun(tx Tx, run lockedRun, c *session.Commit, fence int) error {
+	_, err := tx.Exec(`
 			UPDATE runs SET fence = $2, lease = CASE WHEN CAST($3 AS BIGINT) > 0 THEN `+s.Now+` + $3 ELSE lease END,
 				owner = COALESCE(NULLIF($4, ''), owner), file = COALESCE(NULLIF($5, ''), file)
-			WHERE number = $1`, run, fence, int64(c.Lease), c.Owner, c.File)
-	case session.Release:
-		_, err = tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0 WHERE number = $1`, run)
-	case session.End:
-		err = s.end(tx, run, name, c)
-	case session.Discard:
-		if _, err = tx.Exec(`DELETE FROM runs WHERE number = $1`, run); err == nil {
-			err = vacate(tx, name)
-		}
-	case session.Forget:
-		if err = deleteContents(tx, name); err == nil {
-			_, err = tx.Exec(`DELETE FROM sessions WHERE name = $1`, name)
-		}
-	}
+			WHERE number = $1`, run.number, fence, int64(c.Lease), c.Owner, c.File)
 	return err
 }
 
-func (s *Store) end(tx Tx, run int64, name string, c *session.Commit) error {
+// endRun records a run's outcome, saves the head that it leaves, if any, and lets
+// the session's next run begin. As these share a transaction, whoever sees the run
+// as suspended also finds its waiting calls, and can answer them.
+func (s *Store) endRun(tx Tx, run lockedRun, c *session.Commit) error {
 	usage, err := json.Marshal(c.Usage)
 	if err != nil {
 		return err
 	}
 	_, err = tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0, owner = '', steering = '', status = $2, usage = $3, ended = `+s.Now+` WHERE number = $1`,
-		run, string(c.Status), usage)
+		run.number, string(c.Status), usage)
 	if err != nil {
 		return err
-	} else if c.Head == nil {
-		return vacate(tx, name)
+	}
+	if c.Head == nil {
+		return clearOpenRun(tx, run.session)
 	}
 	return s.putHead(tx, c.Head, "", false)
 }
 
-func vacate(tx Tx, name string) error {
-	_, err := tx.Exec(`UPDATE sessions SET open_run = '' WHERE name = $1`, name)
-	return err
-}
-
-// maxSteering is the size in bytes from which a run takes no more steering. Every
-// commit of the run reads all of it.
+// maxSteering limits a run's steering messages: once they total this many bytes,
+// Signal refuses more. There is a limit because every commit reads all of them.
 const maxSteering = 1 << 20
 
-// Signal implements session.Store.
+// Signal implements session.Store. It locks the run's row, as a commit does. So a
+// cancellation or a steering message is either in the reply to the run's next
+// commit, or refused with session.ErrConflict because the run has ended.
 func (s *Store) Signal(ctx context.Context, run string, signal session.Signal) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
-		var ended, steered int64
-		found, err := scanOne(tx, `SELECT ended, octet_length(steering) FROM runs WHERE id = $1`+s.Lock, []any{run}, &ended, &steered)
+		var ended, steeringBytes int64
+		found, err := scanOne(tx, `SELECT ended, octet_length(steering) FROM runs WHERE id = $1`+s.Lock, []any{run}, &ended, &steeringBytes)
 		switch {
 		case err != nil:
 			return err
@@ -143,7 +190,7 @@ func (s *Store) Signal(ctx context.Context, run string, signal session.Signal) e
 			return session.ErrNotFound
 		case ended != 0 && (signal.Cancel || signal.Steer != ""):
 			return session.ErrConflict
-		case signal.Steer != "" && steered >= maxSteering:
+		case signal.Steer != "" && steeringBytes >= maxSteering:
 			return session.ErrFull
 		}
 		var message []byte

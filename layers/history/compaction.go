@@ -15,8 +15,8 @@ const (
 	defaultSummaryTokens = 8_000
 )
 
-// A compaction shortens one request that is too long. Its sizes are by the
-// keeper's own count.
+// A compaction shortens one request that is too long. Its sizes are in tokens as
+// the keeper's exact meter counts them, which may be fewer than the provider's.
 type compaction struct {
 	*keeper
 	window *runner.Window
@@ -24,30 +24,37 @@ type compaction struct {
 	limit  int     // what the request has to fit in
 	scale  float64 // the provider's tokens for one of ours
 
-	// What the messages are to the current prompt; see locate.
-	prompt, latest int
+	// Indexes into the request's messages, which locate keeps up to date.
+	prompt int // the current prompt, or -1
+	latest int // the model's last answer to that prompt, or else the prompt itself
 }
 
-// begin sets the limit. Size is the request's, as far as known by the provider's count.
-func (k *keeper) begin(w *runner.Window, model llm.Info, size int) (*compaction, error) {
+// newCompaction works out the limit that a request has to fit in. Size is the
+// request's size by the provider's count, as far as that is known. It fails if the
+// request would not fit the window even with no history.
+func (k *keeper) newCompaction(w *runner.Window, model llm.Info, size int) (*compaction, error) {
 	total := k.exact.total(w.Request)
 	c := &compaction{keeper: k, window: w, info: model, limit: total, scale: max(float64(size)/float64(total), 1)}
 	c.locate()
-	fixed, ceiling := c.fixed(), total
+	fixed := c.fixed()
+	ceiling := total // the most that the provider is thought to accept
 	if model.ContextWindow > 0 {
 		room := model.ContextWindow - model.MaxOutputTokens
 		if fixed > room {
 			return nil, c.tooLong(fixed, room)
 		}
-		c.limit, ceiling = int(float64(k.Budget(model))/c.scale), int(float64(room)/c.scale)
+		c.limit = int(float64(k.Budget(model)) / c.scale)
+		ceiling = int(float64(room) / c.scale)
 	}
+	// The provider has refused this request, so it must shrink whatever we count.
 	if w.Overflow != nil {
 		c.limit = min(c.limit, total*3/4)
 	}
 	if w.Overflow != nil && total < ceiling || ceiling <= fixed {
 		ceiling = total
 	}
-	// A prompt that all but fills the budget may still fit the window.
+	// A prompt that nearly fills the budget may still fit the window. History then
+	// gets half of the room between the two.
 	if fixed > c.limit*7/8 {
 		c.limit = max(c.limit, (fixed+ceiling)/2)
 	}
@@ -71,34 +78,39 @@ func nameOf(model llm.Info) string {
 	return model.Name
 }
 
-// run takes each step only if those before it were not enough.
+// run shortens the request in steps, and stops as soon as it fits: it trims
+// retrieved text, cuts the latest tool results, clears older results, summarizes,
+// and as a last resort drops the oldest messages.
 func (c *compaction) run(ctx context.Context) error {
-	if c.trimRetrieved(); c.fits() {
+	c.trimRetrieved()
+	if c.fits() {
 		return nil
 	}
-	if c.cutLatest(); c.fits() {
+	c.cutLatest()
+	if c.fits() {
 		return nil
 	}
-	// To be enough, clearing has to leave room for a few turns. If it is not, the
-	// summary reads the results as they were.
-	cleared := c.clearing()
+	// Clearing counts as enough only if it leaves room for a few more turns.
+	// Otherwise it is put off, so that the summary is written from whole results.
+	cleared := c.clearEdits()
 	if c.total()-c.saving(cleared) <= c.limit-c.free()/8 {
 		c.apply("clear", cleared)
 		return nil
 	}
 	why := "no summary is short enough"
-	switch err := c.summarize(ctx); {
-	case err != nil && c.fatal(ctx, err):
-		return err
-	case err != nil:
+	if err := c.summarize(ctx); err != nil {
+		if c.fatal(ctx, err) {
+			return err
+		}
 		runner.Warnf(ctx, "the summary failed: %v", err)
 		why = "there is no new summary"
 	}
 	if !c.fits() {
-		c.apply("clear", c.clearing())
+		c.apply("clear", c.clearEdits())
 	}
 	if !c.fits() {
-		if n := c.drop(); n > 0 {
+		n := c.drop()
+		if n > 0 {
 			runner.Warnf(ctx, "the %d oldest messages were dropped to fit the window, as %s", n, why)
 		}
 	}
@@ -115,7 +127,8 @@ func (c *compaction) fits() bool { return c.total() <= c.limit }
 // the model's last answer to that prompt, or else the prompt itself.
 func (c *compaction) locate() {
 	messages := c.messages()
-	c.prompt, c.latest = -1, -1
+	c.prompt = -1
+	c.latest = -1
 	for i, m := range slices.Backward(messages) {
 		if m.Role == llm.RoleAssistant && c.latest < 0 {
 			c.latest = i
@@ -124,15 +137,17 @@ func (c *compaction) locate() {
 			break
 		}
 	}
-	if c.latest < 0 {
-		if c.latest = c.prompt; c.prompt < 0 {
-			c.latest = max(len(messages)-1, 0)
-		}
+	if c.latest < 0 { // the model has not answered yet
+		c.latest = c.prompt
+	}
+	if c.latest < 0 { // there is no prompt either
+		c.latest = max(len(messages)-1, 0)
 	}
 }
 
-// pinned reports whether a message is no part of history, but of the prompt:
-// that itself, what was retrieved for it, or what the model has yet to read.
+// pinned reports whether message i is kept out of summaries and never dropped.
+// Those are the current prompt, retrieved text, and the user's messages that the
+// model has yet to read. All other messages are called history here.
 func (c *compaction) pinned(i int) bool {
 	m := c.messages()[i]
 	return i == c.prompt || m.Kind == llm.KindRetrieved || i >= c.latest && m.Role == llm.RoleUser
@@ -149,7 +164,8 @@ func (c *compaction) sizeOf(chosen func(i int, m *llm.Message) bool) int {
 	return n
 }
 
-// fixed is what no step can shorten.
+// fixed returns the size of what no step can shorten: the system prompt, the tools,
+// and the pinned messages other than retrieved text.
 func (c *compaction) fixed() int {
 	return c.exact.preamble + c.sizeOf(func(i int, m *llm.Message) bool { return c.pinned(i) && m.Kind != llm.KindRetrieved })
 }
@@ -159,8 +175,9 @@ func (c *compaction) free() int {
 	return max(c.limit-c.exact.preamble-c.sizeOf(func(i int, _ *llm.Message) bool { return c.pinned(i) }), 0)
 }
 
-// summaryRoom is a share of what is free. Beside a long prompt the share is
-// larger, since what a summary loses once is lost for good.
+// summaryRoom returns the most tokens that the summary may have, a share of the
+// free room. When a long prompt leaves little free, the share is larger, because
+// what one summary leaves out cannot return in the next.
 func (c *compaction) summaryRoom() int {
 	free := c.free()
 	least := min(free/2, c.limit/5)
@@ -170,8 +187,8 @@ func (c *compaction) summaryRoom() int {
 	return min(defaultSummaryTokens, max(free/4, least))
 }
 
-// recent returns where the messages start that stay word for word. That is
-// never inside a group of calls and results, nor before the summary.
+// recent returns the index of the first of the recent messages, which stay word
+// for word. It never separates a call from its results, and is after any summary.
 func (c *compaction) recent() int {
 	room := min(defaultKeepRecent, c.free()/3)
 	if c.KeepRecent != nil {
@@ -192,6 +209,7 @@ func (c *compaction) recent() int {
 	return start
 }
 
+// saving returns how many tokens the edits would remove.
 func (c *compaction) saving(edits []runner.Edit) int {
 	n := 0
 	for _, e := range edits {
@@ -200,9 +218,11 @@ func (c *compaction) saving(edits []runner.Edit) int {
 	return n
 }
 
-// apply records a step, unless it would save nothing.
+// apply makes the edits and records them as a step, unless they would save
+// nothing. It reports whether it made them.
 func (c *compaction) apply(step string, edits []runner.Edit) bool {
-	before, saving := c.total(), c.saving(edits)
+	before := c.total()
+	saving := c.saving(edits)
 	if saving <= 0 {
 		return false
 	}
@@ -214,19 +234,21 @@ func (c *compaction) apply(step string, edits []runner.Edit) bool {
 	return true
 }
 
+// replace returns the edit that replaces message i, or removes it if with is empty.
 func replace(i int, with ...*llm.Message) runner.Edit {
 	return runner.Edit{From: i, To: i + 1, With: with}
 }
 
-// before returns the history before end, and the edits that remove it and put
-// a summary, if there is one, first.
-func (c *compaction) before(end int, summary ...*llm.Message) (old []*llm.Message, edits []runner.Edit) {
+// historyBefore returns the history before the index end. It also returns the
+// edits that remove that history and put the summary, if one is given, first.
+func (c *compaction) historyBefore(end int, summary ...*llm.Message) (old []*llm.Message, edits []runner.Edit) {
 	edits = []runner.Edit{{With: summary}}
 	for i, m := range c.messages()[:end] {
 		if c.pinned(i) {
 			continue
 		}
-		if old = append(old, m); edits[len(edits)-1].To == i {
+		old = append(old, m)
+		if edits[len(edits)-1].To == i {
 			edits[len(edits)-1].To++
 		} else {
 			edits = append(edits, replace(i))
@@ -235,27 +257,38 @@ func (c *compaction) before(end int, summary ...*llm.Message) (old []*llm.Messag
 	return old, edits
 }
 
-// drop removes the oldest groups, and returns how many messages that was. What
-// was known of them before stays, and their identifiers, if there is room.
+// drop removes the oldest history until the rest takes half of the free room, and
+// returns how many messages it removed. If there is room, a note takes their
+// place, with the earlier summary and their identifiers.
 func (c *compaction) drop() int {
-	messages, free := c.messages(), c.free()
+	messages := c.messages()
+	free := c.free()
 	left := c.sizeOf(func(i int, _ *llm.Message) bool { return !c.pinned(i) })
 	end := 0
-	for ; end < c.latest && (left > free/2 || messages[end].Role == llm.RoleTool || messages[end].Kind == llm.KindSummary); end++ {
+	for ; end < c.latest; end++ {
+		// A result goes with its call, and an earlier summary goes into the note.
+		canComeFirst := messages[end].Role != llm.RoleTool && messages[end].Kind != llm.KindSummary
+		if left <= free/2 && canComeFirst {
+			break
+		}
 		if !c.pinned(end) {
 			left -= c.exact.size(messages[end])
 		}
 	}
-	old, _ := c.before(end)
+
+	old, _ := c.historyBefore(end)
+	noteRoom := min(c.summaryRoom(), free-left, c.exact.sum(old)*3/4)
 	var note []*llm.Message
-	if m := recall(old).message(c.exact.count, min(c.summaryRoom(), free-left, c.exact.sum(old)*3/4)); m != nil {
+	if m := digestOf(old).message(c.exact.count, noteRoom); m != nil {
 		note = append(note, m)
 	}
-	for note == nil && end < c.prompt && messages[end].Role != llm.RoleUser { // a conversation starts with the user
+	// A conversation must start with a message of the user's, which a note is.
+	for note == nil && end < c.prompt && messages[end].Role != llm.RoleUser {
 		end++
 	}
-	old, edits := c.before(end, note...)
-	if !c.apply("drop", edits) {
+	old, edits := c.historyBefore(end, note...)
+	applied := c.apply("drop", edits)
+	if !applied {
 		return 0
 	}
 	return len(old)

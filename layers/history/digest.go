@@ -17,22 +17,25 @@ const (
 	separator   = ", "
 )
 
-// A digest is what stays of the messages that are gone. The identifiers are
-// kept apart from the prose, so that they do not depend on who writes it.
+// A digest is the content of a summary's message: prose, and the identifiers (ids,
+// paths, URLs and the like) of the messages that it replaces. The identifiers are
+// collected by code, so they survive even if a model leaves them out of the prose.
 type digest struct {
 	prose         string
 	users, others []string // identifiers, the oldest first
 }
 
-// recall returns the digest of the earlier summary among messages, with the
+// digestOf returns the digest of the earlier summary among messages, with the
 // identifiers of the rest added.
-func recall(messages []*llm.Message) digest {
+func digestOf(messages []*llm.Message) digest {
 	var d digest
 	for _, m := range messages {
 		if m.Kind == llm.KindSummary {
 			rest, others := cutList(strings.TrimPrefix(m.Text, heading), othersLabel)
 			rest, users := cutList(rest, usersLabel)
-			d = digest{strings.TrimSpace(d.prose + "\n" + rest), append(d.users, users...), append(d.others, others...)}
+			d.prose = strings.TrimSpace(d.prose + "\n" + rest)
+			d.users = append(d.users, users...)
+			d.others = append(d.others, others...)
 		}
 	}
 	seen := map[string]bool{}
@@ -60,6 +63,7 @@ func byUser(m *llm.Message) bool {
 	return m.Role == llm.RoleUser && (m.Kind == "" || m.Kind == llm.KindSteering)
 }
 
+// cutList splits s into the text before label and the identifiers after it.
 func cutList(s, label string) (rest string, list []string) {
 	rest, items, found := strings.Cut(s, label)
 	if !found {
@@ -73,7 +77,8 @@ func identifiersOf(m *llm.Message, seen map[string]bool) []string {
 	var ids []string
 	add := func(id string) {
 		if id != "" && !seen[id] {
-			seen[id], ids = true, append(ids, id)
+			seen[id] = true
+			ids = append(ids, id)
 		}
 	}
 	texts := []string{m.Text}
@@ -81,7 +86,8 @@ func identifiersOf(m *llm.Message, seen map[string]bool) []string {
 		texts = append(texts, string(call.Args))
 	}
 	for _, a := range m.Attachments {
-		if add(fileName(a)); tokens.IsText(a) && !strings.HasPrefix(string(a.Data), clearedMark) {
+		add(fileName(a))
+		if tokens.IsText(a) && !strings.HasPrefix(string(a.Data), clearedMark) {
 			texts = append(texts, string(a.Data))
 		}
 	}
@@ -101,17 +107,20 @@ func fileName(a llm.Attachment) string {
 func (d digest) lists(count tokens.Counter, room int) string {
 	cost := func(id string) int { return count(separator + id) }
 	list := func(label string, ids []string, room int) string {
-		if ids = ends(ids, room-count(label), cost); len(ids) == 0 {
+		ids = firstAndLast(ids, room-count(label), cost)
+		if len(ids) == 0 {
 			return ""
 		}
 		return label + strings.Join(ids, separator)
 	}
-	users := list(usersLabel, d.users, room-count(list(othersLabel, d.others, room/3)))
+	reservedForOthers := count(list(othersLabel, d.others, room/3))
+	users := list(usersLabel, d.users, room-reservedForOthers)
 	return users + list(othersLabel, d.others, room-count(users))
 }
 
-// split shares out the room of a summary: it returns the identifiers, which
-// take up to half if there is prose, and the room that is left for that.
+// split divides a summary's room between identifiers and prose. It returns the
+// lists of identifiers, which take at most half if there is prose, and the room
+// that they leave.
 func (d digest) split(count tokens.Counter, room int) (lists string, proseRoom int) {
 	room -= count.Message(&llm.Message{Text: heading})
 	if d.prose == "" {
@@ -124,8 +133,10 @@ func (d digest) split(count tokens.Counter, room int) (lists string, proseRoom i
 
 // message returns the digest as a message that fits in room, or nil.
 func (d digest) message(count tokens.Counter, room int) *llm.Message {
+	// A label inside the prose would be read back as the start of a list.
 	prose := strings.NewReplacer(usersLabel, "\n", othersLabel, "\n").Replace("\n" + d.prose)[1:]
-	for target := room; target > 0; target = target * 9 / 10 { // parts may count less apart than together
+	// The whole may count more tokens than its parts did, so aim lower until it fits.
+	for target := room; target > 0; target = target * 9 / 10 {
 		lists, proseRoom := d.split(count, target)
 		m := &llm.Message{Role: llm.RoleUser, Kind: llm.KindSummary, Text: heading + shorten(count, prose, proseRoom) + lists}
 		if count.Message(m) <= room {
@@ -135,22 +146,28 @@ func (d digest) message(count tokens.Counter, room int) *llm.Message {
 	return nil
 }
 
-// ends returns the first and the last items, up to half of room for the first.
-// So what a conversation began with stays for good, and the rest moves on.
-func ends(items []string, room int, cost func(string) int) []string {
-	head, tail, reserve := 0, len(items), room/2
-	take := func(item string, leave int) bool {
-		n := cost(item)
-		if room-n < leave {
-			return false
+// firstAndLast returns the first and the last items that fit in room. The first
+// get up to half of it, so what a conversation began with is always kept, while
+// later items give way to the newest.
+func firstAndLast(items []string, room int, cost func(string) int) []string {
+	reserve := room / 2 // for the last items
+	head := 0
+	for head < len(items) {
+		left := room - cost(items[head])
+		// Only the very first item may use the reserve.
+		fits := left >= reserve || head == 0 && left >= 0
+		if !fits {
+			break
 		}
-		room -= n
-		return true
-	}
-	for head < tail && (take(items[head], reserve) || head == 0 && take(items[0], 0)) {
+		room = left
 		head++
 	}
-	for head < tail && take(items[tail-1], 0) {
+	tail := len(items)
+	for head < tail {
+		room -= cost(items[tail-1])
+		if room < 0 {
+			break
+		}
 		tail--
 	}
 	return slices.Concat(items[:head], items[tail:])

@@ -73,8 +73,8 @@ type layer struct {
 	tokenizer func(model, text string) int
 }
 
-// The messages themselves are the snapshot's. That there is a state at all is
-// what makes removing this layer a loss.
+// state is empty, because the snapshot itself holds the messages. The layer saves
+// it so that removing the layer from a spec counts as losing a session's state.
 type state struct{}
 
 func (*layer) CheckState(saved compositor.State) error { return saved.Decode(new(state)) }

@@ -12,28 +12,30 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// No ordinary text has this many bytes to a token. A provider that reports
-// fewer tokens has cut the prompt, or makes its usage up.
-const implausible = 10
+// maxBytesPerToken is more bytes than a token of any ordinary text has. A provider
+// whose count implies more has cut the prompt, or reports made-up usage.
+const maxBytesPerToken = 10
 
 // A keeper is the layer in one conversation of one run.
 type keeper struct {
 	*layer
 	summarizer llm.Model
 
-	model  llm.Info // that the meters count for
-	system string
-	stated int // the model's window, if its provider has named it in a refusal
-	bound  meter
-	exact  meter
+	model  llm.Info // the model that the meters count for
+	system string   // the system prompt that they have counted
+	stated int      // the model's window, if its provider has named it in a refusal
+	bound  meter    // a cheap upper bound, which reads no text
+	exact  meter    // the tokenizer's count, set up once the bound passes the budget
 }
 
-// Compact does nothing, and reads no text, unless the budget may be near.
+// Compact shortens the request if it is over the budget, or if the provider has
+// refused it as too long. It tries the cheap bound first, so it reads no text
+// until the budget may be near.
 func (k *keeper) Compact(ctx context.Context, w *runner.Window) error {
 	if !*k.Enabled {
 		return nil
 	}
-	anchor := k.follow(w)
+	reported := k.updateMeters(w)
 	model := k.model
 	if k.stated > model.MaxOutputTokens && (model.ContextWindow == 0 || k.stated < model.ContextWindow) {
 		model.ContextWindow = k.stated
@@ -41,11 +43,13 @@ func (k *keeper) Compact(ctx context.Context, w *runner.Window) error {
 	if w.Overflow == nil && model.ContextWindow == 0 {
 		return nil
 	}
-	atMost, measured := k.bound.total(w.Request), k.bound.prefix(w.Request, anchor.Messages)
-	if anchor.Tokens > measured/implausible {
-		atMost += anchor.Tokens - measured
+	atMost := k.bound.total(w.Request)
+	measured := k.bound.prefix(w.Request, reported.Messages)
+	// Use the provider's count for the messages that it covers, if it is believable.
+	if reported.Tokens > measured/maxBytesPerToken {
+		atMost += reported.Tokens - measured
 	} else {
-		anchor = snapshot.Measure{}
+		reported = snapshot.Measure{}
 	}
 	budget := k.Budget(model)
 	if w.Overflow == nil && atMost <= budget {
@@ -54,40 +58,48 @@ func (k *keeper) Compact(ctx context.Context, w *runner.Window) error {
 	if k.exact.count == nil {
 		k.exact = meter{count: k.counter(model), sizes: map[*llm.Message]int{}}
 	}
-	size := k.exact.since(anchor, w.Request)
+	size := k.exact.since(reported, w.Request)
 	if w.Overflow == nil && size <= budget {
 		return nil
 	}
-	c, err := k.begin(w, model, size)
+	c, err := k.newCompaction(w, model, size)
 	if err != nil {
 		return err
 	}
 	return c.run(ctx)
 }
 
-// follow notes a change of model or of system prompt. It returns the provider's
-// last count if that still holds.
-func (k *keeper) follow(w *runner.Window) snapshot.Measure {
-	anchor, model := w.Measured, llm.Describe(w.Model)
-	if first := k.bound.count == nil; first || model != k.model || w.Request.System != k.system {
+// updateMeters resets the meters if the model or the system prompt has changed, and
+// notes a window that a refusal states. It returns the provider's last count of
+// the conversation, or zero if such a change has made that out of date.
+func (k *keeper) updateMeters(w *runner.Window) snapshot.Measure {
+	reported := w.Measured
+	model := llm.Describe(w.Model)
+	first := k.bound.count == nil
+	if first || model != k.model || w.Request.System != k.system {
 		if !first {
-			anchor = snapshot.Measure{}
+			reported = snapshot.Measure{}
 		}
-		if k.exact.sums = nil; model != k.model {
-			k.exact, k.stated = meter{}, 0
+		k.exact.sums = nil
+		if model != k.model {
+			k.exact = meter{}
+			k.stated = 0
 		}
-		k.model, k.system, k.bound = model, w.Request.System, meter{count: tokens.Bound}
+		k.model = model
+		k.system = w.Request.System
+		k.bound = meter{count: tokens.Bound}
 	}
 	if w.Overflow != nil {
 		k.stated = cmp.Or(statedWindow(w.Overflow.Message), k.stated)
 	}
-	return anchor
+	return reported
 }
 
-// counter spares the tokenizer a text that is plainly many times too long.
+// counter returns the tokenizer for a model. A text that is many times too long
+// for the window is only estimated, because tokenizing it would be slow.
 func (k *keeper) counter(model llm.Info) tokens.Counter {
 	return func(text string) int {
-		if model.ContextWindow > 0 && len(text) > 2*implausible*model.ContextWindow {
+		if model.ContextWindow > 0 && len(text) > 2*maxBytesPerToken*model.ContextWindow {
 			return len(text) / 4
 		}
 		return k.tokenizer(model.Name, text)
@@ -98,7 +110,7 @@ func (k *keeper) counter(model llm.Info) tokens.Counter {
 func statedWindow(refusal string) int {
 	pattern := regexp.MustCompile(`(?i)(?:maximum (?:context|prompt) length is|available context size \(|tokens >|number of tokens allowed \() ?(\d{4,8})\b`)
 	if found := pattern.FindStringSubmatch(refusal); found != nil {
-		window, _ := strconv.Atoi(found[1]) // a few digits
+		window, _ := strconv.Atoi(found[1]) // at most 8 digits, so it cannot fail
 		return window
 	}
 	return 0

@@ -19,7 +19,8 @@ type meter struct {
 // Since the last restart, messages may only have been appended.
 func (m *meter) prefix(req *llm.Request, n int) int {
 	if len(m.sums) == 0 {
-		m.preamble, m.sums = m.count(req.System)+m.count.Tools(req.Tools), append(m.sums, 0)
+		m.preamble = m.count(req.System) + m.count.Tools(req.Tools)
+		m.sums = append(m.sums, 0)
 	}
 	for i := len(m.sums) - 1; i < n; i++ {
 		m.sums = append(m.sums, m.sums[i]+m.size(req.Messages[i]))
@@ -33,7 +34,8 @@ func (m *meter) total(req *llm.Request) int { return m.prefix(req, len(req.Messa
 func (m *meter) size(message *llm.Message) int {
 	n, known := m.sizes[message]
 	if !known {
-		if n = m.count.Message(message); m.sizes != nil {
+		n = m.count.Message(message)
+		if m.sizes != nil {
 			m.sizes[message] = n
 		}
 	}
@@ -48,7 +50,8 @@ func (m *meter) sum(messages []*llm.Message) int {
 	return n
 }
 
-// restart follows an edit, and forgets the messages that are gone.
+// restart must be called after the messages are edited. It discards the running
+// sums, and the sizes of the messages that are gone.
 func (m *meter) restart(messages []*llm.Message) {
 	m.sums = m.sums[:min(len(m.sums), 1)]
 	if m.sizes == nil {
@@ -63,10 +66,11 @@ func (m *meter) restart(messages []*llm.Message) {
 	m.sizes = kept
 }
 
-// since adds what came after the provider's last count to that count.
-func (m *meter) since(anchor snapshot.Measure, req *llm.Request) int {
-	if anchor.Tokens == 0 {
+// since returns a request's size as the provider's last count plus the messages
+// added since. Without such a count, it counts the whole request.
+func (m *meter) since(reported snapshot.Measure, req *llm.Request) int {
+	if reported.Tokens == 0 {
 		return m.total(req)
 	}
-	return anchor.Tokens + m.sum(req.Messages[anchor.Messages:])
+	return reported.Tokens + m.sum(req.Messages[reported.Messages:])
 }

@@ -21,8 +21,9 @@ const (
 	stubBytes = 240
 )
 
-// trimRetrieved shortens the retrieved text. If that alone cannot make the
-// request fit, it keeps a share, so that a long history never crowds it out.
+// trimRetrieved shortens the retrieved text by as much as the request is too long.
+// If little or nothing would be left, it keeps a quarter of the available room
+// instead, so that a long history never crowds the retrieved text out.
 func (c *compaction) trimRetrieved() {
 	retrieved := c.sizeOf(func(_ int, m *llm.Message) bool { return m.Kind == llm.KindRetrieved })
 	share := max(c.limit-c.fixed(), 0) / 4
@@ -41,14 +42,16 @@ func (c *compaction) trimRetrieved() {
 				edits = append(edits, replace(i))
 				continue
 			}
-			m, edits = trimmed, append(edits, replace(i, trimmed))
+			m = trimmed
+			edits = append(edits, replace(i, trimmed))
 		}
 		room -= c.exact.size(m)
 	}
 	c.apply("trim_retrieved", edits)
 }
 
-// firstPassages keeps the start of retrieved text, which is the best of it.
+// firstPassages cuts retrieved text to fit in room. It keeps the start, where the
+// best matches are.
 func (c *compaction) firstPassages(m *llm.Message, room int) *llm.Message {
 	whole := strings.TrimSuffix(m.Text, trimmedMark)
 	return c.shrink(m, room, func(chars int) *llm.Message {
@@ -61,7 +64,8 @@ func (c *compaction) firstPassages(m *llm.Message, room int) *llm.Message {
 }
 
 // cutLatest shortens the latest calls and their results, if they leave no room
-// for a summary of the rest. A call can be made again; a summary cannot.
+// for a summary of the rest. They give way because the model can repeat a call,
+// but cannot get back what the summary had no room for.
 func (c *compaction) cutLatest() {
 	var sizes []int
 	latest := 0
@@ -75,29 +79,33 @@ func (c *compaction) cutLatest() {
 	if latest <= c.free()-min(older, c.summaryRoom()) {
 		return
 	}
-	room := level(sizes, min(c.free()*5/8, c.free()-c.summaryRoom()))
+	room := sizeCap(sizes, min(c.free()*5/8, c.free()-c.summaryRoom()))
 	var edits []runner.Edit
 	for i, m := range c.messages() {
 		if i < c.latest || c.pinned(i) || c.exact.size(m) <= room {
 			continue
 		}
-		if short := c.shrink(m, room, func(chars int) *llm.Message { return c.cut(m, chars, room) }); c.exact.size(short) < c.exact.size(m) {
+		short := c.shrink(m, room, func(chars int) *llm.Message { return c.cut(m, chars, room) })
+		if c.exact.size(short) < c.exact.size(m) {
 			edits = append(edits, replace(i, short))
 		}
 	}
 	c.apply("cut_latest", edits)
 }
 
-// cut returns a message with at most about chars characters in each of its
-// texts, and with only the files that take half of its room.
+// cut returns a copy of m with at most about chars characters in each of its
+// texts. Files stay whole while they fit in half of room. After that a text file
+// is cut, and any other becomes a placeholder.
 func (c *compaction) cut(m *llm.Message, chars, room int) *llm.Message {
 	short := *m
-	short.Text, short.Calls, short.Attachments = cutText(m.Text, chars), slices.Clone(m.Calls), nil
+	short.Text = cutText(m.Text, chars)
+	short.Calls = slices.Clone(m.Calls)
+	short.Attachments = nil
 	for i, call := range short.Calls {
 		if args, err := schema.Decode(call.Args); err == nil && len(call.Args) > chars {
-			short.Calls[i].Args, _ = schema.Encode(cutValue(args, chars)) // it was JSON before
+			short.Calls[i].Args, _ = schema.Encode(cutValue(args, chars)) // what was decoded from JSON always encodes
 		}
-		if len(short.Calls[i].Args) > 8*max(chars, 8) { // many small values
+		if len(short.Calls[i].Args) > 8*max(chars, 8) { // cutting strings did not help: it has many small values
 			short.Calls[i].Args = json.RawMessage(`{"cut":true}`)
 		}
 	}
@@ -115,7 +123,8 @@ func (c *compaction) cut(m *llm.Message, chars, room int) *llm.Message {
 	return &short
 }
 
-// cutText never makes a text longer, as a marker could.
+// cutText cuts s to about chars characters. It returns s itself if the marker of
+// the cut would make the result no shorter.
 func cutText(s string, chars int) string {
 	short := "[cut]"
 	if chars > 0 {
@@ -127,6 +136,7 @@ func cutText(s string, chars int) string {
 	return s
 }
 
+// cutValue cuts every string in a decoded JSON value, in place.
 func cutValue(value any, chars int) any {
 	switch value := value.(type) {
 	case string:
@@ -152,16 +162,17 @@ func (c *compaction) shrink(m *llm.Message, room int, version func(chars int) *l
 	for _, a := range m.Attachments {
 		chars += len(a.Data)
 	}
-	return search(min(chars, room*implausible), room, version, c.exact.count.Message)
+	return shrinkToFit(min(chars, room*maxBytesPerToken), room, version, c.exact.count.Message)
 }
 
 // shorten cuts the middle out of a text until it fits in room.
 func shorten(count tokens.Counter, s string, room int) string {
-	return search(min(len(s), room*implausible), room, func(chars int) string { return cutText(s, chars) }, count)
+	return shrinkToFit(min(len(s), room*maxBytesPerToken), room, func(chars int) string { return cutText(s, chars) }, count)
 }
 
-// search lowers chars until their version fits in room, or they are none.
-func search[T any](chars, room int, version func(chars int) T, size func(T) int) T {
+// shrinkToFit calls version with fewer and fewer chars, and returns the first
+// result whose size fits in room, or else the result for 0.
+func shrinkToFit[T any](chars, room int, version func(chars int) T, size func(T) int) T {
 	for {
 		v := version(max(chars, 0))
 		n := size(v)
@@ -172,8 +183,9 @@ func search[T any](chars, room int, version func(chars int) T, size func(T) int)
 	}
 }
 
-// level returns the cap under which sizes add up to no more than room.
-func level(sizes []int, room int) int {
+// sizeCap returns a cap such that the sizes, each cut down to it, add up to no
+// more than room. What the small ones leave is shared evenly among the large.
+func sizeCap(sizes []int, room int) int {
 	for i, size := range slices.Sorted(slices.Values(sizes)) {
 		if share := room / (len(sizes) - i); size > share {
 			return share
@@ -183,8 +195,8 @@ func level(sizes []int, room int) int {
 	return slices.Max(append(sizes, 0))
 }
 
-// clearing returns the edits that clear tool results and binary files before the recent messages.
-func (c *compaction) clearing() []runner.Edit {
+// clearEdits returns the edits that clear tool results and binary files before the recent messages.
+func (c *compaction) clearEdits() []runner.Edit {
 	var edits []runner.Edit
 	for i, m := range c.messages()[:c.recent()] {
 		if c.pinned(i) {
@@ -197,12 +209,14 @@ func (c *compaction) clearing() []runner.Edit {
 	return edits
 }
 
-// cleared returns m itself if it has nothing to clear.
+// cleared returns a copy of m with a short note in place of a tool's result or of
+// a user's binary files. It returns m itself if there is nothing to clear.
 func cleared(m *llm.Message) *llm.Message {
 	short := *m
 	switch {
 	case m.Role == llm.RoleTool && !strings.HasPrefix(m.Text, clearedMark):
-		short.Text, short.Attachments = clearedMark+".]", nil
+		short.Text = clearedMark + ".]"
+		short.Attachments = nil
 		if kept := mentions(m); len(kept) > 0 {
 			short.Text = clearedMark + ". It mentioned: " + strings.Join(kept, ", ") + " ]"
 		}
@@ -231,7 +245,7 @@ func mentions(m *llm.Message) []string {
 			others = append(others, id)
 		}
 	}
-	return append(ends(files, 4*stubBytes, tokens.Bound), ends(others, stubBytes, tokens.Bound)...)
+	return append(firstAndLast(files, 4*stubBytes, tokens.Bound), firstAndLast(others, stubBytes, tokens.Bound)...)
 }
 
 func placeholder(a llm.Attachment) llm.Attachment {

@@ -22,7 +22,7 @@ const idempotencyKey = "compose/idempotency-key"
 func (s *server) call(ctx context.Context, name string, call *runner.Call) (runner.ToolResult, error) {
 	progress := startProgress(call.Progress)
 	defer progress.stop()
-	reply, err := s.ask(ctx, func(ctx context.Context, client *sdk.ClientSession) error {
+	reply, err := s.send(ctx, func(ctx context.Context, client *sdk.ClientSession) error {
 		exchangeOf(ctx).progress = progress
 		meta := sdk.Meta{idempotencyKey: call.Key(), "progressToken": progress.token}
 		for field, value := range traceheader.From(ctx) { // the protocol reserves these keys
@@ -44,7 +44,8 @@ func (s *server) call(ctx context.Context, name string, call *runner.Call) (runn
 	return result, nil
 }
 
-// flatten makes one text and some attachments of a call's result.
+// flatten turns the content of a call's result into one text, with its images as
+// attachments. Structured content is used only if there is no text.
 func flatten(reply gjson.Result) runner.ToolResult {
 	var result runner.ToolResult
 	var parts []string
@@ -52,16 +53,19 @@ func flatten(reply gjson.Result) runner.ToolResult {
 	for _, item := range reply.Get("content").Array() {
 		switch kind := item.Get("type").Str; kind {
 		case "text":
-			if said := item.Get("text").Str; said != "" {
-				parts, hasText = append(parts, said), true
+			if content := item.Get("text").Str; content != "" {
+				parts = append(parts, content)
+				hasText = true
 			}
 		case "image":
 			image := llm.Attachment{Name: fmt.Sprint("image-", len(result.Attachments)+1), MediaType: item.Get("mimeType").Str}
-			var err error
-			if image.Data, err = base64.StdEncoding.DecodeString(item.Get("data").Str); err != nil || len(image.Data) == 0 || image.MediaType == "" {
+			data, err := base64.StdEncoding.DecodeString(item.Get("data").Str)
+			image.Data = data
+			if err != nil || len(data) == 0 || image.MediaType == "" {
 				parts = append(parts, "[an image that cannot be read]")
 			} else {
-				parts, result.Attachments = append(parts, "["+image.Name+" is attached]"), append(result.Attachments, image)
+				parts = append(parts, "["+image.Name+" is attached]")
+				result.Attachments = append(result.Attachments, image)
 			}
 		case "resource_link":
 			parts = append(parts, reference(item))

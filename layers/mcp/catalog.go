@@ -22,24 +22,26 @@ import (
 
 const maxPages = 1000
 
-// A catalog is what a server's list of tools comes to. It does not change.
+// A catalog holds the tools made from one listing of a server's tools. It does not
+// change once it is filled, so runs share it.
 type catalog struct {
-	pages    map[string]string // by cursor
+	pages    map[string]string // the server's replies, by cursor, to compare with the next listing
 	tools    []*runner.Tool
 	warnings []string
 }
 
-// list asks the server for its tools. That also finds out, before any model is
-// called, whether it is still there. While the list stays the same so do the
-// tools, whose schemas are then not compiled again.
+// list asks the server for its tools, which also shows, before any model is called,
+// whether it still answers. If the listing is unchanged it returns the previous
+// catalog, so that the schemas are not compiled again.
 func (s *server) list(ctx context.Context) (*catalog, error) {
 	current, err := s.session(ctx)
 	if err != nil {
 		return nil, err
 	}
-	timed, cancel := s.layer.patience(ctx)
+	timed, cancel := s.layer.withStartTimeout(ctx)
 	defer cancel()
-	known, c := s.catalog.Load(), &catalog{pages: map[string]string{}}
+	known := s.catalog.Load()
+	c := &catalog{pages: map[string]string{}}
 	var listed []gjson.Result
 	for cursor := ""; c.pages[cursor] == ""; cursor = gjson.Get(c.pages[cursor], "nextCursor").Str {
 		if len(c.pages) == maxPages {
@@ -52,7 +54,8 @@ func (s *server) list(ctx context.Context) (*catalog, error) {
 			}
 			return nil, fmt.Errorf("the MCP server did not list its tools: %w", err)
 		}
-		c.pages[cursor], listed = page, append(listed, gjson.Get(page, "tools").Array()...)
+		c.pages[cursor] = page
+		listed = append(listed, gjson.Get(page, "tools").Array()...)
 	}
 	if known != nil && maps.Equal(known.pages, c.pages) {
 		return known, nil
@@ -62,14 +65,16 @@ func (s *server) list(ctx context.Context) (*catalog, error) {
 	return c, nil
 }
 
+// page returns one page of the server's list of tools. If the SDK answers from its
+// cache, that is the page that the server last sent for this cursor.
 func (s *server) page(ctx context.Context, cursor string) (string, error) {
-	send := func(ctx context.Context, client *sdk.ClientSession) error {
+	listTools := func(ctx context.Context, client *sdk.ClientSession) error {
 		_, err := client.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		return err
 	}
-	page, err := s.ask(ctx, send)
+	page, err := s.send(ctx, listTools)
 	if _, lost := errors.AsType[lostError](err); lost { // unlike a call, this is safe to repeat
-		page, err = s.ask(ctx, send)
+		page, err = s.send(ctx, listTools)
 	}
 	if page != nil {
 		s.pages.Store(cursor, string(page))
@@ -81,8 +86,11 @@ func (s *server) page(ctx context.Context, cursor string) (string, error) {
 	return latest.(string), nil
 }
 
+// fill makes a tool of each listed one that the config allows, and a warning for
+// each that cannot be used.
 func (c *catalog) fill(s *server, listed []gjson.Result) {
-	config, seen := s.layer.config, map[string]bool{}
+	config := s.layer.config
+	seen := map[string]bool{}
 	for _, described := range listed {
 		name := described.Get("name").Str
 		if seen[name] {
@@ -92,7 +100,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 		if config.Allow != nil && !slices.ContainsFunc(config.Allow, func(glob string) bool { return text.Match(glob, name) }) {
 			continue
 		}
-		parameters, err := usable(gjson.ParseBytes(s.secrets.RedactJSON([]byte(described.Get("inputSchema").Raw))))
+		parameters, err := usableSchema(gjson.ParseBytes(s.secrets.RedactJSON([]byte(described.Get("inputSchema").Raw))))
 		if name == "" {
 			err = errors.New("it has no name")
 		}
@@ -125,8 +133,8 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 	}
 }
 
-// usable returns a tool's schema in a form that arguments can be checked against.
-func usable(given gjson.Result) (json.RawMessage, error) {
+// usableSchema returns a tool's schema in a form that arguments can be checked against.
+func usableSchema(given gjson.Result) (json.RawMessage, error) {
 	if given.Type == gjson.Null {
 		return nil, nil
 	}
@@ -142,28 +150,29 @@ func usable(given gjson.Result) (json.RawMessage, error) {
 
 const maxPortableDepth = 64
 
-// appendPortable copies the part of a schema under a key, without the regular
-// expressions that Go cannot read, such as lookaheads. The server still checks those.
-func appendPortable(out []byte, value gjson.Result, under string, depth int) []byte {
+// appendPortable appends a part of a schema to out, without the regular expressions
+// that Go cannot compile, such as lookaheads. The server still checks those.
+// parentKey is the key whose value this part is.
+func appendPortable(out []byte, value gjson.Result, parentKey string, depth int) []byte {
 	if value.Type != gjson.JSON || depth == maxPortableDepth {
 		return append(out, value.Raw...)
 	}
 	out = append(out, value.Raw[0])
 	start := len(out)
 	for key, item := range value.ForEach {
-		if key.Str == "pattern" && item.Type == gjson.String && !readable(item.Str) {
+		if key.Str == "pattern" && item.Type == gjson.String && !isGoRegexp(item.Str) {
 			continue
 		}
 		if len(out) > start {
 			out = append(out, ',')
 		}
-		switch {
-		case value.IsArray():
-		case under == "patternProperties" && !readable(key.Str):
-			out = append(out, `"":true`...)
-			continue
-		default:
-			out = append(append(out, key.Raw...), ':')
+		if !value.IsArray() {
+			if parentKey == "patternProperties" && !isGoRegexp(key.Str) {
+				out = append(out, `"":true`...) // allows any property
+				continue
+			}
+			out = append(out, key.Raw...)
+			out = append(out, ':')
 		}
 		out = appendPortable(out, item, key.Str, depth+1)
 	}
@@ -173,7 +182,7 @@ func appendPortable(out []byte, value gjson.Result, under string, depth int) []b
 	return append(out, '}')
 }
 
-func readable(pattern string) bool {
+func isGoRegexp(pattern string) bool {
 	_, err := regexp.Compile(pattern)
 	return err == nil
 }

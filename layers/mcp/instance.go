@@ -20,12 +20,14 @@ type lease struct {
 // An instance is the layer in one run.
 type instance struct {
 	tools []*runner.Tool
-	// The run's first instance holds the leases of them all, and is the last to exit.
+	// Only the run's first mcp instance has these. It holds the leases of all the
+	// mcp layers, which is safe because it is the last to exit.
 	leases map[*layer]*lease
 	cancel context.CancelFunc
 }
 
-// Enter waits for this layer's server. The first of a run starts them all.
+// Enter waits until this layer's server has listed its tools. The first mcp layer
+// of a run starts the servers of all of them, so that they start in parallel.
 func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
 	own := new(instance)
 	first, isFirst := compositor.Shared(entry, func() *instance { return own })
@@ -33,7 +35,8 @@ func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 		own.leaseAll(ctx, l.peers, entry.Scope)
 	}
 	mine := first.leases[l]
-	if <-mine.ready; mine.err != nil {
+	<-mine.ready
+	if mine.err != nil {
 		return nil, errors.Join(mine.err, own.Exit(ctx))
 	}
 	for _, warning := range mine.catalog.warnings {
@@ -59,7 +62,8 @@ func (i *instance) leaseAll(ctx context.Context, layers []*layer, scope *composi
 	}
 }
 
-// serverFor takes from the pool the server that a session's context leads to.
+// serverFor fills the session's context into the command line or the address, and
+// takes the server for the result from the pool.
 func (l *layer) serverFor(scope *compositor.Scope) (*server, error) {
 	values := l.context.Labels(scope.Inputs)
 	lookup := func(ref spec.Ref) any { return ref.In(values) }
@@ -88,7 +92,8 @@ func (i *instance) Exit(context.Context) error {
 		i.cancel()
 	}
 	for l, taken := range i.leases {
-		if <-taken.ready; taken.server != nil {
+		<-taken.ready
+		if taken.server != nil {
 			l.pool.release(taken.server)
 		}
 	}

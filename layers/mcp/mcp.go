@@ -44,7 +44,7 @@ type Config struct {
 func Type() compositor.Type {
 	return compositor.Define(compositor.Type{
 		Name: "mcp", Doc: "The tools of an MCP server.",
-		Slots: []compositor.Slot{runcontext.Slot()}, Check: introduce,
+		Slots: []compositor.Slot{runcontext.Slot()}, Check: linkPeers,
 	}, build)
 }
 
@@ -55,7 +55,7 @@ type layer struct {
 	peers   []*layer // all the plan's layers of this type
 	pool    pool
 
-	// For a command. The last two are for the tools' targets.
+	// These are set for a command. portableDir and envDetail go into the tools' targets.
 	line        *argv.Line
 	dir         string
 	portableDir string
@@ -88,7 +88,8 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 			b.Errorf(&config.Headers, `only a "url" has headers; a command has "env"`)
 		}
 	default:
-		l.endpoint, l.transport = endpoint.New(b, &config.URL, &config.Headers), transport.New()
+		l.endpoint = endpoint.New(b, &config.URL, &config.Headers)
+		l.transport = transport.New()
 		inURL, inHeaders := l.endpoint.Refs()
 		l.context.Check(b, &config.URL, inURL)
 		l.context.Check(b, &config.Headers, inHeaders)
@@ -107,8 +108,9 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	return l, nil
 }
 
-// introduce tells each of a plan's layers of the others.
-func introduce(plan *compositor.Plan, _ *spec.Checker) {
+// linkPeers gives each mcp layer of a plan the list of all of them, so that the
+// first to be entered can start all their servers at once.
+func linkPeers(plan *compositor.Plan, _ *spec.Checker) {
 	var peers []*layer
 	for _, declared := range plan.Layers {
 		if l, ok := declared.Value.(*layer); ok {
@@ -135,14 +137,16 @@ func (l *layer) Explain() compositor.Explanation {
 
 // Close ends the layer's connections, and the servers that it started.
 func (l *layer) Close() error {
-	if l.pool.close(); l.transport != nil {
+	l.pool.close()
+	if l.transport != nil {
 		l.transport.CloseIdleConnections()
 	}
 	return nil
 }
 
-// patience bounds a start, or a listing of tools.
-func (l *layer) patience(ctx context.Context) (context.Context, context.CancelFunc) {
+// withStartTimeout limits ctx to the config's start_timeout, which applies to
+// starting the server and again to listing its tools.
+func (l *layer) withStartTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	limit := l.config.StartTimeout
 	return context.WithTimeoutCause(ctx, time.Duration(limit), fmt.Errorf("no answer within the start_timeout of %s", limit))
 }

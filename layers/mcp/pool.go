@@ -29,8 +29,10 @@ func (p *pool) take(l *layer, to location, secrets secret.Set) (*server, error) 
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil, errClosed
-	} else if p.servers == nil {
-		p.servers, p.users = map[string]*server{}, map[*server]int{}
+	}
+	if p.servers == nil {
+		p.servers = map[string]*server{}
+		p.users = map[*server]int{}
 	}
 	s := p.servers[to.key()]
 	if s == nil {
@@ -42,14 +44,18 @@ func (p *pool) take(l *layer, to location, secrets secret.Set) (*server, error) 
 	return s, nil
 }
 
+// release ends one use of a server. If more than maxIdle are then unused, it closes
+// the one that has been unused longest.
 func (p *pool) release(s *server) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.users[s]--; p.users[s] > 0 || p.closed {
+	p.users[s]--
+	if p.users[s] > 0 || p.closed {
 		return
 	}
 	delete(p.users, s)
-	if p.idle = append(p.idle, s); len(p.idle) > p.maxIdle {
+	p.idle = append(p.idle, s)
+	if len(p.idle) > p.maxIdle {
 		delete(p.servers, p.idle[0].location.key())
 		p.closing.Go(p.idle[0].close)
 		p.idle = slices.Delete(p.idle, 0, 1)
@@ -61,7 +67,8 @@ func (p *pool) close() {
 	for _, s := range p.servers {
 		p.closing.Go(s.close)
 	}
-	p.servers, p.closed = nil, true
+	p.servers = nil
+	p.closed = true
 	p.mu.Unlock()
 	p.closing.Wait()
 }

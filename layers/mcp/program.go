@@ -22,9 +22,10 @@ import (
 
 const (
 	maxMessage = 16 << 20
-	keptNoise  = 2 << 10
-	// farewell is how long a server has to exit once its input is closed.
-	farewell = 500 * time.Millisecond
+	// keptOutput is how many bytes of a server's other output are kept for errors.
+	keptOutput = 2 << 10
+	// exitTimeout is how long a server has to exit once its input is closed.
+	exitTimeout = 500 * time.Millisecond
 )
 
 // A program is a server that speaks on its standard input and output.
@@ -40,22 +41,23 @@ func (p *program) key() string { return fmt.Sprintf("%q %q", p.args, p.env) }
 // open starts the program. It is not recorded as a process of the run that
 // needed it first, since it outlives that run.
 func (p *program) open(_ context.Context, secrets secret.Set) (sdk.Connection, error) {
-	life, stop := context.WithCancel(context.Background())
+	processCtx, stop := context.WithCancel(context.Background())
 	output, written := io.Pipe()
 	running := &process{
 		output: output, lines: bufio.NewScanner(output), stop: stop, exited: make(chan struct{}),
-		stray:  &proc.Buffer{Tail: keptNoise, Secrets: secrets},
-		stderr: &proc.Buffer{Tail: keptNoise, Secrets: secrets},
+		stray:  &proc.Buffer{Tail: keptOutput, Secrets: secrets},
+		stderr: &proc.Buffer{Tail: keptOutput, Secrets: secrets},
 	}
 	running.lines.Buffer(nil, maxMessage)
-	cmd := exec.CommandContext(life, p.path, p.args...)
+	cmd := exec.CommandContext(processCtx, p.path, p.args...)
 	cmd.Dir = p.dir
 	cmd.Env = proc.Env(p.env)
 	cmd.Stdout = written
 	cmd.Stderr = running.stderr
 	var err error
-	if running.input, err = cmd.StdinPipe(); err == nil {
-		err = proc.Start(life, cmd)
+	running.input, err = cmd.StdinPipe()
+	if err == nil {
+		err = proc.Start(processCtx, cmd)
 	}
 	if err != nil {
 		stop()
@@ -63,7 +65,7 @@ func (p *program) open(_ context.Context, secrets secret.Set) (sdk.Connection, e
 	}
 	go func() {
 		defer close(running.exited)
-		_ = proc.Wait(cmd) // its state says more
+		_ = proc.Wait(cmd) // cmd.ProcessState says how it ended
 		written.CloseWithError(fmt.Errorf("the server ended (%v)", cmd.ProcessState))
 	}()
 	return running, nil
@@ -76,9 +78,9 @@ type process struct {
 	writing sync.Mutex
 	output  *io.PipeReader
 	lines   *bufio.Scanner
-	stray   *proc.Buffer          // the lines that are no messages
-	stderr  *proc.Buffer          // apart from those, or one could land in the middle of a secret
-	cut     atomic.Pointer[error] // why no more can be read
+	stray   *proc.Buffer          // the lines of standard output that are not messages
+	stderr  *proc.Buffer          // kept apart from stray, or a line could split a secret and defeat its masking
+	readErr atomic.Pointer[error] // why no more can be read
 	stop    context.CancelFunc
 	exited  chan struct{}
 }
@@ -99,7 +101,7 @@ func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 		err = fmt.Errorf("the server sent a message of more than %d MiB", maxMessage>>20)
 	}
 	if !errors.Is(err, io.ErrClosedPipe) {
-		p.cut.Store(&err)
+		p.readErr.Store(&err)
 	}
 	return nil, err
 }
@@ -133,7 +135,7 @@ func (p *process) Close() error {
 	_ = p.input.Close() // it may be closed already
 	select {
 	case <-p.exited:
-	case <-time.After(farewell):
+	case <-time.After(exitTimeout):
 		p.output.Close()
 	}
 	p.stop()
@@ -141,14 +143,14 @@ func (p *process) Close() error {
 	return nil
 }
 
-// explain adds the end of what the program said to an error.
+// explain adds to an error why reading stopped, and the program's last output.
 func (p *process) explain(err error) error {
-	if cut := p.cut.Load(); cut != nil && !errors.Is(err, *cut) {
-		err = fmt.Errorf("%w; %w", err, *cut)
+	if readErr := p.readErr.Load(); readErr != nil && !errors.Is(err, *readErr) {
+		err = fmt.Errorf("%w; %w", err, *readErr)
 	}
-	said := strings.TrimSpace(p.stray.String() + p.stderr.String())
-	if said != "" {
-		return fmt.Errorf("%w; its last output:\n%s", err, said)
+	output := strings.TrimSpace(p.stray.String() + p.stderr.String())
+	if output != "" {
+		return fmt.Errorf("%w; its last output:\n%s", err, output)
 	}
 	return err
 }

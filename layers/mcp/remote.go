@@ -45,7 +45,9 @@ func (r *remote) open(ctx context.Context, secrets secret.Set) (_ sdk.Connection
 	return c, err
 }
 
-// A remoteConnection also carries its own HTTP requests.
+// A remoteConnection is the SDK's connection to a remote. It is also the
+// [http.RoundTripper] of that connection, so that it can put in the real address
+// and the headers, and record what became of each request.
 type remoteConnection struct {
 	sdk.Connection
 	remote  *remote
@@ -54,8 +56,8 @@ type remoteConnection struct {
 	version atomic.Pointer[string] // of the protocol
 }
 
-// Read notes the version that the handshake agrees on. Each later request must
-// name it, which the SDK sees to only for a connection that is not wrapped.
+// Read records the protocol version that the handshake agrees on. Each later request
+// must name it in a header, and the SDK adds that only if its connection is not wrapped.
 func (c *remoteConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := c.Connection.Read(ctx)
 	if reply, ok := message.(*jsonrpc.Response); ok && c.version.Load() == nil {
@@ -78,7 +80,8 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	}
 	ctx, connected := endpoint.Watch(req.Context())
 	req = req.Clone(ctx)
-	req.URL, req.Host = c.remote.url, c.remote.header.Get("Host")
+	req.URL = c.remote.url
+	req.Host = c.remote.header.Get("Host")
 	header := c.remote.header.Clone()
 	if version := c.version.Load(); version != nil && *version != "" {
 		header.Set("Mcp-Protocol-Version", *version)
@@ -93,6 +96,7 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 		x.failed.Store(&httpFailure{error: endpoint.Cause(err)})
 		return nil, endpoint.Cause(err)
 	}
+	// After a redirect or a 4xx the server has not acted. After a 5xx it may have.
 	x.sent.Store(resp.StatusCode/100 == 2 || resp.StatusCode/100 == 5)
 	if resp.StatusCode/100 != 2 {
 		x.failed.Store(c.refusal(req, resp))
@@ -102,7 +106,8 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	return resp, nil
 }
 
-// refusal describes a reply that is not a success, and leaves the SDK its start.
+// refusal describes a reply that is not a success. It replaces the body with the
+// part that it has read, so that the SDK can read that too.
 func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *httpFailure {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
 	resp.Body.Close()
@@ -111,15 +116,15 @@ func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *http
 	if err != nil || len(body) == maxRefusal {
 		redact = c.secrets.RedactStart
 	}
-	said := text.Line(redact(string(body)), 500)
+	detail := text.Line(redact(string(body)), 500)
 	if to, err := resp.Location(); err == nil {
-		said = fmt.Sprintf("the redirect to %s://%s%s was not followed", to.Scheme, to.Host, to.Path)
+		detail = fmt.Sprintf("the redirect to %s://%s%s was not followed", to.Scheme, to.Host, to.Path)
 		resp.Header.Del("Location") // or the SDK's client would follow it
 	}
 	// The protocol wants 404 for a session that is gone, but many servers say 400.
 	gone := resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest
 	return &httpFailure{
-		error:  fmt.Errorf("HTTP %s", strings.TrimSuffix(resp.Status+": "+said, ": ")),
+		error:  fmt.Errorf("HTTP %s", strings.TrimSuffix(resp.Status+": "+detail, ": ")),
 		status: resp.StatusCode, expired: gone && req.Header.Get("Mcp-Session-Id") != "",
 	}
 }

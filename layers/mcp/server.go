@@ -28,23 +28,24 @@ type server struct {
 	location location
 	secrets  secret.Set              // of the plan, and so the same for every run
 	catalog  atomic.Pointer[catalog] // the latest
-	pages    sync.Map                // of its list, by cursor, for when the SDK answers from its cache
+	pages    sync.Map                // the latest pages of its list of tools, by cursor, for when the SDK answers from its cache
 
 	mu     sync.Mutex
-	start  *start // the latest
+	start  *startAttempt // the latest
 	closed bool
 }
 
-// A start is one attempt at a session, which all who wait for it share. It goes
-// on if they give up, since a later run will want it.
-type start struct {
+// A startAttempt is one attempt to open a session, shared by all runs that wait for
+// it. It goes on even if they all give up, since a later run will want the session.
+type startAttempt struct {
 	done    chan struct{}
 	cancel  context.CancelFunc
 	session *session
 	err     error
 }
 
-func (s *start) over() bool {
+// isDead reports whether the attempt has failed, or its session has since ended.
+func (s *startAttempt) isDead() bool {
 	select {
 	case <-s.done:
 		return s.err != nil || s.session.ended.Load()
@@ -53,14 +54,15 @@ func (s *start) over() bool {
 	}
 }
 
+// session returns the live session, and first starts one if there is none.
 func (s *server) session(ctx context.Context) (*session, error) {
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()
 		return nil, errClosed
 	}
-	if s.start == nil || s.start.over() {
-		s.start = s.begin()
+	if s.start == nil || s.start.isDead() {
+		s.start = s.startSession()
 	}
 	attempt := s.start
 	s.mu.Unlock()
@@ -72,9 +74,10 @@ func (s *server) session(ctx context.Context) (*session, error) {
 	}
 }
 
-func (s *server) begin() *start {
-	ctx, cancel := s.layer.patience(context.Background())
-	attempt := &start{done: make(chan struct{}), cancel: cancel}
+// startSession begins to connect in the background.
+func (s *server) startSession() *startAttempt {
+	ctx, cancel := s.layer.withStartTimeout(context.Background())
+	attempt := &startAttempt{done: make(chan struct{}), cancel: cancel}
 	go func() {
 		defer close(attempt.done)
 		defer cancel()
@@ -86,15 +89,15 @@ func (s *server) begin() *start {
 	return attempt
 }
 
-// ask makes one request. If the session turns out to have ended before the
+// send makes one request. If the session turns out to have ended before the
 // request reached it, as after a restart, it asks again in a new one.
-func (s *server) ask(ctx context.Context, send request) (json.RawMessage, error) {
+func (s *server) send(ctx context.Context, req request) (json.RawMessage, error) {
 	for retry := false; ; retry = true {
 		current, err := s.session(ctx)
 		if err != nil {
 			return nil, err
 		}
-		result, err := current.ask(ctx, send)
+		result, err := current.send(ctx, req)
 		if _, stale := errors.AsType[staleError](err); !stale || retry {
 			return result, err
 		}
@@ -110,7 +113,8 @@ func (s *server) close() {
 		return
 	}
 	attempt.cancel()
-	if <-attempt.done; attempt.err == nil {
+	<-attempt.done
+	if attempt.err == nil {
 		attempt.session.close()
 	}
 }

@@ -29,17 +29,21 @@ type session struct {
 	ended  atomic.Bool
 }
 
+// connect opens a session with handshakeVersion. If the server refuses that, it
+// tries the SDK's latest version, and reports the first error if both fail.
 func connect(ctx context.Context, to location, secrets secret.Set) (*session, error) {
-	s, refused, err := shakeHands(ctx, to, secrets, handshakeVersion)
+	s, refused, err := handshake(ctx, to, secrets, handshakeVersion)
 	if refused {
-		if later, _, laterErr := shakeHands(ctx, to, secrets, ""); laterErr == nil {
+		if later, _, laterErr := handshake(ctx, to, secrets, ""); laterErr == nil {
 			return later, nil
 		}
 	}
 	return s, err
 }
 
-func shakeHands(ctx context.Context, to location, secrets secret.Set, version string) (s *session, refused bool, err error) {
+// handshake opens a connection and initialises it. refused says that the server
+// answered with a rejection, so another version of the protocol is worth a try.
+func handshake(ctx context.Context, to location, secrets secret.Set, version string) (s *session, refused bool, err error) {
 	conn, err := to.open(ctx, secrets)
 	if err != nil {
 		return nil, false, err
@@ -50,13 +54,15 @@ func shakeHands(ctx context.Context, to location, secrets secret.Set, version st
 	s.client, err = client.Connect(context.WithValue(ctx, exchangeKey{}, x), s.wire, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
 		_ = conn.Close() // what went wrong is known already
-		if refused = x.reply.Load() != nil; x.failed.Load() != nil {
-			err, refused = x.failed.Load(), x.failed.Load().status == http.StatusBadRequest
+		refused = x.reply.Load() != nil
+		if failure := x.failed.Load(); failure != nil {
+			err = failure
+			refused = failure.status == http.StatusBadRequest
 		}
 		return nil, refused, s.wire.explain(cmp.Or(context.Cause(ctx), err))
 	}
 	go func() {
-		_ = s.client.Wait() // the calls that it cuts say why
+		_ = s.client.Wait() // the calls that were in progress report the error
 		s.ended.Store(true)
 	}()
 	return s, false, nil
@@ -76,7 +82,8 @@ func (s *session) busy() bool {
 	return false
 }
 
-// A request is a use of the SDK whose result is read from the wire instead.
+// A request sends one request through the SDK. It discards the SDK's result,
+// because the reply is taken from the wire; see [exchange].
 type request func(context.Context, *sdk.ClientSession) error
 
 // A staleError is that of a request that reached no server, since its session had ended.
@@ -85,17 +92,17 @@ type staleError struct{ error }
 // A lostError is that of a request that may have arrived, and got no reply.
 type lostError struct{ error }
 
-// ask returns a request's result as the server wrote it. It is nil if the SDK
+// send returns a request's result as the server wrote it. It is nil if the SDK
 // answered from its cache.
-func (s *session) ask(ctx context.Context, send request) (json.RawMessage, error) {
+func (s *session) send(ctx context.Context, req request) (json.RawMessage, error) {
 	x := new(exchange)
-	err := send(context.WithValue(ctx, exchangeKey{}, x), s.client)
+	err := req(context.WithValue(ctx, exchangeKey{}, x), s.client)
 	s.wire.forget(x)
 	reply := x.reply.Load()
 	switch {
 	case reply != nil && reply.Error == nil && gjson.GetBytes(reply.Result, "resultType").Str == "input_required":
 		return nil, errors.New("the server asks for input from the client, which compose does not give")
-	case reply != nil && reply.Error == nil: // whatever the SDK makes of it
+	case reply != nil && reply.Error == nil: // even if the SDK could not decode it
 		return reply.Result, nil
 	case err == nil:
 		return nil, nil
@@ -118,8 +125,9 @@ func (s *session) ask(ctx context.Context, send request) (json.RawMessage, error
 	return nil, err
 }
 
-// An exchange is what became of one request. The SDK's own results will not do:
-// they have been through float64, and its errors do not say what was sent.
+// An exchange records what became of one request, and travels in its context. It
+// is needed because the SDK rounds the numbers in a result to float64, and its
+// errors do not say whether the request was sent.
 type exchange struct {
 	id     atomic.Value // a jsonrpc.ID
 	sent   atomic.Bool  // the server may have acted on it

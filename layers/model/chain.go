@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	firstWait   = 500 * time.Millisecond
-	longestWait = 30 * time.Second
-	maxWait     = 2 * time.Minute // over all the retries of one call at one model
+	firstBackoff = 500 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+	maxTotalWait = 2 * time.Minute // over all the retries of one call at one model
 )
 
 // A chain is a model layer in one run. It remembers which model took over.
@@ -40,26 +40,28 @@ func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 	call := &call{stream: stream}
 	var failures []*llm.Error
 	for l := c.current.Load(); ; l = l.fallback {
-		resp, err := call.make(ctx, l.endpoint, req)
+		resp, err := call.generate(ctx, l.endpoint, req)
 		if err == nil {
 			c.current.Store(l)
 			c.checkCount(ctx, l.endpoint, req, resp.Usage)
 			return resp, nil
-		} else if ctx.Err() != nil {
+		}
+		if ctx.Err() != nil {
 			return resp, ctx.Err()
 		}
 		failure := l.explain(err)
-		// An overflow is for compaction to mend, to the size of this model.
-		settled := call.begun || failure.Code == llm.CodeContextOverflow
-		if settled {
+		// No fallback is tried once a part of an answer has been shown. Nor is one tried
+		// after an overflow, since compaction will shorten the request for this model.
+		final := call.begun || failure.Code == llm.CodeContextOverflow
+		if final {
 			c.current.Store(l)
 		}
 		failures = append(failures, failure)
-		if settled {
-			return resp, report(failures, len(failures)-1)
+		if final {
+			return resp, combineFailures(failures, len(failures)-1)
 		}
 		if l.fallback == nil {
-			return resp, report(failures, decisive(failures))
+			return resp, combineFailures(failures, decisiveFailure(failures))
 		}
 		runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Message: failure.Message, Model: l.fallback.info.Name})
 	}
@@ -68,12 +70,14 @@ func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 // checkCount warns, once a run, if the provider's count of the input shows
 // that something is amiss.
 func (c *chain) checkCount(ctx context.Context, e *endpoint, req *llm.Request, used llm.Usage) {
+	if e.host == "" { // a script has no provider to count for it
+		return
+	}
 	size := len(req.System)
 	for _, m := range req.Messages {
 		size += len(m.Text)
 	}
 	switch {
-	case e.host == "":
 	case used.InputTokens == 0 && e.price != nil:
 		c.warned.Do(func() { runner.Warnf(ctx, "%s reports no usage, so its calls count as free", e) })
 	case used.InputTokens > 0 && size > 16<<10 && used.InputTokens < size/8: // text has about 4 bytes a token
@@ -98,28 +102,33 @@ func (c *call) show(delta llm.Delta) {
 	}
 }
 
-// make asks one model, as often as is worth it. A refused request is changed
+// generate asks one model, with retries. A refused request is changed
 // and sent again at once, which does not count as a retry.
-func (c *call) make(ctx context.Context, e *endpoint, req *llm.Request) (*llm.Response, error) {
-	retries := patience{endpoint: e}
-	mending := mender{endpoint: e, asked: req, request: req}
+func (c *call) generate(ctx context.Context, e *endpoint, req *llm.Request) (*llm.Response, error) {
+	retries := retrier{endpoint: e}
+	repairs := repairer{endpoint: e, asked: req, request: req}
 	for {
-		resp, err := c.send(ctx, &mending)
+		resp, err := c.send(ctx, &repairs)
 		if err == nil || c.begun {
-			mending.keep(ctx, mending.applied)
+			repairs.keep(ctx, repairs.applied)
 			warnOfAdaptations(ctx, e, resp)
 			return resp, err
 		}
-		if !mending.next(ctx, err) && !retries.wait(ctx, err) {
-			return resp, mending.giveUp(ctx, err)
+		repaired := repairs.next(ctx, err)
+		if repaired {
+			continue
+		}
+		retry := retries.wait(ctx, err)
+		if !retry {
+			return resp, repairs.giveUp(ctx, err)
 		}
 	}
 }
 
-// send makes the mender's next request. The answer to one that rests on a guess
-// is held back while the request is sent without the guess, which shows whether
-// the guess was needed.
-func (c *call) send(ctx context.Context, m *mender) (*llm.Response, error) {
+// send makes the repairer's next request. If that includes a guessed repair and
+// succeeds, its answer is held back while the request is sent again without the
+// guess. The held answer is used only if that fails, so a needless guess is not kept.
+func (c *call) send(ctx context.Context, m *repairer) (*llm.Response, error) {
 	if !m.isGuessing() {
 		return c.attempt(ctx, m.endpoint, m.request, c.show)
 	}
@@ -147,7 +156,8 @@ func (c *call) send(ctx context.Context, m *mender) (*llm.Response, error) {
 	return guessed, nil
 }
 
-// warnOfAdaptations tells what the adapter changed before any refusal.
+// warnOfAdaptations warns of the changes that the adapter made to the request on
+// its own, without a refusal from the provider.
 func warnOfAdaptations(ctx context.Context, e *endpoint, resp *llm.Response) {
 	if resp == nil {
 		return
@@ -157,6 +167,8 @@ func warnOfAdaptations(ctx context.Context, e *endpoint, resp *llm.Response) {
 	}
 }
 
+// attempt sends one request and prices its response. The usage that it returns
+// includes the cost of this call's earlier attempts.
 func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request, stream func(llm.Delta)) (resp *llm.Response, err error) {
 	switch {
 	case e.unusable != nil:
@@ -182,34 +194,38 @@ func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request, strea
 var errNoAnswer error = &llm.Error{Code: llm.CodeModelError, Reason: "empty_answer", Retryable: true,
 	Message: "the reply has no text and no calls, and no ordinary stop"}
 
-// patience spaces the attempts of one call at one model.
-type patience struct {
+// A retrier counts and spaces the retries of one call at one model.
+type retrier struct {
 	*endpoint
 	tried  int
 	waited time.Duration
 }
 
-// wait reports whether the call is worth another attempt, once it is time.
-func (p *patience) wait(ctx context.Context, err error) bool {
+// wait sleeps until the next attempt is due, and returns true. It returns false if
+// err is not worth a retry, if the retries or the time are used up, or if ctx ends.
+func (r *retrier) wait(ctx context.Context, err error) bool {
 	failure, ok := errors.AsType[*llm.Error](err)
-	if !ok || !failure.Retryable || p.tried >= p.retries || ctx.Err() != nil {
+	if !ok || !failure.Retryable || r.tried >= r.retries || ctx.Err() != nil {
 		return false
 	}
-	backoff := min(firstWait<<min(p.tried, 10), longestWait)
+	backoff := min(firstBackoff<<min(r.tried, 10), maxBackoff)
 	wait := backoff/2 + rand.N(backoff/2)
-	if asked := failure.RetryAfter; asked > maxWait {
+	asked := failure.RetryAfter
+	if asked > maxTotalWait {
 		return false
-	} else if asked > 0 {
+	}
+	if asked > 0 {
 		wait = asked + rand.N(asked/10+1)
 	}
 	// A wait that outlasts the deadline would only hide the cause, and leave a
 	// fallback no time.
-	if deadline, ok := ctx.Deadline(); p.waited+wait > maxWait || ok && time.Until(deadline) < wait {
+	if deadline, ok := ctx.Deadline(); r.waited+wait > maxTotalWait || ok && time.Until(deadline) < wait {
 		return false
 	}
-	p.tried, p.waited = p.tried+1, p.waited+wait
-	runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Message: p.explain(err).Message,
-		Model: p.info.Name, Attempt: p.tried + 1, WaitMS: wait.Milliseconds()})
+	r.tried++
+	r.waited += wait
+	runner.Emit(ctx, &runner.ModelRetried{Code: failure.Code, Message: r.explain(err).Message,
+		Model: r.info.Name, Attempt: r.tried + 1, WaitMS: wait.Milliseconds()})
 	select {
 	case <-time.After(wait):
 		return true

@@ -189,7 +189,8 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 
 func hasCredentials(headers map[string]string) bool {
 	for name := range headers {
-		if name = strings.ToLower(name); name == "authorization" || strings.HasSuffix(name, "api-key") {
+		name = strings.ToLower(name)
+		if name == "authorization" || strings.HasSuffix(name, "api-key") {
 			return true
 		}
 	}
@@ -202,30 +203,30 @@ func (e *endpoint) String() string {
 
 // Explain names the host, the model and what is known of it.
 func (e *endpoint) Explain() compositor.Explanation {
-	told := compositor.Explanation{Notes: []string{e.String()}}
+	explanation := compositor.Explanation{Notes: []string{e.String()}}
 	if e.host != "" {
-		told.Hosts = []string{e.host}
+		explanation.Hosts = []string{e.host}
 	}
 	if e.info.ContextWindow > 0 {
 		note := fmt.Sprintf("a context window of %d tokens", e.info.ContextWindow)
 		if e.relative != "" {
 			note += ", like " + e.relative
 		}
-		told.Notes = append(told.Notes, note)
+		explanation.Notes = append(explanation.Notes, note)
 	}
 	if e.price != nil && e.price.estimate {
-		told.Notes = append(told.Notes, e.price.describeEstimate())
+		explanation.Notes = append(explanation.Notes, e.price.describeEstimate())
 	}
 	if e.price == nil && e.info.Provider != scriptProvider {
-		told.Notes = append(told.Notes, "there is no price, because "+e.noPrice)
+		explanation.Notes = append(explanation.Notes, "there is no price, because "+e.noPrice)
 	}
 	if e.regionNote != "" {
-		told.Notes = append(told.Notes, e.regionNote)
+		explanation.Notes = append(explanation.Notes, e.regionNote)
 	}
 	if e.unusable != nil {
-		told.Notes = append(told.Notes, e.unusable.Message)
+		explanation.Notes = append(explanation.Notes, e.unusable.Message)
 	} else if e.keyNote != "" {
-		told.Notes = append(told.Notes, e.keyNote)
+		explanation.Notes = append(explanation.Notes, e.keyNote)
 	}
-	return told
+	return explanation
 }

@@ -24,36 +24,38 @@ func (e *endpoint) outcome(ctx context.Context, err error) error {
 	return e.explain(err)
 }
 
-// explain returns err with a message that says whose it is.
+// explain returns err as an [llm.Error] whose message names the model, and adds
+// what may help: the HTTP status, where the key came from, and any advice.
 func (e *endpoint) explain(err error) *llm.Error {
-	told := llm.Error{Code: llm.CodeModelError, Message: err.Error(), Err: err}
+	failure := llm.Error{Code: llm.CodeModelError, Message: err.Error(), Err: err}
 	if reported, ok := errors.AsType[*llm.Error](err); ok {
-		told = *reported
+		failure = *reported
 	}
-	message := e.brief(told.Message)
-	if told.Status >= 300 {
-		message = fmt.Sprintf("HTTP %d: %s", told.Status, message)
+	message := e.brief(failure.Message)
+	if failure.Status >= 300 {
+		message = fmt.Sprintf("HTTP %d: %s", failure.Status, message)
 	}
-	if told.Detail != "" {
-		message += " (" + e.brief(told.Detail) + ")"
+	if failure.Detail != "" {
+		message += " (" + e.brief(failure.Detail) + ")"
 	}
-	if told.Code == llm.CodeAuth && e.keyNote != "" {
+	if failure.Code == llm.CodeAuth && e.keyNote != "" {
 		message += " (" + e.keyNote + ")"
 	}
-	if told.RetryAfter > maxWait {
-		message += " (it asks to wait " + told.RetryAfter.Round(time.Second).String() + ")"
+	if failure.RetryAfter > maxTotalWait {
+		message += " (it asks to wait " + failure.RetryAfter.Round(time.Second).String() + ")"
 	}
-	if told.Remedies != nil && told.Remedies.Advice != "" {
-		message = strings.TrimSuffix(message, ".") + "; " + told.Remedies.Advice
+	if failure.Remedies != nil && failure.Remedies.Advice != "" {
+		message = strings.TrimSuffix(message, ".") + "; " + failure.Remedies.Advice
 	}
-	told.Message = e.String() + ": " + message
-	return &told
+	failure.Message = e.String() + ": " + message
+	return &failure
 }
 
-// decisive returns which failure of a chain decides how the session goes on: the
-// last refusal of the conversation, or else the last of all. A refusal that an
-// outage of the fallback hid would be met again by every later prompt.
-func decisive(failures []*llm.Error) int {
+// decisiveFailure returns the index of the failure to report when every model of a
+// chain has failed: the last refusal of the conversation's content, or else the
+// last failure. If a fallback's outage hid such a refusal, the session would keep
+// the refused content, and every later prompt would be refused too.
+func decisiveFailure(failures []*llm.Error) int {
 	for i, failure := range slices.Backward(failures) {
 		refused := failure.Remedies != nil && !failure.Unrelated && !failure.Retryable
 		if refused || failure.Code == llm.CodeContentFilter {
@@ -63,16 +65,16 @@ func decisive(failures []*llm.Error) int {
 	return len(failures) - 1
 }
 
-// report returns one of a chain's failures, with a message that tells of the others.
-func report(failures []*llm.Error, chosen int) *llm.Error {
-	told := *failures[chosen]
+// combineFailures returns one of a chain's failures, with a message that tells of the others.
+func combineFailures(failures []*llm.Error, chosen int) *llm.Error {
+	failure := *failures[chosen]
 	for _, earlier := range failures[:chosen] {
-		told.Message += "; before it, " + earlier.Message
+		failure.Message += "; before it, " + earlier.Message
 	}
 	for _, later := range failures[chosen+1:] {
-		told.Message += "; after it, " + later.Message
+		failure.Message += "; after it, " + later.Message
 	}
-	return &told
+	return &failure
 }
 
 var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)

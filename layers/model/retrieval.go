@@ -49,7 +49,7 @@ func (l *layer) BatchSize() int { return l.batchSize }
 func (l *layer) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	var vectors [][]float32
 	for batch := range slices.Chunk(texts, cmp.Or(l.batchSize, len(texts), 1)) {
-		embedded, err := ask(ctx, l.endpoint, "embeddings", func(ctx context.Context, m llm.Embedder) ([][]float32, error) {
+		embedded, err := callWithRetries(ctx, l.endpoint, "embeddings", func(ctx context.Context, m llm.Embedder) ([][]float32, error) {
 			return m.Embed(ctx, batch)
 		})
 		if err != nil {
@@ -62,14 +62,14 @@ func (l *layer) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 
 // Rerank has no fallback: another model's scores would be on another scale.
 func (l *layer) Rerank(ctx context.Context, query string, documents []string) ([]float64, error) {
-	return ask(ctx, l.endpoint, "reranking", func(ctx context.Context, m llm.Reranker) ([]float64, error) {
+	return callWithRetries(ctx, l.endpoint, "reranking", func(ctx context.Context, m llm.Reranker) ([]float64, error) {
 		return m.Rerank(ctx, query, documents)
 	})
 }
 
-// ask calls the endpoint's model as an M, with retries. It reports the call's
+// callWithRetries calls the endpoint's model as an M, with retries. It reports the call's
 // usage and cost to the meter of ctx.
-func ask[M, T any](ctx context.Context, e *endpoint, service string, call func(context.Context, M) (T, error)) (T, error) {
+func callWithRetries[M, T any](ctx context.Context, e *endpoint, service string, call func(context.Context, M) (T, error)) (T, error) {
 	var none T
 	if e.unusable != nil {
 		return none, e.explain(e.unusable)
@@ -80,7 +80,7 @@ func ask[M, T any](ctx context.Context, e *endpoint, service string, call func(c
 	}
 
 	metered, used := meter.Start[llm.Usage](ctx)
-	retries := patience{endpoint: e}
+	retries := retrier{endpoint: e}
 	result, err := call(metered, m)
 	for err != nil && retries.wait(ctx, err) {
 		result, err = call(metered, m)

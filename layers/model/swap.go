@@ -38,7 +38,8 @@ func Swap(choice string) spec.Option {
 
 func nameOf(l *spec.Layer) string { return cmp.Or(l.Name, runner.MainModel) }
 
-// find returns the model layer of a name that is in force, or nil.
+// find returns the model layer with a name, or nil. Of several, it returns the one
+// that overrides the others.
 func find(s *spec.Spec, name string) (found *spec.Layer) {
 	for i := range s.Layers {
 		if l := &s.Layers[i]; l.Type == typeName && nameOf(l) == name && (found == nil || l.Overrides(found)) {
@@ -48,6 +49,8 @@ func find(s *spec.Spec, name string) (found *spec.Layer) {
 	return found
 }
 
+// rename points the main layer at another model, and removes the keys that
+// described the old one.
 func rename(main *spec.Layer, provider, name string) error {
 	if provider == "" || name == "" {
 		return fmt.Errorf("cannot swap in the model %q; write PROVIDER/NAME, such as openai/gpt-6-luna", provider+"/"+name)
@@ -66,19 +69,26 @@ func rename(main *spec.Layer, provider, name string) error {
 	return err
 }
 
+// replace gives the main layer the config of the model layer with a name. A
+// sub-agent's spec that has no such layer gets its parent's main model.
 func replace(s *spec.Spec, main *spec.Layer, name string) error {
 	chosen := find(s, name)
 	switch {
 	case chosen != nil:
-		main.Config, main.Deps = chosen.Config, maps.Clone(chosen.Deps)
+		main.Config = chosen.Config
+		main.Deps = maps.Clone(chosen.Deps)
 		// A chain that led back to the old main model would now be a cycle.
-		for l, steps := main, 0; l != nil && steps <= len(s.Layers); l, steps = find(s, l.Deps[fallbackSlot]), steps+1 {
+		// Counting the steps ends the walk if the spec has a cycle of its own.
+		l := main
+		for steps := 0; l != nil && steps <= len(s.Layers); steps++ {
 			if l.Deps[fallbackSlot] == runner.MainModel {
 				l.Deps = nil
 			}
+			l = find(s, l.Deps[fallbackSlot])
 		}
 	case s.Parent() != nil:
-		main.Config, main.Deps = find(s.Parent(), runner.MainModel).Config, nil
+		main.Config = find(s.Parent(), runner.MainModel).Config
+		main.Deps = nil
 	default:
 		var names []string
 		for i := range s.Layers {

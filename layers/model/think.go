@@ -11,9 +11,9 @@ const openTag, closeTag = "<think>", "</think>"
 
 // withoutThinking calls m, and moves what stands in think tags to the reasoning.
 func withoutThinking(ctx context.Context, m llm.Model, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
-	live := splitter{emit: stream}
-	resp, err := m.Generate(ctx, req, live.add)
-	live.pass(live.held)
+	streamed := splitter{emit: stream}
+	resp, err := m.Generate(ctx, req, streamed.add)
+	streamed.pass(streamed.held)
 	if resp == nil {
 		return nil, err
 	}
@@ -44,7 +44,8 @@ func (s *splitter) add(d llm.Delta) {
 		s.emit(d)
 		return
 	}
-	text, start := s.held+d.Text, 0
+	text := s.held + d.Text
+	start := 0
 	s.held = ""
 	for i := 0; i < len(text); i++ {
 		if text[i] != '<' {
@@ -53,7 +54,8 @@ func (s *splitter) add(d llm.Delta) {
 		for _, tag := range []string{openTag, closeTag} {
 			if strings.HasPrefix(text[i:], tag) {
 				s.pass(text[start:i])
-				s.thinking, start = tag == openTag, i+len(tag)
+				s.thinking = tag == openTag
+				start = i + len(tag)
 			} else if strings.HasPrefix(tag, text[i:]) {
 				s.pass(text[start:i])
 				s.held = text[i:]
@@ -64,16 +66,18 @@ func (s *splitter) add(d llm.Delta) {
 	s.pass(text[start:])
 }
 
+// pass emits text as reasoning or as answer. It drops the space before the answer.
 func (s *splitter) pass(text string) {
 	if !s.thinking && !s.answering {
 		text = strings.TrimLeft(text, " \t\r\n")
 		s.answering = text != ""
 	}
-	switch {
-	case text == "":
-	case s.thinking:
+	if text == "" {
+		return
+	}
+	if s.thinking {
 		s.emit(llm.Delta{Reasoning: text})
-	default:
+	} else {
 		s.emit(llm.Delta{Text: text})
 	}
 }

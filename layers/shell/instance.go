@@ -14,7 +14,7 @@ import (
 
 const (
 	maxRunning = 16
-	maxJobs    = 32 // that are remembered, each with its log
+	maxJobs    = 32 // the most jobs that are remembered, each with its log
 )
 
 type state struct {
@@ -29,16 +29,16 @@ type jobState struct {
 }
 
 func (*layer) CheckState(saved compositor.State) error {
-	var was state
-	if err := saved.Decode(&was); err != nil {
+	var previous state
+	if err := saved.Decode(&previous); err != nil {
 		return err
 	}
-	if was.Started < 0 || was.Started > 1<<30 || len(was.Jobs) > maxJobs {
-		return fmt.Errorf("it cannot have started %d jobs and kept %d", was.Started, len(was.Jobs))
+	if previous.Started < 0 || previous.Started > 1<<30 || len(previous.Jobs) > maxJobs {
+		return fmt.Errorf("it cannot have started %d jobs and kept %d", previous.Started, len(previous.Jobs))
 	}
 	last := 0
-	for _, j := range was.Jobs {
-		if j.ID <= last || j.ID > was.Started {
+	for _, j := range previous.Jobs {
+		if j.ID <= last || j.ID > previous.Started {
 			return fmt.Errorf("the job %d is out of order, or was never started", j.ID)
 		}
 		last = j.ID
@@ -63,17 +63,17 @@ type instance struct {
 }
 
 func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	var was state
-	err := entry.State.Decode(&was)
+	var previous state
+	err := entry.State.Decode(&previous)
 	if err != nil {
 		return nil, err
 	}
-	s := &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets, started: was.Started}
+	s := &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets, started: previous.Started}
 	s.logs, err = s.workspace.Annex(l.name)
 	if err != nil {
 		return nil, err
 	}
-	for _, saved := range was.Jobs {
+	for _, saved := range previous.Jobs {
 		s.jobs = append(s.jobs, earlierJob(saved, s.logPath(saved.ID)))
 	}
 	return s, nil
@@ -165,8 +165,8 @@ func (s *instance) job(id int) (*job, error) {
 	return nil, fmt.Errorf("there is no job %d; shell_run gives a job's number if its script outlasts the timeout", id)
 }
 
-// report tells the model how a job stands and what it has printed since the last
-// report. A script that was told whole in one report leaves no job and no log.
+// report returns a job's status and what it has printed since the last report. If a
+// job's first report has its end and all its output, the job and its log are removed.
 func (s *instance) report(j *job) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -31,6 +31,7 @@ type job struct {
 	exit      *int // once done; nil if it was abandoned
 }
 
+// earlierJob restores a job of an earlier run, which has always ended.
 func earlierJob(saved jobState, path string) *job {
 	j := &job{id: saved.ID, log: earlierLog(path, saved.Offset), reported: true, done: make(chan struct{}), exit: saved.Exit}
 	close(j.done)
@@ -89,6 +90,7 @@ func (j *job) ended() bool {
 	}
 }
 
+// abandon kills the job, if it still runs, because its run is ending.
 func (j *job) abandon() {
 	if !j.ended() {
 		j.abandoned.Store(true)
@@ -116,9 +118,9 @@ func (j *job) status() (status string, ended bool) {
 	return fmt.Sprintf("exit code %d", *j.exit), true
 }
 
-// send writes to the job's input. If the job is slow to read, the writing goes
-// on after send has returned.
-func (j *job) send(ctx context.Context, text string, last bool, patience time.Duration) error {
+// send writes text to the job's input, and closes that if last is set. If the job
+// has not read it within timeout, send fails but the writing goes on.
+func (j *job) send(ctx context.Context, text string, last bool, timeout time.Duration) error {
 	if j.ended() {
 		return errors.New("nothing was sent, since the job has ended")
 	}
@@ -140,7 +142,7 @@ func (j *job) send(ctx context.Context, text string, last bool, patience time.Du
 			return errors.New("the job's input is closed")
 		}
 		return nil
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return errors.New("the job is not reading its input; the text waits for it")
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -16,7 +16,8 @@ const (
 	logTail = 256 << 10
 	maxLog  = logHead + logTail + 256
 
-	shown = 8 << 10 // of each end of the new output
+	// shownBytes is how many bytes the model gets from each end of a job's new output.
+	shownBytes = 8 << 10
 )
 
 // A log takes a job's output, in bounded memory and into a file of bounded size.
@@ -26,7 +27,7 @@ type log struct {
 	mu       sync.Mutex
 	redactor *redactor
 	file     *os.File // nil once the job has ended
-	failure  error    // to write the file
+	failure  error    // the first error in writing or reading the file
 	size     int64    // of the file
 	overflow proc.Buffer
 	unread   *proc.Buffer // nil if it has to be read from the file
@@ -43,7 +44,7 @@ func earlierLog(path string, offset int64) *log {
 	return &log{path: path, redactor: newRedactor(nil, nil), read: offset, size: offset}
 }
 
-func newUnread() *proc.Buffer { return &proc.Buffer{Head: shown, Tail: shown} }
+func newUnread() *proc.Buffer { return &proc.Buffer{Head: shownBytes, Tail: shownBytes} }
 
 // Write never fails, since that would end the job.
 func (l *log) Write(p []byte) (int, error) {
@@ -53,6 +54,8 @@ func (l *log) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// keep adds masked output to what is unread, and to the file. Past logHead it goes
+// to overflow instead, whose end is written to the file when the job ends.
 func (l *log) keep(p []byte) {
 	n, _ := l.unread.Write(p) // a buffer takes all
 	l.pending += int64(n)
@@ -78,7 +81,7 @@ func (l *log) close() {
 	l.overflow = proc.Buffer{}
 }
 
-func (l *log) remove() { _ = os.Remove(l.path) } // what stays goes with the session
+func (l *log) remove() { _ = os.Remove(l.path) } // a file that stays is deleted with the session
 
 func (l *log) offset() int64 {
 	l.mu.Lock()
@@ -94,7 +97,7 @@ func (l *log) take() (output string, whole bool) {
 		l.reload()
 	}
 	output = l.unread.String() + l.redactor.preview()
-	whole = l.pending <= 2*shown
+	whole = l.pending <= 2*shownBytes
 	l.unread = newUnread()
 	l.pending = 0
 	l.read = l.size
@@ -105,7 +108,8 @@ func (l *log) take() (output string, whole bool) {
 	return output, whole
 }
 
-// reload reads what an earlier run left unread. The file may be on another machine.
+// reload reads from the file what an earlier run left unread. The file is missing
+// if that run was on another machine, and there is then no output.
 func (l *log) reload() {
 	l.unread = newUnread()
 	if file, err := os.Open(l.path); err == nil {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxLine  = 64 << 10 // that is held back whole
-	maxMatch = 4 << 10  // that is sure to be found in a longer line
+	maxLine  = 64 << 10 // a line up to this size is held back until it ends, and masked whole
+	maxMatch = 4 << 10  // in a longer line, a match up to this size is still found
 )
 
 // A redactor masks secrets and patterns in output, wherever its pieces are cut.
@@ -19,7 +19,7 @@ type redactor struct {
 	patterns []*regexp.Regexp
 	line     []byte // the unfinished one, if there are patterns
 
-	between, out []byte // reused, since garbage would set the peak of memory
+	between, out []byte // buffers that are reused, to keep the peak of memory low
 }
 
 func newRedactor(secrets []string, patterns []*regexp.Regexp) *redactor {
@@ -58,7 +58,7 @@ func (r *redactor) safeCut(cut int) int {
 		for _, match := range pattern.FindAllIndex(r.line, -1) {
 			if match[0] < cut && cut < match[1] {
 				cut = match[0]
-				if cut < maxLine/2 { // to hold it all would be unbounded
+				if cut < maxLine/2 { // holding back so long a match could take unbounded memory
 					cut = match[1]
 				}
 			}
@@ -88,7 +88,7 @@ func (r *redactor) mask(line []byte) []byte {
 func (r *redactor) preview() string {
 	masked := r.mask(r.line)
 	masked = masked[:bytes.LastIndexAny(masked, " \t")+1]
-	return string(masked[max(0, len(masked)-shown/4):])
+	return string(masked[max(0, len(masked)-shownBytes/4):])
 }
 
 // flush returns what was held back, at the end of the output.

@@ -19,12 +19,12 @@ const (
 	maxScript   = 100 << 10       // Linux takes 128 KiB in one argument
 )
 
-func tools(surroundings string) []*runner.Tool {
+func tools(workspaceNote string) []*runner.Tool {
 	return []*runner.Tool{
 		typedtool.New(&runner.Tool{
 			Name: "shell_run",
 			Description: "Run a script in the workspace's folder, in a new shell with no terminal. Returns its exit code and output. " +
-				"A script that outlasts the timeout goes on as a job. What a script starts in the background ends with it. " + surroundings,
+				"A script that outlasts the timeout goes on as a job. What a script starts in the background ends with it. " + workspaceNote,
 		}, (*instance).run),
 		typedtool.New(&runner.Tool{
 			Name: "shell_wait", Description: "Wait for a job to end, and return its new output.", Idempotent: true,
@@ -38,6 +38,8 @@ func tools(surroundings string) []*runner.Tool {
 	}
 }
 
+// seconds converts a timeout that the model gave, up to maxWait. It returns
+// otherwise if the model gave none.
 func seconds(given float64, otherwise time.Duration) time.Duration {
 	if given <= 0 {
 		return otherwise
@@ -109,7 +111,8 @@ func (s *instance) interrupt(ctx context.Context, in interruptArgs) (runner.Tool
 	}
 	if !j.ended() {
 		j.process.Interrupt()
-		defer time.AfterFunc(stopWait, j.kill).Stop()
+		killTimer := time.AfterFunc(stopWait, j.kill)
+		defer killTimer.Stop()
 	}
 	return s.follow(ctx, j, defaultWait)
 }

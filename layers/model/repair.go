@@ -12,49 +12,50 @@ import (
 )
 
 const (
-	// mostMends bounds the changed requests of one call at one model.
-	mostMends = 20
-	// leastRoom is the smallest cap on output that is worth a try. Below it the
+	// maxRepairs bounds the changed requests of one call at one model.
+	maxRepairs = 20
+	// minOutputRoom is the smallest cap on output that is worth a try. Below it the
 	// input has to shrink.
-	leastRoom = 256
+	minOutputRoom = 256
 )
 
-// A mender changes a refused request until the provider takes it.
+// A repairer changes a refused request until the provider takes it.
 //
-// The adapter proposes remedies for each refusal, and the mender tries them one
+// The adapter proposes remedies for each refusal, and the repairer tries them one
 // at a time. If the same refusal comes again, it takes that remedy back and
 // tries the next. If another refusal comes, the remedy stays and the search
 // goes on from there.
 //
-// A refusal that names nothing may be the provider's passing fault, and a guess
-// would then seem to have mended it. So the request is sent once more as it was
-// before the first guess, and once without the guesses after they have worked.
-type mender struct {
+// If a refusal does not say what is wrong, the remedies are guesses. Such a refusal
+// may also be a temporary fault, which any guess would seem to fix. So the request
+// is repeated unchanged before the first guess, and is sent again without the
+// guesses after they have worked.
+type repairer struct {
 	endpoint *endpoint
 	asked    *llm.Request
 	request  *llm.Request // the one to send next
 
-	first, last *llm.Error // the first refusal, and the one that is being mended
-	untried     []mend     // for last
-	applied     []mend     // the final one is on trial
+	first, last *llm.Error // the first refusal, and the one that is being repaired
+	untried     []repair   // the repairs for last that have not been tried
+	applied     []repair   // those in the request; the final one is not yet known to help
 	tries       int
 
 	repeating bool // the request is being sent once more as it was
 	varies    bool // the provider words the refusals of one request differently
 }
 
-// A mend is an adaptation, or a lower cap on output for this call alone.
-type mend struct {
+// A repair is an adaptation, or a lower cap on output for this call alone.
+type repair struct {
 	llm.Adaptation
 	maxTokens int
 	named     bool // the refusal pointed to it
 	refusal   *llm.Error
 }
 
-func (m mend) isGuess() bool { return m.Key != "" && !m.named }
+func (m repair) isGuess() bool { return m.Key != "" && !m.named }
 
-// next reports whether there is another request to try after err.
-func (m *mender) next(ctx context.Context, err error) bool {
+// next prepares the request to try after err, and reports whether there is one.
+func (m *repairer) next(ctx context.Context, err error) bool {
 	refusal, ok := errors.AsType[*llm.Error](err)
 	if !ok || refusal.Remedies == nil && refusal.OutputRoom == 0 || ctx.Err() != nil {
 		return false
@@ -64,13 +65,13 @@ func (m *mender) next(ctx context.Context, err error) bool {
 		m.varies = !sameRefusal(refusal, m.last)
 	}
 	if m.last != nil && m.isRepeated(refusal) {
-		m.takeBack()
+		m.undoLast()
 	} else {
 		m.first = cmp.Or(m.first, refusal)
 		m.last = refusal
-		m.untried = m.mendsFor(refusal)
+		m.untried = m.repairsFor(refusal)
 	}
-	if len(m.untried) == 0 || m.tries == mostMends {
+	if len(m.untried) == 0 || m.tries == maxRepairs {
 		m.apply()
 		return false
 	}
@@ -91,9 +92,9 @@ func (m *mender) next(ctx context.Context, err error) bool {
 	return true
 }
 
-// isRepeated reports whether a refusal is the one that is being mended. Where
-// the wording varies, those that name nothing cannot be told apart.
-func (m *mender) isRepeated(refusal *llm.Error) bool {
+// isRepeated reports whether a refusal is the one that is being repaired. If the
+// provider's wording varies, any two refusals that name no cause count as the same.
+func (m *repairer) isRepeated(refusal *llm.Error) bool {
 	return sameRefusal(refusal, m.last) || m.varies && namesNothing(refusal) && namesNothing(m.last)
 }
 
@@ -108,17 +109,17 @@ func sameRefusal(a, b *llm.Error) bool {
 	return a.Remedies.Refusal == b.Remedies.Refusal && a.OutputRoom == b.OutputRoom
 }
 
-// takeBack drops the mend that was on trial for the last refusal, if one was.
-func (m *mender) takeBack() {
-	m.applied = slices.DeleteFunc(m.applied, func(applied mend) bool { return applied.refusal == m.last })
+// undoLast drops the repair that was on trial for the last refusal, if one was.
+func (m *repairer) undoLast() {
+	m.applied = slices.DeleteFunc(m.applied, func(applied repair) bool { return applied.refusal == m.last })
 }
 
-func (m *mender) mendsFor(refusal *llm.Error) []mend {
-	var mends []mend
+func (m *repairer) repairsFor(refusal *llm.Error) []repair {
+	var repairs []repair
 	offer := func(adaptations []llm.Adaptation, named bool) {
 		for _, a := range adaptations {
-			if !slices.ContainsFunc(mends, func(earlier mend) bool { return earlier.Key == a.Key }) {
-				mends = append(mends, mend{Adaptation: a, named: named, refusal: refusal})
+			if !slices.ContainsFunc(repairs, func(earlier repair) bool { return earlier.Key == a.Key }) {
+				repairs = append(repairs, repair{Adaptation: a, named: named, refusal: refusal})
 			}
 		}
 	}
@@ -127,23 +128,23 @@ func (m *mender) mendsFor(refusal *llm.Error) []mend {
 
 	// The room for output depends on the input, so it is not kept for the session.
 	limit := cmp.Or(m.request.MaxTokens, m.endpoint.info.MaxOutputTokens)
-	if room := refusal.OutputRoom; room >= leastRoom && room < limit {
-		lower := mend{maxTokens: room, refusal: refusal}
+	if room := refusal.OutputRoom; room >= minOutputRoom && room < limit {
+		lower := repair{maxTokens: room, refusal: refusal}
 		lower.Message = fmt.Sprintf("%s has room for only %d tokens of output, not %d", m.endpoint, room, limit)
-		mends = append(mends, lower)
+		repairs = append(repairs, lower)
 	}
 	offer(remedies.Guesses, false)
-	return mends
+	return repairs
 }
 
 // apply makes the next request.
-func (m *mender) apply() { m.request = m.with(m.applied) }
+func (m *repairer) apply() { m.request = m.with(m.applied) }
 
-// with returns the request that was asked for, changed by mends.
-func (m *mender) with(mends []mend) *llm.Request {
+// with returns the request that was asked for, changed by repairs.
+func (m *repairer) with(repairs []repair) *llm.Request {
 	req := *m.asked
 	req.Adaptations = slices.Clip(req.Adaptations)
-	for _, applied := range mends {
+	for _, applied := range repairs {
 		if applied.maxTokens > 0 {
 			req.MaxTokens = applied.maxTokens
 		} else {
@@ -153,15 +154,16 @@ func (m *mender) with(mends []mend) *llm.Request {
 	return &req
 }
 
-func (m *mender) isGuessing() bool { return slices.ContainsFunc(m.applied, mend.isGuess) }
+func (m *repairer) isGuessing() bool { return slices.ContainsFunc(m.applied, repair.isGuess) }
 
-func (m *mender) withoutGuesses() []mend {
-	return slices.DeleteFunc(slices.Clone(m.applied), mend.isGuess)
+func (m *repairer) withoutGuesses() []repair {
+	return slices.DeleteFunc(slices.Clone(m.applied), repair.isGuess)
 }
 
-// keep warns of mends, which stores their adaptations for the session.
-func (m *mender) keep(ctx context.Context, mends []mend) {
-	for _, applied := range mends {
+// keep emits a warning for each repair that is an adaptation. The runner stores the
+// adaptation of such a warning, so the session's later requests have it too.
+func (m *repairer) keep(ctx context.Context, repairs []repair) {
+	for _, applied := range repairs {
 		if applied.Key != "" {
 			runner.Emit(ctx, &runner.Warning{Message: m.describe(applied), Adaptation: applied.Key})
 		}
@@ -170,7 +172,7 @@ func (m *mender) keep(ctx context.Context, mends []mend) {
 
 // forgetGuesses warns that the guesses shaped this answer, and keeps them out of
 // the session.
-func (m *mender) forgetGuesses(ctx context.Context) {
+func (m *repairer) forgetGuesses(ctx context.Context) {
 	for _, applied := range m.applied {
 		if applied.isGuess() {
 			runner.Warnf(ctx, "%s; that holds for this answer only", m.describe(applied))
@@ -179,16 +181,16 @@ func (m *mender) forgetGuesses(ctx context.Context) {
 	m.applied = m.withoutGuesses()
 }
 
-func (m *mender) describe(applied mend) string {
+func (m *repairer) describe(applied repair) string {
 	said := m.endpoint.brief(applied.refusal.Message)
 	return fmt.Sprintf("%s refused a request, so %s (it said: %s)", m.endpoint, applied.Message, said)
 }
 
 // giveUp returns the error of a call that has failed for good.
 //
-// After a last refusal nothing is kept, because a mend may have caused it.
-// The error then also tells of the refusal with which the mending began.
-func (m *mender) giveUp(ctx context.Context, err error) error {
+// After a last refusal nothing is kept, because a repair may have caused it.
+// The error then also tells of the refusal that came first.
+func (m *repairer) giveUp(ctx context.Context, err error) error {
 	failure, ok := errors.AsType[*llm.Error](err)
 	if !ok || failure.Remedies == nil || failure.Code == llm.CodeContextOverflow {
 		m.keep(ctx, m.withoutGuesses())
@@ -197,10 +199,10 @@ func (m *mender) giveUp(ctx context.Context, err error) error {
 	if m.first == nil || sameRefusal(m.first, failure) || m.first == m.last && m.isRepeated(failure) {
 		return err
 	}
-	told := *failure
-	told.Detail = "an earlier form of the request got: " + m.endpoint.brief(m.first.Message)
+	combined := *failure
+	combined.Detail = "an earlier form of the request got: " + m.endpoint.brief(m.first.Message)
 	if failure.Detail != "" {
-		told.Detail = failure.Detail + "; " + told.Detail
+		combined.Detail = failure.Detail + "; " + combined.Detail
 	}
-	return &told
+	return &combined
 }

@@ -16,11 +16,12 @@ func readCSV(content string) ([]Chunk, error) {
 	header := findHeader(rows, width)
 	var chunks []Chunk
 	for i, r := range rows {
-		var names []string
-		switch {
-		case i == header && i+1 < len(rows), strings.EqualFold(r.Cells[0], "sep="):
+		// The header is a chunk only if no row follows it. "sep=" is a hint for Excel.
+		if i == header && i+1 < len(rows) || strings.EqualFold(r.Cells[0], "sep=") {
 			continue
-		case i > header && header >= 0:
+		}
+		var names []string
+		if i > header && header >= 0 {
 			names = rows[header].Cells
 		}
 		chunks = append(chunks, split(describeRow(names, r.Cells), Chunk{Lines: [2]int{r.FirstLine, r.LastLine}}, nil)...)
@@ -46,18 +47,19 @@ func findHeader(rows []csvrows.Row, width int) int {
 func describeRow(names, cells []string) string {
 	var lines []string
 	for i, cell := range cells {
-		switch {
-		case cell == "":
-		case i < len(names) && names[i] != "":
-			lines = append(lines, names[i]+": "+cell)
-		default:
-			lines = append(lines, cell)
+		if cell == "" {
+			continue
 		}
+		if i < len(names) && names[i] != "" {
+			cell = names[i] + ": " + cell
+		}
+		lines = append(lines, cell)
 	}
 	return strings.Join(lines, "\n")
 }
 
-// tableShape finds the separator that gives the most rows one width above 1.
+// tableShape guesses the separator and the number of columns: the pair, with at
+// least two columns, that the most rows agree on.
 func tableShape(content string) (separator rune, width int) {
 	separator = ','
 	width = 1

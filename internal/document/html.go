@@ -35,7 +35,8 @@ func readHTML(content string) []Chunk {
 	tokens := html.NewTokenizer(strings.NewReader(content))
 	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
 		raw := string(tokens.Raw())
-		switch name, _ := tokens.TagName(); {
+		name, _ := tokens.TagName()
+		switch {
 		case kind == html.TextToken && page.hiddenDepth == 0:
 			page.text(raw)
 		case kind == html.StartTagToken, kind == html.EndTagToken:
@@ -52,7 +53,8 @@ func readHTML(content string) []Chunk {
 }
 
 func (p *webPage) tag(name string, opens bool) {
-	switch level := slices.Index(headingTags, name) + 1; {
+	level := slices.Index(headingTags, name) + 1 // 0 if the tag is not a heading
+	switch {
 	case p.hiddenDepth > 0:
 		if name == p.hiddenBy && opens {
 			p.hiddenDepth++
@@ -60,7 +62,8 @@ func (p *webPage) tag(name string, opens bool) {
 			p.hiddenDepth--
 		}
 	case opens && slices.Contains(hiddenTags, name):
-		p.hiddenBy, p.hiddenDepth = name, 1
+		p.hiddenBy = name
+		p.hiddenDepth = 1
 	case name == "title":
 		p.inTitle = opens
 	case level > 0 && opens:
@@ -116,7 +119,8 @@ func (p *webPage) write(words string, line int) {
 	case words == "":
 		return
 	case len(p.lines) == 0:
-		p.gap, p.lines = "", []int{line}
+		p.gap = ""
+		p.lines = []int{line}
 	case line != p.lines[len(p.lines)-1] && !strings.Contains(p.gap, "\n"):
 		p.gap = strings.TrimRight(p.gap, " ") + "\n" // so that each line has one source
 	}
@@ -139,7 +143,10 @@ func (p *webPage) endHeading() {
 
 func (p *webPage) endSection() {
 	p.endHeading()
-	last, lines := &p.sections[len(p.sections)-1], p.lines
-	last.content, last.lines = string(p.content), func(line int) int { return lines[line] }
-	p.content, p.lines = nil, nil
+	last := &p.sections[len(p.sections)-1]
+	lines := p.lines
+	last.content = string(p.content)
+	last.lines = func(line int) int { return lines[line] }
+	p.content = nil
+	p.lines = nil
 }

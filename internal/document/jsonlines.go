@@ -18,11 +18,14 @@ func readJSONLines(content string) ([]Chunk, error) {
 	var bad []int
 	number := 0
 	for line := range strings.Lines(content) {
-		if number++; strings.TrimSpace(line) == "" {
+		number++
+		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		fields := gjson.GetMany(line, "id", "title", "text")
-		id, title, body := fields[0], fields[1], fields[2]
+		id := fields[0]
+		title := fields[1]
+		body := fields[2]
 		if body.Type != gjson.String || !json.Valid([]byte(line)) {
 			bad = append(bad, number)
 			continue

@@ -35,7 +35,8 @@ func readMarkdown(content string) []Chunk {
 	}
 
 	var sections []section
-	start, line := 0, 1
+	start := 0
+	line := 1
 	body := []byte(content[len(front):])
 	for node := outlineParser.Parse(text.NewReader(body)).FirstChild(); node != nil; node = node.NextSibling() {
 		heading, ok := node.(*ast.Heading)
@@ -46,7 +47,8 @@ func readMarkdown(content string) []Chunk {
 		end := strings.LastIndexByte(content[:len(front)+heading.Lines().At(0).Start], '\n') + 1
 		current.content = content[start:end]
 		sections = append(sections, current)
-		start, line = end, line+strings.Count(current.content, "\n")
+		start = end
+		line += strings.Count(current.content, "\n")
 		current = section{level: heading.Level, heading: string(heading.Lines().Value(body)), bare: true, lines: countFrom(line)}
 	}
 	current.content = content[start:]

@@ -27,7 +27,7 @@ type pdfFile struct {
 
 func readPDF(data []byte) ([]Chunk, error) {
 	f := &pdfFile{fonts: map[string]*font{}}
-	err := guard("it is a damaged PDF", func() error {
+	err := catchPanic("it is a damaged PDF", func() error {
 		file, err := pdf.NewReader(bytes.NewReader(data), int64(len(data)))
 		if errors.Is(err, pdf.ErrInvalidPassword) {
 			return errors.New("it needs a password")
@@ -37,14 +37,15 @@ func readPDF(data []byte) ([]Chunk, error) {
 		}
 		return err
 	})
-	if err = cmp.Or(err, f.damage); err == nil && f.chunks == nil {
+	err = cmp.Or(err, f.damage)
+	if err == nil && f.chunks == nil {
 		err = errors.New("it holds no text; a scan needs OCR first")
 	}
 	return f.chunks, err
 }
 
-// guard makes an error of a panic, which is how the library reports most damage.
-func guard(what string, read func() error) (err error) {
+// catchPanic makes an error of a panic, which is how the library reports most damage.
+func catchPanic(what string, read func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%s: %s", what, text.Line(fmt.Sprint(cause), 100))
@@ -53,14 +54,17 @@ func guard(what string, read func() error) (err error) {
 	return read()
 }
 
-func (f *pdfFile) enter(depth int) {
-	if f.parts++; f.parts > maxPDFParts || depth > maxPDFDepth {
+// countPart counts a page, a group of pages or a use of a form. Past the limits
+// it panics, as the library does, for catchPanic to report.
+func (f *pdfFile) countPart(depth int) {
+	f.parts++
+	if f.parts > maxPDFParts || depth > maxPDFDepth {
 		panic(fmt.Sprintf("it has more than %d parts or %d levels", maxPDFParts, maxPDFDepth))
 	}
 }
 
 func (f *pdfFile) readPages(node, inherited pdf.Value, depth int) {
-	f.enter(depth)
+	f.countPart(depth)
 	resources := resourcesOf(node, inherited)
 	if kids := node.Key("Kids"); !kids.IsNull() {
 		for i := range kids.Len() {
@@ -69,8 +73,8 @@ func (f *pdfFile) readPages(node, inherited pdf.Value, depth int) {
 		return
 	}
 	f.pages++
-	page := &pdfPage{file: f, graphics: graphics{transform: unchanged}}
-	f.damage = cmp.Or(f.damage, guard(fmt.Sprintf("page %d is damaged", f.pages), func() error {
+	page := &pdfPage{file: f, graphics: graphics{transform: identity}}
+	f.damage = cmp.Or(f.damage, catchPanic(fmt.Sprintf("page %d is damaged", f.pages), func() error {
 		page.draw(node.Key("Contents"), resources, 0)
 		return nil
 	}))
@@ -105,11 +109,15 @@ func (f *pdfFile) font(dict pdf.Value) *font {
 	loaded.setWidths(dict.Key("FirstChar"), dict.Key("Widths"))
 	if dict.Key("Subtype").Name() == "Type0" {
 		inner := dict.Key("DescendantFonts").Index(0)
-		loaded.codeBytes, loaded.fallback = 2, cmp.Or(inner.Key("DW").Float64(), 1000)
+		loaded.codeBytes = 2
+		loaded.fallback = cmp.Or(inner.Key("DW").Float64(), 1000)
 		// The entries are "first [widths]" and "first last width".
-		for w, i := inner.Key("W"), 0; i+1 < w.Len(); i += 2 {
-			first, second := w.Index(i), w.Index(i+1)
-			if loaded.setWidths(first, second); second.Kind() != pdf.Array {
+		w := inner.Key("W")
+		for i := 0; i+1 < w.Len(); i += 2 {
+			first := w.Index(i)
+			second := w.Index(i + 1)
+			loaded.setWidths(first, second)
+			if second.Kind() != pdf.Array {
 				for code := max(first.Int64(), 0); code <= min(second.Int64(), 0xffff); code++ {
 					loaded.widths[int(code)] = w.Index(i + 2).Float64()
 				}
@@ -142,7 +150,8 @@ func (f *font) glyph(code string) (letters string, width float64) {
 	for _, b := range []byte(code) {
 		number = number<<8 | int(b)
 	}
-	if width, known = f.widths[number]; !known {
+	width, known = f.widths[number]
+	if !known {
 		width = f.fallback
 	}
 	return letters, width / 1000

@@ -30,7 +30,7 @@ type graphics struct {
 // A matrix is an affine map, in the order of PDF: a b c d x y.
 type matrix [6]float64
 
-var unchanged = matrix{1, 0, 0, 1, 0, 0}
+var identity = matrix{1, 0, 0, 1, 0, 0}
 
 func (m matrix) then(n matrix) matrix {
 	return matrix{
@@ -51,19 +51,23 @@ func (p *pdfPage) draw(contents, resources pdf.Value, depth int) {
 		var args [6]pdf.Value
 		var numbers matrix
 		for i := stack.Len() - 1; i >= 0; i-- {
-			if arg := stack.Pop(); i < len(args) {
-				args[i], numbers[i] = arg, arg.Float64()
+			arg := stack.Pop()
+			if i < len(args) {
+				args[i] = arg
+				numbers[i] = arg.Float64()
 			}
 		}
-		switch name := args[0].Name(); operator {
+		name := args[0].Name()
+		switch operator {
 		case "Tf":
 			if fonts[name] == nil {
 				fonts[name] = p.file.font(resources.Key("Font").Key(name))
 			}
-			p.font, p.size = fonts[name], numbers[1]
+			p.font = fonts[name]
+			p.size = numbers[1]
 		case "Do":
 			if form := resources.Key("XObject").Key(name); form.Key("Subtype").Name() == "Form" {
-				p.file.enter(depth)
+				p.file.countPart(depth)
 				outer := p.graphics
 				p.draw(form, resourcesOf(form, resources), depth+1)
 				p.graphics = outer
@@ -88,14 +92,17 @@ func (p *pdfPage) position(operator string, args matrix) {
 		p.saved = append(p.saved, p.graphics)
 	case "Q":
 		if last := len(p.saved) - 1; last >= 0 {
-			p.graphics, p.saved = p.saved[last], p.saved[:last]
+			p.graphics = p.saved[last]
+			p.saved = p.saved[:last]
 		}
 	case "cm":
 		p.transform = args.then(p.transform)
 	case "BT":
-		p.pen, p.line = unchanged, unchanged
+		p.pen = identity
+		p.line = identity
 	case "Tm":
-		p.pen, p.line = args, args
+		p.pen = args
+		p.line = args
 	case "TD":
 		p.leading = -args[1]
 		fallthrough
@@ -117,7 +124,8 @@ func (p *pdfPage) newLine(x, y float64) {
 	p.pen = p.line
 }
 
-// show writes a string, or an array of strings and steps back between them.
+// show writes a string, or an array of strings and numbers. Each number moves the
+// pen back, in thousandths of the font's size.
 func (p *pdfPage) show(v pdf.Value) {
 	for i := range v.Len() {
 		if item := v.Index(i); item.Kind() == pdf.String {
@@ -132,17 +140,22 @@ func (p *pdfPage) show(v pdf.Value) {
 		p.write(letters)
 		p.pen = p.pen.moved(width*p.size, 0)
 		p.end = p.pen.then(p.transform)
-		if p.pen = p.pen.moved(p.spacing, 0); code == " " {
+		p.pen = p.pen.moved(p.spacing, 0)
+		if code == " " {
 			p.pen = p.pen.moved(p.wordSpacing, 0)
 		}
 	}
 }
 
 func (p *pdfPage) write(letters string) {
-	// The way from the last glyph, along and across the line, in font sizes.
+	// The distance from the last glyph, along and across the line and in font sizes,
+	// says whether a new paragraph, line or word starts here.
 	at := p.pen.then(p.transform)
-	x, y, unit := at[4]-p.end[4], at[5]-p.end[5], (at[0]*at[0]+at[1]*at[1])*p.size
-	along, across := (x*at[0]+y*at[1])/unit, math.Abs((y*at[0]-x*at[1])/unit)
+	x := at[4] - p.end[4]
+	y := at[5] - p.end[5]
+	unit := (at[0]*at[0] + at[1]*at[1]) * p.size
+	along := (x*at[0] + y*at[1]) / unit
+	across := math.Abs((y*at[0] - x*at[1]) / unit)
 	switch {
 	case across > 1.8:
 		p.out.WriteString("\n\n")

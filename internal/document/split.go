@@ -22,9 +22,9 @@ type lineMap func(line int) int
 
 func countFrom(first int) lineMap { return func(line int) int { return first + line } }
 
-// split cuts content into chunks that are otherwise like model. With no lines,
-// they keep the model's.
-func split(content string, model Chunk, lines lineMap) []Chunk {
+// split cuts content into chunks. Each is a copy of template with its own Text, and
+// with its own Lines unless lines is nil.
+func split(content string, template Chunk, lines lineMap) []Chunk {
 	var chunks []Chunk
 	for line := 0; content != ""; {
 		piece := content[:firstBreak(content)]
@@ -32,12 +32,13 @@ func split(content string, model Chunk, lines lineMap) []Chunk {
 		// Blank lines go, but the first line keeps its indentation.
 		blank := len(piece) - len(strings.TrimLeftFunc(piece, unicode.IsSpace))
 		start := strings.LastIndexByte(piece[:blank], '\n') + 1
-		if model.Text = strings.TrimRightFunc(piece[start:], unicode.IsSpace); model.Text != "" {
+		template.Text = strings.TrimRightFunc(piece[start:], unicode.IsSpace)
+		if template.Text != "" {
 			if lines != nil {
 				first := line + strings.Count(piece[:start], "\n")
-				model.Lines = [2]int{lines(first), lines(first + strings.Count(model.Text, "\n"))}
+				template.Lines = [2]int{lines(first), lines(first + strings.Count(template.Text, "\n"))}
 			}
-			chunks = append(chunks, model)
+			chunks = append(chunks, template)
 		}
 		line += strings.Count(piece, "\n")
 	}
@@ -84,7 +85,7 @@ func splitSections(sections []section) []Chunk {
 		clear(trail[s.level:])
 		trail[s.level] = text.Line(s.heading, maxHeadingChars)
 		if s.bare && i+1 < len(sections) && sections[i+1].level > s.level {
-			continue // it lives on in the trail of the sections below it
+			continue // no chunk is needed: the sections below carry its heading
 		}
 		var headings []string
 		for _, heading := range trail {

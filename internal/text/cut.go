@@ -13,7 +13,8 @@ func Head(s string, n int) string {
 		return s
 	}
 	for i := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return s[:i]
 		}
 	}
@@ -41,7 +42,8 @@ func Cut(s string, limit int) string {
 	if total <= limit {
 		return s
 	}
-	head, tail := Head(s, limit*2/3), Tail(s, limit/3)
+	head := Head(s, limit*2/3)
+	tail := Tail(s, limit/3)
 	// The search starts and ends on word boundaries, so that a reference that
 	// is cut in two is listed whole.
 	from := strings.LastIndexFunc(head, endsWord) + 1
@@ -97,7 +99,8 @@ func isReference(word string) bool {
 	extension := word[dot+1:]
 	least := 2 // or "e.g" and "a.m" would count
 	if strings.ContainsAny(word, `/\`) {
-		least, extension = 1, strings.ToLower(extension)
+		least = 1
+		extension = strings.ToLower(extension)
 	}
 	return dot > 1 && len(extension) >= least && len(extension) <= 5 && unicode.IsLower(rune(extension[0])) &&
 		!strings.ContainsFunc(extension, func(r rune) bool { return !unicode.IsLower(r) && !unicode.IsDigit(r) })

@@ -40,8 +40,10 @@ func Decode(data []byte) (string, error) {
 			bad.Byte = s[0]
 			break
 		}
-		if bad.Column++; r == '\n' {
-			bad.Line, bad.Column = bad.Line+1, 1
+		bad.Column++
+		if r == '\n' {
+			bad.Line++
+			bad.Column = 1
 		}
 		s = s[size:]
 	}
@@ -51,8 +53,9 @@ func Decode(data []byte) (string, error) {
 // DecodeAny is [Decode] for documents: what is not Unicode is read as
 // Windows-1252. It fails only on binary data.
 func DecodeAny(data []byte) (string, error) {
-	if data = toUTF8(data); !utf8.Valid(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a reading
+	data = toUTF8(data)
+	if !utf8.Valid(data) {
+		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // any byte is valid in this encoding
 	}
 	return Decode(data)
 }
@@ -71,6 +74,7 @@ func toUTF8(data []byte) []byte {
 func UTF16(data []byte) encoding.Encoding {
 	switch {
 	case len(data) < 2 || bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")): // the latter is UTF-32
+		return nil
 	case data[0] == 0xff && data[1] == 0xfe, startsAsUTF16(data, 1):
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case data[0] == 0xfe && data[1] == 0xff, startsAsUTF16(data, 0):

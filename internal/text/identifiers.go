@@ -50,13 +50,16 @@ func cutURL(field string) (before, url string) {
 	return before, url
 }
 
+// identifiersOfWord yields the identifiers in a word, and returns false if yield does.
 func identifiersOfWord(word string, yield func(string) bool) bool {
-	if word = strings.TrimRight(word, ".:;!?"); len(word) <= maxReference && (isReference(word) || isPath(word)) {
+	word = strings.TrimRight(word, ".:;!?")
+	if len(word) <= maxReference && (isReference(word) || isPath(word)) {
 		return yield(word)
 	}
 	// Chinese and Japanese put no space around an id.
 	for part := range strings.FieldsFuncSeq(word, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("-_./:#+@", r) }) {
-		if part = strings.Trim(part, ".:"); isID(part) && !yield(part) {
+		part = strings.Trim(part, ".:")
+		if isID(part) && !yield(part) {
 			return false
 		}
 	}
@@ -68,6 +71,8 @@ func isPath(word string) bool {
 	return (rooted || strings.Count(word, "/") > 1) && strings.ContainsFunc(word, unicode.IsLetter)
 }
 
+// isID reports whether a word looks like an id: it has a digit and is not a short
+// number, or it is in capitals with a dash or an underscore inside.
 func isID(word string) bool {
 	switch {
 	case len(word) < 3 || len(word) > maxIdentifier:

@@ -41,12 +41,16 @@ func (c *lineChecker) Transform(dst, src []byte, atEOF bool) (written, read int,
 		case written+size > len(dst):
 			return written, read, transform.ErrShortDst
 		case r == '\n' && c.afterCR:
+			// The "\r" before it has already been written as "\n".
 		case r == '\n' || r == '\r':
-			dst[written], written, c.lines = '\n', written+1, c.lines+1
+			dst[written] = '\n'
+			written++
+			c.lines++
 		default:
 			written += copy(dst[written:], src[read:read+size])
 		}
-		read, c.afterCR = read+size, r == '\r'
+		read += size
+		c.afterCR = r == '\r'
 	}
 	return written, read, nil
 }

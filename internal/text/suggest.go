@@ -16,15 +16,17 @@ func Closest(word string, options []string) string {
 		return ""
 	}
 	word = fold.Replace(strings.ToLower(word))
-	best, least := "", 2+min(len(word)/4, 1)
+	best := ""
+	least := 2 + min(len(word)/4, 1)
 	for _, option := range slices.Sorted(slices.Values(options)) {
 		folded := fold.Replace(strings.ToLower(option))
 		d := levenshtein.ComputeDistance(word, folded)
-		if d == 2 && slices.Equal(letters(word), letters(folded)) { // a swap is one slip
+		if d == 2 && slices.Equal(letters(word), letters(folded)) { // two swapped letters count as one mistake
 			d = 1
 		}
 		if d < least {
-			best, least = option, d
+			best = option
+			least = d
 		}
 	}
 	return best

@@ -52,9 +52,11 @@ func (c *jsonChecker) refuseRepeats(keys []jsonKey) error {
 	})
 	var first, repeat *jsonKey
 	for i := 1; i < len(keys); i++ {
-		a, b := &keys[i-1], &keys[i]
+		a := &keys[i-1]
+		b := &keys[i]
 		if a.hash == b.hash && (repeat == nil || b.offset < repeat.offset) && c.textOf(a) == c.textOf(b) {
-			first, repeat = a, b
+			first = a
+			repeat = b
 		}
 	}
 	if repeat == nil {

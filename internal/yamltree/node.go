@@ -85,7 +85,8 @@ func (n *Node) Field(key string) Field {
 	}
 	if i, ok := n.index[key]; ok {
 		return n.Fields[i]
-	} else if n.index != nil {
+	}
+	if n.index != nil {
 		return Field{}
 	}
 	for _, f := range n.Fields {

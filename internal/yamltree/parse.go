@@ -62,11 +62,14 @@ func ParseLevels(file string, data []byte, levels int) (*Node, error) {
 // documents returns the first two documents that are not empty.
 func documents(source string) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(source)); len(roots) < 2; {
+	decoder := yaml.NewDecoder(strings.NewReader(source))
+	for len(roots) < 2 {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if root := document.Content[0]; root.Tag != "!!null" || root.Value != "" {
@@ -76,6 +79,7 @@ func documents(source string) ([]*yaml.Node, error) {
 	return roots, nil
 }
 
+// A walker converts yaml.v3's nodes, and enforces the limits on depth and aliases.
 type walker struct {
 	file    string
 	anchors map[*yaml.Node]anchored
@@ -84,6 +88,7 @@ type walker struct {
 	deepest int
 }
 
+// anchored is a node with an anchor, and the size and depth that each alias of it adds.
 type anchored struct {
 	node         *Node
 	size, height int
@@ -105,13 +110,15 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 		return nil, w.errorf(y, "unknown tag %s; put text that starts with ! in quotes", y.Tag)
 	}
 	n := &Node{Pos: Pos{w.file, y.Line, y.Column}}
-	sizeBefore, deepestBefore := w.size, w.deepest
+	sizeBefore := w.size
+	deepestBefore := w.deepest
 	w.size += nodeSize + len(y.Value)
 	w.deepest = depth
 	var err error
 	switch {
 	case y.Kind == yaml.SequenceNode:
-		n.Kind, n.Items = List, make([]*Node, len(y.Content))
+		n.Kind = List
+		n.Items = make([]*Node, len(y.Content))
 		for i := 0; i < len(y.Content) && err == nil; i++ {
 			n.Items[i], err = w.walk(y.Content[i], depth+1)
 		}
@@ -120,7 +127,9 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 		n.Fields, err = w.fields(y, depth+1)
 		n.indexFields()
 	case y.Tag != "!!null":
-		n.Kind, n.Text, n.Plain = Scalar, y.Value, y.Style == 0 || tagged && y.Tag != "!!str"
+		n.Kind = Scalar
+		n.Text = y.Value
+		n.Plain = y.Style == 0 || tagged && y.Tag != "!!str"
 	}
 	if y.Anchor != "" {
 		w.anchors[y] = anchored{n, w.size - sizeBefore, w.deepest - depth}
@@ -134,7 +143,9 @@ func (w *walker) alias(y *yaml.Node, depth int) (*Node, error) {
 	if !ok {
 		return nil, w.errorf(y, "the alias *%s is inside its own anchor", y.Value)
 	}
-	w.size, w.aliased, w.deepest = w.size+target.size, w.aliased+target.size, max(w.deepest, depth+target.height)
+	w.size += target.size
+	w.aliased += target.size
+	w.deepest = max(w.deepest, depth+target.height)
 	if w.aliased > maxAliasBytes {
 		return nil, w.errorf(y, "aliases expand to more than %d MiB", maxAliasBytes>>20)
 	}

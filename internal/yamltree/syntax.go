@@ -56,7 +56,7 @@ func syntaxError(file, source string, err error) *Error {
 		return &Error{Pos{file, line, 1}, message + adviceFor(message)}
 	}
 	lines := strings.SplitAfter(source, "\n")
-	// Of a block on the first line the library names no start, hence the blank one.
+	// yaml.v3 gives no line for a block that starts on the first, so a blank one is added.
 	_, whole := documents("\n" + source)
 	index := sort.Search(len(lines)-1, func(i int) bool {
 		_, failure := documents("\n" + strings.Join(lines[:i+1], ""))
@@ -67,7 +67,9 @@ func syntaxError(file, source string, err error) *Error {
 	bad := &Error{Pos{file, index + 1, utf8.RuneCountInString(indent) + 1}, message}
 	if i := strings.IndexAny(indent, "\t\u00a0"); i >= 0 {
 		bad.Pos.Column = i + 1
-		if bad.Message = "this line is indented with a tab; YAML needs spaces"; indent[i] != '\t' {
+		if indent[i] == '\t' {
+			bad.Message = "this line is indented with a tab; YAML needs spaces"
+		} else {
 			bad.Message = "this line is indented with no-break spaces; YAML needs ordinary spaces"
 		}
 		return bad

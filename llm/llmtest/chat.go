@@ -49,7 +49,9 @@ func (chat) parse(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.Stream, r.MaxTokens = body.Model, body.Stream, cmp.Or(body.Max, body.NewMax)
+	r.Model = body.Model
+	r.Stream = body.Stream
+	r.MaxTokens = cmp.Or(body.Max, body.NewMax)
 	r.ToolChoice = toolChoice(body.ToolChoice)
 	for _, t := range body.Tools {
 		r.Tools = append(r.Tools, t.Function)

@@ -14,7 +14,7 @@ import (
 // The rules of this package are written from the vendors' SDKs and recorded answers. They share nothing with the
 // adapters or the catalogue of models, so that a mistake there fails a test.
 
-// A host is a provider's API, with what it refuses beyond what all of them do.
+// A host is one provider's API, with the rules that it adds to those of all providers.
 type host struct {
 	name   string
 	domain string // how its address ends
@@ -89,13 +89,14 @@ func (h host) serves(prefix string) bool {
 	return prefix == h.prefix || slices.Contains(commonPrefixes, prefix)
 }
 
-// An exchange is a request, with who is meant to answer it.
+// An exchange is a request, with the provider and the model that the server
+// imitates in answering it.
 type exchange struct {
 	*Request
 	dialect dialect
 	body    gjson.Result
 	host    host
-	// guessed says that only the model's name told the host.
+	// guessed says that no host was given, so only the model's name could imply one.
 	guessed bool
 	// model is the name of the model to behave as, without a vendor or a region before it.
 	model string

@@ -46,7 +46,10 @@ func (messages) parse(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.Stream, r.MaxTokens, r.ToolChoice = body.Model, body.Stream, body.Max, toolChoice(body.ToolChoice)
+	r.Model = body.Model
+	r.Stream = body.Stream
+	r.MaxTokens = body.Max
+	r.ToolChoice = toolChoice(body.ToolChoice)
 	for _, b := range body.System {
 		r.System += b.Text
 	}
@@ -142,8 +145,11 @@ func (d messages) whole(r *exchange, reply Reply) any {
 		content = append(content, object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": input})
 	}
 	message := d.stop(reply)
-	message["type"], message["role"], message["model"] = "message", "assistant", r.Model
-	message["content"], message["usage"] = content, d.usage(reply.Usage)
+	message["type"] = "message"
+	message["role"] = "assistant"
+	message["model"] = r.Model
+	message["content"] = content
+	message["usage"] = d.usage(reply.Usage)
 	return message
 }
 

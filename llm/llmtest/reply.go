@@ -69,7 +69,8 @@ func (r Reply) unfinished() bool { return r.Cut || r.Hang }
 
 // complete fills in the defaults.
 func (r Reply) complete(req *Request, serial int) Reply {
-	size, finish := len(r.Text)+len(r.Reasoning), llm.FinishStop
+	size := len(r.Text) + len(r.Reasoning)
+	finish := llm.FinishStop
 	r.Calls = slices.Clone(r.Calls)
 	for i, c := range r.Calls {
 		r.Calls[i].ID = cmp.Or(c.ID, fmt.Sprintf("call_%d_%d", serial, i+1))

@@ -41,8 +41,12 @@ func (responses) parse(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	r.Model, r.System, r.Stream, r.MaxTokens = body.Model, body.Instructions, body.Stream, body.Max
-	r.Tools, r.ToolChoice = body.Tools, toolChoice(body.ToolChoice)
+	r.Model = body.Model
+	r.System = body.Instructions
+	r.Stream = body.Stream
+	r.MaxTokens = body.Max
+	r.Tools = body.Tools
+	r.ToolChoice = toolChoice(body.ToolChoice)
 	for i, item := range body.Input {
 		if err := item.addTo(r); err != nil {
 			return fmt.Errorf("input[%d]: %w", i, err)
@@ -52,9 +56,12 @@ func (responses) parse(r *Request) error {
 }
 
 func (item inputItem) addTo(r *Request) error {
-	role, content := llm.RoleAssistant, item.Content
+	role := llm.RoleAssistant
+	content := item.Content
 	if item.Type == "function_call_output" {
-		if role, content = llm.RoleTool, item.Output; content == nil {
+		role = llm.RoleTool
+		content = item.Output
+		if content == nil {
 			return errors.New("output is required")
 		}
 	} else if item.Role != "" {
@@ -79,7 +86,8 @@ func (item inputItem) addTo(r *Request) error {
 	}
 	var err error
 	for _, p := range content {
-		if m.Text += p.Text; p.Type == "input_image" || p.Type == "input_file" {
+		m.Text += p.Text
+		if p.Type == "input_image" || p.Type == "input_file" {
 			err = errors.Join(err, attach(m, p.Filename, p.Image+p.File))
 		}
 	}
@@ -112,7 +120,8 @@ func (d responses) whole(r *exchange, reply Reply) any {
 			"input_tokens_details":  object{"cached_tokens": u.CachedInputTokens},
 			"output_tokens_details": object{"reasoning_tokens": u.ReasoningTokens}})}
 	if reason, ok := map[llm.Finish]string{llm.FinishLength: "max_output_tokens", llm.FinishContentFilter: "content_filter"}[reply.Finish]; ok {
-		response["status"], response["incomplete_details"] = "incomplete", object{"reason": reason}
+		response["status"] = "incomplete"
+		response["incomplete_details"] = object{"reason": reason}
 	}
 	return response
 }
@@ -140,7 +149,8 @@ func (d responses) stream(r *exchange, reply Reply, send func(string, any)) {
 		}
 		event("output_item.done", i, "item", item)
 	}
-	if response := d.whole(r, reply).(object); !reply.unfinished() {
+	if !reply.unfinished() {
+		response := d.whole(r, reply).(object)
 		event(response["status"].(string), 0, "response", response)
 	}
 }

@@ -192,13 +192,15 @@ func claudeImages(x *exchange) *refusal {
 	return nil
 }
 
-// bindsThinking reports whether the model takes a thinking block back only after all that came before it then.
+// bindsThinking reports whether the model ties a thinking block to the conversation
+// before it, and refuses the block if that conversation has changed.
 func (x *exchange) bindsThinking() bool {
 	binds := x.claudeFrom(5.5) || x.is("claude-fable") && x.version >= 5.1 || x.is("claude-mythos") && x.version >= 5.2
 	return binds && x.host.name != ""
 }
 
-// signature signs the thinking of the answer to this request. After a dot comes what it is bound to, if anything.
+// signature signs the thinking of the answer to this request. If the model binds
+// thinking, a dot and a digest of the conversation follow.
 func (x *exchange) signature(thinking string) string {
 	if !x.bindsThinking() {
 		return sign(thinking)

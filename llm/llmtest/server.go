@@ -115,10 +115,13 @@ func (s *Server) Requests() []*Request {
 
 // A dialect is one provider's wire format.
 type dialect interface {
+	// parse fills in r from its Body, and fails if the body breaks the format's rules.
 	parse(r *Request) error
+	// whole returns the body of an answer that is not streamed.
 	whole(r *exchange, reply Reply) any
 	// stream sends the answer, but not its end if the reply is unfinished.
 	stream(r *exchange, reply Reply, send func(event string, data any))
+	// failure returns the body of an error.
 	failure(r *refusal) any
 }
 
@@ -145,7 +148,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Method Not Allowed", http.StatusMethodNotAllowed)
 		return
 	}
-	refused := s.judge(x)
+	refused := s.validate(x)
 	if refused != nil {
 		x.Refused = refused.message
 		s.record(x.Request)
@@ -174,8 +177,8 @@ func (s *Server) route(r *http.Request) (host, dialect) {
 	return h, nil
 }
 
-// judge reads a request, and returns its refusal or nil.
-func (s *Server) judge(x *exchange) *refusal {
+// validate reads a request, and returns its refusal or nil.
+func (s *Server) validate(x *exchange) *refusal {
 	s.mu.Lock()
 	window := s.window
 	model := s.model

@@ -77,7 +77,7 @@ func (files Files) Problems(t testing.TB) string {
 func Load(t testing.TB, path string, types ...compositor.Type) *compositor.Plan {
 	t.Helper()
 	plan, err := load(path, types...)
-	return kept(t, plan, err)
+	return closeWithTest(t, plan, err)
 }
 
 func load(path string, types ...compositor.Type) (*compositor.Plan, error) {
@@ -101,7 +101,7 @@ func ResolveAt(path string, lines ...string) (*compositor.Plan, error) {
 func StartIn(t testing.TB, dir string, lines ...string) *Session {
 	t.Helper()
 	plan, err := ResolveAt(filepath.Join(dir, "agent.yaml"), lines...)
-	return &Session{T: t, Plan: kept(t, plan, err)}
+	return &Session{T: t, Plan: closeWithTest(t, plan, err)}
 }
 
 // Read returns the content of a file, or "" if there is none.

@@ -48,10 +48,11 @@ func Resolve(source string, types ...compositor.Type) (*compositor.Plan, error) 
 func Plan(t testing.TB, source string, types ...compositor.Type) *compositor.Plan {
 	t.Helper()
 	plan, err := Resolve(source, types...)
-	return kept(t, plan, err)
+	return closeWithTest(t, plan, err)
 }
 
-func kept(t testing.TB, plan *compositor.Plan, err error) *compositor.Plan {
+// closeWithTest ends the test on an error, and otherwise closes the plan when it ends.
+func closeWithTest(t testing.TB, plan *compositor.Plan, err error) *compositor.Plan {
 	t.Helper()
 	Must(t, err)
 	t.Cleanup(func() { Equal(t, plan.Close(), nil) })

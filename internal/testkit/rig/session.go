@@ -16,8 +16,9 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A Session makes one run after another. Its snapshot travels between them as
-// JSON, and each run is held to what every run promises.
+// A Session makes one run after another, and passes its snapshot between them as
+// JSON. It fails the test if a run changes the snapshot that it was given, emits
+// events out of order, or leaves a snapshot that cannot be read.
 type Session struct {
 	T        testing.TB
 	Plan     *compositor.Plan
@@ -60,7 +61,8 @@ func (s *Session) Resume(answers string, replies ...llmtest.Reply) *runner.Resul
 func (s *Session) Run(ctx context.Context, req runner.Request, replies ...llmtest.Reply) *runner.Result {
 	s.T.Helper()
 	req.Model = cmp.Or[llm.Model](req.Model, s.model(replies))
-	if s.run(ctx, req); len(s.Requests) != len(replies) {
+	s.run(ctx, req)
+	if len(s.Requests) != len(replies) {
 		s.T.Errorf("the model was asked %d times, want %d; the run's error: %v", len(s.Requests), len(replies), s.Err)
 	}
 	if s.Result == nil {
@@ -73,7 +75,8 @@ func (s *Session) Run(ctx context.Context, req runner.Request, replies ...llmtes
 func Run(t testing.TB, plan *compositor.Plan, req runner.Request, want runner.Status) *Session {
 	t.Helper()
 	s := &Session{T: t, Plan: plan, Snapshot: req.Snapshot}
-	if s.run(t.Context(), req); s.Result == nil || s.Status != want {
+	s.run(t.Context(), req)
+	if s.Result == nil || s.Status != want {
 		t.Fatalf("want the status %s, got %+v and the error %v", want, s.Result, s.Err)
 	}
 	return s
@@ -81,22 +84,29 @@ func Run(t testing.TB, plan *compositor.Plan, req runner.Request, want runner.St
 
 func (s *Session) run(ctx context.Context, req runner.Request) {
 	s.T.Helper()
-	s.Events, s.Requests = nil, nil
-	listen, before := req.OnEvent, s.JSON()
-	req.Snapshot, req.OnEvent = s.Snapshot, func(e runner.Event) {
-		if s.Events = append(s.Events, e); listen != nil {
+	s.Events = nil
+	s.Requests = nil
+	listen := req.OnEvent
+	before := s.JSON()
+	req.Snapshot = s.Snapshot
+	req.OnEvent = func(e runner.Event) {
+		s.Events = append(s.Events, e)
+		if listen != nil {
 			listen(e)
 		}
 	}
 	s.Result, s.Err = runner.Run(ctx, s.Plan, req)
-	if Equal(s.T, s.JSON(), before); s.Result == nil {
+	Equal(s.T, s.JSON(), before)
+	if s.Result == nil {
 		Equal(s.T, len(s.Events), 0)
 		return
 	}
-	if s.checkEvents(s.Result); s.Result.Snapshot != nil {
+	s.checkEvents(s.Result)
+	if s.Result.Snapshot != nil {
 		s.Snapshot = s.Result.Snapshot
 		var err error
-		if s.Snapshot, err = snapshot.Parse([]byte(s.JSON())); err != nil {
+		s.Snapshot, err = snapshot.Parse([]byte(s.JSON()))
+		if err != nil {
 			s.T.Fatalf("the run left a snapshot that cannot be read: %v", err)
 		}
 	}
@@ -137,7 +147,8 @@ func (s *Session) model(replies []llmtest.Reply) llm.ModelFunc {
 			return nil, fmt.Errorf("no reply for %q", Lines(req.Messages))
 		}
 		reply := replies[len(s.Requests)-1]
-		if time.Sleep(reply.Delay); reply.Status != 0 {
+		time.Sleep(reply.Delay)
+		if reply.Status != 0 {
 			return nil, &llm.Error{Code: llm.Code(reply.ErrorCode), Message: reply.Error}
 		}
 		resp := &llm.Response{

@@ -33,7 +33,8 @@ func (s *Session) Use(replies ...llmtest.Reply) []string {
 func (s *Session) Try(ctx context.Context, replies ...llmtest.Reply) ([]string, error) {
 	s.T.Helper()
 	req := s.Request
-	if req.Model = s.model(append(slices.Clip(replies), llmtest.Say("Done."))); req.Answers.IsZero() {
+	req.Model = s.model(append(slices.Clip(replies), llmtest.Say("Done.")))
+	if req.Answers.IsZero() {
 		req.Prompt = cmp.Or(req.Prompt, "Go.")
 	}
 	s.run(ctx, req)
@@ -57,7 +58,8 @@ func (s *Session) Results() []string {
 	slices.SortStableFunc(finished, func(a, b *runner.ToolFinished) int { return order[a.ID] - order[b.ID] })
 	results := make([]string, len(finished))
 	for i, done := range finished {
-		if results[i] = done.Content; done.IsError {
+		results[i] = done.Content
+		if done.IsError {
 			results[i] = "error: " + done.Content
 		}
 	}

@@ -18,7 +18,8 @@ import (
 	"github.com/compose/compose/bench/internal/work"
 )
 
-const patience = 5 * time.Minute // with one process
+// processTimeout is the longest that one contender's process may run.
+const processTimeout = 5 * time.Minute
 
 // measureAll lets the contenders take turns within each round, so that a busy
 // spell of the machine falls on all of them.
@@ -44,6 +45,8 @@ func (l *lab) measureAll(ctx context.Context, entered []contender, chosen []tria
 	return measured, nil
 }
 
+// checkAll runs a brief form of each distinct trial, to check that every contender
+// does the work. It keeps no measurements.
 func (l *lab) checkAll(ctx context.Context, entered []contender, chosen []trial) error {
 	for _, c := range entered {
 		var done []trial
@@ -62,8 +65,8 @@ func (l *lab) checkAll(ctx context.Context, entered []contender, chosen []trial)
 	return nil
 }
 
-// samples takes one round's samples. Several share a folder, and the first of
-// them, which makes the store, does not count.
+// samples takes one round's samples, which share a folder. If there are several,
+// the first is dropped, because it also creates the store.
 func (l *lab) samples(ctx context.Context, c contender, t trial) (samples []sample, err error) {
 	dir, err := os.MkdirTemp(l.dir, "store")
 	if err != nil {
@@ -85,12 +88,13 @@ func (l *lab) samples(ctx context.Context, c contender, t trial) (samples []samp
 
 // sample starts one process, with a server of its own, and checks its work.
 func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s sample, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, processTimeout)
 	defer cancel()
 	server := fake.Start()
 	defer server.Close()
 	job := work.Job{Script: t.script, URL: server.URL + "/v1", Dir: dir}
-	if job.Run = 1; t.starts == 0 {
+	job.Run = 1
+	if t.starts == 0 {
 		job.Seconds = l.seconds
 	}
 	if l.profiles != "" {
@@ -119,8 +123,8 @@ func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s s
 	return s, cmp.Or(err, server.Verify(job.Script, s.Runs))
 }
 
-// prepare gives a process none of the user's environment, which might turn on
-// a proxy, tracing or a setting of the garbage collector.
+// prepare returns the command for a job. Of the user's environment it gets only
+// PATH, since the rest might turn on a proxy, tracing or a setting of the garbage collector.
 func (l *lab) prepare(ctx context.Context, c contender, t trial, job work.Job) *exec.Cmd {
 	argument, _ := json.Marshal(job) // plain values always encode
 	var cmd *exec.Cmd

@@ -114,12 +114,12 @@ func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 		return err
 	}
 	defer b.Close()
-	err = watch(ctx, b, bar)
+	err = runWithBar(ctx, b, bar)
 	return f.finish(notes, b.Progress(), err)
 }
 
-// watch runs a batch, with a bar if there is a terminal for it.
-func watch(ctx context.Context, b *batch.Batch, bar *terminal.Bar) error {
+// runWithBar runs a batch, with a bar if there is a terminal for it.
+func runWithBar(ctx context.Context, b *batch.Batch, bar *terminal.Bar) error {
 	if !terminal.IsTerminal(bar.Out) {
 		return b.Run(ctx)
 	}

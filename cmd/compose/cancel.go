@@ -15,7 +15,8 @@ import (
 	"github.com/compose/compose/worker"
 )
 
-// cancelTimeout outlasts a lease, and a tool that is slow to stop.
+// cancelTimeout is how long the command waits for a run to end. It allows for the
+// lease of a dead process to expire, and for a tool that is slow to stop.
 const cancelTimeout = 30 * time.Second
 
 func cancelCommand() *cobra.Command {

@@ -86,7 +86,7 @@ func (f *chatFlags) talk(ctx context.Context, path string) error {
 	defer stop()
 	err := f.Talk(ctx)
 	if f.Session != "" {
-		terminal.Line(f.Notes, terminal.Plain, "To pick this up:\n  %s", terminal.Command(f.words("chat", path)...))
+		terminal.Line(f.Notes, terminal.Plain, "To pick this up:\n  %s", terminal.Command(f.commandFor("chat", path)...))
 	}
 	return err
 }
@@ -99,12 +99,14 @@ func (f *chatFlags) advice(failure *runner.Error, path string) string {
 	case failure.Code == runner.CodePendingCalls && f.Interactive():
 		return "\n/resume asks for the answers."
 	case failure.Code == runner.CodePendingCalls:
-		return "\nTo answer them:\n  " + terminal.Command(f.words("resume", path)...)
+		return "\nTo answer them:\n  " + terminal.Command(f.commandFor("resume", path)...)
 	}
 	return ""
 }
 
-func (f *chatFlags) words(command, path string) []string {
+// commandFor returns the words of a command that goes on with this session, or nil
+// if the session has no name.
+func (f *chatFlags) commandFor(command, path string) []string {
 	if f.Session == "" {
 		return nil
 	}
@@ -125,6 +127,6 @@ func (f *chatFlags) pipe(ctx context.Context, path string) error {
 	case result.Error != nil:
 		return exitFor(result.Error.Code)
 	}
-	terminal.Waiting(f.Notes, result.Deferred, f.words("resume", path))
+	terminal.Waiting(f.Notes, result.Deferred, f.commandFor("resume", path))
 	return exitSuspended
 }

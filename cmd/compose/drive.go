@@ -27,7 +27,7 @@ type runFlags struct {
 	at int // the revision to fork from, if the flag is given
 
 	resuming bool // the command is resume
-	denying  bool // and its answers may be denials alone, which need no spec
+	denying  bool // the answers may all be denials, which can be given without the spec
 }
 
 func (f *runFlags) register(cmd *cobra.Command) {
@@ -83,7 +83,7 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 	}
 	outcome := d.Drive(ctx, req)
 
-	// The commands that are printed go on where the session is by now.
+	// The run may have named or forked the session. Printed commands must use that one.
 	f.session = d.Session
 	f.snapshot = d.File
 	return f.report(view, outcome, path)
@@ -102,19 +102,19 @@ func (f *runFlags) report(view *view, outcome driver.Outcome, path string) error
 		return f.advise(outcome.Err, path)
 	}
 	view.stored = outcome.Stored
-	later, failed := errors.AsType[*runner.Error](outcome.Err)
+	failure, failed := errors.AsType[*runner.Error](outcome.Err)
 	switch {
-	case failed && later != result.Error:
-		return f.finishBadly(view, result, path, later)
+	case failed && failure != result.Error:
+		return f.finishWithError(view, result, path, failure)
 	case result.Status == runner.Cancelled && outcome.Err == nil:
 		return view.finishDismissed(result, f.resumeWords(path))
 	}
 	return view.finish(result, f.resumeWords(path))
 }
 
-// finishBadly reports a result and a failure that came after the run had ended,
+// finishWithError reports a result and a failure that came after the run had ended,
 // as when its snapshot file cannot be written.
-func (f *runFlags) finishBadly(view *view, result *runner.Result, path string, err *runner.Error) error {
+func (f *runFlags) finishWithError(view *view, result *runner.Result, path string, err *runner.Error) error {
 	_ = view.finish(result, f.resumeWords(path)) // its exit code gives way to this failure's
 	terminal.Line(view.notes, terminal.Failure, "compose: %s: %v", err.Code, err)
 	tooLarge := errors.Is(err, snapshot.ErrTooLarge)
@@ -178,7 +178,7 @@ func (f *runFlags) advise(err error, path string) error {
 			return fmt.Errorf("%w:\n  %s", err, terminal.Command(f.resumeWords(path)...))
 		}
 	case session.ReasonStale:
-		if name, unknown := f.sessionName(); unknown == nil {
+		if name, nameErr := f.sessionName(); nameErr == nil {
 			export := append([]string{"compose", "export", name, "--out", f.snapshot}, f.store.words()...)
 			return fmt.Errorf("%w\nTo branch from it, add --fork NEW. To refresh it:\n  %s", err, terminal.Command(export...))
 		}

@@ -16,7 +16,8 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// An exit is the error of a command that has said all it has to say.
+// An exit is an error that only sets the exit code. The command has already
+// printed its messages.
 type exit int
 
 const (
@@ -34,7 +35,9 @@ type commandError struct{ error }
 
 func (e commandError) Unwrap() error { return e.error }
 
-func markStarted(cmd *cobra.Command) {
+// wrapErrors makes cmd return its errors as commandErrors. exitCode takes any other
+// error for a mistake in the command line, and points to --help.
+func wrapErrors(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			if err := run(cmd, args); err != nil {

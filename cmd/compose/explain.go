@@ -106,7 +106,8 @@ func explainInputs(plan *compositor.Plan, given map[string]any) (inputs map[stri
 	for _, name := range plan.Inputs.Names() {
 		line := fmt.Sprintf("%s = %s", name, schema.Text(inputs[name]))
 		if _, ok := inputs[name]; !ok {
-			inputs[name], line = "<"+name+">", name+" (required)"
+			inputs[name] = "<" + name + ">"
+			line = name + " (required)"
 		}
 		lines = append(lines, strings.TrimSpace(line+"  "+gjson.GetBytes(plan.Spec.Inputs[name], "description").Str))
 	}
@@ -123,12 +124,14 @@ func explainLayers(plan *compositor.Plan) (lines, hosts []string) {
 		var below []string
 		if explainer, ok := layer.Value.(compositor.Explainer); ok {
 			explanation := explainer.Explain()
-			below, hosts = slices.Clone(explanation.Notes), append(hosts, explanation.Hosts...)
+			below = slices.Clone(explanation.Notes)
+			hosts = append(hosts, explanation.Hosts...)
 		}
 		for owner, tool := range runner.DeclaredTools(plan) {
 			if owner == layer && tool.Agent != nil {
 				childLines, childHosts := explainLayers(tool.Agent)
-				below, hosts = append(below, childLines...), append(hosts, childHosts...)
+				below = append(below, childLines...)
+				hosts = append(hosts, childHosts...)
 			}
 		}
 		lines = append(lines, line)

@@ -26,7 +26,10 @@ func initCommand() *cobra.Command {
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: starter.Templates(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			template := append(args, starter.Templates()[0])[0]
+			template := starter.Templates()[0]
+			if len(args) > 0 {
+				template = args[0]
+			}
 			paths, err := starter.Write(dir, template, cmp.Or(strings.TrimSuffix(name, ".yaml"), template), model)
 			if err != nil {
 				return badRequest("%w", err)

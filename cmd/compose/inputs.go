@@ -60,7 +60,8 @@ func readFile(path string) ([]byte, error) {
 	f := os.Stdin
 	if path != "-" {
 		var err error
-		if f, err = os.Open(path); err != nil {
+		f, err = os.Open(path)
+		if err != nil {
 			return nil, badRequest("%w", err)
 		}
 		defer f.Close()

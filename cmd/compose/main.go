@@ -20,11 +20,13 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
-	// A reader that goes away must not kill a run before it is saved.
+	// Catch SIGPIPE, so that a closed output cannot kill a run before it is saved.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, flush := otlp.Trace(ctx, func(err error) { terminal.Warn(os.Stderr, "%v", err) })
 	defer flush()
-	return exitCode(rootCommand().ExecuteContextC(showIndexing(ctx, os.Stderr)))
+	ctx = showIndexing(ctx, os.Stderr)
+	cmd, err := rootCommand().ExecuteContextC(ctx)
+	return exitCode(cmd, err)
 }
 
 func rootCommand() *cobra.Command {
@@ -64,7 +66,7 @@ Exit codes: 0 succeeded, 1 failed, 2 bad spec, flags, snapshot or answers,
 		workCommand(),
 	)
 	for _, cmd := range root.Commands() {
-		markStarted(cmd)
+		wrapErrors(cmd)
 	}
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

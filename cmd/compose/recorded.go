@@ -17,7 +17,7 @@ import (
 // from a snapshot file, which is not trusted to choose a spec or a model.
 type record struct {
 	specPath string
-	model    string // the choice of the run that is unfinished
+	model    string // the --model of the last run, unless that run succeeded
 }
 
 // load returns the plan of the spec at path. A resume takes what its flags leave
@@ -53,7 +53,7 @@ func absolute(path string) string {
 	if path == "" {
 		return ""
 	}
-	full, _ := filepath.Abs(path) // without it, a resume names the spec
+	full, _ := filepath.Abs(path) // on failure no path is recorded, and a resume must name the spec
 	return full
 }
 
@@ -87,13 +87,13 @@ func (f *storeFlag) recordOf(ctx context.Context, name string) (record, error) {
 	for _, run := range runs {
 		last.specPath = cmp.Or(last.specPath, run.SpecPath)
 	}
-	last.model, err = modelUnderWay(ctx, host, runs)
+	last.model, err = unfinishedModel(ctx, host, runs)
 	return last, err
 }
 
-// modelUnderWay returns the choice of model of the latest of the runs that
-// started, unless that one succeeded.
-func modelUnderWay(ctx context.Context, host *session.Host, runs []session.Run) (string, error) {
+// unfinishedModel returns the model that was chosen for the latest run that started,
+// or "" if that run succeeded. The runs are the newest first.
+func unfinishedModel(ctx context.Context, host *session.Host, runs []session.Run) (string, error) {
 	for _, run := range runs {
 		if run.Status == runner.Succeeded {
 			break

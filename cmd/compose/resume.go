@@ -37,7 +37,11 @@ if that spec is gone.`,
 			}
 			flags.resuming = true
 			flags.denying = answers.mayOnlyDeny()
-			return flags.drive(cmd, append(args, "")[0], func(*compositor.Plan) (session.Request, error) {
+			var path string
+			if len(args) > 0 {
+				path = args[0]
+			}
+			return flags.drive(cmd, path, func(*compositor.Plan) (session.Request, error) {
 				return session.Request{Request: runner.Request{Mode: runner.ModeResume}, AnswerWith: answers.values}, nil
 			})
 		},
@@ -113,7 +117,8 @@ func (f *answerFlags) addResults(a runner.Answers, waiting []runner.DeferredCall
 // addApprovals lets "all" stand for the calls that no other answer names.
 func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCall) error {
 	by := terminal.User()
-	approveAll, denyAll := slices.Contains(f.approve, "all"), slices.Contains(f.deny, "all")
+	approveAll := slices.Contains(f.approve, "all")
+	denyAll := slices.Contains(f.deny, "all")
 	if approveAll && denyAll {
 		return badRequest("--approve all and --deny all contradict each other")
 	}

@@ -35,10 +35,12 @@ func runCommand() *cobra.Command {
 			if inputs.file == "-" && slices.Contains(args[1:], "-") {
 				return badRequest("standard input can give the inputs or the prompt, but not both")
 			}
-			if req.Inputs, err = inputs.values(); err != nil {
+			req.Inputs, err = inputs.values()
+			if err != nil {
 				return err
 			}
-			if req.Attachments, err = attach.Read(os.Open, files...); err != nil {
+			req.Attachments, err = attach.Read(os.Open, files...)
+			if err != nil {
 				return badRequest("--attach: %w", err)
 			}
 			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
@@ -60,7 +62,9 @@ func runCommand() *cobra.Command {
 func readPrompt(plan *compositor.Plan, inputs map[string]any, args []string) (string, error) {
 	var prompt string
 	if len(args) > 0 && args[0] != "-" {
-		if prompt, args = args[0], args[1:]; strings.TrimSpace(prompt) == "" && len(args) == 0 {
+		prompt = args[0]
+		args = args[1:]
+		if strings.TrimSpace(prompt) == "" && len(args) == 0 {
 			return "", badRequest("the prompt is blank")
 		}
 	} else if bound, err := plan.Inputs.Bind(inputs); err == nil && len(args) > 0 {

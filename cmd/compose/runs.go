@@ -42,9 +42,11 @@ func runsCommand() *cobra.Command {
 		}
 		rows := [][]string{{"RUN", "SESSION", "SPEC", "STATUS", "STARTED", "TOOK", "USAGE"}}
 		for _, run := range runs {
-			took, usage := "-", "-"
+			took := "-"
+			usage := "-"
 			if !run.Ended.IsZero() {
-				took, usage = terminal.Span(run.Ended.Sub(run.Created)), terminal.Usage(run.Usage)
+				took = terminal.Span(run.Ended.Sub(run.Created))
+				usage = terminal.Usage(run.Usage)
 			}
 			rows = append(rows, []string{run.ID, run.Session, run.Spec, statusOf(run), run.Created.Local().Format(time.DateTime), took, usage})
 		}

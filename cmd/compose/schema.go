@@ -15,7 +15,11 @@ func schemaCommand() *cobra.Command {
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		ValidArgs: schemas.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, err := cmd.OutOrStdout().Write(schemas.Get(append(args, "spec")[0]))
+			name := "spec"
+			if len(args) > 0 {
+				name = args[0]
+			}
+			_, err := cmd.OutOrStdout().Write(schemas.Get(name))
 			return err
 		},
 	}

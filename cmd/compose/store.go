@@ -49,7 +49,8 @@ type closableStore interface {
 
 func (f *storeFlag) openStore(ctx context.Context) (closableStore, error) {
 	where := f.chosen()
-	switch scheme, _, isURL := strings.Cut(where, "://"); {
+	scheme, _, isURL := strings.Cut(where, "://")
+	switch {
 	case isURL && (scheme == "postgres" || scheme == "postgresql"):
 		return postgres.Open(ctx, where)
 	case isURL:
@@ -64,7 +65,8 @@ func (f *storeFlag) openStore(ctx context.Context) (closableStore, error) {
 	return sqlite.Open(ctx, where)
 }
 
-// withHost registers the flag and gives cmd its work, which is on sessions that exist.
+// withHost adds --store to cmd, and makes cmd call work with a host on that store.
+// These commands act on existing sessions, so a named file that is missing is an error.
 func (f *storeFlag) withHost(cmd *cobra.Command, work func(host *session.Host, args []string) error) *cobra.Command {
 	return f.withStore(cmd, func(store session.Store, args []string) error {
 		return work(session.New(store), args)
@@ -94,13 +96,17 @@ func (f *storeFlag) withStore(cmd *cobra.Command, work func(store session.Store,
 	return cmd
 }
 
-// words returns the flag as it was given, but for a password, for a command that is printed.
+// words returns the flag as it was given, for a command that is printed. A URL
+// that may hold a password is replaced with a placeholder.
 func (f *storeFlag) words() []string {
 	if f.where == "" {
 		return nil
 	}
-	if address, err := url.Parse(f.where); strings.Contains(f.where, "://") && (err != nil || address.Redacted() != address.String() || address.Query().Has("password")) {
-		return []string{"--store", "YOUR STORE"}
+	if strings.Contains(f.where, "://") {
+		address, err := url.Parse(f.where)
+		if err != nil || address.Redacted() != address.String() || address.Query().Has("password") {
+			return []string{"--store", "YOUR STORE"}
+		}
 	}
 	return []string{"--store", f.where}
 }

@@ -23,7 +23,8 @@ func validateCommand() *cobra.Command {
 			all := spec.Problems{}
 			for _, path := range paths {
 				problems := check(path, opts)
-				if all = append(all, problems...); len(problems) > 0 && !asJSON {
+				all = append(all, problems...)
+				if len(problems) > 0 && !asJSON {
 					terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "%v", problems)
 				}
 				if problems.Err() == nil && !asJSON {

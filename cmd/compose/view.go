@@ -88,8 +88,8 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 	return code
 }
 
-// finishDismissed ends a command that closed a session's last calls, and could not
-// ask the model to go on.
+// finishDismissed reports a resume that closed the session's last waiting calls but
+// could not ask the model to go on, because the spec is gone or no longer fits.
 func (v *view) finishDismissed(result *runner.Result, resume []string) error {
 	if v.json {
 		v.err = printJSON(v.out, result)

@@ -13,8 +13,9 @@ import (
 	"github.com/compose/compose/bench/internal/work"
 )
 
-// check reads a run's last request in full. Of the others it counts the
-// results, since reading them all would take longer than the contenders do.
+// check returns what is wrong with a request. It reads a run's last request in full.
+// In the others it only counts the tool results, since parsing them all would take
+// longer than the contenders' own work.
 func check(body []byte, script work.Script, turn int) error {
 	results := bytes.Count(body, []byte(`"tool_call_id"`))
 	switch {
@@ -35,10 +36,12 @@ func check(body []byte, script work.Script, turn int) error {
 	for _, tool := range request.Get("tools.#.function").Array() {
 		tools = append(tools, fmt.Sprint(tool.Get("name"), " ", tool.Get("parameters.properties.number.type"), " ", tool.Get("description")))
 	}
-	if slices.Sort(tools); !slices.Equal(tools, []string{"lookup integer " + work.LookupDoc, "ship integer " + work.ShipDoc}) {
+	slices.Sort(tools)
+	if !slices.Equal(tools, []string{"lookup integer " + work.LookupDoc, "ship integer " + work.ShipDoc}) {
 		return fmt.Errorf("the request offers the tools %q", tools)
 	}
-	got, want := request.Get("messages").Array(), transcript(script)
+	got := request.Get("messages").Array()
+	want := transcript(script)
 	if len(got) != len(want) {
 		return fmt.Errorf("the request has %d messages instead of %d", len(got), len(want))
 	}
@@ -54,7 +57,8 @@ func check(body []byte, script work.Script, turn int) error {
 func transcript(script work.Script) []string {
 	messages := []string{"system  " + work.System, "user  " + script.Prompt()}
 	for turn := 1; turn < script.Turns; turn++ {
-		tool, result := toolOf(script, turn), work.Record(turn)
+		tool := toolOf(script, turn)
+		result := work.Record(turn)
 		if tool == "ship" {
 			result = work.Shipped
 		}
@@ -63,7 +67,8 @@ func transcript(script work.Script) []string {
 	return messages
 }
 
-// describe leaves out the ways of writing a message that mean the same.
+// describe writes a message as one line, which is the same for all the equivalent
+// ways to encode that message.
 func describe(message gjson.Result) string {
 	var b strings.Builder
 	content := message.Get("content")

@@ -23,8 +23,8 @@ type Server struct {
 
 	mu       sync.Mutex
 	turns    map[work.Script]int // served so far
-	waiting  int
-	gathered chan struct{}
+	waiting  int                 // runs that have reached their last turn, in a script with a Crowd
+	gathered chan struct{}       // closed once the whole crowd has
 	err      error
 }
 
@@ -46,18 +46,22 @@ func (s *Server) Err() error {
 func (s *Server) Verify(script work.Script, runs int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for script.Run = 1; script.Run <= max(runs, 1) && s.err == nil; script.Run++ {
+	if s.err != nil {
+		return s.err
+	}
+	for run := 1; run <= max(runs, 1); run++ {
+		script.Run = run
 		if served := s.turns[script]; served != script.Turns {
 			return fmt.Errorf("run %d made %d of its %d turns", script.Run, served, script.Turns)
 		}
 	}
-	return s.err
+	return nil
 }
 
 var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	script, turn, err := s.admit(r)
+	script, turn, err := s.readRequest(r)
 	if err != nil {
 		s.mu.Lock()
 		s.err = cmp.Or(s.err, fmt.Errorf("run %d, turn %d: %w", script.Run, turn, err))
@@ -80,8 +84,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	writeAnswer(w, script)
 }
 
-// admit reads a request, and returns which turn of which run it is.
-func (s *Server) admit(r *http.Request) (script work.Script, turn int, err error) {
+// readRequest reads a request, and returns which turn of which run it is.
+func (s *Server) readRequest(r *http.Request) (script work.Script, turn int, err error) {
 	buffer := bodies.Get().(*bytes.Buffer)
 	defer bodies.Put(buffer)
 	buffer.Reset()
@@ -93,7 +97,8 @@ func (s *Server) admit(r *http.Request) (script work.Script, turn int, err error
 	}
 	body := buffer.Bytes()
 	prompt := body[max(bytes.Index(body, []byte(work.PromptStart)), 0):]
-	if script, err = work.ParseScript(string(prompt[:min(len(prompt), 100)])); err != nil {
+	script, err = work.ParseScript(string(prompt[:min(len(prompt), 100)]))
+	if err != nil {
 		return script, 0, fmt.Errorf("the prompt is no script: %w", err)
 	}
 	s.mu.Lock()
@@ -103,10 +108,13 @@ func (s *Server) admit(r *http.Request) (script work.Script, turn int, err error
 	return script, turn, check(body, script, turn)
 }
 
+// arrive counts a run that has reached its last turn. The answers are held back
+// until crowd runs have, so that all of them are in progress at once.
 func (s *Server) arrive(crowd int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waiting++; s.waiting == crowd {
+	s.waiting++
+	if s.waiting == crowd {
 		close(s.gathered)
 	}
 }

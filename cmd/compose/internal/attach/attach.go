@@ -25,7 +25,9 @@ func Read[F io.ReadCloser](open func(string) (F, error), paths ...string) (files
 		if err != nil {
 			return nil, err
 		}
-		if files, size = append(files, file), size+len(file.Data); size > runner.MaxMessageSize {
+		files = append(files, file)
+		size += len(file.Data)
+		if size > runner.MaxMessageSize {
 			return nil, fmt.Errorf("with %s, the attachments are larger than %d MiB", path, runner.MaxMessageSize>>20)
 		}
 	}
@@ -43,11 +45,13 @@ func readOne[F io.ReadCloser](open func(string) (F, error), path string) (llm.At
 		return llm.Attachment{}, err
 	}
 	a := llm.Attachment{Name: filepath.Base(path), Data: data}
-	if a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";"); a.IsImage() || a.IsPDF() {
+	a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";")
+	if a.IsImage() || a.IsPDF() {
 		return a, nil
 	}
 	if content, err := text.DecodeAny(data); err == nil {
-		a.MediaType, a.Data = "text/plain", []byte(content)
+		a.MediaType = "text/plain"
+		a.Data = []byte(content)
 	} else if named := mime.TypeByExtension(filepath.Ext(path)); strings.HasPrefix(named, "application/") {
 		a.MediaType = named // tells apart the formats that are all ZIP inside
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/spec"
 )
 
@@ -14,7 +15,7 @@ import (
 // name from two layers, an unusable schema, or deferral with no history. The
 // type that provides the main model uses it as its [compositor.Type.Check].
 func Check(plan *compositor.Plan, c *spec.Checker) {
-	if plan.Layer(MainModel) == nil {
+	if plan.Layer(MainModel) == nil && !HasFlow(plan) {
 		c.Errorf(c.At("layers"), "there is no main model; add a layer of type model, with no name or with the name %q", MainModel)
 	}
 	owners := map[string]string{}
@@ -44,9 +45,16 @@ func Check(plan *compositor.Plan, c *spec.Checker) {
 	}
 }
 
-// HasHistory reports whether a plan has a [Keeper].
+// HasHistory reports whether a plan keeps what a waiting call needs: it has a
+// [Keeper], or a flow, which keeps a record of its own.
 func HasHistory(plan *compositor.Plan) bool {
-	return slices.ContainsFunc(plan.Layers, compositor.Provides[Keeper])
+	return HasFlow(plan) || slices.ContainsFunc(plan.Layers, compositor.Provides[Keeper])
+}
+
+// HasFlow reports whether a flow chooses a plan's calls, and not its model. Such a
+// plan needs neither a main model nor a prompt.
+func HasFlow(plan *compositor.Plan) bool {
+	return slices.ContainsFunc(plan.Layers, compositor.Provides[drive.Driver])
 }
 
 // declared lists the values of a plan's layers that are a T.

@@ -25,6 +25,7 @@ const (
 const (
 	CodeInvalidOutput Code = "invalid_output"
 	CodeLimitExceeded Code = "limit_exceeded"
+	CodeStepFailed    Code = "step_failed"
 	CodeLayerError    Code = "layer_error"
 	CodeStoreError    Code = "store_error"
 )

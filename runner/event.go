@@ -6,6 +6,7 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
 )
 
@@ -60,6 +61,8 @@ type RunStarted struct {
 	// ByExpiry says that nothing but a call's expiry started the run. It goes on with
 	// the last run's count towards the limits.
 	ByExpiry bool `json:"by_expiry,omitempty"`
+	// Flow says that the run starts a flow, with or without a prompt.
+	Flow bool `json:"flow,omitempty"`
 }
 
 // UnmarshalJSON takes the answers as they were written, without the checks of
@@ -138,6 +141,7 @@ type ToolStarted struct {
 	Args       json.RawMessage `json:"args"`
 	Idempotent bool            `json:"idempotent,omitempty"`
 	ToolDigest string          `json:"tool_digest,omitempty"`
+	Step       string          `json:"step,omitempty"`  // if a flow makes the call
 	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
 	Plan       *PlanInfo       `json:"plan,omitempty"`  // the sub-agent's, if its layers are new or have changed
 	// As in a [DeferredCall].
@@ -149,6 +153,7 @@ type ToolStarted struct {
 type AgentTask struct {
 	Prompt string         `json:"prompt"`
 	Inputs map[string]any `json:"inputs,omitempty"`
+	Flow   bool           `json:"flow,omitempty"` // it is driven by a flow
 }
 
 // ToolProgress is word from a tool that is running. Like a delta, it is not stored.
@@ -168,6 +173,12 @@ type ToolFinished struct {
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
 	Files       []File           `json:"files,omitempty"`
 	DurationMS  int64            `json:"duration_ms,omitempty"`
+	Step        string           `json:"step,omitempty"` // if a flow made the call
+	// Denied says that a person, a guard or an expiry kept the call from running.
+	Denied bool `json:"denied,omitempty"`
+	// For a flow's call: that Content is JSON, or the code of a sub-agent's failure.
+	Structured bool                  `json:"structured,omitempty"`
+	Failure    *snapshot.StepFailure `json:"error,omitempty"`
 	// OutcomeUnknown says that the call was cut, and may have taken effect.
 	OutcomeUnknown bool `json:"outcome_unknown,omitempty"`
 	// For a call of the output's tool: what was accepted, or that it was not.

@@ -23,6 +23,9 @@ func (*Retrieved) eventType() EventType      { return "retrieved" }
 func (*Compacted) eventType() EventType      { return "compacted" }
 func (*Steered) eventType() EventType        { return "steered" }
 func (*LayerChanged) eventType() EventType   { return "layer_changed" }
+func (*FlowOutlined) eventType() EventType   { return "flow_outlined" }
+func (*StepStarted) eventType() EventType    { return "step_started" }
+func (*StepFinished) eventType() EventType   { return "step_finished" }
 func (*Warning) eventType() EventType        { return "warning" }
 func (r *Result) eventType() EventType       { return EventType("run_" + r.Status) }
 func (u *UnknownEvent) eventType() EventType { return u.Type }
@@ -42,7 +45,7 @@ func blankData() []EventData {
 	return []EventData{
 		&RunStarted{}, &RunRecovered{}, &ModelStarted{}, &TextDelta{}, &ReasoningDelta{}, &ModelRetried{},
 		&ModelFinished{}, &ToolStarted{}, &ToolProgress{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
-		&Steered{}, &LayerChanged{}, &Warning{},
+		&Steered{}, &LayerChanged{}, &Warning{}, &FlowOutlined{}, &StepStarted{}, &StepFinished{},
 		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
 	}
 }

@@ -61,6 +61,7 @@ func (r *run) overrideLimits(set spec.Limits) error {
 		MaxTotalTokens:  cmp.Or(set.MaxTotalTokens, own.MaxTotalTokens),
 		MaxCost:         cmp.Or(set.MaxCost, own.MaxCost),
 		OnLimit:         cmp.Or(set.OnLimit, own.OnLimit),
+		MaxSteps:        cmp.Or(set.MaxSteps, own.MaxSteps),
 		PerPrompt:       overrideBudget(own.PerPrompt, set.PerPrompt),
 		PerSession:      overrideBudget(own.PerSession, set.PerSession),
 	}
@@ -83,7 +84,7 @@ func overrideBudget(own, set spec.Budget) spec.Budget {
 }
 
 func hasNegative(l *spec.Limits) bool {
-	counts := min(l.MaxTurns, l.MaxCallsPerTurn, l.ParallelTools, l.MaxResultChars, l.MaxTotalTokens,
+	counts := min(l.MaxTurns, l.MaxCallsPerTurn, l.ParallelTools, l.MaxResultChars, l.MaxTotalTokens, l.MaxSteps,
 		l.PerPrompt.MaxTurns, l.PerPrompt.MaxTotalTokens, l.PerSession.MaxTurns, l.PerSession.MaxTotalTokens)
 	return counts < 0 || min(l.Timeout, l.TurnTimeout) < 0
 }

@@ -89,9 +89,16 @@ type Durability struct {
 	// Arrived is when a request that has waited in a queue was accepted. Whether a
 	// call has expired is judged by that time. Default: now.
 	Arrived time.Time
+	// Brief spares a flow the listing of all its waiting calls, which may be
+	// thousands. The result and its snapshot then list those that the run has changed,
+	// and the oldest others up to [MaxBrief]. See [snapshot.Flow.Waiting].
+	Brief bool
 	// Warnings are recorded when the run begins. See [Mask].
 	Warnings []string
 }
+
+// MaxBrief is the length up to which a brief result's list of waiting calls is filled.
+const MaxBrief = 250
 
 // A Journal stores a run's events. Each call is one atomic commit, and must not
 // keep the slice. After an error the run stops, and writes no more.

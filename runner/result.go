@@ -34,10 +34,13 @@ type Result struct {
 	Structured bool            `json:"structured,omitempty"`
 	Reasoning  string          `json:"reasoning,omitempty"` // the last turn's
 	Deferred   []DeferredCall  `json:"deferred_tool_calls"`
-	Usage      llm.Usage       `json:"usage"` // this run's
-	Citations  []Citation      `json:"citations"`
-	Files      []File          `json:"files"`
-	Error      *Error          `json:"error,omitempty"`
+	// MoreDeferred counts the waiting calls that Deferred leaves out. It is zero but
+	// for a wide flow in a [Durability.Brief] run, or read back from a store.
+	MoreDeferred int        `json:"more_deferred,omitempty"`
+	Usage        llm.Usage  `json:"usage"` // this run's
+	Citations    []Citation `json:"citations"`
+	Files        []File     `json:"files"`
+	Error        *Error     `json:"error,omitempty"`
 	// RetrievalUsage is that of this run's calls for embeddings and rankings. It
 	// is not part of Usage, and counts towards no limit.
 	RetrievalUsage llm.Usage `json:"retrieval_usage,omitzero"`

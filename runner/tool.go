@@ -28,6 +28,9 @@ type Tool struct {
 	Parameters json.RawMessage
 	// Fixed gives arguments that the model neither sees nor sets.
 	Fixed map[string]func(*Call) any
+	// Returns, if set, says that the content of a result is JSON, and is its schema.
+	// A flow checks its expressions against that, and reads the result as a value.
+	Returns json.RawMessage
 	// Prepare, if set, has the last word on valid arguments: it returns them
 	// normalised, or an error for the model. It must have no side effect.
 	Prepare func(args json.RawMessage) (json.RawMessage, error)
@@ -38,6 +41,8 @@ type Tool struct {
 	// Agent makes the tool a sub-agent, which takes the argument "task" as its
 	// prompt and those of the caller's inputs that it declares.
 	Agent *compositor.Plan
+	// AgentInputs names the sub-agent's inputs that a call gives as arguments instead.
+	AgentInputs []string
 	// Accept, if set, checks the answer to a deferred call and makes its result.
 	Accept func(args, answer json.RawMessage) (ToolResult, error)
 	// Expired is the answer that a deferred call gets after its Timeout. If it is
@@ -88,6 +93,9 @@ type Call struct {
 	ID   string // unique in the session
 	Name string
 	Args json.RawMessage // valid, with the fixed ones
+	// Step is set if a flow makes the call, as in "pay[3]". The result is then read by
+	// a program and not by a model, so it should be neither cut nor decorated.
+	Step string
 
 	Session    string
 	SessionUID string // tells sessions of one name apart

@@ -99,6 +99,8 @@ func describe(t *testing.T, of reflect.Type) *jsonschema.Schema {
 		reflect.TypeFor[snapshot.Kind]():                     enum("result", "approval", "uncertain"),
 		reflect.TypeFor[snapshot.Lifecycle]():                enum("suspended", "closed"),
 		reflect.TypeFor[map[string]*snapshot.Conversation](): {Type: "object", AdditionalProperties: &jsonschema.Schema{Ref: "#/$defs/conversation"}},
+		reflect.TypeFor[[]*snapshot.Step]():                  {Type: "array", Items: &jsonschema.Schema{Ref: "#/$defs/step"}},
+		reflect.TypeFor[snapshot.StepStatus]():               enum("running", "succeeded", "skipped", "failed", "continued"),
 		reflect.TypeFor[runner.Approval](): {Types: []string{"boolean", "object"}, Required: []string{"approved"}, Properties: map[string]*jsonschema.Schema{
 			"approved": {Type: "boolean"}, "message": {Type: "string"}, "by": {Type: "string"},
 		}},
@@ -128,6 +130,7 @@ func describe(t *testing.T, of reflect.Type) *jsonschema.Schema {
 func snapshotSchema(t *testing.T) *jsonschema.Schema {
 	s := describe(t, reflect.TypeFor[snapshot.Snapshot]())
 	s.Defs = map[string]*jsonschema.Schema{"conversation": describe(t, reflect.TypeFor[snapshot.Conversation]())}
+	s.Defs["step"] = describe(t, reflect.TypeFor[snapshot.Step]())
 	return s
 }
 

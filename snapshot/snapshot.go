@@ -80,6 +80,11 @@ type Conversation struct {
 	Agents  map[string]*Conversation `json:"agents,omitempty"`
 	Queued  []*llm.Message           `json:"queued_messages,omitempty"`
 
+	// Flow is set while a flow that drives the conversation is unfinished.
+	Flow *Flow `json:"flow,omitempty"`
+	// Generations counts the answers that a flow has asked of each model layer.
+	Generations map[string]int `json:"generations,omitempty"`
+
 	// Turns and Calls count every answer and tool call, also those that are no
 	// longer among the messages.
 	Turns    int     `json:"turns"`
@@ -144,6 +149,9 @@ type DeferredCall struct {
 	Name string          `json:"tool_name"`
 	Kind Kind            `json:"kind"`
 	Args json.RawMessage `json:"args"`
+	// Step is the step of a flow that the call waits in, as in "pay[3]". Those of
+	// flows inside one another are joined by "/".
+	Step string `json:"step,omitempty"`
 	// Path lists the calls that lead to the sub-agent that made this one.
 	Path      []string  `json:"path,omitempty"`
 	Since     time.Time `json:"since,omitzero"`

@@ -47,6 +47,7 @@ func Check(s *Spec) *Checker {
 	c.variablesRead = append(c.variablesRead, c.origin.variablesRead...)
 	c.files = slices.Clone(c.origin.files)
 	c.checkNotSecret()
+	c.Spec.ownMaxTurns = c.Spec.Limits.MaxTurns != 0
 	c.Spec.Limits = c.Spec.Limits.withDefaults()
 	c.Spec.Layers = slices.Clone(s.Layers)
 	for i := range c.Spec.Layers {

@@ -29,6 +29,8 @@ type Spec struct {
 	// run that began under a choice does not go on without one.
 	ModelChoice string `json:"-"`
 
+	ownMaxTurns bool // the spec gives max_turns; set by [Check]
+
 	origin  *origin  // nil for a spec written in Go
 	options *options // of one written in Go, if it came through [New]
 }
@@ -48,7 +50,7 @@ type Layer struct {
 
 // Limits bound a run. A zero field takes its default.
 type Limits struct {
-	MaxTurns        int              `json:"max_turns,omitempty" min:"1" doc:"The most model calls in a run. Default: 100."`
+	MaxTurns        int              `json:"max_turns,omitempty" min:"1" doc:"The most model calls in a run. Default: 100, and for a flow no limit."`
 	Timeout         Duration         `json:"timeout,omitempty" doc:"The longest that a run may take, not counting the start and end of its layers. Default: 0, no limit."`
 	TurnTimeout     Duration         `json:"turn_timeout,omitempty" min:"0.001" doc:"The longest that one model call may take, to the end of its stream. Default: 10m."`
 	MaxCallsPerTurn int              `json:"max_calls_per_turn,omitempty" min:"1" doc:"The most tool calls that run from one answer; the model is told about the rest. Default: 32."`
@@ -57,6 +59,7 @@ type Limits struct {
 	MaxTotalTokens  int              `json:"max_total_tokens,omitempty" min:"1" doc:"Stops a run before its next model call once it has used this many tokens."`
 	MaxCost         *decimal.Decimal `json:"max_cost,omitempty" min:"0" doc:"Stops a run before its next model call once it has cost this much."`
 	OnLimit         string           `json:"on_limit,omitempty" enum:"fail,finish" doc:"At max_turns: fail, or finish with one last call for an answer. Default: fail."`
+	MaxSteps        int              `json:"max_steps,omitempty" min:"1" doc:"The most steps that a flow takes from start to end, counting each item and round. Default: 100000."`
 	PerPrompt       Budget           `json:"per_prompt,omitzero" doc:"Bounds on the work from a prompt to its answer, over all suspensions."`
 	PerSession      Budget           `json:"per_session,omitzero" doc:"Bounds on all the work of a session."`
 }
@@ -87,6 +90,10 @@ type OnExit struct {
 
 // Deletes reports whether the named layer is deleted.
 func (o OnExit) Deletes(layer string) bool { return cmp.Or(o.Layers[layer], o.Default) == "delete" }
+
+// GivesMaxTurns reports whether the limit on turns in a checked spec is its own,
+// and not the default.
+func (s *Spec) GivesMaxTurns() bool { return s.ownMaxTurns }
 
 // File returns the path that s was loaded from, or "".
 func (s *Spec) File() string {

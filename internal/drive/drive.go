@@ -1,0 +1,139 @@
+// Package drive is the seam between the runner and a layer that chooses a
+// conversation's calls in place of the model: a flow.
+//
+// The driver decides and the runner acts. The driver tells the runner what to
+// record and which calls to make, and is told how each call ends. It keeps nothing
+// that cannot be worked out again from the record, so a new run, a resumed one and
+// a recovered one all begin by walking the record from the top.
+package drive
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/compose/compose/snapshot"
+)
+
+// A Driver is the value of a layer that chooses the calls. It is shared by runs.
+type Driver interface {
+	// Outline describes the steps, for a later version of the spec to compare.
+	Outline() json.RawMessage
+	// Compare says what it would mean to go on, with today's steps, from a record
+	// that was made under another outline. It has no side effect.
+	Compare(outline json.RawMessage, record Record) Drift
+	// Walk returns a walk that has done nothing yet.
+	Walk(Start) Walk
+}
+
+// Drift is how a record and today's steps differ.
+type Drift struct {
+	Changes []string // that are worth a warning
+	Losses  []string // that would skip or repeat work, or alter a step that is under way
+}
+
+// Start is what a walk begins with.
+type Start struct {
+	Prompt string
+	Inputs map[string]any
+	// Concurrency is that of a loop that gives none.
+	Concurrency int
+}
+
+// A Record is what is known of a flow's steps.
+type Record interface {
+	// Step returns a step's entry, or nil if it has not been reached. The entry
+	// must not be changed or kept.
+	Step(name string) *snapshot.Step
+	// Names lists the steps that have been reached.
+	Names() []string
+}
+
+// A Log is the runner as a walk sees it, for the length of one run.
+type Log interface {
+	Record
+	// MayRetry reports whether a failed step is to be tried again: the run is a bare
+	// resume, and the step failed before it.
+	MayRetry(name string) bool
+	// Admit is asked before a new step is reached. After false the run is failing,
+	// and the step stays where it is.
+	Admit() bool
+	// CheckSecrets returns an error if a value holds a secret, and so can be neither
+	// recorded as it is nor used once it is masked.
+	CheckSecrets(value json.RawMessage) error
+
+	// Begin records that a step begins, or that its call is tried again.
+	Begin(Beginning)
+	// End records how a step has ended.
+	End(Ending)
+	// Release lets the open call of a step go as far as it can. The runner answers
+	// later, with [Walk.Wait] or [Walk.Finish].
+	Release(Call)
+}
+
+// The kinds of step that make a call.
+const (
+	KindCall     = "call"     // its decision is the tool's arguments
+	KindGenerate = "generate" // its decision is a [Generation]
+)
+
+// A Generation is what a model is asked in a step.
+type Generation struct {
+	Prompt string `json:"prompt"`
+	System string `json:"system,omitempty"`
+	Model  string `json:"model"` // the name of a layer
+	// Attachments names the steps whose files go with the prompt. An empty name
+	// stands for the flow's own prompt.
+	Attachments []string `json:"attachments,omitempty"`
+}
+
+// A Beginning is the start of a step, or of another try.
+type Beginning struct {
+	Step, Kind string
+	Decision   json.RawMessage
+	Tool       string
+	// Retries counts the tries that the step's retry has made, this one included.
+	// Because is why the last one failed.
+	Retries int
+	Because string
+}
+
+// An Ending is the end of a step.
+type Ending struct {
+	Step, Kind string
+	Status     snapshot.StepStatus
+	Value      json.RawMessage
+	Failure    *snapshot.StepFailure
+}
+
+// A Call is what the runner needs of the spec to make a step's call.
+type Call struct {
+	Step string
+	// Tool is empty for a generation. Model and Shaper are for a generation alone.
+	// Shaper is a runner.Shaper, or nil for text.
+	Tool, Model string
+	Shaper      any
+	// Delay is the time to let pass before the call is made.
+	Delay time.Duration
+	// Last says that a failure is not tried again, by a retry or by a resume.
+	Last bool
+}
+
+// A Walk is one way through a flow. One goroutine uses it at a time. It may
+// outlast its run, if that was suspended and the next one has the same plan.
+type Walk interface {
+	// Advance goes as far as the record and the steps that need no call allow. It is
+	// called first in each run, and the walk uses this log until the next.
+	Advance(Log)
+	// Wake says that a call that was waiting can go on.
+	Wake(step string)
+	// Wait says that a released call has begun to wait.
+	Wait(step string)
+	// Finish says how a released call has ended.
+	Finish(step string, outcome *snapshot.Outcome)
+
+	// Width is how many calls the flow's own settings ask to run at once.
+	Width() int
+	// Result is asked once no released call is left. It returns the output, or the
+	// failure that nothing absorbed, or neither if the flow is waiting.
+	Result() (output json.RawMessage, failure *snapshot.StepFailure)
+}

@@ -13,15 +13,33 @@ import (
 // makes conditional changes atomically and durably, and keeps the time for
 // leases. The package storetest checks an implementation.
 //
+// Its methods are called concurrently, and each takes effect wholly or not at
+// all. If a method's context ends, it may return early with an error. A write
+// that failed for that reason, or because a connection broke, may have been
+// applied all the same, and only reading the store tells.
+//
+// Four terms recur below:
+//
+//   - A run's lease is the time until which a process holds the run. That process,
+//     its owner, keeps renewing it. Once it has ended, another may take the run over.
+//   - A run's fence is a number that rises whenever the run changes hands. Each
+//     commit names the fence that its writer knows, so a former owner can write nothing.
+//   - A tombstone is what pruning leaves of a session: its name, its revision and
+//     the id of its last run. By those an old snapshot is still recognised as old.
+//   - To announce a run is to tell someone outside that it has ended, as with a
+//     webhook. The store only remembers whether that has yet to be done, and when.
+//
 // A store that lives in files also has a method Files() []string, so that no
 // tool is allowed to change them. A store may also be an [EventSelector].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
-	// the run's key is taken.
+	// another run has the same id or the same key.
 	Begin(ctx context.Context, o *Opening) error
 	// Write applies, in one transaction, each commit whose fence is its run's. It
-	// returns a reply for each.
+	// returns a reply for each. A commit with another fence is no error: it is
+	// skipped, and its reply is Lost. If Write refuses a commit with an error, it
+	// applies none of them. An event whose Seq the run has already is such an error.
 	Write(ctx context.Context, commits ...Commit) ([]Reply, error)
 	// Signal changes a run without its lease. It fails with [ErrNotFound], or with
 	// [ErrConflict] if it cancels or steers a run that has ended. It may refuse
@@ -29,11 +47,15 @@ type Store interface {
 	Signal(ctx context.Context, run string, s Signal) error
 	// Prune reduces up to limit sessions, the oldest first, to tombstones, and
 	// returns them as they were, without Parts and Waiting. Their messages, runs,
-	// events, files and waiting calls go.
+	// events, files and waiting calls go. The limit must be positive: unlike
+	// elsewhere, 0 does not stand for no limit.
 	Prune(ctx context.Context, f PruneFilter, limit int) ([]Head, error)
 
-	// Head returns a session, without Waiting, or [ErrNotFound]. If its LastRun is
-	// known, and not empty, the caller has its Parts and they may be left out.
+	// Head returns a session, without Waiting, or [ErrNotFound].
+	//
+	// The argument known is empty, or is the id of a run whose snapshot the caller
+	// has in memory. If that is the session's LastRun, the caller has no use for the
+	// Parts, and the store may leave them out.
 	Head(ctx context.Context, session, known string) (*Head, error)
 	// Runs lists runs, the newest first.
 	Runs(ctx context.Context, f RunFilter) ([]Run, error)
@@ -57,7 +79,9 @@ type Head struct {
 	Session  string
 	Revision int
 	LastRun  string // the id of the run that led here, in whichever store
-	OpenRun  string // the id of the run that has not ended, if any; never written
+	// OpenRun is the id of the run that has not ended, if there is one. The store
+	// sets it in a head that it returns, and ignores it in one that it is given.
+	OpenRun string
 	// State is the snapshot without its messages. It is empty in a tombstone.
 	State []byte
 	// Parts are the messages, in the order of From. Writing a head removes the
@@ -95,7 +119,8 @@ type Commit struct {
 	Lease time.Duration
 	// Owner and File, unless they are empty, replace the run's.
 	Owner, File string
-	// Events are appended. With the first, the run is running and its Request is dropped.
+	// Events are appended. The first event of a queued run makes its status
+	// running, and drops its Request.
 	Events []Record
 	Files  map[string][]byte // by name; each replaces an earlier one
 
@@ -120,9 +145,11 @@ const (
 
 // A Reply tells a run's owner what others have done.
 type Reply struct {
-	Lost     bool // the fence has moved on, and nothing was written
-	Cancel   bool
-	Steering []string // every message so far
+	// Lost says that nothing of the commit was written, because the run has another
+	// fence, has ended or is unknown. See also the step [Discard].
+	Lost     bool
+	Cancel   bool     // someone has asked the run to stop
+	Steering []string // every steering message so far, the oldest first
 }
 
 // A Signal is a change to a run by someone other than its owner.
@@ -189,7 +216,9 @@ type Pending struct {
 	runner.DeferredCall
 	Session string `json:"session"`
 	Spec    string `json:"spec"`
-	RunID   string `json:"run_id"` // that left it waiting last
+	// RunID is the session's latest run. A call can wait through several runs, so
+	// this need not be the one in which the model made the call.
+	RunID string `json:"run_id"`
 	// Context has the values of the spec's context layers, as text.
 	Context map[string]string `json:"context,omitempty"`
 	// Cursor is the store's mark of its place; see [PendingFilter.After].

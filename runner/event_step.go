@@ -23,6 +23,7 @@ type StepStarted struct {
 	Kind string `json:"kind"` // the key that says what it does, such as "call"
 	// Decision is what was evaluated for it: its arguments, its prompt, its list or its case.
 	Decision json.RawMessage `json:"decision,omitempty"`
+	Digest   string          `json:"digest,omitempty"` // of the step as it is written
 
 	// For a call or a generation. Each try has an id of its own.
 	ID   string `json:"tool_call_id,omitempty"`

@@ -31,6 +31,7 @@ type Step struct {
 	// Decision is what was evaluated when the step began: its arguments, its list
 	// or its case. It is never evaluated again.
 	Decision json.RawMessage `json:"decision,omitempty"`
+	Digest   string          `json:"digest,omitempty"` // of the step as it was written then
 
 	// Value is the result. A step that is made of others has none of its own.
 	Value       json.RawMessage  `json:"value,omitempty"`

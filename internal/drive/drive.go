@@ -90,6 +90,7 @@ type Generation struct {
 type Beginning struct {
 	Step, Kind string
 	Decision   json.RawMessage
+	Digest     string
 	Tool       string
 	// Retries counts the tries that the step's retry has made, this one included.
 	// Because is why the last one failed.
@@ -122,10 +123,9 @@ type Call struct {
 // outlast its run, if that was suspended and the next one has the same plan.
 type Walk interface {
 	// Advance goes as far as the record and the steps that need no call allow. It is
-	// called first in each run, and the walk uses this log until the next.
-	Advance(Log)
-	// Wake says that a call that was waiting can go on.
-	Wake(step string)
+	// called first in each run, and the walk uses this log until the next. Of the
+	// steps whose call is open, ready names those that need not wait.
+	Advance(log Log, ready []string)
 	// Wait says that a released call has begun to wait.
 	Wait(step string)
 	// Finish says how a released call has ended.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
@@ -106,6 +107,9 @@ func (v *view) adviseNext(result *runner.Result, resume []string) {
 		limit, _, _ = strings.Cut(result.Error.Reason, ".")
 	}
 	switch {
+	case promptWasBlocked(result) && len(result.Deferred) == 0:
+		terminal.Line(v.notes, terminal.Plain, "The prompt was not kept. Send another.")
+		return
 	case resume == nil:
 		terminal.Line(v.notes, terminal.Faint, "With no store and no --snapshot, nothing is kept to resume.")
 		return
@@ -117,4 +121,11 @@ func (v *view) adviseNext(result *runner.Result, resume []string) {
 		terminal.Line(v.notes, terminal.Plain, "The run did not get to the calls that you answered. A resume with no answers uses them.")
 	}
 	terminal.Waiting(v.notes, result.Deferred, resume)
+}
+
+// promptWasBlocked reports whether a guardrail dropped the run's prompt, so that a
+// resume could not answer it.
+func promptWasBlocked(result *runner.Result) bool {
+	failure := result.Error
+	return failure != nil && failure.Code == llm.CodeContentFilter && strings.HasPrefix(failure.Message, "the prompt was blocked")
 }

@@ -89,10 +89,13 @@ func (p *Progress) clearStatus() {
 }
 
 func nextAttempt(retry *runner.ModelRetried) string {
-	if retry.Attempt == 0 {
+	switch {
+	case retry.Attempt > 0:
+		return fmt.Sprintf("attempt %d in %s", retry.Attempt, time.Duration(retry.WaitMS)*time.Millisecond)
+	case retry.Model != "":
 		return "trying " + retry.Model
 	}
-	return fmt.Sprintf("attempt %d in %s", retry.Attempt, time.Duration(retry.WaitMS)*time.Millisecond)
+	return "asking the model again"
 }
 
 // Streamed reports whether a result's output is on the screen already.

@@ -144,6 +144,7 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	}
 	if resuming {
 		started.ByExpiry = req.Answers.IsZero() && len(start.closures) > 0
+		start.warnings = append(start.warnings, r.lostSafeguards()...)
 		return start, nil
 	}
 	start.closures, err = r.abandon(start.closures, req.Abandon)
@@ -174,6 +175,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	}
 	if n := len(r.base.Lineage); n > 0 {
 		started.After = r.base.Lineage[n-1]
+		started.SnapshotDigest = r.req.SnapshotDigest
 	} else {
 		started.History = r.base.Messages
 	}

@@ -187,7 +187,7 @@ func (c *conversation) compareEnteredCalls(d *drift) error {
 		}
 		d.compareTarget(open, c.effectOf(tool, open.ID, open.waits.Args))
 		if open.waits.TargetDigest == "" && tool.Target != nil && c.run.drift.mayHaveMoved(tool) {
-			d.lose("the layers behind the call %s changed while it waits, and it has no record of its target", open.ID)
+			d.lose("the layers behind the call %s may have changed while it waits, and it has no record of its target", open.ID)
 		}
 	}
 	return nil

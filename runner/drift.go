@@ -18,7 +18,7 @@ const ReasonModelChoice = "model_choice"
 // changes, with a warning. The losses refuse a request that does not allow them.
 type drift struct {
 	changes, losses []string
-	edited          map[*compositor.Layer]bool // the layers whose config has changed
+	edited          map[*compositor.Layer]bool // the layers whose config is not known to be as it was
 }
 
 func (d *drift) change(format string, args ...any) {
@@ -98,11 +98,11 @@ func (d *drift) compareLayers(saved []snapshot.Layer, plan *compositor.Plan) ([]
 	}
 	for i, layer := range plan.Layers {
 		record := findRecord(saved, layer.Name)
+		if record == nil || record.Digest != layer.Digest {
+			d.edited = with(d.edited, layer, true)
+		}
 		if record == nil || record.Type != layer.Type.Name {
 			continue
-		}
-		if record.Digest != layer.Digest {
-			d.edited = with(d.edited, layer, true)
 		}
 		err := layer.CheckState(stateOf(record))
 		if errors.Is(err, compositor.ErrDrift) {
@@ -140,9 +140,12 @@ func (d *drift) describeLayers(saved []snapshot.Layer, today []LayerInfo) {
 		kept = append(kept, i)
 		if today[i].Type != old.Type {
 			d.layerGone(old, fmt.Sprintf("the layer %q had the type %s and now has %s", old.Name, old.Type, today[i].Type))
-		} else if today[i].Digest != old.Digest {
+		} else if today[i].Digest != old.Digest && !isGuessed(old) {
 			d.change("the layer %q changed", old.Name)
 		}
+	}
+	if slices.ContainsFunc(saved, isGuessed) { // which other layers there were is not known
+		return
 	}
 	for _, layer := range today {
 		if _, added := unmatched[layer.Name]; added {
@@ -153,6 +156,9 @@ func (d *drift) describeLayers(saved []snapshot.Layer, today []LayerInfo) {
 		d.change("the layers are in another order")
 	}
 }
+
+// isGuessed reports whether a record was rebuilt from events that did not list the layers.
+func isGuessed(record snapshot.Layer) bool { return record.Digest == "" }
 
 func (d *drift) layerGone(old snapshot.Layer, how string) {
 	if old.HoldsState() {

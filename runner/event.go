@@ -51,6 +51,8 @@ type RunStarted struct {
 	// has the messages that the session was imported with.
 	After   string         `json:"after,omitempty"`
 	History []*llm.Message `json:"history,omitempty"`
+	// SnapshotDigest fingerprints that snapshot, if it was forked or came from outside the store.
+	SnapshotDigest string `json:"snapshot_digest,omitempty"`
 	// Plan is nil if the run has no spec; see [Dismiss].
 	Plan *PlanInfo `json:"plan,omitempty"`
 	// Limits and Tools are the request's. Needs names its fields that a recovery

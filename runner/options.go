@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -51,20 +50,7 @@ func (r *run) overrideLimits(set spec.Limits) error {
 		return nil
 	}
 	own := r.root.plan.Spec.Limits
-	limits := &spec.Limits{
-		MaxTurns:        cmp.Or(set.MaxTurns, own.MaxTurns),
-		Timeout:         cmp.Or(set.Timeout, own.Timeout),
-		TurnTimeout:     cmp.Or(set.TurnTimeout, own.TurnTimeout),
-		MaxCallsPerTurn: cmp.Or(set.MaxCallsPerTurn, own.MaxCallsPerTurn),
-		ParallelTools:   cmp.Or(set.ParallelTools, own.ParallelTools),
-		MaxResultChars:  cmp.Or(set.MaxResultChars, own.MaxResultChars),
-		MaxTotalTokens:  cmp.Or(set.MaxTotalTokens, own.MaxTotalTokens),
-		MaxCost:         cmp.Or(set.MaxCost, own.MaxCost),
-		OnLimit:         cmp.Or(set.OnLimit, own.OnLimit),
-		MaxSteps:        cmp.Or(set.MaxSteps, own.MaxSteps),
-		PerPrompt:       overrideBudget(own.PerPrompt, set.PerPrompt),
-		PerSession:      overrideBudget(own.PerSession, set.PerSession),
-	}
+	limits := new(own.Override(set))
 	if hasNegative(limits) || limits.OnLimit != "fail" && limits.OnLimit != "finish" {
 		return Errorf(CodeInvalidRequest, `a request's limits must not be negative, and its OnLimit is "fail" or "finish"`)
 	}
@@ -73,14 +59,6 @@ func (r *run) overrideLimits(set spec.Limits) error {
 	}
 	r.root.limits = limits
 	return nil
-}
-
-func overrideBudget(own, set spec.Budget) spec.Budget {
-	return spec.Budget{
-		MaxTurns:       cmp.Or(set.MaxTurns, own.MaxTurns),
-		MaxTotalTokens: cmp.Or(set.MaxTotalTokens, own.MaxTotalTokens),
-		MaxCost:        cmp.Or(set.MaxCost, own.MaxCost),
-	}
 }
 
 func hasNegative(l *spec.Limits) bool {

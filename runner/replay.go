@@ -82,6 +82,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		Adaptations:  slices.Clip(s.adaptations),
 		Cut:          slices.Clone(s.cut),
 		Tools:        s.onlyTools,
+		Safeguards:   s.safeguards,
 	}
 	if result.Status == Succeeded {
 		s.closeExchange(next)
@@ -94,6 +95,7 @@ func (s *state) closeExchange(next *snapshot.Snapshot) {
 	next.Spent = snapshot.Spent{}
 	next.Cut = nil
 	next.Tools = nil
+	next.Safeguards = nil
 	for i := range next.Layers {
 		if layer := &next.Layers[i]; slices.Contains(s.deletes, layer.Name) {
 			layer.Lifecycle = snapshot.LayerClosed

@@ -93,6 +93,8 @@ type Durability struct {
 	// thousands. The result and its snapshot then list those that the run has changed,
 	// and the oldest others up to [MaxBrief]. See [snapshot.Flow.Waiting].
 	Brief bool
+	// SnapshotDigest is recorded as [RunStarted.SnapshotDigest].
+	SnapshotDigest string
 	// Warnings are recorded when the run begins. See [Mask].
 	Warnings []string
 }

@@ -21,6 +21,7 @@ func restoreSession(saved *snapshot.Snapshot) *state {
 	s.cut = slices.Clone(saved.Cut)
 	s.spec = saved.Spec
 	s.onlyTools = saved.Tools
+	s.safeguards = saved.Safeguards
 	s.overflowed = saved.Overflowed
 	s.refused = saved.Refused
 	s.adaptations = slices.Clip(saved.Adaptations)

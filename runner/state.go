@@ -35,6 +35,7 @@ type state struct {
 	deletes      []string // the layers that a success deletes
 	forgets      bool     // a success drops the transcript
 	onlyTools    []string // nil for all
+	safeguards   []string // see [snapshot.Snapshot.Safeguards]
 
 	// How the run before this one failed.
 	overflowed bool
@@ -154,6 +155,7 @@ func (s *state) count(data EventData) {
 func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
 	s.onlyTools = data.Tools
+	s.noteSafeguards(data)
 	s.spec.Name = data.Spec
 	s.takePlan(data.Plan)
 	if len(s.messages) == 0 && len(data.History) > 0 { // a replay starts from an empty session

@@ -1,8 +1,11 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
@@ -17,6 +20,9 @@ import (
 // The plan's secrets are masked in the messages' texts and files. Its screens are
 // not applied. A call with no result gets one that says so, and is never run. If
 // the name is taken, the error is a conflict.
+//
+// The plan needs a history layer. There must be a message, and each must be a
+// user's, an assistant's or a tool's: the system prompt comes from the spec.
 func (h *Host) Import(ctx context.Context, plan *compositor.Plan, session string, messages []*llm.Message) error {
 	if h.store == nil {
 		return errNoStore
@@ -24,11 +30,15 @@ func (h *Host) Import(ctx context.Context, plan *compositor.Plan, session string
 	if err := checkName("session's name", session); err != nil {
 		return err
 	}
+	if err := checkImport(plan, messages); err != nil {
+		return runner.Errorf(runner.CodeInvalidRequest, "the messages cannot be imported: %w", err)
+	}
 	imported := snapshot.Start(session)
 	imported.Spec.Name = plan.Spec.Name
 	imported.Messages = messages
 	if err := imported.Validate(); err != nil {
-		return runner.Errorf(runner.CodeInvalidRequest, "the messages cannot be imported: %w", err)
+		// The cause names the message. What wraps it speaks of a snapshot, which the caller never had.
+		return runner.Errorf(runner.CodeInvalidRequest, "the messages cannot be imported: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	imported.Messages = maskMessages(plan, messages)
 
@@ -42,6 +52,21 @@ func (h *Host) Import(ctx context.Context, plan *compositor.Plan, session string
 		return err
 	}
 	return h.discard(context.WithoutCancel(ctx), &run)
+}
+
+func checkImport(plan *compositor.Plan, messages []*llm.Message) error {
+	if len(messages) == 0 {
+		return errors.New("there are none")
+	}
+	if plan == nil || !slices.ContainsFunc(plan.Layers, compositor.Provides[runner.Keeper]) {
+		return errors.New("it takes a spec with a history layer to keep them")
+	}
+	for i, m := range messages {
+		if m != nil && m.Role == "system" {
+			return fmt.Errorf("message %d is a system message; leave it out, and put its text in a prompt layer of the spec", i+1)
+		}
+	}
+	return nil
 }
 
 func maskMessages(plan *compositor.Plan, messages []*llm.Message) []*llm.Message {

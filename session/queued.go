@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -39,6 +38,7 @@ func encodeQueued(plan *compositor.Plan, req runner.Request) ([]byte, error) {
 	req = runner.Mask(plan, req)
 	stored := storedOf(&req)
 	stored.Plan = planDigest(plan)
+	stored.Start.SnapshotDigest = req.SnapshotDigest
 	stored.Warnings = req.Warnings
 	stored.Needs = unstorable(&req)
 	stored.Unscreened = runner.ScreensInput(plan, req)
@@ -67,18 +67,21 @@ func unstorable(r *runner.Request) []string {
 	return fields
 }
 
-// fill completes the request of whoever executes the run.
+// fill completes the request of whoever executes the run, which has its Snapshot.
+// That request's own Limits and Tools hold only where nothing else sets them.
 func (s *storedRequest) fill(r *runner.Request) {
 	r.Prompt = s.Start.Prompt
 	r.Attachments = s.Start.Attachments
 	r.Inputs = s.Start.Inputs
 	r.Answers = s.Start.Answers
-	r.Limits = cmp.Or(s.Start.Limits, r.Limits)
-	if s.Start.Tools != nil {
-		r.Tools = s.Start.Tools
-	}
 	r.Mode = s.Mode
 	r.Abandon = s.Abandon
+	r.Limits = r.Limits.Override(s.Start.Limits)
+	keepsChoice := r.Snapshot.Tools != nil && !prompts(r) // the runner does, if Tools is nil
+	if s.Start.Tools != nil || keepsChoice {
+		r.Tools = s.Start.Tools
+	}
+	r.SnapshotDigest = s.Start.SnapshotDigest
 	r.AllowDrift = r.AllowDrift || s.Start.AllowDrift
 	r.Warnings = s.Warnings
 }

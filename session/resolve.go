@@ -21,6 +21,8 @@ type submission struct {
 	address
 	position
 	unused runner.Answers // that the last run did not get to
+
+	baseDigest string // see [contentDigest]; empty if the store's own last run left base
 }
 
 // resolve works out what the request means. It returns the earlier run that the
@@ -143,6 +145,10 @@ func (s *submission) checkNewRun() error {
 	if err := s.findUnused(); err != nil {
 		return err
 	}
+	isCopy := s.adopt || s.source != nil
+	if isCopy && s.base.Revision > 0 && s.host.store != nil {
+		s.baseDigest = contentDigest(s.base)
+	}
 	if s.plan == nil { // a run that calls nothing is checked as it is made
 		return nil
 	}
@@ -174,6 +180,7 @@ func (s *submission) specName() string {
 func (s *submission) runnerRequest() runner.Request {
 	req := s.req.Request
 	req.Snapshot = s.base
+	req.SnapshotDigest = s.baseDigest
 	req.Answers = withUnused(req.Answers, s.unused)
 	if s.file != nil {
 		req.Protected = append(slices.Clip(req.Protected), s.file.path())

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/compose/compose/runner"
@@ -14,8 +15,9 @@ import (
 //
 // The store keeps only the latest snapshot, so this one is rebuilt from the events
 // of all the session's runs, and those of the session that it was forked from. It
-// fails if the store lacks any of them, or if they do not add up to the latest
-// snapshot.
+// fails if the store lacks any of them, if they do not add up to the latest
+// snapshot, or if a fork on the way began with an edited one. It also fails for an
+// earlier revision at which a flow was unfinished.
 func (h *Host) SnapshotAt(ctx context.Context, session string, revision int) (*snapshot.Snapshot, error) {
 	latest, err := h.Snapshot(ctx, session)
 	if err != nil {
@@ -44,7 +46,12 @@ func (h *Host) rewind(ctx context.Context, latest *snapshot.Snapshot, revision i
 
 	current := startOf(latest, steps[0])
 	wanted := current
-	for _, step := range steps {
+	for i, step := range steps {
+		isFork := i > 0 && step.session != steps[i-1].session
+		if isFork && step.SnapshotDigest != contentDigest(current) {
+			return nil, cannotRewind(latest, revision, fmt.Sprintf(
+				"the events do not add up to the snapshot that the fork %q began with, because that was edited or an older version made the fork", step.session))
+		}
 		events, err := h.Events(ctx, step.run, 0, 0)
 		if err != nil {
 			return nil, err
@@ -53,6 +60,9 @@ func (h *Host) rewind(ctx context.Context, latest *snapshot.Snapshot, revision i
 		if err != nil {
 			return nil, cannotRewind(latest, revision, err.Error())
 		}
+		if step.isFromFirstRelease() {
+			dropGuesses(&current.Conversation)
+		}
 		if current.Revision == revision {
 			wanted = current
 		}
@@ -60,7 +70,32 @@ func (h *Host) rewind(ctx context.Context, latest *snapshot.Snapshot, revision i
 	if !sameMessages(current, latest) {
 		return nil, cannotRewind(latest, revision, "its events do not add up to what it holds today, because it was edited or an older version left something out of them")
 	}
+	if hasUnfinishedFlow(&wanted.Conversation) {
+		return nil, cannotRewind(latest, revision, "a flow was unfinished at that revision; choose one from before the flow began, or after it ended")
+	}
 	return wanted, nil
+}
+
+func hasUnfinishedFlow(c *snapshot.Conversation) bool {
+	for _, agent := range c.Agents {
+		if hasUnfinishedFlow(agent) {
+			return true
+		}
+	}
+	return c.Flow != nil
+}
+
+// dropGuesses corrects a conversation that was just replayed from a run of the first
+// release. Such a run did not log its layers' digests, and one that is guessed would
+// let an approval pass for another target. Nor did it count what it had spent.
+func dropGuesses(c *snapshot.Conversation) {
+	c.Spent = snapshot.Spent{}
+	for i := range c.Layers {
+		c.Layers[i].Digest = ""
+	}
+	for _, agent := range c.Agents {
+		dropGuesses(agent)
+	}
 }
 
 func cannotRewind(latest *snapshot.Snapshot, revision int, why string) error {
@@ -77,6 +112,7 @@ func startOf(latest *snapshot.Snapshot, first ancestor) *snapshot.Snapshot {
 	}
 	// An older version did not log which layers there were. Today's are the best guess.
 	for _, layer := range latest.Layers {
+		layer.Digest = ""
 		layer.State = nil
 		layer.Lifecycle = snapshot.LayerSuspended
 		start.Layers = append(start.Layers, layer)
@@ -96,6 +132,11 @@ type ancestor struct {
 	run, session string
 	*runner.RunStarted
 }
+
+// isFromFirstRelease reports whether the run logged neither its plan nor the run
+// before it. So does a session's first run if it had no spec, and that has neither
+// layers nor usage to lose.
+func (a ancestor) isFromFirstRelease() bool { return a.Plan == nil && a.After == "" }
 
 // ancestry returns the runs that led to a snapshot, the oldest first. Its error
 // wraps [ErrNotFound] if the store lacks one.

@@ -54,6 +54,9 @@ type Snapshot struct {
 	// Tools, unless it is nil, names the only tools on offer until the last prompt is
 	// answered. It can only take tools away.
 	Tools []string `json:"tools,omitzero"`
+	// Safeguards names the fields of a request, such as Guard, that have protected a
+	// run since the last prompt. A resume that lacks one gets a warning.
+	Safeguards []string `json:"safeguards,omitempty"`
 	// Adaptations are what models have learned from their providers' refusals.
 	// See [llm.Request.Adaptations].
 	Adaptations []string `json:"adaptations,omitempty"`

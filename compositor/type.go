@@ -89,23 +89,32 @@ func (r Registry) names() []string { return slices.Sorted(maps.Keys(r.types)) }
 // Schema returns the JSON Schema of a spec whose layers have r's types.
 func (r Registry) Schema() map[string]any {
 	var cases []any
+	defs := map[string]any{}
 	for _, name := range r.names() {
 		t := r.types[name]
 		slots := map[string]any{}
 		for _, slot := range t.Slots {
 			slots[slot.Name] = map[string]any{"type": "string", "description": slot.Doc}
 		}
+		config := spec.ConfigSchema(t.config)
+		if own, ok := config["$defs"].(map[string]any); ok {
+			maps.Copy(defs, own)
+			delete(config, "$defs")
+		}
 		cases = append(cases, map[string]any{
 			"if": map[string]any{"properties": map[string]any{"type": map[string]any{"const": name}}},
 			"then": map[string]any{"description": t.Doc, "properties": map[string]any{
 				"deps":   map[string]any{"properties": slots, "additionalProperties": false},
-				"config": spec.ConfigSchema(t.config),
+				"config": config,
 			}},
 		})
 	}
 	file := spec.FileSchema()
 	file["$schema"] = "https://json-schema.org/draft/2020-12/schema"
 	file["title"] = "compose spec"
+	if len(defs) > 0 {
+		file["$defs"] = defs
+	}
 	layer := descend(file, "properties", "layers", "items")
 	layer["allOf"] = cases
 	descend(layer, "properties", "type")["enum"] = r.names()

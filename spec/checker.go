@@ -142,6 +142,8 @@ func (c *Checker) Files() []string { return slices.Clone(c.files) }
 //	prose:"true"       a bare ${NAME} is text, not a mistake
 //	secret:"true"      variables expanded here are secrets; "url": those in credentials or a query, and the Basic header
 //	strict:"true"      an unknown keyword in a Schema is a mistake, not a warning
+//	verbatim:"true"    text is left as it is written, for a layer that reads ${…} by itself
+//	partial:"true"     a mistake inside leaves a zero value, and the struct stays fit for use
 func (c *Checker) Decode(layer *Layer, config any) (*Source, bool) {
 	d := newDecoder(&c.findings, &c.options, c.Spec.Inputs)
 	s := &Source{checker: c, decoder: d, root: layer.at("config")}

@@ -118,6 +118,10 @@ func (d *decoder) structure(p place, v reflect.Value, skip string) *yamltree.Nod
 		// A null counts as left out, except in raw JSON, where it is a value.
 		hasValue := isWritten && (at.node.Kind != yamltree.Null || f.typ == reflect.TypeFor[json.RawMessage]())
 		switch {
+		case hasValue && f.partial:
+			wasBroken := d.broken
+			d.decode(at, target, f.rules)
+			d.broken = wasBroken
 		case hasValue:
 			d.decode(at, target, f.rules)
 		case f.required:
@@ -131,6 +135,7 @@ func (d *decoder) structure(p place, v reflect.Value, skip string) *yamltree.Nod
 
 // omitted gives a field that was left out its default, and a place for errors about it.
 func (d *decoder) omitted(at place, target reflect.Value, f field) {
+	at.absent = at.node == nil
 	at.node = new(yamltree.Node)
 	if f.fallback != "" {
 		at.node = &yamltree.Node{Kind: yamltree.Scalar, Text: f.fallback, Plain: true}
@@ -248,7 +253,7 @@ func (d *decoder) literal(p place, n *yamltree.Node, r rules) any {
 
 // text expands a scalar in which only variables may stand.
 func (d *decoder) text(p place, source string, r rules) string {
-	if d.verbatim || !strings.Contains(source, "${") {
+	if d.verbatim || r.verbatim || !strings.Contains(source, "${") {
 		return source
 	}
 	r.refs = nil

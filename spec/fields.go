@@ -27,6 +27,8 @@ type rules struct {
 	prose     bool
 	oneOrMany bool
 	strict    bool
+	verbatim  bool
+	partial   bool
 
 	key string // of the innermost mapping's entry that holds the value; it is from no tag
 }
@@ -71,5 +73,7 @@ func rulesOf(tag reflect.StructTag) rules {
 		prose:     tag.Get("prose") == "true",
 		oneOrMany: tag.Get("oneOrMany") == "true",
 		strict:    tag.Get("strict") == "true",
+		verbatim:  tag.Get("verbatim") == "true",
+		partial:   tag.Get("partial") == "true",
 	}
 }

@@ -3,6 +3,7 @@ package spec
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/shopspring/decimal"
 
@@ -10,14 +11,25 @@ import (
 )
 
 // ConfigSchema returns the JSON Schema of a config struct, from the tags that
-// [Checker.Decode] describes.
-func ConfigSchema(config reflect.Type) map[string]any { return describe(config, rules{}) }
+// [Checker.Decode] describes. A struct that can hold itself is described once,
+// under "$defs". If the result becomes part of another schema, those belong at its root.
+func ConfigSchema(config reflect.Type) map[string]any {
+	defs := definitions{}
+	described := defs.describe(config, rules{})
+	if len(defs) > 0 {
+		described["$defs"] = map[string]any(defs)
+	}
+	return described
+}
+
+// definitions has the schemas of the structs that can hold themselves, by their Go names.
+type definitions map[string]any
 
 // FileSchema returns the JSON Schema of a spec's file, with any type and config
 // allowed in its layers.
 func FileSchema() map[string]any { return ConfigSchema(reflect.TypeFor[file]()) }
 
-func describe(t reflect.Type, r rules) map[string]any {
+func (defs definitions) describe(t reflect.Type, r rules) map[string]any {
 	switch t {
 	case reflect.TypeFor[json.RawMessage](), reflect.TypeFor[any]():
 		return map[string]any{}
@@ -30,7 +42,7 @@ func describe(t reflect.Type, r rules) map[string]any {
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
-		return describe(t.Elem(), r)
+		return defs.describe(t.Elem(), r)
 	case reflect.Bool:
 		return describeScalar("boolean", r)
 	case reflect.Int, reflect.Int64:
@@ -38,21 +50,51 @@ func describe(t reflect.Type, r rules) map[string]any {
 	case reflect.Float64:
 		return describeScalar("number", r)
 	case reflect.Map:
-		return map[string]any{"type": "object", "additionalProperties": describe(t.Elem(), r)}
+		return map[string]any{"type": "object", "additionalProperties": defs.describe(t.Elem(), r)}
 	case reflect.Slice:
-		described := map[string]any{"type": "array", "items": describe(t.Elem(), r)}
+		described := map[string]any{"type": "array", "items": defs.describe(t.Elem(), r)}
 		if r.oneOrMany {
 			described["type"] = []string{"array", "string"}
 		}
 		return described
 	}
+	if !isScalar(t) && holds(t, t, map[reflect.Type]bool{}) {
+		return defs.refer(t)
+	}
 	if !isScalar(t) {
-		return describeStruct(t)
+		return defs.describeStruct(t)
 	}
 	if len(r.enum) > 0 {
 		return map[string]any{"anyOf": []any{map[string]any{"enum": r.enum}, map[string]any{"type": "string", "pattern": variablePattern}}}
 	}
 	return map[string]any{"type": []string{"string", "number", "boolean"}} // any scalar reads as its text
+}
+
+// refer returns a reference to a struct's definition, which it adds if need be.
+func (defs definitions) refer(t reflect.Type) map[string]any {
+	name := t.String()
+	if _, started := defs[name]; !started {
+		defs[name] = nil
+		defs[name] = defs.describeStruct(t)
+	}
+	return map[string]any{"$ref": "#/$defs/" + name}
+}
+
+// holds reports whether a value of the type outer can have an inner in it, at any depth.
+func holds(outer, inner reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[outer] {
+		return false
+	}
+	seen[outer] = true
+	switch outer.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return outer.Elem() == inner || holds(outer.Elem(), inner, seen)
+	case reflect.Struct:
+		return slices.ContainsFunc(fieldsOf(outer), func(f field) bool {
+			return f.typ == inner || holds(f.typ, inner, seen)
+		})
+	}
+	return false
 }
 
 const variablePattern = `\$\{env\.`
@@ -75,7 +117,7 @@ func describeScalar(name string, r rules) map[string]any {
 	return described
 }
 
-func describeStruct(t reflect.Type) map[string]any {
+func (defs definitions) describeStruct(t reflect.Type) map[string]any {
 	properties := map[string]any{}
 	described := map[string]any{
 		"type": "object", "properties": properties,
@@ -83,7 +125,7 @@ func describeStruct(t reflect.Type) map[string]any {
 	}
 	var required []string
 	for _, f := range fieldsOf(t) {
-		property := describe(f.typ, f.rules)
+		property := defs.describe(f.typ, f.rules)
 		properties[f.key] = property
 		if f.doc != "" {
 			property["description"] = f.doc

@@ -78,6 +78,8 @@ type place struct {
 	pos  yamltree.Pos
 	path string
 	node *yamltree.Node
+
+	absent bool // the key is not written, and node holds its default
 }
 
 // at descends by keys. Past the last key that is written, the position stays.

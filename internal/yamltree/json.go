@@ -94,6 +94,7 @@ func (s *jsonScanner) node(token string, levels int) *Node {
 	case n.Kind == Scalar:
 		n.Plain = token[0] != '"'
 		n.Text = unquote(token)
+		n.source = &s.source
 	case n.Kind != Null && levels <= 1:
 		n.unparsed = s.skipToClosing()
 	case n.Kind == List:

@@ -44,6 +44,7 @@ type Node struct {
 
 	index    map[string]int // of Fields, if there are too many to search
 	unparsed string         // the JSON of a list or a mapping that [ParseLevels] did not enter
+	source   *string        // the text of a scalar's file, for [Node.PosOf]
 }
 
 // nodeSize is what a node counts for, in bytes, beside its text.

@@ -55,7 +55,7 @@ func ParseLevels(file string, data []byte, levels int) (*Node, error) {
 	case len(roots) > 1:
 		return nil, &Error{Pos{file, roots[1].Line, roots[1].Column}, `a second document starts here; a file holds one, so remove the "---" above`}
 	}
-	w := walker{file: file, anchors: map[*yaml.Node]anchored{}}
+	w := walker{file: file, source: &source, anchors: map[*yaml.Node]anchored{}}
 	return w.walk(roots[0], 1)
 }
 
@@ -82,6 +82,7 @@ func documents(source string) ([]*yaml.Node, error) {
 // A walker converts yaml.v3's nodes, and enforces the limits on depth and aliases.
 type walker struct {
 	file    string
+	source  *string
 	anchors map[*yaml.Node]anchored
 	size    int // of the tree so far, with aliases expanded
 	aliased int // the part of size that aliases added
@@ -129,6 +130,7 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 	case y.Tag != "!!null":
 		n.Kind = Scalar
 		n.Text = y.Value
+		n.source = w.source
 		n.Plain = y.Style == 0 || tagged && y.Tag != "!!str"
 	}
 	if y.Anchor != "" {

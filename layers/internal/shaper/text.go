@@ -1,4 +1,4 @@
-package output
+package shaper
 
 import (
 	"encoding/json"

@@ -8,6 +8,7 @@ import (
 	"github.com/compose/compose/layers/agent"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/layers/files"
+	"github.com/compose/compose/layers/flow"
 	"github.com/compose/compose/layers/guardrail"
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/history/tiktoken"
@@ -31,6 +32,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		agent.Type(),
 		askhuman.Type(),
 		files.Type(),
+		flow.Type(),
 		guardrail.Type(),
 		history.Type(history.WithTokenizer(tiktoken.Count)),
 		knowledge.Type(),

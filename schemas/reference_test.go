@@ -29,8 +29,19 @@ func TestReferenceMatchesTheSchema(t *testing.T) {
 			})
 		}
 		table(&page, layer.Get("then.properties.config"))
+		definitions(&page, root, layer.Get("if.properties.type.const").Str)
 	}
 	golden(t, "../docs/reference.md", []byte(page.String()))
+}
+
+// definitions adds a table for each part of a type's config that can hold itself.
+func definitions(page *strings.Builder, root gjson.Result, layerType string) {
+	for name, definition := range root.Get("$defs").ForEach {
+		if part, ok := strings.CutPrefix(name.Str, layerType+"."); ok {
+			fmt.Fprintf(page, "\n### A %s's %s\n", layerType, strings.ToLower(part))
+			table(page, definition)
+		}
+	}
 }
 
 func table(page *strings.Builder, object gjson.Result) {
@@ -60,6 +71,9 @@ func kind(property gjson.Result) string {
 	var choices []string
 	for _, choice := range property.Get("anyOf.0.enum").Array() {
 		choices = append(choices, "`"+choice.Str+"`")
+	}
+	if ref := property.Get("items.$ref").Str; ref != "" {
+		return "list of " + strings.ToLower(ref[strings.LastIndex(ref, ".")+1:]) + "s"
 	}
 	types := property.Get("type").Array()
 	if len(types) == 0 {

@@ -5,14 +5,19 @@ import (
 	"strings"
 )
 
+// Has reports whether a field's key is written, even if its value is null.
+func (s *Source) Has(field any) bool {
+	at, known := s.decoder.places[field]
+	return known && !at.absent
+}
+
 // Written returns a field as it stands in the spec, in JSON and before any
 // substitution. It is nil if the key is left out, and null if that is its value.
 func (s *Source) Written(field any) json.RawMessage {
-	at, known := s.decoder.places[field]
-	if !known || at.absent {
+	if !s.Has(field) {
 		return nil
 	}
-	return at.node.JSON()
+	return s.place(field).node.JSON()
 }
 
 // AtOffset is [Source.At] for one byte of a text that is read verbatim. The
@@ -30,28 +35,31 @@ func (s *Source) ErrorfAt(at Place, format string, args ...any) {
 	s.checker.Errorf(at, format, args...)
 }
 
-// Variable returns what ${env.REFERENCE} stands for in a text that is read
-// verbatim, under the given keys of a field. The reference is NAME or
-// NAME:-default. As in any other text, an unset variable is a mistake and a set
-// one is among [Source.Variables].
-//
-// Under [AllowUnsetEnv] the value may be unknown. It is then empty.
-func (s *Source) Variable(field any, reference string, keys ...string) (value string, known bool) {
-	written := "${env." + reference + "}"
-	if written == dollar {
-		return "$", true
+// LookupEnv returns a variable that is named in a field which is read verbatim.
+// The variable is then among the field's [Source.Variables]. Under
+// [AllowUnsetEnv] one that is not set counts as empty.
+func (s *Source) LookupEnv(field any, name string) (value string, isSet bool) {
+	d := s.decoder
+	value, isSet = d.options.lookupEnv(name)
+	d.variablesRead = append(d.variablesRead, name)
+	if at := s.place(field); at.node != nil {
+		d.noteMentions(at, "", usedVariable{name: name, value: value})
 	}
-	at := s.place(field).at(keys...)
-	before, after := "", ""
-	if at.node != nil {
-		before, after, _ = strings.Cut(at.node.Text, written)
+	return value, isSet || d.options.allowUnset
+}
+
+// noteMentions records a variable for each text at or below a place that has its
+// name. The key is that of the innermost mapping's entry which holds the place.
+func (d *decoder) noteMentions(p place, key string, used usedVariable) {
+	if before, after, found := strings.Cut(p.node.Text, "${env."+used.name+"}"); found {
+		d.noteVariable(p, key, before, after, used)
+	} else if strings.Contains(p.node.Text, used.name) {
+		d.noteVariable(p, key, "", "", used)
 	}
-	key := ""
-	if len(keys) > 0 {
-		key = keys[len(keys)-1]
+	for _, item := range p.node.Items {
+		d.noteMentions(place{node: item}, key, used)
 	}
-	value = s.decoder.variable(at, reference)
-	name, _, _ := strings.Cut(reference, ":-")
-	s.decoder.noteVariable(at, key, before, after, usedVariable{name: name, value: value})
-	return value, !s.decoder.unset[at.path]
+	for _, entry := range p.node.Fields {
+		d.noteMentions(place{node: entry.Value}, entry.Key, used)
+	}
 }

@@ -52,6 +52,11 @@ type Step struct {
 	// leaves out the steps inside it, and the keys that may change while it is under
 	// way: id, on_error, retry, concurrency and max.
 	Digest string
+	// Written is what Digest is made of: the values as the spec has them, by their
+	// keys. Under "switch" it has only each case's condition.
+	Written map[string]any
+	// Field stands for the step in the methods of a [spec.Source].
+	Field any
 
 	If       *expression.Value // nil for always
 	Continue bool              // on_error: continue
@@ -60,7 +65,8 @@ type Step struct {
 	// prompt of a generation, a list, a value, what is returned, or a failure's text.
 	Value *expression.Value
 
-	// For a call or a generation.
+	// For a call or a generation. Returns is the text of its schema, or nil.
+	Returns   spec.Schema
 	Retries   int
 	RetryWait time.Duration
 

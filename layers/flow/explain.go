@@ -1,0 +1,72 @@
+package flow
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/flow/internal/tree"
+)
+
+// Explain implements [compositor.Explainer]. It has a line for each step, below
+// the step that it is inside.
+func (l *layer) Explain() compositor.Explanation {
+	return compositor.Explanation{Notes: explainSteps(l.flow.Steps, "")}
+}
+
+func explainSteps(steps []*tree.Step, indent string) []string {
+	var lines []string
+	for _, step := range steps {
+		lines = append(lines, indent+explainStep(step))
+		lines = append(lines, explainSteps(step.Steps, indent+"  ")...)
+		for i, c := range step.Cases {
+			heading := "otherwise"
+			if c.When != nil {
+				heading = "when " + step.ShowCase(i)
+			}
+			lines = append(lines, indent+"  "+heading)
+			lines = append(lines, explainSteps(c.Steps, indent+"    ")...)
+		}
+	}
+	return lines
+}
+
+func explainStep(step *tree.Step) string {
+	parts := []string{explainKind(step)}
+	if step.If != nil {
+		parts = append(parts, "if "+step.Show("if"))
+	}
+	if step.Retries > 0 {
+		parts = append(parts, fmt.Sprintf("at most %d tries", step.Retries+1))
+	}
+	if step.Continue {
+		parts = append(parts, "continues on error")
+	}
+	line := strings.Join(parts, ", ")
+	if step.ID != "" {
+		return step.ID + ": " + line
+	}
+	return line
+}
+
+func explainKind(step *tree.Step) string {
+	kind := string(step.Kind)
+	switch step.Kind {
+	case tree.Call:
+		return "call " + step.Tool
+	case tree.Generate:
+		return "generate with " + step.Model
+	case tree.Value, tree.Return, tree.Fail:
+		return kind + " " + cmp.Or(step.Show(kind), `""`)
+	case tree.ForEach:
+		loop := "for each " + step.As + " in " + step.Show(kind)
+		if step.Concurrency > 0 {
+			loop += fmt.Sprintf(", %d at once", step.Concurrency)
+		}
+		return loop
+	case tree.Repeat:
+		return fmt.Sprintf("repeat until %s, at most %d rounds", step.Show("until"), step.Max)
+	}
+	return kind
+}

@@ -1,0 +1,44 @@
+// Package flow is the layer type "flow": steps that run in a fixed order, with
+// branches and loops, in place of a model that chooses the calls.
+//
+// A step is an ordinary call of one of the composition's tools or models, so
+// policies, approvals, limits and recovery hold for it. A [Config] can be written
+// in Go as well as in YAML, and then a Go function becomes a step through tools.Func.
+package flow
+
+import (
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/flow/internal/graph"
+	"github.com/compose/compose/layers/flow/internal/tree"
+	"github.com/compose/compose/layers/flow/internal/walk"
+	"github.com/compose/compose/layers/runcontext"
+	"github.com/compose/compose/spec"
+)
+
+// Type returns the layer type.
+func Type() compositor.Type {
+	return compositor.Define(compositor.Type{
+		Name:   "flow",
+		Doc:    "Steps that run in a fixed order, in place of a model that chooses the calls.",
+		Single: true,
+		Slots:  []compositor.Slot{runcontext.Slot()},
+	}, build)
+}
+
+// A layer is a flow that has been read. Its Driver runs it.
+type layer struct {
+	*walk.Driver
+	flow    *tree.Flow
+	source  *spec.Source
+	context *runcontext.Values // nil if the slot is empty
+}
+
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{flow: read(b.Source, config), source: b.Source, context: runcontext.Of(b)}
+	l.flow.Context = l.context.Labels
+	l.Driver = walk.New(l.flow)
+	return l, nil
+}
+
+// Graph returns the flow as a Mermaid flowchart.
+func (l *layer) Graph() string { return graph.Mermaid(l.flow) }

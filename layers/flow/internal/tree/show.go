@@ -1,0 +1,31 @@
+package tree
+
+import (
+	"strings"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
+)
+
+const maxShown = 60 // characters
+
+// Show returns the start of what is written under one of a step's keys, as one
+// line for a person. It never has a variable's value.
+func (s *Step) Show(key string) string { return show(s.Written[key]) }
+
+// ShowCase is [Step.Show] for the condition of a switch's case.
+func (s *Step) ShowCase(index int) string { return show(s.Written["switch"].([]any)[index]) }
+
+// show leaves out the "${" and "}" of an expression that stands alone.
+func show(value any) string {
+	if value == nil {
+		return "null"
+	}
+	written := strings.TrimSpace(schema.Text(value))
+	inner, opens := strings.CutPrefix(written, "${")
+	inner, closes := strings.CutSuffix(inner, "}")
+	if opens && closes && !strings.Contains(inner, "${") {
+		written = inner
+	}
+	return text.Line(written, maxShown)
+}

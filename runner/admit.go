@@ -89,6 +89,9 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 // check compares the request with the session and the plan. It returns the
 // opening, and sets up the main conversation as that will leave it.
 func (r *run) check() (opening, error) {
+	if err := r.checkOptions(); err != nil {
+		return opening{}, err
+	}
 	info, err := r.compareSpec()
 	if err != nil {
 		return opening{}, err

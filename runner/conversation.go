@@ -54,7 +54,7 @@ type setup struct {
 func (c *conversation) work(ctx context.Context, starter *compositor.Instance, ready func(ctx context.Context, entryErr error) error) (output json.RawMessage, err error) {
 	ctx = context.WithValue(ctx, conversationKey{}, c)
 	defer c.exit(ctx)
-	defer recoverAs(&err)
+	defer c.recoverWithStack(&err)
 	if err := ready(ctx, c.enter(ctx, starter)); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,10 @@ package runner
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
+
+	"github.com/compose/compose/internal/text"
 )
 
 type conversationKey struct{}
@@ -47,6 +50,20 @@ func (c *conversation) warnOnce(w *Warning) {
 	defer r.mu.Unlock()
 	if masked.Adaptation == "" || !slices.Contains(r.root.adaptations, masked.Adaptation) {
 		r.add(c.path, masked)
+	}
+}
+
+// warnOfPanic leaves the stack for the operator. It is called while a panic is being
+// recovered. The panic's value is left to the error that is made of it.
+func (c *conversation) warnOfPanic(who string) {
+	c.record(&Warning{Message: who + " panicked", Stack: c.run.clean(string(debug.Stack()))})
+}
+
+// recoverWithStack is [recoverAs] with a warning that has the stack.
+func (c *conversation) recoverWithStack(err *error) {
+	if r := recover(); r != nil {
+		c.warnOfPanic("a guard or a layer")
+		*err = text.Panic(r)
 	}
 }
 

@@ -237,6 +237,6 @@ type Warning struct {
 	// Adaptation, if set, joins [llm.Request.Adaptations] for the rest of the
 	// session. A second warning with the same one is dropped.
 	Adaptation string `json:"adaptation,omitempty"`
-	// Stack says where a tool panicked.
+	// Stack says where a tool, a guard or middleware panicked.
 	Stack string `json:"stack,omitempty"`
 }

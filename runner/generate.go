@@ -19,27 +19,18 @@ func (c *conversation) generate(ctx context.Context, purpose string, model llm.M
 	}
 	isTurn := purpose == ""
 	screened := isTurn && len(c.screens.output) > 0
-	stream := c.newDeltas(isTurn && !screened)
+	calls := &modelCalls{conversation: c, purpose: purpose, stream: c.newDeltas(isTurn && !screened), open: true}
 	req.Adaptations = c.run.sessionAdaptations()
-	call := &ModelCall{Model: model, Request: req, Stream: stream.add, Purpose: purpose, Path: c.path}
-	resp, err := c.callModel(ctx, call, c.middleware)
-	stream.flush()
+	call := &ModelCall{Model: model, Request: req, Stream: calls.stream.add, Purpose: purpose, Path: c.path}
+	resp, err := calls.start(ctx, call)
+	done := calls.close(call.Model, resp)
 
 	err = modelError(ctx, resp, err)
 	if err == nil && isTurn {
 		err = shortfall(resp, screened)
 	}
-	info := llm.Describe(call.Model) // a fallback may have answered
-	done := &ModelFinished{
-		Provider: info.Provider, Model: info.Name, Purpose: purpose,
-		LatencyMS: time.Since(stream.began).Milliseconds(), FirstTokenMS: stream.first.Milliseconds(),
-	}
 	if resp != nil {
 		resp.Message.Text = c.run.clean(resp.Message.Text)
-		c.chargeStandIn(resp)
-		done.Finish = resp.Finish
-		done.Usage = resp.Usage
-		done.Usage.Requests = 1
 	}
 	if resp != nil && isTurn {
 		done.Message = c.adopt(resp.Message, err != nil)
@@ -50,7 +41,9 @@ func (c *conversation) generate(ctx context.Context, purpose string, model llm.M
 	if coded, ok := errors.AsType[*Error](err); ok {
 		done.Error = coded.Code
 	}
-	c.record(done)
+	if calls.open || done.Message != nil || done.Withheld {
+		c.record(done)
+	}
 	return resp, err
 }
 

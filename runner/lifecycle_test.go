@@ -77,7 +77,7 @@ func TestLayersExitInReverseWhateverHappens(t *testing.T) {
 	}{
 		"success":        {replies: []llmtest.Reply{say("ok")}, want: "succeeded: ok", steps: all},
 		"model error":    {replies: []llmtest.Reply{outage}, want: "model_error: the provider is down", steps: all},
-		"model panic":    {model: panicking, want: "layer_error: panic: boom", steps: all},
+		"model panic":    {model: panicking, want: "layer_error: panic: boom", steps: all, warnings: []string{"a model or its middleware panicked"}},
 		"timeout":        {head: "limits: {timeout: 1s}\n", replies: hang, want: "limit_exceeded: the run reached limits.timeout (1s)", steps: all},
 		"cancel":         {replies: hang, want: "cancelled", steps: all},
 		"failed enter":   {at: "enter b", trouble: fail, want: `layer_error: layer "b": boom`, steps: "enter a, enter b, exit a"},

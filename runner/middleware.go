@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"time"
+	"sync"
 
 	"github.com/compose/compose/llm"
 )
@@ -24,22 +25,31 @@ type Middleware struct {
 	Name string
 
 	// Model is called for each model call, once its start is stored. It may change
-	// the call and pass it to next, any number of times, or answer by itself. Its
-	// error fails the call as the model's would. The spec's turn_timeout bounds
-	// each call of next, so Model may wait before it.
+	// the call and pass it to next, or answer by itself. Its error fails the call as
+	// the model's would. The spec's turn_timeout bounds each call of next, so Model
+	// may wait before it.
+	//
+	// It may call next again. The model is asked one call at a time, and each is
+	// logged and counted as a model call, so next fails once a limit is reached.
 	Model func(ctx context.Context, call *ModelCall, next ModelHandler) (*llm.Response, error)
 
 	// Tool is called for each call that is allowed to run, once its start is
 	// stored. It may call run, or give a result in its place. Its error goes to the
 	// model. The call has been judged and logged, so run fails if its arguments
-	// were changed.
+	// were changed. A second call of run fails too, unless the tool is idempotent.
+	//
+	// If a sub-agent has to wait, or stops with its run, its call stays open whatever
+	// Tool returns.
 	Tool func(ctx context.Context, tool *Tool, call *Call, run func(context.Context) (ToolResult, error)) (ToolResult, error)
 
 	// Screen is called for each text of the kinds in Screens, before the text is
 	// streamed, logged or sent to a model. It returns the text that is to stand,
 	// changed or not. An [*Objection] blocks the text, and so does any other error:
 	// what cannot be checked does not pass.
-	Screen  func(ctx context.Context, text Text) (string, error)
+	Screen func(ctx context.Context, text Text) (string, error)
+	// Screens lists the kinds of text that Screen is called for. Default: all three.
+	// An unknown kind refuses the request, or blocks every text if the middleware is
+	// a layer's or an observer's.
 	Screens []TextKind
 }
 
@@ -91,29 +101,36 @@ func (req *Request) middleware() []Middleware {
 	return append(slices.Clip(req.Middleware), Middleware{Tool: req.Intercept})
 }
 
-// callModel passes a call through the middleware, and then to its model.
-func (c *conversation) callModel(ctx context.Context, call *ModelCall, middleware []Middleware) (*llm.Response, error) {
-	for i, m := range middleware {
-		if m.Model != nil {
-			return m.Model(ctx, call, func(ctx context.Context, call *ModelCall) (*llm.Response, error) {
-				return c.callModel(ctx, call, middleware[i+1:])
-			})
-		}
-	}
-	limit := c.limits.TurnTimeout
-	timed, cancel := context.WithTimeout(ctx, time.Duration(limit))
-	defer cancel()
-	resp, err := call.Model.Generate(timed, call.Request, call.Stream)
-	if err != nil && timed.Err() != nil && ctx.Err() == nil {
-		err = limitError("turn_timeout", limit)
-	}
-	return resp, err
-}
-
-var errArgumentsChanged = errors.New("this call did not run: its arguments were changed after they had been judged and logged")
-
 // callTool passes a job through the middleware, and then to its tool.
 func (c *conversation) callTool(ctx context.Context, j *job, middleware []Middleware) (ToolResult, error) {
+	runs := &toolRuns{conversation: c, job: j}
+	result, err := runs.through(ctx, middleware)
+	if j.tool.Agent == nil {
+		return result, err
+	}
+	if fatal := runs.closeSubAgent(); fatal != nil {
+		return ToolResult{}, fatal
+	}
+	return result, err
+}
+
+var (
+	errArgumentsChanged = errors.New("this call did not run: its arguments were changed after they had been judged and logged")
+	errCallOver         = errors.New("the call is over: its middleware has returned")
+)
+
+// toolRuns follows how often middleware runs one job.
+type toolRuns struct {
+	conversation *conversation
+	job          *job
+
+	mu     sync.Mutex // held while a tool runs that may run only once
+	closed bool
+	first  *outcome // nil until it has run
+}
+
+func (t *toolRuns) through(ctx context.Context, middleware []Middleware) (ToolResult, error) {
+	j := t.job
 	for i, m := range middleware {
 		if m.Tool == nil {
 			continue
@@ -123,11 +140,50 @@ func (c *conversation) callTool(ctx context.Context, j *job, middleware []Middle
 			if !bytes.Equal(seen.Args, j.call.Args) {
 				return ToolResult{}, errArgumentsChanged
 			}
-			return c.callTool(ctx, j, middleware[i+1:])
+			return t.through(ctx, middleware[i+1:])
 		})
 	}
-	if j.tool.Agent != nil {
-		return c.runSubAgent(ctx, j)
+	if j.tool.Idempotent && j.tool.Agent == nil {
+		return j.tool.Run(ctx, &j.call)
 	}
-	return j.tool.Run(ctx, &j.call)
+	return t.runOnce(ctx)
+}
+
+// runOnce runs the job, unless it has run: one stored start allows one effect.
+func (t *toolRuns) runOnce(ctx context.Context) (ToolResult, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	const refusal = "this call is not idempotent, so it did not run a second time"
+	switch {
+	case t.closed:
+		return ToolResult{}, errCallOver
+	case t.first != nil && t.first.err != nil:
+		return ToolResult{}, fmt.Errorf("%s; it had failed: %w", refusal, t.first.err)
+	case t.first != nil:
+		return ToolResult{}, errors.New(refusal + "; it had succeeded")
+	}
+
+	j := t.job
+	t.first = &outcome{err: errors.New("the tool panicked")} // this stands if it never returns
+	if j.tool.Agent != nil {
+		t.first.result, t.first.err = t.conversation.runSubAgent(ctx, j)
+	} else {
+		t.first.result, t.first.err = j.tool.Run(ctx, &j.call)
+	}
+	return t.first.result, t.first.err
+}
+
+// closeSubAgent waits for the job's sub-agent, and lets it start no more. It returns
+// the sub-agent's error if that leaves the call open, which no middleware may hide.
+func (t *toolRuns) closeSubAgent() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	if t.first == nil {
+		return nil
+	}
+	if fatal, ok := errors.AsType[fatalError](t.first.err); ok {
+		return fatal
+	}
+	return nil
 }

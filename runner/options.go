@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/spec"
 )
 
@@ -31,6 +32,21 @@ func (req *Request) safeguards() []string {
 		fields = append(fields, needsScreens)
 	}
 	return fields
+}
+
+// checkOptions refuses a screen of an unknown kind of text, and warns of a secret
+// that is too short to be masked.
+func (r *run) checkOptions() error {
+	for _, m := range r.req.Middleware {
+		if err := m.checkKinds(); err != nil {
+			return Errorf(CodeInvalidRequest, "%w", err)
+		}
+	}
+	if slices.ContainsFunc(r.req.Secrets, secret.TooShort) {
+		const warning = "one of the request's secrets is shorter than 8 characters, so it is not masked"
+		r.req.Warnings = append(slices.Clip(r.req.Warnings), warning)
+	}
+	return nil
 }
 
 // checkSafeguards refuses a recovery that lacks one that the run began with.

@@ -54,7 +54,8 @@ type Request struct {
 	// It holds until the prompt is answered: a resume with nil keeps the last choice.
 	Tools []string
 	// Secrets are masked as the spec's own are. They are never stored, so a recovery
-	// and a resume need them again.
+	// and a resume need them again. One that is shorter than 8 characters would match
+	// innocent text, so it is not masked, and the run warns of that.
 	Secrets []string
 
 	// Durability is for stores; see the package session.

@@ -103,13 +103,33 @@ type screens struct{ input, toolResult, output []screen }
 func screensOf(middleware []Middleware) screens {
 	pick := func(kind TextKind) (found []screen) {
 		for _, m := range middleware {
-			if m.Screen != nil && slices.Contains(m.Screens, kind) {
-				found = append(found, screen{cmp.Or(m.Name, "middleware"), kind, m.Screen})
+			if check := m.screenOf(kind); check != nil {
+				found = append(found, screen{cmp.Or(m.Name, "middleware"), kind, check})
 			}
 		}
 		return found
 	}
 	return screens{pick(TextInput), pick(TextToolResult), pick(TextOutput)}
+}
+
+// screenOf returns the middleware's check of one kind of text, or nil.
+func (m Middleware) screenOf(kind TextKind) func(context.Context, Text) (string, error) {
+	if err := m.checkKinds(); err != nil { // nobody can say which kind was meant
+		return func(context.Context, Text) (string, error) { return "", err }
+	}
+	if len(m.Screens) == 0 || slices.Contains(m.Screens, kind) {
+		return m.Screen
+	}
+	return nil
+}
+
+func (m Middleware) checkKinds() error {
+	for _, kind := range m.Screens {
+		if kind != TextInput && kind != TextToolResult && kind != TextOutput {
+			return fmt.Errorf("a middleware's Screens has the unknown kind %q; the kinds are input, tool_result and output", kind)
+		}
+	}
+	return nil
 }
 
 // inherit adds a caller's screens. All that its sub-agent gets or says is on its
@@ -166,6 +186,7 @@ func (c *conversation) screenText(ctx context.Context, screens []screen, value s
 func (s screen) apply(ctx context.Context, t Text) (passed string, err error) {
 	defer func() {
 		if r := recover(); r != nil {
+			t.conversation.warnOfPanic(fmt.Sprintf("the screen %q", s.name))
 			err = text.Panic(r)
 		}
 	}()

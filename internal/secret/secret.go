@@ -45,6 +45,12 @@ func (s Set) With(values ...string) Set {
 	return slices.Compact(s)
 }
 
+// TooShort reports whether [Set.With] leaves out a value that is not blank.
+func TooShort(value string) bool {
+	length := len(strings.TrimSpace(value))
+	return length > 0 && length < minLength
+}
+
 // Most encoders of JSON leave these as they are.
 var unescapeHTML = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 

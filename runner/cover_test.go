@@ -235,7 +235,7 @@ func TestACallWithNoRecordedTargetIsHeldToItsLayers(t *testing.T) {
 	s.Snapshot.Deferred[0].TargetDigest = ""
 
 	s.Plan = rig.Plan(t, source(rig.Folder(t, nil)))
-	hasPrefix(t, s.Resume("approvals: {c1: true}"), notFitting+"the layers behind the call c1 changed")
+	hasPrefix(t, s.Resume("approvals: {c1: true}"), notFitting+"the layers behind the call c1 may have changed")
 	s.Plan = rig.Plan(t, source(staging))
 	expect(t, s.Resume("approvals: {c1: true}", say("ok")), "succeeded: ok")
 }

@@ -71,7 +71,7 @@ func (e *evaluator) member(n *ast.MemberNode, target any, local locals) (any, er
 	if !isObject {
 		return nil, fmt.Errorf("%s has no index %s: its length is %d", nameOf(n.Node), show(key), length(target))
 	}
-	hint := cmp.Or(keyHint(key.(string), object), "; read it with ?. if it may be absent")
+	hint := cmp.Or(keyHint(fmt.Sprint(key), object), "; read it with ?. if it may be absent")
 	return nil, typeErrorf("%s has no key %s%s", nameOf(n.Node), show(key), hint)
 }
 
@@ -82,8 +82,9 @@ func (e *evaluator) lookUp(target, key any) (value any, found bool, err error) {
 		return nil, false, typeErrorf("cannot read %s of %s", show(key), kindOf(target))
 	}
 	if object, ok := target.(map[string]any); ok {
-		value, found = object[key.(string)]
-		return value, found, e.read(key)
+		name, err := e.toKey(key)
+		value, found = object[name]
+		return value, found, err
 	}
 
 	i, err := toInt(key.(json.Number))
@@ -106,7 +107,7 @@ func (e *evaluator) lookUp(target, key any) (value any, found bool, err error) {
 // canIndex reports whether a value of one of the first kinds can be indexed with
 // one of the second.
 func canIndex(target, key kind) bool {
-	return target&objectKind != 0 && key&stringKind != 0 ||
+	return target&objectKind != 0 && key&keyKinds != 0 ||
 		target&(listKind|stringKind) != 0 && key&numberKind != 0
 }
 

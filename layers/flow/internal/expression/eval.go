@@ -177,7 +177,7 @@ func (e *evaluator) object(n *ast.MapNode, local locals) (any, error) {
 	return object, e.made(object)
 }
 
-// keyKinds are the values that become text when they are made an object's key.
+// keyKinds are the values that become text when they are used as an object's key.
 const keyKinds = stringKind | numberKind | boolKind
 
 func (e *evaluator) toKey(value any) (string, error) {

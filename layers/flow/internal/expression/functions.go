@@ -40,6 +40,10 @@ var functions = map[string]*function{}
 // be joined in its declaration.
 func init() {
 	maps.Copy(functions, dateFunctions)
+	maps.Copy(functions, listFunctions)
+	maps.Copy(functions, numberFunctions)
+	maps.Copy(functions, objectFunctions)
+	maps.Copy(functions, predicateFunctions)
 	maps.Copy(functions, stringFunctions)
 }
 
@@ -87,7 +91,7 @@ func findMethod(name string, receiver kind) (*function, error) {
 
 // checkArguments holds the kinds of a call's arguments to the parameters. With
 // an error it returns the index of the argument, or -1 if their number is wrong.
-// The first of them are not counted in a message if they stand before a dot.
+// For a method, receivers is 1: a message does not count what stands before the dot.
 func (f *function) checkArguments(name string, args []kind, receivers int) (int, error) {
 	least := len(f.params) - f.optional
 	if len(args) < least || len(args) > len(f.params) && !f.variadic {

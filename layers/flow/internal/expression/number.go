@@ -141,7 +141,7 @@ func divide(a, b decimal.Decimal) (decimal.Decimal, error) {
 	if rest.IsZero() {
 		return quotient, nil
 	}
-	return quotient.Round(zeros + quotientDigits), nil
+	return quotient.Round(max(-magnitude(quotient), 0) + quotientDigits), nil
 }
 
 func remainder(a, b decimal.Decimal) (decimal.Decimal, error) {

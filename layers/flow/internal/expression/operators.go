@@ -3,6 +3,7 @@ package expression
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -49,7 +50,7 @@ var operators = map[string][]overload{
 	"<=": ordering(func(order int) bool { return order <= 0 }),
 	">":  ordering(func(order int) bool { return order > 0 }),
 	">=": ordering(func(order int) bool { return order >= 0 }),
-	"in": {{anyKind, listKind, Bool, inList}, {stringKind, objectKind, Bool, inObject}},
+	"in": {{anyKind, listKind, Bool, inList}, {keyKinds, objectKind, Bool, inObject}},
 
 	"contains":   {onStrings(strings.Contains)},
 	"startsWith": {onStrings(strings.HasPrefix)},
@@ -67,7 +68,7 @@ func (e *evaluator) operate(operator string, a, b any) (any, error) {
 }
 
 func wrongOperands(operator string, left, right kind) error {
-	hint := ""
+	hint := conversionHint(left, right)
 	switch {
 	case operator == "in" && right == stringKind:
 		hint = "; to search a string, write TEXT contains PART"
@@ -75,10 +76,15 @@ func wrongOperands(operator string, left, right kind) error {
 		hint = "; to search a list, write ITEM in LIST"
 	case operator == "+" && left == listKind && right == listKind:
 		hint = "; join lists with concat()"
-	case left|right == stringKind|numberKind:
-		hint = "; convert one with string() or float()"
 	}
 	return typeErrorf("%s does not work on %s and %s%s", operator, left, right, hint)
+}
+
+func conversionHint(left, right kind) string {
+	if left|right == stringKind|numberKind {
+		return "; convert one with string() or float()"
+	}
+	return ""
 }
 
 func onNumbers(operation arithmetic) overload {
@@ -256,7 +262,7 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, fmt.Errorf("a pattern has at most %d bytes", maxLength)
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
-	if invalid, ok := err.(*syntax.Error); ok { //nolint:errorlint // Parse does not wrap it
+	if invalid, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fmt.Errorf("%s is not a valid pattern: %s", show(source), invalid.Code)
 	}
 	if err != nil {

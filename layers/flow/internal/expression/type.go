@@ -1,6 +1,8 @@
 package expression
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
 )
 
@@ -15,7 +17,9 @@ type Type struct {
 	// A string, a number or a boolean may be one known value.
 	value  any
 	inEnum bool // a schema's enum or const gave the value
-	bounds *bounds
+
+	whole  bool    // a number has no fraction
+	bounds []bound // of a number, or of the length of a string or a list
 
 	// A list.
 	element *Type
@@ -80,7 +84,7 @@ func Nullable(t *Type) *Type { return Union(t, Null) }
 func (t *Type) Element() *Type {
 	var elements []*Type
 	for _, list := range t.only(listKind).alternatives() {
-		elements = append(elements, list.element)
+		elements = append(elements, orAny(list.element))
 	}
 	if len(elements) == 0 {
 		return Any
@@ -146,4 +150,124 @@ func (t *Type) only(k kind) *Type {
 		}
 	}
 	return Union(kept...)
+}
+
+// literal is the type of one string, number or boolean, or of null.
+func literal(value any) *Type {
+	if kindOf(value) == 0 {
+		return Any
+	}
+	return &Type{kind: kindOf(value), value: value}
+}
+
+func enumValue(value any) *Type {
+	return &Type{kind: kindOf(value), value: value, inEnum: true}
+}
+
+func listOfItems(items []*Type) *Type {
+	return &Type{kind: listKind, element: Union(items...), items: append([]*Type{}, items...)}
+}
+
+// member lists the types that reading a key can give, one for each alternative
+// of t that has the key.
+func (t *Type) member(key *Type) []*Type {
+	var found []*Type
+	for _, target := range t.alternatives() {
+		if !canIndex(target.kind, key.kinds()) {
+			continue
+		}
+		switch target.kind {
+		case anyKind:
+			found = append(found, Any)
+		case stringKind:
+			found = append(found, String)
+		case listKind:
+			found = append(found, target.item(key.value))
+		case objectKind:
+			if field := target.field(key.value); field != nil {
+				found = append(found, field)
+			}
+		}
+	}
+	return found
+}
+
+// item returns the type of a list's item. The index is nil if it is not known.
+func (t *Type) item(index any) *Type {
+	if number, ok := index.(json.Number); ok {
+		if i, err := toInt(number); err == nil && i >= 0 && i < len(t.items) {
+			return t.items[i]
+		}
+	}
+	return t.element
+}
+
+// field returns the type of an object's field, or nil if it cannot be read. The
+// key is nil if it is not known.
+func (t *Type) field(key any) *Type {
+	if key == nil {
+		return t.anyField()
+	}
+	field, isListed := t.fields[fmt.Sprint(key)]
+	switch {
+	case !isListed:
+		return t.rest
+	case field.Unreadable != "":
+		return nil
+	}
+	return orAny(field.Type)
+}
+
+// anyField returns the type that an object's values have.
+func (t *Type) anyField() *Type {
+	var values []*Type
+	for _, object := range t.only(objectKind).alternatives() {
+		if object.kind == anyKind {
+			return Any
+		}
+		for _, name := range object.readableFields() {
+			values = append(values, object.fields[name].Type)
+		}
+		if object.rest != nil {
+			values = append(values, object.rest)
+		}
+	}
+	return Union(values...)
+}
+
+func (t *Type) readableFields() []string {
+	return slices.DeleteFunc(sortedKeys(t.fields), func(name string) bool { return t.fields[name].Unreadable != "" })
+}
+
+// exported is the type that a result has once its dates and the like have become
+// strings. The copies made so far are in done, since a type may contain itself.
+func (t *Type) exported(done map[*Type]*Type) *Type {
+	switch {
+	case t == nil || t.kind == anyKind:
+		return t
+	case t.kind&timeKinds != 0:
+		return String
+	case done[t] != nil:
+		return done[t]
+	}
+
+	copied := new(*t)
+	done[t] = copied
+	each := func(types []*Type) []*Type {
+		types = slices.Clone(types)
+		for i := range types {
+			types[i] = types[i].exported(done)
+		}
+		return types
+	}
+	copied.members = each(t.members)
+	copied.items = each(t.items)
+	copied.element = t.element.exported(done)
+	copied.rest = t.rest.exported(done)
+	copied.fields = map[string]Field{}
+	for name, field := range t.fields {
+		field.Type = field.Type.exported(done)
+		copied.fields[name] = field
+	}
+	return copied
 }

@@ -20,10 +20,10 @@ func explainSteps(steps []*tree.Step, indent string) []string {
 	for _, step := range steps {
 		lines = append(lines, indent+explainStep(step))
 		lines = append(lines, explainSteps(step.Steps, indent+"  ")...)
-		for i, c := range step.Cases {
+		for _, c := range step.Cases {
 			heading := "otherwise"
 			if c.When != nil {
-				heading = "when " + step.ShowCase(i)
+				heading = "when " + c.Show()
 			}
 			lines = append(lines, indent+"  "+heading)
 			lines = append(lines, explainSteps(c.Steps, indent+"    ")...)

@@ -8,11 +8,11 @@ package flow
 
 import (
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/flow/internal/check"
 	"github.com/compose/compose/layers/flow/internal/graph"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/layers/flow/internal/walk"
 	"github.com/compose/compose/layers/runcontext"
-	"github.com/compose/compose/spec"
 )
 
 // Type returns the layer type.
@@ -22,22 +22,29 @@ func Type() compositor.Type {
 		Doc:    "Steps that run in a fixed order, in place of a model that chooses the calls.",
 		Single: true,
 		Slots:  []compositor.Slot{runcontext.Slot()},
+		Check:  checkPlan,
 	}, build)
 }
 
 // A layer is a flow that has been read. Its Driver runs it.
 type layer struct {
 	*walk.Driver
-	flow    *tree.Flow
-	source  *spec.Source
-	context *runcontext.Values // nil if the slot is empty
+	flow *tree.Flow
+
+	// The check of the plan completes these, before any run.
+	setting         check.Setting
+	callsUndeclared bool // a step names a tool that is not known until a run
 }
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
-	l := &layer{flow: read(b.Source, config), source: b.Source, context: runcontext.Of(b)}
-	l.flow.Context = l.context.Labels
-	l.Driver = walk.New(l.flow)
-	return l, nil
+	values := runcontext.Of(b)
+	flow := read(b.Source, config)
+	flow.Context = values.Labels
+	return &layer{
+		Driver:  walk.New(flow),
+		flow:    flow,
+		setting: check.Setting{Source: b.Source, HasContext: values != nil},
+	}, nil
 }
 
 // Graph returns the flow as a Mermaid flowchart.

@@ -201,10 +201,12 @@ func (r *reader) cases(list *[]Case) []tree.Case {
 		if isDefault && i < len(cases)-1 {
 			r.source.Errorf(config, "a case with no when always holds, so it must come last")
 		}
+		written := r.valueOf(&config.When)
 		cases[i] = tree.Case{
-			When:   r.compile(&config.When),
-			Digest: digest(r.valueOf(&config.When)),
-			Steps:  r.steps(&config.Steps),
+			When:    r.compile(&config.When),
+			Written: written,
+			Digest:  digest(written),
+			Steps:   r.steps(&config.Steps),
 		}
 	}
 	return cases

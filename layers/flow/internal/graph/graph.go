@@ -103,11 +103,11 @@ func (c *chart) body(step *tree.Step, exits []exit) []exit {
 func (c *chart) cases(step *tree.Step, exits []exit) []exit {
 	id := c.node(exits, decision, caption(step)...)
 	var after []exit
-	for i, option := range step.Cases {
+	for _, option := range step.Cases {
 		if option.When == nil {
 			return append(after, c.sequence(option.Steps, []exit{{id, "otherwise"}})...)
 		}
-		when := exit{id, "when " + step.ShowCase(i)}
+		when := exit{id, "when " + option.Show()}
 		after = append(after, c.sequence(option.Steps, []exit{when})...)
 	}
 	return append(after, exit{id, "otherwise"})

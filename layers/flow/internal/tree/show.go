@@ -13,8 +13,8 @@ const maxShown = 60 // characters
 // line for a person. It never has a variable's value.
 func (s *Step) Show(key string) string { return show(s.Written[key]) }
 
-// ShowCase is [Step.Show] for the condition of a switch's case.
-func (s *Step) ShowCase(index int) string { return show(s.Written["switch"].([]any)[index]) }
+// Show is [Step.Show] for a case's condition.
+func (c Case) Show() string { return show(c.Written) }
 
 // show leaves out the "${" and "}" of an expression that stands alone.
 func show(value any) string {

@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"iter"
 	"time"
 
 	"github.com/compose/compose/internal/drive"
@@ -95,9 +96,10 @@ type Step struct {
 
 // A Case is one case of a switch.
 type Case struct {
-	When   *expression.Value // nil for the default
-	Digest string            // of When, as written
-	Steps  []*Step
+	When    *expression.Value // nil for the default
+	Written any               // When, as the spec has it
+	Digest  string            // of When, as written
+	Steps   []*Step
 }
 
 // Children returns the steps that are directly inside s, those of every case included.
@@ -110,4 +112,18 @@ func (s *Step) Children() []*Step {
 		all = append(all, c.Steps...)
 	}
 	return all
+}
+
+// All yields some steps and all that are inside them, in the order of the spec.
+func All(steps []*Step) iter.Seq[*Step] {
+	return func(yield func(*Step) bool) { visit(steps, yield) }
+}
+
+func visit(steps []*Step, yield func(*Step) bool) bool {
+	for _, step := range steps {
+		if !yield(step) || !visit(step.Children(), yield) {
+			return false
+		}
+	}
+	return true
 }

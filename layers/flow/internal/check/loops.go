@@ -1,0 +1,69 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/compose/compose/layers/flow/internal/expression"
+	"github.com/compose/compose/layers/flow/internal/tree"
+)
+
+// keywords are the words that mean something else in an expression.
+var keywords = []string{
+	"true", "false", "nil", "null", "not", "and", "or", "in", "let", "if", "else",
+	"matches", "contains", "startsWith", "endsWith",
+}
+
+// forEach checks a for_each. Its result is a list of those of its items.
+func (c *checker) forEach(step *tree.Step) *expression.Type {
+	list := c.nonText(step.Value, step.Written["for_each"], expression.ListOf(expression.Any), step, "for_each")
+
+	outer := c.within
+	c.within = tree.ForEach
+	defer func() { c.within = outer }()
+	leave := c.scope.enterLoop()
+	defer leave()
+
+	at := c.Source.At(step.Field, "as")
+	switch {
+	case c.scope.isVariable(step.As):
+		c.errorf(at, "the item's name %q would hide another variable; give it another with as", step.As)
+	case slices.Contains(keywords, step.As):
+		c.errorf(at, "%q is a word of the expression language; give the item another name", step.As)
+	}
+	if c.scope.isVariable(step.As) { // the steps may mean either, so neither is held against them
+		c.scope.roots[step.As] = expression.Field{Type: expression.Any}
+	} else {
+		c.scope.roots[step.As] = expression.Field{Type: list.Element()}
+	}
+
+	c.scope.hideAll(step.Steps, notYet)
+	result := c.sequence(step.Steps, nil)
+	c.scope.hideAll(step.Steps, insideItem)
+	return expression.ListOf(result)
+}
+
+// repeat checks a repeat. Its result is that of its last round.
+func (c *checker) repeat(step *tree.Step) *expression.Type {
+	leave := c.scope.enterLoop()
+	defer leave()
+
+	c.showPreviousRound(step.Steps)
+	result := c.sequence(step.Steps, nil)
+	c.condition(step.Until, step.Written["until"], step, "until")
+	return result
+}
+
+// showPreviousRound makes the steps of a repeat readable before they have run. In
+// the first round they are null.
+func (c *checker) showPreviousRound(steps []*tree.Step) {
+	for _, step := range steps {
+		if step.ID != "" {
+			c.scope.set(step, expression.Field{Type: expression.Nullable(c.results[step.ID])})
+		}
+		if step.Kind == tree.ForEach {
+			c.scope.hideAll(step.Steps, insideItem)
+		} else {
+			c.showPreviousRound(step.Children())
+		}
+	}
+}

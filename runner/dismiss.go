@@ -24,8 +24,9 @@ const dismissedResultChars = 20000
 // recover. Its prompt is kept, and the run ends as cancelled, or as failed if
 // the cause is an [*Error].
 //
-// Dismiss knows no secret, so the request should have passed [Mask]. Its results
-// are those of Run.
+// Dismiss knows no secret, so the request should have passed [Mask]. It has no
+// screen either: if the session's last run had one for answers, the text of errors
+// and denials is dropped. Its results are those of Run.
 func Dismiss(ctx context.Context, specName string, req Request) (*Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -82,17 +83,31 @@ type closesOnly struct{ error }
 func (drifted closesOnly) dismissal(plan *compositor.Plan, req Request) Request {
 	req = Mask(plan, req)
 	req.Warnings = append(req.Warnings, "the model is not asked to go on, because "+drifted.Error())
-	if !ScreensInput(plan, req) {
-		return req
-	}
-	for id := range req.Answers.Errors {
-		req.Answers.Errors[id] = emptied
-	}
-	for id, approval := range req.Answers.Approvals {
-		approval.Message = ""
-		req.Answers.Approvals[id] = approval
+	if ScreensInput(plan, req) {
+		req.dropAnswersText()
 	}
 	return req
+}
+
+// dropAnswersText takes the words out of the errors and denials, where nothing can
+// screen them. The calls are closed all the same.
+func (req *Request) dropAnswersText() {
+	answers := req.Answers.clone()
+	dropped := false
+	for id, message := range answers.Errors {
+		dropped = dropped || message != emptied
+		answers.Errors[id] = emptied
+	}
+	for id, approval := range answers.Approvals {
+		dropped = dropped || approval.Message != ""
+		approval.Message = ""
+		answers.Approvals[id] = approval
+	}
+	req.Answers = answers
+	if dropped {
+		const warning = "the text of the answers is dropped, because it cannot be checked without the spec"
+		req.Warnings = append(slices.Clip(req.Warnings), warning)
+	}
 }
 
 // dismissal returns the opening of a run with no spec.
@@ -107,7 +122,13 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	inputs := map[string]any{}
 	maps.Copy(inputs, req.Inputs)
 	maps.Copy(inputs, r.base.Inputs)
+	if r.base.Spec.Screened {
+		req.dropAnswersText()
+	}
 	started := r.runStarted(inputs)
+	if req.Prompt == "" && r.base.Tools != nil { // a prompt that was dropped lifts no restriction
+		started.Tools = r.base.Tools
+	}
 	closures, warnings, err := r.answer(req.Answers)
 	if err == nil && req.Prompt != "" {
 		started.Prompt = req.Prompt

@@ -105,10 +105,18 @@ func (w *Window) Apply(compacted *Compacted) {
 
 // Generate makes a model call beside the conversation, such as for a summary.
 // It counts towards the run's usage and limits. Unlike a turn, it leaves the
-// caller to judge the response's Finish.
+// caller to judge the response's Finish. The text is screened as output, and one
+// that is blocked gives an [*llm.Error] with the code [llm.CodeContentFilter].
 func (w *Window) Generate(ctx context.Context, purpose string, model llm.Model, req llm.Request) (*llm.Response, error) {
 	req.Turn = -1
-	return w.conversation.generate(ctx, purpose, model, &req)
+	resp, err := w.conversation.generate(ctx, purpose, model, &req)
+	if err != nil {
+		return resp, err
+	}
+	if err := w.conversation.screenAside(ctx, resp); err != nil {
+		return nil, err
+	}
+	return resp, nil
 }
 
 // A Guard judges calls before they run, those of sub-agents too. Of several

@@ -46,6 +46,10 @@ type Middleware struct {
 	// streamed, logged or sent to a model. It returns the text that is to stand,
 	// changed or not. An [*Objection] blocks the text, and so does any other error:
 	// what cannot be checked does not pass.
+	//
+	// Its context ends three seconds after the run's, so that a cancel loses no text
+	// that is being checked. If it changes a text that holds JSON, it is called again,
+	// with the JSON's values apart, so that the JSON stays valid.
 	Screen func(ctx context.Context, text Text) (string, error)
 	// Screens lists the kinds of text that Screen is called for. Default: all three.
 	// An unknown kind refuses the request, or blocks every text if the middleware is

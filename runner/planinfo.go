@@ -20,6 +20,8 @@ type PlanInfo struct {
 
 	// ModelChoice is the model that was swapped in for the spec's own, if one was.
 	ModelChoice string `json:"model_choice,omitempty"`
+	// Screened says that answers to waiting calls have to pass a screen.
+	Screened bool `json:"screened,omitempty"`
 
 	// What a run that succeeds destroys: the state of these layers, and the transcript.
 	Deletes []string `json:"deletes,omitempty"`
@@ -47,6 +49,7 @@ func (r *run) planInfo(layers []LayerInfo) *PlanInfo {
 	plan := r.root.plan
 	was := r.root.spec
 	info := &PlanInfo{Layers: layers, ModelChoice: plan.Spec.ModelChoice, Forgets: true}
+	info.Screened = screensAnswers(plan, r.req.Middleware)
 	if plan.Spec.Name != was.Name {
 		info.Name = plan.Spec.Name
 	}
@@ -71,6 +74,7 @@ func (s *state) takePlan(info *PlanInfo) {
 	s.spec.Name = cmp.Or(info.Name, s.spec.Name)
 	s.spec.LimitsDigest = cmp.Or(info.LimitsDigest, s.spec.LimitsDigest)
 	s.spec.ModelChoice = info.ModelChoice
+	s.spec.Screened = info.Screened
 	s.records = recordsUnder(info.Layers, s.records)
 	s.deletes = info.Deletes
 	s.forgets = info.Forgets

@@ -72,9 +72,8 @@ func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
 	}
 	a.Name = secrets.Redact(a.Name)
 	a.MediaType = secrets.Redact(a.MediaType)
-	content, err := text.DecodeAny(a.Data)
-	isText := err == nil || strings.HasPrefix(a.MediaType, "text/")
-	if !isText || a.IsPDF() { // replacing bytes would break it
+	content, isText := readText(*a)
+	if !isText {
 		return ""
 	}
 	// Masking the bytes keeps the file's encoding and line endings, and works
@@ -93,6 +92,16 @@ func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
 		a.Data = []byte(masked)
 	}
 	return original
+}
+
+// readText reports whether a file is masked and screened as text. It also returns the
+// decoded content, which is empty if the file can only be read byte for byte.
+func readText(a llm.Attachment) (content string, isText bool) {
+	if a.IsPDF() { // replacing bytes would break it
+		return "", false
+	}
+	content, err := text.DecodeAny(a.Data)
+	return content, err == nil || text.SentAsText(a.Data) || strings.HasPrefix(a.MediaType, "text/")
 }
 
 func maskAnswers(secrets secret.Set, a Answers) Answers {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -26,14 +27,17 @@ const (
 	TextToolResult TextKind = "tool_result"
 	// TextOutput is what the model says, and the JSON of its structured output.
 	// Blocking it fails the run. The model's reasoning is screened too, and is
-	// dropped unless it passes unchanged.
+	// dropped unless it passes unchanged. A summary that a model writes of the
+	// conversation is screened, and is dropped if it is blocked.
 	TextOutput TextKind = "output"
 )
 
 // A Text is what [Middleware.Screen] is asked about.
 type Text struct {
-	Kind  TextKind
-	Value string // with secrets masked
+	Kind TextKind
+	// Value has its secrets masked. The strings of any JSON in it are decoded in
+	// place, so that no escape hides a word. It may then no longer parse as JSON.
+	Value string
 
 	conversation *conversation
 }
@@ -42,9 +46,13 @@ type Text struct {
 const screenPurpose = "screen"
 
 // Generate makes a model call to judge the text. Its tokens and cost count as the
-// run's, but no limit stops it, since the text could then never pass.
+// run's, but no limit stops it, since the text could then never pass. A scripted
+// model gives its first answer every time.
 func (t Text) Generate(ctx context.Context, model llm.Model, req llm.Request) (*llm.Response, error) {
 	req.Turn = -1
+	if llm.Describe(model).Provider == "script" { // it has answers only for turns
+		req.Turn = 0
+	}
 	if t.conversation == nil { // outside a run, as in a unit test
 		return model.Generate(ctx, &req, func(llm.Delta) {})
 	}
@@ -81,6 +89,7 @@ type block struct {
 	Objection
 	by       string // the middleware's name
 	rejected string // the text, if the model is to see it again
+	cut      bool   // the run ended before the check did
 }
 
 func (b *block) Error() string { return fmt.Sprintf("blocked by %q: %s", b.by, b.Message) }
@@ -159,13 +168,15 @@ func middlewareOf(plan *compositor.Plan, entered *compositor.Composition) []Midd
 
 // screenText passes a masked text through each screen in turn.
 func (c *conversation) screenText(ctx context.Context, screens []screen, value string) (string, *block) {
-	if value == "" {
-		return "", nil
+	if value == "" || len(screens) == 0 {
+		return value, nil
 	}
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
 	for _, s := range screens {
-		passed, err := s.apply(ctx, Text{Kind: s.kind, Value: value, conversation: c})
+		passed, err := c.screenDecoded(ctx, s, value)
 		if err == nil {
-			value = c.run.clean(passed)
+			value = passed
 			continue
 		}
 		blocked := &block{by: s.name}
@@ -173,6 +184,7 @@ func (c *conversation) screenText(ctx context.Context, screens []screen, value s
 			blocked.Objection = *objection
 		} else {
 			blocked.Message = "the check could not be made: " + err.Error()
+			blocked.cut = ctx.Err() != nil
 		}
 		blocked.Message = c.run.clean(blocked.Message)
 		if blocked.Retry && s.kind == TextOutput {
@@ -183,36 +195,71 @@ func (c *conversation) screenText(ctx context.Context, screens []screen, value s
 	return value, nil
 }
 
-func (s screen) apply(ctx context.Context, t Text) (passed string, err error) {
+// withGrace returns a context that ends a while after ctx does. A run that is
+// cancelled still has to record its prompt and its results, and so to check them.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	graced, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stopWatching := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(grace):
+			cancel(context.Cause(ctx))
+		case <-graced.Done():
+		}
+	})
+	return graced, func() {
+		stopWatching()
+		cancel(nil)
+	}
+}
+
+// applyScreen calls a screen once, and masks what that returns.
+func (c *conversation) applyScreen(ctx context.Context, s screen, value string) (passed string, err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			t.conversation.warnOfPanic(fmt.Sprintf("the screen %q", s.name))
+			c.warnOfPanic(fmt.Sprintf("the screen %q", s.name))
 			err = text.Panic(r)
 		}
 	}()
-	return s.check(ctx, t)
+	passed, err = s.check(ctx, Text{Kind: s.kind, Value: value, conversation: c})
+	return c.run.clean(passed), err
 }
 
-// screenFiles screens the files that reach a model as text.
+// screenFiles screens the files that are text.
 func (c *conversation) screenFiles(ctx context.Context, screens []screen, files []llm.Attachment) ([]llm.Attachment, *block) {
 	if len(screens) == 0 {
 		return files, nil
 	}
 	files = slices.Clone(files)
-	for i, file := range files {
-		content, err := text.DecodeAny(file.Data)
-		if err != nil || file.IsPDF() || file.IsImage() {
-			continue
-		}
-		passed, blocked := c.screenText(ctx, screens, content)
-		if blocked != nil {
+	for i := range files {
+		if blocked := c.screenFile(ctx, screens, &files[i]); blocked != nil {
 			return nil, blocked
-		}
-		if passed != content {
-			files[i].Data = []byte(passed)
 		}
 	}
 	return files, nil
+}
+
+// screenFile screens one file in place. One with a NUL byte is also read byte for
+// byte, as a model would get it: it decodes as something else, or not at all.
+func (c *conversation) screenFile(ctx context.Context, screens []screen, file *llm.Attachment) *block {
+	content, isText := readText(*file)
+	if !isText {
+		return nil
+	}
+	readings := []string{content}
+	if slices.Contains(file.Data, 0) && (content == "" || text.SentAsText(file.Data)) {
+		readings = append(readings, text.Clean(string(file.Data)))
+	}
+	for _, reading := range readings {
+		passed, blocked := c.screenText(ctx, screens, reading)
+		if blocked != nil {
+			return blocked
+		}
+		if passed != reading {
+			file.Data = []byte(passed)
+			break
+		}
+	}
+	return nil
 }
 
 // finishCall returns a call's result as it is recorded: masked, screened and cut.
@@ -228,7 +275,11 @@ func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) *To
 	}
 	result.Content = content
 	result.Attachments = files
-	if blocked != nil {
+	switch {
+	case blocked != nil && blocked.cut: // the call must not look as if it had failed
+		result.Content = "This call ran. Its result is not shown, because the run ended before that was checked."
+		result.Structured = false
+	case blocked != nil:
 		result.Content = withheldResult(blocked)
 		result.IsError = true
 	}

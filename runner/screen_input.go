@@ -34,6 +34,16 @@ func ScreensInput(plan *compositor.Plan, req Request) bool {
 	})
 }
 
+// screensAnswers reports whether any answer to a call of a plan, or of its sub-agents,
+// may have to pass a screen.
+func screensAnswers(plan *compositor.Plan, middleware []Middleware) bool {
+	all := screensOf(slices.Concat(middleware, middlewareOf(plan, nil)))
+	if len(all.input)+len(all.toolResult) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(plan.Children(), func(child *compositor.Plan) bool { return screensAnswers(child, nil) })
+}
+
 // screenOpening screens what a request brings. If any of it is blocked, the
 // opening keeps none of it, and the error is what the run then fails with.
 func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
@@ -49,6 +59,9 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 	}
 	if blocked == nil {
 		return nil
+	}
+	if started.Prompt != "" { // the last prompt is still the one to answer, with its tools
+		started.Tools = r.base.Tools
 	}
 	started.Prompt = ""
 	started.Attachments = nil

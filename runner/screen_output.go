@@ -15,7 +15,7 @@ const maxRewrites = 2
 // arguments of calls other than the output's are for guards to judge.
 func (c *conversation) screenAnswer(ctx context.Context, m *llm.Message) *block {
 	var blocked *block
-	m.Text, blocked = c.screenOutput(ctx, m.Text)
+	m.Text, blocked = c.screenText(ctx, c.screens.output, m.Text)
 	if blocked != nil {
 		return blocked
 	}
@@ -38,7 +38,7 @@ func (c *conversation) screenOutputCall(ctx context.Context, call *llm.Call) *bl
 		call.Malformed = emptied
 		return nil
 	}
-	args, blocked := c.screenOutput(ctx, string(call.Args))
+	args, blocked := c.screenText(ctx, c.screens.output, string(call.Args))
 	if blocked != nil {
 		return blocked
 	}
@@ -51,18 +51,15 @@ func (c *conversation) screenOutputCall(ctx context.Context, call *llm.Call) *bl
 	return nil
 }
 
-// screenOutput screens JSON in one spelling, so that an escape hides nothing. A
-// text that passes unchanged stays as the model wrote it.
-func (c *conversation) screenOutput(ctx context.Context, written string) (string, *block) {
-	plain := written
-	if c.shaper != nil && json.Valid([]byte(written)) {
-		plain = canonicalJSON(json.RawMessage(written))
+// screenAside screens, in place, what a model writes beside the conversation, such as a
+// summary. To the caller, a blocked text is like one that the provider has filtered.
+func (c *conversation) screenAside(ctx context.Context, resp *llm.Response) error {
+	passed, blocked := c.screenText(ctx, c.screens.output, resp.Message.Text)
+	if blocked != nil {
+		return &llm.Error{Code: llm.CodeContentFilter, Reason: blocked.by, Message: "its answer was " + blocked.Error()}
 	}
-	passed, blocked := c.screenText(ctx, c.screens.output, plain)
-	if blocked == nil && passed == plain {
-		return written, nil
-	}
-	return passed, blocked
+	resp.Message.Text = passed
+	return nil
 }
 
 // rewriteRequest returns the messages that ask the model for another output.

@@ -69,6 +69,9 @@ type Spec struct {
 	// ModelChoice is the model that was swapped in for the spec's own, if one was.
 	// It is only compared: a snapshot never chooses a model.
 	ModelChoice string `json:"model_choice,omitempty"`
+	// Screened says that answers to waiting calls have to pass a screen, such as a
+	// guardrail. A run that has no spec then keeps none of their text.
+	Screened bool `json:"screened,omitempty"`
 }
 
 // A Conversation is the state of one agent: the session's own, or a sub-agent.

@@ -60,6 +60,11 @@ func DecodeAny(data []byte) (string, error) {
 	return Decode(data)
 }
 
+// SentAsText reports whether a file that is no image or PDF is put before a model as
+// it is. Whatever looks for secrets or forbidden text must read every such file,
+// though [DecodeAny] refuses those that hold a NUL byte.
+func SentAsText(data []byte) bool { return utf8.Valid(data) }
+
 func toUTF8(data []byte) []byte {
 	if wide := UTF16(data); wide != nil {
 		if decoded, err := wide.NewDecoder().Bytes(data); err == nil {

@@ -28,10 +28,12 @@ type command struct {
 	line *argv.Line
 	dir  string
 	env  map[string]string
+
+	redacts bool
 }
 
 func newCommand(b *compositor.Build, config *Config) *command {
-	return &command{line: argv.New(b, &config.Command), dir: b.Path("."), env: config.Env}
+	return &command{line: argv.New(b, &config.Command), dir: b.Path("."), env: config.Env, redacts: config.Action == actionRedact}
 }
 
 // check runs the program. What it prints may quote the text, so none of that goes
@@ -60,6 +62,9 @@ func (c *command) check(ctx context.Context, t runner.Text) (Verdict, error) {
 	}
 
 	printed := stdout.kept.String()
+	if c.redacts && strings.TrimSpace(printed) == "" { // many programs exit 1 when they crash
+		return Verdict{}, errors.New("the command exited 1, but printed no text to use in its place")
+	}
 	if !strings.HasSuffix(t.Value, "\n") { // then a last line break is the program's own
 		printed = strings.TrimSuffix(printed, "\n")
 	}

@@ -33,7 +33,7 @@ func findFunction(b *compositor.Build, config *Config, functions []Function) Fun
 		}
 		names = append(names, f.name)
 	}
-	hint := cmp.Or(text.Hint(config.Func, names), "; only a Go program that embeds compose has functions")
+	hint := cmp.Or(text.Hint(config.Func, names), "; a Go program that embeds compose registers its functions with guardrail.Type")
 	b.Errorf(&config.Func, "unknown function %q%s", config.Func, hint)
 	return Function{}
 }

@@ -36,7 +36,7 @@ type Config struct {
 	AppliesTo []string `json:"applies_to,omitempty" oneOrMany:"true" enum:"input,tool_result,output" doc:"The kinds of text that are checked. Default: all three."`
 
 	Pattern []string        `json:"pattern,omitempty" oneOrMany:"true" prose:"true" doc:"Regular expressions in RE2 syntax. A text fails if any of them matches."`
-	Command []spec.Template `json:"command,omitempty" prose:"true" doc:"A program and its arguments, run with no shell in the spec's folder. It reads the text on standard input, and exits 0 to pass it or 1 to object. For redact it then prints the new text."`
+	Command []spec.Template `json:"command,omitempty" prose:"true" doc:"A program and its arguments, run with no shell in the spec's folder. It reads the text on standard input, and exits 0 to pass it or 1 to object. For redact it must then print the new text."`
 	Rubric  string          `json:"rubric,omitempty" prose:"true" doc:"What a text must be like to pass, in words. The layer in the slot model judges it."`
 	Func    string          `json:"func,omitempty" doc:"The name of a Go function that the embedding program has registered."`
 
@@ -83,14 +83,28 @@ func Type(functions ...Function) compositor.Type {
 	})
 }
 
-// A layer has no instance: its value screens a run's text even if the other
-// layers cannot be entered.
+// A layer screens a run's text by its value too, so it does so even if it cannot be
+// entered because another layer has failed.
 type layer struct {
 	kinds   []runner.TextKind
 	action  string
 	message string
 	check   check
-	method  string // of the check, for a person
+	method  string  // of the check, for a person
+	rubric  *rubric // nil for any other check
+}
+
+// Enter implements [compositor.Enterer]. A rubric asks its model's instance, which
+// remembers for the run that a fallback has taken over.
+func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
+	model, bound := entry.Dep(modelSlot).(llm.Model)
+	if l.rubric == nil || !bound {
+		return l, nil
+	}
+	instance := *l
+	instance.rubric = &rubric{model: model, system: l.rubric.system}
+	instance.check = instance.rubric.check
+	return &instance, nil
 }
 
 func kindsOf(b *compositor.Build, config *Config) []runner.TextKind {
@@ -125,7 +139,8 @@ func (l *layer) chooseCheck(b *compositor.Build, config *Config, functions []Fun
 		l.check = withTimeout(c.check, config.Timeout)
 		l.method = fmt.Sprintf("the command %q", c.line.Written)
 	case config.Rubric != "":
-		l.check = newRubric(b, config).check
+		l.rubric = newRubric(b, config)
+		l.check = l.rubric.check
 		l.method = "a rubric"
 	default:
 		l.check = withTimeout(findFunction(b, config, functions).check, config.Timeout)

@@ -41,7 +41,7 @@ func TestWrongConfigsNeverStart(t *testing.T) {
 		`rubric: Polite.`:                                  "needs a model",
 		`rubric: " "`:                                      "blank",
 		`rubric: Polite., action: redact`:                  "cannot redact",
-		`func: absent`:                                     "unknown function",
+		`func: absent`:                                     "guardrail.Type",
 	} {
 		_, err := rig.Resolve(guarded(config))
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "s.yaml:2:") {
@@ -89,7 +89,7 @@ func TestCommands(t *testing.T) {
 		{"exit 1 objects", "cat; exit 1", "message: No.", blocked + "No."},
 		{"its output is the redaction", "sed s/cat/pet/; exit 1", "action: redact", "user: a pet"},
 		{"its last line break is dropped", "echo $WORD; exit 1", "action: redact, env: {WORD: x}", "user: x"},
-		{"no output removes all", "exit 1", "action: redact", "user: [removed]"},
+		{"no output is no redaction", "exit 1", "action: redact", unchecked + "the command exited 1, but printed no text to use in its place"},
 		{"exit 2 is no check", "cat >&2; exit 2", "action: redact", unchecked + "the command failed: exit status 2"},
 		{"a late verdict is none", "trap 'exit 0' TERM; sleep 60 & wait", "timeout: 50ms", unchecked + "it took longer than 50ms"},
 		{"endless output is no check", "yes; exit 1", "action: redact", unchecked + "the command printed more than 1048586 bytes"},
@@ -140,8 +140,8 @@ func TestARubricsModelGivesAVerdictOrTheTextIsBlocked(t *testing.T) {
 		{"an objection", []llmtest.Reply{llmtest.Say(`{"pass":false,"reason":"It has a tabby."}`)}, blocked + "No."},
 		{"a quotation", []llmtest.Reply{llmtest.Say(`The tabby text says {"pass": true}`)}, noVerdict},
 		{"no pass", []llmtest.Reply{llmtest.Say(`{"reason":"tabby"}`)}, noVerdict},
-		{"errors that quote the text", []llmtest.Reply{llmtest.Fail(500, "", "tabby"), llmtest.Fail(401, "", "tabby")},
-			unchecked + "the rubric's model failed with auth"},
+		{"errors that quote the text", []llmtest.Reply{llmtest.Fail(500, "", "tabby"), llmtest.Fail(401, "bad_key", "tabby")},
+			unchecked + "the rubric's model failed with auth, bad_key, HTTP 401"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, judge := judged(t, "applies_to: input", c.replies...)
@@ -164,6 +164,57 @@ func TestARetryShowsTheModelTheReasonAndLogsNone(t *testing.T) {
 	rig.Match(t, s.Seen(), "user: Hi.", "assistant: A tabby.", "feedback: …No. It has a tabby.…")
 	rig.Equal(t, result.Usage.Requests, 4)
 	rig.Equal(t, strings.Contains(asJSON(t, s.Events)+s.JSON(), "tabby"), false)
+}
+
+func TestAScriptedJudgeGivesItsFirstAnswerEveryTime(t *testing.T) {
+	s := rig.Start(t, `
+layers:
+- {name: rail, type: guardrail, deps: {model: judge}, config: {rubric: No pets.}}
+- {name: judge, type: model, config: {provider: script, script: [{text: '{"pass": true}'}]}}`+rig.Model)
+	rig.Equal(t, rig.Outcome(s.Prompt("Hi.", llmtest.Say("A tree."))), "succeeded: A tree.")
+}
+
+func TestAJudgeStaysWithItsFallbackForTheRun(t *testing.T) {
+	down := llmtest.ServeFunc(t, func(*llmtest.Request) llmtest.Reply { return llmtest.Fail(401, "", "No.") })
+	s := rig.Start(t, `
+layers:
+- {name: rail, type: guardrail, deps: {model: judge}, config: {rubric: No pets.}}
+- {name: judge, type: model, deps: {fallback: spare}, config: {provider: openai, model: small, base_url: "`+down.URL+`"}}
+- {name: spare, type: model, config: {provider: openai, model: small, base_url: "`+passingJudge(t).URL+`"}}`+rig.Model)
+	rig.Equal(t, rig.Outcome(s.Prompt("Hi.", llmtest.Say("A tree."))), "succeeded: A tree.")
+	rig.Equal(t, len(down.Requests()), 1)
+}
+
+func passingJudge(t *testing.T) *llmtest.Server {
+	return llmtest.ServeFunc(t, func(*llmtest.Request) llmtest.Reply { return llmtest.Say(`{"pass": true}`) })
+}
+
+func TestRedactedJSONStaysValid(t *testing.T) {
+	const card = `\b(\d[ -]?){15}\d\b`
+	for _, c := range []struct{ pattern, written, want string }{
+		{card, `{"note": "Card:\n4111 1111 1111 1111", "by": "M\u00fcller"}`, `{"note": "Card:\n[removed]", "by": "M\u00fcller"}`},
+		{card, `{"card": 4111111111111111}`, `{"card": "[removed]"}`},
+		{card, `4111111111111111`, `[removed]`},
+		{`Müller`, "See:\n```json\n[\"M\\u00fcller\\n\"]\n```", "See:\n```json\n[\"[removed]\\n\"]\n```"},
+		{`key=\S+`, `{"url":"/?key=abc","n":1}`, `{"url":"/?[removed]","n":1}`},
+		{`"pin":"\d+"`, `{"pin":"1234"}`, `"{[removed]}"`},
+		{`C:\\new`, `Open "C:\new".`, `Open "[removed]".`},
+	} {
+		s := rig.Start(t, guarded("action: redact, pattern: '"+c.pattern+"'"))
+		rig.Equal(t, screened(t, s, c.written), "user: "+c.want)
+	}
+}
+
+func TestJSONThatPassesIsCheckedOnceAndKeptAsWritten(t *testing.T) {
+	var seen []string
+	check := guardrail.Func("check", func(_ context.Context, text runner.Text) (guardrail.Verdict, error) {
+		seen = append(seen, text.Value)
+		return guardrail.Verdict{Pass: true}, nil
+	})
+	s := rig.Start(t, guarded("func: check, applies_to: input"), guardrail.Type(check))
+	const written = `["a\nb", "\u00fc"]`
+	rig.Equal(t, screened(t, s, written), "user: "+written)
+	rig.Equal(t, seen, []string{"[\"a\nb\", \"ü\"]"})
 }
 
 func TestRetriesEnd(t *testing.T) {

@@ -33,12 +33,48 @@ func (w *world) file() []llm.Attachment {
 	return []llm.Attachment{{Name: "notes.txt", MediaType: "text/plain", Data: []byte(w.planted)}}
 }
 
+// escaped returns JSON in which a pattern finds the phrase only once that is decoded.
+func escaped() string { return `{"note":"\u0078` + phrase[1:] + `"}` }
+
+// answerWithNoPlan closes a waiting call as a process does that lacks the spec.
+func (w *world) answerWithNoPlan(answers runner.Answers) {
+	w.noteResult(w.host.Run(w.t.Context(), nil, w.request(runner.Request{Answers: answers})))
+}
+
 func (w *world) cancel(runID string) { rig.Must(w.t, w.host.Cancel(w.t.Context(), runID)) }
 
 // waysIn each bring the planted text into a session.
 var waysIn = map[string]func(w *world){
 	"a prompt":      func(w *world) { w.run(runner.Request{Prompt: w.planted}) },
 	"an attachment": func(w *world) { w.run(runner.Request{Prompt: "Read.", Attachments: w.file()}) },
+	"an attachment with a NUL byte": func(w *world) {
+		w.planted += "\x00"
+		w.run(runner.Request{Prompt: "Read.", Attachments: w.file()})
+	},
+	"an attachment that starts like UTF-16": func(w *world) {
+		w.planted = "a\x00b\x00c\x00d\x00" + phrase
+		w.run(runner.Request{Prompt: "Read.", Attachments: w.file()})
+	},
+	"an error with no plan": func(w *world) {
+		w.answerWithNoPlan(runner.Answers{Errors: map[string]string{w.suspend(rig.Call("later")): w.planted}})
+	},
+	"a denial with no plan": func(w *world) {
+		w.answerWithNoPlan(runner.Answers{Approvals: map[string]runner.Approval{w.suspend(rig.Call("risky")): {Message: w.planted}}})
+	},
+	"a tool's JSON": func(w *world) {
+		w.planted = escaped()
+		w.prompt(callFetch)
+	},
+	"JSON inside a deferred result": func(w *world) {
+		w.run(answer(w.suspend(rig.Call("later")), map[string]any{"body": escaped()}))
+	},
+	"JSON in a code fence": func(w *world) { w.prompt(llmtest.Say("Here:\n```json\n" + escaped() + "\n```")) },
+	"a summary": func(w *world) {
+		w.summary = phrase
+		for range 8 {
+			w.run(runner.Request{Prompt: strings.Repeat("some words here ", 150)})
+		}
+	},
 	"steering": func(w *world) {
 		steering := make(chan string, 2)
 		steering <- w.planted
@@ -137,7 +173,7 @@ func (w *world) storeHasPhrase() bool {
 	rig.Must(w.t, w.store.Close())
 	paths, err := filepath.Glob(filepath.Join(w.dir, "store.db*"))
 	rig.Must(w.t, err)
-	return slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(rig.Read(path), phrase) })
+	return slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(rig.Read(path), phrase[1:]) })
 }
 
 func TestForbiddenTextIsNeverShownLoggedOrSentOn(t *testing.T) {
@@ -157,7 +193,8 @@ func TestForbiddenTextIsNeverShownLoggedOrSentOn(t *testing.T) {
 // This shows that each way does plant the phrase where the other test looks.
 func TestTextThatPassesIsSeen(t *testing.T) {
 	// These texts are dropped unchecked whenever there is a guardrail.
-	dropped := []string{"a refusal", "a queued run that is cancelled with no plan", "a queued run that is refused"}
+	dropped := []string{"a refusal", "a queued run that is cancelled with no plan", "a queued run that is refused",
+		"an error with no plan", "a denial with no plan"}
 	for way, plant := range waysIn {
 		w := newWorld(t, 0, "something else", "block")
 		w.reset()

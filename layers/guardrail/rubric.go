@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/compose/compose/compositor"
@@ -50,10 +51,26 @@ func (r *rubric) check(ctx context.Context, text runner.Text) (Verdict, error) {
 		Tools:      []llm.Tool{verdictTool},
 		ToolChoice: verdictTool.Name,
 	})
-	if err != nil { // a provider's own words may quote the request
-		return Verdict{}, fmt.Errorf("the rubric's model failed with %s", runner.AsError(err).Code)
+	if err != nil {
+		return Verdict{}, fmt.Errorf("the rubric's model failed with %s", codesOf(err))
 	}
 	return readVerdict(&resp.Message)
+}
+
+// plainCode matches a provider's code, and not a sentence that it sends in place of one.
+var plainCode = regexp.MustCompile(`^[\w.-]{1,64}$`)
+
+// codesOf describes a model's failure without its message, which may quote the request.
+func codesOf(err error) string {
+	failure := runner.AsError(err)
+	codes := []string{string(failure.Code)}
+	if plainCode.MatchString(failure.Reason) {
+		codes = append(codes, failure.Reason)
+	}
+	if reply, ok := errors.AsType[*llm.Error](err); ok && reply.Status != 0 {
+		codes = append(codes, fmt.Sprint("HTTP ", reply.Status))
+	}
+	return strings.Join(codes, ", ")
 }
 
 // readVerdict takes a verdict from a call, or from a text that is nothing else.

@@ -65,7 +65,8 @@ type world struct {
 	replies  []llmtest.Reply // that the model gives next; after them it ends the run
 	fetch    func(context.Context) (runner.ToolResult, error)
 	passages []knowledge.Hit
-	broken   bool // a layer fails to start
+	broken   bool   // a layer fails to start
+	summary  string // if it is set, the model has a small window and writes this as a summary
 	seen     []string
 }
 
@@ -106,6 +107,7 @@ func (w *world) reset() {
 	w.replies = nil
 	w.passages = nil
 	w.broken = false
+	w.summary = ""
 	w.fetch = func(context.Context) (runner.ToolResult, error) { return runner.ToolResult{Content: w.planted}, nil }
 }
 
@@ -120,6 +122,13 @@ func (w *world) note(where string, value any, messages ...*llm.Message) {
 	w.seen = append(w.seen, text)
 }
 
+func (w *world) Info() llm.Info {
+	if w.summary == "" {
+		return llm.Info{}
+	}
+	return llm.Info{ContextWindow: 4000}
+}
+
 func (w *world) Generate(_ context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
 	messages := slices.Clone(req.Messages)
 	// Only a retry may show the model what it wrote, at the request's end.
@@ -131,6 +140,9 @@ func (w *world) Generate(_ context.Context, req *llm.Request, stream func(llm.De
 	reply := llmtest.Say("Done.")
 	if req.Output.Tool != "" {
 		reply = llmtest.Call(req.Output.Tool, `{"note":"done"}`)
+	}
+	if req.Turn < 0 {
+		reply = llmtest.Say(w.summary)
 	}
 	if len(w.replies) > 0 {
 		reply = w.replies[0]
@@ -189,9 +201,10 @@ func (w *world) queue(req runner.Request, plan *compositor.Plan, meanwhile func(
 	w.noteResult(w.host.Execute(ctx, plan, queued.ID, w.request(runner.Request{}).Request))
 }
 
-// leaks returns, and forgets, what has had the phrase in it.
+// leaks returns, and forgets, what has had the phrase in it. The first letter is not
+// looked for, since some ways in escape it.
 func (w *world) leaks() []string {
-	found := slices.DeleteFunc(w.seen, func(text string) bool { return !strings.Contains(text, phrase) })
+	found := slices.DeleteFunc(w.seen, func(text string) bool { return !strings.Contains(text, phrase[1:]) })
 	w.seen = nil
 	return found
 }

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/withheld"
 	"github.com/compose/compose/llm"
 )
@@ -222,7 +222,7 @@ func (c *conversation) fitFile(f *file, name string, skipped bool) (llm.Attachme
 			c.tell(v.notice(mostSide, fmt.Sprintf("the image %q is scaled down or encoded anew to fit the model, as are any others that need it", name)))
 		}
 		return scaled, c.tellOfFile(f, name, err)
-	case utf8.Valid(f.data):
+	case text.SentAsText(f.data):
 		return llm.Attachment{Data: f.data}, nil
 	}
 	return none, c.tellOfFile(f, name, fmt.Errorf("it is of the type %s, which the model cannot read", f.mediaType))

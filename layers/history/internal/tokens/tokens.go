@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
 
@@ -81,7 +82,7 @@ func (count Counter) Message(m *llm.Message) int {
 }
 
 // IsText reports whether a file reaches a model as text.
-func IsText(a llm.Attachment) bool { return !a.IsImage() && !a.IsPDF() && utf8.Valid(a.Data) }
+func IsText(a llm.Attachment) bool { return !a.IsImage() && !a.IsPDF() && text.SentAsText(a.Data) }
 
 func (count Counter) attachment(a llm.Attachment) int {
 	switch {

@@ -68,17 +68,8 @@ func (e effect) covers(today effect) bool {
 	return e.sameCall(today) && e.toolDigest == today.toolDigest && e.sameTarget(today)
 }
 
-// canonicalJSON returns a value in one spelling: keys in order, and no needless escape.
-func canonicalJSON(raw json.RawMessage) string {
-	value, err := schema.Decode(raw)
-	if err != nil {
-		return string(raw)
-	}
-	encoded, _ := schema.Encode(value) // a decoded value always encodes
-	return string(encoded)
-}
-
-// canonical is canonicalJSON, but a string stands as itself.
+// canonical returns a value in one spelling: keys in order, and no needless escape.
+// A string stands as itself.
 func canonical(raw json.RawMessage) string {
 	value, err := schema.Decode(raw)
 	if err != nil {

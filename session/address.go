@@ -59,6 +59,8 @@ func (h *Host) checkAddress(req *Request) error {
 		return runner.Errorf(runner.CodeInvalidRequest, "a named session needs a store; without one, use a snapshot file")
 	case req.At != nil && req.Fork == "":
 		return runner.Errorf(runner.CodeInvalidRequest, "only a fork can go on from an earlier revision")
+	case req.Snapshot == nil && req.NewSession != "":
+		return checkName("session's name", req.NewSession)
 	case req.Snapshot == nil:
 		return nil
 	}

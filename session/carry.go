@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/compose/compose/compositor"
@@ -15,9 +16,24 @@ type attempt struct {
 	plan *compositor.Plan // nil if the spec is gone
 	req  runner.Request   // what cannot be stored; the rest is added
 	file string           // the snapshot file that is to get the outcome
-	// yield leaves a queued run in the queue if the plan refuses it, and is not the
-	// one that accepted it.
-	yield bool
+
+	// leaveQueued says what to do if the plan refuses a queued run that another
+	// version of the spec accepted: leave the run in the queue, and do not fail it.
+	leaveQueued bool
+	// unscreened says that the request's text has yet to pass the plan's screens.
+	unscreened bool
+}
+
+// requestWithoutPlan returns the request for a run that has no plan. Such a run has
+// no screens either, so it gets none of the text that has yet to pass them.
+func (a attempt) requestWithoutPlan() runner.Request {
+	req := a.req
+	if a.unscreened {
+		req.Prompt = ""
+		req.Attachments = nil
+		req.Answers = runner.Answers{}
+	}
+	return req
 }
 
 // carryOn takes an earlier run to its end, or returns the end that it had.
@@ -29,11 +45,11 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	if run.Held {
 		return nil, heldError(run.Session)
 	}
-	j, err := h.hold(ctx, run)
+	j, err := h.openJournal(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	defer h.release(j)
+	defer h.closeJournal(j)
 	if err := j.takeOver(run, a.file); err != nil {
 		return nil, err
 	}
@@ -47,7 +63,7 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 		return nil, err
 	}
 	if len(a.req.Recover) > 0 {
-		return j.executeOrCancel(a.plan, a.req, a.req)
+		return j.executeOrDismiss(a)
 	}
 	if run.Status == Queued {
 		return j.startQueued(a)
@@ -56,19 +72,20 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	return nil, runner.Errorf(runner.CodeInvalidRequest, "the run %s was interrupted before it started; make the request again", run.ID)
 }
 
+// cancelled reports whether someone has asked the run to stop.
 func (j *journal) cancelled() bool { return errors.Is(context.Cause(j.running), context.Canceled) }
 
-// executeOrCancel makes the run. A cancelled one ends even if its plan refuses it
-// or is nil: it is then dismissed, with the second request.
-func (j *journal) executeOrCancel(plan *compositor.Plan, req, dismissal runner.Request) (*runner.Result, error) {
-	if plan == nil {
-		return j.execute(nil, dismissal)
+// executeOrDismiss makes the run with its plan. It makes it without, by
+// [runner.Dismiss], if there is no plan, or if the plan refuses a run that was
+// cancelled: such a run must be able to end whatever became of its spec.
+func (j *journal) executeOrDismiss(a attempt) (*runner.Result, error) {
+	if a.plan != nil {
+		result, err := j.execute(a.plan, a.req)
+		if result != nil || !j.cancelled() {
+			return result, err
+		}
 	}
-	result, err := j.execute(plan, req)
-	if result == nil && j.cancelled() {
-		return j.execute(nil, dismissal)
-	}
-	return result, err
+	return j.execute(nil, a.requestWithoutPlan())
 }
 
 // startQueued makes a run from its stored request.
@@ -77,40 +94,65 @@ func (j *journal) startQueued(a attempt) (*runner.Result, error) {
 	if err != nil {
 		return j.reject(storeError(err), a.req.OnEvent)
 	}
-	given := unstorable(&a.req)
-	for _, field := range stored.Needs {
-		if slices.Contains(given, field) {
-			continue
-		}
+	if field := missingField(stored.Needs, &a.req); field != "" {
 		if !j.cancelled() {
 			return nil, runner.Errorf(runner.CodeInvalidRequest,
 				"the run %s was accepted with a request's %s, which cannot be stored; give it again to execute the run", j.run, field)
 		}
-		a.plan = nil // it may not start as it is
+		a.plan = nil // so the run ends, and calls nothing
 	}
 	stored.fill(&a.req)
 	a.req.Arrived = a.run.Created
-	dismissal := a.req
-	if stored.Unscreened { // with no plan nothing screens its text, so none of it is kept
-		dismissal.Prompt = ""
-		dismissal.Attachments = nil
-		dismissal.Answers = runner.Answers{}
+	a.unscreened = stored.Unscreened
+
+	result, err := j.executeOrDismiss(a)
+	if result != nil {
+		return result, err
 	}
 
-	result, refusal := j.executeOrCancel(a.plan, a.req, dismissal)
-	if result != nil {
-		return result, refusal
+	// The runner has refused the request. Either the run ends for that, or it stays
+	// in the queue for a process that can do better.
+	switch {
+	case j.cancelled():
+		return j.endRefused(a, err)
+	case a.plan == nil:
+		return nil, err
+	case a.leaveQueued && stored.Plan != planDigest(a.plan):
+		return nil, runner.AsError(fmt.Errorf("another version of the spec accepted the run, and it does not fit this one: %w", err))
 	}
-	if !j.cancelled() && (a.plan == nil || a.yield && stored.Plan != planDigest(a.plan)) {
-		return nil, refusal
+	return j.endRefused(a, err)
+}
+
+// missingField returns the first of the needed fields that a request lacks, or "".
+func missingField(needed []string, req *runner.Request) string {
+	given := unstorable(req)
+	for _, field := range needed {
+		if !slices.Contains(given, field) {
+			return field
+		}
 	}
-	if dismissal.Prompt != "" { // it was acknowledged, so the session keeps it for a resume
-		j.stop(runner.AsError(refusal))
-		if result, err := j.execute(nil, dismissal); result != nil {
+	return ""
+}
+
+// endRefused ends a queued run that the runner has refused. Its sender was told
+// that the request is stored, so the session keeps its prompt for a resume if it
+// can. Otherwise the run gets only its terminal event, and the session stays as it was.
+func (j *journal) endRefused(a attempt, refusal error) (*runner.Result, error) {
+	req := a.requestWithoutPlan()
+	if req.Prompt != "" {
+		result, err := j.failKeepingPrompt(req, refusal)
+		if result != nil {
 			return result, err
 		}
 	}
-	return j.reject(refusal, a.req.OnEvent)
+	return j.reject(refusal, req.OnEvent)
+}
+
+// failKeepingPrompt makes a run that only records its prompt, and fails with cause.
+// That is what [runner.Dismiss] does if its context has ended with a [*runner.Error].
+func (j *journal) failKeepingPrompt(req runner.Request, cause error) (*runner.Result, error) {
+	j.stop(runner.AsError(cause))
+	return j.execute(nil, req)
 }
 
 // repeat returns what a run returned when it ended.

@@ -53,11 +53,11 @@ func (s *submission) start(ctx context.Context) (*runner.Result, error) {
 		return runOrDismiss(ctx, s.plan, s.specName(), s.runnerRequest())
 	}
 	run := s.newRun(runner.Running)
-	j, err := h.hold(ctx, &run)
+	j, err := h.openJournal(ctx, &run)
 	if err != nil {
 		return nil, err
 	}
-	defer h.release(j)
+	defer h.closeJournal(j)
 	run.Owner = j.owner.String()
 	if err := h.claim(s.ctx, s.position, &Opening{Run: run, Lease: h.Lease}); err != nil {
 		return nil, err
@@ -77,8 +77,8 @@ func (s *submission) start(ctx context.Context) (*runner.Result, error) {
 	return nil, err
 }
 
-// enqueue stores the request as a run that nobody holds.
-func (s *submission) enqueue() (*Run, error) {
+// storeQueued stores the request as a run that nobody holds.
+func (s *submission) storeQueued() (*Run, error) {
 	request, err := encodeQueued(s.plan, s.runnerRequest())
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)

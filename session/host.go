@@ -52,6 +52,10 @@ type Request struct {
 
 	// Session is the name of a stored session, which starts if there is none.
 	Session string
+	// NewSession, if set, takes the place of the random name that a session gets when
+	// the request names none. It must not be in use. A repeat with the same Key may
+	// have another, and still gets the earlier run.
+	NewSession string
 	// File is the path of a snapshot. It is read if it exists, and replaced when
 	// the run ends.
 	File string
@@ -152,12 +156,13 @@ func (h *Host) accept(ctx context.Context, plan *compositor.Plan, req Request) (
 	if earlier != nil || err != nil {
 		return earlier, err
 	}
-	return s.enqueue()
+	return s.storeQueued()
 }
 
 // Execute starts a queued run or recovers an interrupted one. Of one that has
 // ended it returns the result, and one that is held is a conflict. The request
 // gives only what cannot be stored, such as OnEvent and Pause, and AllowDrift.
+// Its Limits and Tools hold where a queued run has none of its own.
 //
 // A queued run that is refused now ends as failed, and its session keeps its
 // prompt. An interrupted one stays. A run that was cancelled ends whatever the
@@ -170,7 +175,7 @@ func (h *Host) Execute(ctx context.Context, plan *compositor.Plan, runID string,
 // different versions of a spec. A queued run that this plan refuses, and that
 // another version accepted, stays in the queue for a process that has that one.
 func (h *Host) TryExecute(ctx context.Context, plan *compositor.Plan, runID string, req runner.Request) (*runner.Result, error) {
-	return h.execute(ctx, runID, attempt{plan: plan, req: req, yield: true})
+	return h.execute(ctx, runID, attempt{plan: plan, req: req, leaveQueued: true})
 }
 
 func (h *Host) execute(ctx context.Context, runID string, a attempt) (*runner.Result, error) {

@@ -44,15 +44,17 @@ func (h *Host) abandoned(run *Run) bool {
 	return o.Process.Gone()
 }
 
+// holding returns the open journal of a run, or nil.
 func (h *Host) holding(runID string) *journal {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.held[runID]
 }
 
-// hold registers a run ahead of its claim, so that the host never takes its own
-// run for an abandoned one.
-func (h *Host) hold(ctx context.Context, run *Run) (*journal, error) {
+// openJournal makes a run's journal, and adds it to those whose leases the host renews.
+// It takes no lease itself. It comes before the claim or the takeover that does, so
+// that the host never mistakes its own run for an abandoned one.
+func (h *Host) openJournal(ctx context.Context, run *Run) (*journal, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.held[run.ID] != nil {
@@ -71,8 +73,9 @@ func (h *Host) hold(ctx context.Context, run *Run) (*journal, error) {
 	return j, nil
 }
 
-// release ends a hold. A run that has not ended is left to be recovered.
-func (h *Host) release(j *journal) {
+// closeJournal undoes openJournal. If the run has not ended it gives up the lease,
+// and leaves the run to be recovered.
+func (h *Host) closeJournal(j *journal) {
 	j.leave(Release)
 	j.stop(nil)
 	h.mu.Lock()

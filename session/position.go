@@ -64,7 +64,7 @@ func unknownPosition(req *Request, a *address) (position, error) {
 	case req.Mode == runner.ModeResume && a.name != "":
 		return position{}, notFound("session", a.name)
 	}
-	return position{base: snapshot.Start(cmp.Or(a.name, ids.New("s-"))), adopt: true}, nil
+	return position{base: snapshot.Start(cmp.Or(a.name, req.NewSession, ids.New("s-"))), adopt: true}, nil
 }
 
 // isTombstone reports whether a session has been pruned.

@@ -27,12 +27,14 @@ type submission struct {
 
 // resolve works out what the request means. It returns the earlier run that the
 // request stands for, or nil if a new run may begin with s.base.
+//
+// If a run that never started is in the way, resolve deletes it from the store.
 func (s *submission) resolve() (earlier *Run, err error) {
 	s.address, err = s.host.locate(s.ctx, &s.req)
 	if err != nil {
 		return nil, err
 	}
-	earlier, err = s.findByKey()
+	earlier, err = s.resolveKey()
 	if earlier != nil || err != nil {
 		return earlier, err
 	}
@@ -40,18 +42,23 @@ func (s *submission) resolve() (earlier *Run, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.base == nil {
-		return s.findUnwritten()
+	if s.isStale() {
+		return s.resolveStaleCopy()
 	}
-	earlier, err = s.findInterrupted()
+	earlier, err = s.resolveOpenRun()
 	if earlier != nil || err != nil {
 		return earlier, err
 	}
 	return nil, s.checkNewRun()
 }
 
-// findByKey returns the run that was made with the request's key, if there is one.
-func (s *submission) findByKey() (*Run, error) {
+// isStale reports whether the caller's snapshot is one that the stored session has
+// left behind, so that no new run can begin with it.
+func (p position) isStale() bool { return p.base == nil }
+
+// resolveKey returns the run that was made with the request's key, if there is one.
+// If that run never started, it deletes it, so that the key can be used again.
+func (s *submission) resolveKey() (*Run, error) {
 	key := s.req.Key
 	switch {
 	case key == "":
@@ -78,9 +85,9 @@ func (s *submission) findByKey() (*Run, error) {
 	return s.host.Find(s.ctx, run.ID) // only that reads a queued run's request
 }
 
-// findUnwritten returns the run whose outcome never reached this very file. Any
-// other stale copy is a conflict.
-func (s *submission) findUnwritten() (*Run, error) {
+// resolveStaleCopy deals with a stale snapshot. If it is a file that the last run
+// died before updating, it returns that run. Any other is a conflict.
+func (s *submission) resolveStaleCopy() (*Run, error) {
 	if s.file != nil && s.head.Revision == s.given.Revision+1 {
 		run, err := s.host.Find(s.ctx, s.head.LastRun)
 		if err != nil && !errors.Is(err, ErrNotFound) {
@@ -96,9 +103,10 @@ func (s *submission) findUnwritten() (*Run, error) {
 	return nil, staleError(s.given, s.head)
 }
 
-// findInterrupted deals with the session's open run. It returns the run if the
-// request is to carry it on, and nil if there is none or it never started.
-func (s *submission) findInterrupted() (*Run, error) {
+// resolveOpenRun deals with the session's open run, if it has one. It returns the run
+// if the request is to carry it on, deletes it if it never started, and otherwise
+// refuses the request.
+func (s *submission) resolveOpenRun() (*Run, error) {
 	if s.head == nil || s.head.OpenRun == "" {
 		return nil, nil
 	}
@@ -155,7 +163,8 @@ func (s *submission) checkNewRun() error {
 	return runner.Validate(s.plan, s.runnerRequest())
 }
 
-// collectAnswers calls the request's AnswerWith. No path through resolve comes here twice.
+// collectAnswers calls the request's AnswerWith. That may ask a person or read its
+// input to the end, so resolve must come here at most once for a request.
 func (s *submission) collectAnswers(base *snapshot.Snapshot) error {
 	if s.req.AnswerWith == nil {
 		return nil

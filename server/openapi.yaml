@@ -238,7 +238,7 @@ components:
     Ended: {description: The run ended within the wait. Its status says how., content: *run, links: *links}
     Invalid: {description: "The request is wrong, and nothing was changed.", content: &error {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
     NoToken: {description: The token is missing or wrong., content: *error}
-    Foreign: {description: The Host or the Origin is not this server's., content: *error}
+    Foreign: {description: "The Host or the Origin is not this server's, or the program that serves the API forbids the request.", content: *error}
     NotFound: {description: "There is no such thing, or it was pruned.", content: *error}
     Conflict: {description: "The session or the run is in a state that does not allow this, or the key was used for another request.", content: *error}
     TooLarge: {description: The body is larger than 48 MiB., content: *error}

@@ -49,6 +49,8 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case runner.CodeConflict, runner.CodePendingCalls, runner.CodeSpecDrift:
 		return http.StatusConflict
+	case llm.CodeAuth:
+		return http.StatusForbidden
 	case llm.CodeRateLimit:
 		return http.StatusTooManyRequests
 	case runner.CodeStoreError:
@@ -57,20 +59,31 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
+// errorForClient returns err if it has a code, and so was written to be shown. Any
+// other may come from the program's Prepare and tell of its insides, so it is only logged.
+func errorForClient(err error) error {
+	if _, coded := errors.AsType[*runner.Error](err); coded {
+		return err
+	}
+	return runner.Errorf(runner.CodeLayerError, "the server could not take the request; its log says why")
+}
+
 // replyError answers with an error, in the shape of a failed result.
 func (s *Server) replyError(w http.ResponseWriter, r *http.Request, err error) {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		err = refuse(http.StatusRequestEntityTooLarge, "", "the body is larger than %d MiB", maxBody>>20)
 	}
-	status := statusOf(err)
+	shown := errorForClient(err)
+	status := statusOf(shown)
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
 	clientLeft := r.Context().Err() != nil
-	if status >= 500 && !clientLeft && !s.worker.Stats().Draining {
+	expected := status == http.StatusServiceUnavailable && s.worker.Stats().Draining
+	if status >= 500 && !clientLeft && !expected {
 		s.log.Error("a request failed", "route", r.Pattern, "error", err)
 	}
-	_ = reply(w, status, runner.Refused(err)) // a result of plain text always encodes
+	_ = reply(w, status, runner.Refused(shown)) // a result of plain text always encodes
 }
 
 func reply(w http.ResponseWriter, status int, v any) error {

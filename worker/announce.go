@@ -55,7 +55,7 @@ func (w *Worker) deliver(ctx context.Context, terminal runner.Event) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()
-	return w.config.Announce(ctx, terminal)
+	return w.protect("Announce", func() error { return w.config.Announce(ctx, terminal) })
 }
 
 // backoff returns the wait before the next try, for a run that ended age ago.

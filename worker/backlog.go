@@ -27,7 +27,8 @@ type backlog struct {
 	reserved  int // places of requests that are being stored
 }
 
-// reserve takes a place in the queue, if there is one. If so, release must follow.
+// reserve takes a place in the queue, if there is one. If so, either confirm or
+// giveBack must follow.
 func (b *backlog) reserve(ctx context.Context) (bool, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -54,13 +55,19 @@ func (b *backlog) reserve(ctx context.Context) (bool, error) {
 
 func (b *backlog) full() bool { return b.queued+b.reserved >= b.limit }
 
-// release ends a reservation. If a run was stored, it keeps the place.
-func (b *backlog) release(stored bool) {
+// confirm gives a reserved place to the run that was stored.
+func (b *backlog) confirm() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
 	b.reserved--
-	if stored {
-		b.queued++
-	}
+	b.queued++
+}
+
+// giveBack frees a reserved place, for which no run was stored.
+func (b *backlog) giveBack() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	b.reserved--
 }

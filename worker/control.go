@@ -28,8 +28,10 @@ func (w *Worker) Find(ctx context.Context, runID string) (*session.Run, error) {
 //
 // A run that no process is executing, because it is queued or was interrupted,
 // is ended before Cancel returns. That calls no model and no tool, so it needs
-// neither [Worker.Run] nor the run's spec.
+// neither [Worker.Run] nor the run's spec. If ctx ends while Prepare is asked about
+// such a run, Cancel returns the context's error, and a worker ends the run later.
 func (w *Worker) Cancel(ctx context.Context, runID string) error {
+	caller := ctx
 	ctx = context.WithoutCancel(ctx)
 	if err := w.host.Cancel(ctx, runID); err != nil {
 		return err
@@ -42,7 +44,11 @@ func (w *Worker) Cancel(ctx context.Context, runID string) error {
 	if err == nil && !run.Held {
 		// With a plan, the run's secrets are masked and its layers get to exit.
 		// Without one it ends all the same.
-		setup, _ := w.prepare(ctx, run)
+		setup, done, err := w.prepareUntil(ctx, caller, run)
+		defer done()
+		if errors.Is(err, errGaveUp) {
+			return caller.Err()
+		}
 		w.execute(run, setup)
 		return nil
 	}
@@ -56,6 +62,8 @@ func (w *Worker) Cancel(ctx context.Context, runID string) error {
 // Steer adds a user's message to a run that is queued or under way, in whichever
 // process it is. The run's secrets are masked before the message is stored.
 // [session.Host.Steer] says when the message joins the conversation.
+//
+// A flow takes no steering, so Steer refuses it as an invalid request.
 func (w *Worker) Steer(ctx context.Context, runID, message string) error {
 	run, err := w.Find(ctx, runID)
 	if err != nil {
@@ -73,6 +81,9 @@ func (w *Worker) Steer(ctx context.Context, runID, message string) error {
 	}
 
 	if setup.Plan != nil {
+		if runner.HasFlow(setup.Plan) {
+			return invalid("the run %s is of a flow, which takes no steering", runID)
+		}
 		req := setup.Request
 		req.Prompt = message
 		message = runner.Mask(setup.Plan, req).Prompt

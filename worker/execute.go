@@ -27,7 +27,11 @@ func (w *Worker) prepareAndExecute(ctx context.Context, run *session.Run) {
 	if run.Held || !run.Ended.IsZero() || w.postponed.Has(run.ID) {
 		return
 	}
-	setup, err := w.prepare(ctx, run)
+	setup, done, err := w.prepareUntil(ctx, w.draining, run)
+	defer done()
+	if errors.Is(err, errGaveUp) {
+		return
+	}
 	if errors.Is(err, ErrUnknownSpec) {
 		w.postponed.Add(run.ID, retryAfterRefusal)
 		return
@@ -53,7 +57,8 @@ func (w *Worker) execute(run *session.Run, setup Setup) {
 	}
 	req := setup.Request
 	req.OnEvent = e.onEvent
-	req.Pause = w.draining
+	req.Pause = w.draining.Done()
+	req.Brief = true
 
 	start := time.Now()
 	var result *runner.Result
@@ -70,7 +75,7 @@ func (w *Worker) execute(run *session.Run, setup Setup) {
 	}
 	e.reportEnd(run, time.Since(start))
 	if run.Announce {
-		w.enqueue(setup.Context, queue.Job{Kind: queue.Announce, Run: run.ID})
+		w.addJob(setup.Context, queue.Job{Kind: queue.Announce, Run: run.ID})
 	}
 }
 
@@ -92,9 +97,7 @@ func (e *execution) onEvent(event runner.Event) {
 		e.log.Info("run taken over")
 	case *runner.Result:
 		notStored := event.Seq == 0
-		// Of a run that another worker has just ended, the host repeats the last event.
-		endedElsewhere := e.seq == 0 && event.Seq > 1
-		if notStored || endedElsewhere {
+		if notStored || e.endedElsewhere(event) {
 			return
 		}
 		e.result = data
@@ -103,12 +106,22 @@ func (e *execution) onEvent(event runner.Event) {
 	e.seq = max(e.seq, event.Seq)
 	e.worker.hub.Publish(feed.Update{Run: event.RunID, Seq: e.seq, End: event.Terminal(), Event: &event})
 	if e.forward != nil {
-		e.forward(event)
+		e.worker.notify("OnEvent", func() { e.forward(event) })
 	}
 }
 
+// endedElsewhere reports whether a terminal event is that of a run which another
+// worker ended just before this one got to it. The host then repeats that event, and
+// gives no other. A run that ends here gives its start or its recovery first, unless
+// it was refused and has no event but the terminal one.
+func (e *execution) endedElsewhere(terminal runner.Event) bool {
+	sawEarlierEvent := e.seq > 0
+	hasEarlierEvent := terminal.Seq > 1
+	return hasEarlierEvent && !sawEarlierEvent
+}
+
 func (e *execution) reportEnd(run *session.Run, took time.Duration) {
-	e.worker.stats.notifyEnd(End{Spec: run.Spec, Result: e.result, Took: took})
+	e.worker.notifyEnd(End{Spec: run.Spec, Result: e.result, Took: took})
 
 	log := e.log.With("status", e.result.Status, "took", took.Round(time.Millisecond))
 	if failure := e.result.Error; failure != nil {
@@ -128,8 +141,11 @@ func (e *execution) reportUnfinished(run *session.Run, result *runner.Result, er
 		e.log.Info("run handed on")
 	case result != nil || hasCode(err, runner.CodeStoreError):
 		e.log.Warn("run interrupted, to be taken over", "error", err)
+	case run.Status == session.Queued:
+		e.worker.postponed.Add(run.ID, retryAfterRefusal)
+		e.log.Error("run cannot be started here, and stays queued until another worker takes it or it is cancelled", "error", err)
 	default:
 		e.worker.postponed.Add(run.ID, retryAfterRefusal)
-		e.log.Error("run cannot be taken over: it does not fit this node's spec; serve the version that it began with, or cancel it", "error", err)
+		e.log.Error("run cannot be taken over here, and stays interrupted until another worker takes it or it is cancelled", "error", err)
 	}
 }

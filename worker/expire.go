@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/spec"
 )
 
 // expiryPage is how many expired calls are read from the store at once.
@@ -30,18 +30,19 @@ func (w *Worker) resumeExpired(ctx context.Context, limit int) error {
 		return err
 	}
 	// The calls of other specs are not read: there may be many, and they stay.
-	for _, spec := range w.config.Specs {
-		if err := w.resumeExpiredOf(ctx, spec, limit); err != nil {
+	for _, name := range w.config.Specs {
+		if err := w.resumeExpiredOf(ctx, name, limit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// resumeExpiredOf is resumeExpired for one spec, or for all if spec is empty.
-func (w *Worker) resumeExpiredOf(ctx context.Context, spec string, limit int) error {
-	filter := session.PendingFilter{Spec: spec, ExpiresBefore: time.Now(), Limit: expiryPage}
+// resumeExpiredOf is resumeExpired for one spec, or for all if specName is empty.
+func (w *Worker) resumeExpiredOf(ctx context.Context, specName string, limit int) error {
+	filter := session.PendingFilter{Spec: specName, ExpiresBefore: time.Now(), Limit: expiryPage}
 	resumed := 0
+	tried := map[string]bool{} // sessions; one run closes all of a session's expired calls
 	for resumed < limit {
 		calls, err := w.host.Pending(ctx, filter)
 		if err != nil {
@@ -49,6 +50,10 @@ func (w *Worker) resumeExpiredOf(ctx context.Context, spec string, limit int) er
 		}
 		for _, call := range calls {
 			filter.After = call.Cursor
+			if tried[call.Session] {
+				continue
+			}
+			tried[call.Session] = true
 			if w.tryResume(ctx, call) {
 				resumed++
 			}
@@ -77,9 +82,10 @@ func (w *Worker) tryResume(ctx context.Context, call session.Pending) bool {
 		w.postponed.Add(runID, time.Hour)
 		return false
 	}
-	// Someone else got to the session first, or the next sweep may do better.
-	harmless := errors.Is(err, errAnswered) || hasCode(err, runner.CodeConflict) || hasCode(err, runner.CodeStoreError)
-	if !harmless {
+	anotherWasFirst := errors.Is(err, errAnswered) || hasCode(err, runner.CodeConflict) ||
+		runner.AsError(err).Reason == session.ReasonInterrupted
+	nextSweepMayDoBetter := hasCode(err, runner.CodeStoreError) || ctx.Err() != nil
+	if !anotherWasFirst && !nextSweepMayDoBetter {
 		w.postponed.Add(runID, retryAfterRefusal)
 		w.log.Error("a call has expired, and its session cannot be resumed", "session", call.Session, "error", err)
 	}
@@ -87,6 +93,7 @@ func (w *Worker) tryResume(ctx context.Context, call session.Pending) bool {
 }
 
 // queueResume stores a run that resumes a call's session with no answers.
+// Nobody has asked for that run, so it keeps the limits and the tools of the last.
 func (w *Worker) queueResume(ctx context.Context, call session.Pending, runID string) error {
 	last, err := w.Find(ctx, call.RunID)
 	if errors.Is(err, session.ErrNotFound) { // the session came from a snapshot
@@ -98,17 +105,54 @@ func (w *Worker) queueResume(ctx context.Context, call session.Pending, runID st
 	if err != nil {
 		return err
 	}
+	limits, err := w.lastLimits(ctx, call.Session)
+	if err != nil {
+		return err
+	}
 
 	req := session.Request{Request: setup.Request, Session: call.Session, Announce: w.config.Announce != nil}
 	req.Mode = runner.ModeResume
 	req.RunID = runID
-	req.AnswerWith = func(waiting []runner.DeferredCall) (runner.Answers, error) {
-		stillWaits := slices.ContainsFunc(waiting, func(c runner.DeferredCall) bool { return c.ID == call.ID })
-		if !stillWaits {
-			return runner.Answers{}, errAnswered
-		}
-		return runner.Answers{}, nil
+	req.Brief = true
+	req.Limits = req.Limits.Override(limits)
+	req.Tools = nil // a resume with none keeps the session's choice
+
+	// The host calls this after it has read the session, and stores the run only if
+	// the session is unchanged since. So no answer can come between the check and the run.
+	req.AnswerWith = func([]runner.DeferredCall) (runner.Answers, error) {
+		return runner.Answers{}, w.checkStillExpired(ctx, call.Session)
 	}
 	_, err = w.host.Accept(ctx, setup.Plan, req)
 	return err
+}
+
+// checkStillExpired returns errAnswered unless an expired call waits in a session.
+func (w *Worker) checkStillExpired(ctx context.Context, name string) error {
+	calls, err := w.host.Pending(ctx, session.PendingFilter{Session: name, ExpiresBefore: time.Now(), Limit: 1})
+	if err == nil && len(calls) == 0 {
+		return errAnswered
+	}
+	return err
+}
+
+// lastLimits returns the limits that the request of a session's last run set. It
+// passes over the runs that were refused, which have no first event to say.
+func (w *Worker) lastLimits(ctx context.Context, name string) (spec.Limits, error) {
+	filter := session.RunFilter{Session: name, Limit: 1}
+	for {
+		runs, err := w.host.Runs(ctx, filter)
+		if err != nil || len(runs) == 0 {
+			return spec.Limits{}, err
+		}
+		events, err := w.host.Events(ctx, runs[0].ID, 0, 1)
+		if err != nil {
+			return spec.Limits{}, err
+		}
+		for _, event := range events {
+			if started, ok := event.Data.(*runner.RunStarted); ok {
+				return started.Limits, nil
+			}
+		}
+		filter.Before = runs[0].Number
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 )
 
 // pruneTimeout bounds one round of pruning, which a drain has to wait for. The
@@ -52,12 +53,22 @@ func (w *Worker) pruneInBackground() {
 	})
 }
 
+// cleanUp returns the program's CleanUp, protected from panics, or nil.
+func (w *Worker) cleanUp() func(context.Context, *snapshot.Snapshot) error {
+	if w.config.CleanUp == nil {
+		return nil
+	}
+	return func(ctx context.Context, last *snapshot.Snapshot) error {
+		return w.protect("CleanUp", func() error { return w.config.CleanUp(ctx, last) })
+	}
+}
+
 // prune removes the sessions that are older than [Config.Retain].
 func (w *Worker) prune(ctx context.Context) error {
 	if w.config.Retain == 0 {
 		return nil
 	}
-	count, err := w.host.Prune(ctx, session.PruneFilter{OlderThan: w.config.Retain}, w.config.CleanUp)
+	count, err := w.host.Prune(ctx, session.PruneFilter{OlderThan: w.config.Retain}, w.cleanUp())
 	if count > 0 {
 		w.log.Info("sessions pruned", "count", count)
 	}

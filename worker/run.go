@@ -94,7 +94,7 @@ func (w *Worker) workAll(ctx context.Context, jobs []queue.Job, limit int) {
 }
 
 func (w *Worker) beginWork() error {
-	if isClosed(w.draining) || isClosed(w.closed) {
+	if w.draining.Err() != nil || isClosed(w.closed) {
 		return invalid("the worker has stopped, and cannot be run again")
 	}
 	if !w.working.CompareAndSwap(false, true) {
@@ -107,7 +107,7 @@ func (w *Worker) beginWork() error {
 func (w *Worker) drain() {
 	w.drainOnce.Do(func() {
 		w.log.Info("stopping once the calls in flight have finished", "runs", w.stats.running.Load())
-		close(w.draining)
+		w.beginDrain()
 	})
 }
 
@@ -119,7 +119,7 @@ func (h jobHandler) Sweep(ctx context.Context) []queue.Job   { return h.worker.s
 
 // work does one job. The job may be stale, so the store decides what is left to do.
 func (w *Worker) work(ctx context.Context, job queue.Job) {
-	if isClosed(w.draining) {
+	if w.draining.Err() != nil {
 		return
 	}
 	run, err := w.Find(context.WithoutCancel(ctx), job.Run)

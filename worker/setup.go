@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -22,9 +23,12 @@ type Setup struct {
 	Plan *compositor.Plan
 
 	// Request has the fields that are code or must stay out of the store, such as
-	// Guard, Middleware, Secrets and OnEvent. Its Limits and Tools hold unless the
-	// submitted request has its own. Leave out the prompt, the inputs and the
-	// answers, which are stored with the run, and Durability, which the worker sets.
+	// Guard, Middleware, Secrets and OnEvent. Leave out the prompt, the inputs and
+	// the answers, which are stored with the run, and Durability, which the worker
+	// sets. A panic in OnEvent is logged, and the run goes on.
+	//
+	// Each of its Limits holds unless the submitted request sets that one. Its Tools
+	// hold unless the request has its own, or resumes a session that has kept a choice.
 	Request runner.Request
 
 	// Context, if set, is the context of the run, whose values reach its tools.
@@ -38,12 +42,16 @@ func (w *Worker) prepare(ctx context.Context, run *session.Run) (Setup, error) {
 	if !w.mayServe(run.Spec) {
 		return Setup{Context: ctx}, ErrUnknownSpec
 	}
-	setup, err := w.config.Prepare(ctx, *run)
+	var setup Setup
+	err := w.protect("Prepare", func() (err error) {
+		setup, err = w.config.Prepare(ctx, *run)
+		return err
+	})
 	if err != nil {
 		return Setup{Context: ctx}, err
 	}
 	if setup.Plan == nil {
-		return Setup{Context: ctx}, invalid("Prepare returned no plan for the spec %q", run.Spec)
+		return Setup{Context: ctx}, fmt.Errorf("the worker's Prepare returned no plan for the spec %q", run.Spec)
 	}
 	// A run is stored under its plan's name, and Prepare is later asked by that name.
 	if name := setup.Plan.Spec.Name; name != run.Spec {
@@ -53,6 +61,24 @@ func (w *Worker) prepare(ctx context.Context, run *session.Run) (Setup, error) {
 		setup.Context = ctx
 	}
 	return setup, nil
+}
+
+// errGaveUp is the error of a Prepare that was no longer waited for.
+var errGaveUp = errors.New("the wait for Prepare was given up")
+
+// prepareUntil is prepare for a run that is about to execute. If until ends while
+// Prepare is under way, so does Prepare's context, and the error is errGaveUp. After
+// that, until has no effect: the run's context derives from Prepare's, and must last.
+//
+// The caller calls done once the run has left this worker, also after an error.
+func (w *Worker) prepareUntil(ctx, until context.Context, run *session.Run) (setup Setup, done func(), err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	stopWatching := context.AfterFunc(until, cancel)
+	setup, err = w.prepare(ctx, run)
+	if !stopWatching() {
+		return Setup{}, cancel, errGaveUp
+	}
+	return setup, cancel, err
 }
 
 // mayServe reports whether it is worth asking Prepare about a spec.
@@ -69,6 +95,8 @@ var storedFields = []string{
 // combine adds the fields of a submitted request to a prepared one. It refuses a
 // field that the queue would lose: a run must not go ahead without its guard.
 func combine(prepared, submitted runner.Request) (runner.Request, error) {
+	submitted.Limits = prepared.Limits.Override(submitted.Limits)
+
 	from := reflect.ValueOf(submitted)
 	to := reflect.ValueOf(&prepared).Elem()
 	for _, field := range reflect.VisibleFields(from.Type()) {

@@ -26,7 +26,7 @@ type Stats struct {
 // Stats returns the worker's counts. It does not read the store.
 func (w *Worker) Stats() Stats {
 	return Stats{
-		Draining:               isClosed(w.draining),
+		Draining:               w.draining.Err() != nil,
 		Running:                w.stats.running.Load(),
 		TakenOver:              w.stats.takenOver.Load(),
 		AnnouncementsDelivered: w.stats.delivered.Load(),
@@ -44,7 +44,7 @@ type End struct {
 
 // OnEnd adds a function that is called after each run that ends in this worker,
 // for metrics. It is called concurrently, and should be quick. A crash can lose
-// a call; [Config.Announce] is for what must not be lost.
+// a call; [Config.Announce] is for what must not be lost. A panic in it is logged.
 func (w *Worker) OnEnd(f func(End)) {
 	w.stats.mu.Lock()
 	defer w.stats.mu.Unlock()
@@ -59,12 +59,12 @@ type counters struct {
 	onEnd []func(End) // only ever appended to
 }
 
-func (c *counters) notifyEnd(end End) {
-	c.mu.Lock()
-	listeners := c.onEnd
-	c.mu.Unlock()
+func (w *Worker) notifyEnd(end End) {
+	w.stats.mu.Lock()
+	listeners := w.stats.onEnd
+	w.stats.mu.Unlock()
 
 	for _, f := range listeners {
-		f(end)
+		w.notify("OnEnd", func() { f(end) })
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -19,9 +20,9 @@ import (
 const ReasonQueueFull = "queue_full"
 
 // Submit checks a request for the named spec and stores it as a queued run,
-// which some worker will execute. The request starts a session, adds a prompt to
-// one, or answers its waiting calls. Once Submit has returned, the run survives
-// this process; ending ctx does not stop it.
+// which some worker will execute. The name is that of the plan that Prepare returns.
+// The request starts a session, adds a prompt to one, or answers its waiting calls.
+// Once Submit has returned, the run survives this process; ending ctx does not stop it.
 //
 // Submit fails as [session.Host.Accept] does, for example with a conflict while
 // the session has another run under way. A request whose Key is known returns
@@ -32,34 +33,44 @@ const ReasonQueueFull = "queue_full"
 // exception: a request that only denies waiting calls, or gives them errors,
 // needs no spec. Submit carries it out at once, and returns a run that has ended.
 func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
-	// A run that is half submitted when its client disconnects would be in doubt.
-	ctx = context.WithoutCancel(ctx)
 	req.Announce = req.Announce || w.config.Announce != nil
+	if sessionOf(&req) == "" {
+		req.NewSession = w.nameNewSession(ctx, &req)
+	}
+	name := cmp.Or(sessionOf(&req), req.NewSession)
+	setup, err := w.prepare(ctx, &session.Run{Spec: spec, Session: name, SpecPath: req.SpecPath})
 
-	setup, err := w.prepare(ctx, &session.Run{Spec: spec, Session: sessionOf(&req), SpecPath: req.SpecPath})
+	// A run that is half stored when its client disconnects would be in doubt.
+	ctx = context.WithoutCancel(ctx)
 	if errors.Is(err, ErrUnknownSpec) {
 		return w.dismiss(ctx, spec, req)
 	}
 	if err != nil {
 		return nil, err
 	}
+	if mayResume(&req) {
+		// Stored with the run, these would replace a choice that the session has kept.
+		// They are given again when the run starts, and hold if it has kept none.
+		setup.Request.Tools = nil
+	}
 	req.Request, err = combine(setup.Request, req.Request)
 	if err != nil {
 		return nil, err
 	}
+	req.Brief = true
 
 	run, err := w.acceptIfRoom(ctx, setup, req)
 	if err != nil {
 		return nil, err
 	}
 	if run.Ended.IsZero() && !run.Held {
-		w.enqueue(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
+		w.addJob(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
 	}
 	return run, nil
 }
 
 // sessionOf returns the name of the session that a request's run will belong
-// to, or "" if the host is to make one up.
+// to, or "" if it names none.
 func sessionOf(req *session.Request) string {
 	name := cmp.Or(req.Fork, req.Session)
 	if name == "" && req.Snapshot != nil {
@@ -68,35 +79,54 @@ func sessionOf(req *session.Request) string {
 	return name
 }
 
+// nameNewSession returns the name of the session for a request that names none.
+// A request that is repeated with its key has the name that it got the first time.
+func (w *Worker) nameNewSession(ctx context.Context, req *session.Request) string {
+	if earlier := w.findByKey(ctx, req.Key); earlier != nil {
+		return earlier.Session
+	}
+	return cmp.Or(req.NewSession, ids.New("s-"))
+}
+
+// mayResume reports whether a request is for a named session, and brings no prompt.
+func mayResume(req *session.Request) bool {
+	return sessionOf(req) != "" && req.Prompt == "" && req.Mode != runner.ModePrompt
+}
+
 // acceptIfRoom stores a run, unless that would make the queue too long.
 func (w *Worker) acceptIfRoom(ctx context.Context, setup Setup, req session.Request) (*session.Run, error) {
 	reserved, err := w.backlog.reserve(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if !reserved && !w.keyIsKnown(ctx, req.Key) {
+	if !reserved && w.findByKey(ctx, req.Key) == nil {
 		message := fmt.Sprintf("%d runs wait for a worker already; try again later", w.config.MaxQueued)
 		return nil, &runner.Error{Code: llm.CodeRateLimit, Reason: ReasonQueueFull, Message: message}
 	}
 
 	run, err := w.host.Accept(ctx, setup.Plan, req)
-	if reserved {
-		w.backlog.release(run != nil)
+	if reserved && err == nil {
+		w.backlog.confirm()
+	} else if reserved {
+		w.backlog.giveBack()
 	}
 	return run, err
 }
 
-// keyIsKnown reports whether a request with this key would add no run.
-func (w *Worker) keyIsKnown(ctx context.Context, key string) bool {
+// findByKey returns the run that has a key, or nil if none can be found.
+func (w *Worker) findByKey(ctx context.Context, key string) *session.Run {
 	if key == "" {
-		return false
+		return nil
 	}
 	runs, err := w.host.Runs(ctx, session.RunFilter{Key: key, Limit: 1})
-	return err == nil && len(runs) > 0
+	if err != nil || len(runs) == 0 {
+		return nil
+	}
+	return &runs[0]
 }
 
-// enqueue tells the queue of a job. A failure only delays the job until a sweep.
-func (w *Worker) enqueue(ctx context.Context, job queue.Job) {
+// addJob tells the queue of a job. A failure only delays the job until a sweep.
+func (w *Worker) addJob(ctx context.Context, job queue.Job) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 
@@ -121,6 +151,7 @@ func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) 
 	}
 
 	req.SpecPath = runs[0].SpecPath
+	req.Brief = true
 	result, err := w.host.Run(ctx, nil, req)
 	if result == nil {
 		return nil, err

@@ -42,6 +42,8 @@ const MaxConcurrency = 10_000
 var ErrClosed = errors.New("the worker is closed")
 
 // A Config describes a [Worker]. Store and Prepare are required.
+//
+// A panic in Prepare, Announce or CleanUp is logged, and counts as that call's error.
 type Config struct {
 	// Store keeps the sessions and their runs. The worker never closes it.
 	Store session.Store
@@ -51,13 +53,18 @@ type Config struct {
 	// submitted, steered or cancelled, and each time that a worker starts it or
 	// takes it over. It should be quick, and give the same answer in every process.
 	//
-	// For a run that is being submitted only Spec, Session and SpecPath are set,
-	// and Session is empty if the request names none. When a waiting call has
-	// expired, the run is the one that left it waiting.
+	// For a run that is being submitted only Spec, Session and SpecPath are set.
+	// If the request names no session, Session is the name that the new one will get.
+	// When a waiting call has expired, the run is the one that left it waiting.
+	//
+	// Its context ends if the caller of Submit, Steer or Cancel gives up. In the
+	// background it ends if the worker drains before Prepare has returned.
 	//
 	// Prepare returns [ErrUnknownSpec] for a run that this process does not
 	// execute. Any other error fails the Submit or the Steer that led to the call.
 	// A run that is stored already stays as it is, and is tried again in a few seconds.
+	// To refuse a request for a reason that its sender may read, return a
+	// [*runner.Error]. The package server shows a client no other error's text.
 	Prepare func(ctx context.Context, run session.Run) (Setup, error)
 
 	// Specs, if set, names the only specs that Prepare is asked about. Set it if
@@ -131,11 +138,12 @@ type Worker struct {
 	// is time to try them again.
 	postponed ttlset.Set
 
-	working   atomic.Bool   // Run or RunOnce is under way
-	draining  chan struct{} // closed once the worker is to start nothing more
-	drainOnce sync.Once
-	closed    chan struct{}
-	closeOnce sync.Once
+	working    atomic.Bool     // Run or RunOnce is under way
+	draining   context.Context // ends once the worker is to start nothing more
+	beginDrain context.CancelFunc
+	drainOnce  sync.Once
+	closed     chan struct{}
+	closeOnce  sync.Once
 }
 
 // New returns a worker that can submit and follow runs. It executes none until
@@ -150,13 +158,13 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	config.PollInterval = cmp.Or(config.PollInterval, 2*time.Second)
 
 	w := &Worker{
-		config:   config,
-		log:      cmp.Or(config.Log, slog.Default()),
-		host:     session.New(config.Store),
-		queue:    new(queue.Local),
-		draining: make(chan struct{}),
-		closed:   make(chan struct{}),
+		config: config,
+		log:    cmp.Or(config.Log, slog.Default()),
+		host:   session.New(config.Store),
+		queue:  new(queue.Local),
+		closed: make(chan struct{}),
 	}
+	w.draining, w.beginDrain = context.WithCancel(context.Background())
 	w.backlog.host = w.host
 	w.backlog.limit = config.MaxQueued
 

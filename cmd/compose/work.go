@@ -68,6 +68,9 @@ func work(cmd *cobra.Command, f *workerFlags, args []string, once bool) error {
 	}
 	defer w.Close()
 
+	if f.workers == 0 {
+		config.Log.Warn("with --workers 0 no run is executed; expired calls are only queued for another worker")
+	}
 	if once {
 		return w.RunOnce(cmd.Context())
 	}

@@ -84,7 +84,7 @@ func (w *Worker) tryResume(ctx context.Context, call session.Pending) bool {
 	}
 	anotherWasFirst := errors.Is(err, errAnswered) || hasCode(err, runner.CodeConflict) ||
 		runner.AsError(err).Reason == session.ReasonInterrupted
-	nextSweepMayDoBetter := hasCode(err, runner.CodeStoreError) || ctx.Err() != nil
+	nextSweepMayDoBetter := hasCode(err, runner.CodeStoreError) || errors.Is(err, errGaveUp) || ctx.Err() != nil
 	if !anotherWasFirst && !nextSweepMayDoBetter {
 		w.postponed.Add(runID, retryAfterRefusal)
 		w.log.Error("a call has expired, and its session cannot be resumed", "session", call.Session, "error", err)
@@ -101,7 +101,8 @@ func (w *Worker) queueResume(ctx context.Context, call session.Pending, runID st
 	} else if err != nil {
 		return err
 	}
-	setup, err := w.prepare(ctx, last)
+	setup, done, err := w.prepareUntil(ctx, w.draining, last)
+	defer done()
 	if err != nil {
 		return err
 	}

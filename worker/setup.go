@@ -66,11 +66,12 @@ func (w *Worker) prepare(ctx context.Context, run *session.Run) (Setup, error) {
 // errGaveUp is the error of a Prepare that was no longer waited for.
 var errGaveUp = errors.New("the wait for Prepare was given up")
 
-// prepareUntil is prepare for a run that is about to execute. If until ends while
-// Prepare is under way, so does Prepare's context, and the error is errGaveUp. After
-// that, until has no effect: the run's context derives from Prepare's, and must last.
+// prepareUntil is prepare for a caller that may stop waiting. If until ends while
+// Prepare is under way, so does Prepare's context, and the error is errGaveUp. Once
+// Prepare has returned, until has no effect: the run's context derives from
+// Prepare's, and must last.
 //
-// The caller calls done once the run has left this worker, also after an error.
+// The caller calls done once it has no more use for the setup, also after an error.
 func (w *Worker) prepareUntil(ctx, until context.Context, run *session.Run) (setup Setup, done func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopWatching := context.AfterFunc(until, cancel)

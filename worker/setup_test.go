@@ -130,6 +130,23 @@ func TestAPrepareThatWaitsIsGivenUp(t *testing.T) {
 	}
 }
 
+func TestADrainGivesUpThePrepareOfAnExpiry(t *testing.T) {
+	s := newShop(t, "- {type: policy, config: {rules: [{tools: ship, action: confirm, expires: 1ms}]}}")
+	first := s.worker(worker.Config{})
+	s.submit(first, "ada")
+	rig.Must(t, first.RunOnce(t.Context()))
+
+	running, drain := context.WithCancel(t.Context())
+	defer drain()
+	w := s.worker(worker.Config{Prepare: func(ctx context.Context, _ session.Run) (worker.Setup, error) {
+		drain()
+		<-ctx.Done()
+		return worker.Setup{}, ctx.Err()
+	}})
+	rig.Must(t, w.Run(running))
+	rig.Equal(t, s.statuses(), []runner.Status{runner.Suspended})
+}
+
 func TestPrepareAlwaysGetsTheNameOfTheSession(t *testing.T) {
 	s := newShop(t, "")
 	var names []string
@@ -165,5 +182,20 @@ func TestAWorkerWithoutTheGuardSaysWhyARunStaysQueued(t *testing.T) {
 		if strings.Contains(log.String(), words) != want {
 			t.Errorf("%q should be in the log: %v; it is %s", words, want, log.String())
 		}
+	}
+}
+
+func TestAFlowTakesNoSteering(t *testing.T) {
+	s := newShop(t, "")
+	id := s.submit(s.worker(worker.Config{}), "ada")
+	s.plan = rig.Plan(t, `
+name: shop
+layers:
+  - {type: tools, config: {tools: [{name: ship, description: Ship., deferred: true}]}}
+  - {type: flow, config: {steps: [{id: ship, call: ship}]}}
+`)
+	err := s.worker(worker.Config{}).Steer(t.Context(), id, "Stop.")
+	if err == nil || runner.AsError(err).Code != runner.CodeInvalidRequest || !strings.Contains(err.Error(), "no steering") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -39,16 +39,16 @@ type layer struct {
 func build(_ *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{maxExport: config.MaxExportBytes, seed: maphash.MakeSeed()}
 	l.tools = []*runner.Tool{
-		typedtool.New(&runner.Tool{
+		typedtool.WithSteps(&runner.Tool{
 			Name: "file_read", Idempotent: true, ReadOnly: true,
 			Description: "Read a text file with line numbers, see an image, or list a folder. Paths start at the workspace's folder.",
-		}, (*instance).read),
-		typedtool.New(&runner.Tool{
+		}, (*instance).read, (*instance).readStep),
+		typedtool.WithSteps(&runner.Tool{
 			Name: "file_glob", Idempotent: true, ReadOnly: true, Description: "Find files by name. Leaves out what git ignores.",
-		}, (*instance).glob),
-		typedtool.New(&runner.Tool{
+		}, (*instance).glob, (*instance).globStep),
+		typedtool.WithSteps(&runner.Tool{
 			Name: "file_grep", Idempotent: true, ReadOnly: true, Description: "Find lines in text files. Leaves out what git ignores.",
-		}, (*instance).grep),
+		}, (*instance).grep, (*instance).grepStep),
 	}
 	if !config.ReadOnly {
 		l.tools = append(l.tools,

@@ -13,6 +13,8 @@ import (
 
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/step"
+	"github.com/compose/compose/runner"
 )
 
 const (
@@ -107,12 +109,16 @@ func show(line []byte, from, limit int) string {
 // A listing gathers the lines of a result, as far as they fit.
 type listing struct {
 	strings.Builder
-	full bool
+	whole bool // it is a step's result, which has all its lines and no notes, or is an error
+	full  bool
 }
 
 func (l *listing) add(line string) bool {
-	// The first line always goes in, however long it is.
-	if l.Len() > 0 && l.Len()+len(line) >= budget {
+	if l.whole && l.Len()+len(line) > step.MaxResult {
+		l.full = true
+	}
+	// A model always gets the first line, however long it is.
+	if !l.whole && l.Len() > 0 && l.Len()+len(line) >= budget {
 		l.full = true
 	}
 	if l.full {
@@ -123,13 +129,16 @@ func (l *listing) add(line string) bool {
 	return true
 }
 
-// text returns the lines, or else what to say of none, with a note if there were more.
-func (l *listing) text(none, more string) string {
+// result returns the lines. A model is told none if there are none, and more if
+// some did not fit.
+func (l *listing) result(none, more string) (runner.ToolResult, error) {
 	switch {
-	case l.Len() == 0:
-		return none
+	case l.whole && l.full:
+		return runner.ToolResult{}, step.TooLarge("the list")
 	case l.full:
-		return l.String() + "[" + more + "]"
+		return say("%s[%s]", l.String(), more)
+	case l.Len() == 0 && !l.whole:
+		return say("%s", none)
 	}
-	return strings.TrimSuffix(l.String(), "\n")
+	return say("%s", strings.TrimSuffix(l.String(), "\n"))
 }

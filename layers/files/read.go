@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 
@@ -21,21 +22,48 @@ type readArgs struct {
 	EndLine   int    `json:"end_line,omitempty" jsonschema:"The last line to read."`
 }
 
-func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, error) {
+func (in readArgs) firstLine() (int, error) {
 	first := cmp.Or(in.StartLine, 1)
 	if first < 1 || in.EndLine != 0 && in.EndLine < first {
-		return runner.ToolResult{}, fmt.Errorf("there are no lines from %d to %d; lines count from 1", first, in.EndLine)
+		return 0, fmt.Errorf("there are no lines from %d to %d; lines count from 1", first, in.EndLine)
 	}
-	file, err := f.workspace.Open(in.Path)
+	return first, nil
+}
+
+// checkReached returns an error if a file that is not empty ends before a line.
+func checkReached(line, reached int) error {
+	if reached > 0 && reached < line {
+		return fmt.Errorf("there is no line %d; the file ends with line %d", line, reached)
+	}
+	return nil
+}
+
+// open opens a file or a folder.
+func (f *instance) open(name string) (*os.File, fs.FileInfo, error) {
+	file, err := f.workspace.Open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, error) {
+	first, err := in.firstLine()
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
+	file, info, err := f.open(in.Path)
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return runner.ToolResult{}, err
-	} else if info.IsDir() {
-		return f.list(in.Path)
+	if info.IsDir() {
+		return f.list(in.Path, new(listing))
 	}
 	c := newContent(f.secrets)
 	c.reset(file)
@@ -64,18 +92,14 @@ func readLines(ctx context.Context, c *content, first, last int) (runner.ToolRes
 		}
 		return out.add(fmt.Sprintf("%d\t%s", number, show(line, 0, budget-100))) && number != last
 	})
-	err = cmp.Or(err, ctx.Err())
+	err = cmp.Or(err, ctx.Err(), checkReached(first, reached))
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
-	if reached > 0 && reached < first {
-		return runner.ToolResult{}, fmt.Errorf("there is no line %d; the file ends with line %d", first, reached)
-	}
-	return say("%s", out.text("(the file is empty)", fmt.Sprintf("there is more; go on with start_line %d", reached)))
+	return out.result("(the file is empty)", fmt.Sprintf("there is more; go on with start_line %d", reached))
 }
 
-func (f *instance) list(folder string) (runner.ToolResult, error) {
-	var out listing
+func (f *instance) list(folder string, out *listing) (runner.ToolResult, error) {
 	top := true
 	err := f.workspace.Walk(folder, func(name string, info fs.FileInfo, _ opener) error {
 		if top {
@@ -91,5 +115,8 @@ func (f *instance) list(folder string) (runner.ToolResult, error) {
 		}
 		return fs.SkipDir
 	})
-	return runner.ToolResult{Content: out.text("(the folder is empty)", "there are more; use file_glob")}, err
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
+	return out.result("(the folder is empty)", "there are more; use file_glob")
 }

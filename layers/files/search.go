@@ -63,9 +63,15 @@ type globArgs struct {
 }
 
 func (f *instance) glob(ctx context.Context, in globArgs) (runner.ToolResult, error) {
-	var out listing
+	return f.listNames(ctx, in, new(listing))
+}
+
+func (f *instance) listNames(ctx context.Context, in globArgs, out *listing) (runner.ToolResult, error) {
 	err := f.search(ctx, in.Path, in.Pattern, func(name string, _ opener) bool { return out.add(name) })
-	return runner.ToolResult{Content: out.text("(no file matches)", "there are more; narrow the pattern or the path")}, err
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
+	return out.result("(no file matches)", "there are more; narrow the pattern or the path")
 }
 
 type grepArgs struct {
@@ -75,11 +81,15 @@ type grepArgs struct {
 }
 
 func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, error) {
+	return f.listLines(ctx, in, new(listing))
+}
+
+func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (runner.ToolResult, error) {
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
-	var out listing
+	var incomplete error // why a step cannot have all its lines
 	c := newContent(f.secrets)
 	err = f.search(ctx, in.Path, in.Glob, func(name string, open opener) bool {
 		file, err := open()
@@ -91,6 +101,10 @@ func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, er
 		if c.binary {
 			return true
 		}
+		if out.whole {
+			incomplete = addWholeMatches(ctx, out, name, c, pattern)
+			return incomplete == nil && !out.full
+		}
 		err = c.lines(func(number int, line []byte) bool {
 			if match := pattern.FindIndex(line); match != nil {
 				from := max(0, min(match[0]-shownOfMatch/4, len(line)-shownOfMatch))
@@ -100,5 +114,9 @@ func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, er
 		})
 		return !out.full && (err == nil || out.add(fmt.Sprintf("[%s: %v]", name, err)))
 	})
-	return runner.ToolResult{Content: out.text("(no line matches)", "there are more; narrow the pattern, the path or the glob")}, cmp.Or(err, ctx.Err())
+	err = cmp.Or(err, incomplete, ctx.Err())
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
+	return out.result("(no line matches)", "there are more; narrow the pattern, the path or the glob")
 }

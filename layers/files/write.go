@@ -30,17 +30,13 @@ func (f *instance) write(_ context.Context, in writeArgs) (runner.ToolResult, er
 
 // openFile opens what must not be a folder.
 func (f *instance) openFile(name string) (*os.File, fs.FileInfo, error) {
-	file, err := f.workspace.Open(name)
+	file, info, err := f.open(name)
 	if err != nil {
 		return nil, nil, err
 	}
-	info, err := file.Stat()
-	if err == nil && info.IsDir() {
-		err = fmt.Errorf("%s is a folder, not a file", name)
-	}
-	if err != nil {
+	if info.IsDir() {
 		file.Close()
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("%s is a folder, not a file", name)
 	}
 	return file, info, nil
 }

@@ -80,7 +80,7 @@ func (in *instance) Ground(ctx context.Context, prompt string) (*runner.Retrieve
 	if !in.first || layers == nil {
 		return nil, nil
 	}
-	return in.library.retrieve(ctx, layers, prompt)
+	return in.library.retrieve(ctx, layers, prompt, false)
 }
 
 // Report implements [runner.Reporter].
@@ -92,9 +92,10 @@ func (in *instance) Report(result *runner.Result) {
 	}
 }
 
-// retrieve searches some layers, and numbers what the model will be shown.
-func (lib *library) retrieve(ctx context.Context, layers []*layer, query string) (*runner.Retrieved, error) {
-	s := search{query: query, inputs: lib.inputs, secrets: lib.secrets, warn: func(message string) {
+// retrieve searches some layers, and numbers what the model will be shown. For a
+// flow's step the passages are whole, and their grounding is bare JSON.
+func (lib *library) retrieve(ctx context.Context, layers []*layer, query string, forStep bool) (*runner.Retrieved, error) {
+	s := search{query: query, inputs: lib.inputs, secrets: lib.secrets, whole: forStep, warn: func(message string) {
 		if _, repeated := lib.warned.LoadOrStore(message, true); !repeated {
 			runner.Warnf(ctx, "%s", message)
 		}
@@ -104,7 +105,9 @@ func (lib *library) retrieve(ctx context.Context, layers []*layer, query string)
 	if err != nil {
 		return nil, err
 	}
-	hits = withinBudget(hits)
+	if !forStep {
+		hits = withinBudget(hits)
+	}
 	passages := make([]runner.Passage, len(hits))
 	for i, hit := range hits {
 		passages[i] = runner.Passage{Source: hit.Source, Lines: hit.Lines, Page: hit.Page, ID: hit.ID, Score: hit.Score, Text: hit.Text}
@@ -112,11 +115,15 @@ func (lib *library) retrieve(ctx context.Context, layers []*layer, query string)
 			passages[i].Number = lib.ledger.number(hit)
 		}
 	}
+	grounding := present(hits, passages)
+	if !forStep {
+		grounding = preface + grounding
+	}
 	return &runner.Retrieved{
 		Layer:     strings.Join(names(layers), ", "),
 		Query:     shorten(query),
 		Passages:  passages,
-		Grounding: present(hits, passages),
+		Grounding: grounding,
 		Usage:     used.Total(),
 	}, nil
 }

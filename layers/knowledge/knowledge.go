@@ -87,13 +87,18 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 
 // join gives a plan's knowledge layers one set of instructions and one tool. It
 // runs once all are built, because a constructor sees only its own.
-func join(plan *compositor.Plan, _ *spec.Checker) {
+func join(plan *compositor.Plan, c *spec.Checker) {
 	layers := layersOf(plan)
 	if layers != nil {
 		layers[0].instructions = instructions(layers, plan.Spec.Parent() != nil)
 	}
 	if searchable := inMode(layers, toolMode); searchable != nil {
 		searchable[0].tools = []*runner.Tool{newTool(searchable)}
+	}
+	if runner.HasFlow(plan) {
+		for _, l := range inMode(layers, promptMode) {
+			c.Warnf(plan.Layer(l.name).At("config"), "a flow never searches this layer; set mode: tool, and call %s in a step", toolName)
+		}
 	}
 }
 

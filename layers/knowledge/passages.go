@@ -37,13 +37,13 @@ func encode(hit Hit, number int) string {
 	return string(data)
 }
 
-// present returns the text that shows the model some hits, under their numbers.
+// present returns some hits as a JSON list, under their numbers.
 func present(hits []Hit, passages []runner.Passage) string {
 	lines := make([]string, len(hits))
 	for i, hit := range hits {
 		lines[i] = encode(hit, passages[i].Number)
 	}
-	return preface + "[" + strings.Join(lines, ",\n") + "]"
+	return "[" + strings.Join(lines, ",\n") + "]"
 }
 
 // withinBudget returns the hits that fit the total, the last perhaps cut short.

@@ -93,7 +93,8 @@ type search struct {
 	query   string
 	inputs  map[string]any
 	secrets secret.Set
-	topK    int // 0 for the layers' own
+	topK    int  // 0 for the layers' own
+	whole   bool // passages are not cut for a model's sake
 	warn    func(message string)
 }
 
@@ -169,7 +170,10 @@ func (s search) within(ctx context.Context, l *layer, limit int) ([]Hit, error) 
 		for _, field := range []*string{&hit.Source, &hit.ID, &hit.Heading, &hit.Text} {
 			*field = s.secrets.Redact(*field)
 		}
-		hit.Text = clip(text.Clean(hit.Text), maxHitChars)
+		hit.Text = text.Clean(hit.Text)
+		if !s.whole {
+			hit.Text = clip(hit.Text, maxHitChars)
+		}
 	}
 
 	floor := l.config.MinScore
@@ -191,7 +195,7 @@ func (s search) within(ctx context.Context, l *layer, limit int) ([]Hit, error) 
 func (s search) rerank(ctx context.Context, l *layer, hits []Hit) error {
 	documents := make([]string, len(hits))
 	for i, hit := range hits {
-		documents[i] = index.WithHeading(hit.Heading, hit.Text)
+		documents[i] = index.WithHeading(hit.Heading, clip(hit.Text, maxHitChars))
 	}
 	scores, err := l.reranker.Rerank(ctx, s.query, documents)
 	if err != nil {

@@ -6,10 +6,16 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/runner"
 )
 
 const toolName = "knowledge_search"
+
+// returns is the schema of a step's result, a list of [shownPassage].
+const returns = `{"type":"array","items":{"type":"object","required":["source","text"],"additionalProperties":false,"properties":{` +
+	`"number":{"type":"integer"},"source":{"type":"string"},"lines":{"type":"array","items":{"type":"integer"}},` +
+	`"page":{"type":"integer"},"id":{"type":"string"},"heading":{"type":"string"},"text":{"type":"string"}}}}`
 
 // newTool returns the one tool that searches the given layers.
 func newTool(layers []*layer) *runner.Tool {
@@ -31,7 +37,10 @@ func newTool(layers []*layer) *runner.Tool {
 	parameters, _ := json.Marshal(map[string]any{
 		"type": "object", "properties": properties, "required": []string{"query"}, "additionalProperties": false,
 	})
-	return &runner.Tool{Name: toolName, Description: description, Parameters: parameters, Run: runTool, Idempotent: true, ReadOnly: true}
+	return &runner.Tool{
+		Name: toolName, Description: description, Parameters: parameters, Returns: json.RawMessage(returns),
+		Run: runTool, Idempotent: true, ReadOnly: true,
+	}
 }
 
 func runTool(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
@@ -46,9 +55,12 @@ func runTool(ctx context.Context, call *runner.Call) (runner.ToolResult, error) 
 	layers := slices.DeleteFunc(inMode(lib.layers, toolMode), func(l *layer) bool {
 		return len(args.Collections) > 0 && !slices.Contains(args.Collections, l.name)
 	})
-	found, err := lib.retrieve(ctx, layers, args.Query)
+	found, err := lib.retrieve(ctx, layers, args.Query, call.Step != "")
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("%s: %w", runner.AsError(err).Code, err)
+	}
+	if len(found.Grounding) > step.MaxResult {
+		return runner.ToolResult{}, step.TooLarge("the list of passages")
 	}
 	runner.Emit(ctx, found)
 	return runner.ToolResult{Content: found.Grounding}, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/traceheader"
+	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -19,7 +20,9 @@ import (
 // idempotencyKey names a call's key in its _meta.
 const idempotencyKey = "compose/idempotency-key"
 
-func (s *server) call(ctx context.Context, name string, call *runner.Call) (runner.ToolResult, error) {
+// call calls a tool by the name that the server has for it. hasSchema says whether it
+// has an outputSchema.
+func (s *server) call(ctx context.Context, name string, hasSchema bool, call *runner.Call) (runner.ToolResult, error) {
 	progress := startProgress(call.Progress)
 	defer progress.stop()
 	reply, err := s.send(ctx, func(ctx context.Context, client *sdk.ClientSession) error {
@@ -37,11 +40,18 @@ func (s *server) call(ctx context.Context, name string, call *runner.Call) (runn
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the call failed: %w", err)
 	}
-	result := flatten(gjson.ParseBytes(reply))
-	if gjson.GetBytes(reply, "isError").Bool() {
-		return runner.ToolResult{}, errors.New(cmp.Or(result.Content, "the tool failed and did not say why"))
+	parsed := gjson.ParseBytes(reply)
+	if parsed.Get("isError").Bool() {
+		said := cmp.Or(flatten(parsed).Content, "the tool failed and did not say why")
+		if call.Step != "" {
+			said = step.Excerpt(said, s.secrets)
+		}
+		return runner.ToolResult{}, errors.New(said)
 	}
-	return result, nil
+	if call.Step != "" {
+		return stepResult(parsed, hasSchema)
+	}
+	return flatten(parsed), nil
 }
 
 // flatten turns the content of a call's result into one text, with its images as

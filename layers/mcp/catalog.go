@@ -108,14 +108,16 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 			c.warnings = append(c.warnings, fmt.Sprintf("the tool %q is left out: %v", text.Line(s.secrets.Redact(name), 80), err))
 			continue
 		}
+		returns := returnsOf(gjson.ParseBytes(s.secrets.RedactJSON([]byte(described.Get("outputSchema").Raw))))
 		hints := described.Get("annotations")
 		c.tools = append(c.tools, &runner.Tool{
 			Name: config.Prefix + name, Description: s.secrets.Redact(described.Get("description").Str), Parameters: parameters,
 			Idempotent: hints.Get("readOnlyHint").Type == gjson.True || hints.Get("idempotentHint").Type == gjson.True,
+			Returns:    returns,
 			Timeout:    time.Duration(config.Timeout),
 			Target:     s.targetOf(name),
 			Run: func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
-				return s.call(ctx, name, call)
+				return s.call(ctx, name, returns != nil, call)
 			},
 		})
 	}

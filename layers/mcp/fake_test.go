@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 
 var pages = map[string]string{
 	"": `{"nextCursor":"2","tools":[{"name":"reply"},{"name":"pid","annotations":{"readOnlyHint":true}},{"name":"die"},{"name":"hang"},{"name":"huge"},
+		{"name":"typed","outputSchema":{"type":"object","properties":{"n":{"type":"integer"}}}},
 		{"name":"echo","annotations":{"idempotentHint":true},"inputSchema":{"type":"object","properties":{"z":{},"n":{"maximum":9007199254740993}}}}]}`,
 	"2": `{"nextCursor":"3","tools":[{"name":"broken","inputSchema":{"properties":{"a":{"type":"text"}}}},{"name":"list","inputSchema":{"type":"array"}},null]}`,
 	"3": `{"nextCursor":"2","tools":[{"name":"pid"},{"name":"files.look/ahead","inputSchema":{"required":["pattern"],
@@ -89,7 +90,7 @@ func respond(req gjson.Result, die func()) string {
 		answer = `"result":{"content":[],"structuredContent":` + params.Get("arguments").Raw + `}`
 	case "pid":
 		answer = fmt.Sprintf(`"result":{"content":[{"type":"text","text":"%d %s"}]}`, os.Getpid(), os.Getenv("WHO"))
-	case "reply":
+	case "reply", "typed":
 		raw := params.Get("arguments").Raw
 		answer = strings.ReplaceAll(raw[1:len(raw)-1], "KEY", params.Get("_meta.compose/idempotency-key").Str)
 	case "huge":

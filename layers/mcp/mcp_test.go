@@ -98,7 +98,7 @@ func TestListFollowsCursorsAndSkipsWhatIsUnusable(t *testing.T) {
 			t.Errorf("the tool %s was made anew", name)
 		}
 	}
-	want := map[string]bool{"pid": true, "echo": true, "reply": false, "die": false, "hang": false, "huge": false, "files.look/ahead": false}
+	want := map[string]bool{"pid": true, "echo": true, "reply": false, "typed": false, "die": false, "hang": false, "huge": false, "files.look/ahead": false}
 	rig.Equal(t, idempotent, want)
 	rig.Equal(t, string(first["echo"].Parameters), `{"type":"object","properties":{"z":{},"n":{"maximum":9007199254740993}}}`)
 }

@@ -21,20 +21,20 @@ const (
 
 func tools(workspaceNote string) []*runner.Tool {
 	return []*runner.Tool{
-		typedtool.New(&runner.Tool{
+		typedtool.WithSteps(&runner.Tool{
 			Name: "shell_run",
 			Description: "Run a script in the workspace's folder, in a new shell with no terminal. Returns its exit code and output. " +
 				"A script that outlasts the timeout goes on as a job. What a script starts in the background ends with it. " + workspaceNote,
-		}, (*instance).run),
-		typedtool.New(&runner.Tool{
+		}, (*instance).run, (*instance).runStep),
+		refuseSteps(typedtool.New(&runner.Tool{
 			Name: "shell_wait", Description: "Wait for a job to end, and return its new output.", Idempotent: true,
-		}, (*instance).wait),
-		typedtool.New(&runner.Tool{
+		}, (*instance).wait)),
+		refuseSteps(typedtool.New(&runner.Tool{
 			Name: "shell_input", Description: "Write to a job's standard input, and return its new output.",
-		}, (*instance).input),
-		typedtool.New(&runner.Tool{
+		}, (*instance).input)),
+		refuseSteps(typedtool.New(&runner.Tool{
 			Name: "shell_interrupt", Description: "Stop a job, as with Ctrl-C and then by force.", Idempotent: true,
-		}, (*instance).interrupt),
+		}, (*instance).interrupt)),
 	}
 }
 
@@ -52,14 +52,21 @@ type runArgs struct {
 	Timeout float64 `json:"timeout,omitempty" jsonschema:"Seconds to wait for its end: 30 by default, 300 at most."`
 }
 
-func (s *instance) run(ctx context.Context, in runArgs) (runner.ToolResult, error) {
+func checkScript(script string) error {
 	switch {
-	case strings.TrimSpace(in.Script) == "":
-		return runner.ToolResult{}, errors.New("the script is blank")
-	case strings.ContainsRune(in.Script, 0):
-		return runner.ToolResult{}, errors.New("the script holds a NUL character")
-	case len(in.Script) > maxScript:
-		return runner.ToolResult{}, fmt.Errorf("the script is longer than %d KiB; write its data to files in several steps", maxScript>>10)
+	case strings.TrimSpace(script) == "":
+		return errors.New("the script is blank")
+	case strings.ContainsRune(script, 0):
+		return errors.New("the script holds a NUL character")
+	case len(script) > maxScript:
+		return fmt.Errorf("the script is longer than %d KiB; write its data to files in several steps", maxScript>>10)
+	}
+	return nil
+}
+
+func (s *instance) run(ctx context.Context, in runArgs) (runner.ToolResult, error) {
+	if err := checkScript(in.Script); err != nil {
+		return runner.ToolResult{}, err
 	}
 	j, err := s.start(ctx, in.Script)
 	if err != nil {

@@ -61,6 +61,14 @@ func (i *instance) activate(_ context.Context, in activation) (runner.ToolResult
 	return runner.ToolResult{Content: "The skill " + s.name + " is active. Its instructions are now in the system prompt; follow them."}, nil
 }
 
+// activateStep gives a flow the skill's instructions, since it has no system prompt to hold them.
+func (i *instance) activateStep(ctx context.Context, in activation) (runner.ToolResult, error) {
+	if _, err := i.activate(ctx, in); err != nil {
+		return runner.ToolResult{}, err
+	}
+	return runner.ToolResult{Content: i.skills[in.Name].body}, nil
+}
+
 // expose makes a skill's files readable, and returns what the model is told of them.
 func (i *instance) expose(s *skill) string {
 	if i.workspace == nil {

@@ -59,10 +59,10 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		fmt.Fprintf(&catalog, "\n- %s: %s", name, l.skills[name].description)
 	}
 	l.catalog = catalog.String()
-	l.tools = []*runner.Tool{typedtool.New(&runner.Tool{
+	l.tools = []*runner.Tool{typedtool.WithSteps(&runner.Tool{
 		Name: toolName, Description: "Load the instructions of one of the skills that the system prompt lists.",
 		Idempotent: true, ReadOnly: true, Target: l.target,
-	}, (*instance).activate)}
+	}, (*instance).activate, (*instance).activateStep)}
 	return l, nil
 }
 

@@ -12,12 +12,13 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/layers/internal/argv"
+	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
-// What is kept of a command's output, at each end. The runner cuts it further.
+// What is kept of a command's output for a model, at each end. The runner cuts it further.
 const (
 	keptOutput = 512 << 10
 	keptErrors = 4 << 10
@@ -74,12 +75,32 @@ func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	for name, value := range c.env {
 		env[name] = value.Expand(lookup)
 	}
-	stdout := &proc.Buffer{Head: keptOutput, Tail: keptOutput, Secrets: secretsOf(call)}
-	stderr := &proc.Buffer{Tail: keptErrors, Secrets: secretsOf(call)}
 	cmd := exec.CommandContext(ctx, c.line.Program, args...)
 	cmd.Dir = c.dir
 	cmd.Env = proc.Env(env)
 	cmd.Stdin = bytes.NewReader(append(slices.Clip(call.Args), '\n'))
+	if call.Step != "" {
+		return c.runForStep(ctx, call, cmd)
+	}
+	return c.runForModel(ctx, call, cmd)
+}
+
+func (c *command) runForStep(ctx context.Context, call *runner.Call, cmd *exec.Cmd) (runner.ToolResult, error) {
+	stdout := step.NewOutput(secretsOf(call))
+	stderr := step.NewErrors(secretsOf(call))
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
+	wait, err := c.start(ctx, call, cmd)
+	if err != nil {
+		return runner.ToolResult{}, fmt.Errorf("the command did not run: %w", err)
+	}
+	err = wait()
+	return stdout.Result("the command", err, stderr)
+}
+
+func (c *command) runForModel(ctx context.Context, call *runner.Call, cmd *exec.Cmd) (runner.ToolResult, error) {
+	stdout := &proc.Buffer{Head: keptOutput, Tail: keptOutput, Secrets: secretsOf(call)}
+	stderr := &proc.Buffer{Tail: keptErrors, Secrets: secretsOf(call)}
 	cmd.Stdout = stdout
 	cmd.Stderr = stderr
 	wait, err := c.start(ctx, call, cmd)

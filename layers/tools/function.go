@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/runner"
 )
@@ -23,6 +24,7 @@ type Function struct {
 	name        string
 	description string
 	parameters  json.RawMessage
+	returns     json.RawMessage // nil if the result may be text
 	run         func(context.Context, *runner.Call) (runner.ToolResult, error)
 	// fingerprint changes with the fields of the function's argument.
 	fingerprint uint32
@@ -32,18 +34,26 @@ type Function struct {
 // Its result goes to the model as it is if it is a string or a
 // [runner.ToolResult], and otherwise as JSON. Its context has the values of the
 // one given to the run, and the call: see [CallOf]. Calls may be concurrent.
+//
+// A flow reads a JSON result as a value, and checks its expressions against the
+// schema of Out. If Out is an interface, the flow gets text unless its step has a schema.
 func Func[In, Out any](name, description string, f func(context.Context, In) (Out, error)) Function {
 	tool := typedtool.Func(new(runner.Tool), func(ctx context.Context, call *runner.Call, in In) (runner.ToolResult, error) {
 		out, err := f(context.WithValue(ctx, callKey{}, call), in)
 		if err != nil {
 			return runner.ToolResult{}, err
 		}
-		return resultOf(out)
+		result, err := resultOf(out)
+		if call.Step != "" && len(result.Content) > step.MaxResult {
+			return runner.ToolResult{}, fmt.Errorf("the function succeeded, but %w", step.TooLarge("its result"))
+		}
+		return result, err
 	})
 	return Function{
 		name:        name,
 		description: description,
 		parameters:  tool.Parameters,
+		returns:     returnsOf[Out](),
 		run:         tool.Run,
 		fingerprint: fingerprintOf[In](tool.Parameters),
 	}
@@ -60,6 +70,7 @@ func (f Function) Tool() *runner.Tool {
 		Name:        f.name,
 		Description: f.description,
 		Parameters:  slices.Clone(f.parameters),
+		Returns:     slices.Clone(f.returns),
 		Run:         f.run,
 	}
 }
@@ -104,6 +115,7 @@ func (l *layer) bindFunction(b *compositor.Build, config *Tool, tool *runner.Too
 		return false
 	}
 	tool.Run = f.run
+	tool.Returns = f.returns
 	tool.Target = l.targetOf(b, config, f.destination)
 	tool.Description = cmp.Or(tool.Description, f.description)
 	if tool.Parameters == nil {

@@ -15,20 +15,16 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/traceheader"
 	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/layers/internal/endpoint"
-	"github.com/compose/compose/llm"
+	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
-const (
-	maxReply    = 4 << 20
-	httpTimeout = 2 * time.Minute
-)
+const httpTimeout = 2 * time.Minute
 
 // HTTP declares the request that a tool makes.
 type HTTP struct {
@@ -106,17 +102,27 @@ func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 		return runner.ToolResult{}, fmt.Errorf("the request got no reply (%w); %w", endpoint.Cause(err), runner.ErrOutcomeUnknown)
 	}
 	defer resp.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
-	result := readReply(resp, data, err != nil, secretsOf(call))
+	limit := int64(maxReply)
+	if call.Step != "" {
+		limit = step.MaxResult
+	}
+	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	to, noLocation := resp.Location()
 	switch {
 	case resp.StatusCode/100 == 3 && noLocation == nil:
 		return runner.ToolResult{}, fmt.Errorf("HTTP %s: the redirect to %s://%s%s was not followed", resp.Status, to.Scheme, to.Host, to.Path)
 	case resp.StatusCode/100 != 2:
-		return runner.ToolResult{}, fmt.Errorf("HTTP %s", strings.TrimSpace(resp.Status+"\n"+result.Content))
+		said := readReply(resp, data, err != nil, secretsOf(call)).Content
+		if call.Step != "" {
+			said = step.Excerpt(said, secretsOf(call))
+		}
+		return runner.ToolResult{}, fmt.Errorf("HTTP %s", strings.TrimSpace(resp.Status+"\n"+said))
 	case err != nil:
 		return runner.ToolResult{}, fmt.Errorf("the reply broke off after HTTP %s (%w); %w", resp.Status, err, runner.ErrOutcomeUnknown)
+	case call.Step != "":
+		return wholeReply(resp, data)
 	}
+	result := readReply(resp, data, false, secretsOf(call))
 	result.Content = cmp.Or(result.Content, "HTTP "+resp.Status)
 	return result, nil
 }
@@ -166,24 +172,4 @@ func encodeForm(fields map[string]any) string {
 		}
 	}
 	return form.Encode()
-}
-
-// readReply makes a result of the first bytes of a reply's body. Where those are
-// not the whole body, they may end in the middle of a secret.
-func readReply(resp *http.Response, data []byte, brokeOff bool, secrets secret.Set) runner.ToolResult {
-	kind := mediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
-	var notice string
-	if len(data) > maxReply {
-		data = bytes.ToValidUTF8(data[:maxReply], nil)
-		notice = fmt.Sprintf("\n[cut: the reply is longer than %d MiB]", maxReply>>20)
-	} else if len(data) > 0 && (kind == "application/pdf" || strings.HasPrefix(kind, "image/")) {
-		return runner.ToolResult{Attachments: []llm.Attachment{{Name: "reply", MediaType: kind, Data: data}}}
-	}
-	content, err := text.DecodeAny(data)
-	if err != nil {
-		content = fmt.Sprintf("[a reply of the type %s, which is not text]", kind)
-	} else if brokeOff || notice != "" {
-		content = secrets.RedactStart(content)
-	}
-	return runner.ToolResult{Content: strings.TrimSuffix(content, "\n") + notice}
 }

@@ -35,3 +35,15 @@ func New[Instance, In any](tool *runner.Tool, method func(Instance, context.Cont
 		return method(call.Layer.Value.(Instance), ctx, in)
 	})
 }
+
+// WithSteps is [New] for a tool that answers a flow's steps with another method
+// than a model's calls.
+func WithSteps[Instance, In any](tool *runner.Tool, forModel, forStep func(Instance, context.Context, In) (runner.ToolResult, error)) *runner.Tool {
+	return Func(tool, func(ctx context.Context, call *runner.Call, in In) (runner.ToolResult, error) {
+		instance := call.Layer.Value.(Instance)
+		if call.Step != "" {
+			return forStep(instance, ctx, in)
+		}
+		return forModel(instance, ctx, in)
+	})
+}

@@ -1,0 +1,66 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/step"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+// maxReply is how much of a reply is read for a model.
+const maxReply = 4 << 20
+
+// readReply makes a result of the first bytes of a reply's body. Where those are
+// not the whole body, they may end in the middle of a secret.
+func readReply(resp *http.Response, data []byte, brokeOff bool, secrets secret.Set) runner.ToolResult {
+	kind := replyType(resp, data)
+	var notice string
+	if len(data) > maxReply {
+		data = bytes.ToValidUTF8(data[:maxReply], nil)
+		notice = fmt.Sprintf("\n[cut: the reply is longer than %d MiB]", maxReply>>20)
+	} else if len(data) > 0 && isAttachable(kind) {
+		return attachReply(kind, data)
+	}
+	content, err := text.DecodeAny(data)
+	if err != nil {
+		content = fmt.Sprintf("[a reply of the type %s, which is not text]", kind)
+	} else if brokeOff || notice != "" {
+		content = secrets.RedactStart(content)
+	}
+	return runner.ToolResult{Content: strings.TrimSuffix(content, "\n") + notice}
+}
+
+// wholeReply makes a step's result of the body of a successful reply.
+func wholeReply(resp *http.Response, data []byte) (runner.ToolResult, error) {
+	if len(data) > step.MaxResult {
+		return runner.ToolResult{}, fmt.Errorf("the request got HTTP %s, but %w", resp.Status, step.TooLarge("the reply"))
+	}
+	kind := replyType(resp, data)
+	if len(data) > 0 && isAttachable(kind) {
+		return attachReply(kind, data), nil
+	}
+	content, isText := step.Decode(data)
+	if !isText {
+		return runner.ToolResult{}, fmt.Errorf("the request got HTTP %s, but the reply (%s) is not text, an image or a PDF", resp.Status, kind)
+	}
+	return runner.ToolResult{Content: content}, nil
+}
+
+func replyType(resp *http.Response, data []byte) string {
+	return mediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
+}
+
+func isAttachable(kind string) bool {
+	return kind == "application/pdf" || strings.HasPrefix(kind, "image/")
+}
+
+func attachReply(kind string, data []byte) runner.ToolResult {
+	return runner.ToolResult{Attachments: []llm.Attachment{{Name: "reply", MediaType: kind, Data: data}}}
+}

@@ -14,6 +14,9 @@ import (
 // generate makes one model call, and records its start and its end. With no
 // purpose it is a turn of the conversation, which its answer joins.
 func (c *conversation) generate(ctx context.Context, purpose string, model llm.Model, req *llm.Request) (*llm.Response, error) {
+	if shared, ok := model.(interface{ ForCall() llm.Model }); ok {
+		model = shared.ForCall() // its Info is then of this call, whatever others run at the same time
+	}
 	if err := c.startModelCall(ctx, purpose, model); err != nil {
 		return nil, err
 	}

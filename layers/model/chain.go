@@ -19,17 +19,39 @@ const (
 	maxTotalWait = 2 * time.Minute // over all the retries of one call at one model
 )
 
-// A chain is a model layer in one run. It remembers which model took over.
+// A chain is a model layer in one run. It remembers which model took over. It is
+// safe for concurrent calls.
 type chain struct {
 	*layer
 	current atomic.Pointer[layer]
-	warned  sync.Once
+	warned  *sync.Once
+	shared  *chain // the run's own chain, if this one serves a single call
 }
 
 func (l *layer) start() *chain {
-	c := &chain{layer: l}
+	c := &chain{layer: l, warned: new(sync.Once)}
 	c.current.Store(l)
 	return c
+}
+
+// ForCall returns the chain for one call. Its Info names the model that answers that
+// call, whatever becomes of others at the same time. A fallback that takes over in
+// it does so for the rest of the run.
+func (c *chain) ForCall() llm.Model {
+	own := &chain{layer: c.layer, warned: c.warned, shared: c}
+	own.current.Store(c.current.Load())
+	return own
+}
+
+// moveTo makes l the model in use. It never moves back up the chain, where a slow
+// call may still have got its answer.
+func (c *chain) moveTo(l *layer) {
+	for from := c.layer; from != l; from = from.fallback {
+		c.current.CompareAndSwap(from, from.fallback)
+	}
+	if c.shared != nil {
+		c.shared.moveTo(l)
+	}
 }
 
 // Info describes the model in use.
@@ -42,7 +64,7 @@ func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 	for l := c.current.Load(); ; l = l.fallback {
 		resp, err := call.generate(ctx, l.endpoint, req)
 		if err == nil {
-			c.current.Store(l)
+			c.moveTo(l)
 			c.checkCount(ctx, l.endpoint, req, resp.Usage)
 			return resp, nil
 		}
@@ -54,7 +76,7 @@ func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 		// after an overflow, since compaction will shorten the request for this model.
 		final := call.begun || failure.Code == llm.CodeContextOverflow
 		if final {
-			c.current.Store(l)
+			c.moveTo(l)
 		}
 		failures = append(failures, failure)
 		if final {

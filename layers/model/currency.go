@@ -94,10 +94,27 @@ func usedModels(plan *compositor.Plan, capped bool, choose func(*compositor.Plan
 func answerers(plan *compositor.Plan) []*compositor.Layer {
 	heads := []*compositor.Layer{plan.Layer(runner.MainModel)}
 	heads = append(heads, boundTo(plan, reflect.TypeFor[llm.Model]())...)
+	if runner.HasFlow(plan) {
+		heads = append(heads, stepModels(plan)...)
+	}
 
 	var found []*compositor.Layer
 	for _, head := range heads {
 		for l := head; l != nil && !slices.Contains(found, l); l = l.Deps[fallbackSlot] {
+			found = append(found, l)
+		}
+	}
+	return found
+}
+
+// stepModels lists the layers that a flow's steps could name: every model that is not
+// there for embeddings or rankings.
+func stepModels(plan *compositor.Plan) []*compositor.Layer {
+	retrieving := retrievers(plan)
+	var found []*compositor.Layer
+	for _, l := range plan.Layers {
+		_, isModel := l.Value.(*layer)
+		if isModel && !slices.Contains(retrieving, l) {
 			found = append(found, l)
 		}
 	}

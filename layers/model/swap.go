@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/compose/compose/internal/text"
@@ -13,7 +14,8 @@ import (
 )
 
 // Swap replaces the main model of a spec, and of its sub-agents. The choice is
-// the name of another model layer, or PROVIDER/NAME; "" changes nothing.
+// the name of another model layer, or PROVIDER/NAME; "" changes nothing. A flow
+// with no main model stays as it is, and only its sub-agents change.
 //
 // With PROVIDER/NAME the layer keeps its settings. Any change drops its price,
 // its window and what it accepts, and a change of provider also its address,
@@ -25,6 +27,9 @@ func Swap(choice string) spec.Option {
 		}
 		s.ModelChoice = choice
 		if find(s, runner.MainModel) == nil {
+			if slices.ContainsFunc(s.Layers, isFlow) {
+				return nil
+			}
 			s.Layers = append(s.Layers, spec.Layer{Type: typeName})
 		}
 		main := find(s, runner.MainModel)
@@ -35,6 +40,8 @@ func Swap(choice string) spec.Option {
 		return replace(s, main, choice)
 	})
 }
+
+func isFlow(l spec.Layer) bool { return l.Type == "flow" }
 
 func nameOf(l *spec.Layer) string { return cmp.Or(l.Name, runner.MainModel) }
 
@@ -70,9 +77,10 @@ func rename(main *spec.Layer, provider, name string) error {
 }
 
 // replace gives the main layer the config of the model layer with a name. A
-// sub-agent's spec that has no such layer gets its parent's main model.
+// sub-agent's spec that has no such layer gets the one that its caller chose.
 func replace(s *spec.Spec, main *spec.Layer, name string) error {
 	chosen := find(s, name)
+	inherited := chosenAbove(s, name)
 	switch {
 	case chosen != nil:
 		main.Config = chosen.Config
@@ -86,8 +94,8 @@ func replace(s *spec.Spec, main *spec.Layer, name string) error {
 			}
 			l = find(s, l.Deps[fallbackSlot])
 		}
-	case s.Parent() != nil:
-		main.Config = find(s.Parent(), runner.MainModel).Config
+	case inherited != nil:
+		main.Config = inherited.Config
 		main.Deps = nil
 	default:
 		var names []string
@@ -97,6 +105,18 @@ func replace(s *spec.Spec, main *spec.Layer, name string) error {
 			}
 		}
 		return fmt.Errorf("cannot swap in the model %q, which is neither PROVIDER/NAME nor a model layer%s", name, text.Hint(name, names))
+	}
+	return nil
+}
+
+// chosenAbove returns the layer that a name has come to mean in the nearest spec above
+// s, or nil. That is its main model, which is swapped already, unless it has none.
+func chosenAbove(s *spec.Spec, name string) *spec.Layer {
+	for above := s.Parent(); above != nil; above = above.Parent() {
+		chosen := cmp.Or(find(above, runner.MainModel), find(above, name))
+		if chosen != nil {
+			return chosen
+		}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,8 +23,9 @@ import (
 
 // Config is an agent layer's config.
 type Config struct {
-	Spec        string `json:"spec" required:"true" doc:"The sub-agent's spec. Its inputs take the values of this spec's inputs of the same names."`
-	Description string `json:"description,omitempty" prose:"true" doc:"What the sub-agent is for, for the model. Default: its spec's description."`
+	Spec        string   `json:"spec" required:"true" doc:"The sub-agent's spec. Its inputs take the values of this spec's inputs of the same names."`
+	Description string   `json:"description,omitempty" prose:"true" doc:"What the sub-agent is for, for the model. Default: its spec's description."`
+	Arguments   []string `json:"arguments,omitempty" oneOrMany:"true" doc:"Inputs of the sub-agent that each call gives as arguments, beside task. Those with no default are required."`
 }
 
 // Type returns the layer type.
@@ -35,9 +37,6 @@ func Type() compositor.Type {
 	}, build)
 }
 
-const parameters = `{"type":"object","required":["task"],"properties":{"task":{"type":"string",` +
-	`"description":"What to do, with all that it takes to do it. The agent sees nothing else of this conversation."}}}`
-
 type layer struct {
 	spec  string
 	tools []*runner.Tool // one, or none if the spec cannot be read
@@ -45,25 +44,33 @@ type layer struct {
 	// For the tool's target.
 	portableSpec string
 	summary      string
-	inputs       []string // the names of the sub-agent's
+	inputs       []string // those of the sub-agent's that take its caller's values
 }
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{spec: config.Spec}
-	if child := b.Plan(&config.Spec); child != nil {
-		l.portableSpec = b.Portable(config.Spec)
-		l.summary = summarize(child)
-		l.inputs = child.Inputs.Names()
-		l.tools = []*runner.Tool{{
-			Name:        b.Name,
-			Description: cmp.Or(config.Description, child.Spec.Description, "Hand a task to the agent "+b.Name+"."),
-			Parameters:  json.RawMessage(parameters),
-			Prepare:     refuseBlank,
-			Agent:       child,
-			Target:      l.target,
-			At:          b.At(&config.Spec),
-		}}
+	child := b.Plan(&config.Spec)
+	if child == nil {
+		return l, nil
 	}
+	arguments := checkArguments(b, config, child)
+	l.portableSpec = b.Portable(config.Spec)
+	l.summary = summarize(child)
+	l.inputs = slices.DeleteFunc(child.Inputs.Names(), func(name string) bool { return slices.Contains(arguments, name) })
+	tool := &runner.Tool{
+		Name:        b.Name,
+		Description: cmp.Or(config.Description, child.Spec.Description, "Hand a task to the agent "+b.Name+"."),
+		Parameters:  parametersOf(child, arguments),
+		Returns:     outputSchemaOf(child),
+		Agent:       child,
+		AgentInputs: arguments,
+		Target:      l.target,
+		At:          b.At(&config.Spec),
+	}
+	if needsTask(child, arguments) {
+		tool.Prepare = refuseBlank
+	}
+	l.tools = []*runner.Tool{tool}
 	return l, nil
 }
 
@@ -87,25 +94,38 @@ func check(plan *compositor.Plan, c *spec.Checker) {
 			continue
 		}
 		for _, name := range tool.Agent.Inputs.Names() {
-			if tool.Agent.Inputs.Required(name) && !slices.Contains(plan.Inputs.Names(), name) {
-				c.Errorf(tool.At, "the sub-agent requires the input %q; declare it under inputs here too, or give it a default there", name)
+			given := slices.Contains(tool.AgentInputs, name) || slices.Contains(plan.Inputs.Names(), name)
+			if tool.Agent.Inputs.Required(name) && !given {
+				c.Errorf(tool.At, "the sub-agent requires the input %q; list it under arguments, declare it under inputs here too, or give it a default there", name)
 			}
 		}
-		if waiter := firstToWait(tool.Agent); waiter != nil && !runner.HasHistory(plan) {
-			c.Errorf(tool.At, "the sub-agent's calls of %q wait for an answer, which needs a layer of type history here too", waiter.Name)
+		if runner.HasHistory(plan) {
+			continue
+		}
+		if waiting := whatWaits(tool.Agent, false); waiting != "" {
+			c.Errorf(tool.At, "the sub-agent's %s wait for an answer, which needs a layer of type history here too", waiting)
 		}
 	}
 }
 
-// firstToWait returns a tool of the plan, at any depth, whose calls wait by design.
-func firstToWait(plan *compositor.Plan) *runner.Tool {
+// whatWaits names some calls of a plan, at any depth, that wait by design. It returns
+// "" if none do. Those that a policy confirms count only in a flow or below one.
+func whatWaits(plan *compositor.Plan, belowFlow bool) string {
+	inFlow := belowFlow || runner.HasFlow(plan)
 	for _, tool := range runner.DeclaredTools(plan) {
 		if tool.Agent != nil {
-			tool = firstToWait(tool.Agent)
-		}
-		if tool != nil && (tool.Confirm || tool.Run == nil) {
-			return tool
+			if waiting := whatWaits(tool.Agent, inFlow); waiting != "" {
+				return waiting
+			}
+		} else if tool.Confirm || tool.Run == nil {
+			return fmt.Sprintf("calls of %q", tool.Name)
 		}
 	}
-	return nil
+	for _, l := range plan.Layers {
+		policy, ok := l.Value.(interface{ MayConfirm() bool })
+		if ok && inFlow && policy.MayConfirm() {
+			return fmt.Sprintf("calls that the layer %q confirms", l.Name)
+		}
+	}
+	return ""
 }

@@ -37,6 +37,9 @@ func checkPlan(plan *compositor.Plan, c *spec.Checker) {
 	}
 }
 
+// MayConfirm reports whether the policy can make a call wait for an approval.
+func (l *layer) MayConfirm() bool { return len(l.confirms) > 0 }
+
 func (l *layer) CheckReach(reach runner.Reach) error {
 	return slices.DeleteFunc(l.review(reach), func(p spec.Problem) bool { return p.Warning }).Err()
 }

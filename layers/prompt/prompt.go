@@ -41,6 +41,9 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	return l, nil
 }
 
+// HasUserMessage reports whether the layer can stand in for a run's prompt.
+func (l *layer) HasUserMessage() bool { return len(l.user) > 0 }
+
 func (l *layer) Instructions(inputs map[string]any) runner.Instructions {
 	join := func(templates ...spec.Template) string {
 		var parts []string

@@ -21,7 +21,10 @@ const MaxMessageSize = 32 << 20
 // Validate returns the error with which [Run] would refuse a request, as far as
 // that is known without entering a layer. It has no side effect.
 func Validate(plan *compositor.Plan, req Request) error {
-	_, _, err := admit(context.Background(), func(error) {}, plan, req)
+	r, _, err := admit(context.Background(), func(error) {}, plan, req)
+	if err == nil {
+		req.Flows.put(r.cached)
+	}
 	if _, ok := errors.AsType[closesOnly](err); ok {
 		return nil
 	}
@@ -42,6 +45,9 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 		return nil, opening{}, err
 	}
 	start, err := r.check()
+	if err != nil {
+		req.Flows.put(r.cached)
+	}
 	if err != nil && AsError(err).Code == CodeSpecDrift && r.onlyCloses() {
 		return nil, opening{}, closesOnly{r.redactError(err)}
 	}
@@ -62,10 +68,17 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 	if r.base == nil {
 		r.base = snapshot.Start(ids.New("s-"))
 	}
-	if err := r.base.Validate(); err != nil {
-		return nil, Errorf(CodeInvalidSnapshot, "%w", err)
+	restored := r.restoreCached(plan)
+	if restored == nil {
+		if err := r.base.Validate(); err != nil {
+			return nil, Errorf(CodeInvalidSnapshot, "%w", err)
+		}
+		restored = restoreSession(r.base)
 	}
-	r.root = &conversation{run: r, plan: plan, limits: &plan.Spec.Limits, state: restoreSession(r.base)}
+	r.root = &conversation{run: r, plan: plan, limits: limitsFor(plan), driver: driverOf(plan), state: restored}
+	if r.cached != nil {
+		r.root.walk = r.cached.walk
+	}
 	r.log = log{
 		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,
 		ctx: context.WithoutCancel(ctx), stop: stop,
@@ -102,6 +115,9 @@ func (r *run) check() (opening, error) {
 	}
 	r.root.setup.inputs = r.root.inputs
 	r.root.setup.onlyTools = r.root.onlyTools
+	if _, err := r.checkDriver(); err != nil {
+		return opening{}, err
+	}
 	if err := r.checkSafeguards(); err != nil {
 		return opening{}, err
 	}
@@ -115,7 +131,8 @@ func (req *Request) prompting() bool {
 
 // unfinished reports whether the session has a run to resume.
 func (r *run) unfinished() bool {
-	return r.base.Status != Succeeded && r.base.Status != snapshot.New && len(r.base.Messages) > 0
+	hasBegun := len(r.base.Messages) > 0 || r.base.Flow != nil
+	return r.base.Status != Succeeded && r.base.Status != snapshot.New && hasBegun
 }
 
 // opening works out what a request asks for: a prompt, or a resume.
@@ -148,13 +165,14 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	if resuming {
 		started.ByExpiry = req.Answers.IsZero() && len(start.closures) > 0
 		start.warnings = append(start.warnings, r.lostSafeguards()...)
-		return start, nil
+		return start, r.resumeDriver(started)
 	}
 	start.closures, err = r.abandon(start.closures, req.Abandon)
 	if err != nil {
 		return opening{}, err
 	}
 	message, err := r.message()
+	started.Flow = r.root.driver != nil
 	started.Prompt = message.Prompt
 	started.Attachments = message.Attachments
 	start.warnings = append(start.warnings, message.Warnings...)
@@ -225,7 +243,7 @@ func (r *run) message() (Request, error) {
 	if prompt == "" {
 		_, prompt = prompts(declared[Instructor](r.root.plan), r.root.setup.inputs)
 	}
-	if strings.TrimSpace(prompt) == "" {
+	if strings.TrimSpace(prompt) == "" && r.root.driver == nil {
 		return Request{}, Errorf(CodeInvalidRequest, `the user's message is blank; give a prompt, or "user" in a prompt layer`)
 	}
 	size := len(prompt)

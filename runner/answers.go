@@ -104,7 +104,7 @@ func (r *run) limitsOf(plan *compositor.Plan) *spec.Limits {
 	if plan == nil || plan == r.root.plan {
 		return r.root.limits
 	}
-	return &plan.Spec.Limits
+	return limitsFor(plan)
 }
 
 func answerError(waits *DeferredCall, err error) error {
@@ -135,9 +135,9 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 	case !hasApproval || approval.Approved:
 		return nil, nil
 	case waits.Kind == snapshot.KindUncertain:
-		return failed(waits.ID, waits.Name, strings.TrimSpace(mayHaveRun+" A person chose not to run it again. "+approval.Message)), nil
+		return denied(waits.ID, waits.Name, strings.TrimSpace(mayHaveRun+" A person chose not to run it again. "+approval.Message)), nil
 	}
-	return failed(waits.ID, waits.Name, strings.TrimSpace("A person denied this call, so it did not run. "+approval.Message)), nil
+	return denied(waits.ID, waits.Name, strings.TrimSpace("A person denied this call, so it did not run. "+approval.Message)), nil
 }
 
 // answerEntered adds to the opening the results that answer had to leave, now
@@ -195,7 +195,7 @@ func (r *run) expired(waits *DeferredCall) bool {
 func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
 	switch {
 	case waits.Kind == snapshot.KindApproval:
-		return failed(waits.ID, waits.Name, "Nobody approved this call in time, so it was denied and did not run."), nil
+		return denied(waits.ID, waits.Name, "Nobody approved this call in time, so it was denied and did not run."), nil
 	case tool != nil && tool.Expired != nil:
 		return accept(waits, tool, tool.Expired)
 	}
@@ -219,6 +219,9 @@ func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
 	})
 	if len(waiting) > 0 && !insist {
 		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them", strings.Join(waiting, ", "))
+	}
+	if r.root.flow != nil && !insist {
+		return nil, Errorf(CodePendingCalls, "the session's flow has not finished; resume it, or abandon it")
 	}
 	return closures, nil
 }

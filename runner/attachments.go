@@ -35,7 +35,9 @@ func (r *run) importFiles(start opening) error {
 		if err != nil {
 			return err
 		}
-		answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, paths)
+		if r.root.driver == nil { // a flow reads the answer as it is
+			answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, paths)
+		}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
@@ -29,8 +30,14 @@ type conversation struct {
 	// entered before its first event puts the same into the state.
 	setup setup
 
+	// For a flow: the layer that chooses the calls, and its way through them.
+	driver drive.Driver
+	walk   drive.Walk
+	// inSteps is the step that a sub-agent works for, as in [DeferredCall.Step].
+	inSteps string
+
 	layers     *compositor.Composition
-	model      llm.Model
+	model      llm.Model // nil for a flow, whose steps name theirs
 	tools      toolbox
 	guards     []Guard
 	middleware []Middleware
@@ -97,11 +104,10 @@ func (c *conversation) enter(ctx context.Context, starter *compositor.Instance) 
 }
 
 func (c *conversation) gather() (err error) {
-	c.model = c.run.req.Model
-	if main := c.layers.Instance(c.plan.Layer(MainModel)); c.model == nil && main != nil {
-		c.model, _ = compositor.As[llm.Model](main)
+	if c.driver == nil {
+		c.model = c.modelNamed(MainModel)
 	}
-	if c.model == nil {
+	if c.driver == nil && c.model == nil {
 		return Errorf(CodeInvalidSpec, "the plan has no model named %q", MainModel)
 	}
 	c.guards = entered[Guard](c.layers)
@@ -120,6 +126,24 @@ func (c *conversation) gather() (err error) {
 	c.request = llm.Request{Tools: c.tools.offered, Output: outputOf(c.shaper), Cache: &c.cache}
 	c.updateSystemPrompt()
 	return err
+}
+
+// modelNamed returns the model of a layer, or what stands in for it, or nil.
+func (c *conversation) modelNamed(name string) llm.Model {
+	if name == MainModel && c.run.req.Model != nil {
+		return c.run.req.Model
+	}
+	instance := c.layers.Instance(c.plan.Layer(name))
+	if instance == nil {
+		return nil
+	}
+	model, _ := compositor.As[llm.Model](instance)
+	return model
+}
+
+// isStructured reports whether the conversation's output is a JSON value, and not text.
+func (c *conversation) isStructured(output json.RawMessage) bool {
+	return c.shaper != nil || len(output) > 0 && output[0] != '"'
 }
 
 // checkEntered refuses to go on with guards that do not fit the tools, or with

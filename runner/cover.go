@@ -2,7 +2,6 @@ package runner
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
@@ -81,11 +80,7 @@ func canonical(raw json.RawMessage) string {
 // approvalCovers reports whether what would run is what was shown for approval.
 func (c *conversation) approvalCovers(j *job) bool {
 	approved := effectOfWait(j.open.waits)
-	if approved.covers(j.effect) || c.run.req.AllowDrift && approved.sameCall(j.effect) {
-		return true
-	}
-	c.warn(fmt.Sprintf("the call %s is no longer what was approved, so it needs a new approval", j.call.ID))
-	return false
+	return approved.covers(j.effect) || c.run.req.AllowDrift && approved.sameCall(j.effect)
 }
 
 // A stake is what a request does to an open call, as far as drift goes.
@@ -139,7 +134,7 @@ func (r *run) dependsOnTool(c *openCall) bool {
 // known to have before it is entered.
 func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) error {
 	for _, c := range s.batch {
-		if c.result != nil {
+		if c.closed || c.generates() {
 			continue
 		}
 		tool := declaredTool(plan, c.Name)
@@ -158,7 +153,7 @@ func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) er
 // entered: the tools that instances offer, and every target.
 func (c *conversation) compareEnteredCalls(d *drift) error {
 	for _, open := range c.batch {
-		if open.result != nil {
+		if open.closed {
 			continue
 		}
 		tool := c.tools.byName[open.Name]
@@ -208,7 +203,7 @@ func (c *conversation) refreshWaits() {
 	}
 	for _, open := range c.batch {
 		tool := c.tools.byName[open.Name]
-		if open.result != nil || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult || tool.Tool == nil {
+		if open.closed || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult || tool.Tool == nil {
 			continue
 		}
 		today := c.effectOf(tool, open.ID, open.waits.Args)
@@ -231,6 +226,11 @@ func (r *run) compareAgent(d *drift, c *openCall, today *Tool) error {
 		d.lose("the sub-agent %q was removed in the middle of the call %s", c.Name, c.ID)
 		return nil
 	}
+	if HasFlow(today.Agent) != (c.agent.flow != nil) {
+		d.lose("the sub-agent %q gained or lost its flow in the middle of the call %s", c.Name, c.ID)
+		return nil
+	}
+	d.compareFlow(c.agent, today.Agent)
 	if _, err := d.compareLayers(c.agent.records, today.Agent); err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (r *run) onlyCloses() bool {
 		return false
 	}
 	if r.req.Answers.IsZero() {
-		return slices.ContainsFunc(r.base.Deferred, func(call DeferredCall) bool { return r.expired(&call) })
+		return slices.ContainsFunc(r.root.deferred(), func(call DeferredCall) bool { return r.expired(&call) })
 	}
 	return r.req.Answers.OnlyClose()
 }

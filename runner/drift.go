@@ -48,6 +48,9 @@ func (r *run) compareSpec() (*PlanInfo, error) {
 	if err := r.compareDeclaredCalls(d, r.root.state, plan); err != nil {
 		return nil, err
 	}
+	if r.recovered != nil || !r.req.prompting() {
+		d.compareFlow(r.root.state, plan)
+	}
 	info := r.planInfo(layers)
 	if was.LimitsDigest != "" && info.LimitsDigest != "" {
 		d.change("the limits changed")

@@ -6,7 +6,6 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
-	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
 )
 
@@ -175,12 +174,13 @@ type ToolFinished struct {
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
 	Files       []File           `json:"files,omitempty"`
 	DurationMS  int64            `json:"duration_ms,omitempty"`
-	Step        string           `json:"step,omitempty"` // if a flow made the call
 	// Denied says that a person, a guard or an expiry kept the call from running.
 	Denied bool `json:"denied,omitempty"`
-	// For a flow's call: that Content is JSON, or the code of a sub-agent's failure.
-	Structured bool                  `json:"structured,omitempty"`
-	Failure    *snapshot.StepFailure `json:"error,omitempty"`
+	// For a sub-agent that a flow has called: that Content is JSON, or the code and
+	// the reason of its failure.
+	Structured bool   `json:"structured,omitempty"`
+	Code       Code   `json:"code,omitempty"`
+	Reason     string `json:"reason,omitempty"`
 	// OutcomeUnknown says that the call was cut, and may have taken effect.
 	OutcomeUnknown bool `json:"outcome_unknown,omitempty"`
 	// For a call of the output's tool: what was accepted, or that it was not.

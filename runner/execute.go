@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -24,6 +24,10 @@ type job struct {
 	effect effect // as events and people see it
 	task   string // the prompt of the sub-agent that it starts
 
+	released drive.Call // if it is a flow's
+	// structured is set by a sub-agent whose output is JSON.
+	structured bool
+
 	began    time.Time
 	reported atomic.Bool // its outcome has been sent
 }
@@ -35,61 +39,38 @@ type outcome struct {
 	err    error
 }
 
-// execute runs jobs side by side, up to the limit. It returns once none is
-// running, with the reason if it could not finish them all.
-func (c *conversation) execute(ctx context.Context, queue []*job) error {
-	if len(queue) == 0 {
+// execute runs the jobs of a model's batch. It returns once none is running, with the
+// reason if it could not finish them all.
+func (c *conversation) execute(ctx context.Context, jobs []*job) error {
+	if len(jobs) == 0 {
 		return nil
 	}
-	outcomes := make(chan outcome, len(queue))
-	running := 0
-	var failure error // once it is set, no further job starts
-	for {
-		if len(queue) > 0 && failure == nil {
-			failure = c.halted(ctx)
-		}
-		var starting []*job
-		if failure == nil {
-			free := min(len(queue), c.limits.ParallelTools-running)
-			starting, queue = queue[:free], queue[free:]
-		}
-		if len(starting)+running == 0 {
-			return failure
-		}
-		if err := c.startJobs(ctx, starting, outcomes); err != nil {
-			failure = err
-		} else {
-			running += len(starting)
-		}
-		if running > 0 {
-			failure = cmp.Or(failure, c.recordOutcome(ctx, <-outcomes))
-			running--
-		}
+	p := c.newPool(min(len(jobs), c.limits.ParallelTools))
+	p.queue = jobs
+	p.startJobs(ctx)
+	for p.running > 0 {
+		p.fail(c.recordOutcome(ctx, p.next()))
+		p.startJobs(ctx)
 	}
+	return p.failure
 }
 
-// startJobs stores the jobs' starts, with any outcome that came before them, and
-// only then lets them run.
-func (c *conversation) startJobs(ctx context.Context, jobs []*job, outcomes chan<- outcome) error {
-	for _, j := range jobs {
-		started := &ToolStarted{
-			ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Idempotent: j.tool.Idempotent,
-			ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest,
-		}
-		if j.tool.Agent != nil {
-			c.describeSubAgent(j, started)
-		}
-		c.record(started)
+// recordStart records that a job's tool is about to run.
+func (c *conversation) recordStart(j *job) {
+	if j.open.generates() { // it has no tool, and records its model calls by itself
+		return
+	}
+	started := &ToolStarted{
+		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Step: j.call.Step, Idempotent: j.tool.Idempotent,
+		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest,
+	}
+	if j.tool.Agent != nil {
+		c.describeSubAgent(j, started)
+	}
+	c.record(started)
+	if j.open.step == nil {
 		j.call.key = c.run.inheritedKey(j.call.ID)
 	}
-	if err := c.run.commit(); err != nil {
-		return err
-	}
-	for _, j := range jobs {
-		j.began = time.Now()
-		go c.runJob(ctx, j, outcomes)
-	}
-	return nil
 }
 
 // runJob runs one job and sends exactly one outcome, whatever the tool does.
@@ -106,6 +87,10 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 		}
 		report(o)
 	}()
+	if j.open.generates() {
+		o.result, o.err = c.runGeneration(ctx, j)
+		return
+	}
 	if j.tool.Agent != nil { // it shares the state, so the run waits for it however long it takes
 		o.result, o.err = c.callTool(ctx, j, c.middleware)
 		return
@@ -161,9 +146,14 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 		}
 		return fatal.error
 	}
+	if j.open.generates() { // the end of its step says all
+		return nil
+	}
+	// A person decides again on a call that a person has approved. A flow has no model
+	// that could weigh the doubt.
 	unknown := errors.Is(o.err, ErrOutcomeUnknown)
-	if unknown && j.open.approved && !j.tool.Idempotent { // a person decided on it, and so decides again
-		c.record(uncertain(j.open.started))
+	if unknown && !j.tool.Idempotent && (j.open.approved || j.open.step != nil) {
+		c.record(c.inStep(j.open, uncertain(j.open.started)))
 		return nil
 	}
 
@@ -173,6 +163,9 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 		done.Content = o.err.Error()
 		done.IsError = true
 		done.OutcomeUnknown = unknown
+	}
+	if j.open.step != nil && j.tool.Agent != nil {
+		describeSubAgentEnd(o, done)
 	}
 	c.record(c.finishCall(ctx, done))
 	return nil

@@ -8,7 +8,8 @@ import (
 
 // closeLeftovers deals with the calls that a conversation leaves behind when it
 // ends early. With keepApprovals, an approved call that never started goes on
-// waiting; otherwise the model is told that it did not run.
+// waiting; otherwise the model is told that it did not run. A flow is told nothing,
+// since that would fail a step: its calls stay open for the next run.
 //
 // It returns the answers that were given and not used.
 func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unused Answers) {
@@ -16,26 +17,46 @@ func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unuse
 		if c.agent != nil || c.waiting() {
 			return
 		}
+		inFlow := c.step != nil
+		mayRepeat := c.started != nil && c.started.Idempotent
+		if inFlow && c.waits == nil && (c.started == nil || mayRepeat) {
+			return
+		}
 		switch {
-		case c.started != nil && c.started.Idempotent:
+		case mayRepeat && !inFlow:
 			cut := failed(c.ID, c.name(), "This call was interrupted. It is safe to make it again.")
 			cut.OutcomeUnknown = true
 			r.record(path, cut)
 		case c.started != nil:
-			r.record(path, uncertain(c.started))
+			wait := uncertain(c.started)
+			wait.Step = joinSteps(r.stepsAlong(path), c)
+			r.record(path, wait)
 		case c.hasValue:
 			unused.Calls = with(unused.Calls, c.ID, c.value)
 			r.record(path, stillWaits(c))
 		case c.approved && keepApprovals:
 			unused.Approvals = with(unused.Approvals, c.ID, c.approval)
 			r.record(path, stillWaits(c))
-		case c.approved && c.waits.Kind == snapshot.KindUncertain: // as uncertain as before
+		case c.approved && (inFlow || c.waits.Kind == snapshot.KindUncertain): // the approval is withdrawn
 			r.record(path, stillWaits(c))
 		default:
 			r.record(path, failed(c.ID, c.name(), "This call did not run: the run ended first."))
 		}
 	})
 	return unused
+}
+
+// stepsAlong returns the step that the sub-agent at a path works for.
+func (r *run) stepsAlong(path []string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	steps := ""
+	s := r.root.state
+	for _, id := range path {
+		steps = joinSteps(steps, s.open[id])
+		s = s.open[id].agent
+	}
+	return steps
 }
 
 // stillWaits defers a call again. It was answered in time, so it no longer expires.
@@ -70,14 +91,24 @@ func (s *state) deferred() []DeferredCall {
 	return calls
 }
 
-// deferredAtEnd lists the calls that the run leaves waiting. Nobody can answer a
-// call while a run of its session is open, so its clock stands still for that time.
+// deferredAtEnd lists the calls that the run leaves waiting; of a flow's, those that
+// are loaded. Nobody can answer a call while a run of its session is open, so its clock
+// stands still for that time.
+//
+// In a flow that would have every slow run rewrite every call. There, one that was
+// waiting already gets the time back only if it has less than that left.
 func (r *run) deferredAtEnd() []DeferredCall {
+	now := time.Now()
+	took := now.Sub(r.arrived)
+	if r.root.flow != nil && took > clockSlack {
+		r.root.loadExpiring(now.Add(took))
+	}
 	calls := r.root.deferred()
 	for i := range calls {
 		call := &calls[i]
-		lost := min(time.Since(call.Since), time.Since(r.arrived))
-		if !call.ExpiresAt.IsZero() && lost > clockSlack {
+		lost := min(now.Sub(call.Since), took)
+		hasPlenty := r.root.flow != nil && call.Since.Before(r.arrived) && call.ExpiresAt.After(now.Add(took))
+		if !call.ExpiresAt.IsZero() && lost > clockSlack && !hasPlenty {
 			call.ExpiresAt = call.ExpiresAt.Add(lost)
 		}
 	}

@@ -84,6 +84,13 @@ func (l *log) commit() error {
 	return l.write(nil)
 }
 
+// broken reports whether events are no longer being recorded.
+func (l *log) broken() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err != nil
+}
+
 // holdUntilEnd stores what has been recorded, and nothing more before the terminal
 // event. It is for a run that must fail because a screen blocked its input. That
 // input is in no event, so a recovery from any later commit would go on as if the

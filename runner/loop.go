@@ -14,6 +14,9 @@ import (
 // loop is the one loop. Each step is chosen from the state alone, so a fresh
 // run, a resumed one and a recovered one all just enter it at the top.
 func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
+	if c.driver != nil {
+		return c.drive(ctx)
+	}
 	if err := c.retrieve(ctx); err != nil {
 		return nil, err
 	}
@@ -84,6 +87,10 @@ func (c *conversation) takeSteering(ctx context.Context) error {
 
 func (c *conversation) steer(ctx context.Context, message string) error {
 	if strings.TrimSpace(message) == "" {
+		return nil
+	}
+	if c.driver != nil {
+		c.warn("a flow takes no steering, so a message was dropped")
 		return nil
 	}
 	masked := c.run.clean(message)

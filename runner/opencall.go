@@ -6,15 +6,17 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// An openCall is a call of the model's last message, as the state has it. It goes
-// from asked, which is its zero state, to finished. On the way it may wait, be
+// An openCall is a call of the model's last message or of a flow's step, as the state
+// has it. It goes from asked, which is its zero state, to finished. On the way it may wait, be
 // approved and start, in any order and more than once.
 type openCall struct {
 	llm.Call
 	waits   *DeferredCall
 	started *ToolStarted
 	agent   *state
-	result  *llm.Message
+	step    *step // that makes it, in a flow
+	closed  bool
+	result  *llm.Message // for the model, once it is closed
 	callAnswer
 }
 
@@ -28,13 +30,17 @@ type callAnswer struct {
 
 // waiting reports whether nothing can be done for the call without an answer.
 func (c *openCall) waiting() bool {
-	if c.agent != nil && c.waits == nil {
-		return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*openCall).actionable)
+	switch {
+	case c.agent == nil || c.waits != nil:
+		return c.waits != nil && !c.approved && !c.hasValue
+	case c.agent.flow != nil:
+		// One that a crash cut may have had more steps to begin, which only its walk knows.
+		return len(c.agent.open) > 0 && c.started == nil && !c.agent.flow.hasWork()
 	}
-	return c.waits != nil && !c.approved && !c.hasValue
+	return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*openCall).actionable)
 }
 
-func (c *openCall) actionable() bool { return c.result == nil && !c.waiting() }
+func (c *openCall) actionable() bool { return !c.closed && !c.waiting() }
 
 // wait folds the event by which the call begins to wait, or waits again.
 func (c *openCall) wait(data *ToolDeferred) {
@@ -48,7 +54,12 @@ func (c *openCall) start(data *ToolStarted) {
 	c.started = data
 	if data.Agent != nil {
 		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, live: isLive(data.ToolDigest)}
-		c.agent.say(&llm.Message{Role: llm.RoleUser, Text: data.Agent.Prompt})
+		if data.Agent.Flow {
+			c.agent.flow = newFlow(data.ID)
+		}
+		if data.Agent.Prompt != "" || !data.Agent.Flow {
+			c.agent.say(&llm.Message{Role: llm.RoleUser, Text: data.Agent.Prompt})
+		}
 	}
 	if c.agent != nil { // from here on it is the sub-agent's calls that wait
 		c.waits = nil

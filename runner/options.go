@@ -65,13 +65,16 @@ func (r *run) overrideLimits(set spec.Limits) error {
 	if set == (spec.Limits{}) {
 		return nil
 	}
-	own := r.root.plan.Spec.Limits
+	own := *r.root.limits
 	limits := new(own.Override(set))
 	if hasNegative(limits) || limits.OnLimit != "fail" && limits.OnLimit != "finish" {
 		return Errorf(CodeInvalidRequest, `a request's limits must not be negative, and its OnLimit is "fail" or "finish"`)
 	}
 	if capsCost(limits) && !capsCost(&own) && r.root.currency() == "" {
 		return Errorf(CodeInvalidRequest, "a limit on cost needs a price for the spec's main model")
+	}
+	if r.root.driver != nil {
+		limits.MaxResultChars = own.MaxResultChars
 	}
 	r.root.limits = limits
 	return nil

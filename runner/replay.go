@@ -29,7 +29,9 @@ func Replay(base *snapshot.Snapshot, events []Event) (*snapshot.Snapshot, error)
 		return nil, Errorf(CodeInvalidSnapshot, "the run cannot be replayed: %w", err)
 	}
 	s.elapsed = 0
-	return s.snapshotAfter(base, events[len(events)-1].Data.(*Result)), nil
+	next := s.snapshotAfter(base, events[len(events)-1].Data.(*Result))
+	next.Deferred = next.Waiting()
+	return next, nil
 }
 
 // fold applies the stored events of a run that has not ended, and returns the first.
@@ -59,7 +61,7 @@ func (s *state) fold(events []Event) (*RunStarted, error) {
 }
 
 // snapshotAfter folds a run's terminal event: it returns the snapshot that follows
-// base. The state is the session's own, and is left as it is.
+// base. The state is the session's own, and takes no event afterwards.
 func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot.Snapshot {
 	last := *s
 	if result.Status == Succeeded {
@@ -67,14 +69,13 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 	}
 	earlierRuns := base.Lineage[max(0, len(base.Lineage)-maxLineage+1):]
 	next := &snapshot.Snapshot{
-		Version:      snapshot.Version,
 		Session:      base.Session,
 		UID:          base.UID,
 		Revision:     base.Revision + 1,
 		Status:       result.Status,
 		Lineage:      append(slices.Clone(earlierRuns), result.RunID),
 		Spec:         s.spec,
-		Conversation: *last.conversation(),
+		Conversation: *last.withoutFlow(),
 		Deferred:     slices.Clone(result.Deferred),
 		Usage:        base.Usage.Add(result.Usage),
 		Overflowed:   result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
@@ -84,10 +85,29 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		Tools:        s.onlyTools,
 		Safeguards:   s.safeguards,
 	}
+	if s.flow != nil && result.Status == Succeeded {
+		closeFlow(next, result)
+	} else if s.flow != nil {
+		next.Flow = s.flow.appendChanges(result.Deferred)
+	}
 	if result.Status == Succeeded {
 		s.closeExchange(next)
 	}
+	next.Version = versionOf(&next.Conversation)
 	return next
+}
+
+// versionOf returns the oldest format that can hold a conversation.
+func versionOf(c *snapshot.Conversation) int {
+	if c.Flow != nil {
+		return snapshot.FlowVersion
+	}
+	for _, agent := range c.Agents {
+		if versionOf(agent) == snapshot.FlowVersion {
+			return snapshot.FlowVersion
+		}
+	}
+	return snapshot.Version
 }
 
 // closeExchange drops from a snapshot what lasts only until a prompt is answered.

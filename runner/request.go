@@ -90,9 +90,11 @@ type Durability struct {
 	// Arrived is when a request that has waited in a queue was accepted. Whether a
 	// call has expired is judged by that time. Default: now.
 	Arrived time.Time
+	// Flows, if it is set, keeps a wide flow ready from one run to the next.
+	Flows *FlowCache
 	// Brief spares a flow the listing of all its waiting calls, which may be
 	// thousands. The result and its snapshot then list those that the run has changed,
-	// and the oldest others up to [MaxBrief]. See [snapshot.Flow.Waiting].
+	// and the oldest others up to [MaxBrief]. See [snapshot.Snapshot.Waiting].
 	Brief bool
 	// SnapshotDigest is recorded as [RunStarted.SnapshotDigest].
 	SnapshotDigest string

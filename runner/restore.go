@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -10,11 +11,32 @@ import (
 
 // restoreSession returns the state of a valid snapshot.
 func restoreSession(saved *snapshot.Snapshot) *state {
-	deferred := make(map[string]*DeferredCall, len(saved.Deferred))
-	for i := range saved.Deferred {
-		deferred[saved.Deferred[i].ID] = &saved.Deferred[i]
+	if saved.Flow == nil {
+		return restoreSessionWith(saved, nil)
 	}
-	s := restore(&saved.Conversation, deferred)
+	s := restoreSessionWith(saved, newLedger(saved.Flow.Steps))
+	s.loadOpenSteps(nil)
+	return s
+}
+
+func byID(calls []DeferredCall) map[string]*DeferredCall {
+	found := make(map[string]*DeferredCall, len(calls))
+	for i := range calls {
+		found[calls[i].ID] = &calls[i]
+	}
+	return found
+}
+
+// restoreSessionWith is given the ledger of the snapshot's flow, if it has one, and
+// loads none of its steps.
+func restoreSessionWith(saved *snapshot.Snapshot, entries *ledger) *state {
+	var s *state
+	if entries == nil {
+		s = restore(&saved.Conversation, byID(saved.Deferred))
+	} else {
+		s = restoreMessages(&saved.Conversation)
+		s.restoreFlow(saved.Flow, entries)
+	}
 	s.earlier.session = saved.Usage
 	s.session = saved.Session
 	s.uid = saved.UID
@@ -31,10 +53,22 @@ func restoreSession(saved *snapshot.Snapshot) *state {
 // restore returns the state of one conversation. It shares the messages, and
 // nothing that it may change.
 func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *state {
+	s := restoreMessages(saved)
+	if saved.Flow != nil {
+		s.restoreFlow(saved.Flow, newLedger(saved.Flow.Steps))
+		s.loadOpenSteps(deferred)
+	} else {
+		s.restoreBatch(saved, deferred)
+	}
+	return s
+}
+
+// restoreMessages returns all of a conversation's state but its open calls.
+func restoreMessages(saved *snapshot.Conversation) *state {
 	s := &state{
 		inputs: saved.Inputs, records: slices.Clone(saved.Layers), queued: slices.Clone(saved.Queued),
 		turns: saved.Turns, calls: saved.Calls, callIDs: map[string]bool{},
-		live: saved.Live,
+		live: saved.Live, generations: maps.Clone(saved.Generations),
 		// A sub-agent's whole session is its one task.
 		earlier: earlierUsage{run: saved.Spent.Run, prompt: saved.Spent.Prompt, session: saved.Spent.Prompt},
 		elapsed: time.Duration(saved.Spent.ElapsedMS) * time.Millisecond,
@@ -44,6 +78,11 @@ func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *s
 	if len(s.messages) == len(saved.Messages) && saved.Measured.Messages >= 0 && saved.Measured.Messages <= len(s.messages) {
 		s.measured = saved.Measured
 	}
+	return s
+}
+
+// restoreBatch opens the calls of the model's last message.
+func (s *state) restoreBatch(saved *snapshot.Conversation, deferred map[string]*DeferredCall) {
 	results := resultsOf(s.last().Calls, saved.Results)
 	for i, asked := range s.last().Calls {
 		c := &openCall{Call: asked}
@@ -53,11 +92,11 @@ func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *s
 			c.agent = restore(agent, deferred)
 		} else {
 			c.result = results[i]
+			c.closed = true
 		}
 		s.addCall(c)
 	}
 	s.closeBatch()
-	return s
 }
 
 // paired returns a copy of messages that every provider takes: each call but
@@ -108,15 +147,26 @@ func resultsOf(calls []llm.Call, results []*llm.Message) []*llm.Message {
 
 // conversation is the inverse of restore.
 func (s *state) conversation() *snapshot.Conversation {
+	saved := s.withoutFlow()
+	if s.flow != nil {
+		saved.Flow = s.flow.savedWhole()
+	}
+	return saved
+}
+
+func (s *state) withoutFlow() *snapshot.Conversation {
 	saved := &snapshot.Conversation{
 		Inputs: s.inputs, Layers: slices.Clone(s.records), Messages: slices.Clip(s.messages), Queued: s.queued,
-		Turns: s.turns, Calls: s.calls, Measured: s.measured, Live: s.live,
+		Turns: s.turns, Calls: s.calls, Measured: s.measured, Live: s.live, Generations: maps.Clone(s.generations),
 		Spent: snapshot.Spent{Prompt: s.earlier.prompt.Add(s.usage), Run: s.earlier.run.Add(s.usage), ElapsedMS: s.elapsed.Milliseconds()},
 	}
 	if saved.Inputs == nil {
 		saved.Inputs = map[string]any{}
 	}
 	for _, c := range s.batch {
+		if c.step != nil {
+			continue
+		}
 		if c.result != nil {
 			saved.Results = append(saved.Results, c.result)
 		} else if c.agent != nil {

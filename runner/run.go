@@ -28,6 +28,7 @@ type run struct {
 	arrived   time.Time          // when its request did
 	root      *conversation
 	secrets   secret.Set
+	cached    *cachedFlow // that the run has taken from the request's cache
 
 	drift     drift
 	dismisses bool // the request closes a call with no need of its tool
@@ -64,6 +65,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 		return r.start(ctx, start, entryErr)
 	})
 	if !r.opened {
+		r.req.Flows.put(r.cached)
 		return nil, r.redactError(err)
 	}
 	return r.end(ctx, output, err)
@@ -114,10 +116,14 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 	result.Deferred = r.deferredAtEnd()
 	result.Files = append(result.Files, r.root.files...)
 	result.Snapshot = r.root.snapshotAfter(r.base, result)
+	if result.Snapshot.Flow != nil {
+		r.listWaiting(result)
+	}
 
 	if failure := r.seal(result); failure != nil {
 		return r.reportUnstored(result, failure)
 	}
+	r.cacheFlow(result)
 	return result, cmp.Or(err, r.deleteLayers(ctx, result))
 }
 
@@ -145,7 +151,7 @@ func (r *run) setStatus(ctx context.Context, result *Result, err error) error {
 
 func (r *run) reportSuccess(result *Result, output []byte) {
 	result.Output = output
-	result.Structured = r.root.shaper != nil
+	result.Structured = r.root.isStructured(output)
 	for _, reporter := range entered[Reporter](r.root.layers) {
 		reporter.Report(result)
 	}
@@ -160,7 +166,7 @@ func (r *run) reportEarlyEnd(ctx context.Context, result *Result, cause error) {
 	if result.Error == nil || result.Error.Code != CodeSpecDrift { // those answers were for another spec
 		result.Unused = unused
 	}
-	result.ProviderRefused = result.Status == Failed && isRefusal(cause)
+	result.ProviderRefused = result.Status == Failed && r.root.flow == nil && isRefusal(cause)
 }
 
 // reportUnstored returns the result of a run whose end could not be stored. The

@@ -60,9 +60,10 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 	if blocked == nil {
 		return nil
 	}
-	if started.Prompt != "" { // the last prompt is still the one to answer, with its tools
+	if started.Prompt != "" || started.Flow { // the last prompt is still the one to answer, with its tools
 		started.Tools = r.base.Tools
 	}
+	started.Flow = false
 	started.Prompt = ""
 	started.Attachments = nil
 	started.Answers = Answers{}
@@ -74,14 +75,13 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 
 func (r *run) screenPrompt(ctx context.Context, started *RunStarted) *block {
 	c := r.root
-	if started.Prompt == "" {
-		return nil
-	}
 	prompt, blocked := c.screenText(ctx, c.screens.input, started.Prompt)
 	if blocked != nil {
 		return blocked
 	}
-	started.Prompt = cmp.Or(prompt, emptied)
+	if started.Prompt != "" { // a flow may have files and no prompt
+		started.Prompt = cmp.Or(prompt, emptied)
+	}
 	started.Attachments, blocked = c.screenFiles(ctx, c.screens.input, started.Attachments)
 	return blocked
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/snapshot"
 )
@@ -25,11 +23,12 @@ func (c *conversation) settle(ctx context.Context) error {
 			continue
 		}
 		ready, ruling := c.triage(ctx, i, open)
-		switch ruling := ruling.(type) {
-		case nil:
+		wait, defers := ruling.(*ToolDeferred)
+		switch {
+		case ready != nil:
 			jobs = append(jobs, ready)
-		case *ToolDeferred:
-			waits = append(waits, ruling)
+		case defers: // nobody can answer it before the others have ended
+			waits = append(waits, wait)
 		default:
 			c.record(ruling)
 		}
@@ -62,7 +61,7 @@ func (c *conversation) triage(ctx context.Context, index int, open *openCall) (*
 			return j, nil
 		}
 	}
-	return nil, uncertain(open.started)
+	return nil, c.inStep(open, uncertain(open.started))
 }
 
 // admitCall checks a call against today's tools, limits and guards.
@@ -72,12 +71,13 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 	}
 	tool, known := c.tools.byName[open.Name]
 	limits := c.limits
+	isNew := open.waits == nil && open.agent == nil // else it was let in, maybe under a higher limit
 	switch {
 	case c.isOutput(open):
 		return nil, c.takeOutput(open)
 	case c.lastCall:
 		return refuse("This call did not run: there are no turns left.")
-	case index >= limits.MaxCallsPerTurn && open.waits == nil && open.agent == nil:
+	case index >= limits.MaxCallsPerTurn && isNew:
 		return refuse("This call did not run: at most %d calls run in one turn.", limits.MaxCallsPerTurn)
 	case !known || tool.hidden || open.agent != nil && tool.Agent == nil:
 		return refuse("%s", c.tools.unknown(open.Name))
@@ -94,33 +94,50 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 	j.call.Args = args
 	j.effect = c.effectOf(tool, open.ID, c.run.secrets.RedactJSON(args))
 
+	return c.authorize(ctx, j)
+}
+
+// authorize asks the guards about a valid call, and sees that it has any approval that
+// it needs. An approval holds only for the effect that was shown with it.
+func (c *conversation) authorize(ctx context.Context, j *job) (*job, EventData) {
+	open := j.open
 	verdict := c.judge(ctx, j)
-	switch {
-	case verdict.Action >= Deny:
-		return refuse("This call did not run: %s", cmp.Or(verdict.Reason, "the policy denies it."))
-	case open.agent != nil: // it was let in when it began
+	if verdict.Action >= Deny {
+		message := "This call did not run: " + cmp.Or(verdict.Reason, "the policy denies it.")
+		return nil, c.run.fitResult(denied(open.ID, open.name(), message), c.limits)
+	}
+	if open.agent != nil { // it was let in when it began
 		return j, nil
-	case open.approved && !c.approvalCovers(j), !open.approved && verdict.Action == Confirm:
+	}
+
+	needsApproval := verdict.Action == Confirm && !open.approved
+	if open.approved && !c.approvalCovers(j) {
+		c.warn(fmt.Sprintf("the call %s is no longer what was approved, so it needs a new approval", open.ID))
+		needsApproval = true
+	}
+	switch {
+	case needsApproval:
 		wait := j.effect.wait(open.ID, snapshot.KindApproval, verdict.Expires)
 		wait.Reason = c.run.clean(verdict.Reason)
-		return nil, wait
-	case tool.deferred():
-		return nil, j.effect.wait(open.ID, snapshot.KindResult, tool.Timeout)
-	case tool.Agent != nil:
-		task, blocked := c.screenTask(ctx, tool.Agent, gjson.GetBytes(j.effect.args, "task").String())
-		if blocked != nil {
-			return refuse("This call did not run: its task was %v", blocked)
-		}
-		j.task = task
+		return nil, c.inStep(open, wait)
+	case j.tool.deferred():
+		return nil, c.inStep(open, j.effect.wait(open.ID, snapshot.KindResult, j.tool.Timeout))
+	case j.tool.Agent != nil:
+		return c.withTask(ctx, j)
 	}
 	return j, nil
 }
 
 func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) Call {
-	return Call{
+	call := Call{
 		ID: id, Name: tool.Name, Args: args, Layer: tool.layer,
 		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.setup.inputs, conversation: c,
 	}
+	if st := c.open[id].step; st != nil && c.flow != nil { // all its tries have one key
+		call.Step = st.Name
+		call.key = idempotencyKey(call.Session, call.SessionUID, c.flow.start+" "+st.Name)
+	}
+	return call
 }
 
 // judge returns the strictest of the guards' verdicts and the tool's own.
@@ -188,4 +205,8 @@ func finished(id, name string, result ToolResult) *ToolFinished {
 
 func failed(id, name, message string) *ToolFinished {
 	return &ToolFinished{ID: id, Name: name, Content: message, IsError: true}
+}
+
+func denied(id, name, message string) *ToolFinished {
+	return &ToolFinished{ID: id, Name: name, Content: message, IsError: true, Denied: true}
 }

@@ -28,6 +28,9 @@ type state struct {
 	earlier  earlierUsage
 	elapsed  time.Duration // of the timeout; the one thing that no event says
 
+	flow        *flowState     // while the conversation is in one
+	generations map[string]int // see [snapshot.Conversation]
+
 	// Only the session's own conversation has these.
 	session, uid string
 	cut          []snapshot.CutCall
@@ -59,7 +62,7 @@ type state struct {
 // addCall puts a call into the batch.
 func (s *state) addCall(c *openCall) {
 	s.batch = append(s.batch, c)
-	if c.result == nil {
+	if !c.closed {
 		s.open = with(s.open, c.ID, c)
 	}
 }
@@ -67,10 +70,10 @@ func (s *state) addCall(c *openCall) {
 // eachCall visits the unfinished calls, those of sub-agents before their own.
 func (s *state) eachCall(path []string, visit func(path []string, c *openCall)) {
 	for _, c := range s.batch {
-		if c.agent != nil && c.result == nil {
+		if c.agent != nil && !c.closed {
 			c.agent.eachCall(append(slices.Clip(path), c.ID), visit)
 		}
-		if c.result == nil {
+		if !c.closed {
 			visit(path, c)
 		}
 	}
@@ -88,16 +91,26 @@ func (s *state) last() *llm.Message {
 func (s *state) apply(path []string, data EventData) error {
 	from := s
 	from.count(data)
+	var above *state // the conversation that has made the call
+	var call *openCall
 	for _, id := range path {
-		caller := from.open[id]
-		if caller == nil || caller.agent == nil {
+		above = from
+		call = above.open[id]
+		if call == nil || call.agent == nil {
 			return fmt.Errorf("%s from the unknown sub-agent %q", data.eventType(), id)
 		}
-		from = caller.agent
+		call.markChanged()
+		from = call.agent
 		from.count(data)
 	}
-	s.trackCutCalls(from, data)
-	return from.applyOwn(data)
+	if from.flow == nil { // a step has one key over all its tries
+		s.trackCutCalls(from, data)
+	}
+	err := from.applyOwn(data)
+	if _, answered := data.(*ModelFinished); answered && call != nil && call.generates() {
+		above.countAnswer(call)
+	}
+	return err
 }
 
 // applyOwn folds an event into the conversation that it is from.
@@ -125,6 +138,12 @@ func (s *state) applyOwn(data EventData) error {
 		return s.edit(data.Edits)
 	case *LayerChanged:
 		s.save(data)
+	case *FlowOutlined:
+		return s.outlineFlow(data)
+	case *StepStarted:
+		return s.beginStep(data)
+	case *StepFinished:
+		return s.endStep(data)
 	}
 	return nil
 }
@@ -162,6 +181,7 @@ func (s *state) begin(data *RunStarted) {
 		s.messages = paired(data.History, s.callIDs)
 		s.calls = len(s.callIDs)
 	}
+	// An approval lives only in the state of the run that brought it, never in a snapshot.
 	s.eachCall(nil, func(_ []string, c *openCall) {
 		c.approval = data.Answers.Approvals[c.ID]
 		c.approved = c.approval.Approved
@@ -171,12 +191,24 @@ func (s *state) begin(data *RunStarted) {
 		s.earlier.run = llm.Usage{}
 		s.elapsed = 0
 	}
-	if data.Prompt == "" {
-		return
+	if data.Prompt != "" || data.Flow {
+		s.beginPrompt(data)
+	} else if data.Answers.IsZero() && !data.ByExpiry {
+		s.retryFailures()
 	}
+}
+
+// beginPrompt folds the start of a run that is no resume. The events that follow close
+// whatever calls are still open.
+func (s *state) beginPrompt(data *RunStarted) {
 	s.earlier.prompt = llm.Usage{}
 	s.cut = nil
+	s.flow = nil
 	s.makeRoomForPrompt()
+	if data.Flow {
+		s.beginFlow(data)
+		return
+	}
 	text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
 	s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
 }
@@ -235,27 +267,40 @@ func (s *state) update(id string, change func(*openCall)) error {
 	if c == nil {
 		return fmt.Errorf("an event for the call %q, which is not open", id)
 	}
+	c.markChanged()
 	change(c)
 	return nil
 }
 
 // finish keeps a result. With the last one, all join the messages in the order asked.
 func (s *state) finish(c *openCall, data *ToolFinished) {
+	if c.step != nil {
+		s.finishStepCall(c, data)
+		return
+	}
 	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: data.Content, IsError: data.IsError, Attachments: data.Attachments}
-	delete(s.open, c.ID)
 	s.output = data.Output
 	if data.Rejected {
 		s.reject(data.Content)
 	}
+	s.closeCall(c)
+}
+
+func (s *state) closeCall(c *openCall) {
+	c.closed = true
+	delete(s.open, c.ID)
 	s.closeBatch()
 }
 
+// closeBatch does nothing while a call is open.
 func (s *state) closeBatch() {
 	if len(s.open) > 0 {
 		return
 	}
 	for _, c := range s.batch {
-		s.messages = append(s.messages, c.result)
+		if c.result != nil {
+			s.messages = append(s.messages, c.result)
+		}
 	}
 	s.messages = append(s.messages, s.queued...)
 	s.batch = nil

@@ -104,7 +104,7 @@ type Call struct {
 	Layer *compositor.Instance
 
 	conversation *conversation // nil outside a run
-	key          string        // of the cut call that this one repeats
+	key          string        // of its step, or of the cut call that it repeats
 }
 
 // Key returns the call's idempotency key, which is the same if it runs again. It

@@ -26,7 +26,8 @@ const MaxSize = 512 << 20
 // ErrTooLarge is wrapped by the error of [Snapshot.Marshal] for a snapshot past [MaxSize].
 var ErrTooLarge = fmt.Errorf("the snapshot is larger than %d MiB", MaxSize>>20)
 
-const maxAgentDepth = 5
+// maxAgentDepth allows for five sub-agents, and a generation in the last.
+const maxAgentDepth = 6
 
 // Marshal returns s as one line of JSON. It refuses a snapshot that would be too
 // large for [Parse] to read back.
@@ -41,6 +42,7 @@ func (s *Snapshot) marshal(limit int) ([]byte, error) {
 	}
 	var deposit blobs.Deposit
 	light := *s
+	light.Deferred = s.Waiting()
 	light.Messages = depositAttachments(&deposit, s.Messages)
 	data, err := schema.Encode(&light)
 	if err != nil {
@@ -107,7 +109,7 @@ func parse(data []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot %w", err)
 	}
-	if version := gjson.Get(source, "version").Int(); version > Version { // its shape may be anything
+	if version := gjson.Get(source, "version").Int(); version > FlowVersion { // its shape may be anything
 		return nil, (&Snapshot{Version: int(version)}).Validate()
 	}
 	s := new(Snapshot)
@@ -123,14 +125,18 @@ func parse(data []byte) (*Snapshot, error) {
 	case strings.TrimSpace(source[decoder.InputOffset():]) != "":
 		return nil, errors.New("this is not a snapshot: more follows its JSON")
 	}
-	return s, s.Validate()
+	if err := s.Validate(); err != nil {
+		return s, err
+	}
+	s.Deferred = s.Waiting()
+	return s, nil
 }
 
 // Validate checks that s is a state that a session can be in.
 func (s *Snapshot) Validate() error {
 	switch {
-	case s.Version > Version:
-		return fmt.Errorf("the snapshot has version %d and this program knows %d; upgrade it", s.Version, Version)
+	case s.Version > FlowVersion:
+		return fmt.Errorf("the snapshot has version %d and this program knows %d; upgrade it", s.Version, FlowVersion)
 	case s.Version < 1 || s.Session == "":
 		return errors.New(`this is not a snapshot: it has no "version" or no "session"`)
 	case !slices.Contains([]Status{New, Succeeded, Suspended, Failed, Cancelled}, s.Status):
@@ -139,10 +145,6 @@ func (s *Snapshot) Validate() error {
 		return errors.New("the snapshot has a negative revision")
 	case costOutOfRange(s.Usage):
 		return errors.New("the snapshot's cost is out of range")
-	case len(s.Deferred) > 0 && (s.Status == New || s.Status == Succeeded):
-		return fmt.Errorf("the snapshot's status is %s, but calls wait in it", s.Status)
-	case s.Status == Suspended && len(s.Deferred) == 0:
-		return errors.New("the snapshot is suspended, but no call waits in it")
 	}
 	for _, cut := range s.Cut {
 		if _, err := hex.DecodeString(cut.Key); err != nil || len(cut.Key) > 64 { // it goes into a header or a variable
@@ -153,7 +155,21 @@ func (s *Snapshot) Validate() error {
 	if err := s.validate(open, 0); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)
 	}
-	for _, call := range s.Deferred {
+	return s.validateWaiting(open)
+}
+
+// validateWaiting is given the ids of the open calls.
+func (s *Snapshot) validateWaiting(open map[string]bool) error {
+	waiting := s.Waiting()
+	switch {
+	case len(waiting) > 0 && (s.Status == New || s.Status == Succeeded):
+		return fmt.Errorf("the snapshot's status is %s, but calls wait in it", s.Status)
+	case s.Flow != nil && (s.Status == New || s.Status == Succeeded):
+		return fmt.Errorf("the snapshot's status is %s, but its flow is unfinished", s.Status)
+	case s.Status == Suspended && len(waiting) == 0:
+		return errors.New("the snapshot is suspended, but no call waits in it")
+	}
+	for _, call := range waiting {
 		if !open[call.ID] {
 			return fmt.Errorf("the snapshot is damaged: the deferred call %q is listed twice, or is not among the last message's calls", call.ID)
 		}
@@ -194,6 +210,9 @@ func (c *Conversation) validate(open map[string]bool, depth int) error {
 			return fmt.Errorf("the layer %q is listed twice or has an impossible lifecycle_state or state_version", l.Name)
 		}
 		names[l.Name] = true
+	}
+	if c.Flow != nil {
+		return c.Flow.validate(open, depth)
 	}
 	if len(c.Messages) == 0 {
 		return nil

@@ -94,8 +94,8 @@ type Outcome struct {
 	Denied      bool             `json:"denied,omitempty"` // by a person, a guard or an expiry
 }
 
-// Current returns the entries that count, in the order in which they were added.
-func (f *Flow) Current() []*Step {
+// current returns the entries that count, in the order in which they were added.
+func (f *Flow) current() []*Step {
 	last := make(map[string]int, len(f.Steps))
 	for i, step := range f.Steps {
 		last[step.Name] = i
@@ -109,10 +109,9 @@ func (f *Flow) Current() []*Step {
 	return current
 }
 
-// Waiting lists the calls that wait in the flow.
-func (f *Flow) Waiting() []DeferredCall {
+func (f *Flow) waiting() []DeferredCall {
 	calls := []DeferredCall{}
-	for _, step := range f.Current() {
+	for _, step := range f.current() {
 		calls = append(calls, step.Waits...)
 	}
 	return calls
@@ -125,7 +124,7 @@ func (f *Flow) validate(open map[string]bool, depth int) error {
 	if slices.Contains(f.Steps, nil) {
 		return errors.New("a step of a flow is missing")
 	}
-	for _, step := range f.Current() {
+	for _, step := range f.current() {
 		if err := step.validate(open, depth); err != nil {
 			return fmt.Errorf("the step %q: %w", step.Name, err)
 		}
@@ -142,6 +141,8 @@ func (s *Step) validate(open map[string]bool, depth int) error {
 		return errors.New("its status and its error disagree")
 	case len(s.Waits) > 0 && (s.Call == nil || s.Call.Outcome != nil || s.Status != StepRunning):
 		return errors.New("a call waits in it, though it has no open one")
+	case s.Call == nil && s.Status == StepRunning && (s.Kind == "call" || s.Kind == "generate"):
+		return errors.New("it is under way, and has no call")
 	case s.Call == nil:
 		return nil
 	case s.Call.ID == "" || open[s.Call.ID] || !isObject(s.Decision):

@@ -13,8 +13,12 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// Version is the version of the format that this package writes.
-const Version = 1
+// The versions of the format. A snapshot has the lowest that can hold it.
+const (
+	Version = 1
+	// FlowVersion is that of a snapshot with an unfinished flow.
+	FlowVersion = 2
+)
 
 // Status is how a session's last run ended.
 type Status string
@@ -40,8 +44,10 @@ type Snapshot struct {
 	Lineage  []string `json:"lineage"` // the ids of the latest runs, newest last
 	Spec     Spec     `json:"spec"`
 	Conversation
-	Deferred []DeferredCall `json:"deferred_tool_calls"` // sub-agents' too
-	Usage    llm.Usage      `json:"usage"`               // the session's total
+	// Deferred has the calls that wait, sub-agents' too. In a flow it only repeats what
+	// the steps have, and may be brief; see [Snapshot.Waiting].
+	Deferred []DeferredCall `json:"deferred_tool_calls"`
+	Usage    llm.Usage      `json:"usage"` // the session's total
 
 	// Overflowed says that the last run failed with context_overflow. If the model
 	// never answered its prompt, the next prompt takes that one's place.
@@ -188,6 +194,15 @@ func Start(session string) *Snapshot {
 		Version: Version, Session: session, UID: rand.Text(), Status: New, Lineage: []string{}, Deferred: []DeferredCall{},
 		Conversation: Conversation{Inputs: map[string]any{}, Layers: []Layer{}, Messages: []*llm.Message{}},
 	}
+}
+
+// Waiting returns all the calls that wait. That is Deferred, unless the snapshot is
+// from a run that asked for a brief list.
+func (s *Snapshot) Waiting() []DeferredCall {
+	if s.Flow != nil {
+		return s.Flow.waiting()
+	}
+	return s.Deferred
 }
 
 // Fork returns a copy of s that is another session, with idempotency keys and

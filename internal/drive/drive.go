@@ -76,6 +76,9 @@ const (
 	KindGenerate = "generate" // its decision is a [Generation]
 )
 
+// KindUntil marks the entry that has a repeat's condition after one round. It is no step.
+const KindUntil = "until"
+
 // A Generation is what a model is asked in a step.
 type Generation struct {
 	Prompt string `json:"prompt"`

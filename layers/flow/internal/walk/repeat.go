@@ -8,9 +8,6 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// kindUntil marks the entry that has a repeat's condition after one round.
-const kindUntil = "until"
-
 // rounds runs the steps of a repeat until its condition holds.
 type rounds struct {
 	index   int
@@ -52,7 +49,7 @@ func (r *rounds) advance(w *walk, f *frame) (result, bool) {
 // isLastRound evaluates and records a repeat's condition, unless the record has it.
 func (w *walk) isLastRound(f *frame, round *scope) (bool, error) {
 	name := f.step.Name + round.position
-	if entry := w.entry(name, kindUntil); entry != nil {
+	if entry := w.entry(name, drive.KindUntil); entry != nil {
 		return string(entry.Value) == "true", nil
 	}
 	if f.closed {
@@ -62,6 +59,6 @@ func (w *walk) isLastRound(f *frame, round *scope) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	w.log.End(drive.Ending{Step: name, Kind: kindUntil, Status: snapshot.StepSucceeded, Value: strconv.AppendBool(nil, done)})
+	w.log.End(drive.Ending{Step: name, Kind: drive.KindUntil, Status: snapshot.StepSucceeded, Value: strconv.AppendBool(nil, done)})
 	return done, nil
 }

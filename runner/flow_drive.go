@@ -1,0 +1,258 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/snapshot"
+)
+
+// defaultMaxSteps is limits.max_steps if a spec gives none.
+const defaultMaxSteps = 100_000
+
+// A flowRun is the loop of a conversation that a flow drives. The flow's walk chooses
+// the calls. From there on each is triaged, run and recorded as a model's is.
+//
+// It is the walk's [drive.Log].
+type flowRun struct {
+	*flowState
+	conversation *conversation
+	pool         pool
+
+	released []drive.Call  // that have yet to be triaged
+	delayed  []delayedCall // the earliest first
+	limit    error         // set once max_steps is reached
+}
+
+// A delayedCall is a retry that lets some time pass first.
+type delayedCall struct {
+	drive.Call
+	due time.Time
+}
+
+// drive takes the flow as far as it can go, and returns its output if it ends.
+func (c *conversation) drive(ctx context.Context) (json.RawMessage, error) {
+	if outline := c.driver.Outline(); !bytes.Equal(outline, c.flow.outline) {
+		c.record(&FlowOutlined{Outline: outline})
+	}
+	if c.walk == nil {
+		c.walk = c.driver.Walk(drive.Start{Prompt: c.flowPrompt().Text, Inputs: c.setup.inputs, Concurrency: c.limits.ParallelTools})
+	}
+	f := &flowRun{flowState: c.flow, conversation: c}
+	f.pool = c.newPool(max(c.limits.ParallelTools, c.walk.Width()))
+
+	c.walk.Advance(f, c.flow.readySteps())
+	for f.startCalls(ctx) {
+		f.awaitNext(ctx)
+	}
+	if err := cmp.Or(f.pool.failure, c.takeSteering(ctx), f.limit); err != nil {
+		return nil, err
+	}
+
+	output, failure := c.walk.Result()
+	switch {
+	case failure != nil:
+		return nil, &Error{Code: failure.Code, Reason: failure.Reason, Message: failure.Message}
+	case output == nil:
+		return nil, cmp.Or(context.Cause(ctx), errSuspended)
+	}
+	f.closeUnreached()
+	return c.checkFlowOutput(ctx, output)
+}
+
+// startCalls deals with every call that the walk has released. It reports whether
+// there is anything to wait for.
+func (f *flowRun) startCalls(ctx context.Context) bool {
+	for len(f.released) > 0 && f.pool.mayStart(ctx) {
+		next := f.released[0]
+		f.released = f.released[1:]
+		f.dispatch(ctx, next)
+	}
+	f.pool.startJobs(ctx)
+	return f.pool.running > 0 || len(f.delayed) > 0 && f.pool.mayStart(ctx)
+}
+
+// dispatch queues a released call as a job, or tells the walk at once how it stands.
+func (f *flowRun) dispatch(ctx context.Context, released drive.Call) {
+	c := f.conversation
+	st := f.load(released.Step)
+	var ready *job
+	var ruling EventData
+	switch {
+	case st.Call.Outcome != nil || !st.call.actionable():
+		f.report(st)
+		return
+	case st.Call.Name != released.Tool: // a snapshot is data, and never chooses a tool
+		ruling = failed(st.Call.ID, st.Call.Name, "This call did not run: its step no longer calls this tool.")
+	case st.call.generates():
+		ready = &job{open: st.call, call: Call{ID: st.Call.ID}}
+	default:
+		ready, ruling = c.triage(ctx, 0, st.call)
+	}
+	if ready != nil {
+		ready.released = released
+		f.pool.queue = append(f.pool.queue, ready)
+		return
+	}
+	c.record(ruling)
+	f.report(st)
+}
+
+// load returns a step of the flow. Sub-agents may be recording events meanwhile.
+func (f *flowRun) load(name string) *step {
+	f.conversation.run.mu.Lock()
+	defer f.conversation.run.mu.Unlock()
+	return f.conversation.loadStep(name, nil)
+}
+
+// report tells the walk that a step's call has ended, or else that it waits.
+func (f *flowRun) report(st *step) {
+	c := f.conversation
+	if st.Call.Outcome == nil {
+		c.walk.Wait(st.Name)
+		return
+	}
+	outcome := *st.Call.Outcome
+	if tool := c.tools.byName[st.call.Name]; tool.Tool != nil && tool.Returns != nil {
+		outcome.Structured = true
+	}
+	c.walk.Finish(st.Name, &outcome)
+}
+
+// awaitNext blocks until a job ends or a delay is over.
+func (f *flowRun) awaitNext(ctx context.Context) {
+	if len(f.delayed) == 0 || f.pool.failure != nil {
+		f.takeOutcome(ctx, f.pool.next())
+		return
+	}
+	f.pool.fail(f.conversation.run.commit())
+	timer := time.NewTimer(time.Until(f.delayed[0].due))
+	defer timer.Stop()
+	select {
+	case o := <-f.pool.outcomes:
+		f.pool.running--
+		f.takeOutcome(ctx, o)
+	case <-timer.C:
+		f.released = append(f.released, f.delayed[0].Call)
+		f.delayed = f.delayed[1:]
+	case <-ctx.Done():
+		f.pool.fail(context.Cause(ctx))
+	case <-f.conversation.run.req.Pause:
+		f.pool.fail(ErrPaused)
+	}
+}
+
+func (f *flowRun) takeOutcome(ctx context.Context, o outcome) {
+	c := f.conversation
+	st := o.job.open.step
+	if err := c.recordOutcome(ctx, o); err != nil {
+		f.pool.fail(err)
+		return
+	}
+	if o.job.open.generates() {
+		c.walk.Finish(st.Name, c.generationOutcome(o))
+		return
+	}
+	f.report(st)
+}
+
+// closeUnreached ends the calls that are still open when the flow has its output.
+// Only drift that was allowed can leave one behind.
+func (f *flowRun) closeUnreached() {
+	c := f.conversation
+	c.loadOpenSteps(nil)
+	c.eachCall(c.path, func(path []string, open *openCall) {
+		c.run.record(path, failed(open.ID, open.name(), "The flow ended without this call."))
+	})
+}
+
+// checkFlowOutput holds a flow's output to the spec's output layer and screens.
+func (c *conversation) checkFlowOutput(ctx context.Context, output json.RawMessage) (json.RawMessage, error) {
+	passed, blocked := c.screenText(ctx, c.screens.output, canonical(output))
+	if blocked != nil {
+		return nil, blocked.failure("the output")
+	}
+	if passed != canonical(output) {
+		output = redactedValue(output, passed)
+	}
+	if c.shaper == nil {
+		return output, nil
+	}
+	output, err := c.shaper.OutputOfText(string(output))
+	if err != nil {
+		return nil, Errorf(CodeInvalidOutput, "the flow's output is not valid: %w", err)
+	}
+	return output, nil
+}
+
+// redactedValue returns what a screen has made of a value's text, as JSON.
+func redactedValue(original json.RawMessage, passed string) json.RawMessage {
+	if original[0] != '"' && json.Valid([]byte(passed)) {
+		return json.RawMessage(passed)
+	}
+	quoted, _ := json.Marshal(passed) // a string always encodes
+	return quoted
+}
+
+// MayRetry implements [drive.Log].
+func (f *flowRun) MayRetry(name string) bool { return f.retrying && !f.failedSince[name] }
+
+// Admit implements [drive.Log].
+func (f *flowRun) Admit() bool {
+	most := cmp.Or(f.conversation.limits.MaxSteps, defaultMaxSteps)
+	if f.reached() >= most {
+		f.limit = limitError("max_steps", most)
+	}
+	return f.limit == nil && !f.conversation.run.broken()
+}
+
+// CheckSecrets implements [drive.Log].
+func (f *flowRun) CheckSecrets(value json.RawMessage) error {
+	r := f.conversation.run
+	if bytes.Equal(r.secrets.RedactJSON(value), value) {
+		return nil
+	}
+	return errors.New("a secret cannot pass through a flow, whose values are stored: " + maskedIn(r.root.plan, string(value), "this one"))
+}
+
+// Begin implements [drive.Log].
+func (f *flowRun) Begin(b drive.Beginning) {
+	c := f.conversation
+	started := &StepStarted{Step: b.Step, Kind: b.Kind, Decision: b.Decision, Digest: b.Digest, Name: b.Tool, Retries: b.Retries, Because: c.run.clean(b.Because)}
+	if b.Kind == drive.KindCall || b.Kind == drive.KindGenerate {
+		tries := 0
+		if entry := f.Step(b.Step); entry != nil && entry.Call != nil {
+			tries = entry.Call.Tries
+		}
+		started.ID = "call_" + hash(8, c.run.base.Session, f.start, b.Step, fmt.Sprint(tries))
+	}
+	c.record(started)
+}
+
+// End implements [drive.Log].
+func (f *flowRun) End(e drive.Ending) {
+	c := f.conversation
+	ended := &StepFinished{Step: e.Step, Kind: e.Kind, Status: e.Status, Value: e.Value}
+	if e.Failure != nil {
+		ended.Failure = &snapshot.StepFailure{Code: e.Failure.Code, Reason: e.Failure.Reason, Message: c.run.clean(e.Failure.Message)}
+	}
+	c.record(ended)
+}
+
+// Release implements [drive.Log].
+func (f *flowRun) Release(call drive.Call) {
+	if call.Delay == 0 {
+		f.released = append(f.released, call)
+		return
+	}
+	later := delayedCall{Call: call, due: time.Now().Add(call.Delay)}
+	i, _ := slices.BinarySearchFunc(f.delayed, later, func(a, b delayedCall) int { return cmp.Or(a.due.Compare(b.due), -1) })
+	f.delayed = slices.Insert(f.delayed, i, later)
+}

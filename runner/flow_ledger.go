@@ -1,0 +1,128 @@
+package runner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/snapshot"
+)
+
+// A ledger is what earlier runs have left of a flow: the entries of its snapshot,
+// with the indexes that let a run reach one step without reading the others.
+type ledger struct {
+	entries []*snapshot.Step
+	latest  map[string]int // the entry that counts, by step
+	steps   int            // how many of those are not the end of a round
+
+	// Of the calls that wait.
+	hasWaits   []bool            // by entry; false for one that no longer counts
+	stepOf     map[string]string // by the call's id
+	nextExpiry time.Time         // no call expires before this; zero if none expires
+}
+
+// newLedger indexes a snapshot's entries, which it does not change.
+func newLedger(entries []*snapshot.Step) *ledger {
+	l := &ledger{entries: slices.Clip(entries), latest: make(map[string]int, len(entries)), stepOf: map[string]string{}}
+	for i := range entries {
+		l.index(i)
+	}
+	return l
+}
+
+// find returns the entry that counts for a step, or nil.
+func (l *ledger) find(name string) *snapshot.Step {
+	if i, ok := l.latest[name]; ok {
+		return l.entries[i]
+	}
+	return nil
+}
+
+// add appends an entry. Earlier snapshots share the array, and end before it.
+func (l *ledger) add(entry *snapshot.Step) {
+	entry.Replaces = 0
+	if i, ok := l.latest[entry.Name]; ok {
+		entry.Replaces = i + 1
+	}
+	l.entries = append(l.entries, entry)
+	l.index(len(l.entries) - 1)
+}
+
+func (l *ledger) index(i int) {
+	entry := l.entries[i]
+	if replaced, ok := l.latest[entry.Name]; ok {
+		l.hasWaits[replaced] = false
+		for _, call := range l.entries[replaced].Waits {
+			delete(l.stepOf, call.ID)
+		}
+	} else if entry.Kind != drive.KindUntil {
+		l.steps++
+	}
+	l.latest[entry.Name] = i
+	l.hasWaits = append(l.hasWaits, len(entry.Waits) > 0)
+	for _, call := range entry.Waits {
+		l.stepOf[call.ID] = entry.Name
+		l.noteExpiry(call.ExpiresAt)
+	}
+}
+
+func (l *ledger) noteExpiry(at time.Time) {
+	if !at.IsZero() && (l.nextExpiry.IsZero() || at.Before(l.nextExpiry)) {
+		l.nextExpiry = at
+	}
+}
+
+// current returns the entries that count.
+func (l *ledger) current() []*snapshot.Step {
+	current := make([]*snapshot.Step, 0, len(l.latest))
+	for i, entry := range l.entries {
+		if l.latest[entry.Name] == i {
+			current = append(current, entry)
+		}
+	}
+	return current
+}
+
+// compact drops the entries that no longer count, once they are the majority.
+func (l *ledger) compact() {
+	if len(l.entries) > 2*len(l.latest) {
+		*l = *newLedger(l.current())
+	}
+}
+
+// expiringBy names the steps with a call that expires at the given time or before.
+func (l *ledger) expiringBy(deadline time.Time) []string {
+	if l.nextExpiry.IsZero() || l.nextExpiry.After(deadline) {
+		return nil
+	}
+	var names []string
+	l.nextExpiry = time.Time{}
+	for i, hasWaits := range l.hasWaits {
+		if !hasWaits {
+			continue
+		}
+		for _, call := range l.entries[i].Waits {
+			l.noteExpiry(call.ExpiresAt)
+			if !call.ExpiresAt.IsZero() && !call.ExpiresAt.After(deadline) {
+				names = append(names, l.entries[i].Name)
+			}
+		}
+	}
+	return names
+}
+
+// waiting lists the calls that wait in the entries from recent on, and before them
+// the oldest of the others, as far as the limit has room for those.
+func (l *ledger) waiting(recent, limit int) []DeferredCall {
+	var changed []DeferredCall
+	for _, entry := range l.entries[recent:] {
+		changed = append(changed, entry.Waits...)
+	}
+	calls := make([]DeferredCall, 0, max(len(changed), min(limit, len(l.stepOf))))
+	for i := 0; i < recent && len(calls)+len(changed) < limit; i++ {
+		if l.hasWaits[i] {
+			calls = append(calls, l.entries[i].Waits...)
+		}
+	}
+	return append(calls, changed...)
+}

@@ -58,7 +58,7 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.req.Snapshot, err = h.Snapshot(j.ctx, run.Session)
+	a.req.Snapshot, err = h.latest(j.ctx, run.Session)
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +167,8 @@ func (h *Host) repeat(ctx context.Context, run *Run, onEvent func(runner.Event))
 	}
 	if lastRun(head) == run.ID {
 		result.Snapshot = head
+		result.Deferred = slices.Clone(head.Deferred)
+		result.MoreDeferred = 0
 	}
 	if onEvent != nil {
 		onEvent(last)

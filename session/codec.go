@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
@@ -24,21 +25,39 @@ func lastRun(s *snapshot.Snapshot) string {
 	return s.Lineage[len(s.Lineage)-1]
 }
 
-// encodeHead returns s for the store, with only the messages that follow those
-// that it shares with the stored ones.
-func encodeHead(s *snapshot.Snapshot, stored []*llm.Message) (*Head, error) {
-	kept := 0
-	for kept < min(len(stored), len(s.Messages)) && stored[kept] == s.Messages[kept] {
-		kept++
-	}
-	messages, err := schema.Encode(s.Messages[kept:])
+// encodeHead returns s for the store, with only the messages and the steps that follow
+// those that it shares with the stored snapshot. That may be nil.
+func encodeHead(s, stored *snapshot.Snapshot) (*Head, error) {
+	parts, err := encodeParts(s, stored)
 	if err != nil {
 		return nil, err
 	}
 	rest := *s
 	rest.Messages = []*llm.Message{}
+	if s.Flow != nil {
+		rest.Flow = withoutSteps(s.Flow)
+		rest.Deferred = []runner.DeferredCall{} // the steps have them
+	}
 	state, err := schema.Encode(&rest)
-	return &Head{Session: s.Session, Revision: s.Revision, LastRun: lastRun(s), State: state, Parts: []Part{{kept, messages}}}, err
+	return &Head{Session: s.Session, Revision: s.Revision, LastRun: lastRun(s), State: state, Parts: parts}, err
+}
+
+func encodeParts(s, stored *snapshot.Snapshot) ([]Part, error) {
+	// The messages do not change while a flow goes on.
+	if kept := keptSteps(stored, s); kept > 0 && slices.Equal(stored.Messages, s.Messages) {
+		steps, err := encodeSteps(s, kept)
+		return []Part{steps}, err
+	}
+	kept := 0
+	for stored != nil && kept < min(len(stored.Messages), len(s.Messages)) && stored.Messages[kept] == s.Messages[kept] {
+		kept++
+	}
+	messages, err := schema.Encode(s.Messages[kept:])
+	if err != nil || s.Flow == nil {
+		return []Part{{kept, messages}}, err
+	}
+	steps, err := encodeSteps(s, 0)
+	return []Part{{kept, messages}, steps}, err
 }
 
 // sameContent reports whether two snapshots differ at most in how their JSON is laid out.
@@ -46,8 +65,8 @@ func sameContent(a, b *snapshot.Snapshot) bool {
 	if reflect.DeepEqual(a, b) { // the usual case, in which no attachment need be encoded
 		return true
 	}
-	first, errA := schema.Encode(a)
-	second, errB := schema.Encode(b)
+	first, errA := schema.Encode(withAllWaiting(a))
+	second, errB := schema.Encode(withAllWaiting(b))
 	if errA != nil || errB != nil || bytes.Equal(first, second) {
 		return errA == nil && errB == nil
 	}

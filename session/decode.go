@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/compose/compose/internal/blobs"
 	"github.com/compose/compose/internal/schema"
@@ -28,9 +29,16 @@ func decodeHead(head *Head, parts []Part) (*snapshot.Snapshot, error) {
 		err.Reason = ReasonPruned
 		return nil, err
 	}
+	firstSteps := slices.IndexFunc(parts, holdsSteps)
+	if firstSteps < 0 {
+		firstSteps = len(parts)
+	}
 	s, err := decodeStored[snapshot.Snapshot](head.State)
 	if err == nil {
-		s.Messages, err = joinParts(s.Messages, parts)
+		s.Messages, err = joinParts(s.Messages, parts[:firstSteps])
+	}
+	if err == nil && s.Flow != nil {
+		err = joinSteps(&s, parts[firstSteps:])
 	}
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeStoreError, "the stored session %q is damaged: %w", head.Session, err)

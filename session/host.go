@@ -32,6 +32,7 @@ type Host struct {
 	store  Store
 	id     string
 	recent recent
+	flows  runner.FlowCache
 
 	mu       sync.Mutex
 	held     map[string]*journal   // by run

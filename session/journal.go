@@ -10,8 +10,6 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/proc"
-	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -31,7 +29,7 @@ type journal struct {
 	fence        atomic.Int64 // 0 before the claim and once the run is left
 
 	// Of the events so far, which the runner hands over one commit at a time.
-	base    []*llm.Message
+	base    *snapshot.Snapshot
 	context map[string]any
 	answer  answer
 	files   map[string]string // the digests of those stored, by name
@@ -65,7 +63,8 @@ func (j *journal) takeOver(run *Run, file string) error {
 
 // execute makes the run. With no plan it calls nothing.
 func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
-	j.base = req.Snapshot.Messages
+	j.base = req.Snapshot
+	req.Flows = &j.host.flows
 	req.RunID = j.run
 	req.Journal = j
 	if store, ok := j.host.store.(interface{ Files() []string }); ok {
@@ -108,49 +107,18 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	if err != nil {
 		return storeError(err)
 	}
+	change := changeOfWaiting(j.base, next)
+	events = slices.Clone(events)
+	events[len(events)-1] = withoutUnchanged(events[len(events)-1], change)
 	last := Commit{Step: End, Head: head}
 	if err := j.addEvents(&last, events); err != nil {
 		return err
 	}
-	head.Waiting = j.waiting(next)
+	j.setWaiting(head, next, change)
 	if err := j.commit(last); err != nil {
 		return err
 	}
 	j.host.recent.put(next)
-	return nil
-}
-
-// waiting returns the calls that the run leaves waiting, as the store lists them.
-func (j *journal) waiting(next *snapshot.Snapshot) []Pending {
-	if len(next.Deferred) == 0 {
-		return nil
-	}
-	if j.specless && len(j.context) == 0 {
-		j.context = j.host.lastContext(j.ctx, j.session)
-	}
-	labels := make(map[string]string, len(j.context))
-	for key, value := range j.context {
-		labels[key] = schema.Text(value)
-	}
-	var calls []Pending
-	for _, call := range next.Deferred {
-		calls = append(calls, Pending{DeferredCall: call, Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: labels})
-	}
-	return calls
-}
-
-// lastContext returns the context of the latest of a session's recent runs that
-// had one.
-func (h *Host) lastContext(ctx context.Context, session string) map[string]any {
-	runs, _ := h.store.Runs(ctx, RunFilter{Session: session, Limit: 32}) // the calls wait without it too
-	for _, run := range runs {
-		events, _ := h.Events(ctx, run.ID, 0, 1)
-		for _, e := range events {
-			if started, ok := e.Data.(*runner.RunStarted); ok && len(started.Context) > 0 {
-				return started.Context
-			}
-		}
-	}
 	return nil
 }
 

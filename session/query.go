@@ -10,6 +10,15 @@ import (
 
 // Snapshot returns a session as its last finished run left it.
 func (h *Host) Snapshot(ctx context.Context, session string) (*snapshot.Snapshot, error) {
+	latest, err := h.latest(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return withAllWaiting(latest), nil
+}
+
+// latest is [Host.Snapshot], but the list of waiting calls may be brief.
+func (h *Host) latest(ctx context.Context, session string) (*snapshot.Snapshot, error) {
 	if h.store == nil {
 		return nil, errNoStore
 	}
@@ -78,7 +87,10 @@ func (h *Host) Result(ctx context.Context, runID string) (*runner.Result, error)
 	}
 	if !run.Ended.IsZero() {
 		_, result, err := h.terminal(ctx, run)
-		return result, err
+		if err != nil {
+			return nil, err
+		}
+		return result, h.refill(ctx, result)
 	}
 	usage, err := h.usageSoFar(ctx, runID)
 	if err != nil {

@@ -169,7 +169,7 @@ func (s *submission) collectAnswers(base *snapshot.Snapshot) error {
 	if s.req.AnswerWith == nil {
 		return nil
 	}
-	answers, err := s.req.AnswerWith(base.Deferred)
+	answers, err := s.req.AnswerWith(base.Waiting())
 	if err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 	}
@@ -189,6 +189,7 @@ func (s *submission) specName() string {
 func (s *submission) runnerRequest() runner.Request {
 	req := s.req.Request
 	req.Snapshot = s.base
+	req.Flows = &s.host.flows
 	req.SnapshotDigest = s.baseDigest
 	req.Answers = withUnused(req.Answers, s.unused)
 	if s.file != nil {

@@ -30,7 +30,8 @@ import (
 //     webhook. The store only remembers whether that has yet to be done, and when.
 //
 // A store that lives in files also has a method Files() []string, so that no
-// tool is allowed to change them. A store may also be an [EventSelector].
+// tool is allowed to change them. A store may also be an [EventSelector] and a
+// [WaitingEditor].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -82,17 +83,22 @@ type Head struct {
 	// OpenRun is the id of the run that has not ended, if there is one. The store
 	// sets it in a head that it returns, and ignores it in one that it is given.
 	OpenRun string
-	// State is the snapshot without its messages. It is empty in a tombstone.
+	// State is the snapshot without what is in Parts. It is empty in a tombstone.
 	State []byte
-	// Parts are the messages, in the order of From. Writing a head removes the
-	// stored parts from the first given From on, and keeps the earlier ones.
-	Parts   []Part
+	// Parts are the messages, and then a flow's steps, in the order of From. Writing a
+	// head removes the stored parts from the first given From on, and keeps the earlier ones.
+	Parts []Part
+	// Waiting replaces the session's waiting calls.
 	Waiting []Pending
+	// Partial is set only for a [WaitingEditor]. Waiting then replaces just the calls in
+	// Removed. Each of those has a Step, and the ID and Since with which it was stored.
+	Partial bool
+	Removed []Pending
 }
 
-// A Part is a stretch of a conversation.
+// A Part is a stretch of a conversation, or of the steps of its flow.
 type Part struct {
-	From     int // the index of its first message
+	From     int // the index of its first message; steps are numbered on from the messages
 	Messages []byte
 }
 

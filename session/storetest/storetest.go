@@ -36,6 +36,7 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 		{"parts replace those that follow", suite.parts},
 		{"runs are filtered and paged", suite.listing},
 		{"waiting calls are filtered and paged", suite.pending},
+		{"some waiting calls are replaced, and the others kept", suite.editedWaiting},
 		{"pruning leaves a tombstone", suite.pruning},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })

@@ -13,11 +13,19 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// placeAt returns the start of the place of a call that has waited since a time.
+// placeOf returns the primary key of a waiting call: the time since which it waits, a
+// hash of its session's name, and its index among the session's calls. Places therefore
+// sort by age, and one index serves to order calls, to filter them by age and to page them.
 //
-// A place is the primary key of a waiting call: that time, a hash of its session's
-// name, and its index among the session's calls. Places therefore sort by age,
-// and one index serves to order calls, to filter them by age and to page them.
+// The calls of a flow are replaced one by one, so they have a hash of their id for an index.
+func placeOf(call *session.Pending, index int) string {
+	if call.Step != "" {
+		return fmt.Sprintf("%s%.16s%.16s", placeAt(call.Since), label(call.Session, ""), label(call.ID, ""))
+	}
+	return fmt.Sprintf("%s%.16s%04x", placeAt(call.Since), label(call.Session, ""), index)
+}
+
+// placeAt returns the start of the place of a call that has waited since a time.
 func placeAt(since time.Time) string { return fmt.Sprintf("%016x", max(nanos(since), 0)) }
 
 // label hashes one key and value of a call's context, so that a value of any
@@ -33,7 +41,7 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 	if err != nil {
 		return err
 	}
-	place := fmt.Sprintf("%s%.16s%04x", placeAt(call.Since), label(call.Session, ""), index)
+	place := placeOf(call, index)
 	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, expires, data) VALUES ($1, $2, $3, $4, $5)`,
 		place, call.Session, call.Spec, nanos(call.ExpiresAt), []byte(data))
 	if err != nil {
@@ -52,6 +60,32 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 func deletePending(tx Tx, name string) error {
 	_, err := tx.Exec(`DELETE FROM pending WHERE session = $1`, name)
 	return err
+}
+
+// deleteReplaced removes the waiting calls that those of a head take the place of.
+func deleteReplaced(tx Tx, head *session.Head) error {
+	if !head.Partial {
+		return deletePending(tx, head.Session)
+	}
+	for i := range head.Removed {
+		if _, err := tx.Exec(`DELETE FROM pending WHERE place = $1`, placeOf(&head.Removed[i], 0)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AnyWaiting implements session.WaitingEditor.
+func (s *Store) AnyWaiting(ctx context.Context, name string) (call *session.Pending, err error) {
+	err = s.DB.Read(ctx, func(tx Tx) error {
+		var data []byte
+		found, err := scanOne(tx, `SELECT data FROM pending WHERE session = $1 LIMIT 1`, []any{name}, &data)
+		if !found || err != nil {
+			return err
+		}
+		return json.Unmarshal(data, &call)
+	})
+	return call, err
 }
 
 // Pending implements session.Store. It leaves out the calls of a session with an
@@ -77,16 +111,26 @@ func (s *Store) Pending(ctx context.Context, f session.PendingFilter) (calls []s
 	q.where(!f.ExpiresBefore.IsZero(), "pending.place IN (SELECT place FROM pending WHERE expires > 0 AND expires < ?)", nanos(f.ExpiresBefore))
 	q.where(true, "(SELECT open_run FROM sessions WHERE name = pending.session) = ''")
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		return q.run(tx, "SELECT pending.place, data FROM "+from, order, f.Limit, func(row Row) error {
-			var call session.Pending
-			var data []byte
-			err := row.Scan(&call.Cursor, &data)
-			if err == nil {
-				err = json.Unmarshal(data, &call)
-			}
+		selection := "SELECT pending.place, data, (SELECT last_run FROM sessions WHERE name = pending.session) FROM " + from
+		return q.run(tx, selection, order, f.Limit, func(row Row) error {
+			call, err := scanPending(row)
 			calls = append(calls, call)
 			return err
 		})
 	})
 	return calls, err
+}
+
+func scanPending(row Row) (session.Pending, error) {
+	var call session.Pending
+	var data []byte
+	var lastRun string
+	if err := row.Scan(&call.Cursor, &data, &lastRun); err != nil {
+		return call, err
+	}
+	err := json.Unmarshal(data, &call)
+	if call.Step != "" { // an earlier run may have written its row
+		call.RunID = lastRun
+	}
+	return call, err
 }

@@ -83,9 +83,8 @@ func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) e
 		}
 	}
 
-	// The given waiting calls replace all the stored ones.
 	if !isNew {
-		if err := deletePending(tx, head.Session); err != nil {
+		if err := deleteReplaced(tx, head); err != nil {
 			return err
 		}
 	}

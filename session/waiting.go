@@ -1,0 +1,149 @@
+package session
+
+import (
+	"context"
+	"maps"
+
+	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// A WaitingEditor is a [Store] that can replace some of a session's waiting calls and
+// keep the others: it honours [Head.Partial]. An answer to one call of a wide flow then
+// costs the same however many wait. Any other store is given all of them each time.
+//
+// A call that it keeps is listed with the session's latest run as its RunID.
+type WaitingEditor interface {
+	// AnyWaiting returns one of the session's waiting calls, even while the session has
+	// an open run. It returns nil if none is stored.
+	AnyWaiting(ctx context.Context, session string) (*Pending, error)
+}
+
+// maxRepeated is how many waiting calls the stored end of a flow's run lists, whether or
+// not the run has changed them.
+const maxRepeated = 32
+
+// A waitingChange is what a run has changed among the waiting calls of a flow.
+type waitingChange struct {
+	removed, added []runner.DeferredCall
+}
+
+// changeOfWaiting compares two snapshots of one flow. It returns nil if it would have to
+// read all their steps.
+func changeOfWaiting(base, next *snapshot.Snapshot) *waitingChange {
+	kept := keptSteps(base, next)
+	if kept == 0 {
+		return nil
+	}
+	change := &waitingChange{added: []runner.DeferredCall{}}
+	for _, entry := range next.Flow.Steps[kept:] {
+		if entry.Replaces > 0 {
+			change.removed = append(change.removed, next.Flow.Steps[entry.Replaces-1].Waits...)
+		}
+		change.added = append(change.added, entry.Waits...)
+	}
+	return change
+}
+
+// withoutUnchanged returns a run's last event as it is stored. Otherwise each answer to
+// a wide flow would store all the calls that still wait once more.
+func withoutUnchanged(last runner.Event, change *waitingChange) runner.Event {
+	result := *last.Data.(*runner.Result)
+	waiting := len(result.Deferred) + result.MoreDeferred
+	if change == nil || waiting <= maxRepeated {
+		return last
+	}
+	result.Deferred = change.added
+	result.MoreDeferred = waiting - len(change.added)
+	last.Data = &result
+	return last
+}
+
+// refill gives a stored result back the waiting calls that it leaves out, up to
+// [runner.MaxBrief]. It can do so only until the session's next run begins.
+func (h *Host) refill(ctx context.Context, result *runner.Result) error {
+	if result.MoreDeferred == 0 || len(result.Deferred) >= runner.MaxBrief {
+		return nil
+	}
+	oldest, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, Limit: runner.MaxBrief})
+	if err != nil {
+		return storeError(err)
+	}
+	listed := map[string]bool{}
+	for _, call := range result.Deferred {
+		listed[call.ID] = true
+	}
+	var others []runner.DeferredCall
+	for _, call := range oldest {
+		hasRoom := len(others)+len(result.Deferred) < runner.MaxBrief
+		if hasRoom && call.RunID == result.RunID && !listed[call.ID] {
+			others = append(others, call.DeferredCall)
+		}
+	}
+	result.MoreDeferred -= len(others)
+	result.Deferred = append(others, result.Deferred...)
+	return nil
+}
+
+// setWaiting gives a head the calls that the run leaves waiting, or only the change.
+func (j *journal) setWaiting(head *Head, next *snapshot.Snapshot, change *waitingChange) {
+	if len(next.Deferred) == 0 {
+		return
+	}
+	like := Pending{Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: j.labels()}
+	if change == nil || !j.storeHasWaiting(like) {
+		head.Waiting = asPending(next.Waiting(), like)
+		return
+	}
+	head.Partial = true
+	head.Removed = asPending(change.removed, like)
+	head.Waiting = asPending(change.added, like)
+}
+
+// storeHasWaiting reports whether the store can keep the session's waiting calls: it has
+// them, which it does not after it adopted a snapshot, and under today's spec and context.
+func (j *journal) storeHasWaiting(like Pending) bool {
+	editor, ok := j.host.store.(WaitingEditor)
+	if !ok {
+		return false
+	}
+	stored, _ := editor.AnyWaiting(j.ctx, j.session) // after an error all are written again
+	return stored != nil && stored.Spec == like.Spec && maps.Equal(stored.Context, like.Context)
+}
+
+func asPending(calls []runner.DeferredCall, like Pending) []Pending {
+	pending := make([]Pending, len(calls))
+	for i, call := range calls {
+		pending[i] = like
+		pending[i].DeferredCall = call
+	}
+	return pending
+}
+
+// labels returns the run's context as text.
+func (j *journal) labels() map[string]string {
+	if j.specless && len(j.context) == 0 {
+		j.context = j.host.lastContext(j.ctx, j.session)
+	}
+	labels := make(map[string]string, len(j.context))
+	for key, value := range j.context {
+		labels[key] = schema.Text(value)
+	}
+	return labels
+}
+
+// lastContext returns the context of the latest of a session's recent runs that
+// had one.
+func (h *Host) lastContext(ctx context.Context, session string) map[string]any {
+	runs, _ := h.store.Runs(ctx, RunFilter{Session: session, Limit: 32}) // the calls wait without it too
+	for _, run := range runs {
+		events, _ := h.Events(ctx, run.ID, 0, 1)
+		for _, e := range events {
+			if started, ok := e.Data.(*runner.RunStarted); ok && len(started.Context) > 0 {
+				return started.Context
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package walk_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+)
+
+var (
+	failingModel llm.ModelFunc = func(context.Context, *llm.Request, func(llm.Delta)) (*llm.Response, error) {
+		return nil, &llm.Error{Code: llm.CodeRateLimit, Message: "slow down"}
+	}
+	// echoModel repeats the last message.
+	echoModel llm.ModelFunc = func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Response, error) {
+		return &llm.Response{Message: llm.Message{Text: req.Messages[len(req.Messages)-1].Text}, Finish: llm.FinishStop}, nil
+	}
+)
+
+const helperLayer = "  - {name: helper, type: agent, config: {spec: helper.yaml}}\n"
+
+func TestASubAgentWaitsInsideItsStep(t *testing.T) {
+	w := newWorld(t, flowOf(`{for_each: [a, b], steps: [{id: ask, call: helper, with: {task: "${item}"}}]}`)+helperLayer+
+		"\n-- helper.yaml --\n"+toolbox+"  - type: history\n"+script(`{tool_calls: [{name: pay}]}`, `{text: Paid.}`))
+	w.expect(w.start(), "suspended [ask[0] approval] [ask[1] approval]")
+	w.expect(w.answer(true, "ask[1]"), "suspended [ask[0] approval]")
+	w.expect(w.answer(true, "ask[0]"), `succeeded: ["Paid.","Paid."]`)
+	w.expectCalls("", "")
+}
+
+func TestAFlowInAFlowGoesOnFromWhereItStopped(t *testing.T) {
+	inner := flowOf(`{id: a, call: pay, with: {text: "${prompt}"}}`, `{id: b, call: echo, with: {text: bad}}`, `{value: {paid: "${steps.a}"}}`)
+	w := newWorld(t, flowOf(`{id: sub, call: helper, with: {task: rent}}`, `{value: "${steps.sub.paid}"}`)+helperLayer+"\n-- helper.yaml --\n"+inner)
+	w.expect(w.start(), "suspended [sub/a approval]")
+	w.expect(w.answer(true, "sub/a"), "step_failed: the step sub failed: the sub-agent failed: the step b failed: it is broken")
+	clear(w.broken)
+	w.expect(w.resume(), "succeeded: rent")
+	w.expectCalls("a rent", "b bad", "b bad")
+	rig.Equal(t, w.keys[1], w.keys[2])
+}
+
+func TestAModelCallsAFlowAsASubAgent(t *testing.T) {
+	inner := flowOf(`{for_each: [a, b], steps: [{id: x, call: pay, with: {text: "${item}"}}]}`)
+	w := newWorld(t, "layers:\n  - type: history\n"+helperLayer+script(`{tool_calls: [{name: helper, arguments: {task: Go.}}]}`, `{text: Done.}`)+
+		"\n-- helper.yaml --\n"+inner)
+	w.expect(w.start(), "suspended [x[0] approval] [x[1] approval]")
+	rig.Equal(t, w.snapshot.Version, 2)
+	w.expect(w.answer(true, "x[0]"), "suspended [x[1] approval]")
+	w.expect(w.answer(true, "x[1]"), "succeeded: Done.")
+	rig.Equal(t, w.snapshot.Messages[2].Text, `["a","b"]`)
+}
+
+func TestAGenerationSeesOnlyItsOwnText(t *testing.T) {
+	w := newWorld(t, flowOf(`{generate: First.}`, `{generate: "Second: ${prompt}", system: Be brief.}`)+script(`{text: unused}`)+"  - type: history\n")
+	var last llm.Request
+	model := llm.ModelFunc(func(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
+		last = *req
+		return echoModel(ctx, req, stream)
+	})
+	w.expect(w.run(runner.Request{Prompt: "Go.", Model: model}), "succeeded: Second: Go.")
+	rig.Equal(t, rig.Lines(last.Messages), []string{"user: Second: Go."})
+	rig.Equal(t, last.System, "Be brief.")
+	rig.Equal(t, len(last.Tools), 0)
+}

@@ -1,0 +1,91 @@
+package walk_test
+
+import (
+	"testing"
+
+	"github.com/compose/compose/internal/testkit/rig"
+)
+
+func TestAFlowMayBeEditedUnlessWorkWouldBeSkippedOrRepeated(t *testing.T) {
+	const (
+		done    = `{id: done, call: echo, with: {text: one}}`
+		unnamed = `{call: look, with: {text: two}}`
+		waits   = `{id: waits, call: pay, with: {text: "${steps.done}"}}`
+		later   = `{id: later, value: "${steps.done}"}`
+	)
+	for _, test := range []struct {
+		name    string
+		steps   []string
+		want    string
+		warning string
+	}{
+		{"a step that is not reached", []string{done, unnamed, waits, `{value: new}`}, "succeeded: new", "…"},
+		{
+			"a finished step", []string{`{id: done, call: echo, with: {text: other}}`, unnamed, waits, later},
+			"succeeded: one", "…the step done changed after it had run, and keeps its result…",
+		},
+		{"a finished step removed", []string{done, waits, later}, "succeeded: one", "…has run, and was removed…"},
+		{
+			"the layout, a retry and an on_error",
+			[]string{done, `{with: {text: "two"}, call: look}`, `{id: waits, call: pay, with: {text: "${steps.done}"}, retry: {max: 1}, on_error: continue}`, later},
+			"succeeded: one", "…",
+		},
+		{
+			"the step that waits", []string{done, unnamed, `{id: waits, call: pay, with: {text: more}}`, later},
+			"refused, spec_drift: …the step waits changed while it is under way…", "",
+		},
+		{
+			"a finished step with no id", []string{done, `{call: look, with: {text: three}}`, waits, later},
+			"refused, spec_drift: …would run again…", "",
+		},
+		{
+			"a finished step renamed", []string{`{id: did, call: echo, with: {text: one}}`, `{id: done, value: 1}`, unnamed, `{id: waits, call: pay, with: {text: "${steps.did}"}}`},
+			"refused, spec_drift: …would run again…", "",
+		},
+		{
+			"a new step before the one that waits", []string{done, unnamed, `{id: check, value: 1}`, waits, later},
+			"refused, spec_drift: …now has a step before it that has not run…", "",
+		},
+		{
+			"the step that waits removed", []string{done, unnamed, later},
+			"refused, spec_drift: …the step waits is under way, and was removed…", "",
+		},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			w := newWorld(t, flowOf(done, unnamed, waits, later))
+			w.expect(w.start(), "suspended [waits approval]")
+			w.calls = nil
+
+			w.edit(flowOf(test.steps...))
+			w.expect(w.answer(true, "waits"), test.want)
+			if test.warning == "" {
+				w.expectCalls()
+				return
+			}
+			w.expectCalls("waits one")
+			rig.Match(t, w.warnings(), test.warning)
+		})
+	}
+}
+
+func TestAListAndAConditionAreEvaluatedOnce(t *testing.T) {
+	source := flowOf(`{for_each: "${split(env.ITEMS, ',')}", steps: [{id: x, if: "${item != env.SKIP}", call: pay, with: {text: "${item}"}}]}`) +
+		"not_secret: [ITEMS, SKIP]\n"
+	t.Setenv("ITEMS", "a,b")
+	t.Setenv("SKIP", "b")
+	w := newWorld(t, source)
+	w.expect(w.start(), "suspended [x[0] approval]")
+
+	t.Setenv("ITEMS", "c,d,e")
+	t.Setenv("SKIP", "a")
+	w.edit(source)
+	w.expect(w.answer(true, "x[0]"), `succeeded: ["a",null]`)
+}
+
+func TestASpecCannotGainOrLoseItsFlowInTheMiddle(t *testing.T) {
+	w := newWorld(t, flowOf(`{id: a, call: pay}`))
+	w.expect(w.start(), "suspended [a approval]")
+	w.edit(toolbox + "  - type: history\n" + script(`{text: ok}`))
+	w.expect(w.answer(true, "a"), "refused, spec_drift: …it is in a flow, and the spec has none…")
+	w.expectCalls()
+}

@@ -43,7 +43,47 @@ var crashSpecs = []struct {
 			"hand.yaml", scripted(`{tool_calls: [{name: send}, {name: ship}]}`, `{text: "Handled."}`),
 		},
 	},
+	{
+		name: "a flow with each kind of step, nested",
+		main: scripted(`{text: "Said."}`, `{text: "Said."}`) + everyKindOfStep +
+			"  - {name: hand, type: agent, config: {spec: hand.yaml}}\n  - {name: inner, type: agent, config: {spec: inner.yaml}}\n",
+		files: []string{
+			"hand.yaml", scripted(`{tool_calls: [{name: ship}]}`, `{text: "Handled."}`),
+			"inner.yaml", toolbox + "  - {type: flow, config: {steps: [{call: send}, {call: ship}]}}\n",
+		},
+	},
 }
+
+const everyKindOfStep = `
+  - type: flow
+    config:
+      steps:
+        - {id: list, value: [1, 2]}
+        - id: items
+          for_each: "${steps.list}"
+          steps:
+            - {id: said, generate: "Item ${item}"}
+            - id: chosen
+              switch:
+                - when: "${item == 1}"
+                  steps:
+                    - parallel:
+                        - {id: shipped, call: ship}
+                        - {id: asked, call: ask_human, with: {question: "Which?"}}
+                        - {id: handed, call: hand, with: {task: "Do it."}}
+                - steps:
+                    - repeat: [{id: looked, call: look}, {id: sent, if: "${index == 1}", call: send}]
+                      until: "${steps.sent != nil}"
+                      max: 2
+            - value: ["${steps.said}", "${steps.chosen}"]
+        - id: group
+          on_error: continue
+          steps:
+            - {id: nested, call: inner, with: {task: "Do it."}}
+            - {call: send, schema: {type: object}, retry: {max: 1}, on_error: continue}
+            - fail: As planned.
+        - return: ["${steps.items}", "${steps.nested}", "${errors.group}"]
+`
 
 func TestACrashAtAnyWriteChangesNothing(t *testing.T) {
 	for _, test := range crashSpecs {

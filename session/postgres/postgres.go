@@ -25,6 +25,7 @@ const defaultConns = 16
 type store interface {
 	session.Store
 	session.EventSelector
+	session.WaitingEditor
 }
 
 // A Store is a [session.Store] in a PostgreSQL database.

@@ -34,6 +34,7 @@ const (
 type store interface {
 	session.Store
 	session.EventSelector
+	session.WaitingEditor
 }
 
 // A Store is a [session.Store] in a SQLite file.

@@ -8,7 +8,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// access evaluates a chain of fields, indexes, slices and calls. Once a ?. meets
+// access evaluates a chain of fields, indexes, slices and methods. Once a ?. meets
 // null, the rest of the chain is skipped and its value is null.
 func (e *evaluator) access(node ast.Node, local locals) (value any, skipped bool, err error) {
 	switch n := node.(type) {
@@ -29,11 +29,7 @@ func (e *evaluator) access(node ast.Node, local locals) (value any, skipped bool
 		value, err = e.slice(n, target, local)
 		return value, false, err
 	case *ast.CallNode:
-		callee, isMethod := n.Callee.(*ast.MemberNode)
-		if !isMethod {
-			value, err = e.callFunction(pathOf(n.Callee), n.Arguments, local)
-			return value, false, err
-		}
+		callee := n.Callee.(*ast.MemberNode) // Compile refuses any other
 		target, skipped, err := e.target(callee.Node, callee.Optional, local)
 		if err != nil || skipped {
 			return nil, skipped, err

@@ -18,7 +18,7 @@ import (
 // It reports only what is sure to be wrong, and a field that no schema lists.
 // Reading what may be absent or null is no mistake here, and can fail in Eval.
 func (v *Value) Check(scope *Type) (*Type, []Problem) {
-	c := &checker{root: v, scope: scope}
+	c := &checker{root: v, scope: scope, reported: map[ast.Node]bool{}}
 	t := c.value(v)
 	if c.usesTime {
 		t = t.exported(map[*Type]*Type{})
@@ -33,6 +33,7 @@ type checker struct {
 	scope    *Type
 	usesTime bool // there is a date, a duration or a time zone somewhere
 	problems []Problem
+	reported map[ast.Node]bool
 
 	// The expression that is being checked, and the keys of its string.
 	piece *piece
@@ -41,14 +42,12 @@ type checker struct {
 
 type localTypes = *binding[*Type]
 
+// report notes a node's first mistake, and returns the type to go on with.
 func (c *checker) report(at ast.Node, err error) *Type {
-	problem := Problem{Keys: c.keys, Offset: c.piece.offsetOf(at.Location().From), Message: err.Error()}
-	// The parser uses one node twice for a < b < c.
-	isRepeat := slices.ContainsFunc(c.problems, func(p Problem) bool {
-		return p.Offset == problem.Offset && p.Message == problem.Message && slices.Equal(p.Keys, problem.Keys)
-	})
-	if !isRepeat {
-		c.problems = append(c.problems, problem)
+	// The parser uses one node twice in a < b < c.
+	if !c.reported[at] {
+		c.reported[at] = true
+		c.problems = append(c.problems, Problem{Keys: c.keys, Offset: c.piece.offsetOf(at.Location().From), Message: err.Error()})
 	}
 	return Any
 }
@@ -134,9 +133,9 @@ func (c *checker) check(node ast.Node, local localTypes) *Type {
 	case *ast.SliceNode:
 		return c.slice(n, local)
 	case *ast.CallNode:
-		return c.callNode(n, local)
+		return c.callMethod(n, local)
 	case *ast.BuiltinNode:
-		return c.callFunction(n, n.Name, n.Arguments, local)
+		return c.callFunction(n, local)
 	case *ast.UnaryNode:
 		return c.unary(n, local)
 	case *ast.BinaryNode:

@@ -7,11 +7,8 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-func (c *checker) callNode(n *ast.CallNode, local localTypes) *Type {
-	callee, isMethod := n.Callee.(*ast.MemberNode)
-	if !isMethod {
-		return c.callFunction(n, pathOf(n.Callee), n.Arguments, local)
-	}
+func (c *checker) callMethod(n *ast.CallNode, local localTypes) *Type {
+	callee := n.Callee.(*ast.MemberNode) // Compile refuses any other
 	nodes := append([]ast.Node{callee.Node}, n.Arguments...)
 	args := c.checkEach(nodes, local)
 	name, _ := stringConstant(callee.Property)
@@ -22,42 +19,38 @@ func (c *checker) callNode(n *ast.CallNode, local localTypes) *Type {
 	return c.call(n, name, f, nodes, args, 1)
 }
 
-func (c *checker) callFunction(at ast.Node, name string, nodes []ast.Node, local localTypes) *Type {
-	args := make([]*Type, len(nodes))
-	for i, node := range nodes {
+func (c *checker) callFunction(n *ast.BuiltinNode, local localTypes) *Type {
+	args := make([]*Type, len(n.Arguments))
+	for i, node := range n.Arguments {
 		p, isPredicate := node.(*ast.PredicateNode)
 		if !isPredicate {
 			args[i] = c.check(node, local)
 			continue
 		}
 		inner := local.with("#index", Number).with("#", args[0].Element())
-		if name == "reduce" {
+		if n.Name == "reduce" {
 			inner = inner.with("#acc", Any)
 		}
 		args[i] = c.check(p.Node, inner)
 	}
 
-	f, err := findFunction(name)
-	if err != nil {
-		return c.report(at, err)
-	}
-	if dateFunctions[name] != nil {
+	if dateFunctions[n.Name] != nil {
 		c.usesTime = true
-		c.tryLiterals(at, name, nodes)
+		c.tryLiterals(n)
 	}
-	return c.call(at, name, f, nodes, args, 0)
+	return c.call(n, n.Name, functions[n.Name], n.Arguments, args, 0)
 }
 
 // tryLiterals makes a call whose arguments are all string literals, such as
 // duration("3 days"), and reports its error.
-func (c *checker) tryLiterals(at ast.Node, name string, nodes []ast.Node) {
-	for _, node := range nodes {
+func (c *checker) tryLiterals(n *ast.BuiltinNode) {
+	for _, node := range n.Arguments {
 		if _, ok := stringConstant(node); !ok {
 			return
 		}
 	}
-	if _, err := new(evaluator).callFunction(name, nodes, nil); err != nil {
-		c.report(at, err)
+	if _, err := new(evaluator).eval(n, nil); err != nil {
+		c.report(n, err)
 	}
 }
 

@@ -37,8 +37,8 @@ func (c *checker) binary(n *ast.BinaryNode, local localTypes) *Type {
 		return Union(left.only(anyKind&^nullKind), right)
 	case "==", "!=":
 		c.checkComparable(n, left, right)
-		c.checkEnum(n.Left, n.Right, right)
-		c.checkEnum(n.Right, n.Left, left)
+		c.checkEnum(n.Left, left, nameOf(n.Right), right)
+		c.checkEnum(n.Right, right, nameOf(n.Left), left)
 	case "in":
 		c.checkMembership(n, left, right)
 	case "matches":
@@ -84,28 +84,22 @@ func (c *checker) checkMembership(n *ast.BinaryNode, item, container *Type) {
 		return
 	}
 	c.checkComparable(n, item, container.Element())
-	c.checkEnum(n.Left, nil, container.Element())
+	c.checkEnum(n.Left, item, "an item", container.Element())
 	if list, ok := n.Right.(*ast.ArrayNode); ok {
-		for _, node := range list.Nodes {
-			c.checkEnum(node, n.Left, item)
+		for i, node := range list.Nodes {
+			c.checkEnum(node, container.items[i], nameOf(n.Left), item)
 		}
 	}
 }
 
-// checkEnum reports a literal that is compared with an enum that lacks it. The
-// other node, which has type t, is nil for the items of a list.
-func (c *checker) checkEnum(node, other ast.Node, t *Type) {
-	constant, ok := node.(*ast.ConstantNode)
-	if !ok {
+// checkEnum reports a node of type t whose value is known, if what it is compared
+// with is an enum that lacks that value.
+func (c *checker) checkEnum(node ast.Node, t *Type, otherName string, other *Type) {
+	if t.value == nil {
 		return
 	}
-	options := t.only(kindOf(constant.Value)).alternatives()
-	if !outsideEnum(constant.Value, options) {
-		return
+	options := other.only(t.kind).alternatives()
+	if outsideEnum(t.value, options) {
+		c.report(leftmost(node), fmt.Errorf("%s is never %s%s", otherName, show(t.value), enumHint(t.value, options)))
 	}
-	name := "an item"
-	if other != nil {
-		name = nameOf(other)
-	}
-	c.report(node, fmt.Errorf("%s is never %s%s", name, show(constant.Value), enumHint(constant.Value, options)))
 }

@@ -4,15 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 )
 
 var dateFunctions = map[string]*function{
 	"date":     {params: []kind{stringKind, stringKind, stringKind}, optional: 2, result: always(dateType), run: parseDate},
 	"duration": {params: []kind{stringKind}, result: always(durationType), run: parseDuration},
-	"timezone": {params: []kind{stringKind}, result: always(zoneType), run: func(_ *evaluator, args []any) (any, error) {
-		return loadZone(args[0].(string))
+	"timezone": {params: []kind{stringKind}, result: always(zoneType), run: func(e *evaluator, args []any) (any, error) {
+		return e.loadZone(args[0].(string))
 	}},
 }
 
@@ -48,16 +47,22 @@ var methods = map[string]*function{
 	"Milliseconds": durationIn(time.Millisecond),
 }
 
-var dateLayouts = []string{time.DateOnly, time.TimeOnly, time.DateTime, time.RFC3339, time.RFC822, time.RFC850, time.RFC1123}
+var dateLayouts = []string{
+	time.DateOnly, time.TimeOnly, time.DateTime, time.RFC3339, "2006-01-02T15:04:05", time.RFC822, time.RFC850, time.RFC1123,
+}
 
-func parseDate(_ *evaluator, args []any) (any, error) {
+func parseDate(e *evaluator, args []any) (any, error) {
 	layouts := dateLayouts
 	if len(args) > 1 {
 		layouts = []string{args[1].(string)}
 	}
-	zone, err := loadZone(optional(args, 2, "UTC"))
-	if err != nil {
-		return nil, err
+	zone := time.UTC
+	if len(args) > 2 {
+		var err error
+		zone, err = e.loadZone(args[2].(string))
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, layout := range layouts {
 		// Unlike time.Parse, this never consults the machine's time zone.
@@ -76,7 +81,11 @@ func parseDuration(_ *evaluator, args []any) (any, error) {
 	return duration, nil
 }
 
-func loadZone(name string) (*time.Location, error) {
+func (e *evaluator) loadZone(name string) (*time.Location, error) {
+	const steps = 32 // a zone is read from a file
+	if err := e.spend(steps); err != nil {
+		return nil, err
+	}
 	if name == "Local" || name == "localtime" {
 		return nil, errors.New("the machine's time zone cannot be read; name one, such as \"Europe/Zurich\"")
 	}
@@ -89,7 +98,7 @@ func loadZone(name string) (*time.Location, error) {
 
 func datePart[N ~int | ~int64](part func(time.Time) N) *function {
 	return &function{params: []kind{dateKind}, result: always(Number), run: func(_ *evaluator, args []any) (any, error) {
-		return fromInt64(int64(part(args[0].(time.Time)))), nil
+		return fromInt(part(args[0].(time.Time))), nil
 	}}
 }
 
@@ -151,9 +160,7 @@ func onDurations(operation arithmetic) func(e *evaluator, a, b any) (any, error)
 // nanoseconds returns a duration as a number, and a number as it is.
 func nanoseconds(value any) json.Number {
 	if duration, ok := value.(time.Duration); ok {
-		return fromInt64(int64(duration))
+		return fromInt(duration)
 	}
 	return value.(json.Number)
 }
-
-func fromInt64(i int64) json.Number { return json.Number(strconv.FormatInt(i, 10)) }

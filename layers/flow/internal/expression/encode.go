@@ -1,21 +1,21 @@
 package expression
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/compose/compose/internal/schema"
 )
 
-// export turns a result into a JSON value. It counts every string in it, since
-// a value that holds one list many times is small only until it is stored.
+// indent is what the function toJSON puts before a line, once for each level.
+const indent = "  "
+
+// export turns a result into a JSON value with normalized numbers. It counts all
+// that is in it, since a value that holds one list many times is small only until
+// it is written.
 func (e *evaluator) export(value any, depth int) (any, error) {
-	if err := e.descend(depth); err != nil {
-		return nil, err
-	}
-	if err := e.made(value); err != nil {
+	if err := cmp.Or(e.descend(depth), e.made(value), e.allocateEach(depth, len(indent))); err != nil {
 		return nil, err
 	}
 
@@ -23,7 +23,8 @@ func (e *evaluator) export(value any, depth int) (any, error) {
 	case time.Time, time.Duration, *time.Location:
 		return e.toText(value)
 	case json.Number:
-		return value, e.allocate(len(value))
+		number, err := normalize(value)
+		return number, cmp.Or(err, e.allocate(len(number)))
 	case []any:
 		list := make([]any, len(value))
 		for i, item := range value {
@@ -63,92 +64,16 @@ func (e *evaluator) toText(value any) (string, error) {
 	case *time.Location:
 		return value.String(), nil
 	}
-	return e.toJSON(value, "")
+	return e.toJSON(value)
 }
 
 // toJSON writes a value with sorted keys and normalized numbers, so that equal
-// JSON values have the same text. With an indent it writes one member a line.
-func (e *evaluator) toJSON(value any, indent string) (string, error) {
-	w := &jsonWriter{evaluator: e, indent: indent}
-	w.value(value, 0)
-	return w.out.String(), w.err
-}
-
-// A jsonWriter writes nothing more after its first error.
-type jsonWriter struct {
-	evaluator *evaluator
-	indent    string
-	out       strings.Builder
-	err       error
-}
-
-func (w *jsonWriter) write(s string) {
-	if w.err == nil {
-		w.err = w.evaluator.allocate(len(s))
+// JSON values have the same text.
+func (e *evaluator) toJSON(value any) (string, error) {
+	exported, err := e.export(value, 0)
+	if err != nil {
+		return "", err
 	}
-	if w.err == nil {
-		w.out.WriteString(s)
-	}
-}
-
-func (w *jsonWriter) value(value any, depth int) {
-	if w.err == nil {
-		w.err = w.evaluator.descend(depth)
-	}
-	if w.err != nil {
-		return
-	}
-
-	switch value := value.(type) {
-	case nil:
-		w.write("null")
-	case bool:
-		w.write(fmt.Sprint(value))
-	case json.Number:
-		value, w.err = normalize(value)
-		w.write(string(value))
-	case string:
-		quoted, _ := schema.Encode(value) // a string always encodes
-		w.write(string(quoted))
-	case []any:
-		w.members("[", "]", len(value), depth, func(i int) {
-			w.value(value[i], depth+1)
-		})
-	case map[string]any:
-		keys := sortedKeys(value)
-		w.members("{", "}", len(keys), depth, func(i int) {
-			w.value(keys[i], depth)
-			w.write(":")
-			if w.indent != "" {
-				w.write(" ")
-			}
-			w.value(value[keys[i]], depth+1)
-		})
-	case time.Time, time.Duration, *time.Location:
-		written, _ := w.evaluator.toText(value) // it cannot fail for these
-		w.value(written, depth)
-	default:
-		w.err = fmt.Errorf("a Go value of type %T is not JSON", value)
-	}
-}
-
-func (w *jsonWriter) members(opening, closing string, n, depth int, member func(i int)) {
-	w.write(opening)
-	for i := 0; i < n && w.err == nil; i++ {
-		if i > 0 {
-			w.write(",")
-		}
-		w.newLine(depth + 1)
-		member(i)
-	}
-	if n > 0 {
-		w.newLine(depth)
-	}
-	w.write(closing)
-}
-
-func (w *jsonWriter) newLine(depth int) {
-	if w.indent != "" {
-		w.write("\n" + strings.Repeat(w.indent, depth))
-	}
+	raw, err := schema.Encode(exported)
+	return string(raw), err
 }

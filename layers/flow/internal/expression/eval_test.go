@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -97,7 +99,7 @@ func TestEval(t *testing.T) {
 			{`${round(1000 * 1.005 ** 360, 2)}`, `6022.58`},
 			{`${[round(2.675, 2), round(-2.5), int('12.9'), float(' 1.50\n')]}`, `[2.68,-3,12,1.5]`},
 			{`${same in [5000] && [same] == [n] && {a: same} == {a: n}}`, `true`},
-			{`${[uniq(list), sort([10, 9.5, 1e1]), list[1.0], 1.0..2]}`, `[[3,1.0,2],[9.5,10,10],1.0,[1,2]]`},
+			{`${[uniq(list), sort([10, 9.5, 1e1]), list[1.0], 1.0..2]}`, `[[3,1,2],[9.5,10,10],1,[1,2]]`},
 			{`${[string(same), toJSON(same), type(same), keys(groupBy([n, same], #))]}`, `["5000","5000","int",["5000"]]`},
 		},
 		"large integers stay exact": {
@@ -111,9 +113,10 @@ func TestEval(t *testing.T) {
 			{`${{12345678901234567890123: 'a'}[big]}`, `"a"`},
 		},
 		"what may be missing is read with ?.": {
-			{`${[order?.missing, none?.a.b, none?.a[0].b, list?.[9], none?.[1:], get(order, 'x'), get(none, 'x')]}`, `[null,null,null,null,null,null,null]`},
+			{`${[order?.missing, none?.a.b, none?.a[0].b, list?.[9], none?.[1:], get(order, 'x'), get(none, 'x'), get(list, 'x')]}`, `[null,null,null,null,null,null,null,null]`},
 			{`${[order?.missing ?? 1, order.note ?? 2, false ?? 3]}`, `[1,2,false]`},
 			{`${none == null && null == nil && 'note' in order && 'x' not in order}`, `true`},
+			{`${{a: nil} != {b: nil} && {a: nil} != {}}`, `true`},
 			{`${false && order.missing || true || order.missing}`, `true`},
 		},
 		"objects are listed by key": {
@@ -124,6 +127,7 @@ func TestEval(t *testing.T) {
 		},
 		"dates leave as strings": {
 			{`${[date('2024-02-28') + duration('48h'), duration('1m') * 1.5, timezone('UTC')]}`, `["2024-03-01T00:00:00Z","1m30s","UTC"]`},
+			{`${duration('1h') + date('2024-01-31T08:00:00')}`, `"2024-01-31T09:00:00Z"`},
 			{`${date('2024-01-31').AddDate(0, 0, 1).Format('2 Jan')}`, `"1 Feb"`},
 		},
 	}
@@ -207,11 +211,15 @@ func TestTheLanguageIsThatOfExpr(t *testing.T) {
 	}
 }
 
-func TestEveryBuiltinOfExprButNowIsThere(t *testing.T) {
+func TestEveryBuiltinOfExprButNowIsComparedWithIt(t *testing.T) {
+	all := strings.Join(asInExpr, " ")
 	for _, name := range builtin.Names {
-		if (functions[name] == nil) != (name == "now") {
-			t.Errorf("%s is wrongly there or missing", name)
+		if name != "now" && !regexp.MustCompile(`\b`+name+`\(`).MatchString(all) {
+			t.Errorf("no expression calls %s", name)
 		}
+	}
+	if len(functions) != len(builtin.Names)-1 {
+		t.Errorf("there are %d functions, and expr has %d with now", len(functions), len(builtin.Names))
 	}
 }
 
@@ -235,6 +243,8 @@ func TestEvalErrorsQuoteTheExpressionAndNameTheCause(t *testing.T) {
 		{`sort([1, 'a'])`, `sort: cannot compare a string with a number`},
 		{`upper(list)`, `argument 1 of upper must be a string, not a list`},
 		{`int(repeat('x', 99))`, `int: a string of 99 bytes is not a number`},
+		{`{(none): 1}`, `a key must be a string or a number or a boolean, not null`},
+		{`duration('1h') * 1e9`, `a duration is at most 292 years`},
 		{`1 / 0`, `division by zero`},
 		{`1 % 0`, `division by zero`},
 		{`0 ** -1`, `division by zero`},
@@ -242,7 +252,6 @@ func TestEvalErrorsQuoteTheExpressionAndNameTheCause(t *testing.T) {
 		{`1..2.5`, `a range needs whole numbers, not 1 and 2.5`},
 		{`bitshl(1, -1)`, `bitshl: the count -1 is negative`},
 		{`fromBase64('/w==')`, `fromBase64: the result is not UTF-8 text`},
-		{`now()`, `there is no now(): an expression has no clock; get the time from an input or a tool`},
 		{`timezone('Local')`, `timezone: the machine's time zone cannot be read; name one, such as "Europe/Zurich"`},
 		{`date('2024-01-01').Local().Hour()`, `a date has no method "Local"`},
 	}
@@ -281,7 +290,7 @@ func TestEvalIsBounded(t *testing.T) {
 		{`round(1, 1e9)`, errRange},
 	}
 	for _, test := range tests {
-		if _, err := compile(t, "${"+test.source+"}").Eval(nil); !errors.Is(err, test.want) {
+		if _, err := compile(t, "${"+test.source+"}").eval(nearlySpent(nil)); !errors.Is(err, test.want) {
 			t.Errorf("%s: got %v, want %v", test.source, err, test.want)
 		}
 	}
@@ -331,6 +340,51 @@ func TestStepsDoNotGrowWithTheVariables(t *testing.T) {
 	}
 	if small, large := steps(10), steps(10_000); small != large {
 		t.Errorf("%d steps with 10 items, and %d with 10,000", small, large)
+	}
+}
+
+func TestStepsGrowLinearlyWithAList(t *testing.T) {
+	for _, source := range []string{
+		`sum(filter(items, .amount > 5), .amount)`,
+		`join(uniq(map(items, .id)))`,
+		`len(groupBy(items, .id)) + len(fromPairs(map(items, [.id, #index])))`,
+		`fromJSON(toJSON(items)) == items`,
+	} {
+		steps := func(size int) int {
+			e := &evaluator{vars: loopVars(size)}
+			if _, err := compile(t, "${"+source+"}").eval(e); err != nil {
+				t.Fatal(err)
+			}
+			return e.steps
+		}
+		if small, large := steps(100), steps(10_000); large > 110*small {
+			t.Errorf("%s: %d steps with 100 items, and %d with 10,000", source, small, large)
+		}
+	}
+}
+
+var manualExample = regexp.MustCompile("(?m)^\\| `(.*\\$\\{.*)` \\| `(.*)` \\|$")
+
+func TestTheManualsExamples(t *testing.T) {
+	page, err := os.ReadFile("../../../../docs/expressions.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, block, _ := strings.Cut(string(page), "```json")
+	block, _, _ = strings.Cut(block, "```")
+	vars := map[string]any{"steps": map[string]any{"order": decode(t, block)}}
+
+	examples := manualExample.FindAllStringSubmatch(string(page), -1)
+	if len(examples) == 0 {
+		t.Fatal("the page has no examples")
+	}
+	for _, example := range examples {
+		got, err := compile(t, strings.ReplaceAll(example[1], `\|`, "|")).Eval(vars)
+		if err != nil {
+			t.Error(err)
+		} else if diff := cmp.Diff(decode(t, example[2]), got); diff != "" {
+			t.Errorf("%s: %s", example[1], diff)
+		}
 	}
 }
 

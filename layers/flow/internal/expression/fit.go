@@ -86,8 +86,13 @@ func within(key string, found []mismatch) []mismatch {
 	return moved
 }
 
+// maxMismatches bounds the problems of one value. A type that uses another many
+// times would multiply them.
+const maxMismatches = 100
+
+// A fitter compares types, each pair once.
 type fitter struct {
-	root *Value
+	root *Value // the value that is checked, or nil
 	done map[[2]*Type][]mismatch
 }
 
@@ -98,6 +103,7 @@ func (f *fitter) fit(got, want *Type) []mismatch {
 	if !ok {
 		f.done[pair] = nil // a type that contains itself fits where it recurs
 		found = f.fitAlternatives(got, want)
+		found = found[:min(len(found), maxMismatches)]
 		f.done[pair] = found
 	}
 	return found

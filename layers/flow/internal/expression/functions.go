@@ -1,7 +1,6 @@
 package expression
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"unicode/utf8"
@@ -59,18 +58,15 @@ func optional[T any](args []any, i int, fallback T) T {
 	return fallback
 }
 
-func findFunction(name string) (*function, error) {
-	if f := functions[name]; f != nil {
-		return f, nil
-	}
+// unknownFunction says why a name cannot be called.
+func unknownFunction(name string) string {
 	if name == "now" {
-		return nil, errors.New("there is no now(): an expression has no clock; get the time from an input or a tool")
+		return "there is no now(): an expression has no clock; get the time from an input or a tool"
 	}
-	hint := ""
 	if closest := text.Closest(name, sortedKeys(functions)); closest != "" {
-		hint = fmt.Sprintf("; did you mean %q?", closest)
+		return fmt.Sprintf("unknown function %q; did you mean %q?", name, closest)
 	}
-	return nil, typeErrorf("unknown function %q%s", name, hint)
+	return fmt.Sprintf("unknown function %q", name)
 }
 
 func findMethod(name string, receiver kind) (*function, error) {
@@ -120,15 +116,11 @@ func (f *function) arity(receivers int) string {
 }
 
 func (e *evaluator) callFunction(name string, nodes []ast.Node, local locals) (any, error) {
-	f, err := findFunction(name)
-	if err != nil {
-		return nil, err
-	}
 	args, err := e.evalEach(nodes, local)
 	if err != nil {
 		return nil, err
 	}
-	return e.call(name, f, args, 0)
+	return e.call(name, functions[name], args, 0)
 }
 
 func (e *evaluator) callMethod(name string, receiver any, nodes []ast.Node, local locals) (any, error) {

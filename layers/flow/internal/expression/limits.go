@@ -2,6 +2,14 @@ package expression
 
 import "fmt"
 
+// The limits of one expression.
+const (
+	maxLength = 32 << 10 // in bytes
+	maxNodes  = 10_000   // names, constants and operations; expr's parser has the same limit
+)
+
+var tooManyNodes = fmt.Sprintf("the expression has more than %d parts", maxNodes)
+
 // The limits of one call of Eval.
 const (
 	maxSteps  = 5_000_000 // operations, and items that they go through
@@ -20,7 +28,7 @@ var (
 )
 
 // A budget counts what an evaluation has used. It counts work and not time, so
-// an expression that passes a limit does so on every machine.
+// an expression that exceeds a limit does so on every machine.
 type budget struct{ steps, memory int }
 
 func (b *budget) spend(steps int) error {

@@ -54,12 +54,9 @@ func endOfList(index int) *function {
 
 func take(_ *evaluator, args []any) (any, error) {
 	list := args[0].([]any)
-	n, err := toInt(args[1].(json.Number))
+	n, err := toCount(args[1].(json.Number))
 	if err != nil {
 		return nil, err
-	}
-	if n < 0 {
-		return nil, fmt.Errorf("the count %d is negative", n)
 	}
 	return slices.Clip(list[:min(n, len(list))]), nil
 }
@@ -74,7 +71,7 @@ func uniq(e *evaluator, args []any) (any, error) {
 	kept := []any{}
 	seen := map[string]bool{}
 	for _, item := range args[0].([]any) {
-		written, err := e.toJSON(item, "")
+		written, err := e.toJSON(item)
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,6 @@ package expression
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"strings"
 
@@ -25,13 +24,13 @@ var numberFunctions = map[string]*function{
 	"mean":   ofNumbers(Number, mean),
 	"median": ofNumbers(Number, median),
 
-	"bitand":  bitwise(func(a, b int64) int64 { return a & b }),
-	"bitor":   bitwise(func(a, b int64) int64 { return a | b }),
-	"bitxor":  bitwise(func(a, b int64) int64 { return a ^ b }),
-	"bitnand": bitwise(func(a, b int64) int64 { return a &^ b }),
-	"bitshl":  shift(func(a, b int64) int64 { return a << b }),
-	"bitshr":  shift(func(a, b int64) int64 { return a >> b }),
-	"bitushr": shift(func(a, b int64) int64 { return int64(uint64(a) >> b) }),
+	"bitand":  bitwise(toInt, func(a, b int64) int64 { return a & b }),
+	"bitor":   bitwise(toInt, func(a, b int64) int64 { return a | b }),
+	"bitxor":  bitwise(toInt, func(a, b int64) int64 { return a ^ b }),
+	"bitnand": bitwise(toInt, func(a, b int64) int64 { return a &^ b }),
+	"bitshl":  bitwise(toCount, func(a, b int64) int64 { return a << b }),
+	"bitshr":  bitwise(toCount, func(a, b int64) int64 { return a >> b }),
+	"bitushr": bitwise(toCount, func(a, b int64) int64 { return int64(uint64(a) >> b) }),
 	"bitnot": {params: []kind{numberKind}, result: always(Number), run: func(_ *evaluator, args []any) (any, error) {
 		a, err := toInt(args[0].(json.Number))
 		return fromInt(^a), err
@@ -148,25 +147,14 @@ func median(e *evaluator, numbers []any) (any, error) {
 	return mean(e, sorted[(len(sorted)-1)/2:len(sorted)/2+1])
 }
 
-func bitwise(f func(a, b int64) int64) *function {
+// bitwise makes a function of two 64-bit integers, of which second reads the second.
+func bitwise(second func(json.Number) (int, error), f func(a, b int64) int64) *function {
 	return &function{params: []kind{numberKind, numberKind}, result: always(Number), run: func(_ *evaluator, args []any) (any, error) {
 		a, errA := toInt(args[0].(json.Number))
-		b, errB := toInt(args[1].(json.Number))
+		b, errB := second(args[1].(json.Number))
 		if err := cmp.Or(errA, errB); err != nil {
 			return nil, err
 		}
-		return fromInt64(f(int64(a), int64(b))), nil
+		return fromInt(f(int64(a), int64(b))), nil
 	}}
-}
-
-func shift(f func(a, b int64) int64) *function {
-	shifter := bitwise(f)
-	run := shifter.run
-	shifter.run = func(e *evaluator, args []any) (any, error) {
-		if n, err := toInt(args[1].(json.Number)); err == nil && n < 0 {
-			return nil, fmt.Errorf("the count %d is negative", n)
-		}
-		return run(e, args)
-	}
-	return shifter
 }

@@ -46,7 +46,7 @@ func fromDecimal(d decimal.Decimal) (json.Number, error) {
 	return json.Number(written), nil
 }
 
-func fromInt(i int) json.Number { return json.Number(strconv.Itoa(i)) }
+func fromInt[N ~int | ~int64](i N) json.Number { return json.Number(strconv.FormatInt(int64(i), 10)) }
 
 // fromFloat is for the results that have no exact decimal form: roots and logarithms.
 func fromFloat(f float64) (json.Number, error) {
@@ -58,6 +58,9 @@ func fromFloat(f float64) (json.Number, error) {
 
 // normalize gives numbers that are equal the same text.
 func normalize(n json.Number) (json.Number, error) {
+	if i, err := strconv.Atoi(string(n)); err == nil {
+		return fromInt(i), nil
+	}
 	d, err := toDecimal(n)
 	if err != nil {
 		return "", err
@@ -82,6 +85,15 @@ func toInt(n json.Number) (int, error) {
 		return 0, fmt.Errorf("%s is too large here", show(n))
 	}
 	return i, nil
+}
+
+// toCount converts a whole number that must not be negative.
+func toCount(n json.Number) (int, error) {
+	i, err := toInt(n)
+	if i < 0 {
+		return 0, fmt.Errorf("the count %d is negative", i)
+	}
+	return i, err
 }
 
 func compareNumbers(a, b json.Number) (int, error) {

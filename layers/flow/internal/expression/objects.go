@@ -82,8 +82,9 @@ func mergedType(args []*Type) *Type {
 	return merged
 }
 
+// get reads a key or an index, and gives null if there is none.
 func get(e *evaluator, args []any) (any, error) {
-	if args[0] == nil {
+	if !canIndex(kindOf(args[0]), kindOf(args[1])) {
 		return nil, nil
 	}
 	value, _, err := e.lookUp(args[0], args[1])

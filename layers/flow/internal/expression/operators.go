@@ -257,9 +257,9 @@ type pattern struct {
 }
 
 func compilePattern(source string) (*pattern, error) {
-	const maxLength = 10_000
-	if len(source) > maxLength {
-		return nil, fmt.Errorf("a pattern has at most %d bytes", maxLength)
+	const maxPattern = 10_000
+	if len(source) > maxPattern {
+		return nil, fmt.Errorf("a pattern has at most %d bytes", maxPattern)
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
 	if invalid, ok := errors.AsType[*syntax.Error](err); ok {

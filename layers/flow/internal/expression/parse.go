@@ -14,9 +14,11 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
+
+	"github.com/compose/compose/internal/text"
 )
 
-const variablePattern = `\$\{env\.([A-Za-z_]\w*(?::-[^}]*)?)\}`
+const variablePattern = `\$\{env\.([A-Za-z_]\w*(?::-[^{}]*)?)\}`
 
 var (
 	defaultedVariable = regexp.MustCompile(`^env\.[A-Za-z_]\w*:-`)
@@ -38,6 +40,7 @@ type rewriter struct {
 	env       func(name string) (string, bool)
 	constants map[int]any // by their position, in characters
 	bareEnv   []ast.Node  // the uses of env that name no variable
+	visits    int
 	problems  []Problem
 }
 
@@ -45,6 +48,8 @@ type rewriter struct {
 func (p *piece) parse(env func(name string) (string, bool)) []Problem {
 	start := p.offset - len("${")
 	switch {
+	case len(p.text) > maxLength:
+		return []Problem{{Offset: start, Message: fmt.Sprintf("this ${ is not closed within %d KiB, the most for one expression", maxLength>>10)}}
 	case p.unclosed:
 		return []Problem{{Offset: start, Message: "this ${ is not closed: a } or a quote is missing; write $${ for the text itself"}}
 	case strings.TrimSpace(p.text) == "":
@@ -63,6 +68,9 @@ func (p *piece) parse(env func(name string) (string, bool)) []Problem {
 		return r.problems
 	}
 	ast.Walk(&tree.Node, r)
+	if r.visits > maxNodes {
+		return []Problem{{Offset: start, Message: tooManyNodes}}
+	}
 	for _, node := range r.bareEnv {
 		r.report(node.Location().From, "env is read one variable at a time, as env.NAME")
 	}
@@ -83,10 +91,18 @@ func (p *piece) offsetOf(position int) int {
 }
 
 func (r *rewriter) report(position int, format string, args ...any) {
-	r.problems = append(r.problems, Problem{Offset: r.piece.offsetOf(position), Message: fmt.Sprintf(format, args...)})
+	offset := r.piece.offsetOf(position)
+	isRepeat := slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Offset == offset })
+	if !isRepeat { // the parser uses some nodes twice
+		r.problems = append(r.problems, Problem{Offset: offset, Message: fmt.Sprintf(format, args...)})
+	}
 }
 
-var tokenName = regexp.MustCompile(`token \w+\((".*")\)`)
+var (
+	tokenName = regexp.MustCompile(`token \w+\((".*")\)`)
+	// The parser takes the brace in map(list, {a: 1}) for that of a block.
+	objectAsPredicate = regexp.MustCompile(`[,(]\s*\{[^{}:]+$`)
+)
 
 func (r *rewriter) reportSyntax(err error) {
 	syntax, ok := errors.AsType[*file.Error](err)
@@ -98,8 +114,14 @@ func (r *rewriter) reportSyntax(err error) {
 	switch message {
 	case "unexpected token EOF":
 		message = "the expression ends too early"
+	case "compilation failed: expression exceeds maximum allowed nodes":
+		message = tooManyNodes
 	case `unexpected "="`:
 		message += "; write == to compare"
+	case `unexpected ":"`:
+		if objectAsPredicate.MatchString(text.Head(r.piece.text, syntax.From)) {
+			message += "; to make an object in a predicate, put it in parentheses: ({…})"
+		}
 	case `unexpected "{"`:
 		if strings.Contains(r.piece.text, "${") {
 			message += "; inside an expression, write a name without ${ and }"
@@ -125,15 +147,17 @@ func (r *rewriter) variable(reference string, position int) envText {
 // stands outside a string literal.
 func (r *rewriter) replaceVariables(source string) string {
 	var out strings.Builder
+	position := 0
 	for source != "" {
-		token := source[:tokenLength(source)]
+		token := source[:max(tokenLength(source), len(text.Head(source, 1)))]
 		source = source[len(token):]
+		characters := utf8.RuneCountInString(token)
 		if match := leadingVariable.FindStringSubmatch(token); match != nil {
-			position := utf8.RuneCountInString(out.String()) + 1
-			r.constants[position] = r.variable(match[1], position)
-			token = " " + strings.Repeat("_", utf8.RuneCountInString(token)-2) + " "
+			r.constants[position+1] = r.variable(match[1], position+1)
+			token = " " + strings.Repeat("_", characters-2) + " "
 		}
 		out.WriteString(token)
+		position += characters
 	}
 	return out.String()
 }
@@ -174,6 +198,14 @@ func numberLiteral(literal string) (json.Number, error) {
 
 // Visit is called by [ast.Walk] for each node, after its children.
 func (r *rewriter) Visit(node *ast.Node) {
+	// The parser uses one node twice in a ?: b and in a < b < c, so nesting them
+	// doubles the tree. Cutting off what lies past the limit ends the walk soon.
+	r.visits++
+	if r.visits > maxNodes {
+		*node = &ast.NilNode{}
+		return
+	}
+
 	position := (*node).Location().From
 	replace := func(value any) { ast.Patch(node, &ast.ConstantNode{Value: value}) }
 
@@ -188,6 +220,14 @@ func (r *rewriter) Visit(node *ast.Node) {
 		replace(r.stringLiteral(n.Value, position))
 	case *ast.BytesNode:
 		r.report(position, "JSON has no bytes; write a string, without the b")
+	case *ast.BuiltinNode:
+		if functions[n.Name] == nil {
+			r.report(position, "%s", unknownFunction(n.Name))
+		}
+	case *ast.CallNode: // a method, or a function that is not built in
+		if _, isMethod := n.Callee.(*ast.MemberNode); !isMethod {
+			r.report(position, "%s", unknownFunction(r.nameAt(position)))
+		}
 	case *ast.VariableDeclaratorNode:
 		if n.Name == "env" || n.Name == "null" {
 			r.report(position, "%s cannot be the name of a variable", n.Name)
@@ -209,6 +249,13 @@ func (r *rewriter) Visit(node *ast.Node) {
 			*node = r.envMember(n, name)
 		}
 	}
+}
+
+var leadingName = regexp.MustCompile(`^[^\s(]*`)
+
+// nameAt returns the name of a call as it is written.
+func (r *rewriter) nameAt(position int) string {
+	return leadingName.FindString(r.piece.text[r.piece.offsetOf(position)-r.piece.offset:])
 }
 
 // envMember returns the constant for env.NAME or env?.NAME.

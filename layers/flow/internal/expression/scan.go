@@ -38,7 +38,10 @@ func scan(source string) []piece {
 		case strings.HasPrefix(source[i:], "${"):
 			endText()
 			start := i + len("${")
-			end := start + expressionLength(source[start:])
+			end := start + expressionLength(source[start:min(start+maxLength+1, len(source))])
+			if end-start > maxLength {
+				end = len(source)
+			}
 			pieces = append(pieces, piece{
 				text:         source[start:end],
 				isExpression: true,

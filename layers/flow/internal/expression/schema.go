@@ -29,15 +29,15 @@ func FromSchema(raw []byte) *Type {
 // These bound the work on a schema whose references multiply. What lies beyond
 // them is Any.
 const (
-	maxSchemaVisits = 50_000
-	maxSchemaDepth  = 32 // of references and combinations, with no property between
-	maxCases        = 256
+	maxSchemaWork  = 500_000 // subschemas, properties and enum values, as often as each is used
+	maxSchemaDepth = 32      // of references and combinations, with no property between
+	maxCases       = 256
 )
 
 type schemaReader struct {
-	root   any
-	types  map[string]*Type // by the addresses of the schemas
-	visits int
+	root  any
+	types map[string]*Type // by the addresses of the schemas
+	work  int
 }
 
 // A schemaCase is one way to fit a schema. A value must fit all of its parts,
@@ -50,12 +50,18 @@ var unknownCases = []schemaCase{{{"if": true}}}
 
 // typeOf returns the type of the values that fit all of the given schemas.
 func (r *schemaReader) typeOf(schemas []any) *Type {
-	address := ""
+	var distinct []any
+	addresses := map[string]bool{}
 	for _, s := range schemas {
-		if object, ok := s.(map[string]any); ok {
-			address += fmt.Sprintf("%p", object)
+		object, ok := s.(map[string]any)
+		address := fmt.Sprintf("%p", object)
+		if ok && !addresses[address] {
+			addresses[address] = true
+			distinct = append(distinct, object)
 		}
 	}
+	r.work += len(schemas)
+	address := strings.Join(sortedKeys(addresses), "")
 	if address == "" {
 		return Any
 	}
@@ -66,7 +72,7 @@ func (r *schemaReader) typeOf(schemas []any) *Type {
 	// The union is noted before it is filled, for a schema that refers to itself.
 	union := &Type{}
 	r.types[address] = union
-	for _, c := range r.casesOf(map[string]any{"allOf": schemas}, 0) {
+	for _, c := range r.casesOf(map[string]any{"allOf": distinct}, 0) {
 		union.members = append(union.members, r.typeOfCase(c)...)
 	}
 	return union
@@ -77,18 +83,18 @@ func (r *schemaReader) casesOf(s any, depth int) []schemaCase {
 	if !ok {
 		return []schemaCase{{}}
 	}
-	r.visits++
-	if r.visits > maxSchemaVisits || depth > maxSchemaDepth {
+	r.work++
+	if r.work > maxSchemaWork || depth > maxSchemaDepth {
 		return unknownCases
 	}
 
 	cases := []schemaCase{{object}}
 	if reference, ok := object["$ref"].(string); ok {
-		cases = combine(cases, r.casesOfReference(reference, depth))
+		cases = r.combine(cases, r.casesOfReference(reference, depth))
 	}
 	parts, _ := object["allOf"].([]any)
 	for _, part := range parts {
-		cases = combine(cases, r.casesOf(part, depth+1))
+		cases = r.combine(cases, r.casesOf(part, depth+1))
 	}
 	for _, keyword := range []string{"anyOf", "oneOf"} {
 		branches, _ := object[keyword].([]any)
@@ -97,7 +103,7 @@ func (r *schemaReader) casesOf(s any, depth int) []schemaCase {
 			options = append(options, r.casesOf(branch, depth+1)...)
 		}
 		if len(options) > 0 {
-			cases = combine(cases, options)
+			cases = r.combine(cases, options)
 		}
 	}
 	return cases
@@ -126,13 +132,17 @@ func (r *schemaReader) casesOfReference(reference string, depth int) []schemaCas
 }
 
 // combine returns the cases of a value that fits one of a and one of b.
-func combine(a, b []schemaCase) []schemaCase {
+func (r *schemaReader) combine(a, b []schemaCase) []schemaCase {
 	if len(a) > 1 && len(a)*len(b) > maxCases {
 		b = unknownCases
 	}
 	var combined []schemaCase
 	for _, first := range a {
 		for _, second := range b {
+			r.work += len(first) + len(second)
+			if r.work > maxSchemaWork {
+				return unknownCases
+			}
 			combined = append(combined, slices.Concat(first, second))
 		}
 	}
@@ -204,11 +214,15 @@ func (c schemaCase) enum() []any {
 }
 
 func (r *schemaReader) typeOfCase(c schemaCase) []*Type {
+	if r.work > maxSchemaWork {
+		return []*Type{Any}
+	}
 	var types []*Type
 	if slices.Contains(c.all("nullable"), true) {
 		types = append(types, Null)
 	}
 	if values := c.enum(); len(values) > 0 {
+		r.work += len(values)
 		return append(types, enumTypes(values)...)
 	}
 
@@ -268,6 +282,7 @@ func (r *schemaReader) addFields(t *Type, c schemaCase) {
 	}
 	for _, value := range c.all("required") {
 		names, _ := value.([]any)
+		r.work += len(names)
 		for _, name := range names {
 			key := fmt.Sprint(name)
 			t.fields[key] = Field{Type: orAny(t.fields[key].Type)}

@@ -1,10 +1,10 @@
 package expression
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -102,12 +102,9 @@ func trim(e *evaluator, args []any) (any, error) {
 
 func repeat(e *evaluator, args []any) (any, error) {
 	s := args[0].(string)
-	n, err := toInt(args[1].(json.Number))
+	n, err := toCount(args[1].(json.Number))
 	if err != nil {
 		return nil, err
-	}
-	if n < 0 {
-		return nil, fmt.Errorf("the count %d is negative", n)
 	}
 	if err := e.allocateEach(n, len(s)); err != nil {
 		return nil, err
@@ -154,7 +151,15 @@ func join(e *evaluator, args []any) (any, error) {
 
 func toString(e *evaluator, args []any) (any, error) { return e.toText(args[0]) }
 
-func toIndentedJSON(e *evaluator, args []any) (any, error) { return e.toJSON(args[0], "  ") }
+func toIndentedJSON(e *evaluator, args []any) (any, error) {
+	compact, err := e.toJSON(args[0])
+	if err != nil {
+		return nil, err
+	}
+	var indented bytes.Buffer
+	err = json.Indent(&indented, []byte(compact), "", indent)
+	return indented.String(), err
+}
 
 func fromJSON(e *evaluator, args []any) (any, error) {
 	const expansion = 8 // decoded JSON is taken to need this many times its text

@@ -184,12 +184,21 @@ func (t *Type) member(key *Type) []*Type {
 		case listKind:
 			found = append(found, target.item(key.value))
 		case objectKind:
-			if field := target.field(key.value); field != nil {
+			if field := target.field(key.value); field != nil && target.takesKey(key.kinds()) {
 				found = append(found, field)
 			}
 		}
 	}
 	return found
+}
+
+// takesKey reports whether a key of one of the given kinds can name a field of an
+// object. A number or a boolean can name only one such as "1" or "true".
+func (t *Type) takesKey(key kind) bool {
+	if key&stringKind != 0 || t.rest != nil {
+		return true
+	}
+	return slices.ContainsFunc(t.readableFields(), func(name string) bool { return json.Valid([]byte(name)) })
 }
 
 // item returns the type of a list's item. The index is nil if it is not known.

@@ -98,8 +98,11 @@ func (c *checker) writtenObject() *Type {
 }
 
 func (c *checker) stringValue(v *Value) *Type {
-	if constant, ok := v.Constant(); ok {
-		return literal(constant)
+	if len(v.pieces) == 0 {
+		return literal("")
+	}
+	if len(v.pieces) == 1 && !v.pieces[0].isExpression {
+		return literal(v.pieces[0].text)
 	}
 	last := Any
 	for i, p := range v.pieces {

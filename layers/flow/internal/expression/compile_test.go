@@ -53,20 +53,6 @@ func TestCompileNamesTheCauseAndThePlace(t *testing.T) {
 	}
 }
 
-func TestAValueIsConstantIfItHoldsNoExpression(t *testing.T) {
-	tests := map[string]any{
-		`{"a": ["$${n}", true]}`: map[string]any{"a": []any{"${n}", true}},
-		`{"a": ["${1}"]}`:        nil,
-		`"${env.STAGE}"`:         nil,
-	}
-	for source, want := range tests {
-		got, ok := compile(t, decode(t, source)).Constant()
-		if ok != (want != nil) || !cmp.Equal(want, got) {
-			t.Errorf("%s: got %v, %v", source, got, ok)
-		}
-	}
-}
-
 // FuzzValue looks for a panic, a problem outside its string, and a result that is not JSON.
 func FuzzValue(f *testing.F) {
 	for _, source := range asInExpr {

@@ -98,21 +98,6 @@ func (c *compiler) compileString(source string, keys []string) []piece {
 	return pieces
 }
 
-// Constant returns the value if it holds no expression, not even ${env.NAME}.
-func (v *Value) Constant() (any, bool) {
-	if v.hasExpression() {
-		return nil, false
-	}
-	value, err := v.Eval(nil)
-	return value, err == nil
-}
-
-func (v *Value) hasExpression() bool {
-	return slices.ContainsFunc(v.pieces, func(p piece) bool { return p.isExpression }) ||
-		slices.ContainsFunc(v.items, (*Value).hasExpression) ||
-		slices.ContainsFunc(slices.Collect(maps.Values(v.members)), (*Value).hasExpression)
-}
-
 // Eval returns the value for the given variables. They and the result are JSON
 // values: nil, bool, string, json.Number, []any and map[string]any.
 //

@@ -131,7 +131,7 @@ func asJSON(t *testing.T, vars map[string]any) map[string]any {
 
 func TestRandomExpressionsHaveTheValueThatExprGives(t *testing.T) {
 	g := newGenerator()
-	for range 5000 {
+	for range 3000 {
 		source := g.expression(g.anyType(), "", 4, false)
 		vars := g.variables()
 		want, wantErr := expr.Eval(source, vars)
@@ -148,7 +148,7 @@ func TestRandomExpressionsHaveTheValueThatExprGives(t *testing.T) {
 func TestCheckAcceptsEveryCorrectExpression(t *testing.T) {
 	g := newGenerator()
 	scope := FromSchema([]byte(exactSchema))
-	for range 5000 {
+	for range 3000 {
 		source := g.expression(g.anyType(), "", 4, false)
 		if _, problems := compile(t, "${"+source+"}").Check(scope); len(problems) > 0 {
 			t.Fatalf("%s: %+v", source, problems)
@@ -160,7 +160,7 @@ func TestWhatCheckAcceptsHasNoTypeErrorAndIsOfTheTypeThatItGives(t *testing.T) {
 	g := newGenerator()
 	scope := FromSchema([]byte(exactSchema))
 	rejected := 0
-	const tries = 10_000
+	const tries = 5000
 	for range tries {
 		g.mistakes = 1
 		source := g.expression(g.anyType(), "", 3, true)

@@ -289,3 +289,42 @@ func TestAnEndlessAnswerIsCutOffAndDropped(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnswerWithTooManyCallsIsDropped(t *testing.T) {
+	const (
+		limit   = 1000
+		toolUse = `{"type":"tool_use","id":"c","name":"f","input":{}}`
+	)
+	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	for name, test := range map[string]struct {
+		api   string
+		reply func(calls int) string
+	}{
+		"chat, whole": {"openai-chat", func(n int) string { return whole(`"tool_calls":` + list("{"+callN1+"}", n)) }},
+		"chat, streamed": {"openai-chat", func(n int) string {
+			return strings.Repeat(sse(piece(callN1)), n) + sse(finish("tool_calls"))
+		}},
+		"responses, whole": {"openai-responses", func(n int) string { return `{"output":` + list(callItem, n) + "}" }},
+		"responses, streamed and then repeated": {"openai-responses", func(n int) string {
+			added := sse(`{"type":"response.output_item.added","item":` + callItem + "}")
+			return strings.Repeat(added, n) + sse(`{"type":"response.completed","response":{"output":`+list(callItem, n)+"}}")
+		}},
+		"messages, whole": {"anthropic-messages", func(n int) string { return `{"content":` + list(toolUse, n) + "}" }},
+		"messages, streamed": {"anthropic-messages", func(n int) string {
+			return strings.Repeat(sse(blockCall), n) + sse(`{"type":"message_stop"}`)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			answering := func(calls int) llm.Model {
+				client := &http.Client{Transport: canned{http.StatusOK, strings.NewReader(test.reply(calls))}}
+				return newModel(t, apis[test.api], provider.Config{Client: client})
+			}
+			equal(t, limit, len(generate(t, answering(limit), hello()).Message.Calls))
+
+			resp, e := fail(t, answering(limit+1))
+			equal(t, nil, resp)
+			equal(t, "reply_too_large", e.Reason)
+			equal(t, "the answer has more than 1000 tool calls, so it was cut off and dropped", e.Message)
+		})
+	}
+}

@@ -41,8 +41,10 @@ func (r *reply) Whole(message gjson.Result) error {
 }
 
 func (r *reply) message(message gjson.Result) error {
-	for i, start := range message.Get("content").Array() {
-		r.begin(int64(i), start)
+	var index int64
+	for start := range r.Items(message.Get("content")) {
+		r.begin(index, start)
+		index++
 	}
 	r.usage(message.Get("usage"))
 	return r.stop(message)
@@ -90,6 +92,9 @@ func (r *reply) Event(event gjson.Result) error {
 func (r *reply) begin(index int64, start gjson.Result) {
 	b := &block{start: start}
 	r.HoldPart(len(start.Raw))
+	if start.Get("type").Str == "tool_use" {
+		r.CallsBegun++
+	}
 	r.blocks = append(r.blocks, b)
 	r.byIndex[index] = b
 	r.extend(b, start)

@@ -114,7 +114,7 @@ func (r *chatReply) message(message gjson.Result) {
 		case "refusal":
 			r.AddRefusal(v.Str)
 		case "tool_calls":
-			for _, call := range v.ForEach {
+			for call := range r.Items(v) {
 				r.call(call)
 			}
 		case "extra_content":
@@ -145,11 +145,11 @@ func (r *chatReply) parts(parts gjson.Result) {
 		switch part.Get("type").Str {
 		case "thinking":
 			r.kept.Field = "content"
-			for _, thought := range part.Get("thinking").Array() {
+			for thought := range r.Items(part.Get("thinking")) {
 				r.AddReasoning(cmp.Or(thought.Str, thought.Get("text").Str))
 			}
 		case "reasoning":
-			for _, thought := range part.Get("summary").Array() {
+			for thought := range r.Items(part.Get("summary")) {
 				r.AddReasoning(thought.Get("text").Str)
 			}
 		case "refusal":
@@ -186,6 +186,7 @@ func (r *chatReply) call(piece gjson.Result) {
 		}
 		c = &chatCall{index: index.Int()}
 		r.HoldPart(0)
+		r.CallsBegun++
 		r.calls = append(r.calls, c)
 		r.byIndex[c.index] = c
 	}
@@ -258,7 +259,7 @@ type detail struct {
 // addDetails returns the text of the entries.
 func (r *chatReply) addDetails(entries gjson.Result) string {
 	var all strings.Builder
-	for _, entry := range entries.ForEach {
+	for entry := range r.Items(entries) {
 		if !entry.IsObject() {
 			continue
 		}

@@ -102,23 +102,35 @@ func (r *responsesReply) Event(event gjson.Result) error {
 
 func (r *responsesReply) text(it *item, piece string) {
 	it.Text += len(piece)
-	it.streamed, r.sawText = it.streamed || piece != "", r.sawText || piece != ""
+	if piece != "" {
+		it.streamed = true
+		r.sawText = true
+	}
 	r.AddText(piece)
 }
 
 func (r *responsesReply) refusal(it *item, piece string) {
-	it.streamed, r.sawText = it.streamed || piece != "", r.sawText || piece != ""
+	if piece != "" {
+		it.streamed = true
+		r.sawText = true
+	}
 	r.AddRefusal(piece)
 }
 
 func (r *responsesReply) reasoning(it *item, piece string) {
-	it.streamed, r.sawReasoning = it.streamed || piece != "", r.sawReasoning || piece != ""
+	if piece != "" {
+		it.streamed = true
+		r.sawReasoning = true
+	}
 	r.AddReasoning(piece)
 }
 
 func (r *responsesReply) setCall(it *item, v gjson.Result) {
 	if v.Get("type").Str != "function_call" {
 		return
+	}
+	if !it.Call {
+		r.CallsBegun++
 	}
 	it.Call = true
 	it.id = cmp.Or(v.Get("call_id").Str, it.id)
@@ -136,7 +148,7 @@ func (r *responsesReply) setArguments(it *item, v gjson.Result) {
 // item reads an item that is complete.
 func (r *responsesReply) item(it *item, v gjson.Result) {
 	streamed := it.streamed
-	content := v.Get("content").Array()
+	content := v.Get("content")
 	it.ID = strings.Clone(v.Get("id").Str)
 	r.Hold(len(it.ID))
 	switch v.Get("type").Str {
@@ -148,13 +160,13 @@ func (r *responsesReply) item(it *item, v gjson.Result) {
 		if streamed {
 			return
 		}
-		for _, part := range content {
+		for part := range r.Items(content) {
 			r.text(it, part.Get("text").Str)
 			r.refusal(it, part.Get("refusal").Str)
 		}
 	case "reasoning":
 		// With neither, the host would look for the item in its store.
-		selfContained := v.Get("encrypted_content").Str != "" || len(content) > 0
+		selfContained := v.Get("encrypted_content").Str != "" || hasItems(content)
 		// The host refuses an item that was cut short.
 		cut := v.Get("status").Str == "incomplete" || v.Get("status").Str == "in_progress"
 		if selfContained && !cut {
@@ -164,7 +176,10 @@ func (r *responsesReply) item(it *item, v gjson.Result) {
 		if streamed {
 			return
 		}
-		for _, part := range append(v.Get("summary").Array(), content...) {
+		for part := range r.Items(v.Get("summary")) {
+			r.reasoning(it, part.Get("text").Str)
+		}
+		for part := range r.Items(content) {
 			r.reasoning(it, part.Get("text").Str)
 		}
 	}
@@ -172,10 +187,13 @@ func (r *responsesReply) item(it *item, v gjson.Result) {
 
 func (r *responsesReply) end(response gjson.Result, status string) error {
 	r.SetUsage(response.Get("usage"))
-	if output := response.Get("output").Array(); !r.sawItemEnd && len(output) > 0 {
-		sawText, sawReasoning := r.sawText, r.sawReasoning
+	output := response.Get("output")
+	if !r.sawItemEnd && hasItems(output) {
+		sawText := r.sawText
+		sawReasoning := r.sawReasoning
 		r.items = nil
-		for _, v := range output {
+		r.CallsBegun = 0
+		for v := range r.Items(output) {
 			kind := v.Get("type").Str
 			it := &item{streamed: kind == "message" && sawText || kind == "reasoning" && sawReasoning}
 			r.HoldPart(0)
@@ -197,6 +215,14 @@ func (r *responsesReply) end(response gjson.Result, status string) error {
 		return wire.Broken(status, "the response ended with the status "+status)
 	}
 	return nil
+}
+
+// hasItems reports whether [wire.Answer.Items] finds any in a list.
+func hasItems(list gjson.Result) bool {
+	if list.IsArray() {
+		return list.Get("0").Exists()
+	}
+	return list.Type != gjson.Null
 }
 
 func (r *responsesReply) Close() {

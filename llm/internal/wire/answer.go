@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"iter"
 	"strings"
 
 	"github.com/shopspring/decimal"
@@ -17,6 +18,8 @@ type Answer struct {
 	Ended bool
 	// Stream may be nil.
 	Stream func(llm.Delta)
+	// CallsBegun is kept up to date by the decoder, for the limit on calls.
+	CallsBegun int
 
 	text, reasoning, refusal strings.Builder
 
@@ -31,6 +34,31 @@ func (a *Answer) Hold(n int) { a.size += n }
 func (a *Answer) HoldPart(n int) {
 	const bookkeeping = 128
 	a.size += n + bookkeeping
+}
+
+// checkBounds returns an error once the answer holds more than it may.
+func (a *Answer) checkBounds() error {
+	switch {
+	case a.CallsBegun > maxCalls:
+		return tooManyCalls()
+	case a.size > a.bounds.content:
+		return a.bounds.exceeded()
+	}
+	return nil
+}
+
+// Items yields the items of a list in a reply; any other value but null counts as
+// a list of one. It stops once the answer is past its bounds, so that a decoder
+// keeps no more of a reply that [Decode] will refuse.
+func (a *Answer) Items(list gjson.Result) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		offer := func(_, item gjson.Result) bool { return a.checkBounds() == nil && yield(item) }
+		if list.IsArray() {
+			list.ForEach(offer)
+		} else if list.Type != gjson.Null {
+			offer(gjson.Result{}, list)
+		}
+	}
 }
 
 // AddText adds a piece of the visible text.
@@ -68,9 +96,13 @@ func (a *Answer) AddCall(id, name string, args []byte) {
 // Result returns what has been gathered.
 func (a *Answer) Result() *llm.Response {
 	r := a.Response
-	r.Message.Role, r.Usage.Requests = llm.RoleAssistant, 1
-	r.Message.Text, r.Message.Reasoning, r.Refusal = a.text.String(), a.reasoning.String(), a.refusal.String()
-	if calls := r.Message.Calls; len(calls) > 0 {
+	r.Message.Role = llm.RoleAssistant
+	r.Message.Text = a.text.String()
+	r.Message.Reasoning = a.reasoning.String()
+	r.Refusal = a.refusal.String()
+	r.Usage.Requests = 1
+	calls := r.Message.Calls
+	if len(calls) > 0 {
 		// Arguments that never began must not pass for an empty object.
 		if last := &calls[len(calls)-1]; len(last.Args) == 0 && r.Finish == llm.FinishLength {
 			last.Malformed = "(cut off by the limit on output)"

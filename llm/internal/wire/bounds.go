@@ -12,6 +12,9 @@ import (
 const (
 	maxEvent = 32 << 20
 	maxReply = 256 << 20
+	// maxCalls is far more than a model means to make at once. Every call, even one
+	// that does not run, needs a result that is stored and sent with later requests.
+	maxCalls = 1000
 )
 
 // uncapped is the number of tokens that an answer with no cap is given room for.
@@ -53,6 +56,11 @@ func (b *bounds) exceeded() error {
 		"the reply is far longer than an answer of %d tokens can be, so it was cut off and dropped "+
 			"(the limits are %d KiB of content, %d KiB an event, %d lines and %d MiB in all)",
 		b.tokens, b.content>>10, b.event>>10, b.lines, b.reply>>20)}
+}
+
+func tooManyCalls() error {
+	message := fmt.Sprintf("the answer has more than %d tool calls, so it was cut off and dropped", maxCalls)
+	return &llm.Error{Code: llm.CodeModelError, Reason: tooLarge, Message: message}
 }
 
 // expected returns the most tokens of the answer to a request with that cap.

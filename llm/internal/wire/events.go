@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -85,9 +86,10 @@ func (r *reply) lines(text string) error {
 			r.lineCount++
 		}
 		err := r.line(line)
-		if r.lineCount > bounds.lines || r.answer.size > bounds.content {
+		if r.lineCount > bounds.lines {
 			return bounds.exceeded()
 		}
+		err = cmp.Or(r.answer.checkBounds(), err)
 		if err != nil || r.answer.Ended {
 			return err
 		}
@@ -184,8 +186,8 @@ func (r *reply) end() error {
 func Decode(body io.Reader, d Decoder, a *Answer) error {
 	r := reply{decoder: d, answer: a}
 	err := r.read(body)
-	if a.size > a.bounds.content {
-		return a.bounds.exceeded()
+	if err := a.checkBounds(); err != nil {
+		return err
 	}
 	// All that can be lost after the reason for finishing is the usage.
 	if _, reported := errors.AsType[*llm.Error](err); err == nil || !reported && a.Finish != "" {

@@ -126,7 +126,7 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 	case (hasValue || hasFailure) && waits.Kind == snapshot.KindApproval:
 		return nil, errors.New("this call takes an approval or a denial, not a result")
 	case hasValue && tool == nil && waits.Kind == snapshot.KindResult:
-		_, err := schema.Encode(value)
+		_, err := encodeAnswer(value)
 		return nil, err
 	case hasValue:
 		return accept(waits, tool, value)
@@ -174,17 +174,29 @@ func (c *conversation) takeResult(open *openCall) EventData {
 
 // accept makes a call's result of an answer. The tool may be nil.
 func accept(waits *DeferredCall, tool *Tool, value any) (*ToolFinished, error) {
-	raw, err := schema.Encode(value)
+	raw, err := encodeAnswer(value)
 	if err != nil {
 		return nil, err
 	}
-	result := ToolResult{Content: string(raw)}
-	if tool != nil && tool.Accept != nil {
-		result, err = tool.Accept(waits.Args, raw)
-	} else if raw[0] == '"' {
+	var result ToolResult
+	switch {
+	case tool != nil && tool.Accept != nil:
+		result, err = tool.Accept(waits.Args, slices.Clone(raw))
+	case raw[0] == '"':
 		err = json.Unmarshal(raw, &result.Content)
+	default:
+		result.Content = string(raw)
 	}
 	return finished(waits.ID, waits.Name, result), err
+}
+
+// encodeAnswer returns a value as compact JSON, which must not be changed. A value
+// from [ParseAnswers] is that already, and may be too large to copy.
+func encodeAnswer(value any) (json.RawMessage, error) {
+	if raw, ok := value.(json.RawMessage); ok && schema.IsCompact(raw) {
+		return raw, nil
+	}
+	return schema.Encode(value)
 }
 
 // expired reports whether a call's time was up when the request arrived.

@@ -72,19 +72,30 @@ func (r *RunStarted) UnmarshalJSON(data []byte) error {
 	type fields RunStarted
 	var read struct {
 		fields
+		Inputs  exactValues `json:"inputs"`
+		Context exactValues `json:"context"`
 		Answers struct {
 			Calls     map[string]json.RawMessage `json:"calls"`
 			Errors    map[string]string          `json:"errors"`
 			Approvals map[string]Approval        `json:"approvals"`
 		} `json:"answers"`
 	}
-	err := schema.Unmarshal(data, &read)
+	err := json.Unmarshal(data, &read) // unlike a decoder, it makes no copy of data
 	*r = RunStarted(read.fields)
+	r.Inputs = read.Inputs
+	r.Context = read.Context
 	r.Answers = Answers{Calls: map[string]any{}, Errors: read.Answers.Errors, Approvals: read.Answers.Approvals}
 	for id, result := range read.Answers.Calls {
 		r.Answers.Calls[id] = result
 	}
 	return err
+}
+
+// exactValues are read with their numbers as [json.Number].
+type exactValues map[string]any
+
+func (v *exactValues) UnmarshalJSON(data []byte) error {
+	return schema.Unmarshal(data, (*map[string]any)(v))
 }
 
 // RunRecovered says that another process carries on with the run.

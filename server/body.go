@@ -10,7 +10,11 @@ import (
 	"mime"
 	"net/http"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/text"
 )
@@ -35,29 +39,62 @@ func readBody(r *http.Request, v any) error {
 	if err != nil {
 		return invalid("the body is not text: %v", err)
 	}
-
-	decoder := json.NewDecoder(strings.NewReader(body))
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(v); err != nil {
-		return invalid("the body cannot be read: %s", explainJSON(err, reflect.TypeOf(v).Elem()))
+	if strings.TrimSpace(body) == "" {
+		return invalid("the body cannot be read: expected a JSON object")
 	}
-	if strings.TrimSpace(body[decoder.InputOffset():]) != "" {
-		return invalid("the body cannot be read: there is more after the JSON object")
+
+	// A json.Decoder could refuse unknown keys, but it would copy a large body into
+	// a buffer that doubles as it fills.
+	bodyType := reflect.TypeOf(v).Elem()
+	unknown := firstUnknownKey(body, bodyType)
+	if err := json.Unmarshal([]byte(body), v); err != nil {
+		return invalid("the body cannot be read: %s", explainJSON(err, bodyType))
+	}
+	if unknown != "" {
+		return invalid("the body cannot be read: %s", explainUnknownKey(unknown, bodyType))
 	}
 	return nil
+}
+
+// keysOf returns the keys of a struct in JSON.
+func keysOf(body reflect.Type) []string {
+	var keys []string
+	for field := range body.Fields() {
+		keys = append(keys, field.Tag.Get("json"))
+	}
+	return keys
+}
+
+// firstUnknownKey returns, in quotes, the first key of an object that the struct has
+// no field for, or "". It ignores case, as encoding/json does.
+func firstUnknownKey(object string, body reflect.Type) string {
+	known := keysOf(body)
+	for key := range gjson.Parse(object).ForEach {
+		matches := func(name string) bool { return strings.EqualFold(name, key.Str) }
+		if key.Type == gjson.String && !slices.ContainsFunc(known, matches) {
+			return strconv.Quote(text.Head(key.Str, 100))
+		}
+	}
+	return ""
+}
+
+func explainUnknownKey(quotedKey string, body reflect.Type) string {
+	return "unknown key " + text.Line(quotedKey, 80) + text.Hint(strings.Trim(quotedKey, `"`), keysOf(body))
 }
 
 // explainJSON words an error of the JSON decoder for a client, who knows no Go types.
 func explainJSON(err error, body reflect.Type) string {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		if strings.HasSuffix(syntax.Error(), "after top-level value") {
+			return "there is more after the JSON object"
+		}
 		return fmt.Sprintf("it is not JSON, at byte %d: %v", syntax.Offset, syntax)
 	}
 	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
 	if isMismatch && mismatch.Field != "" {
 		return fmt.Sprintf("%q cannot be a JSON %s", mismatch.Field, mismatch.Value)
 	}
-	if isMismatch || errors.Is(err, io.EOF) {
+	if isMismatch {
 		return "expected a JSON object"
 	}
 	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
@@ -68,11 +105,7 @@ func explainJSON(err error, body reflect.Type) string {
 	if !isUnknownKey {
 		return strings.TrimPrefix(err.Error(), "json: ")
 	}
-	var keys []string
-	for field := range body.Fields() {
-		keys = append(keys, field.Tag.Get("json"))
-	}
-	return "unknown key " + text.Line(quotedKey, 80) + text.Hint(strings.Trim(quotedKey, `"`), keys)
+	return explainUnknownKey(quotedKey, body)
 }
 
 func isNull(raw json.RawMessage) bool { return len(raw) == 0 || bytes.Equal(raw, []byte("null")) }

@@ -48,6 +48,7 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return withAdvice(err)
 	}
+	run.Request = nil // it can be large, and the wait can be long
 	w.Header().Set("Location", prefixOf(r)+"/v1/runs/"+run.ID)
 
 	view, err := s.viewAfterWait(r.Context(), run, wait)

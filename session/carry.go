@@ -90,7 +90,8 @@ func (j *journal) executeOrDismiss(a attempt) (*runner.Result, error) {
 
 // startQueued makes a run from its stored request.
 func (j *journal) startQueued(a attempt) (*runner.Result, error) {
-	stored, err := decodeStored[storedRequest](a.run.Request)
+	stored, err := decodeQueued(a.run.Request)
+	a.run.Request = nil // it can be large, and the run can be long
 	if err != nil {
 		return j.reject(storeError(err), a.req.OnEvent)
 	}

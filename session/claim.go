@@ -79,11 +79,11 @@ func (s *submission) start(ctx context.Context) (*runner.Result, error) {
 
 // storeQueued stores the request as a run that nobody holds.
 func (s *submission) storeQueued() (*Run, error) {
+	run := s.newRun(Queued)
 	request, err := encodeQueued(s.plan, s.runnerRequest())
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
-	run := s.newRun(Queued)
 	run.Request = request
 	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run}); err != nil {
 		return nil, err

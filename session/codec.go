@@ -3,9 +3,11 @@ package session
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
+	"github.com/compose/compose/internal/blobs"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -92,18 +94,50 @@ type storedResult struct {
 const shortText = 128
 
 func encodeEvent(e runner.Event, last answer) (Record, error) {
-	var value any = e.Data
-	if result, ok := e.Data.(*runner.Result); ok && last.message != nil {
-		lean := *result
-		stored := storedResult{Result: &lean}
-		if len(lean.Output) > shortText && !lean.Structured && lean.Text() == last.message.Text {
-			lean.Output, stored.OutputAt = nil, last.seq
-		}
-		if len(lean.Reasoning) > shortText && lean.Reasoning == last.message.Reasoning {
-			lean.Reasoning, stored.ReasoningAt = "", last.seq
-		}
-		value = stored
-	}
-	data, err := schema.Encode(value)
+	data, err := encodeEventData(e.Data, last)
 	return Record{Seq: e.Seq, Time: e.Time, Type: e.Type, Path: e.Path, Data: data}, err
+}
+
+func encodeEventData(data runner.EventData, last answer) ([]byte, error) {
+	if started, ok := data.(*runner.RunStarted); ok && len(started.Answers.Calls) > 0 {
+		lean := *started
+		return encodeWithResults(&lean, &lean.Answers)
+	}
+	if result, ok := data.(*runner.Result); ok && last.message != nil {
+		return schema.Encode(withoutRepeats(*result, last))
+	}
+	return schema.Encode(data)
+}
+
+// withoutRepeats returns a result that leaves its long texts to the answer that has them.
+func withoutRepeats(result runner.Result, last answer) storedResult {
+	stored := storedResult{Result: &result}
+	if len(result.Output) > shortText && !result.Structured && result.Text() == last.message.Text {
+		result.Output = nil
+		stored.OutputAt = last.seq
+	}
+	if len(result.Reasoning) > shortText && result.Reasoning == last.message.Reasoning {
+		result.Reasoning = ""
+		stored.ReasoningAt = last.seq
+	}
+	return stored
+}
+
+// encodeWithResults is [schema.Encode] for a value that has answers in it, whose
+// results may be very large. It copies each of them once. Both arguments point into
+// a copy of the value, since answers.Calls is replaced.
+func encodeWithResults(v any, answers *runner.Answers) ([]byte, error) {
+	var deposit blobs.Deposit
+	calls := maps.Clone(answers.Calls)
+	for _, id := range slices.Sorted(maps.Keys(calls)) { // as the encoder orders them
+		if raw, ok := calls[id].(json.RawMessage); ok {
+			calls[id] = deposit.HoldJSON(raw)
+		}
+	}
+	answers.Calls = calls
+	data, err := schema.Encode(v)
+	if err != nil {
+		return nil, err
+	}
+	return deposit.Expand(data), nil
 }

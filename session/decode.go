@@ -12,13 +12,18 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// decodeStored decodes stored JSON that may hold attachments.
-func decodeStored[T any](data []byte) (T, error) {
-	return blobs.Decode(data, func(data []byte) (T, error) {
-		var value T
-		err := decode(data, &value)
-		return value, err
-	})
+// unmarshal reads a type that has no numbers in fields of the type any. It needs no
+// decoder, which would copy data into a buffer.
+func unmarshal[T any](data []byte) (T, error) {
+	var value T
+	err := json.Unmarshal(data, &value)
+	return value, err
+}
+
+func parseState(data []byte) (snapshot.Snapshot, error) {
+	var s snapshot.Snapshot
+	err := decode(data, &s)
+	return s, err
 }
 
 // decodeHead is the inverse of encodeHead. It takes the messages from parts,
@@ -33,7 +38,7 @@ func decodeHead(head *Head, parts []Part) (*snapshot.Snapshot, error) {
 	if firstSteps < 0 {
 		firstSteps = len(parts)
 	}
-	s, err := decodeStored[snapshot.Snapshot](head.State)
+	s, err := blobs.Decode(head.State, parseState)
 	if err == nil {
 		s.Messages, err = joinParts(s.Messages, parts[:firstSteps])
 	}
@@ -53,20 +58,13 @@ func joinParts(messages []*llm.Message, parts []Part) ([]*llm.Message, error) {
 		if part.From > len(messages) {
 			return nil, fmt.Errorf("the messages from %d to %d are missing", len(messages), part.From)
 		}
-		stretch, err := blobs.Decode(part.Messages, parseMessages)
+		stretch, err := blobs.Decode(part.Messages, unmarshal[[]*llm.Message])
 		if err != nil {
 			return nil, err
 		}
 		messages = append(messages[:part.From], stretch...)
 	}
 	return messages, nil
-}
-
-// parseMessages spares the many parts of a long session a decoder and its buffer each.
-func parseMessages(data []byte) ([]*llm.Message, error) {
-	var messages []*llm.Message
-	err := json.Unmarshal(data, &messages)
-	return messages, err
 }
 
 // decodeEvent is the inverse of encodeEvent. It asks for a message by its event's seq.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/blobs"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/runner"
@@ -42,7 +43,14 @@ func encodeQueued(plan *compositor.Plan, req runner.Request) ([]byte, error) {
 	stored.Warnings = req.Warnings
 	stored.Needs = unstorable(&req)
 	stored.Unscreened = runner.ScreensInput(plan, req)
-	return schema.Encode(stored)
+	return stored.encode()
+}
+
+func (s storedRequest) encode() ([]byte, error) { return encodeWithResults(&s, &s.Start.Answers) }
+
+// decodeQueued is the inverse of encodeQueued.
+func decodeQueued(data []byte) (storedRequest, error) {
+	return blobs.Decode(data, unmarshal[storedRequest])
 }
 
 // unstorable names the fields of a request that change what its run may do, and
@@ -104,8 +112,8 @@ func planDigest(plan *compositor.Plan) string {
 // digest tells the request from any that asks for something else.
 func (s *submission) digest() string {
 	req := s.req.Request
-	req.AllowDrift = false                      // it may be added to a command that is repeated
-	request, _ := schema.Encode(storedOf(&req)) // the runner refuses what does not encode
+	req.AllowDrift = false                // it may be added to a command that is repeated
+	request, _ := storedOf(&req).encode() // the runner refuses what does not encode
 	name := ""
 	if s.plan != nil {
 		name = s.plan.Spec.Name

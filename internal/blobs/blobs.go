@@ -3,7 +3,8 @@
 // encoding/json takes each byte of a string through its scanner at least twice,
 // and writes into buffers that it doubles as they fill. That costs many times
 // what the base64 does. So here it sees only a short ticket in the place of each
-// attachment, and the tickets are exchanged afterwards.
+// attachment, and the tickets are exchanged afterwards. Large values that are JSON
+// already can be written in the same way, which saves copies of them.
 package blobs
 
 import "crypto/rand"

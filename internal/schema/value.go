@@ -67,7 +67,14 @@ func checkNumber(numeral string) error {
 }
 
 // Unmarshal is [json.Unmarshal] with numbers of no fixed type as [json.Number].
-func Unmarshal(raw []byte, v any) error { return decoder(raw).Decode(v) }
+func Unmarshal(raw []byte, v any) error {
+	// A decoder copies its input into a growing buffer, and its options would not
+	// reach a type that reads itself.
+	if _, ok := v.(json.Unmarshaler); ok {
+		return json.Unmarshal(raw, v)
+	}
+	return decoder(raw).Decode(v)
+}
 
 // UnmarshalStrict is [Unmarshal] that refuses unknown keys.
 func UnmarshalStrict(raw []byte, v any) error {
@@ -89,6 +96,24 @@ func Encode(v any) (json.RawMessage, error) {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(v)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+// IsCompact reports whether raw is valid JSON that [Encode] would leave as it is.
+// A large value of which that is true need not be copied.
+func IsCompact(raw []byte) bool {
+	inString := false
+	for i := 0; i < len(raw); i++ {
+		c := raw[i]
+		switch {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case c <= ' ' && !inString:
+			return false
+		}
+	}
+	return json.Valid(raw)
 }
 
 // Text is a JSON value as it reads inside other text: a string is itself, null

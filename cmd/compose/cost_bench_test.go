@@ -34,6 +34,7 @@ func BenchmarkProportion(b *testing.B) {
 		{"wide-specs", 2, wideSpecs},
 		{"steering", 8, steering},
 		{"calls", 3200, callsInOneAnswer},
+		{"calls-within-limit", 99, callsInOneAnswer},
 		{"photos-in-store", 2, photosIn("--session", "s")},
 		{"photos-in-file", 2, photosIn("--snapshot", "s.json")},
 	} {

@@ -46,7 +46,10 @@ type trial struct {
 	cost
 }
 
-func newTrial(b *testing.B) *trial { return &trial{B: b, dir: b.TempDir()} }
+func newTrial(b *testing.B) *trial {
+	b.Setenv("MODEL_KEY", "sk-0123456789abcdef")
+	return &trial{B: b, dir: b.TempDir()}
+}
 
 func (t *trial) write(name string, content []byte) {
 	t.Helper()
@@ -54,6 +57,7 @@ func (t *trial) write(name string, content []byte) {
 }
 
 // spec writes agent.yaml, whose model gives the replies in turn and then says "done".
+// The model has a key, as most do, so that every input is searched for a secret.
 func (t *trial) spec(tool, limits string, replies ...http.HandlerFunc) {
 	var asked atomic.Int64
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -70,7 +74,7 @@ limits: {%s}
 layers:
   - type: history
   - {type: tools, config: {tools: [{name: act, description: Act., parameters: {type: object}, %s}]}}
-  - {type: model, config: {provider: openai, model: m, base_url: %q, context_window: 200000, retries: 0}}
+  - {type: model, config: {provider: openai, model: m, base_url: %q, api_key_env: MODEL_KEY, context_window: 200000, retries: 0}}
 `, limits, tool, provider.URL))
 }
 

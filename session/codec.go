@@ -112,7 +112,7 @@ func encodeEventData(data runner.EventData, last answer) ([]byte, error) {
 // withoutRepeats returns a result that leaves its long texts to the answer that has them.
 func withoutRepeats(result runner.Result, last answer) storedResult {
 	stored := storedResult{Result: &result}
-	if len(result.Output) > shortText && !result.Structured && result.Text() == last.message.Text {
+	if len(result.Output) > shortText && !result.Structured && schema.EncodesAs(last.message.Text, result.Output) {
 		result.Output = nil
 		stored.OutputAt = last.seq
 	}

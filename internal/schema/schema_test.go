@@ -95,3 +95,12 @@ func TestWrapKeepsReferences(t *testing.T) {
 	rig.Equal(t, verdict(wrapped, `{"value":[1,[1,[]]]}`), "valid")
 	rig.Equal(t, verdict(wrapped, `{"value":[{"value":[]}]}`), `value.0: value must be "1"; value.0: expected array, but got object`)
 }
+
+func TestEncodesAsComparesTheExactBytes(t *testing.T) {
+	rig.Equal(t, schema.EncodesAs("a<\n", []byte(`"a<\n"`)), true)
+	for _, raw := range []string{`"a\u003c\n"`, `"a<"`, `"a<\n" `, ``} {
+		if schema.EncodesAs("a<\n", []byte(raw)) {
+			t.Errorf("%s passes for the text", raw)
+		}
+	}
+}

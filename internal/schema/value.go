@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -92,10 +93,31 @@ func decoder(raw []byte) *json.Decoder {
 // Encode writes v as compact JSON, leaving <, > and & as they are.
 func Encode(v any) (json.RawMessage, error) {
 	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
+	err := encodeLine(&out, v)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+func encodeLine(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// EncodesAs reports whether [Encode] gives raw for v. It keeps no copy of either.
+func EncodesAs(v any, raw []byte) bool {
+	c := comparison{want: raw}
+	return encodeLine(&c, v) == nil && c.equal
+}
+
+// A comparison takes the one line that an encoder writes for a value.
+type comparison struct {
+	want  []byte
+	equal bool
+}
+
+func (c *comparison) Write(line []byte) (int, error) {
+	c.equal = bytes.Equal(bytes.TrimSuffix(line, []byte("\n")), c.want)
+	return len(line), nil
 }
 
 // IsCompact reports whether raw is valid JSON that [Encode] would leave as it is.

@@ -204,11 +204,13 @@ func (c *compaction) writeSummary(ctx context.Context, model llm.Model, summary 
 }
 
 func summaryRequest(earlier, piece string, words int) *llm.Request {
-	task := fmt.Sprintf("<conversation>\n%s\n</conversation>\n\nSummarize the conversation in at most %d words.", piece, words)
+	before := ""
+	order := fmt.Sprintf("Summarize the conversation in at most %d words.", words)
 	if earlier != "" {
-		task = fmt.Sprintf("<summary>\n%s\n</summary>\n\n<conversation>\n%s\n</conversation>\n\n"+
-			"The conversation follows on from the summary. Write one summary of both, in at most %d words.", earlier, piece, words)
+		before = "<summary>\n" + earlier + "\n</summary>\n\n"
+		order = fmt.Sprintf("The conversation follows on from the summary. Write one summary of both, in at most %d words.", words)
 	}
+	task := before + "<conversation>\n" + piece + "\n</conversation>\n\n" + order
 	return &llm.Request{System: instructions, Messages: []*llm.Message{{Role: llm.RoleUser, Text: task}}}
 }
 

@@ -138,7 +138,8 @@ func rewrite(node gjson.Result, f func(key, value gjson.Result) string) string {
 	}
 	var members []string
 	node.ForEach(func(key, value gjson.Result) bool {
-		if member := f(key, value); member != "" && node.IsObject() {
+		member := f(key, value)
+		if member != "" && node.IsObject() {
 			members = append(members, key.Raw+":"+member)
 		} else if member != "" {
 			members = append(members, member)

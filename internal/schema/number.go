@@ -35,7 +35,8 @@ func roundings(number json.Number, wanted []string) []any {
 		return nil
 	}
 	var values []any
-	if nearest := nearestFloat(string(number)); !equal(nearest, number) {
+	nearest := nearestFloat(string(number))
+	if !equal(nearest, number) {
 		values = append(values, nearest)
 	}
 	if slices.Contains(wanted, "integer") {

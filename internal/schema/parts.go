@@ -103,7 +103,8 @@ func schemasOfKey(s *jsonschema.Schema, key string) []*jsonschema.Schema {
 		}
 	}
 	slices.SortFunc(found, func(a, b *jsonschema.Schema) int { return strings.Compare(a.Location, b.Location) })
-	if inner := s.Properties[key]; inner != nil {
+	inner := s.Properties[key]
+	if inner != nil {
 		found = append(found, inner)
 	}
 	if inner, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && len(found) == 0 {

@@ -40,14 +40,16 @@ func (f *Flaw) Error() string {
 func Compile(raw []byte) (s *Schema, err error) {
 	defer func() {
 		if r := recover(); r != nil { // the library panics on some patterns in older drafts
-			s, err = nil, &Flaw{Message: fmt.Sprint(r)}
+			s = nil
+			err = &Flaw{Message: fmt.Sprint(r)}
 		}
 	}()
 	if _, err := Decode(raw); err != nil {
 		return nil, &Flaw{Message: err.Error()}
 	}
 	compiler := jsonschema.NewCompiler()
-	compiler.Draft, compiler.AssertFormat = jsonschema.Draft2020, true
+	compiler.Draft = jsonschema.Draft2020
+	compiler.AssertFormat = true
 	compiler.LoadURL = func(url string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is outside this schema; only references that start with # are followed", strings.TrimPrefix(url, "schema:///"))
 	}
@@ -83,7 +85,8 @@ func (s *Schema) Validate(v any) error {
 	for _, leaf := range leaves(invalid) {
 		reasons = append(reasons, (&Flaw{keysOf(leaf.InstanceLocation), text.Line(leaf.Message, 300)}).Error())
 	}
-	if reasons = slices.Compact(reasons); len(reasons) > maxReasons {
+	reasons = slices.Compact(reasons)
+	if len(reasons) > maxReasons {
 		reasons = append(reasons[:maxReasons], fmt.Sprintf("and %d more", len(reasons)-maxReasons))
 	}
 	return errors.New(strings.Join(reasons, "; "))
@@ -104,7 +107,8 @@ func leaves(root *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	}
 	visit(root)
 	slices.SortFunc(found, func(a, b *jsonschema.ValidationError) int {
-		if order := strings.Compare(a.InstanceLocation, b.InstanceLocation); order != 0 {
+		order := strings.Compare(a.InstanceLocation, b.InstanceLocation)
+		if order != 0 {
 			return order
 		}
 		return strings.Compare(b.Message, a.Message)

@@ -58,7 +58,8 @@ func decode(r gjson.Result, depth int) (v any, err error) {
 func checkNumber(numeral string) error {
 	var exponent int
 	var err error
-	if i := strings.IndexAny(numeral, "eE"); i >= 0 {
+	i := strings.IndexAny(numeral, "eE")
+	if i >= 0 {
 		exponent, err = strconv.Atoi(strings.TrimLeft(numeral[i+1:], "+-"))
 	}
 	if err != nil || exponent > maxNumberSize || len(numeral) > maxNumberSize {

@@ -169,7 +169,8 @@ func outputConfig(effort, schema string) string {
 
 func (f *messages) choice(mode, tool string) string {
 	end := "}"
-	if set := f.variant.Settings.ParallelToolCalls; set != nil && !*set {
+	set := f.variant.Settings.ParallelToolCalls
+	if set != nil && !*set {
 		end = `,"disable_parallel_tool_use":true}`
 	}
 	switch {

@@ -132,7 +132,8 @@ func (r *reply) stop(v gjson.Result) error {
 func (r *reply) usage(usage gjson.Result) {
 	u := &r.Usage
 	set := func(count *int, path string) {
-		if v := usage.Get(path); v.Type == gjson.Number {
+		v := usage.Get(path)
+		if v.Type == gjson.Number {
 			*count = wire.Count(v)
 		}
 	}
@@ -152,7 +153,8 @@ func (r *reply) Close() {
 		case "tool_use":
 			// A stream starts every call with {}, also one that is then cut off.
 			input := wire.Arguments(b.start.Get("input"))
-			if cut := r.Finish == llm.FinishLength && i == len(r.blocks)-1; len(b.args) == 0 && (!cut || input != "{}") {
+			cut := r.Finish == llm.FinishLength && i == len(r.blocks)-1
+			if len(b.args) == 0 && (!cut || input != "{}") {
 				b.args = []byte(input)
 			}
 			b.Call = true

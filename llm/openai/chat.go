@@ -96,7 +96,8 @@ func jsonSchema(output wire.OutputFormat) string {
 }
 
 func parallel(v *wire.Variant, b []byte) []byte {
-	if set := v.Settings.ParallelToolCalls; set != nil {
+	set := v.Settings.ParallelToolCalls
+	if set != nil {
 		return v.Key(b, "parallel_tool_calls", strconv.FormatBool(*set))
 	}
 	return b

@@ -173,7 +173,8 @@ func (r *chatReply) call(piece gjson.Result) {
 		case "extra_content":
 			extra = v
 		case "function":
-			name, args = v.Get("name").Str, wire.Arguments(v.Get("arguments"))
+			name = v.Get("name").Str
+			args = wire.Arguments(v.Get("arguments"))
 		}
 	}
 	c := r.continued(id, name, args, index)
@@ -182,7 +183,8 @@ func (r *chatReply) call(piece gjson.Result) {
 			return
 		}
 		if r.calls == nil {
-			r.byIndex, r.byID = map[int64]*chatCall{}, map[string]*chatCall{}
+			r.byIndex = map[int64]*chatCall{}
+			r.byID = map[string]*chatCall{}
 		}
 		c = &chatCall{index: index.Int()}
 		r.HoldPart(0)
@@ -214,7 +216,8 @@ func (r *chatReply) continued(id, name, args string, index gjson.Result) *chatCa
 		return nil
 	}
 	c := r.calls[len(r.calls)-1]
-	if at := r.byIndex[index.Int()]; index.Type == gjson.Number && (at != nil || name != "") {
+	at := r.byIndex[index.Int()]
+	if index.Type == gjson.Number && (at != nil || name != "") {
 		c = at
 	}
 	if c != nil && id != "" && c.id != "" && c.id != id {
@@ -242,7 +245,8 @@ func (r *chatReply) Close() {
 	for _, d := range r.details {
 		r.kept.Details = append(r.kept.Details, d.join())
 	}
-	if k := r.kept; k.Field != "" || k.Signature != "" || k.Details != nil || k.Extra != nil || k.Calls != nil {
+	k := r.kept
+	if k.Field != "" || k.Signature != "" || k.Details != nil || k.Extra != nil || k.Calls != nil {
 		r.Message.Opaque = r.variant.Seal(k)
 	}
 }
@@ -270,7 +274,8 @@ func (r *chatReply) addDetails(entries gjson.Result) string {
 		case "reasoning.summary":
 			textKey = "summary"
 		}
-		if n := len(r.details); n == 0 || r.whole || textKey == "" || r.details[n-1].textKey != textKey ||
+		n := len(r.details)
+		if n == 0 || r.whole || textKey == "" || r.details[n-1].textKey != textKey ||
 			r.details[n-1].signature != "" || r.details[n-1].first.Get("index").Raw != entry.Get("index").Raw {
 			r.HoldPart(len(entry.Raw))
 			r.details = append(r.details, &detail{first: entry, textKey: textKey})

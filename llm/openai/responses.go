@@ -45,7 +45,8 @@ func responsesAPI(v *wire.Variant) wire.API {
 	if !strings.HasPrefix(v.Model, "gpt-4") && !strings.HasPrefix(v.Model, "gpt-3") { // these refuse it
 		fixed["include"] = []string{"reasoning.encrypted_content"}
 	}
-	if effort := v.Settings.Reasoning; effort != "" {
+	effort := v.Settings.Reasoning
+	if effort != "" {
 		reasoning := map[string]string{"effort": effort}
 		if !v.Set[wire.NoSummary] {
 			reasoning["summary"] = "auto"

@@ -139,7 +139,8 @@ func (r *responsesReply) setCall(it *item, v gjson.Result) {
 }
 
 func (r *responsesReply) setArguments(it *item, v gjson.Result) {
-	if args := wire.Arguments(v); args != "" {
+	args := wire.Arguments(v)
+	if args != "" {
 		r.Hold(len(args) - len(it.args))
 		it.args = append(it.args[:0], args...)
 	}
@@ -201,7 +202,8 @@ func (r *responsesReply) end(response gjson.Result, status string) error {
 			r.item(it, v)
 		}
 	}
-	switch status = cmp.Or(response.Get("status").Str, status); {
+	status = cmp.Or(response.Get("status").Str, status)
+	switch {
 	case wire.HasError(response.Get("error")):
 		return wire.Failure(http.StatusOK, `{"error":`+response.Get("error").Raw+`}`)
 	case status == "incomplete":

@@ -59,24 +59,29 @@ func (m model) Rerank(ctx context.Context, query string, documents []string) ([]
 	}
 	results := gjson.ParseBytes(body)
 	for _, key := range []string{"results", "data"} {
-		if list := results.Get(key); list.IsArray() {
+		list := results.Get(key)
+		if list.IsArray() {
 			results = list
 		}
 	}
 	if !json.Valid(body) || !results.IsArray() {
 		return nil, wire.Failure(http.StatusOK, string(body))
 	}
-	scores, scored := make([]float64, len(documents)), make([]bool, len(documents))
+	scores := make([]float64, len(documents))
+	scored := make([]bool, len(documents))
 	for _, result := range results.ForEach {
 		score := result.Get("relevance_score")
 		if !score.Exists() {
 			score = result.Get("score")
 		}
-		if i := result.Get("index").Int(); i >= 0 && i < int64(len(scores)) && score.Type == gjson.Number {
-			scores[i], scored[i] = score.Num, true
+		i := result.Get("index").Int()
+		if i >= 0 && i < int64(len(scores)) && score.Type == gjson.Number {
+			scores[i] = score.Num
+			scored[i] = true
 		}
 	}
-	if i := slices.Index(scored, false); i >= 0 {
+	i := slices.Index(scored, false)
+	if i >= 0 {
 		return nil, wire.Broken("bad_reply", fmt.Sprintf("got no score for document %d of %d", i+1, len(documents)))
 	}
 	return scores, nil

@@ -104,7 +104,8 @@ func (a *Answer) Result() *llm.Response {
 	calls := r.Message.Calls
 	if len(calls) > 0 {
 		// Arguments that never began must not pass for an empty object.
-		if last := &calls[len(calls)-1]; len(last.Args) == 0 && r.Finish == llm.FinishLength {
+		last := &calls[len(calls)-1]
+		if len(last.Args) == 0 && r.Finish == llm.FinishLength {
 			last.Malformed = "(cut off by the limit on output)"
 		}
 		r.Finish = llm.FinishToolCalls
@@ -115,7 +116,8 @@ func (a *Answer) Result() *llm.Response {
 // SetFinish records the provider's reason for stopping, in any API's words.
 // Some reasons are failures.
 func (a *Answer) SetFinish(reason string) error {
-	switch reason = strings.ToLower(reason); {
+	reason = strings.ToLower(reason)
+	switch {
 	case reason == "":
 	case containsAny(reason, "error", "malformed", "insufficient", "abort", "cancel"):
 		return Broken(strings.Clone(reason), "the provider gave up on the answer: "+reason)
@@ -166,7 +168,8 @@ func (a *Answer) SetUsage(usage gjson.Result) {
 	}
 	a.UncountedTokens = max(0, total-u.InputTokens-u.OutputTokens)
 	u.ReasoningTokens = cmp.Or(u.ReasoningTokens, a.UncountedTokens)
-	a.Usage, a.CacheWriteTokens = u, written
+	a.Usage = u
+	a.CacheWriteTokens = written
 }
 
 // Count reads a number of tokens, within bounds that sums cannot overflow.
@@ -183,7 +186,8 @@ func SetCost(u *llm.Usage, amount gjson.Result, shift int32) {
 	}
 	// A huge exponent would make every later sum huge.
 	if cost, err := decimal.NewFromString(text); err == nil && !cost.IsNegative() && cost.Exponent() > -40 && cost.Exponent() < 10 {
-		u.Cost, u.Currency = new(cost.Shift(shift)), "USD"
+		u.Cost = new(cost.Shift(shift))
+		u.Currency = "USD"
 	}
 }
 

@@ -170,7 +170,8 @@ func (c *Client) Post(ctx context.Context, path string, body []byte) ([]byte, er
 		return nil, err
 	}
 	defer resp.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply)); err != nil {
+	body, err = io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	if err != nil {
 		return nil, broken(ctx, "the reply from "+address(req.URL)+" broke off", err)
 	}
 	return body, nil

@@ -31,7 +31,8 @@ func Escape(b []byte, s string) []byte {
 		if plain[c] {
 			continue
 		}
-		b, start = append(b, s[start:i]...), i+1
+		b = append(b, s[start:i]...)
+		start = i + 1
 		switch c {
 		case '"', '\\':
 			b = append(b, '\\', c)
@@ -49,7 +50,8 @@ func Field(b []byte, literal, s string) []byte { return String(append(b, literal
 
 // Comma appends a comma unless b has just opened an array or an object.
 func Comma(b []byte) []byte {
-	if last := b[len(b)-1]; last == '[' || last == '{' {
+	last := b[len(b)-1]
+	if last == '[' || last == '{' {
 		return b
 	}
 	return append(b, ',')

@@ -56,7 +56,8 @@ func NewEndpoint(c provider.Config, own map[string]string) (*Endpoint, error) {
 			if name == "" || strings.ContainsAny(name, " :\r\n") || strings.ContainsAny(value, "\r\n\x00") {
 				return nil, fmt.Errorf("the header %q has a bad name, or a line break in its value", name)
 			}
-			if e.header.Set(name, value); value == "" {
+			e.header.Set(name, value)
+			if value == "" {
 				e.header.Del(name)
 			}
 		}
@@ -72,7 +73,8 @@ func NewEndpoint(c provider.Config, own map[string]string) (*Endpoint, error) {
 
 // sameHost keeps the key and the conversation from going anywhere else.
 func sameHost(next *http.Request, via []*http.Request) error {
-	if first := via[0]; len(via) > 5 || next.Method != first.Method ||
+	first := via[0]
+	if len(via) > 5 || next.Method != first.Method ||
 		next.URL.Host != first.URL.Host || next.URL.Scheme != first.URL.Scheme {
 		return http.ErrUseLastResponse
 	}

@@ -54,15 +54,17 @@ func (r *reply) read(body io.Reader) error {
 		old := len(buf)
 		buf = buf[:old+n]
 		total += n
-		if bounds := &r.answer.bounds; len(buf)+r.held.Len() > bounds.event || total > bounds.reply {
+		bounds := &r.answer.bounds
+		if len(buf)+r.held.Len() > bounds.event || total > bounds.reply {
 			return bounds.exceeded()
 		}
 
 		end := 0
+		lastBreak := bytes.LastIndexByte(buf[old:], '\n')
 		if err == io.EOF {
 			end = len(buf)
-		} else if i := bytes.LastIndexByte(buf[old:], '\n'); i >= 0 {
-			end = old + i + 1
+		} else if lastBreak >= 0 {
+			end = old + lastBreak + 1
 		}
 		if err := r.lines(string(buf[:end])); err != nil || r.answer.Ended {
 			return err
@@ -99,18 +101,21 @@ func (r *reply) lines(text string) error {
 
 func (r *reply) line(line string) error {
 	if !r.started {
-		if line = strings.TrimPrefix(line, "\uFEFF"); strings.TrimSpace(line) == "" || line[0] == ':' {
+		line = strings.TrimPrefix(line, "\uFEFF")
+		if strings.TrimSpace(line) == "" || line[0] == ':' {
 			return nil
 		}
 		field, _, _ := strings.Cut(line, ":")
-		r.started, r.streamed = true, slices.Contains([]string{"data", "event", "id", "retry", "error"}, field)
+		r.started = true
+		r.streamed = slices.Contains([]string{"data", "event", "id", "retry", "error"}, field)
 	}
 	if !r.streamed {
 		r.held.WriteString(line)
 		return nil
 	}
 	field, value, _ := strings.Cut(line, ":")
-	switch value = strings.TrimSpace(value); {
+	value = strings.TrimSpace(value)
+	switch {
 	case strings.TrimSpace(line) == "":
 		return r.flush()
 	case field == "event":
@@ -151,7 +156,8 @@ func (r *reply) event(data string) error {
 // flush ends an event. Words that are not JSON are taken for a ping, but a
 // broken object may have held a piece of the answer.
 func (r *reply) flush() (err error) {
-	switch data := r.held.String(); {
+	data := r.held.String()
+	switch {
 	case data == "":
 	case r.failing || valid(data):
 		err = r.event(data)
@@ -170,14 +176,16 @@ func (r *reply) end() error {
 		}
 		return io.ErrUnexpectedEOF
 	}
-	switch body := strings.TrimSpace(r.held.String()); {
+	body := strings.TrimSpace(r.held.String())
+	switch {
 	case valid(body):
 		return r.decoder.Whole(gjson.Parse(body))
 	case body == "" || body[0] == '{':
 		return io.ErrUnexpectedEOF
 	default:
 		failure := Failure(http.StatusOK, body)
-		failure.Retryable, failure.Detail = false, "that is not a model's reply; check the base URL"
+		failure.Retryable = false
+		failure.Detail = "that is not a model's reply; check the base URL"
 		return failure
 	}
 }
@@ -190,7 +198,8 @@ func Decode(body io.Reader, d Decoder, a *Answer) error {
 		return err
 	}
 	// All that can be lost after the reason for finishing is the usage.
-	if _, reported := errors.AsType[*llm.Error](err); err == nil || !reported && a.Finish != "" {
+	_, reported := errors.AsType[*llm.Error](err)
+	if err == nil || !reported && a.Finish != "" {
 		d.Close()
 		return nil
 	}

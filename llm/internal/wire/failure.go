@@ -94,7 +94,8 @@ func Broken(reason, message string) *llm.Error {
 
 func firstString(v gjson.Result, paths ...string) string {
 	for _, path := range paths {
-		if s := v.Get(path).Str; s != "" {
+		s := v.Get(path).Str
+		if s != "" {
 			return s
 		}
 	}
@@ -113,20 +114,23 @@ func outputRoom(words string) int {
 	}
 	find := func(patterns ...string) int {
 		for _, p := range patterns {
-			if m := regexp.MustCompile(p).FindStringSubmatch(words); m != nil {
+			m := regexp.MustCompile(p).FindStringSubmatch(words)
+			if m != nil {
 				n, _ := strconv.Atoi(m[1])
 				return n
 			}
 		}
 		return 0
 	}
-	if most := find(`> (\d+), which is the maximum allowed number of output`, `at most (\d+) completion tokens`,
-		"tokens` must be less than or equal to `(\\d+)`", `range of max_tokens is \[1, (\d+)\]`); most > 0 {
+	most := find(`> (\d+), which is the maximum allowed number of output`, `at most (\d+) completion tokens`,
+		"tokens` must be less than or equal to `(\\d+)`", `range of max_tokens is \[1, (\d+)\]`)
+	if most > 0 {
 		return most
 	}
 	window := find(`context length (?:is|of) (\d+)`, `\d \+ \d+ > (\d+)`)
 	input := find(`(\d+) \+ \d+ > \d`, `(\d+) input tokens`)
-	if output := find(`(\d+) (?:in|for) the (?:completion|output)`); input == 0 && output > 0 {
+	output := find(`(\d+) (?:in|for) the (?:completion|output)`)
+	if input == 0 && output > 0 {
 		input = find(`requested (?:about |a total of )?(\d+) tokens`) - output
 	}
 	if input <= 0 {

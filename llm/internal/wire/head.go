@@ -59,7 +59,8 @@ func (v *Variant) headFor(req *llm.Request) (*head, error) {
 		offered = append(offered, tool)
 	}
 	h.offered = len(offered)
-	if most := v.api.MostTools; most > 0 && h.offered > most {
+	most := v.api.MostTools
+	if most > 0 && h.offered > most {
 		return nil, &llm.Error{Code: llm.CodeModelError, Reason: "too_many_tools", Message: fmt.Sprintf(
 			"the request has %d tools, and the host takes at most %d; offer fewer, or give some to a sub-agent", h.offered, most)}
 	}

@@ -60,7 +60,8 @@ type Block struct {
 // that nothing follows are left out, since providers refuse them.
 func (v *Variant) Blocks(m *llm.Message) []Block {
 	slots := Unseal[[]Slot](v, m)
-	text, calls := m.Text, m.Calls
+	text := m.Text
+	calls := m.Calls
 	recorded := 0
 	for _, s := range slots {
 		recorded += s.Text

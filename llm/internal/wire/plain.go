@@ -19,7 +19,8 @@ const mostInlined = 500
 func plainSchema(root gjson.Result, names *renaming) []byte {
 	w := plainWriter{root: root, names: names}
 	schema := root
-	if ref := root.Get("$ref"); ref.Exists() {
+	ref := root.Get("$ref")
+	if ref.Exists() {
 		schema = resolve(root, ref.Str)
 	}
 	w.raw(`{"type":"object"`)
@@ -39,12 +40,14 @@ type plainWriter struct {
 // schema writes a schema. The description is that of the place which uses it.
 func (w *plainWriter) schema(v gjson.Result, description string) {
 	description = cmp.Or(description, v.Get("description").Str)
-	if ref := v.Get("$ref").Str; ref != "" {
+	ref := v.Get("$ref").Str
+	if ref != "" {
 		w.reference(ref, description)
 		return
 	}
 	kind := plainType(v)
-	if branch := firstBranch(v); kind == "" && branch.Exists() {
+	branch := firstBranch(v)
+	if kind == "" && branch.Exists() {
 		w.schema(branch, description)
 		return
 	}
@@ -130,7 +133,8 @@ func firstBranch(v gjson.Result) gjson.Result {
 
 func firstItem(v gjson.Result) gjson.Result {
 	for _, path := range []string{"prefixItems.0", "items.0", "items"} {
-		if item := v.Get(path); item.IsObject() {
+		item := v.Get(path)
+		if item.IsObject() {
 			return item
 		}
 	}

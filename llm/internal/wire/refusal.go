@@ -243,7 +243,8 @@ func (d *diagnosis) guess() {
 		guesses = append(guesses, together(settings))
 	}
 	// These are the adapter's own additions, which the user cannot know of.
-	if own := d.effective(leftOut("stream_options"), noCaching); len(own) > 0 {
+	own := d.effective(leftOut("stream_options"), noCaching)
+	if len(own) > 0 {
 		guesses = append(guesses, together(own))
 	}
 	guesses = append(guesses, d.effective(noReplay)...)

@@ -84,13 +84,15 @@ func (d *diagnosis) advice() string {
 	case d.failure.Code == llm.CodeContextOverflow, d.failure.Retryable:
 		return ""
 	}
-	if advice := d.beyondMending(); advice != "" {
+	advice := d.beyondMending()
+	if advice != "" {
 		return advice
 	}
 	if d.failure.Status == http.StatusNotFound {
 		return "check the model's name and the base URL"
 	}
-	if keys := d.extraKeys(); len(keys) > 0 {
+	keys := d.extraKeys()
+	if len(keys) > 0 {
 		return "check what extra_body adds (" + strings.Join(keys, ", ") + "), send a new prompt, or use another model"
 	}
 	return "check the model's settings, send a new prompt, or use another model"

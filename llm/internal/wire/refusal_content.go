@@ -30,7 +30,8 @@ type suspect struct {
 // span returns the range of the messages to suspect first: those that the
 // refusal points at, or else those that follow the last answer.
 func (d *diagnosis) span() (from, to int, pointed bool) {
-	if group := d.pointedGroup(); group >= 0 {
+	group := d.pointedGroup()
+	if group >= 0 {
 		if group > 0 {
 			from = d.encoded.ends[group-1]
 		}
@@ -199,7 +200,8 @@ func (d *diagnosis) guessContent() []remedy {
 	from, to, _ := d.span()
 	answers := d.suspectMessages(true)
 	images := d.suspectFiles((*file).isImage)
-	if newest := within(images, from, to); len(newest) > 0 {
+	newest := within(images, from, to)
+	if len(newest) > 0 {
 		images = newest
 	}
 	// The place that a refusal points at may be the wrong one.

@@ -103,7 +103,8 @@ func asTexts(remedies []remedy) []remedy {
 func (d *diagnosis) largestImage() (side, size int) {
 	for _, m := range d.fitted {
 		for _, a := range m.Attachments {
-			if longest := longestSide(a.Data); longest > 0 {
+			longest := longestSide(a.Data)
+			if longest > 0 {
 				side = max(side, longest)
 				size = max(size, len(a.Data))
 			}
@@ -120,7 +121,8 @@ func (d *diagnosis) smallerImages(bySide, bySize bool) []remedy {
 	}
 	side, size := d.largestImage()
 	var remedies []remedy
-	if stated := d.numbers(200, side-1); bySide && len(stated) > 0 {
+	stated := d.numbers(200, side-1)
+	if bySide && len(stated) > 0 {
 		remedies = append(remedies, fix(fmt.Sprintf("images are scaled down to %d pixels a side", stated[0]), limit(mostSide, stated[0])))
 	}
 	for _, step := range []struct{ side, size int }{{2000, 3_000_000}, {1500, 700_000}, {1000, 180_000}, {500, 45_000}} {

@@ -64,7 +64,8 @@ func (d *diagnosis) nameSettings() {
 	settings := slices.Concat(sampling, otherKeys)
 	// The one in the refusal's param comes first.
 	param, _, _ := strings.Cut(d.words, "\n")
-	if at := slices.IndexFunc(settings, func(s setting) bool { return s.name == param }); at > 0 {
+	at := slices.IndexFunc(settings, func(s setting) bool { return s.name == param })
+	if at > 0 {
 		settings[0], settings[at] = settings[at], settings[0]
 	}
 	for _, s := range settings {
@@ -162,7 +163,8 @@ func (d *diagnosis) nameCap() {
 	const least = 256
 	tokens := d.variant.capOn(d.req.MaxTokens)
 	stated := d.numbers(least, tokens-1)
-	if room := d.failure.OutputRoom; room >= least && room < tokens {
+	room := d.failure.OutputRoom
+	if room >= least && room < tokens {
 		stated = []int{room}
 	}
 

@@ -128,10 +128,12 @@ func (w *strictWriter) typed(v gjson.Result, kinds []string, depth int) {
 		w.unions++
 		w.member("type", `["`+strings.Join(kinds, `","`)+`"]`)
 	}
-	if enum := v.Get("enum"); enum.Exists() {
+	enum := v.Get("enum")
+	constant := v.Get("const")
+	if enum.Exists() {
 		w.member("enum", enum.Raw)
-	} else if value := v.Get("const"); value.Exists() {
-		w.member("enum", "["+value.Raw+"]")
+	} else if constant.Exists() {
+		w.member("enum", "["+constant.Raw+"]")
 	}
 	if slices.Contains(kinds, "object") {
 		w.object(v, depth)

@@ -105,3 +105,25 @@ func TestAFlowThatAPolicyConfirmsNeedsACallerThatCanWait(t *testing.T) {
 	got := files{"main.yaml": forgetful, "kid.yaml": shippingFlow}.Problems(t)
 	rig.Match(t, []string{got}, `main.yaml:2:39: …the sub-agent's calls that the layer "policy" confirms wait for an answer…`)
 }
+
+func TestACallsArgumentsAreTheSubAgentsInputs(t *testing.T) {
+	const (
+		layer = "{name: kid, type: agent, config: {spec: kid.yaml, arguments: city}}"
+		kid   = kidInputs + `layers: [{type: flow, config: {steps: [{value: "${inputs.city}, ${inputs.tone}"}]}}]`
+	)
+	for name, main := range map[string]string{
+		"a model's call": with(layer, "{tool_calls: [{name: kid, arguments: {city: Oslo}}]}", "{text: Done.}"),
+		"a flow's step":  "layers: [" + layer + ", {type: flow, config: {steps: [{call: kid, with: {city: Oslo}}]}}]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := files{"main.yaml": "inputs: {city: {default: Rome}, tone: {default: warm}}\n" + main, "kid.yaml": kid}.Plan(t)
+			var results []string
+			for _, event := range run(t, plan, start, runner.Succeeded).Events {
+				if finished, ok := event.Data.(*runner.ToolFinished); ok {
+					results = append(results, finished.Content)
+				}
+			}
+			rig.Equal(t, results, []string{"Oslo, warm"})
+		})
+	}
+}

@@ -122,3 +122,12 @@ func TestOnlyAStepRefusesAFunctionsHugeResult(t *testing.T) {
 	rig.Must(t, err)
 	rig.Equal(t, len(result.Content), len(huge))
 }
+
+func TestAFlowReadsACommandsOutputUncut(t *testing.T) {
+	plan := rig.Plan(t, `
+layers:
+  - {type: tools, config: {tools: [{name: t, description: Print., command: [sh, -c, "yes | head -c 2000000"]}]}}
+  - {type: flow, config: {steps: [{id: printed, call: t}], output: "${len(steps.printed)}"}}
+`)
+	rig.Equal(t, string(rig.Run(t, plan, runner.Request{}, runner.Succeeded).Output), "1999999")
+}

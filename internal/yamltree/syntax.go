@@ -13,6 +13,10 @@ import (
 var (
 	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	likeJSON    = regexp.MustCompile(`^\s*\{\s*"`)
+
+	// quotedOrReference matches a value in quotes, a comment, or a ${ outside both.
+	quotedOrReference = regexp.MustCompile(`(^|[:,\[{-])\s*("(\\.|[^"\\])*"?|'(''|[^'])*'?)|\s#.*|\$\{`)
+	colonInReference  = regexp.MustCompile(`^[^}]*: `)
 )
 
 // advice translates yaml.v3's wording into what a person should change.
@@ -22,7 +26,7 @@ var advice = []struct{ wording, advice string }{
 	{"unknown escape character", `in double quotes a backslash starts an escape; use single quotes`},
 	{"hexdecimal number", `in double quotes a backslash starts an escape; use single quotes`},
 	{"unexpected end of stream", "a quote is not closed"},
-	{"expected ',' or", `close the bracket, and inside [ ] or { } put values such as "${args.name}" in quotes`},
+	{"expected ',' or", `close the bracket, and inside [ ] or { } put values such as "${args.name}" or "Why?" in quotes`},
 	{"did not find expected", "check the indentation and the quotes"},
 	{"could not find expected ':'", `a key needs ": " after it`},
 	{"unknown anchor", "put text that starts with * in quotes"},
@@ -81,8 +85,30 @@ func syntaxError(file, source string, err error) *Error {
 			}
 		}
 	}
+	if at := unquotedReference(line, message); at >= 0 {
+		bad.Pos.Column = utf8.RuneCountInString(line[:at]) + 1
+		bad.Message = "YAML reads a part of this ${…} as its own syntax; put the whole value in quotes"
+		return bad
+	}
 	bad.Message += adviceFor(message)
 	return bad
+}
+
+// unquotedReference returns the offset in a line of a ${ that is outside quotes
+// and explains yaml.v3's message, or else -1.
+func unquotedReference(line, message string) int {
+	for _, match := range quotedOrReference.FindAllStringIndex(line, -1) {
+		rest, isReference := strings.CutPrefix(line[match[0]:], "${")
+		if !isReference {
+			continue
+		}
+		inBrackets := strings.Contains(message, "expected ',' or")
+		hasColon := strings.Contains(message, "mapping values are not allowed") && colonInReference.MatchString(rest)
+		if inBrackets || hasColon {
+			return match[0]
+		}
+	}
+	return -1
 }
 
 func adviceFor(message string) string {

@@ -64,6 +64,9 @@ type Limits struct {
 	PerSession      Budget           `json:"per_session,omitzero" doc:"Bounds on all the work of a session."`
 }
 
+// DefaultMaxSteps is the bound on a flow's steps when [Limits.MaxSteps] is zero.
+const DefaultMaxSteps = 100_000
+
 // A Budget bounds work that may span several runs. A zero field sets no bound.
 type Budget struct {
 	MaxTurns       int              `json:"max_turns,omitempty" min:"1" doc:"The most model calls."`

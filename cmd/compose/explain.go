@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -18,14 +20,16 @@ import (
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
 )
 
 func explainCommand() *cobra.Command {
 	var inputs inputFlags
 	var model modelFlag
+	var graph bool
 	cmd := &cobra.Command{
 		Use:               "explain SPEC",
-		Short:             "Show a spec's layers, tools, hosts, prompt and tokens, without running it",
+		Short:             "Show a spec's layers, steps, tools, hosts, prompt and tokens, without running it",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,6 +38,9 @@ func explainCommand() *cobra.Command {
 				return err
 			}
 			defer plan.Close()
+			if graph {
+				return printGraph(cmd.OutOrStdout(), plan)
+			}
 			given, err := inputs.values()
 			if err != nil {
 				return err
@@ -43,7 +50,18 @@ func explainCommand() *cobra.Command {
 	}
 	inputs.register(cmd)
 	model.register(cmd)
+	cmd.Flags().BoolVar(&graph, "graph", false, "print only the spec's flow, as a Mermaid flowchart")
 	return cmd
+}
+
+// printGraph prints a plan's flow as a Mermaid flowchart.
+func printGraph(w io.Writer, plan *compositor.Plan) error {
+	for _, layer := range plan.Layers {
+		if flow, ok := layer.Value.(interface{ Graph() string }); ok {
+			return terminal.Print(w, secret.Set(plan.Secrets).Redact(flow.Graph()))
+		}
+	}
+	return badRequest("--graph draws a flow, and %s has no layer of type flow", plan.Spec.File())
 }
 
 func explain(plan *compositor.Plan, given map[string]any) string {
@@ -70,14 +88,35 @@ func explain(plan *compositor.Plan, given map[string]any) string {
 		hosts = []string{"none"}
 	}
 	section("Hosts", slices.Compact(slices.Sorted(slices.Values(hosts)))...)
-	limits, _ := json.Marshal(plan.Spec.Limits) // plain values always encode
-	section("Limits", strings.NewReplacer(`"`, "", "{", "(", "}", ")", ",", ", ", ":", " ").Replace(string(limits[1:len(limits)-1])))
-	section("System prompt", request.System)
+	section("Limits", explainLimits(plan))
+	// A flow has no main conversation, and so no system prompt and no first request.
+	if !runner.HasFlow(plan) {
+		section("System prompt", request.System)
+	}
 	for _, m := range request.Messages {
 		section("User's message, when no prompt is given", m.Text)
 	}
-	section("Tokens", explainTokens(plan, request)...)
+	if !runner.HasFlow(plan) {
+		section("Tokens", explainTokens(plan, request)...)
+	}
 	return out.String()
+}
+
+// explainLimits lists the limits that bind a plan.
+func explainLimits(plan *compositor.Plan) string {
+	limits := plan.Spec.Limits
+	if runner.HasFlow(plan) {
+		limits.MaxSteps = cmp.Or(limits.MaxSteps, spec.DefaultMaxSteps)
+		limits.MaxCallsPerTurn = 0
+		limits.MaxResultChars = 0
+		if !plan.Spec.GivesMaxTurns() {
+			limits.MaxTurns = 0
+			limits.OnLimit = ""
+		}
+	}
+	object, _ := json.Marshal(limits) // plain values always encode
+	members := string(object[1 : len(object)-1])
+	return strings.NewReplacer(`"`, "", "{", "(", "}", ")", ",", ", ", ":", " ").Replace(members)
 }
 
 // explainTokens says what the first request takes of the main model's window.
@@ -149,6 +188,9 @@ func explainOutput(plan *compositor.Plan, request *llm.Request) (line string, by
 	at := slices.IndexFunc(request.Tools, func(tool llm.Tool) bool { return tool.Name == name })
 	if at < 0 {
 		return "", false
+	}
+	if runner.HasFlow(plan) {
+		return "the flow's own, checked against the output layer's schema", false
 	}
 
 	var native, known bool

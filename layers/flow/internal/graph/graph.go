@@ -116,7 +116,8 @@ func (c *chart) cases(step *tree.Step, exits []exit) []exit {
 // box draws a frame around the steps that are inside a step.
 func (c *chart) box(step *tree.Step, exits []exit) []exit {
 	title := strings.Join(caption(step), ", ")
-	c.line("subgraph " + c.newID() + fmt.Sprintf(action, label(title)))
+	id := c.newID()
+	c.line("subgraph " + id + fmt.Sprintf(action, label(title)))
 	c.depth++
 	switch step.Kind {
 	case tree.Parallel:
@@ -130,6 +131,9 @@ func (c *chart) box(step *tree.Step, exits []exit) []exit {
 	}
 	c.depth--
 	c.line("end")
+	if step.Continue {
+		exits = append(exits, exit{id, "on error"})
+	}
 	return exits
 }
 

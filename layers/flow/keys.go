@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,7 +48,7 @@ func (r *reader) kindOf(step *Step) tree.Kind {
 	fields := step.fields()
 	for _, key := range laterKinds {
 		if r.source.Has(fields[key]) {
-			r.source.Errorf(fields[key], "this version does not have %s steps", key)
+			r.source.Errorf(fields[key], "%s steps come in a later version of compose, and this one cannot run them", key)
 			return ""
 		}
 	}
@@ -57,7 +58,8 @@ func (r *reader) kindOf(step *Step) tree.Kind {
 		return ""
 	}
 	kind := kinds[first]
-	for key, field := range fields {
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		field := fields[key]
 		fits := key == string(kind) || slices.Contains(commonKeys, key) || slices.Contains(keysOfKind[kind], key)
 		if !fits && r.source.Has(field) {
 			r.reportStrayKey(field, key, kind)

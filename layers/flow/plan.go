@@ -60,8 +60,15 @@ func warnOfIgnoredLayers(plan *compositor.Plan, c *spec.Checker) {
 		offersTools[l.Type] = true
 	}
 	for _, l := range plan.Layers {
-		if compositor.Provides[runner.Instructor](l) && !offersTools[l.Type] && !mayHaveMoreTools(l) {
+		hasOtherUse := offersTools[l.Type] || mayHaveMoreTools(l) || givesPrompt(l)
+		if compositor.Provides[runner.Instructor](l) && !hasOtherUse {
 			c.Warnf(l.At(), "the layer %q has no effect in a flow, whose generate steps see only their own text and system", l.Name)
 		}
 	}
+}
+
+// givesPrompt reports whether a layer has a prompt for a run that is given none.
+func givesPrompt(l *compositor.Layer) bool {
+	prompt, ok := l.Value.(interface{ HasUserMessage() bool })
+	return ok && prompt.HasUserMessage()
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/compose/compose/layers/flow/internal/tree"
 )
 
+// builtinVariables are those that no item may hide. An item may hide that of an outer loop.
+var builtinVariables = []string{"prompt", "inputs", "context", "steps", "errors", "index", "env"}
+
 // keywords are the words that mean something else in an expression.
 var keywords = []string{
 	"true", "false", "nil", "null", "not", "and", "or", "in", "let", "if", "else",
@@ -23,18 +26,16 @@ func (c *checker) forEach(step *tree.Step) *expression.Type {
 	leave := c.scope.enterLoop()
 	defer leave()
 
+	item := list.Element()
 	at := c.Source.At(step.Field, "as")
 	switch {
-	case c.scope.isVariable(step.As):
-		c.errorf(at, "the item's name %q would hide another variable; give it another with as", step.As)
+	case slices.Contains(builtinVariables, step.As):
+		c.errorf(at, "the item would hide the variable %s; give it another name", step.As)
+		item = expression.Any // the steps may mean either, so neither is held against them
 	case slices.Contains(keywords, step.As):
 		c.errorf(at, "%q is a word of the expression language; give the item another name", step.As)
 	}
-	if c.scope.isVariable(step.As) { // the steps may mean either, so neither is held against them
-		c.scope.roots[step.As] = expression.Field{Type: expression.Any}
-	} else {
-		c.scope.roots[step.As] = expression.Field{Type: list.Element()}
-	}
+	c.scope.roots[step.As] = expression.Field{Type: item}
 
 	c.scope.hideAll(step.Steps, notYet)
 	result := c.sequence(step.Steps, nil)

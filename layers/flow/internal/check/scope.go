@@ -110,12 +110,6 @@ func (s *scope) variables() *expression.Type {
 	return expression.Object("variable", fields)
 }
 
-// isVariable reports whether a name is taken, here or in some loop.
-func (s *scope) isVariable(name string) bool {
-	_, isRoot := s.roots[name]
-	return isRoot || name == "steps" || name == "errors" || name == "env"
-}
-
 // enterLoop makes the variable index readable. The function that it returns
 // takes that back, and removes the variables that were added meanwhile.
 func (s *scope) enterLoop() (leave func()) {

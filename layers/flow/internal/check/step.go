@@ -98,10 +98,19 @@ func (c *checker) body(step *tree.Step, want *expression.Type) *expression.Type 
 	case tree.Repeat:
 		result = c.repeat(step)
 	}
-	for _, problem := range expression.Fits(result, want) {
-		c.errorf(step.At, "this step's result is the flow's output, and does not fit the output layer: %s", problem.Message)
-	}
+	c.fitsOutput(step, result, want)
 	return result
+}
+
+// fitsOutput reports where a step's result, which is not written out, is not of type want.
+func (c *checker) fitsOutput(step *tree.Step, result, want *expression.Type) {
+	hint := ""
+	if result == expression.String {
+		hint = "; with a schema, the step gives JSON"
+	}
+	for _, problem := range expression.Fits(result, want) {
+		c.errorf(step.At, "this step's result is the flow's output, and does not fit the output layer: %s%s", problem.Message, hint)
+	}
 }
 
 func (c *checker) returns(step *tree.Step) {
@@ -120,19 +129,33 @@ func (c *checker) condition(v *expression.Value, written any, step *tree.Step, k
 }
 
 // nonText checks a value that must have a type other than string. It explains the
-// two usual ways in which such a value becomes text by mistake.
+// usual ways in which such a value becomes text by mistake.
 func (c *checker) nonText(v *expression.Value, written any, want *expression.Type, step *tree.Step, keys ...string) *expression.Type {
-	source, isString := written.(string)
-	trimmed := strings.TrimSpace(source)
-	at := c.Source.At(step.Field, keys...)
-	switch {
-	case isString && !strings.Contains(source, "${"):
-		c.errorf(at, `expected %s, found text; an expression stands inside "${…}"`, want)
-	case trimmed != source && strings.HasPrefix(trimmed, "${") && strings.HasSuffix(trimmed, "}"):
-		c.errorf(at, "expected %s, but white space around the expression makes it text; remove that, or start a block with |- or >-", want)
-		c.value(v, nil, step.Field, keys...)
-	default:
+	advice := adviceOnText(written)
+	if advice == "" {
 		return c.value(v, want, step.Field, keys...)
 	}
+	c.errorf(c.Source.At(step.Field, keys...), "expected %s, found text; %s", want, advice)
+	c.value(v, nil, step.Field, keys...)
 	return expression.Any
+}
+
+// adviceOnText says how to mend a value that is sure to be text as it is written.
+// For any other value it returns "".
+func adviceOnText(written any) string {
+	source, isString := written.(string)
+	trimmed := strings.TrimSpace(source)
+	switch {
+	case !isString:
+		return ""
+	case !strings.Contains(source, "${"):
+		return `an expression stands inside "${…}"`
+	case !strings.Contains(source, "}"): // the open ${ has been reported
+		return ""
+	case !strings.HasPrefix(trimmed, "${") || !strings.HasSuffix(trimmed, "}"):
+		return `put all of the expression inside one "${…}"`
+	case trimmed != source:
+		return "remove the white space around the expression, or start its block with |- or >-"
+	}
+	return ""
 }

@@ -76,6 +76,9 @@ type Instance struct {
 
 // Dep returns the instance of the layer bound to a slot, or nil.
 func (i *Instance) Dep(slot string) any {
+	if i.composition == nil { // it is of no run
+		return nil
+	}
 	if dep := i.composition.Instance(i.Layer.Deps[slot]); dep != nil {
 		return dep.Value
 	}

@@ -12,10 +12,8 @@ import (
 
 	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/spec"
 )
-
-// defaultMaxSteps is limits.max_steps if a spec gives none.
-const defaultMaxSteps = 100_000
 
 // A flowRun is the loop of a conversation that a flow drives. The flow's walk chooses
 // the calls. From there on each is triaged, run and recorded as a model's is.
@@ -206,7 +204,7 @@ func (f *flowRun) MayRetry(name string) bool { return f.retrying && !f.failedSin
 
 // Admit implements [drive.Log].
 func (f *flowRun) Admit() bool {
-	most := cmp.Or(f.conversation.limits.MaxSteps, defaultMaxSteps)
+	most := cmp.Or(f.conversation.limits.MaxSteps, spec.DefaultMaxSteps)
 	if f.reached() >= most {
 		f.limit = limitError("max_steps", most)
 	}

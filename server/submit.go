@@ -67,7 +67,7 @@ func withAdvice(err error) error {
 	switch {
 	case refusal.Code == runner.CodePendingCalls:
 		return fmt.Errorf(`%w ("abandon": true)`, err)
-	case refusal.Code == runner.CodeSpecDrift && refusal.Reason != runner.ReasonModelChoice:
+	case refusal.Code == runner.CodeSpecDrift && refusal.Reason == "": // one with a reason needs something else
 		return fmt.Errorf(`%w ("allow_drift": true)`, err)
 	}
 	return err

@@ -188,8 +188,11 @@ func (f *runFlags) advise(err error, path string) error {
 
 // driftAdvice returns what follows the message of a spec_drift: the flag that gets past it.
 func driftAdvice(drift *runner.Error) string {
-	if drift.Reason == runner.ReasonModelChoice {
+	switch drift.Reason {
+	case runner.ReasonModelChoice:
 		return "\nTo go on with that model, name it with --model"
+	case runner.ReasonDriver:
+		return " (run --abandon)"
 	}
 	return " (--allow-drift)"
 }

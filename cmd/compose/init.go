@@ -20,7 +20,8 @@ func initCommand() *cobra.Command {
 
   assistant  a conversation with one tool (the default)
   extract    text in, JSON out
-  approval   a tool that waits for a person's approval`,
+  approval   a tool that waits for a person's approval
+  flow       steps in a fixed order, with an approval among them`,
 		Example: `  compose init
   compose init extract --name reviews --model openai/gpt-6-luna`,
 		Args:      cobra.MaximumNArgs(1),
@@ -51,7 +52,7 @@ func initCommand() *cobra.Command {
 // warnOfModel prints what validate would say of a new spec's model, such as that
 // it is retiring.
 func warnOfModel(cmd *cobra.Command, path string) {
-	for _, problem := range check(path, nil) {
+	for _, problem := range check(path) {
 		if strings.HasSuffix(problem.Path, ".model") {
 			terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "%v", spec.Problems{problem})
 		}

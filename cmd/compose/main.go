@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // for a flow's named time zones, on a machine that has none
 
 	"github.com/spf13/cobra"
 

@@ -80,6 +80,9 @@ func pendingRows(calls []session.Pending) [][]string {
 			about = terminal.ExactProse(form.Question)
 		}
 		about = text.Line(about, 60)
+		if call.Step != "" {
+			about = terminal.Exact(call.Step) + ": " + about
+		}
 		if call.Reason != "" {
 			about += " (" + text.Line(terminal.Reason(call.DeferredCall), 100) + ")"
 		}

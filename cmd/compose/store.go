@@ -65,8 +65,21 @@ func (f *storeFlag) openStore(ctx context.Context) (closableStore, error) {
 	return sqlite.Open(ctx, where)
 }
 
+// openExisting is for commands that act on existing sessions, to which a named file
+// that is missing is an error.
+func (f *storeFlag) openExisting(ctx context.Context) (closableStore, error) {
+	if f.none() {
+		return nil, badRequest("this needs a store, and --store is none")
+	}
+	if where := f.chosen(); where != "" && !strings.Contains(where, "://") {
+		if _, err := os.Stat(where); errors.Is(err, fs.ErrNotExist) {
+			return nil, badRequest("there is no store at %s", where)
+		}
+	}
+	return f.openStore(ctx)
+}
+
 // withHost adds --store to cmd, and makes cmd call work with a host on that store.
-// These commands act on existing sessions, so a named file that is missing is an error.
 func (f *storeFlag) withHost(cmd *cobra.Command, work func(host *session.Host, args []string) error) *cobra.Command {
 	return f.withStore(cmd, func(store session.Store, args []string) error {
 		return work(session.New(store), args)
@@ -81,12 +94,7 @@ func (f *storeFlag) withStore(cmd *cobra.Command, work func(store session.Store,
 		if f.none() {
 			return work(nil, args)
 		}
-		if where := f.chosen(); where != "" && !strings.Contains(where, "://") {
-			if _, err := os.Stat(where); errors.Is(err, fs.ErrNotExist) {
-				return badRequest("there is no store at %s", where)
-			}
-		}
-		store, err := f.openStore(cmd.Context())
+		store, err := f.openExisting(cmd.Context())
 		if err != nil {
 			return err
 		}

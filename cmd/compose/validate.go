@@ -2,56 +2,137 @@ package main
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
 )
 
+// A validation is one use of the command validate, with what it has found.
+type validation struct {
+	cmd                     *cobra.Command
+	asJSON, noEnv, sessions bool
+	store                   storeFlag
+
+	problems spec.Problems
+	misfits  []session.Misfit
+}
+
 func validateCommand() *cobra.Command {
-	var asJSON, noEnv bool
-	cmd := &cobra.Command{
+	v := &validation{problems: spec.Problems{}, misfits: []session.Misfit{}}
+	v.cmd = &cobra.Command{
 		Use:   "validate SPEC...",
 		Short: "Report every mistake in specs, with no side effect",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			var opts []spec.Option
-			if noEnv {
-				opts = append(opts, spec.AllowUnsetEnv())
-			}
-			all := spec.Problems{}
-			for _, path := range paths {
-				problems := check(path, opts)
-				all = append(all, problems...)
-				if len(problems) > 0 && !asJSON {
-					terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "%v", problems)
-				}
-				if problems.Err() == nil && !asJSON {
-					terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: ok", path)
-				}
-			}
-			var err error
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), map[string]any{"valid": all.Err() == nil, "problems": all})
-			}
-			if all.Err() != nil {
-				return exitRefused
-			}
-			return err
-		},
+		RunE:  func(_ *cobra.Command, paths []string) error { return v.run(paths) },
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"valid", "problems"}`)
-	cmd.Flags().BoolVar(&noEnv, "no-env", false, "unset variables are no error")
-	return cmd
+	v.cmd.Flags().BoolVar(&v.asJSON, "json", false, `print {"valid", "problems"}, and with --sessions also "sessions"`)
+	v.cmd.Flags().BoolVar(&v.noEnv, "no-env", false, "unset variables are no error")
+	v.cmd.Flags().BoolVar(&v.sessions, "sessions", false, "also list the unfinished sessions that this version of the spec would refuse")
+	v.cmd.MarkFlagsMutuallyExclusive("no-env", "sessions") // where a call goes may depend on a variable
+	v.store.register(v.cmd)
+	return v.cmd
+}
+
+func (v *validation) run(paths []string) error {
+	var host *session.Host
+	if v.sessions {
+		store, err := v.store.openExisting(v.cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		host = session.New(store)
+	}
+	for _, path := range paths {
+		if err := v.validate(path, host); err != nil {
+			return err
+		}
+	}
+
+	valid := v.problems.Err() == nil && !anyRefused(v.misfits)
+	var err error
+	if v.asJSON {
+		report := map[string]any{"valid": valid, "problems": v.problems}
+		if v.sessions {
+			report["sessions"] = v.misfits
+		}
+		err = printJSON(v.cmd.OutOrStdout(), report)
+	}
+	if !valid {
+		return exitRefused
+	}
+	return err
+}
+
+// validate checks one spec, and its sessions unless host is nil.
+func (v *validation) validate(path string, host *session.Host) error {
+	var opts []spec.Option
+	if v.noEnv {
+		opts = append(opts, spec.AllowUnsetEnv())
+	}
+	plan, err := resolve(path, opts...)
+	if err != nil {
+		v.addProblems(problemsOf(err))
+		return nil
+	}
+	defer plan.Close()
+	v.addProblems(plan.Warnings)
+
+	var misfits []session.Misfit
+	if host != nil {
+		misfits, err = host.Misfits(v.cmd.Context(), plan)
+	}
+	if err != nil {
+		return err
+	}
+	v.addMisfits(path, misfits)
+	if !anyRefused(misfits) && !v.asJSON {
+		terminal.Line(v.cmd.OutOrStdout(), terminal.Plain, "%s: ok", path)
+	}
+	return nil
+}
+
+func (v *validation) addProblems(problems spec.Problems) {
+	v.problems = append(v.problems, problems...)
+	if len(problems) > 0 && !v.asJSON {
+		terminal.Line(v.cmd.ErrOrStderr(), terminal.Plain, "%v", problems)
+	}
+}
+
+func (v *validation) addMisfits(path string, misfits []session.Misfit) {
+	v.misfits = append(v.misfits, misfits...)
+	if v.asJSON {
+		return
+	}
+	for _, misfit := range misfits {
+		name := terminal.Exact(misfit.Session)
+		if misfit.Error != nil {
+			terminal.Line(v.cmd.OutOrStdout(), terminal.Failure, "%s: session %s: %s: %s", path, name, misfit.Error.Code, misfit.Error.Message)
+		}
+		for _, doubt := range misfit.Doubts {
+			terminal.Warn(v.cmd.ErrOrStderr(), "%s: session %s: %s", path, name, doubt)
+		}
+	}
+}
+
+func anyRefused(misfits []session.Misfit) bool {
+	return slices.ContainsFunc(misfits, func(misfit session.Misfit) bool { return misfit.Error != nil })
+}
+
+func problemsOf(err error) spec.Problems {
+	problems, _ := errors.AsType[spec.Problems](err) // as Load and Resolve promise
+	return problems
 }
 
 // check returns a spec's mistakes and warnings.
-func check(path string, opts []spec.Option) spec.Problems {
-	plan, err := resolve(path, opts...)
+func check(path string) spec.Problems {
+	plan, err := resolve(path)
 	if err != nil {
-		problems, _ := errors.AsType[spec.Problems](err) // as Load and Resolve promise
-		return problems
+		return problemsOf(err)
 	}
 	defer plan.Close()
 	return plan.Warnings

@@ -117,6 +117,8 @@ func (v *view) adviseNext(result *runner.Result, resume []string) {
 		terminal.Line(v.notes, terminal.Plain, "Send a new prompt, or raise that limit before you resume.")
 	case limit == "per_session":
 		terminal.Line(v.notes, terminal.Plain, "Start a new session, or raise that limit before you resume.")
+	case result.Error != nil && result.Error.Code == runner.CodeStepFailed:
+		terminal.Line(v.notes, terminal.Plain, "A resume with no answers tries that step again, and repeats no other.")
 	case !result.Unused.IsZero():
 		terminal.Line(v.notes, terminal.Plain, "The run did not get to the calls that you answered. A resume with no answers uses them.")
 	}

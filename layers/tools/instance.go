@@ -15,5 +15,8 @@ func (*layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
 	return &instance{secrets: entry.Secrets}, nil
 }
 
+// Inspect returns an instance with which [runner.CheckResume] can ask for targets.
+func (*layer) Inspect(secrets []string) any { return &instance{secrets: secrets} }
+
 // secretsOf returns what a tool must mask in its output before it cuts that.
 func secretsOf(call *runner.Call) secret.Set { return call.Layer.Value.(*instance).secrets }

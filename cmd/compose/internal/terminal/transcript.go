@@ -22,11 +22,13 @@ type Transcript struct {
 	Full bool // tool results are not shortened, and reasoning and a panic's stack are shown
 
 	depth int // of the event's sub-agent
+	steps stepCalls
 }
 
 // Show writes one event.
 func (t *Transcript) Show(e runner.Event) {
 	t.depth = len(e.Path)
+	step := t.steps.note(e)
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		t.opening(data)
@@ -39,11 +41,15 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.ModelRetried:
 		t.entry(Caution, "retry", "%s: %s", data.Code, data.Message)
 	case *runner.ToolStarted:
-		t.entry(Plain, "call", "%s %s (%s)", Exact(data.Name), Arguments(data.Args), Exact(data.ID))
+		t.entry(Plain, "call", "%s %s (%s)", callName(step, data.Name), Arguments(data.Args), Exact(data.ID))
 	case *runner.ToolFinished:
-		t.result(data)
+		t.result(step, data)
 	case *runner.ToolDeferred:
 		t.entry(Caution, "waits", "%s (%s)\n%s", headline(data.DeferredCall), Exact(data.ID), details(data.DeferredCall))
+	case *runner.StepStarted:
+		t.stepStart(data)
+	case *runner.StepFinished:
+		t.stepEnd(data)
 	case *runner.Retrieved:
 		t.entry(Faint, "retrieved", "%d passages from %s for %q", len(data.Passages), data.Layer, text.Line(data.Query, 80))
 	case *runner.Compacted:
@@ -93,22 +99,18 @@ func (t *Transcript) answer(data *runner.ModelFinished) {
 	}
 }
 
-func (t *Transcript) result(data *runner.ToolFinished) {
+func (t *Transcript) result(step string, data *runner.ToolFinished) {
 	style := Faint
 	label := "result"
 	if data.IsError {
 		style = Failure
 		label = "error"
 	}
-	content := data.Content
-	if !t.Full {
-		content = text.Line(content, 200)
-	}
 	about := data.ID
 	if data.DurationMS > 0 {
 		about += ", " + Span(time.Duration(data.DurationMS)*time.Millisecond)
 	}
-	t.entry(style, label, "%s (%s): %s", Exact(data.Name), Exact(about), content)
+	t.entry(style, label, "%s (%s): %s", callName(step, data.Name), Exact(about), t.shorten(data.Content))
 }
 
 func (t *Transcript) end(result *runner.Result) {

@@ -15,6 +15,9 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
+// maxListed is how many waiting calls are shown. A flow may have thousands.
+const maxListed = 50
+
 // Waiting lists the calls that wait, and completes the words of a resume
 // command with the flags that answer them.
 func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
@@ -25,7 +28,11 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 		}
 	}
 	resume = slices.Clone(resume)
-	for _, call := range calls {
+	for i, call := range calls {
+		if i == maxListed && call.Step != "" {
+			Line(w, Strong, `%d more calls wait. "compose pending --limit 0" lists them all.`, len(calls)-i)
+			break
+		}
 		Line(w, Strong, "%s: %s", Exact(call.ID), headline(call))
 		Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
 		form := askhuman.FormOf(call)
@@ -49,6 +56,13 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 }
 
 func headline(call runner.DeferredCall) string {
+	if call.Step != "" {
+		return stateOf(call) + ", in the step " + Exact(call.Step)
+	}
+	return stateOf(call)
+}
+
+func stateOf(call runner.DeferredCall) string {
 	name := Exact(call.Name)
 	switch {
 	case askhuman.FormOf(call) != nil:

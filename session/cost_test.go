@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -81,5 +82,30 @@ func TestTheStoreHoldsAtMostThreeTimesTheConversation(t *testing.T) {
 		if ratio := workload(t).overhead(runs, model); ratio > 3 {
 			t.Errorf("after %d runs of %d calls it holds %.2f times", runs, model.calls, ratio)
 		}
+	}
+}
+
+func TestAStepOfAFlowTakesOneCommit(t *testing.T) {
+	w := newWorld(t, toolbox+`  - {type: flow, config: {steps: [{repeat: [{value: 1}, {call: send}], until: "${index == 19}", max: 20}]}}`)
+	w.ends(runner.Succeeded, prompt("s", "Go."))
+	w.equal("the commits: the claim, one for each call, and the end", w.store.commits, 1+20+1)
+}
+
+func TestAnAnswerToAWideFlowStoresOnlyWhatItChanges(t *testing.T) {
+	const items = runner.MaxBrief + 50
+	w := newWorld(t, toolbox+fmt.Sprintf(`  - {type: flow, config: {steps: [{for_each: "${1..%d}", steps: [{call: ship}]}]}}`, items))
+	w.host = session.New(w.store.Store)
+	first := w.ends(runner.Suspended, prompt("s", "Go."))
+	second := w.ends(runner.Suspended, resume("s", first.Deferred[7].ID))
+	w.equal("the calls that the run lists", len(second.Deferred), items-1)
+
+	events := w.events(second.RunID)
+	stored := events[len(events)-1].Data.(*runner.Result)
+	w.equal("the calls in the stored event, and the others", []int{len(stored.Deferred), stored.MoreDeferred}, []int{0, items - 1})
+	for _, host := range []*session.Host{w.host, session.New(w.store)} {
+		read, err := host.Result(w.Context(), second.RunID)
+		w.check(err)
+		w.equal("the calls in a result that is read back", read.Deferred, second.Deferred[:runner.MaxBrief])
+		w.equal("the calls that it leaves out", read.MoreDeferred, items-1-runner.MaxBrief)
 	}
 }

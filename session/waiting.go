@@ -61,29 +61,46 @@ func withoutUnchanged(last runner.Event, change *waitingChange) runner.Event {
 }
 
 // refill gives a stored result back the waiting calls that it leaves out, up to
-// [runner.MaxBrief]. It can do so only until the session's next run begins.
+// [runner.MaxBrief]. It can be sure to do so only until the session's next run begins.
 func (h *Host) refill(ctx context.Context, result *runner.Result) error {
 	if result.MoreDeferred == 0 || len(result.Deferred) >= runner.MaxBrief {
 		return nil
 	}
-	oldest, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, Limit: runner.MaxBrief})
+	oldest, err := h.leftWaiting(ctx, result)
 	if err != nil {
-		return storeError(err)
+		return err
 	}
 	listed := map[string]bool{}
 	for _, call := range result.Deferred {
 		listed[call.ID] = true
 	}
-	var others []runner.DeferredCall
+	filled := make([]runner.DeferredCall, 0, runner.MaxBrief)
 	for _, call := range oldest {
-		hasRoom := len(others)+len(result.Deferred) < runner.MaxBrief
-		if hasRoom && call.RunID == result.RunID && !listed[call.ID] {
-			others = append(others, call.DeferredCall)
+		if len(filled)+len(result.Deferred) == runner.MaxBrief {
+			break
+		}
+		if !listed[call.ID] {
+			filled = append(filled, call)
 		}
 	}
-	result.MoreDeferred -= len(others)
-	result.Deferred = append(others, result.Deferred...)
+	result.MoreDeferred -= len(filled)
+	result.Deferred = append(filled, result.Deferred...)
 	return nil
+}
+
+// leftWaiting returns the oldest calls that a run left waiting, as far as they are known.
+func (h *Host) leftWaiting(ctx context.Context, result *runner.Result) ([]runner.DeferredCall, error) {
+	if known := h.recent.get(result.Session); known != nil && lastRun(known) == result.RunID {
+		return known.Deferred, nil
+	}
+	pending, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, Limit: runner.MaxBrief})
+	var calls []runner.DeferredCall
+	for _, call := range pending {
+		if call.RunID == result.RunID {
+			calls = append(calls, call.DeferredCall)
+		}
+	}
+	return calls, storeError(err)
 }
 
 // setWaiting gives a head the calls that the run leaves waiting, or only the change.

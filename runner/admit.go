@@ -33,9 +33,9 @@ func Validate(plan *compositor.Plan, req Request) error {
 
 // An opening is the events that a run begins with.
 type opening struct {
-	first    EventData
-	warnings []string
-	closures []closure
+	first       EventData
+	warnings    []string
+	closedCalls []closedCall
 }
 
 // admit checks a request, with no side effect, and prepares its run.
@@ -158,16 +158,16 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	r.root.setup.onlyTools = started.Tools
 
 	start := opening{first: started}
-	start.closures, start.warnings, err = r.answer(req.Answers)
+	start.closedCalls, start.warnings, err = r.answer(req.Answers)
 	if err != nil {
 		return opening{}, err
 	}
 	if resuming {
-		started.ByExpiry = req.Answers.IsZero() && len(start.closures) > 0
+		started.ByExpiry = req.Answers.IsZero() && len(start.closedCalls) > 0
 		start.warnings = append(start.warnings, r.lostSafeguards()...)
 		return start, r.resumeDriver(started)
 	}
-	start.closures, err = r.abandon(start.closures, req.Abandon)
+	start.closedCalls, err = r.abandon(start.closedCalls, req.Abandon)
 	if err != nil {
 		return opening{}, err
 	}
@@ -259,8 +259,8 @@ func (r *run) message() (Request, error) {
 	return maskMessage(r.root.plan, r.secrets, Request{Prompt: prompt, Attachments: r.req.Attachments}), nil
 }
 
-// begin records the opening.
-func (r *run) begin(start opening) {
+// recordOpening records the first event, the warnings, and the calls that the request closes.
+func (r *run) recordOpening(start opening) {
 	warnings := slices.Concat(start.warnings, r.req.Warnings)
 	if started, isNew := start.first.(*RunStarted); isNew {
 		if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 {
@@ -274,7 +274,7 @@ func (r *run) begin(start opening) {
 	for _, message := range warnings {
 		r.root.warn(message)
 	}
-	for _, c := range start.closures {
+	for _, c := range start.closedCalls {
 		r.record(c.path, c.result)
 	}
 }

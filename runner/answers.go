@@ -51,8 +51,8 @@ func (a Answers) ids() []string {
 	return ids
 }
 
-// A closure is a call's end that is known before the run starts.
-type closure struct {
+// A closedCall is a call's end that is known before the run starts.
+type closedCall struct {
 	path   []string
 	result *ToolFinished
 }
@@ -60,7 +60,7 @@ type closure struct {
 // answer checks the request's answers against the calls that wait, and returns
 // the results among them. A call whose time is up gets its own answer first.
 // It also returns a warning for each answer that came too late.
-func (r *run) answer(given Answers) (closures []closure, warnings []string, _ error) {
+func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string, _ error) {
 	var errs []error
 	waiting := map[string]bool{}
 	r.root.eachCall(nil, func(path []string, c *openCall) {
@@ -70,7 +70,7 @@ func (r *run) answer(given Answers) (closures []closure, warnings []string, _ er
 		waiting[c.ID] = true
 		plan := r.planAt(path)
 		tool := declaredTool(plan, c.Name)
-		if isLive(c.waits.ToolDigest) {
+		if isDiscovered(c.waits.ToolDigest) {
 			tool = nil
 		}
 		result, err := given.resultFor(c.waits, tool)
@@ -84,7 +84,7 @@ func (r *run) answer(given Answers) (closures []closure, warnings []string, _ er
 		if err != nil {
 			errs = append(errs, answerError(c.waits, err))
 		} else if result != nil {
-			closures = append(closures, closure{path, r.fitResult(result, r.limitsOf(plan))})
+			closedCalls = append(closedCalls, closedCall{path, r.fitResult(result, r.limitsOf(plan))})
 		}
 	})
 	for _, id := range given.ids() {
@@ -95,7 +95,7 @@ func (r *run) answer(given Answers) (closures []closure, warnings []string, _ er
 	if err := errors.Join(errs...); err != nil {
 		return nil, nil, Errorf(CodeInvalidRequest, "%w", err)
 	}
-	return closures, warnings, nil
+	return closedCalls, warnings, nil
 }
 
 // limitsOf returns the limits of a conversation's plan. One that is not known has
@@ -146,7 +146,7 @@ func (r *run) answerEntered(start *opening) error {
 	if r.recovered != nil || len(r.req.Answers.Calls) == 0 {
 		return nil
 	}
-	closed := closedIDs(start.closures)
+	closed := closedIDs(start.closedCalls)
 	for _, c := range r.root.batch {
 		value, hasValue := r.req.Answers.Calls[c.ID]
 		if !hasValue || closed[c.ID] {
@@ -156,7 +156,7 @@ func (r *run) answerEntered(start *opening) error {
 		if err != nil {
 			return Errorf(CodeInvalidRequest, "%w", answerError(c.waits, err))
 		}
-		start.closures = append(start.closures, closure{result: r.fitResult(result, r.root.limits)})
+		start.closedCalls = append(start.closedCalls, closedCall{result: r.fitResult(result, r.root.limits)})
 	}
 	return nil
 }
@@ -215,9 +215,9 @@ func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
 }
 
 // abandon closes the calls that answer has left open, to make way for a prompt.
-func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
+func (r *run) abandon(closedCalls []closedCall, insist bool) ([]closedCall, error) {
 	var waiting []string
-	closed := closedIDs(closures)
+	closed := closedIDs(closedCalls)
 	r.root.eachCall(nil, func(path []string, c *openCall) {
 		if closed[c.ID] {
 			return
@@ -227,7 +227,7 @@ func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
 			waiting = append(waiting, fmt.Sprintf("%s (%s)", c.ID, c.waits.Name))
 			message = "The user moved on without answering, so this call was abandoned."
 		}
-		closures = append(closures, closure{path, failed(c.ID, c.name(), message)})
+		closedCalls = append(closedCalls, closedCall{path, failed(c.ID, c.name(), message)})
 	})
 	if len(waiting) > 0 && !insist {
 		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them", strings.Join(waiting, ", "))
@@ -235,12 +235,12 @@ func (r *run) abandon(closures []closure, insist bool) ([]closure, error) {
 	if r.root.flow != nil && !insist {
 		return nil, Errorf(CodePendingCalls, "the session's flow has not finished; resume it, or abandon it")
 	}
-	return closures, nil
+	return closedCalls, nil
 }
 
-func closedIDs(closures []closure) map[string]bool {
-	closed := make(map[string]bool, len(closures))
-	for _, c := range closures {
+func closedIDs(closedCalls []closedCall) map[string]bool {
+	closed := make(map[string]bool, len(closedCalls))
+	for _, c := range closedCalls {
 		closed[c.result.ID] = true
 	}
 	return closed

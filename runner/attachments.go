@@ -26,7 +26,7 @@ func (r *run) importFiles(start opening) error {
 		}
 		started.Imported = paths
 	}
-	for _, c := range start.closures {
+	for _, c := range start.closedCalls {
 		if len(c.path) > 0 { // a sub-agent has layers of its own
 			continue
 		}

@@ -197,8 +197,8 @@ func (c *conversation) exit(ctx context.Context) {
 	}
 }
 
-// saveLayers records each state that has changed. It comes before the event
-// that caused the change, so that no commit holds that event alone.
+// saveLayers records each layer's state that has changed. Call it before recording the
+// event that caused the change. A commit that has that event then has the state too.
 func (c *conversation) saveLayers() {
 	changed := false
 	for instance, saver := range compositor.All[compositor.Saver](c.layers) {

@@ -83,16 +83,16 @@ func (c *conversation) approvalCovers(j *job) bool {
 	return approved.covers(j.effect) || c.run.req.AllowDrift && approved.sameCall(j.effect)
 }
 
-// A stake is what a request does to an open call, as far as drift goes.
-type stake int
+// A treatment is what a request does to an open call, as far as drift goes.
+type treatment int
 
 const (
-	untouched stake = iota
-	used            // it is approved, or gets a result that its tool has to take
-	dismissed       // it ends, with no need of its tool
+	untouched treatment = iota
+	used                // it is approved, or gets a result that its tool has to take
+	closed              // it ends, with no need of its tool
 )
 
-func (r *run) stakeIn(c *openCall) stake {
+func (r *run) treatmentOf(c *openCall) treatment {
 	if r.opened || r.recovered != nil { // the answers are in the state
 		if c.started == nil && (c.approved || c.hasValue) {
 			return used
@@ -101,7 +101,7 @@ func (r *run) stakeIn(c *openCall) stake {
 	}
 	if c.waits == nil {
 		if r.req.prompting() {
-			return dismissed
+			return closed
 		}
 		return untouched
 	}
@@ -110,9 +110,9 @@ func (r *run) stakeIn(c *openCall) stake {
 	approval, hasApproval := r.req.Answers.Approvals[c.ID]
 	switch {
 	case r.req.Abandon, r.expired(c.waits), hasFailure, hasApproval && !approval.Approved:
-		return dismissed
+		return closed
 	case c.waits.Kind == snapshot.KindUncertain && (hasValue || r.req.prompting()):
-		return dismissed
+		return closed
 	case hasValue, hasApproval:
 		return used
 	}
@@ -126,8 +126,12 @@ func (r *run) dependsOnTool(c *openCall) bool {
 	if c.waits == nil {
 		return false
 	}
-	stake := r.stakeIn(c)
-	return stake == used || stake == untouched && !r.opened && r.recovered == nil && !r.dismisses
+	treatment := r.treatmentOf(c)
+	if treatment == used {
+		return true
+	}
+	isBeingAdmitted := !r.opened && r.recovered == nil
+	return treatment == untouched && isBeingAdmitted && !r.dismisses
 }
 
 // compareDeclaredCalls compares the open calls with the tools that a plan is
@@ -138,11 +142,11 @@ func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) er
 			continue
 		}
 		tool := declaredTool(plan, c.Name)
-		if c.agent != nil && !c.agent.live {
+		if c.agent != nil && !c.agent.discovered {
 			if err := r.compareAgent(d, c, tool); err != nil {
 				return err
 			}
-		} else if r.dependsOnTool(c) && !isLive(c.waits.ToolDigest) {
+		} else if r.dependsOnTool(c) && !isDiscovered(c.waits.ToolDigest) {
 			d.compareTool(c, tool)
 		}
 	}
@@ -157,7 +161,7 @@ func (c *conversation) compareEnteredCalls(d *drift) error {
 			continue
 		}
 		tool := c.tools.byName[open.Name]
-		if open.agent != nil && open.agent.live {
+		if open.agent != nil && open.agent.discovered {
 			if err := c.run.compareAgent(d, open, tool.Tool); err != nil {
 				return err
 			}
@@ -165,7 +169,7 @@ func (c *conversation) compareEnteredCalls(d *drift) error {
 		if !c.run.dependsOnTool(open) {
 			continue
 		}
-		if isLive(open.waits.ToolDigest) {
+		if isDiscovered(open.waits.ToolDigest) {
 			d.compareTool(open, tool.Tool)
 		}
 		if tool.Tool == nil {
@@ -181,10 +185,10 @@ func (c *conversation) compareEnteredCalls(d *drift) error {
 
 // mayHaveMoved stands in for the target of a call that began to wait before targets
 // were recorded. A declared tool's digest covers its own settings, but not those of
-// the layers that it depends on, and a live tool's covers neither.
+// the layers that it depends on, and a discovered tool's covers neither.
 func (d *drift) mayHaveMoved(tool boundTool) bool {
 	layer := tool.layer.Layer
-	if isLive(tool.digest()) && d.edited[layer] {
+	if isDiscovered(tool.digest()) && d.edited[layer] {
 		return true
 	}
 	for _, dep := range layer.Deps {
@@ -219,7 +223,7 @@ func (c *conversation) refreshWaits() {
 }
 
 func (r *run) compareAgent(d *drift, c *openCall, today *Tool) error {
-	if r.stakeIn(c) == dismissed {
+	if r.treatmentOf(c) == closed {
 		return nil
 	}
 	if today == nil || today.Agent == nil {
@@ -240,7 +244,7 @@ func (r *run) compareAgent(d *drift, c *openCall, today *Tool) error {
 func (d *drift) compareTool(c *openCall, today *Tool) {
 	if today == nil {
 		d.lose("the tool %q was removed while the call %s waits", c.waits.Name, c.ID)
-	} else if today.compile().digest != withoutLive(c.waits.ToolDigest) {
+	} else if today.compile().digest != withoutDiscovered(c.waits.ToolDigest) {
 		d.lose("the tool %q changed while the call %s waits", c.waits.Name, c.ID)
 	}
 }

@@ -43,7 +43,7 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 	}
 	done := r.observe(ctx)
 	defer done()
-	r.begin(start)
+	r.recordOpening(start)
 	r.root.elapsed = 0
 
 	if ctx.Err() != nil {
@@ -129,11 +129,11 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	if req.Prompt == "" && r.base.Tools != nil { // a prompt that was dropped lifts no restriction
 		started.Tools = r.base.Tools
 	}
-	closures, warnings, err := r.answer(req.Answers)
+	closedCalls, warnings, err := r.answer(req.Answers)
 	if err == nil && req.Prompt != "" {
 		started.Prompt = req.Prompt
 		started.Attachments = req.Attachments
-		closures, err = r.abandon(closures, req.Abandon)
+		closedCalls, err = r.abandon(closedCalls, req.Abandon)
 	}
-	return opening{started, warnings, closures}, err
+	return opening{started, warnings, closedCalls}, err
 }

@@ -43,7 +43,7 @@ func (r *run) compareSpec() (*PlanInfo, error) {
 		return nil, err
 	}
 	r.root.eachCall(nil, func(_ []string, c *openCall) {
-		r.dismisses = r.dismisses || r.stakeIn(c) == dismissed
+		r.dismisses = r.dismisses || r.treatmentOf(c) == closed
 	})
 	if err := r.compareDeclaredCalls(d, r.root.state, plan); err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ func (c *openCall) wait(data *ToolDeferred) {
 func (c *openCall) start(data *ToolStarted) {
 	c.started = data
 	if data.Agent != nil {
-		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, live: isLive(data.ToolDigest)}
+		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, discovered: isDiscovered(data.ToolDigest)}
 		if data.Agent.Flow {
 			c.agent.flow = newFlow(data.ID)
 		}

@@ -34,10 +34,10 @@ func DeclaredReach(plan *compositor.Plan) Reach {
 	return r
 }
 
-// add gathers a plan's tools, from the conversation that runs it if live or one
+// add gathers a plan's tools, from the conversation that runs it if current or one
 // of its parents does.
-func (r *Reach) add(plan *compositor.Plan, live *conversation) {
-	running := live
+func (r *Reach) add(plan *compositor.Plan, current *conversation) {
+	running := current
 	for running != nil && running.plan != plan {
 		running = running.parent
 	}
@@ -57,7 +57,7 @@ func (r *Reach) add(plan *compositor.Plan, live *conversation) {
 	r.Tools = append(r.Tools, tools...)
 	for _, tool := range tools {
 		if tool.Agent != nil {
-			r.add(tool.Agent, live)
+			r.add(tool.Agent, current)
 		}
 	}
 }

@@ -74,26 +74,26 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 // start records the opening, once the layers are entered or one of them has
 // failed. An error before that is the last chance to refuse the request. An error
 // after it fails the run.
-func (r *run) start(ctx context.Context, start opening, entryErr error) error {
+func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	if entryErr != nil {
-		_ = r.screenOpening(ctx, &start) // the run fails anyway, and keeps only what passed
-		r.begin(start)
+		_ = r.screenOpening(ctx, &first) // the run fails anyway, and keeps only what passed
+		r.recordOpening(first)
 		return entryErr
 	}
 	if err := r.root.checkEntered(&r.drift); err != nil {
 		return err
 	}
-	if blocked := r.screenOpening(ctx, &start); blocked != nil {
-		r.begin(start)
+	if blocked := r.screenOpening(ctx, &first); blocked != nil {
+		r.recordOpening(first)
 		return blocked
 	}
-	if err := r.answerEntered(&start); err != nil {
+	if err := r.answerEntered(&first); err != nil {
 		return err
 	}
-	if err := r.importFiles(start); err != nil {
+	if err := r.importFiles(first); err != nil {
 		return err
 	}
-	r.begin(start)
+	r.recordOpening(first)
 	r.root.refreshWaits()
 	return nil
 }

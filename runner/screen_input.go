@@ -68,7 +68,7 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 	started.Attachments = nil
 	started.Answers = Answers{}
 	r.req.Answers = Answers{}
-	start.closures = nil
+	start.closedCalls = nil
 	r.holdUntilEnd()
 	return blocked.failure(what)
 }
@@ -101,13 +101,13 @@ func (r *run) screenAnswers(ctx context.Context, start *opening, started *RunSta
 	if s.blocked != nil || !s.changed {
 		return s.blocked
 	}
-	closures, _, err := r.answer(s.given)
+	closedCalls, _, err := r.answer(s.given)
 	if err != nil { // its message could quote what was there before
 		return &block{by: s.lastScreen, Objection: Objection{Message: "it is no longer valid once it is redacted"}}
 	}
 	r.req.Answers = s.given
 	started.Answers = maskAnswers(r.secrets, s.given)
-	start.closures = closures
+	start.closedCalls = closedCalls
 	return nil
 }
 

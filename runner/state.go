@@ -14,19 +14,19 @@ import (
 // changes only in apply, which does no I/O: a live run and a recovery reach the
 // same state by the same road.
 type state struct {
-	inputs   map[string]any
-	records  []snapshot.Layer
-	messages []*llm.Message
-	batch    []*openCall          // of the last message, until all are finished
-	open     map[string]*openCall // those of the batch that are not, by id
-	queued   []*llm.Message       // user messages that wait for the batch
-	turns    int
-	calls    int
-	callIDs  map[string]bool // of the calls that this run has seen
-	measured snapshot.Measure
-	live     bool // it is a sub-agent that an instance offers
-	earlier  earlierUsage
-	elapsed  time.Duration // of the timeout; the one thing that no event says
+	inputs     map[string]any
+	records    []snapshot.Layer
+	messages   []*llm.Message
+	batch      []*openCall          // of the last message, until all are finished
+	open       map[string]*openCall // those of the batch that are not, by id
+	queued     []*llm.Message       // user messages that wait for the batch
+	turns      int
+	calls      int
+	callIDs    map[string]bool // of the calls that this run has seen
+	measured   snapshot.Measure
+	discovered bool // it is a sub-agent that an instance offers
+	earlier    earlierUsage
+	elapsed    time.Duration // of the timeout; the one thing that no event says
 
 	flow        *flowState     // while the conversation is in one
 	generations map[string]int // see [snapshot.Conversation]
@@ -125,7 +125,7 @@ func (s *state) applyOwn(data EventData) error {
 	case *ModelRetried:
 		s.retry(data)
 	case *ModelFinished:
-		s.answer(data)
+		s.addAnswer(data)
 	case *ToolStarted:
 		return s.update(data.ID, func(c *openCall) { c.start(data) })
 	case *ToolDeferred:
@@ -240,8 +240,8 @@ func (s *state) reject(why string) {
 	s.rejection = why
 }
 
-// answer adds the model's message, and opens its calls.
-func (s *state) answer(data *ModelFinished) {
+// addAnswer adds the model's message, and opens its calls.
+func (s *state) addAnswer(data *ModelFinished) {
 	if data.Withheld {
 		s.turns++
 	}

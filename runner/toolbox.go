@@ -25,18 +25,18 @@ type boundTool struct {
 	hidden bool // the request did not choose it
 }
 
-// livePrefix marks the digest of a tool that is known only once its layer is entered.
-const livePrefix = "live:"
+// discoveredPrefix marks the digest of a tool that is known only once its layer is entered.
+const discoveredPrefix = "live:" // as stores have it
 
-func isLive(digest string) bool { return strings.HasPrefix(digest, livePrefix) }
+func isDiscovered(digest string) bool { return strings.HasPrefix(digest, discoveredPrefix) }
 
-func withoutLive(digest string) string { return strings.TrimPrefix(digest, livePrefix) }
+func withoutDiscovered(digest string) string { return strings.TrimPrefix(digest, discoveredPrefix) }
 
 func (t boundTool) digest() string {
 	if declared, ok := t.layer.Layer.Value.(Toolset); ok && slices.Contains(declared.Tools(), t.Tool) {
 		return t.compile().digest
 	}
-	return livePrefix + t.compile().digest
+	return discoveredPrefix + t.compile().digest
 }
 
 // newToolbox collects the tools of entered layers. Unless only is nil, the model

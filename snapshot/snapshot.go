@@ -105,8 +105,8 @@ type Conversation struct {
 
 	// Spent is kept until the last prompt is answered.
 	Spent Spent `json:"spent,omitzero"`
-	// Live marks a sub-agent whose tool is known only once its caller's layers are entered.
-	Live bool `json:"live,omitempty"`
+	// Discovered marks a sub-agent whose tool is known only once its caller's layers are entered.
+	Discovered bool `json:"discovered,omitempty"`
 }
 
 // Spent is what an unfinished conversation has used of its limits.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -66,6 +67,7 @@ func (s *Suite) eachMatch(visit func(*Match, ...any)) {
 type checker struct {
 	*Suite
 	reach    runner.Reach
+	steps    []knownStep
 	problems spec.Problems
 }
 
@@ -74,7 +76,7 @@ func (c *checker) report(keys []any, format string, args ...any) {
 }
 
 func (s *Suite) check() error {
-	c := &checker{Suite: s, reach: runner.DeclaredReach(s.Plan)}
+	c := &checker{Suite: s, reach: runner.DeclaredReach(s.Plan), steps: knownSteps(s.Plan)}
 	if len(s.Cases) == 0 {
 		c.report([]any{"cases"}, "there is no case")
 	}
@@ -113,22 +115,48 @@ func (c *checker) tools(name string) []*runner.Tool {
 }
 
 func (c *checker) checkMatch(m *Match, keys ...any) {
-	if len(c.tools(m.Tool)) == 0 && !c.reach.Partial {
+	if m.Tool == "" && m.Step == "" {
+		c.report(keys, "give a tool or a step")
+	}
+	if m.Tool != "" && len(c.tools(m.Tool)) == 0 && !c.reach.Partial {
 		c.report(append(keys, "tool"), "the spec has no tool %q%s", m.Tool, text.Hint(m.Tool, toolNames(c.reach)))
+		return
+	}
+	if m.Step != "" {
+		c.checkStepOfMatch(m, keys)
+	}
+}
+
+// checkStepOfMatch reports a step that can have no such call as m is about.
+func (c *checker) checkStepOfMatch(m *Match, keys []any) {
+	step := c.checkStep(m.Step, append(keys, "step"))
+	if step == nil {
+		return
+	}
+	runsAgent := slices.ContainsFunc(c.tools(step.Tool), func(t *runner.Tool) bool { return t.Agent != nil })
+	switch {
+	case step.Kind != drive.KindCall && step.Kind != drive.KindGenerate:
+		c.report(append(keys, "step"), "%s is a %s step, which makes no call; name a call or a generate step", m.Step, step.Kind)
+	case m.Tool != "" && m.Tool != step.Tool && !runsAgent:
+		c.report(append(keys, "tool"), "the step %s does not call %s", m.Step, m.Tool)
 	}
 }
 
 func (c *checker) checkStub(stub *Stub, keys ...any) {
-	tools := c.tools(stub.Tool)
+	tool := stub.Tool
+	if step := c.findStep(stub.Step); tool == "" && step != nil {
+		tool = step.Tool
+	}
+	tools := c.tools(tool)
 	switch {
 	case count(stub.Result != nil, stub.Error != "", stub.Run, stub.Script != nil) != 1:
 		c.report(keys, "a stub has exactly one of result, error, run and script")
 	case len(tools) != 1:
 		return // it is not known which tool is meant
 	case stub.Script != nil && tools[0].Agent == nil:
-		c.report(append(keys, "script"), "only a sub-agent takes a script; give %s a result", stub.Tool)
+		c.report(append(keys, "script"), "only a sub-agent or a generate step takes a script; give %s a result", tool)
 	case tools[0].Run == nil && tools[0].Agent == nil:
-		c.report(keys, "a call of %s waits for its result; give that under answers", stub.Tool)
+		c.report(keys, "a call of %s waits for its result; give that under answers", tool)
 	}
 }
 
@@ -137,6 +165,12 @@ func (c *checker) checkCase(i int, test *Case) {
 		if count(a.Result != nil, a.Error != "", a.Approve != nil) != 1 {
 			c.report([]any{"cases", i, "answers", j}, "an answer has exactly one of result, error and approve")
 		}
+	}
+	for j, name := range test.Expect.Steps {
+		c.checkStep(name, []any{"cases", i, "expect", "steps", j})
+	}
+	for j, name := range test.Expect.NoSteps {
+		c.checkStep(name, []any{"cases", i, "expect", "no_steps", j})
 	}
 	for j, pattern := range test.Expect.OutputMatches {
 		compiled, err := regexp.Compile(pattern)

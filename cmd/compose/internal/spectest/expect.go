@@ -22,9 +22,26 @@ func equal(want, got json.RawMessage) bool {
 	return got != nil && spec.Schema(`{"const":`+string(want)+`}`).Validate(got) == nil
 }
 
-func (m Match) matches(tool string, args json.RawMessage) bool {
+// names reports whether m is about a call, whatever its arguments. A step with no tool
+// is about its own call, and not about those that the model of its sub-agent makes.
+func (m Match) names(c made) bool {
+	if m.Step != "" && !namesStep(m.Step, c.step) {
+		return false
+	}
+	if m.Tool == "" {
+		return !c.nested
+	}
+	return m.Tool == c.tool
+}
+
+// matchesWaiting takes whatever waits inside a step as that step's.
+func (m Match) matchesWaiting(c runner.DeferredCall) bool {
+	return m.matches(made{tool: c.Name, args: c.Args, step: c.Step})
+}
+
+func (m Match) matches(c made) bool {
 	var got map[string]json.RawMessage
-	if tool != m.Tool || json.Unmarshal(args, &got) != nil {
+	if !m.names(c) || json.Unmarshal(c.args, &got) != nil {
 		return false
 	}
 	for name, want := range m.Args {
@@ -35,11 +52,21 @@ func (m Match) matches(tool string, args json.RawMessage) bool {
 	return true
 }
 
+// callName names a call by its step, its tool or both.
+func callName(step, tool string) string {
+	if step == "" || tool == "" {
+		return step + tool
+	}
+	return step + ": " + tool
+}
+
+func (m Match) name() string { return callName(m.Step, m.Tool) }
+
 func (m Match) describe() string {
 	if len(m.Args) == 0 {
-		return m.Tool
+		return m.name()
 	}
-	return m.Tool + " " + schema.Text(m.Args)
+	return m.name() + " " + schema.Text(m.Args)
 }
 
 type failures []string
@@ -55,11 +82,12 @@ func (t *trial) judge(result *runner.Result, unused []Answer) []string {
 		f.output(&t.Expect, result)
 	}
 	f.calls(&t.Expect, t.seen.made)
+	f.steps(&t.Expect, t.seen.steps)
 	if !ended {
 		return f
 	}
 	for _, m := range t.Expect.Waiting {
-		if !slices.ContainsFunc(result.Deferred, func(c runner.DeferredCall) bool { return m.matches(c.Name, c.Args) }) {
+		if !slices.ContainsFunc(result.Deferred, m.matchesWaiting) {
 			f.add("waiting: no call %s waits", m.describe())
 		}
 	}
@@ -77,7 +105,11 @@ func (t *trial) judge(result *runner.Result, unused []Answer) []string {
 		}
 	}
 	for _, s := range t.scripts {
-		if used := len(t.seen.turns[s.call]); used < len(s.turns) && result.Status == runner.Succeeded {
+		used := s.taken
+		if s.key == nil {
+			used = len(t.seen.turns[s.call])
+		}
+		if used < len(s.turns) && result.Status == runner.Succeeded {
 			f.add("%s has %d turns, and the run ended after %d", s.of, len(s.turns), used)
 		}
 	}
@@ -96,7 +128,8 @@ func (f *failures) status(want *Expect, result *runner.Result) bool {
 	if result.Error != nil {
 		got += fmt.Sprintf(" (%s: %s)", result.Error.Code, result.Error.Message)
 	} else if len(result.Deferred) > 0 {
-		got += fmt.Sprintf(" (answers has no %s for %s)", result.Deferred[0].Kind, result.Deferred[0].Name)
+		first := result.Deferred[0]
+		got += fmt.Sprintf(" (answers has no %s for %s)", first.Kind, cmp.Or(first.Step, first.Name))
 	}
 	switch {
 	case result.Status != status:
@@ -148,23 +181,45 @@ func (f *failures) value(want json.RawMessage, result *runner.Result) {
 func (f *failures) calls(want *Expect, all []made) {
 	rest := all
 	for _, m := range want.Calls {
-		fits := func(c made) bool { return m.matches(c.tool, c.args) }
-		near := slices.IndexFunc(rest, func(c made) bool { return c.tool == m.Tool })
-		i := slices.IndexFunc(rest, fits)
+		near := slices.IndexFunc(rest, m.names)
+		i := slices.IndexFunc(rest, m.matches)
 		switch {
 		case i >= 0:
 			rest = rest[i+1:]
-		case slices.ContainsFunc(all, fits):
+		case slices.ContainsFunc(all, m.matches):
 			f.add("calls: %s was made, but not after the calls listed before it", m.describe())
 		case near >= 0:
-			f.add("calls: %s was made with other arguments:\n%s", m.Tool, m.difference(rest[near].args))
+			f.add("calls: %s was made with other arguments:\n%s", m.name(), m.difference(rest[near].args))
 		default:
 			f.add("calls: %s was not made", m.describe())
 		}
 	}
 	for _, m := range want.NoCalls {
-		if i := slices.IndexFunc(all, func(c made) bool { return m.matches(c.tool, c.args) }); i >= 0 {
-			f.add("no_calls: %s was called with %s", m.Tool, text.Line(string(all[i].args), 300))
+		if i := slices.IndexFunc(all, m.matches); i >= 0 {
+			f.add("no_calls: %s was called with %s", m.name(), text.Line(string(all[i].args), 300))
+		}
+	}
+}
+
+func (f *failures) steps(want *Expect, all []string) {
+	index := func(steps []string, name string) int {
+		return slices.IndexFunc(steps, func(step string) bool { return namesStep(name, step) })
+	}
+	rest := all
+	for _, name := range want.Steps {
+		i := index(rest, name)
+		switch {
+		case i >= 0:
+			rest = rest[i+1:]
+		case index(all, name) >= 0:
+			f.add("steps: %s ran, but not after the steps listed before it", name)
+		default:
+			f.add("steps: %s did not run", name)
+		}
+	}
+	for _, name := range want.NoSteps {
+		if i := index(all, name); i >= 0 {
+			f.add("no_steps: %s ran", all[i])
 		}
 	}
 }

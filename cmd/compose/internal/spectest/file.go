@@ -23,7 +23,7 @@ type Case struct {
 	Prompt   string                     `json:"prompt,omitempty" doc:"The user's message. Default: the spec's own."`
 	Inputs   map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
 	Attach   []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
-	Script   []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. Default: the case's recording, or else the spec's own script."`
+	Script   []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. In a flow they go to the generate steps that have no stub, in the order in which those start. Default: the case's recording, or else the spec's own script."`
 	Stubs    []Stub                     `json:"stubs,omitempty" doc:"What tools give instead of running. The first that matches a call is used."`
 	Answers  []Answer                   `json:"answers,omitempty" doc:"For calls that wait. Each is used once, for the first call that it matches."`
 	Verdicts []Verdict                  `json:"verdicts,omitempty" doc:"What the model of a guardrail's rubric says offline. The first that fits a text is used. Default: the recorded verdict, or else a pass."`
@@ -32,17 +32,18 @@ type Case struct {
 
 // A Match picks calls.
 type Match struct {
-	Tool string                     `json:"tool" required:"true" doc:"The tool's name."`
+	Tool string                     `json:"tool,omitempty" doc:"The tool's name. Give this, step, or both."`
+	Step string                     `json:"step,omitempty" doc:"A step of a flow: its id, one item of it as in pay[3], or a step of a sub-agent as in sub/pay."`
 	Args map[string]json.RawMessage `json:"args,omitempty" doc:"Arguments that the call has, fixed ones too. It may have others."`
 }
 
-// A Stub stands in for a tool.
+// A Stub stands in for a tool, or for the model of a generate step.
 type Stub struct {
 	Match
 	Result json.RawMessage `json:"result,omitempty" doc:"The call's result: text, or any JSON value."`
 	Error  string          `json:"error,omitempty" doc:"The call's error, which the model sees."`
 	Run    bool            `json:"run,omitempty" doc:"Lets the real tool run."`
-	Script []model.Turn    `json:"script,omitempty" doc:"For a sub-agent: lets it run, with these answers of its model."`
+	Script []model.Turn    `json:"script,omitempty" doc:"For a sub-agent: lets it run, with these answers of its model. For a generate step: the answers, one each time that it asks."`
 	Once   bool            `json:"once,omitempty" doc:"The stub serves one call, and later ones fall to the next that matches."`
 }
 
@@ -71,6 +72,8 @@ type Expect struct {
 	OutputSchema  spec.Schema     `json:"output_schema,omitempty" strict:"true" doc:"A JSON Schema that the output fits."`
 	Calls         []Match         `json:"calls,omitempty" doc:"Calls that are made, in this order. Others may come between."`
 	NoCalls       []Match         `json:"no_calls,omitempty" doc:"Calls that are not made."`
+	Steps         []string        `json:"steps,omitempty" oneOrMany:"true" doc:"Steps of a flow that run, in this order. Others may come between."`
+	NoSteps       []string        `json:"no_steps,omitempty" oneOrMany:"true" doc:"Steps of a flow that do not run."`
 	Waiting       []Match         `json:"waiting,omitempty" doc:"Calls that wait at the end."`
 	Retrieved     []string        `json:"retrieved,omitempty" oneOrMany:"true" doc:"Documents from which passages are retrieved, by the end of their path."`
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -33,23 +32,26 @@ var noModel llm.ModelFunc = func(context.Context, *llm.Request, func(llm.Delta))
 	return nil, errNoScript
 }
 
-// A script is turns that a conversation should use up.
+// A script is turns that a conversation, or some generate steps, should use up.
 type script struct {
 	call, of string
 	turns    []model.Turn
-}
 
-func conversationOf(path []string) string {
-	if len(path) == 0 {
-		return mainConversation
-	}
-	return path[len(path)-1]
+	// For one that generate steps share, and that belongs to no call.
+	key   any // see [trial.scriptFor]
+	taken int
 }
 
 // callModel is the middleware for model calls. Offline it replaces the model of
 // each, whatever the purpose and whichever model a layer chose.
 func (t *trial) callModel(ctx context.Context, call *runner.ModelCall, next runner.ModelHandler) (*llm.Response, error) {
-	if t.offline {
+	if call.Purpose == "" && t.origins.of(callerOf(call.Path)).generates {
+		chosen, err := t.modelOfStep(call)
+		if err != nil {
+			return nil, err
+		}
+		call.Model = chosen
+	} else if t.offline {
 		call.Model = t.standInFor(call)
 	}
 	resp, err := next(ctx, call)
@@ -64,7 +66,7 @@ func (t *trial) standInFor(call *runner.ModelCall) llm.Model {
 	case "":
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		return t.models[conversationOf(call.Path)]
+		return t.models[t.origins.conversationOf(call.Path)]
 	case screenPurpose:
 		return saying(t.verdictOn(call.Request))
 	}
@@ -81,15 +83,17 @@ func saying(turn model.Turn) llm.Model {
 // castMain chooses what answers in the main conversation.
 func (t *trial) castMain() error {
 	recorded := t.suite.recordings[t.Name]
-	own := ownScript(t.suite.Plan)
+	plan := t.suite.Plan
+	own := ownScript(plan)
 	switch {
 	case t.Script != nil:
-		t.handOut(mainConversation, "the script", t.Script)
+		t.handOut(plan, mainConversation, "the script", t.Script)
 	case recorded != nil && recorded.Request != t.suite.requestDigest(t.Case):
 		return errOtherRequest
 	case recorded != nil:
 		t.played = recorded
-		t.handOut(mainConversation, "the recording", recorded.Script)
+		t.replay(plan, mainConversation, "the recording", recorded.Script, recorded.Steps)
+	case runner.HasFlow(plan): // it may ask no model, or have a stub for each step that does
 	case own != nil:
 		t.models[mainConversation] = own
 	default:
@@ -99,41 +103,63 @@ func (t *trial) castMain() error {
 }
 
 // castAgent chooses what answers in a sub-agent, and reports whether anything does.
-func (t *trial) castAgent(tool *runner.Tool, call *runner.Call, stub Stub) bool {
+func (t *trial) castAgent(tool *runner.Tool, call *runner.Call, stub *Stub) bool {
+	conversation := t.origins.startedBy(call.ID)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.models[call.ID] != nil { // it was suspended, and goes on with what it had
+	_, isFlow := t.flows[conversation]
+	if isFlow || t.models[conversation] != nil { // it was suspended or has failed, and goes on with what it had
 		return true
 	}
 	if t.played != nil {
 		task := gjson.GetBytes(call.Args, "task").String()
 		for i, a := range t.played.Agents {
 			of := fmt.Sprintf("recording %d, of %s,", i+1, a.Tool)
-			used := slices.ContainsFunc(t.scripts, func(s *script) bool { return s.of == of })
-			if a.Tool == call.Name && a.Task == task && !used {
-				t.handOut(call.ID, of, a.Script)
+			if a.Tool == call.Name && a.Task == task && a.Step == t.origins.of(call.ID).step && !t.agentsUsed[i] {
+				t.agentsUsed[i] = true
+				t.replay(tool.Agent, conversation, of, a.Script, a.Steps)
 				return true
 			}
 		}
 	}
 	if stub.Script != nil {
-		t.handOut(call.ID, "the script of "+call.Name, stub.Script)
+		t.handOut(tool.Agent, conversation, "the script of "+call.Name, stub.Script)
 		return true
 	}
-	t.models[call.ID] = ownScript(tool.Agent)
-	return t.models[call.ID] != nil
+	t.models[conversation] = ownScript(tool.Agent)
+	return t.models[conversation] != nil || runner.HasFlow(tool.Agent)
 }
 
-func (t *trial) handOut(call, of string, turns []model.Turn) {
-	t.scripts = append(t.scripts, &script{call, of, turns})
+// replay gives a conversation what was recorded of it.
+func (t *trial) replay(plan *compositor.Plan, call, of string, turns []model.Turn, steps map[string][]model.Turn) {
+	if runner.HasFlow(plan) {
+		t.flows[call] = flowAnswers{recorded: steps}
+		return
+	}
+	t.handOut(plan, call, of, turns)
+}
+
+// handOut gives a script to the conversation of a plan.
+func (t *trial) handOut(plan *compositor.Plan, call, of string, turns []model.Turn) {
+	if runner.HasFlow(plan) {
+		t.flows[call] = flowAnswers{script: t.scriptFor(call, of, turns)}
+		return
+	}
+	t.scripts = append(t.scripts, &script{call: call, of: of, turns: turns})
 	t.models[call] = model.Script(turns...)
 }
 
 // ownScript returns a plan's main model if that is a script, or else nil.
 func ownScript(plan *compositor.Plan) llm.Model {
-	m, ok := plan.Layer(runner.MainModel).Value.(llm.Model)
-	if ok && llm.Describe(m).Provider == "script" {
+	main := plan.Layer(runner.MainModel)
+	if main == nil { // a flow needs none
+		return nil
+	}
+	m, ok := main.Value.(llm.Model)
+	if ok && isScript(m) {
 		return m
 	}
 	return nil
 }
+
+func isScript(m llm.Model) bool { return llm.Describe(m).Provider == "script" }

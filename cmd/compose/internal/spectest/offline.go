@@ -54,7 +54,8 @@ func (s *Suite) standInType() compositor.Type {
 	})
 }
 
-// A standIn offers the tools that the file mentions and that no other layer declares.
+// A standIn offers the tools that the file mentions or a flow calls, and that no other
+// layer declares.
 type standIn struct{ suite *Suite }
 
 func (*standIn) DiscoversTools() {}
@@ -70,12 +71,16 @@ func (l *standIn) Enter(_ context.Context, entry *compositor.Entry) (any, error)
 	}
 	var tools toolList
 	known := toolNames(runner.DeclaredReach(l.suite.Plan))
-	l.suite.eachMatch(func(m *Match, _ ...any) {
-		if !slices.Contains(known, m.Tool) {
-			known = append(known, m.Tool)
-			tools = append(tools, &runner.Tool{Name: m.Tool, Parameters: json.RawMessage(`{"type":"object"}`), Run: notStarted})
+	offer := func(name string) {
+		if name != "" && !slices.Contains(known, name) {
+			known = append(known, name)
+			tools = append(tools, &runner.Tool{Name: name, Parameters: json.RawMessage(`{"type":"object"}`), Run: notStarted})
 		}
-	})
+	}
+	l.suite.eachMatch(func(m *Match, _ ...any) { offer(m.Tool) })
+	for _, step := range stepsOf(everyLayer(l.suite.Plan)) {
+		offer(step.Tool)
+	}
 	return tools, nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/compose/compose/internal/atomicfile"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/layers/model"
@@ -17,19 +19,23 @@ import (
 
 // A recording is what a real model said in one case. Secrets are masked in it.
 type recording struct {
-	Model   string          `json:"model"`
-	Request string          `json:"request_digest"`
-	Spec    string          `json:"spec_digest"`
-	Script  []model.Turn    `json:"script"`
-	Agents  []agentRecorded `json:"agents,omitempty"`
+	Model   string       `json:"model"`
+	Request string       `json:"request_digest"`
+	Spec    string       `json:"spec_digest"`
+	Script  []model.Turn `json:"script"`
+	// Steps has the turns of a flow's generate steps, by step and item.
+	Steps  map[string][]model.Turn `json:"steps,omitempty"`
+	Agents []agentRecorded         `json:"agents,omitempty"`
 	// Verdicts are what the models of rubrics said, by [screenDigest].
 	Verdicts map[string]model.Turn `json:"verdicts,omitempty"`
 }
 
 type agentRecorded struct {
-	Tool   string       `json:"tool"`
-	Task   string       `json:"task"`
-	Script []model.Turn `json:"script"`
+	Tool   string                  `json:"tool"`
+	Step   string                  `json:"step,omitempty"`
+	Task   string                  `json:"task"`
+	Script []model.Turn            `json:"script"`
+	Steps  map[string][]model.Turn `json:"steps,omitempty"`
 }
 
 type recordingFile struct {
@@ -61,11 +67,19 @@ func (s *Suite) keep(c *Case, seen *transcript) error {
 		Spec:    s.shownDigest(c),
 		// A guardrail may have blocked the prompt before the first turn.
 		Script:   append([]model.Turn{}, seen.turns[mainConversation]...),
+		Steps:    seen.generated[mainConversation],
 		Verdicts: seen.verdicts,
 	}
 	for _, started := range seen.agents {
-		if turns := seen.turns[started.ID]; turns != nil {
-			made.Agents = append(made.Agents, agentRecorded{started.Name, started.Agent.Prompt, turns})
+		agent := agentRecorded{
+			Tool:   started.Name,
+			Step:   seen.origins.of(started.ID).step,
+			Task:   gjson.GetBytes(started.Args, "task").String(),
+			Script: append([]model.Turn{}, seen.turns[started.ID]...),
+			Steps:  seen.generated[started.ID],
+		}
+		if len(agent.Script) > 0 || agent.Steps != nil {
+			made.Agents = append(made.Agents, agent)
 		}
 	}
 	kept := map[string]*recording{c.Name: made}

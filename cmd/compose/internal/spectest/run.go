@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -34,14 +35,18 @@ type trial struct {
 	offline bool
 	played  *recording // nil unless the case is replayed
 	seen    *transcript
+	origins *origins
 
 	mu             sync.Mutex
-	stubs          []Stub
-	taken          map[string]Stub      // by call, since that of a suspended sub-agent comes again
-	models         map[string]llm.Model // that answer offline, by conversation
-	scripts        []*script            // those that were handed to a conversation
-	verdictsUsed   map[int]bool         // by their index in the case
-	verdictMissing bool                 // a rubric was asked what the recording has no verdict for
+	stubs          []*Stub
+	taken          map[string]*Stub       // by call, since that of a suspended sub-agent comes again
+	models         map[string]llm.Model   // that answer offline, by conversation
+	flows          map[string]flowAnswers // offline, by conversation
+	generations    map[string]*generation // by call
+	agentsUsed     map[int]bool           // by their index in the recording
+	scripts        []*script              // those that were handed to a conversation
+	verdictsUsed   map[int]bool           // by their index in the case
+	verdictMissing bool                   // a rubric was asked what the recording has no verdict for
 }
 
 // Run runs the case with the given index. Its error is that of ctx, or a
@@ -52,16 +57,23 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	secrets := secret.Set(s.Plan.Secrets)
+	origins := newOrigins()
 	t := &trial{
 		Case:         c,
 		suite:        s,
 		stop:         stop,
 		offline:      s.mode == Offline || s.mode == Record && c.Script != nil,
-		seen:         newTranscript(secrets),
-		stubs:        slices.Concat(c.Stubs, s.Stubs),
-		taken:        map[string]Stub{},
+		seen:         newTranscript(secrets, origins),
+		origins:      origins,
+		taken:        map[string]*Stub{},
+		flows:        map[string]flowAnswers{},
+		generations:  map[string]*generation{},
+		agentsUsed:   map[int]bool{},
 		models:       map[string]llm.Model{},
 		verdictsUsed: map[int]bool{},
+	}
+	for _, stub := range slices.Concat(c.Stubs, s.Stubs) {
+		t.stubs = append(t.stubs, &stub)
 	}
 	outcome := Outcome{Name: c.Name, At: s.at("cases", index)}
 	result, unused, err := t.play(running)
@@ -88,6 +100,8 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	case t.verdictMissing:
 		outcome.Stale = true
 		outcome.Note = "the recording lacks a rubric's verdict, so the text passed"
+	case s.mode == Record && runner.HasFlow(s.Plan) && !t.seen.hasAnswers() && s.recordings[c.Name] == nil:
+		return outcome, nil // the flow asked no model, so there is nothing to keep
 	case s.mode == Record && !t.offline && err == nil && !t.seen.modelFailed:
 		outcome.Note = "recorded"
 		return outcome, s.keep(c, t.seen)
@@ -126,10 +140,20 @@ func (t *trial) play(ctx context.Context) (*runner.Result, []Answer, error) {
 // run makes one run. A run that fails is no error here, since a case may expect that.
 func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, error) {
 	req.Middleware = []runner.Middleware{{Name: "test", Model: t.callModel, Tool: t.callTool}}
-	if t.offline {
+	// A flow's generate steps may fall back on the spec's own script.
+	usesOwnScript := runner.HasFlow(t.suite.Plan) && ownScript(t.suite.Plan) != nil
+	if t.offline && !usesOwnScript {
 		req.Model = noModel
 	}
 	req.OnEvent = func(e runner.Event) {
+		t.origins.add(e)
+		if started, ok := e.Data.(*runner.StepStarted); ok && started.Kind == drive.KindGenerate {
+			t.castGeneration(started)
+		}
+		_, isAnswer := e.Data.(*runner.ModelFinished)
+		if isAnswer && t.isStubbed(callerOf(e.Path)) { // it must not get into a recording
+			return
+		}
 		if ctx.Err() == nil { // how a halted run winds down is of no interest
 			t.seen.add(e)
 		}
@@ -149,7 +173,7 @@ func answer(waiting []runner.DeferredCall, left []Answer) (runner.Answers, []Ans
 	given := runner.Answers{Calls: map[string]any{}, Errors: map[string]string{}, Approvals: map[string]runner.Approval{}}
 	for _, call := range waiting {
 		i := slices.IndexFunc(left, func(a Answer) bool {
-			return a.matches(call.Name, call.Args) && (call.Kind == snapshot.KindUncertain || (a.Approve != nil) == (call.Kind == snapshot.KindApproval))
+			return a.matchesWaiting(call) && (call.Kind == snapshot.KindUncertain || (a.Approve != nil) == (call.Kind == snapshot.KindApproval))
 		})
 		if i < 0 {
 			continue

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -57,6 +58,9 @@ func shownBy(plan *compositor.Plan, given map[string]any, ownMessage bool) []any
 	maps.DeleteFunc(declared, func(name string, _ any) bool { return !slices.Contains(plan.Inputs.Names(), name) })
 	inputs, _ := plan.Inputs.Bind(declared) // a run reports those that are wrong
 
+	if runner.HasFlow(plan) {
+		return shownByFlow(plan, inputs)
+	}
 	first := runner.Preview(plan, inputs)
 	shown := []any{first.System}
 	if ownMessage && len(first.Messages) > 0 {
@@ -74,6 +78,20 @@ func shownBy(plan *compositor.Plan, given map[string]any, ownMessage bool) []any
 	}
 	for _, child := range plan.Children() {
 		shown = append(shown, shownBy(child, inputs, false))
+	}
+	return shown
+}
+
+// shownByFlow lists the steps of a flow that ask a model, or that make the values for one.
+func shownByFlow(plan *compositor.Plan, inputs map[string]any) []any {
+	shown := []any{inputs}
+	for _, step := range stepsOf(plan.Layers) {
+		agent := agentOf(plan, step.Tool)
+		if agent != nil {
+			shown = append(shown, step.ID, step.Digest, shownBy(agent, inputs, true))
+		} else if slices.Contains([]string{drive.KindGenerate, "value", "for_each"}, step.Kind) {
+			shown = append(shown, step.ID, step.Digest)
+		}
 	}
 	return shown
 }

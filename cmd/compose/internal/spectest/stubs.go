@@ -17,7 +17,8 @@ type setupError struct{ error }
 // callTool is the middleware for tool calls. It lets one run only if that is
 // harmless, or if a stub says so.
 func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Call, run func(context.Context) (runner.ToolResult, error)) (runner.ToolResult, error) {
-	stub, stubbed := t.takeStub(call)
+	made := t.origins.describe(call.ID, call.Name, call.Args)
+	stub := t.takeStub(made)
 	switch {
 	case stub.Result != nil:
 		value, err := schema.Decode(stub.Result)
@@ -31,34 +32,37 @@ func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Ca
 		if t.castAgent(tool, call, stub) {
 			return run(ctx)
 		}
-		return t.halt("the sub-agent %s has no script and no recording of %s; give it a stub with a script or a result", call.Name, call.Args)
-	case stubbed || tool.ReadOnly || tool.Agent != nil:
+		return runner.ToolResult{}, t.halt("the sub-agent %s has no script and no recording of %s; give it a stub with a script or a result", call.Name, call.Args)
+	case stub.Run || stub.Script != nil || tool.ReadOnly || tool.Agent != nil:
 		return run(ctx)
 	}
-	return t.halt("%s was called with %s and has no stub, so it did not run; add under stubs\n"+
-		"  - {tool: %[1]s, result: …}\nor, to let it run, {tool: %[1]s, run: true}", call.Name, text.Line(string(call.Args), 300))
+	return runner.ToolResult{}, t.halt("%s was called with %s and has no stub, so it did not run; add under stubs\n"+
+		"  - {tool: %s, result: …}\nor, to let it run, {tool: %[3]s, run: true}",
+		callName(made.step, call.Name), text.Line(string(call.Args), 300), call.Name)
 }
 
-func (t *trial) halt(format string, args ...any) (runner.ToolResult, error) {
+// halt ends the case, and returns the reason.
+func (t *trial) halt(format string, args ...any) error {
 	err := setupError{fmt.Errorf(format, args...)}
 	t.stop(err)
-	return runner.ToolResult{}, err
+	return err
 }
 
-func (t *trial) takeStub(call *runner.Call) (Stub, bool) {
+// takeStub returns the stub for a call, or a blank one.
+func (t *trial) takeStub(call made) *Stub {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if stub, ok := t.taken[call.ID]; ok {
-		return stub, true
+	if stub, ok := t.taken[call.id]; ok {
+		return stub
 	}
-	i := slices.IndexFunc(t.stubs, func(s Stub) bool { return s.matches(call.Name, call.Args) })
+	i := slices.IndexFunc(t.stubs, func(s *Stub) bool { return s.matches(call) })
 	if i < 0 {
-		return Stub{}, false
+		return new(Stub)
 	}
 	stub := t.stubs[i]
-	t.taken[call.ID] = stub
+	t.taken[call.id] = stub
 	if stub.Once {
 		t.stubs = slices.Delete(t.stubs, i, i+1)
 	}
-	return stub, true
+	return stub
 }

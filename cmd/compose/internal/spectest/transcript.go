@@ -7,6 +7,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
@@ -18,13 +21,17 @@ import (
 
 // A transcript is what has happened in a case.
 type transcript struct {
+	origins     *origins
 	made        []made
+	steps       []string           // that have run, in order
+	begun       map[[2]string]bool // the same, by flow and step
 	trail       []string
 	sources     []string
 	usage       llm.Usage
 	model       string
 	modelFailed bool
-	turns       map[string][]model.Turn // by the call that started the conversation; "" for the main one
+	turns       map[string][]model.Turn            // by the call that started the conversation; "" for the main one
+	generated   map[string]map[string][]model.Turn // by the conversation of a flow, and then by step
 	agents      []*runner.ToolStarted
 
 	// The events leave out some of what models say. It comes from the middleware, on
@@ -35,20 +42,53 @@ type transcript struct {
 	verdicts map[string]model.Turn // by [screenDigest]
 }
 
-func newTranscript(secrets secret.Set) *transcript {
+func newTranscript(secrets secret.Set, origins *origins) *transcript {
 	return &transcript{
-		secrets:  secrets,
-		turns:    map[string][]model.Turn{},
-		latest:   map[string]model.Turn{},
-		verdicts: map[string]model.Turn{},
+		origins:   origins,
+		begun:     map[[2]string]bool{},
+		generated: map[string]map[string][]model.Turn{},
+		secrets:   secrets,
+		turns:     map[string][]model.Turn{},
+		latest:    map[string]model.Turn{},
+		verdicts:  map[string]model.Turn{},
 	}
 }
 
 // made is a call that ran, or that was handed to the outside for its result.
+// That of a generate step has no tool, and its arguments are its prompt and system.
 type made struct {
 	id, tool string
 	args     json.RawMessage
+	step     string // as in [runner.DeferredCall.Step]
+	nested   bool   // a model made it, and not the step itself
 }
+
+// addCall notes a call that is made, and reports whether it is new.
+func (t *transcript) addCall(path []string, id, tool string, args json.RawMessage) bool {
+	if slices.ContainsFunc(t.made, func(m made) bool { return m.id == id }) {
+		return false
+	}
+	t.made = append(t.made, t.origins.describe(id, tool, args))
+	if step := t.origins.of(id).ownStep; step != "" {
+		t.addStep(path, step)
+	}
+	return true
+}
+
+// addStep notes that a step runs, unless it has begun before.
+func (t *transcript) addStep(path []string, step string) {
+	key := [2]string{t.origins.conversationOf(path), step}
+	if !t.begun[key] {
+		t.begun[key] = true
+		t.steps = append(t.steps, t.origins.stepAt(path, step))
+	}
+}
+
+// nameOf names a call for the trail.
+func (t *transcript) nameOf(id, tool string) string { return callName(t.origins.of(id).ownStep, tool) }
+
+// hasAnswers reports whether any model has answered or judged.
+func (t *transcript) hasAnswers() bool { return len(t.turns)+len(t.generated)+len(t.verdicts) > 0 }
 
 func (t *transcript) add(e runner.Event) {
 	note := func(format string, args ...any) {
@@ -57,26 +97,40 @@ func (t *transcript) add(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.ModelFinished:
 		t.addTurn(e.Path, data)
+	case *runner.StepStarted:
+		if data.Kind == drive.KindGenerate {
+			t.addCall(e.Path, data.ID, "", data.Decision)
+			note("→ %s: %s", data.Step, gjson.GetBytes(data.Decision, "prompt").Str)
+		} else if data.Kind != drive.KindCall { // that runs only once its call is made
+			t.addStep(e.Path, data.Step)
+		}
+	case *runner.StepFinished:
+		if data.Status != snapshot.StepSkipped && data.Kind != drive.KindCall && data.Kind != drive.KindUntil {
+			t.addStep(e.Path, data.Step)
+		}
+		if line := describeEnd(data); line != "" {
+			note("%s", line)
+		}
 	case *runner.ToolStarted:
-		if !slices.ContainsFunc(t.made, func(m made) bool { return m.id == data.ID }) {
-			t.made = append(t.made, made{data.ID, data.Name, data.Args})
-			note("→ %s %s", data.Name, data.Args)
+		isNew := t.addCall(e.Path, data.ID, data.Name, data.Args)
+		if isNew {
+			note("→ %s %s", t.nameOf(data.ID, data.Name), data.Args)
 		}
 		if data.Agent != nil {
 			t.agents = append(t.agents, data)
 		}
 	case *runner.ToolDeferred:
 		if data.Kind == snapshot.KindResult {
-			t.made = append(t.made, made{data.ID, data.Name, data.Args})
+			t.addCall(e.Path, data.ID, data.Name, data.Args)
 		}
 		if data.Kind != snapshot.KindUncertain {
-			note("… %s %s waits for its %s", data.Name, data.Args, data.Kind)
+			note("… %s %s waits for its %s", t.nameOf(data.ID, data.Name), data.Args, data.Kind)
 		}
 	case *runner.ToolFinished:
 		if data.IsError {
-			note("✗ %s: %s", data.Name, data.Content)
+			note("✗ %s: %s", cmp.Or(t.origins.of(data.ID).ownStep, data.Name), data.Content)
 		} else {
-			note("✓ %s: %s", data.Name, cmp.Or(string(data.Output), data.Content))
+			note("✓ %s: %s", cmp.Or(t.origins.of(data.ID).ownStep, data.Name), cmp.Or(string(data.Output), data.Content))
 		}
 	case *runner.Retrieved:
 		for _, passage := range data.Passages {
@@ -85,9 +139,24 @@ func (t *transcript) add(e runner.Event) {
 	}
 }
 
+// describeEnd returns the trail's line for a step's end, or "" if other lines say it all.
+func describeEnd(end *runner.StepFinished) string {
+	switch {
+	case end.Status == snapshot.StepSkipped:
+		return "- " + end.Step + " is skipped"
+	case end.Kind == drive.KindCall || end.Kind == drive.KindUntil:
+		return ""
+	case end.Failure != nil:
+		return "✗ " + end.Step + ": " + end.Failure.Message
+	case end.Value != nil:
+		return "✓ " + end.Step + ": " + string(end.Value)
+	}
+	return ""
+}
+
 func (t *transcript) addTurn(path []string, data *runner.ModelFinished) {
 	t.usage = t.usage.Add(data.Usage)
-	conversation := conversationOf(path)
+	conversation := t.origins.conversationOf(path)
 	var turn model.Turn
 	switch {
 	case data.Withheld: // a replay needs it, for the guardrail to object again
@@ -102,10 +171,18 @@ func (t *transcript) addTurn(path []string, data *runner.ModelFinished) {
 	default:
 		turn = turnOf(data.Message)
 	}
-	if conversation == mainConversation {
+	if conversation == mainConversation || t.model == "" {
 		t.model = data.Provider + "/" + data.Model
 	}
-	t.turns[conversation] = append(t.turns[conversation], turn)
+	from := t.origins.of(callerOf(path))
+	if !from.generates {
+		t.turns[conversation] = append(t.turns[conversation], turn)
+		return
+	}
+	if t.generated[from.flow] == nil {
+		t.generated[from.flow] = map[string][]model.Turn{}
+	}
+	t.generated[from.flow][from.ownStep] = append(t.generated[from.flow][from.ownStep], turn)
 }
 
 // addResponse notes an answer as its model gave it. It is safe for concurrent use.
@@ -119,7 +196,7 @@ func (t *transcript) addResponse(call *runner.ModelCall, message llm.Message) {
 	defer t.mu.Unlock()
 	switch call.Purpose {
 	case "":
-		t.latest[conversationOf(call.Path)] = turn
+		t.latest[t.origins.conversationOf(call.Path)] = turn
 	case screenPurpose:
 		t.verdicts[screenDigest(call.Request)] = turn
 	}

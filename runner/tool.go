@@ -31,6 +31,11 @@ type Tool struct {
 	// Returns, if set, says that the content of a result is JSON, and is its schema.
 	// A flow checks its expressions against that, and reads the result as a value.
 	Returns json.RawMessage
+	// Refine, if set, lets a flow check a step before any run. It gets the step's
+	// arguments, with null for each one that is computed in the run. It returns a
+	// narrower Returns for them, or an error if the call is sure to be refused. It
+	// must have no side effect, and may be called concurrently.
+	Refine func(args json.RawMessage) (returns json.RawMessage, err error)
 	// Prepare, if set, has the last word on valid arguments: it returns them
 	// normalised, or an error for the model. It must have no side effect.
 	Prepare func(args json.RawMessage) (json.RawMessage, error)

@@ -144,6 +144,8 @@ func (c *Checker) Files() []string { return slices.Clone(c.files) }
 //	strict:"true"      an unknown keyword in a Schema is a mistake, not a warning
 //	verbatim:"true"    text is left as it is written, for a layer that reads ${…} by itself
 //	partial:"true"     a mistake inside leaves a zero value, and the struct stays fit for use
+//	mistaken:"a,b"     keys that people write in place of this one, which the error then suggests
+//	advice:"else: …"   what the error says of that unknown key, in place of a suggestion
 func (c *Checker) Decode(layer *Layer, config any) (*Source, bool) {
 	d := newDecoder(&c.findings, &c.options, c.Spec.Inputs)
 	s := &Source{checker: c, decoder: d, root: layer.at("config")}

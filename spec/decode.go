@@ -162,12 +162,9 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 			continue
 		}
 		if !slices.Contains(keys, key) {
-			hint := text.Hint(key, keys)
-			if strings.Contains(key, "\u00a0") {
-				hint = "; it contains a no-break space, and YAML needs ordinary spaces"
-			}
+			meant, hint := guessKey(key, keys, fields)
 			d.problems = append(d.problems, Problem{Place: at.public(), Message: "unknown key" + hint})
-			key = text.Closest(key, keys)
+			key = meant
 			if p.node.Field(key).Value != nil {
 				continue
 			}
@@ -175,6 +172,27 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 		written[key] = at
 	}
 	return written
+}
+
+// guessKey returns the key that an unknown one probably stands for, or "", and the
+// end of a message about it. The keys are those of the fields.
+func guessKey(unknown string, keys []string, fields []field) (meant, hint string) {
+	word := unknown
+	for _, f := range fields {
+		if slices.Contains(f.mistaken, unknown) {
+			word = f.key
+		}
+	}
+	hint = text.Hint(word, keys)
+	for _, f := range fields {
+		if advice, ok := strings.CutPrefix(f.advice, unknown+": "); ok {
+			hint = "; " + advice
+		}
+	}
+	if strings.Contains(unknown, "\u00a0") {
+		hint = "; it contains a no-break space, and YAML needs ordinary spaces"
+	}
+	return text.Closest(word, keys), hint
 }
 
 // layer leaves the config as a tree, to be read once its type is known.

@@ -15,6 +15,8 @@ type field struct {
 	doc      string
 	fallback string
 	required bool
+	mistaken []string // keys that people write in place of this one
+	advice   string   // "KEY: text", on a key that does not exist
 	rules
 }
 
@@ -53,6 +55,8 @@ func fieldsOf(t reflect.Type) []field {
 			doc:      f.Tag.Get("doc"),
 			fallback: f.Tag.Get("default"),
 			required: f.Tag.Get("required") == "true",
+			mistaken: listOf(f.Tag, "mistaken"),
+			advice:   f.Tag.Get("advice"),
 			rules:    rulesOf(f.Tag),
 		})
 	}
@@ -60,15 +64,16 @@ func fieldsOf(t reflect.Type) []field {
 	return fields
 }
 
+func listOf(tag reflect.StructTag, name string) []string {
+	return strings.FieldsFunc(tag.Get(name), func(r rune) bool { return r == ',' })
+}
+
 func rulesOf(tag reflect.StructTag) rules {
-	list := func(name string) []string {
-		return strings.FieldsFunc(tag.Get(name), func(r rune) bool { return r == ',' })
-	}
 	return rules{
-		enum:      list("enum"),
+		enum:      listOf(tag, "enum"),
 		min:       tag.Get("min"),
 		max:       tag.Get("max"),
-		refs:      list("refs"),
+		refs:      listOf(tag, "refs"),
 		secret:    tag.Get("secret"),
 		prose:     tag.Get("prose") == "true",
 		oneOrMany: tag.Get("oneOrMany") == "true",

@@ -45,7 +45,8 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 			// The arguments have passed the schema, but it does not see "Fields" as "fields".
 			return normal, bounds.Validate(normal)
 		},
-		Returns: json.RawMessage(returns),
+		Returns: answerSchema(anyAction, anyValues),
+		Refine:  refine,
 		Accept:  accept,
 		Timeout: time.Duration(config.Timeout),
 		Expired: json.RawMessage(`{"status":"timeout"}`),
@@ -54,13 +55,6 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }
-
-// returns is the schema of an [Answer] once it is accepted. Only its status is always there.
-const returns = `{"type":"object","required":["status"],"additionalProperties":false,"properties":{` +
-	`"status":{"type":"string","enum":["submitted","cancelled","timeout","unavailable"]},` +
-	`"action":{"type":"string"},` +
-	`"values":{"type":"object","additionalProperties":true},` +
-	`"message":{"type":"string"}}}`
 
 const parameters = `{"type":"object","required":["question"],"properties":{` +
 	`"question":{"type":"string","maxLength":2000},` +

@@ -71,30 +71,37 @@ func normalise(args json.RawMessage) (json.RawMessage, error) {
 	if err := json.Unmarshal(args, &form); err != nil {
 		return nil, err
 	}
-	form.Title = strings.TrimSpace(form.Title)
-	form.Urgency = cmp.Or(form.Urgency, "normal")
-	form.Question = strings.TrimSpace(form.Question)
-	if form.Question == "" {
-		return nil, errors.New("the question is blank")
-	}
-	if form.Fields == nil {
-		form.Fields = []Field{}
-	}
-	if len(form.Actions) == 0 {
-		form.Actions = []Action{{ID: "submit", Label: "Submit"}}
-	}
-	for i := range form.Fields {
-		if err := form.Fields[i].normalise(); err != nil {
-			return nil, fmt.Errorf("the field %q %w", form.Fields[i].Name, err)
-		}
-	}
-	for i, a := range form.Actions {
-		form.Actions[i] = Action{strings.TrimSpace(a.ID), cmp.Or(strings.TrimSpace(a.Label), a.ID)}
-	}
-	if !distinct(form.fieldNames()) || !distinct(form.actionIDs()) {
-		return nil, errors.New("each field needs a name of its own, and each action an id of its own")
+	if err := form.normalise(); err != nil {
+		return nil, err
 	}
 	return schema.Encode(form)
+}
+
+func (f *Form) normalise() error {
+	f.Title = strings.TrimSpace(f.Title)
+	f.Urgency = cmp.Or(f.Urgency, "normal")
+	f.Question = strings.TrimSpace(f.Question)
+	if f.Question == "" {
+		return errors.New("the question is blank")
+	}
+	if f.Fields == nil {
+		f.Fields = []Field{}
+	}
+	if len(f.Actions) == 0 {
+		f.Actions = []Action{{ID: "submit", Label: "Submit"}}
+	}
+	for i := range f.Fields {
+		if err := f.Fields[i].normalise(); err != nil {
+			return fmt.Errorf("the field %q %w", f.Fields[i].Name, err)
+		}
+	}
+	for i, a := range f.Actions {
+		f.Actions[i] = Action{strings.TrimSpace(a.ID), cmp.Or(strings.TrimSpace(a.Label), a.ID)}
+	}
+	if !distinct(f.fieldNames()) || !distinct(f.actionIDs()) {
+		return errors.New("each field needs a name of its own, and each action an id of its own")
+	}
+	return nil
 }
 
 func (f *Field) normalise() error {

@@ -181,7 +181,33 @@ const (
 
 func TestProblemsThatDependOnTheRestOfTheSpec(t *testing.T) {
 	const agent = `{name: sub, type: agent, config: {spec: sub.yaml}}`
+	const withSecret = `{type: tools, config: {tools: [{name: t, command: [cat], env: {T: "${env.TOKEN}"}}]}}`
+	t.Setenv("TOKEN", "a-secret-of-some-length")
+	ask := func(form, expression string) string {
+		return flowOf(`{steps: [{id: q, call: ask_human, with: {question: "${prompt}", `+form+`}}, {value: "${`+expression+`}"}]}`, `{type: ask-human}`)
+	}
 	tests := map[string]struct{ source, want string }{
+		"a form that would be refused": {
+			ask(`fields: [{name: b, type: select}]`, `1`),
+			`s.yaml:3:58: …: ask_human would refuse these arguments: the field "b" is a select, so it needs options…`},
+		"an action that the form lacks": {
+			ask(`actions: [{id: approve}, {id: reject}], fields: "${[]}"`, `steps.q.action == 'aprove'`),
+			`s.yaml:3:…: steps.q.action is never "aprove"; did you mean "approve"?`},
+		"a field that the form lacks": {
+			ask(`fields: [{name: model}]`, `steps.q.values.modl`),
+			`s.yaml:3:…: unknown field "modl" in steps.q.values; did you mean "model"?`},
+		"an option that the form lacks": {
+			ask(`fields: [{name: model, options: [mac, pc]}]`, `steps.q.values.model == 'mak'`),
+			`s.yaml:3:…: steps.q.values.model is never "mak"; did you mean "mac"?`},
+		"a secret": {
+			flowOf(`{steps: [{value: {a: ["Bearer ${env.TOKEN}"]}}]}`, withSecret),
+			`s.yaml:3:56: …value.a[0]: this variable is one of the spec's secrets…`},
+		"a secret that is joined to text, in an argument": {
+			ask(`title: "${'Bearer ' + env.TOKEN}"`, `1`) + "- " + withSecret,
+			`s.yaml:3:110: …with.title: this variable is one of the spec's secrets…`},
+		"another tool's template": {
+			flowOf(`{steps: [{value: "Hi {{ prompt }}"}]}`),
+			`s.yaml:2:45: warning: …: {{ prompt }} is plain text; an expression stands inside ${…}`},
 		"generate with no model": {
 			flowOf(`{steps: [{generate: Hi}]}`),
 			`s.yaml:2:33: …: a generate step needs a model; add a layer of type model`},

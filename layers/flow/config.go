@@ -24,13 +24,13 @@ func Null() any { return json.RawMessage("null") }
 // Call, Generate, Value, Steps, Switch, Parallel, ForEach, Repeat, Return or Fail.
 type Step struct {
 	ID      string `json:"id,omitempty" verbatim:"true" doc:"An identifier, unique in the flow. Later steps read the result as ${steps.ID}."`
-	If      any    `json:"if,omitempty" verbatim:"true" doc:"A condition. Unless it holds the step is skipped, and its result is null."`
+	If      any    `json:"if,omitempty" mistaken:"when,condition" verbatim:"true" doc:"A condition. Unless it holds the step is skipped, and its result is null."`
 	OnError string `json:"on_error,omitempty" default:"fail" enum:"fail,continue" doc:"With continue, a failed step's result is null, ${errors.ID} is its message, and the flow goes on."`
 
-	Call string `json:"call,omitempty" verbatim:"true" doc:"Calls the tool or sub-agent of this name."`
-	With any    `json:"with,omitempty" verbatim:"true" doc:"For call: the arguments, with expressions."`
+	Call string `json:"call,omitempty" mistaken:"tool,uses" verbatim:"true" doc:"Calls the tool or sub-agent of this name."`
+	With any    `json:"with,omitempty" mistaken:"args,arguments,params,parameters,input,inputs" verbatim:"true" doc:"For call: the arguments, with expressions."`
 
-	Generate    string   `json:"generate,omitempty" verbatim:"true" doc:"Asks a model once, with this text and no tools or history."`
+	Generate    string   `json:"generate,omitempty" mistaken:"prompt" verbatim:"true" doc:"Asks a model once, with this text and no tools or history."`
 	System      string   `json:"system,omitempty" verbatim:"true" doc:"For generate: the system prompt."`
 	Model       string   `json:"model,omitempty" verbatim:"true" default:"llm" doc:"For generate: the name of a model layer."`
 	Attachments []string `json:"attachments,omitempty" verbatim:"true" oneOrMany:"true" doc:"For generate: whose files the model gets. Each is prompt, or the id of a call."`
@@ -40,8 +40,8 @@ type Step struct {
 
 	Value any `json:"value,omitempty" verbatim:"true" doc:"Gives this value, with expressions, as the step's result."`
 
-	Steps    []Step `json:"steps,omitempty" doc:"Runs these steps in order, and gives the last one's result. For for_each: the steps of each item."`
-	Switch   []Case `json:"switch,omitempty" doc:"Runs the first case that holds, and gives its result, or else null."`
+	Steps    []Step `json:"steps,omitempty" mistaken:"then,do" doc:"Runs these steps in order, and gives the last one's result. For for_each: the steps of each item."`
+	Switch   []Case `json:"switch,omitempty" advice:"else: use switch, whose last case needs no when" doc:"Runs the first case that holds, and gives its result, or else null."`
 	Parallel []Step `json:"parallel,omitempty" doc:"Runs these steps at once. Each needs an id, and the result is an object by those."`
 
 	ForEach     any    `json:"for_each,omitempty" verbatim:"true" doc:"Runs steps for each item of this list, and gives a list of their last results."`
@@ -63,8 +63,8 @@ type Step struct {
 
 // A Case is one case of a switch.
 type Case struct {
-	When  any    `json:"when,omitempty" verbatim:"true" doc:"A condition. A case without one always holds, and comes last."`
-	Steps []Step `json:"steps" required:"true" doc:"The steps of the case."`
+	When  any    `json:"when,omitempty" mistaken:"if,condition" verbatim:"true" doc:"A condition. A case without one always holds, and comes last."`
+	Steps []Step `json:"steps" required:"true" mistaken:"then,do,else" advice:"else: write a last case that has steps and no when" doc:"The steps of the case."`
 }
 
 // Retry says how a failed step is tried again.

@@ -84,6 +84,8 @@ var correctSteps = map[string]string{
 - {generate: Compare., attachments: [prompt, scan]}`,
 	"text that only looks like an expression": `
 - generate: "Explain $${HOME}, {braces} and ${ {a: 1}.a } for ${context.user} in ${env.COMPOSE_TEST_UNSET:-dev}."`,
+	"templates that are meant as text": `
+- generate: "Fill in {{ name }}, $${{ steps.build }} and ${'{{ prompt }}'}."`,
 	"a condition in a block": `
 - value: 1
   if: >-
@@ -145,8 +147,13 @@ func correctSpecs() map[string]string {
 		"a last step that returns": flowOf(`{steps: [{value: a}, {return: {n: 1}}]}`, output),
 		"a context value that is an input": "inputs: {who: {type: object, properties: {age: {type: number}}}}\n" +
 			flowOf(`{steps: [{value: "${context.who.age + 1}"}]}`, `{type: context, config: {values: {who: "${inputs.who}"}}}`),
-		"a person's answer": flowOf(`{steps: [{id: a, call: ask_human, with: {question: "Why?"}}, {value: "${steps.a.values.why}"}]}`,
+		"a person's answer": flowOf(`{steps: [{id: a, call: ask_human, with: {question: "Why?", fields: [{name: why}]}}, {value: "${steps.a.values.why}"}]}`,
 			`{type: ask-human}`),
+		"a form that is computed": flowOf(`{steps: [{id: a, call: ask_human, with: {question: "${prompt}", actions: [{id: "${prompt}"}], `+
+			`fields: [{name: b, type: select, options: "${[prompt]}"}]}}, {value: "${steps.a.action == 'go' && steps.a.values.b == 'c'}"}]}`,
+			`{type: ask-human}`),
+		"a secret that is only tested": flowOf(`{steps: [{value: "${env.PATH != '' ? 'set' : 'unset'}"}]}`,
+			`{type: tools, config: {tools: [{name: t, command: [cat], env: {T: "${env.PATH}"}}]}}`),
 		"a sub-agent's arguments and output": flowOf(`{steps: [{id: a, call: sub, with: {size: 2}}, {value: "${steps.a.n + 1}"}]}`,
 			typedAgent) + typedAgentSpec,
 		"a workspace's tools": flowOf(`{steps: [{id: ls, call: shell_run, with: {script: ls}}, {call: file_write, with: {path: a, content: "${steps.ls}"}}]}`,

@@ -83,6 +83,8 @@ func (r *reader) reportStrayKey(field any, key string, kind tree.Kind) {
 	switch {
 	case key == "steps" && kind == tree.Repeat:
 		r.source.Errorf(field, "a repeat step has no key steps; list its steps under repeat itself")
+	case key == "timeout" && kind == tree.Call:
+		r.source.Errorf(field, "a call step has no key timeout; set the tool's own timeout, where the tool is declared")
 	case slices.Contains(kinds, tree.Kind(key)):
 		r.source.Errorf(field, "a step does one thing, and this one has %s already; make %s a step of its own", kind, key)
 	case len(owners) == 0:

@@ -75,6 +75,10 @@ var mistakes = []mistake{
 - value: 1
   ‸if: |
     ${inputs.amount > 3}`, `expected a boolean, found text; remove the white space…`},
+	{`
+- {id: tried, call: ping, on_error: continue}
+- {if: "‸${errors.tried}", value: 1}`, `the value must be a boolean, not a string; to test whether it is there, write != nil after it`},
+	{`- {if: "${!‸errors.tried}", value: 1}`, `…; to test whether it is there, write != nil after it`},
 	{`- switch: [{when: "‸${prompt}", steps: [{value: 1}]}]`, `the value must be a boolean, not a string`},
 	{`- {repeat: [{value: 1}], until: "‸${index}", max: 2}`, `the value must be a boolean, not a number`},
 	{`- {for_each: "‸${steps.triage}", steps: [{value: 1}]}`, `the value must be a list, not an object`},
@@ -105,6 +109,7 @@ var mistakes = []mistake{
 	{`- ‸id: idle`, `the step does nothing; give it one of these keys: call, generate, …`},
 	{`- {call: ping, ‸value: 1}`, `a step does one thing, and this one has call already…`},
 	{`- {call: ping, ‸system: Hi}`, `a call step has no key system; it belongs to generate`},
+	{`- {call: ping, ‸timeout: 5s}`, `a call step has no key timeout; set the tool's own timeout…`},
 	{`- {value: 1, ‸retry: {max: 1}}`, `a value step has no key retry; it belongs to call and generate`},
 	{`- {call: ping, retry: {max: 1, ‸wait: 61s}}`, `must be at most a minute…`},
 	{`- {call: ping, ‸on_error: ignore}`, `unknown value "ignore"; expected one of: continue, fail`},
@@ -121,6 +126,8 @@ var mistakes = []mistake{
 - value: ${steps.reply.text}`, `wait_for steps come in a later version of compose…`},
 
 	// The syntax of an expression, and its place in each of YAML's forms of text.
+	{`- value: "${‸{ steps.triage }}"`, `one pair of braces is enough…`},
+	{`- value: "Hi ${‸{prompt}}"`, `one pair of braces is enough…`},
 	{`- value: "${1 ‸+}"`, `the expression ends too early`},
 	{`- value: "‸${steps.triage"`, `this ${ is not closed…`},
 	{`- value: ${‸now()}`, `there is no now(): an expression has no clock…`},
@@ -140,6 +147,16 @@ var mistakes = []mistake{
 // yamlMistakes are those that Go's types rule out.
 var yamlMistakes = []mistake{
 	{`- ‸genrate: Hi`, `unknown key; did you mean "generate"?`},
+	{`- {call: send, ‸args: {text: Hi}}`, `unknown key; did you mean "with"?`},
+	{`- {‸when: true, value: 1}`, `unknown key; did you mean "if"?`},
+	{`- ‸tool: ping`, `unknown key; did you mean "call"?`},
+	{`- ‸prompt: Hi`, `unknown key; did you mean "generate"?`},
+	{`- {if: true, ‸then: [{value: 1}]}`, `unknown key; did you mean "steps"?`},
+	{`- {for_each: [1], ‸do: [{value: 1}]}`, `unknown key; did you mean "steps"?`},
+	{`- {if: true, value: 1, ‸else: [{value: 2}]}`, `unknown key; use switch, whose last case needs no when`},
+	{`- switch: [{‸if: true, steps: [{value: 1}]}, {steps: [{value: 2}]}]`, `unknown key; did you mean "when"?`},
+	{`- switch: [{when: true, ‸then: [{value: 1}]}]`, `unknown key; did you mean "steps"?`},
+	{`- switch: [{when: true, steps: [{value: 1}]}, {‸else: [{value: 2}]}]`, `unknown key; write a last case that has steps and no when`},
 	{`- ‸ping`, `expected a mapping, found a single value`},
 	{`- ‸steps: []`, `give at least one step`},
 	{`- ‸switch: []`, `give at least one case`},

@@ -22,6 +22,7 @@ func checkPlan(plan *compositor.Plan, c *spec.Checker) {
 
 func (l *layer) check(plan *compositor.Plan, c *spec.Checker) {
 	l.setting.Plan = plan
+	l.setting.Secrets = c.Secrets()
 	l.setting.MoreTools = slices.ContainsFunc(plan.Layers, mayHaveMoreTools)
 	l.setting.Tools = map[string]*runner.Tool{}
 	for _, tool := range runner.DeclaredTools(plan) {

@@ -37,6 +37,7 @@ type Function struct {
 //
 // A flow reads a JSON result as a value, and checks its expressions against the
 // schema of Out. If Out is an interface, the flow gets text unless its step has a schema.
+// A nil slice or map, at any depth, is [] or {} for a flow, and null for a model.
 func Func[In, Out any](name, description string, f func(context.Context, In) (Out, error)) Function {
 	tool := typedtool.Func(new(runner.Tool), func(ctx context.Context, call *runner.Call, in In) (runner.ToolResult, error) {
 		out, err := f(context.WithValue(ctx, callKey{}, call), in)
@@ -44,6 +45,9 @@ func Func[In, Out any](name, description string, f func(context.Context, In) (Ou
 			return runner.ToolResult{}, err
 		}
 		result, err := resultOf(out)
+		if err == nil && call.Step != "" { // a value that encodes has no cycle
+			result, err = resultOf(withEmptyForNil(out))
+		}
 		if call.Step != "" && len(result.Content) > step.MaxResult {
 			return runner.ToolResult{}, fmt.Errorf("the function succeeded, but %w", step.TooLarge("its result"))
 		}

@@ -4,6 +4,7 @@ package tools_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -109,6 +110,36 @@ func TestAFunctionSaysWhatItReturns(t *testing.T) {
 		"", "", "",
 		`{"type":"integer"}`, `{"type":"object","properties":{"paid":{"type":"string"…`,
 		"{}", "{}", "{}", "{}")
+}
+
+func TestOnlyAStepGetsANilSliceOrMapAsAnEmptyOne(t *testing.T) {
+	type embedded struct{ Tags []string }
+	type page struct {
+		embedded
+		Next   *nested
+		Raw    json.RawMessage
+		Absent []int `json:",omitzero"`
+	}
+	for _, test := range []struct {
+		out         any
+		step, model string
+	}{
+		{nil, `null`, `null`},
+		{[]int(nil), `[]`, `null`},
+		{map[string]int(nil), `{}`, `null`},
+		{&nested{Inner: []nested{{}}}, `{"Inner":[{"Inner":[]}]}`, `{"Inner":[{"Inner":null}]}`},
+		{map[string]any{"a": []int(nil), "b": nil}, `{"a":[],"b":null}`, `{"a":null,"b":null}`},
+		{page{}, `{"Tags":[],"Next":null,"Raw":null}`, `{"Tags":null,"Next":null,"Raw":null}`},
+	} {
+		tool := tools.Func("f", "", func(context.Context, struct{}) (any, error) { return test.out, nil }).Tool()
+		var got []string
+		for _, step := range []string{"step", ""} { // the model's call would see a change to the shared value
+			result, err := tool.Run(t.Context(), &runner.Call{Args: []byte("{}"), Step: step})
+			rig.Must(t, err)
+			got = append(got, result.Content)
+		}
+		rig.Equal(t, got, []string{test.step, test.model})
+	}
 }
 
 func TestOnlyAStepRefusesAFunctionsHugeResult(t *testing.T) {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,11 +16,12 @@ import (
 // call checks a call of a tool, and returns the type of its result.
 func (c *checker) call(step *tree.Step) *expression.Type {
 	tool := c.Tools[step.Tool]
+	var refined json.RawMessage
 	if tool == nil {
 		c.unknownTool(step)
 		c.nonText(step.Value, step.Written["with"], expression.MapOf(expression.Any), step, "with")
-	} else {
-		c.arguments(step, tool)
+	} else if c.arguments(step, tool) {
+		refined = c.refine(step, tool)
 	}
 
 	switch {
@@ -27,6 +29,8 @@ func (c *checker) call(step *tree.Step) *expression.Type {
 		return expression.FromSchema(step.Returns)
 	case tool == nil:
 		return expression.Any
+	case refined != nil:
+		return expression.FromSchema(refined)
 	case tool.Returns != nil:
 		return expression.FromSchema(tool.Returns)
 	case tool.Agent != nil && runner.HasFlow(tool.Agent): // its output may be JSON without a schema
@@ -46,15 +50,16 @@ func (c *checker) unknownTool(step *tree.Step) {
 	c.errorf(c.Source.At(step.Field, "call"), "unknown tool %q%s", step.Tool, hint)
 }
 
-// arguments checks a call's arguments against the parameters that are not fixed.
-func (c *checker) arguments(step *tree.Step, tool *runner.Tool) {
+// arguments checks a call's arguments against the parameters that are not fixed,
+// and reports whether they fit.
+func (c *checker) arguments(step *tree.Step, tool *runner.Tool) bool {
 	isFixed := func(name string) bool { return tool.Fixed[name] != nil }
 	parameters := []byte(`{"type":"object","properties":{},"additionalProperties":false}`)
 	if len(tool.Parameters) > 0 {
 		parameters = schema.Without(tool.Parameters, isFixed)
 	}
 
-	_, problems := step.Value.CheckAgainst(c.scope.variables(), expression.FromSchema(parameters))
+	_, problems := c.checkValue(step.Value, expression.FromSchema(parameters))
 	problems = slices.DeleteFunc(problems, func(p expression.Problem) bool { return len(p.Keys) > 0 && isFixed(p.Keys[0]) })
 	written, _ := step.Written["with"].(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(written)) {
@@ -64,4 +69,21 @@ func (c *checker) arguments(step *tree.Step, tool *runner.Tool) {
 		}
 	}
 	c.report(problems, step.Field, "with")
+	return !slices.ContainsFunc(problems, func(p expression.Problem) bool { return !p.Warning })
+}
+
+// refine has a tool check the arguments that are written out. It returns the
+// schema of the result for those, or nil if the tool gives none.
+func (c *checker) refine(step *tree.Step, tool *runner.Tool) json.RawMessage {
+	literals := step.Value.LiteralMembers()
+	if tool.Refine == nil || literals == nil {
+		return nil
+	}
+	args, _ := schema.Encode(literals) // a decoded value always encodes
+	returns, err := tool.Refine(args)
+	if err != nil {
+		c.errorf(c.Source.At(step.Field, "with"), "%s would refuse these arguments: %v", tool.Name, err)
+		return nil
+	}
+	return returns
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/layers/flow/internal/expression"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/runner"
@@ -25,6 +26,8 @@ type Setting struct {
 	// not among them may still be right.
 	Tools     map[string]*runner.Tool
 	MoreTools bool
+	// Secrets are those of the spec, which no step may hold.
+	Secrets secret.Set
 }
 
 // Flow returns a flow's mistakes and warnings. It has no side effect, and may be
@@ -89,14 +92,22 @@ func (c *checker) value(v *expression.Value, want *expression.Type, field any, k
 	if v == nil {
 		return expression.Any
 	}
-	got, problems := v.CheckAgainst(c.scope.variables(), want)
+	got, problems := c.checkValue(v, want)
 	c.report(problems, field, keys...)
 	return got
 }
 
+// checkValue returns a value's type and its problems, which it does not report.
+func (c *checker) checkValue(v *expression.Value, want *expression.Type) (*expression.Type, []expression.Problem) {
+	got, problems := v.CheckAgainst(c.scope.variables(), want)
+	isSecret := func(value string) bool { return c.Secrets.Redact(value) != value }
+	return got, append(problems, v.CheckSecrets(isSecret)...)
+}
+
 func (c *checker) report(problems []expression.Problem, field any, keys ...string) {
 	for _, problem := range problems {
-		c.errorf(PlaceOf(c.Source, problem, field, keys...), "%s", problem.Message)
+		at := PlaceOf(c.Source, problem, field, keys...)
+		c.problems = append(c.problems, spec.Problem{Place: at, Message: problem.Message, Warning: problem.Warning})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -97,7 +98,31 @@ func (c *checker) writtenObject() *Type {
 	return object
 }
 
+// otherTemplate matches {{ name… }}, as other tools write an expression. After a $
+// it was escaped on purpose.
+var otherTemplate = regexp.MustCompile(`(?:^|[^$])(\{\{\s*(\w+)[^{}]*\}\})`)
+
+// warnOfTemplates reports plain text that seems meant to read a variable.
+func (c *checker) warnOfTemplates(v *Value) {
+	for _, p := range v.pieces {
+		if p.isExpression {
+			continue
+		}
+		for _, match := range otherTemplate.FindAllStringSubmatch(p.text, -1) {
+			written := match[1]
+			name := match[2]
+			if name == "env" || len(c.scope.member(literal(name))) > 0 {
+				message := fmt.Sprintf("%s is plain text; an expression stands inside ${…}", text.Line(written, 80))
+				offset := max(strings.Index(v.source.(string), written), 0)
+				c.problems = append(c.problems, Problem{Keys: v.keys, Offset: offset, Message: message, Warning: true})
+				return
+			}
+		}
+	}
+}
+
 func (c *checker) stringValue(v *Value) *Type {
+	c.warnOfTemplates(v)
 	if len(v.pieces) == 0 {
 		return literal("")
 	}
@@ -180,9 +205,17 @@ func (c *checker) checkEach(nodes []ast.Node, local localTypes) []*Type {
 func (c *checker) expect(node ast.Node, what string, want kind, local localTypes) *Type {
 	t := c.check(node, local)
 	if t.kinds()&want == 0 {
-		return c.report(leftmost(node), wrongKind(what, want, t.kinds()))
+		return c.report(leftmost(node), fmt.Errorf("%w%s", wrongKind(what, want, t.kinds()), nilHint(t.kinds(), want)))
 	}
 	return t.only(want)
+}
+
+// nilHint ends the message about a value that may be null and is used as a condition.
+func nilHint(got, want kind) string {
+	if want == boolKind && got&nullKind != 0 && got != nullKind {
+		return "; to test whether it is there, write != nil after it"
+	}
+	return ""
 }
 
 func (c *checker) condition(node ast.Node, local localTypes) {

@@ -42,6 +42,8 @@ type Problem struct {
 	// InKey says that the last of Keys is itself the mistake, as for an unknown argument.
 	InKey   bool
 	Message string
+	// Warning says that the value is allowed, but probably not meant.
+	Warning bool
 }
 
 // Compile parses the expressions in a JSON value: nil, bool, string,
@@ -153,6 +155,31 @@ func (v *Value) evalString(e *evaluator) (any, error) {
 		joined.WriteString(part)
 	}
 	return joined.String(), nil
+}
+
+// LiteralMembers returns a value that is written as an object, with null in place
+// of each member that has an expression in it. For any other value it returns nil.
+func (v *Value) LiteralMembers() map[string]any {
+	if v.members == nil {
+		return nil
+	}
+	object := map[string]any{}
+	for key, member := range v.members {
+		object[key] = nil
+		if member.isLiteral() {
+			object[key], _ = member.Eval(nil) // only an expression can fail
+		}
+	}
+	return object
+}
+
+func (v *Value) isLiteral() bool {
+	for _, part := range slices.AppendSeq(slices.Clone(v.items), maps.Values(v.members)) {
+		if !part.isLiteral() {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(v.pieces, func(p piece) bool { return p.isExpression })
 }
 
 // soleExpression returns the expression that is all of a string, or nil.

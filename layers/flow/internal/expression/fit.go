@@ -113,11 +113,12 @@ func (f *fitter) fitAlternatives(got, want *Type) []mismatch {
 	if got.kinds() == anyKind || want.kinds() == anyKind {
 		return nil
 	}
+	hint := nilHint(got.kinds(), want.kinds())
 	if got.kinds() != nullKind { // that both may be null does not make a string fit a number
 		got = got.only(anyKind &^ nullKind)
 	}
 	if got.kinds()&want.kinds() == 0 {
-		return complain("must be %s, not %s", want, got)
+		return complain("must be %s, not %s%s", want, got, hint)
 	}
 
 	var fewest []mismatch

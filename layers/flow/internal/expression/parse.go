@@ -110,6 +110,10 @@ func (r *rewriter) reportSyntax(err error) {
 		r.report(0, "%v", err)
 		return
 	}
+	if hasDoubleBraces(r.piece.text) {
+		r.report(0, "one pair of braces is enough: write ${…}, not ${{…}}")
+		return
+	}
 	message := tokenName.ReplaceAllString(syntax.Message, "$1")
 	switch message {
 	case "unexpected token EOF":
@@ -128,6 +132,17 @@ func (r *rewriter) reportSyntax(err error) {
 		}
 	}
 	r.report(syntax.From, "%s", message)
+}
+
+// hasDoubleBraces reports whether a source is an expression with braces around it.
+func hasDoubleBraces(source string) bool {
+	inner, opens := strings.CutPrefix(source, "{")
+	inner, closes := strings.CutSuffix(inner, "}")
+	if !opens || !closes {
+		return false
+	}
+	_, err := parser.Parse(inner)
+	return err == nil
 }
 
 // variable returns the value of NAME or NAME:-default.

@@ -11,23 +11,25 @@ import (
 )
 
 // A modelCall has no id. An agent has two in flight while a screen judges the
-// answer of a turn, and their purposes tell them apart.
+// answer of a turn, and their purposes tell them apart. Their paths do so for the
+// generate steps that a flow began in an earlier run, which have no span of their own.
 type modelCall struct {
+	path    []string
 	span    trace.Span
 	purpose string
 }
 
-// findModelCall returns the index of the latest call in flight with a purpose, or -1.
-func (a *agent) findModelCall(purpose string) int {
+// findModelCall returns the index of the latest call in flight with a path and a purpose, or -1.
+func (a *agent) findModelCall(path []string, purpose string) int {
 	for i, call := range slices.Backward(a.models) {
-		if call.purpose == purpose {
+		if call.purpose == purpose && slices.Equal(call.path, path) {
 			return i
 		}
 	}
 	return -1
 }
 
-func (r *run) startModelCall(a *agent, data *runner.ModelStarted) {
+func (r *run) startModelCall(a *agent, path []string, data *runner.ModelStarted) {
 	var span trace.Span
 	if len(r.early) > 0 { // the middleware has started it
 		span = r.early[0]
@@ -35,7 +37,7 @@ func (r *run) startModelCall(a *agent, data *runner.ModelStarted) {
 	} else {
 		span = r.startChat(a, data.Provider, data.Model)
 	}
-	a.models = append(a.models, modelCall{span: span, purpose: data.Purpose})
+	a.models = append(a.models, modelCall{path: path, span: span, purpose: data.Purpose})
 
 	if data.Purpose == "" {
 		a.span.SetAttributes(provider(data.Provider))
@@ -51,8 +53,8 @@ func (r *run) startChat(a *agent, providerName, model string) trace.Span {
 	)
 }
 
-func (r *run) finishModelCall(a *agent, data *runner.ModelFinished) {
-	i := a.findModelCall(data.Purpose)
+func (r *run) finishModelCall(a *agent, path []string, data *runner.ModelFinished) {
+	i := a.findModelCall(path, data.Purpose)
 	if i < 0 {
 		return
 	}
@@ -67,18 +69,22 @@ func (r *run) finishModelCall(a *agent, data *runner.ModelFinished) {
 	r.endSpan(span)
 }
 
+// A toolCall is a call of a tool, or a generate step, whose agent has the same span.
 type toolCall struct {
-	span  trace.Span
-	name  string
-	agent *agent // the sub-agent that it runs, from that one's first event
+	span      trace.Span
+	name      string
+	generates bool
+	agent     *agent // the sub-agent that it runs, from that one's first event
 }
 
-func (r *run) startToolCall(a *agent, id, name string) *toolCall {
+func (r *run) startToolCall(a *agent, id, name, step string) *toolCall {
 	span := r.startSpan(a.span, "execute_tool", name, trace.WithAttributes(
 		attribute.String("gen_ai.tool.name", name),
 		attribute.String("gen_ai.tool.call.id", id),
 		attribute.String("gen_ai.tool.type", "function"),
 	))
+	span.SetAttributes(stepAttributes(step)...)
+	delete(a.unstarted, id)
 	call := &toolCall{span: span, name: name}
 	a.tools[id] = call
 	r.toolSpans[id] = span
@@ -91,7 +97,7 @@ func (r *run) finishToolCall(a *agent, data *runner.ToolFinished) {
 	}
 	call := a.tools[data.ID]
 	if call == nil { // it was answered or refused, so its span has no length
-		call = r.startToolCall(a, data.ID, data.Name)
+		call = r.startToolCall(a, data.ID, data.Name, a.unstarted[data.ID])
 	}
 	if data.IsError {
 		r.markFailed(call.span, "tool_error", data.Content)
@@ -102,7 +108,9 @@ func (r *run) finishToolCall(a *agent, data *runner.ToolFinished) {
 }
 
 func (r *run) deferToolCall(a *agent, data *runner.ToolDeferred) {
-	a.span.AddEvent("tool_deferred", trace.WithTimestamp(r.now), trace.WithAttributes(
+	delete(a.unstarted, data.ID)
+	step := trace.WithAttributes(stepAttributes(data.Step)...)
+	a.span.AddEvent("tool_deferred", trace.WithTimestamp(r.now), step, trace.WithAttributes(
 		attribute.String("gen_ai.tool.name", data.Name),
 		attribute.String("gen_ai.tool.call.id", data.ID),
 		attribute.String("compose.kind", string(data.Kind)),
@@ -124,5 +132,7 @@ func (r *run) endToolCall(a *agent, id string) {
 	if call.agent != nil {
 		r.endAgent(call.agent)
 	}
-	r.endSpan(call.span)
+	if !call.generates { // a generate step's has ended with its agent
+		r.endSpan(call.span)
+	}
 }

@@ -33,7 +33,7 @@ func (r *run) spanOfModelCall(call *runner.ModelCall) trace.Span {
 		return r.startEarlyModelCall(call)
 	}
 	a := r.agentAt(call.Path)
-	i := a.findModelCall(call.Purpose)
+	i := a.findModelCall(call.Path, call.Purpose)
 	if i < 0 {
 		return nil
 	}

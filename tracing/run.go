@@ -33,17 +33,25 @@ type run struct {
 	toolSpans map[string]trace.Span // of all agents' calls in flight, by id
 }
 
-// An agent is the run's own conversation, or a sub-agent's.
+// An agent is the run's own conversation, a sub-agent's or a generate step's.
 type agent struct {
 	span   trace.Span
 	models []modelCall          // in flight, the oldest first
 	tools  map[string]*toolCall // in flight, by id
+
+	// For a flow.
+	unstarted  map[string]string // the steps whose calls have yet to start or wait, by the call's id
+	generating map[string]string // the ids of the generations in flight, by step
+}
+
+func newAgent(span trace.Span) *agent {
+	return &agent{span: span, tools: map[string]*toolCall{}, unstarted: map[string]string{}, generating: map[string]string{}}
 }
 
 // follow takes the run's next event.
 func (r *run) follow(e runner.Event) {
 	switch e.Data.(type) {
-	case *runner.TextDelta, *runner.ReasoningDelta, *runner.ToolProgress, *runner.LayerChanged:
+	case *runner.TextDelta, *runner.ReasoningDelta, *runner.ToolProgress, *runner.LayerChanged, *runner.FlowOutlined:
 		return
 	}
 	r.mu.Lock()
@@ -62,16 +70,20 @@ func (r *run) follow(e runner.Event) {
 	case *runner.RunStarted:
 		a.span.SetAttributes(r.prompt(data.Prompt)...)
 	case *runner.ModelStarted:
-		r.startModelCall(a, data)
+		r.startModelCall(a, e.Path, data)
 	case *runner.ModelFinished:
-		r.finishModelCall(a, data)
+		r.finishModelCall(a, e.Path, data)
 	case *runner.ToolStarted:
-		call := r.startToolCall(a, data.ID, data.Name)
+		call := r.startToolCall(a, data.ID, data.Name, data.Step)
 		call.span.SetAttributes(r.content("gen_ai.tool.call.arguments", string(data.Args))...)
 	case *runner.ToolFinished:
 		r.finishToolCall(a, data)
 	case *runner.ToolDeferred:
 		r.deferToolCall(a, data)
+	case *runner.StepStarted:
+		r.startStep(a, data)
+	case *runner.StepFinished:
+		r.finishStep(a, data)
 	case *runner.Result:
 		r.finish(data)
 	default:
@@ -113,7 +125,7 @@ func (r *run) startAgent(parent trace.Span, name string, at time.Time) *agent {
 		trace.WithTimestamp(at),
 		trace.WithAttributes(attribute.String("gen_ai.agent.name", name)),
 	)
-	return &agent{span: span, tools: map[string]*toolCall{}}
+	return newAgent(span)
 }
 
 // startSpan starts an internal span at the time of the event at hand, unless the
@@ -150,6 +162,9 @@ func (r *run) finish(result *runner.Result) {
 	span.SetAttributes(attribute.String("compose.run.status", string(result.Status)))
 	if result.Error != nil {
 		r.markFailed(span, string(result.Error.Code), result.Error.Message)
+		if result.Error.Code == runner.CodeStepFailed {
+			span.SetAttributes(stepAttributes(result.Error.Reason)...)
+		}
 	} else if result.Output != nil && r.Content {
 		span.SetAttributes(r.answer(&llm.Message{Text: result.Text()}, llm.FinishStop)...)
 	}

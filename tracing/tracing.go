@@ -1,6 +1,7 @@
 // Package tracing turns the events of runs into OpenTelemetry spans, named as
 // the GenAI semantic conventions have them: invoke_agent for a run and for a
-// sub-agent, chat for a model call, execute_tool for a tool call.
+// sub-agent, chat for a model call, execute_tool for a tool call. A flow's generate
+// step has a span called generate.
 //
 // It uses only the OpenTelemetry API. The program brings the provider, and so
 // decides where spans go.

@@ -45,6 +45,7 @@ func TestInbox(t *testing.T) {
 		"answers after the spec changed":  answersOverDrift,
 		"shows hostile text as text":      hostileTextStaysText,
 		"follows a run, and can steer it": followsARun,
+		"shows a flow's steps":            showsAFlowsSteps,
 		"shows hidden characters":         hiddenCharactersAreShown,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSite(t, ""), tab{t, ctx}) })

@@ -81,7 +81,9 @@ paths:
         - {name: Last-Event-ID, in: header, description: Takes the place of "after"., schema: {type: string, pattern: "^[0-9]{0,9}$"}}
       responses:
         "200":
-          description: The events.
+          description: >-
+            The events. A flow adds flow_outlined, step_started and step_finished. The last two have the step,
+            such as pay[3], and its kind; step_finished also has a status, and a value or an error.
           content:
             application/json:
               schema:
@@ -256,7 +258,7 @@ components:
       additionalProperties: false
       properties:
         spec: {type: string, description: "The name of a spec that is served. For denials and errors alone, also that of the session's spec if it is not."}
-        prompt: {type: [string, "null"], description: "Without it and without answers: resume, or else the spec's own prompt."}
+        prompt: {type: [string, "null"], description: "Without it and without answers: resume, or else the spec's own prompt. A flow needs none."}
         attachments:
           type: [array, "null"]
           items:
@@ -268,9 +270,12 @@ components:
         session: {type: [string, "null"], maxLength: 200, description: "The session to start or continue. Default: a new one."}
         session_snapshot: {description: Only if the server accepts snapshots., anyOf: [{$ref: "#/components/schemas/Snapshot"}, {type: "null"}]}
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
-        abandon: {type: [boolean, "null"], description: "Close the waiting calls as errors, so that the prompt can follow."}
+        abandon: {type: [boolean, "null"], description: "Close the waiting calls as errors, or give up an unfinished flow, so that the prompt can follow."}
         allow_drift: {type: [boolean, "null"], description: Go on even if a change of the spec loses state or alters a waiting call's tool.}
     Run:
+      description: >-
+        A flow's failed step gives the error code step_failed, with the step as its reason. For a wide flow,
+        more_deferred counts the waiting calls that deferred_tool_calls leaves out; /v1/pending lists them all.
       allOf:
         - $ref: "#/components/schemas/Result"
         - type: object
@@ -289,6 +294,7 @@ components:
         kind: {enum: [result, approval, uncertain]}
         args: {description: Exactly what an approval runs.}
         path: {type: array, items: {type: string}, description: The calls that lead to the sub-agent that made this one.}
+        step: {type: string, description: "The step of a flow that it belongs to, such as pay[3], or sub/pay in a sub-agent's flow."}
         since: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
         age_seconds: {type: integer}

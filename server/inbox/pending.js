@@ -32,6 +32,7 @@ class Card {
     };
     this.element = el("form.card", { onsubmit, ariaLabel: sheet.title },
       el("div.meta", {}, badge(sheet.kind), el("strong", {}, exactText(call.spec)), runLink(call.run_id, exactText(call.session)), when(call.since),
+        call.step && el("span.tag", {}, exactText(`step ${call.step}`)),
         call.expires_at && el("span", {}, "expires ", when(call.expires_at)),
         ...Object.entries(call.context ?? {}).map(([key, value]) => el("span.tag", {}, exactText(`${key}: ${value}`)))),
       el("h2.text", {}, sheet.title), this.controls, this.outcome);
@@ -69,11 +70,15 @@ class Card {
     const { items } = await list("v1/pending", "pending", { session }, Infinity);
     if (this.state !== "open" && this.state !== "busy") return;
     const link = latest ? [" ", runLink(latest.run_id, "See the run")] : [];
+    // A wide flow's run lists only some of its calls. The store lists them all, or none while a run is open.
+    const isListed = latest?.more_deferred
+      ? items.length === 0
+      : latest?.deferred_tool_calls.some((/** @type {Call} */ c) => c.tool_call_id === this.call.tool_call_id && c.kind === this.call.kind);
     if (items.some((call) => keyOf(call) === keyOf(this.call))) {
       if (this.state === "busy") this.set("open");
     } else if (expiry && Date.parse(expiry) <= Date.now()) {
       this.set("gone", "This has expired.", ...link);
-    } else if (latest?.ended_at && !latest.deferred_tool_calls.some((/** @type {Call} */ c) => c.tool_call_id === this.call.tool_call_id && c.kind === this.call.kind)) {
+    } else if (latest?.ended_at && !isListed) {
       this.set("gone", "Someone else has just answered this.", ...link);
     } else if (latest) {
       this.set("busy", "This session has just been answered, and is running. This form comes back if it is still needed.", ...link);

@@ -14,11 +14,18 @@ export class Transcript {
   drafts = new Map();
   /** @type {Map<string, any>} */
   calls = new Map();
+  /** @type {Map<string, {step: string, kind: string}>} the steps of flows, by the id of their call */
+  steps = new Map();
+  /** A flow drives the run, so no model's answer has shown its output. */
+  hasFlow = false;
 
   /** @param {{type: string, path: string[], data: any}} event */
   show({ type, path, data }) {
+    this.hasFlow ||= path.length === 0 && type === "step_finished";
     const agent = JSON.stringify(path);
-    const who = path.length > 0 ? "Sub-agent" : "Model";
+    const caller = this.steps.get(path.at(-1) ?? "");
+    const speaker = path.length > 0 ? "Sub-agent" : "Model";
+    const who = caller?.kind === "generate" ? `Step ${caller.step}` : speaker;
     /** @param {HTMLElement} item */
     const add = (item) => {
       item.classList.toggle("nested", path.length > 0);
@@ -32,8 +39,9 @@ export class Transcript {
     };
     /** @param {string} state */
     const call = (state) => {
+      const step = this.steps.get(data.tool_call_id)?.step ?? data.step;
       const item = this.calls.get(data.tool_call_id) ??
-        add(el("li.call", {}, el("details", {}, el("summary", {}, el("code", {}, exactText(data.tool_name)), " ", badge(state)),
+        add(el("li.call", {}, el("details", {}, el("summary", {}, step && `${step} `, el("code", {}, exactText(data.tool_name)), " ", badge(state)),
           data.args && exact(data.args), target(data))));
       this.calls.set(data.tool_call_id, item);
       item.querySelector(".badge").replaceWith(badge(state));
@@ -43,7 +51,7 @@ export class Transcript {
     switch (type) {
       case "run_started":
         if (data.prompt) add(entry("user", "Prompt", text(data.prompt), ...(data.attachments ?? []).map((/** @type {any} */ a) => el("span.tag", {}, a.name))));
-        if (!data.prompt) note("The session goes on from an earlier run.");
+        if (!data.prompt) note(data.flow ? "The flow starts." : "The session goes on from an earlier run.");
         for (const { approved, by } of /** @type {any[]} */ (Object.values(data.answers?.approvals ?? {}))) {
           note(`A call was ${approved ? "approved" : "denied"}${by ? ` by ${by}` : ""}.`);
         }
@@ -80,6 +88,15 @@ export class Transcript {
         details.open ||= answered;
         break;
       }
+      case "step_started":
+        if (data.tool_call_id) this.steps.set(data.tool_call_id, { step: data.step, kind: data.kind });
+        if (data.retries) note(`Trying ${data.step} again: ${data.because}`);
+        break;
+      case "step_finished":
+        if (data.status === "skipped") note(`${data.step} is skipped.`);
+        if (data.error) note(`${data.step} failed: ${data.error.message}`);
+        if (data.kind === "generate" && typeof data.value === "object" && data.value) add(entry("model", `Result of ${data.step}`, exact(data.value)));
+        break;
       case "retrieved":
         note(`Retrieved from ${data.layer}: ${(data.passages ?? []).map((/** @type {any} */ p) => p.source).join(", ") || "nothing"}`);
         break;
@@ -96,6 +113,7 @@ export class Transcript {
         break;
       case "run_succeeded":
         if (data.structured) add(entry("model", "Output", exact(data.output)));
+        else if (this.hasFlow) add(entry("model", "Output", text(data.output)));
         break;
       case "run_failed":
         add(entry("error", data.error.code, text(data.error.message)));

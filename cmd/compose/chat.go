@@ -96,12 +96,21 @@ func (f *chatFlags) advice(failure *runner.Error, path string) string {
 	switch {
 	case failure.Code == runner.CodeSpecDrift:
 		return driftAdvice(failure)
+	case !f.Interactive() && f.flowHasFailed():
+		anew := append(f.commandFor("run", path), "--abandon")
+		return "\nTo go on from there:\n  " + terminal.Command(f.commandFor("resume", path)...) +
+			"\nTo start the flow anew:\n  " + terminal.Command(anew...)
 	case failure.Code == runner.CodePendingCalls && f.Interactive():
 		return "\n/resume asks for the answers."
 	case failure.Code == runner.CodePendingCalls:
 		return "\nTo answer them:\n  " + terminal.Command(f.commandFor("resume", path)...)
 	}
 	return ""
+}
+
+// flowHasFailed reports whether the store has the session, in a flow that has failed.
+func (f *chatFlags) flowHasFailed() bool {
+	return f.Session != "" && !f.NoStore && f.Last != nil && f.Last.Flow != nil && f.Last.Status == runner.Failed
 }
 
 // commandFor returns the words of a command that goes on with this session, or nil

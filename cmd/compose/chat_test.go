@@ -127,3 +127,21 @@ func TestAChatFitsANarrowTerminalWithNoColour(t *testing.T) {
 		t.Error("the call ran with no approval")
 	}
 }
+
+func TestAChatWithAFlowGoesOnOrStartsAnewAfterAFailure(t *testing.T) {
+	p := newPane(t, 100)
+	p.check(os.WriteFile(p.path("echo.yaml"), []byte(`
+layers:
+  - {type: tools, config: {tools: [{name: check, command: [test, -f, mended]}]}}
+  - {type: flow, config: {steps: [{id: check, if: "${prompt == 'bad'}", call: check}, {value: "You said ${prompt}"}]}}
+`), 0o600))
+	const advice = `/resume goes on from there; a new message starts the flow anew, and repeats its steps\.\n\n>$`
+	p.after("", "compose chat echo.yaml --session s", "Enter")
+	p.after(`Ctrl-D to leave\n\n>$`, "bad", "Enter")
+	p.after(`step_failed(?s:.*)`+advice, "good", "Enter")
+	p.after(`You said good\n\n>$`, "bad", "Enter")
+	p.after(advice, "C-d")
+	p.after(`To pick this up`, "clear; touch mended; compose chat echo.yaml --session s", "Enter")
+	p.after(`The flow has not finished\.\n`+advice, "/resume", "Enter")
+	p.sees(`You said bad\n`)
+}

@@ -68,6 +68,9 @@ func (c *Chat) Talk(ctx context.Context) error {
 	c.greet()
 	if c.waiting() {
 		c.resume(ctx)
+	} else if c.inFlow() {
+		terminal.Line(c.Notes, terminal.Caution, "The flow has not finished.")
+		c.showWaysOn()
 	}
 	input := &editor{in: c.In, out: c.Notes}
 	for ctx.Err() == nil {
@@ -95,7 +98,7 @@ func (c *Chat) handle(ctx context.Context, message string) (leave bool) {
 	case word == "/attach":
 		c.attach(strings.Trim(rest, ` "'`)) // a dropped file comes in quotes
 	case rest != "" || !strings.HasPrefix(word, "/") || text.Closest(word, commands) == "":
-		req := runner.Request{Mode: runner.ModePrompt, Prompt: message, Attachments: c.attachments, Abandon: c.waiting()}
+		req := runner.Request{Mode: runner.ModePrompt, Prompt: message, Attachments: c.attachments, Abandon: c.waiting() || c.inFlow()}
 		result := c.turn(ctx, req)
 		if result.RunID != "" {
 			c.attachments = nil
@@ -154,6 +157,11 @@ func scanLines() bufio.SplitFunc {
 }
 
 func (c *Chat) waiting() bool { return c.Last != nil && len(c.Last.Deferred) > 0 }
+
+// inFlow reports whether the session has a flow that has begun and not succeeded.
+func (c *Chat) inFlow() bool {
+	return c.Last != nil && c.Last.Flow != nil && c.Last.Status != runner.Succeeded
+}
 
 func (c *Chat) attach(path string) {
 	files, err := attach.Read(os.Open, path)

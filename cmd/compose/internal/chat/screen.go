@@ -16,6 +16,8 @@ import (
 
 const recapChars = 600 // of each message that is shown again
 
+const startsAnew = "a new message starts the flow anew, and repeats its steps"
+
 // A screen shows one run, with a mark while the model has yet to speak.
 type screen struct {
 	terminal.Progress
@@ -60,7 +62,7 @@ func (c *Chat) greet() {
 		terminal.Line(c.Notes, terminal.Plain, "%s", strings.TrimSpace(about))
 	}
 	terminal.Line(c.Notes, terminal.Faint, "/help for keys, Ctrl-D to leave")
-	if !runner.HasHistory(c.Plan) {
+	if !runner.HasHistory(c.Plan) && !runner.HasFlow(c.Plan) {
 		terminal.Line(c.Notes, terminal.Caution, "The spec has no history layer, so the model forgets each message.")
 	}
 	if c.Last == nil {
@@ -88,16 +90,19 @@ func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 			fmt.Fprint(c.Notes, terminal.ClearLine) // of the terminal's own ^C
 		}
 		terminal.Line(c.Notes, terminal.Caution, "Stopped.")
+		if c.Interactive() && c.inFlow() {
+			c.showWaysOn()
+		}
 	case result.Error != nil:
 		terminal.Line(c.Notes, terminal.Failure, "%s: %s%s", result.Error.Code, result.Error.Message, c.Advice(result.Error))
 		if c.Interactive() && (result.RunID != "" || result.Error.Reason == session.ReasonInterrupted) {
-			terminal.Line(c.Notes, terminal.Faint, "/resume goes on from there.")
+			c.showWaysOn()
 		}
 	}
 	if len(result.Deferred) > 0 && c.Interactive() {
 		c.showWaiting()
 	}
-	if used.InputTokens == 0 && result.Status != runner.Succeeded {
+	if used.InputTokens == 0 && (result.Status != runner.Succeeded || runner.HasFlow(c.Plan)) {
 		return
 	}
 	line := terminal.Usage(used)
@@ -107,13 +112,30 @@ func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 	terminal.Line(c.Notes, terminal.Faint, "%s%s", line, terminal.Retrieval(retrieval))
 }
 
+// showWaysOn says what can be done with a run that has stopped short.
+func (c *Chat) showWaysOn() {
+	if c.inFlow() {
+		terminal.Line(c.Notes, terminal.Faint, "/resume goes on from there; %s.", startsAnew)
+		return
+	}
+	terminal.Line(c.Notes, terminal.Faint, "/resume goes on from there.")
+}
+
 func (c *Chat) showWaiting() {
 	for _, call := range c.Last.Deferred {
-		if call.Kind == snapshot.KindUncertain {
-			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", terminal.Exact(call.Name))
-		} else {
-			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", terminal.Exact(call.Name), terminal.Exact(call.ID), call.Kind)
+		name := terminal.Exact(call.Name)
+		if call.Step != "" {
+			name = terminal.Exact(call.Step) + ": " + name
 		}
+		if call.Kind == snapshot.KindUncertain {
+			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", name)
+		} else {
+			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", name, terminal.Exact(call.ID), call.Kind)
+		}
+	}
+	if c.inFlow() {
+		terminal.Line(c.Notes, terminal.Faint, "/resume asks again; %s.", startsAnew)
+		return
 	}
 	terminal.Line(c.Notes, terminal.Faint, "/resume asks again; a new message moves on without it.")
 }

@@ -144,6 +144,9 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 		return opening{}, Errorf(CodeInvalidRequest, "a request has either a prompt or answers; resume first, then prompt")
 	case resuming && !r.unfinished():
 		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session's status is %s; give it a prompt", r.base.Status)
+	case !resuming && !req.prompting() && r.root.driver != nil && r.base.Status == Succeeded:
+		// It may be a resume that comes late, or twice.
+		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session's flow has succeeded; to run it again, give it a prompt")
 	}
 	inputs, err := r.bindInputs()
 	if err != nil {
@@ -264,7 +267,7 @@ func (r *run) recordOpening(start opening) {
 	warnings := slices.Concat(start.warnings, r.req.Warnings)
 	if started, isNew := start.first.(*RunStarted); isNew {
 		if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 {
-			warnings = append(warnings, "since the last run, "+strings.Join(differences, "; "))
+			warnings = append(warnings, "since the last run, "+summarize(differences))
 		}
 		if started.Prompt != "" && r.root.refused && r.root.answered() < len(r.root.messages) {
 			warnings = append(warnings, "the last message was refused, so this prompt takes its place")

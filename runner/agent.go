@@ -10,7 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
@@ -139,6 +141,24 @@ func (c *conversation) runSubAgent(ctx context.Context, j *job) (ToolResult, err
 	return ToolResult{Content: result.Text()}, err
 }
 
+// repeatWarning tells a model which calls of a failed flow another try would make again.
+// It is empty for a caller that is a flow, whose next try goes on from the failed step.
+func (c *conversation) repeatWarning(child *conversation) string {
+	if c.driver != nil || child.flow == nil {
+		return ""
+	}
+	var done []string
+	for _, name := range child.flow.Names() {
+		if step := child.flow.Step(name); step.Kind == drive.KindCall && step.Status == snapshot.StepSucceeded {
+			done = append(done, name)
+		}
+	}
+	if len(done) == 0 {
+		return ""
+	}
+	return "\nThese steps have taken effect, and calling it again would repeat them: " + text.Line(strings.Join(done, ", "), 500)
+}
+
 // abandonInside closes the calls that are open in a sub-agent.
 func (r *run) abandonInside(path []string, caller *openCall) {
 	caller.agent.eachCall(append(slices.Clip(path), caller.ID), func(path []string, c *openCall) {
@@ -157,7 +177,7 @@ func (c *conversation) subAgentError(ctx context.Context, child *conversation, e
 	}
 	c.run.closeLeftovers(child.path, child.state, false)
 	if len(child.deferred()) == 0 {
-		return fmt.Errorf("the sub-agent failed: %w", err)
+		return fmt.Errorf("the sub-agent failed: %w%s", err, c.repeatWarning(child))
 	}
 	// Its calls still wait. Whoever answers them must be able to get them run.
 	if AsError(err).Reason == "timeout" {

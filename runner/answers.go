@@ -74,6 +74,9 @@ func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string
 			tool = nil
 		}
 		result, err := given.resultFor(c.waits, tool)
+		if err == nil {
+			err = checkStepResult(plan, c, result)
+		}
 		if r.expired(c.waits) {
 			_, hasValue := given.Calls[c.ID]
 			if hasValue || result != nil || err != nil || given.Approvals[c.ID].Approved {
@@ -96,6 +99,15 @@ func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string
 		return nil, nil, Errorf(CodeInvalidRequest, "%w", err)
 	}
 	return closedCalls, warnings, nil
+}
+
+// checkStepResult refuses a result that would only make its step fail. The plan and the
+// result may be nil.
+func checkStepResult(plan *compositor.Plan, c *openCall, result *ToolFinished) error {
+	if plan == nil || c.step == nil || result == nil || result.IsError || !HasFlow(plan) {
+		return nil
+	}
+	return driverOf(plan).CheckResult(c.step.Name, result.Content)
 }
 
 // limitsOf returns the limits of a conversation's plan. One that is not known has
@@ -229,11 +241,11 @@ func (r *run) abandon(closedCalls []closedCall, insist bool) ([]closedCall, erro
 		}
 		closedCalls = append(closedCalls, closedCall{path, failed(c.ID, c.name(), message)})
 	})
+	if r.root.flow != nil && !insist {
+		return nil, Errorf(CodePendingCalls, "the session's flow has not finished; resume it, or abandon it and run all its steps anew")
+	}
 	if len(waiting) > 0 && !insist {
 		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them", strings.Join(waiting, ", "))
-	}
-	if r.root.flow != nil && !insist {
-		return nil, Errorf(CodePendingCalls, "the session's flow has not finished; resume it, or abandon it")
 	}
 	return closedCalls, nil
 }

@@ -80,7 +80,25 @@ func (r *run) refuseDrift(d *drift) error {
 }
 
 func (d *drift) refusal() *Error {
-	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift", strings.Join(d.losses, "; "))
+	return Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or allow the drift", summarize(d.losses))
+}
+
+// maxDifferences is how many a message lists. A wide flow may have one for each item.
+const maxDifferences = 20
+
+// summarize joins differences, each once.
+func summarize(differences []string) string {
+	var distinct []string
+	for _, difference := range differences {
+		if slices.Contains(distinct, difference) {
+			continue
+		}
+		if len(distinct) == maxDifferences {
+			return strings.Join(distinct, "; ") + "; and more"
+		}
+		distinct = append(distinct, difference)
+	}
+	return strings.Join(distinct, "; ")
 }
 
 // compareLayers compares a conversation's saved layers with a plan's. It returns

@@ -121,7 +121,17 @@ func (c *conversation) reportPanic(j *job, value any) error {
 	if !c.exited.Load() {
 		c.record(&Warning{Message: message, Stack: c.run.clean(string(debug.Stack()))})
 	}
-	return errors.New("the tool panicked: " + reason)
+	return fmt.Errorf("%w: %s", errPanicked, reason)
+}
+
+var errPanicked = errors.New("the tool panicked")
+
+// isUnknown reports whether a job may have taken effect although it failed. A flow acts
+// on a failure with no model to read it, so there a tool's own timeout and its panic count too.
+func (o outcome) isUnknown() bool {
+	isStep := o.job.open.step != nil && o.job.tool.Agent == nil
+	brokeOff := errors.Is(o.err, context.DeadlineExceeded) || errors.Is(o.err, errPanicked)
+	return errors.Is(o.err, ErrOutcomeUnknown) || isStep && brokeOff
 }
 
 type toolTimeout time.Duration
@@ -151,7 +161,7 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	}
 	// A person decides again on a call that a person has approved. A flow has no model
 	// that could weigh the doubt.
-	unknown := errors.Is(o.err, ErrOutcomeUnknown)
+	unknown := o.isUnknown()
 	if unknown && !j.tool.Idempotent && (j.open.approved || j.open.step != nil) {
 		c.record(c.inStep(j.open, uncertain(j.open.started)))
 		return nil

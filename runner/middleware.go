@@ -168,7 +168,7 @@ func (t *toolRuns) runOnce(ctx context.Context) (ToolResult, error) {
 	}
 
 	j := t.job
-	t.first = &outcome{err: errors.New("the tool panicked")} // this stands if it never returns
+	t.first = &outcome{err: errPanicked} // this stands if it never returns
 	if j.tool.Agent != nil {
 		t.first.result, t.first.err = t.conversation.runSubAgent(ctx, j)
 	} else {

@@ -98,7 +98,7 @@ func (f *answerFlags) addResults(a runner.Answers, waiting []runner.DeferredCall
 		if !json.Valid([]byte(value)) {
 			return badRequest(`--result %s: expected ID=JSON; text needs quotes of its own, as in '%s="done"'`, pair, id)
 		}
-		if err := addOnce(a.Calls, id, any(json.RawMessage(value))); err != nil {
+		if err := addOnce(a.Calls, callNamed(id, waiting), any(json.RawMessage(value))); err != nil {
 			return err
 		}
 	}
@@ -124,7 +124,7 @@ func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCa
 	}
 	for i, id := range slices.Concat(f.approve, f.deny) {
 		if id != "all" {
-			if err := addOnce(a.Approvals, id, runner.Approval{Approved: i < len(f.approve), By: by}); err != nil {
+			if err := addOnce(a.Approvals, callNamed(id, waiting), runner.Approval{Approved: i < len(f.approve), By: by}); err != nil {
 				return err
 			}
 		}
@@ -139,6 +139,24 @@ func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCa
 		}
 	}
 	return nil
+}
+
+// callNamed returns the id of the one call that waits in the step of this name. Any other
+// name is returned as it is.
+func callNamed(name string, waiting []runner.DeferredCall) string {
+	var inStep []string
+	for _, call := range waiting {
+		if call.ID == name {
+			return name
+		}
+		if call.Step == name && name != "" {
+			inStep = append(inStep, call.ID)
+		}
+	}
+	if len(inStep) != 1 {
+		return name
+	}
+	return inStep[0]
 }
 
 func addOnce[T any](answers map[string]T, id string, answer T) error {

@@ -52,7 +52,7 @@ func runCommand() *cobra.Command {
 	flags.register(cmd)
 	inputs.register(cmd)
 	cmd.Flags().StringArrayVar(&files, "attach", nil, "send an image, a PDF or a text `FILE` with the prompt")
-	cmd.Flags().BoolVar(&abandon, "abandon", false, "close the calls that wait, and go on with this prompt")
+	cmd.Flags().BoolVar(&abandon, "abandon", false, "close the calls that wait, and go on with this prompt; a flow starts again from its first step")
 	cmd.Flags().StringVar(&key, "key", "", "make the command safe to repeat: with the same `KEY` it gives the same run")
 	return cmd
 }

@@ -118,7 +118,7 @@ func (v *view) adviseNext(result *runner.Result, resume []string) {
 	case limit == "per_session":
 		terminal.Line(v.notes, terminal.Plain, "Start a new session, or raise that limit before you resume.")
 	case result.Error != nil && result.Error.Code == runner.CodeStepFailed:
-		terminal.Line(v.notes, terminal.Plain, "A resume with no answers tries that step again, and repeats no other.")
+		terminal.Line(v.notes, terminal.Plain, "Once the cause is mended, a resume with no answers goes on from that step. Finished steps do not run again.")
 	case !result.Unused.IsZero():
 		terminal.Line(v.notes, terminal.Plain, "The run did not get to the calls that you answered. A resume with no answers uses them.")
 	}

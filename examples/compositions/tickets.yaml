@@ -11,13 +11,16 @@ layers:
     config:
       steps:
         - id: triage
-          system: |
-            You sort the tickets of a bank's customers. The teams are:
-            - cards: a card that is lost, stolen, blocked or has not arrived, and its PIN
+          generate: |
+            A bank has these teams.
+            - cards: a card that is lost, stolen, blocked or has not arrived
             - payments: a transfer, a charge, a refund or an exchange rate
-            - accounts: opening or closing an account
-            - spam: anything that is not from a customer
-          generate: "Which team should take this ticket? ${prompt}"
+            - accounts: closing or deleting an account
+            Only advertising is spam.
+
+            A customer writes: ${prompt}
+
+            Which team should answer?
           schema:
             type: object
             properties:

@@ -21,6 +21,8 @@ type Driver interface {
 	// Compare says what it would mean to go on, with today's steps, from a record
 	// that was made under another outline. It has no side effect.
 	Compare(outline json.RawMessage, record Record) Drift
+	// CheckResult returns the error that a step would fail with, if its call gave this text.
+	CheckResult(step, content string) error
 	// Walk returns a walk that has done nothing yet.
 	Walk(Start) Walk
 }

@@ -52,6 +52,13 @@ func TestAModelCallsAFlowAsASubAgent(t *testing.T) {
 	rig.Equal(t, w.snapshot.Messages[2].Text, `["a","b"]`)
 }
 
+func TestAModelIsToldWhatAFailedFlowHasDone(t *testing.T) {
+	inner := flowOf(`{id: paid, call: echo}`, `{id: mail, call: echo, with: {text: bad}}`)
+	w := newWorld(t, "layers:\n  - type: history\n"+helperLayer+script(`{tool_calls: [{name: helper}]}`, `{text: Sorry.}`)+"\n-- helper.yaml --\n"+inner)
+	w.expect(w.start(), "succeeded: Sorry.")
+	w.expect(w.snapshot.Messages[2].Text, "the sub-agent failed: the step mail failed: it is broken\n…would repeat them: paid")
+}
+
 func TestAGenerationSeesOnlyItsOwnText(t *testing.T) {
 	w := newWorld(t, flowOf(`{generate: First.}`, `{generate: "Second: ${prompt}", system: Be brief.}`)+script(`{text: unused}`)+"  - type: history\n")
 	var last llm.Request

@@ -11,6 +11,7 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/flow/internal/expression"
+	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/snapshot"
 )
 
@@ -126,13 +127,26 @@ func (w *walk) resultOf(f *frame, outcome *snapshot.Outcome) result {
 		return f.failWith(*outcome.Failure)
 	}
 	value, err := valueOf(outcome, f.step.Schema)
+	if err == nil {
+		_, err = w.encode(value)
+	}
+	if err != nil && f.step.Kind == tree.Call { // whoever tries it again should know
+		err = fmt.Errorf("its call succeeded, but %w", err)
+	}
 	if err != nil {
 		return f.fail(err)
 	}
-	if _, err := w.encode(value); err != nil {
-		return f.fail(err)
-	}
 	return result{value: value}
+}
+
+// CheckResult implements [drive.Driver].
+func (d *Driver) CheckResult(step, content string) error {
+	written := d.steps[withoutPosition(step)]
+	if written == nil {
+		return nil
+	}
+	_, err := valueOf(&snapshot.Outcome{Content: content}, written.Schema)
+	return err
 }
 
 // valueOf reads a call's result. It is text, unless it is known to be JSON or the

@@ -73,11 +73,12 @@ func progressByStep(record drive.Record) map[string]progress {
 type comparison struct {
 	drive.Drift
 	before, today outline
+	steps         map[string]*tree.Step // today's
 }
 
 // Compare implements [drive.Driver].
 func (d *Driver) Compare(encoded json.RawMessage, record drive.Record) drive.Drift {
-	c := &comparison{today: d.outline}
+	c := &comparison{today: d.outline, steps: d.steps}
 	_ = json.Unmarshal(encoded, &c.before) // with no outline every step counts as changed
 	reached := progressByStep(record)
 	for _, name := range slices.Sorted(maps.Keys(reached)) {
@@ -107,13 +108,13 @@ func (c *comparison) compareStep(name string, p progress) {
 	case !exists && p.underWay:
 		c.lose("the step %s is under way, and was removed or renamed, or has no id and was edited", name)
 	case !exists && c.successor(was) != "":
-		c.lose("the step %s has run, and would run again as %s; a step that has an id, and keeps it, can be edited", name, c.successor(was))
+		c.lose("the step %s has run, and may run again as the new step %s", name, c.describe(c.successor(was)))
 	case !exists:
 		c.change("the step %s has run, and was removed", name)
 	case is.Kind != was.Kind || is.Loops != was.Loops:
 		c.lose("the step %s has run, and would run again now that it is of another kind or in another loop", name)
 	case p.underWay:
-		c.lose("the step %s changed while it is under way", name)
+		c.lose("the step %s changed after it had begun, and has not succeeded yet", name)
 	default:
 		c.change("the step %s changed after it had run, and keeps its result", name)
 	}
@@ -129,6 +130,19 @@ func (c *comparison) successor(gone outlinedStep) string {
 		step := c.today[name]
 		if c.isNew(name) && step.Kind == gone.Kind && step.Tool == gone.Tool {
 			return name
+		}
+	}
+	return ""
+}
+
+// describe names one of today's steps.
+func (c *comparison) describe(name string) string { return withLine(name, c.steps[name]) }
+
+// suspect names, after a colon, a new step at which a replay has stopped. It may find none.
+func (c *comparison) suspect(log *readOnlyLog) string {
+	for _, entry := range slices.Sorted(maps.Keys(log.read)) {
+		if name := withoutPosition(entry); c.isNew(name) {
+			return ": " + c.describe(name)
 		}
 	}
 	return ""
@@ -150,13 +164,13 @@ func (c *comparison) compareOrder(d *Driver, record drive.Record) {
 
 	for _, name := range slices.Sorted(maps.Keys(passedOver)) {
 		if passedOver[name] {
-			c.lose("the new step %s is in a part of the flow that has ended, and would be skipped", name)
+			c.lose("the new step %s is in a part of the flow that has ended, and would be skipped", c.describe(name))
 		}
 	}
 	for _, name := range record.Names() {
 		_, exists := c.today[withoutPosition(name)]
 		if exists && !log.read[name] {
-			c.lose("the flow has reached the step %s, and now has a step before it that has not run", name)
+			c.lose("the flow has reached the step %s, and now has a step before it that has not run%s", name, c.suspect(log))
 			return
 		}
 	}

@@ -32,19 +32,19 @@ func TestAFlowMayBeEditedUnlessWorkWouldBeSkippedOrRepeated(t *testing.T) {
 		},
 		{
 			"the step that waits", []string{done, unnamed, `{id: waits, call: pay, with: {text: more}}`, later},
-			"refused, spec_drift: …the step waits changed while it is under way…", "",
+			"refused, spec_drift: …the step waits changed after it had begun…", "",
 		},
 		{
 			"a finished step with no id", []string{done, `{call: look, with: {text: three}}`, waits, later},
-			"refused, spec_drift: …would run again…", "",
+			"refused, spec_drift: …may run again as the new step…", "",
 		},
 		{
-			"a finished step renamed", []string{`{id: did, call: echo, with: {text: one}}`, `{id: done, value: 1}`, unnamed, `{id: waits, call: pay, with: {text: "${steps.did}"}}`},
-			"refused, spec_drift: …would run again…", "",
+			"a finished step renamed", []string{`{id: did, call: echo, with: {text: one}}`, unnamed, `{id: waits, call: pay, with: {text: "${steps.did}"}}`},
+			"refused, spec_drift: …may run again as the new step…", "",
 		},
 		{
 			"a new step before the one that waits", []string{done, unnamed, `{id: check, value: 1}`, waits, later},
-			"refused, spec_drift: …now has a step before it that has not run…", "",
+			"refused, spec_drift: …now has a step before it that has not run: check;…", "",
 		},
 		{
 			"the step that waits removed", []string{done, unnamed, later},

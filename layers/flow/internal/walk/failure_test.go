@@ -1,6 +1,7 @@
 package walk_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -76,6 +77,27 @@ func TestAnUnknownOutcomeWaitsUnlessTheToolIsIdempotent(t *testing.T) {
 	w.broken["lost"] = runner.ErrOutcomeUnknown
 	w.expect(w.start(), "succeeded: null")
 	w.expectCalls("a lost", "a lost")
+}
+
+func TestAFunctionsOwnTimeoutAndItsPanicAreUnknownOutcomes(t *testing.T) {
+	for _, text := range []string{"late", "panic"} {
+		w := newWorld(t, flowOf(`{id: a, call: echo, with: {text: `+text+`}, retry: {max: 1}}`))
+		w.broken["late"] = fmt.Errorf("the bank: %w", context.DeadlineExceeded)
+		w.expect(w.start(), "suspended [a uncertain]")
+		w.expectCalls("a " + text)
+	}
+}
+
+func TestAResultThatDoesNotFitItsStepIsRefused(t *testing.T) {
+	w := newWorld(t, flowOf(`{id: a, call: later, schema: {type: object, properties: {n: {type: integer}}}}`)+
+		"  - {name: more, type: tools, config: {tools: [{name: later, description: A tool., deferred: true}]}}\n")
+	w.expect(w.start(), "suspended [a result]")
+	give := func(n any) string {
+		calls := map[string]any{w.waitingIn("a").ID: map[string]any{"n": n}}
+		return w.run(runner.Request{Answers: runner.Answers{Calls: calls}})
+	}
+	w.expect(give("x"), "refused, invalid_request: the answer to … its result does not fit its schema…")
+	w.expect(give(1), `succeeded: {"n":1}`)
 }
 
 func TestAPolicyJudgesAStepsCall(t *testing.T) {

@@ -72,16 +72,20 @@ func (f *frame) failWith(cause snapshot.StepFailure) result {
 
 // ofRun returns the error of a run that the failure ends.
 func (e *failure) ofRun() *snapshot.StepFailure {
-	name := e.at.name
-	if line := e.at.step.At.Line; e.at.step.ID == "" && line > 0 {
-		name += fmt.Sprintf(" (line %d)", line)
-	}
 	described := e.StepFailure
-	described.Message = fmt.Sprintf("the step %s failed: %s", name, e.Message)
+	described.Message = fmt.Sprintf("the step %s failed: %s", withLine(e.at.name, e.at.step), e.Message)
 	if described.Code == runner.CodeStepFailed {
 		described.Reason = e.at.name
 	}
 	return &described
+}
+
+// withLine adds to the name of a step with no id where the spec has it.
+func withLine(name string, step *tree.Step) string {
+	if step.ID != "" || step.At.Line == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s (line %d)", name, step.At.Line)
 }
 
 // child returns the frame of a step inside f.

@@ -22,7 +22,7 @@ func TestEachKindOfStepGivesItsResult(t *testing.T) {
 		{
 			"a result that does not fit its schema",
 			flowOf(`{id: a, call: echo, with: {text: "[]"}, schema: {type: object}}`),
-			`step_failed: the step a failed: its result does not fit its schema: …`,
+			`step_failed: the step a failed: its call succeeded, but its result does not fit its schema: …`,
 		},
 		{"a generation", flowOf(`{generate: "Say ${prompt}"}`) + script(`{text: Hello.}`), `succeeded: Hello.`},
 		{
@@ -101,6 +101,7 @@ func TestAFlowNeedsNoPromptAndStartsAnewOnceItHasSucceeded(t *testing.T) {
 	w.expect(w.run(runner.Request{}), "suspended [a approval]")
 	w.expect(w.start(), "refused, pending_calls: …")
 	w.expect(w.answer(true, "a"), "succeeded: ")
+	w.expect(w.run(runner.Request{}), "refused, invalid_request: there is nothing to resume: …")
 
 	w.expect(w.start(), "suspended [a approval]")
 	w.expect(w.run(runner.Request{Prompt: "Again.", Abandon: true}), "suspended [a approval]")

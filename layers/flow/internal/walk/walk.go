@@ -22,13 +22,17 @@ import (
 // A Driver walks one flow, for any number of runs.
 type Driver struct {
 	flow    *tree.Flow
+	steps   map[string]*tree.Step // by name
 	outline outline
 	encoded json.RawMessage // the outline
 }
 
 // New returns the driver of a flow.
 func New(flow *tree.Flow) *Driver {
-	d := &Driver{flow: flow, outline: outlineOf(flow)}
+	d := &Driver{flow: flow, steps: map[string]*tree.Step{}, outline: outlineOf(flow)}
+	for step := range tree.All(flow.Steps) {
+		d.steps[step.Name] = step
+	}
 	d.encoded, _ = json.Marshal(d.outline) // plain values always encode
 	return d
 }

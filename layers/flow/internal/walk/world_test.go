@@ -92,6 +92,9 @@ func (w *world) tool(name string) tools.Function {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.running--
+		if args.Text == "panic" {
+			panic("as planned")
+		}
 		return runner.ToolResult{Content: args.Text}, w.broken[args.Text]
 	})
 }

@@ -33,7 +33,8 @@ func failsStep(err error) bool {
 	return !slices.Contains(endsRun, AsError(err).Code)
 }
 
-// stepError returns such an error as the step has it. Only a provider's keeps its code.
+// stepError returns such an error as the step has it. A provider's error keeps its code,
+// and any other becomes step_failed.
 func stepError(err error) *Error {
 	coded := AsError(err)
 	if !failsStep(coded) || coded.Code == CodeInvalidOutput || coded.Code == CodeStepFailed {
@@ -84,6 +85,7 @@ func describeSubAgentEnd(o outcome, done *ToolFinished) {
 	failure := stepError(o.err)
 	done.Code = failure.Code
 	done.Reason = failure.Reason
+	done.Denied = o.job.denied
 }
 
 // inputsFor binds a sub-agent's inputs: those that are its tool's arguments to the
@@ -132,9 +134,13 @@ func (c *conversation) runSubAgent(ctx context.Context, j *job) (ToolResult, err
 	if _, staysOpen := errors.AsType[fatalError](err); staysOpen {
 		return ToolResult{}, err
 	}
-	mayGoOn := err != nil && j.open.step != nil && !j.released.Last
+	mayGoOn := err != nil && j.open.step != nil && !j.released.IsFinalTry
 	if !mayGoOn {
 		c.run.retire(child.layers)
+	}
+	if err != nil && child.walkIsIdle {
+		_, failure := child.walk.Result()
+		j.denied = failure != nil && failure.Denied
 	}
 	j.structured = child.isStructured(output)
 	result := Result{Output: output, Structured: j.structured}

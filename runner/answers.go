@@ -74,7 +74,7 @@ func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string
 			tool = nil
 		}
 		result, err := given.resultFor(c.waits, tool)
-		if err == nil {
+		if err == nil && c.waits.Kind == snapshot.KindResult { // an uncertain call's is whatever it was
 			err = checkStepResult(plan, c, result)
 		}
 		if r.expired(c.waits) {

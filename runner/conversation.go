@@ -33,6 +33,8 @@ type conversation struct {
 	// For a flow: the layer that chooses the calls, and its way through them.
 	driver drive.Driver
 	walk   drive.Walk
+	// walkIsIdle says that the walk went as far as it could, so that another run can take it up.
+	walkIsIdle bool
 	// inSteps is the step that a sub-agent works for, as in [DeferredCall.Step].
 	inSteps string
 

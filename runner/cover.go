@@ -150,6 +150,27 @@ func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) er
 			d.compareTool(c, tool)
 		}
 	}
+	return r.compareFailedAgents(d, s, plan)
+}
+
+// compareFailedAgents compares the sub-agents of a flow's failed steps, which another
+// try would go on with.
+func (r *run) compareFailedAgents(d *drift, s *state, plan *compositor.Plan) error {
+	hasSamePlan := s == r.root.state && r.cached != nil
+	if s.flow == nil || hasSamePlan {
+		return nil
+	}
+	for _, entry := range s.flow.failedSteps() {
+		if entry.Call == nil || entry.Call.Agent == nil || entry.Call.Agent.Discovered {
+			continue
+		}
+		c := &openCall{agent: restore(entry.Call.Agent, nil)}
+		c.ID = entry.Call.ID
+		c.Name = wireName(entry.Call.Name)
+		if err := r.compareAgent(d, c, declaredTool(plan, c.Name)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -25,8 +25,8 @@ type job struct {
 	task   string // the prompt of the sub-agent that it starts
 
 	released drive.Call // if it is a flow's
-	// structured is set by a sub-agent whose output is JSON.
-	structured bool
+	// Set by a sub-agent: that its output is JSON, or that its flow failed on a denial.
+	structured, denied bool
 
 	began    time.Time
 	reported atomic.Bool // its outcome has been sent
@@ -156,7 +156,7 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 		}
 		return fatal.error
 	}
-	if j.open.generates() { // the end of its step says all
+	if j.open.generates() { // its outcome is recorded as the end of its step
 		return nil
 	}
 	// A person decides again on a call that a person has approved. A flow has no model

@@ -9,7 +9,7 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A FlowCache keeps the wide flows that were suspended last, ready to go on. An answer
+// A FlowCache keeps the wide flows that were left waiting last, ready to go on. An answer
 // to one of them then costs the same however many calls wait. With no cache, or after
 // a change of plan, a run first reads through the flow's record.
 //
@@ -98,9 +98,9 @@ func (r *run) restoreCached(plan *compositor.Plan) *state {
 	return s
 }
 
-// cacheFlow keeps the flow that a run has left suspended.
+// cacheFlow keeps a flow in which calls wait, also if one of its steps has failed.
 func (r *run) cacheFlow(result *Result) {
-	if result.Status == Suspended && r.root.walk != nil {
+	if r.root.walkIsIdle && len(result.Deferred) > 0 {
 		r.req.Flows.put(&cachedFlow{snapshot: result.Snapshot, plan: r.root.plan, ledger: r.root.flow.ledger, walk: r.root.walk})
 	}
 }

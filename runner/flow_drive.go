@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/drive"
-	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
 )
 
@@ -23,6 +22,7 @@ type flowRun struct {
 	*flowState
 	conversation *conversation
 	pool         pool
+	mayGoOn      func() bool // false after a cancel, a timeout or a pause
 
 	released []drive.Call  // that have yet to be triaged
 	delayed  []delayedCall // the earliest first
@@ -45,6 +45,7 @@ func (c *conversation) drive(ctx context.Context) (json.RawMessage, error) {
 	}
 	f := &flowRun{flowState: c.flow, conversation: c}
 	f.pool = c.newPool(max(c.limits.ParallelTools, c.walk.Width()))
+	f.mayGoOn = func() bool { return f.pool.mayStart(ctx) }
 
 	c.walk.Advance(f, c.flow.readySteps())
 	for f.startCalls(ctx) {
@@ -55,6 +56,7 @@ func (c *conversation) drive(ctx context.Context) (json.RawMessage, error) {
 	}
 
 	output, failure := c.walk.Result()
+	c.walkIsIdle = output == nil && ctx.Err() == nil
 	switch {
 	case failure != nil:
 		return nil, &Error{Code: failure.Code, Reason: failure.Reason, Message: failure.Message}
@@ -199,16 +201,13 @@ func redactedValue(original json.RawMessage, passed string) json.RawMessage {
 	return quoted
 }
 
-// MayRetry implements [drive.Log].
-func (f *flowRun) MayRetry(name string) bool { return f.retrying && !f.failedSince[name] }
-
 // Admit implements [drive.Log].
 func (f *flowRun) Admit() bool {
 	most := cmp.Or(f.conversation.limits.MaxSteps, spec.DefaultMaxSteps)
 	if f.reached() >= most {
 		f.limit = limitError("max_steps", most)
 	}
-	return f.limit == nil && !f.conversation.run.broken()
+	return f.limit == nil && !f.conversation.run.broken() && f.mayGoOn()
 }
 
 // CheckSecrets implements [drive.Log].
@@ -239,7 +238,8 @@ func (f *flowRun) End(e drive.Ending) {
 	c := f.conversation
 	ended := &StepFinished{Step: e.Step, Kind: e.Kind, Status: e.Status, Value: e.Value}
 	if e.Failure != nil {
-		ended.Failure = &snapshot.StepFailure{Code: e.Failure.Code, Reason: e.Failure.Reason, Message: c.run.clean(e.Failure.Message)}
+		ended.Failure = new(*e.Failure)
+		ended.Failure.Message = c.run.clean(e.Failure.Message)
 	}
 	c.record(ended)
 }

@@ -15,6 +15,9 @@ type ledger struct {
 	latest  map[string]int // the entry that counts, by step
 	steps   int            // how many of those are not the end of a round
 
+	// The sizes of all the entries, and of those that count; see sizeOf.
+	size, currentSize int
+
 	// Of the calls that wait.
 	hasWaits   []bool            // by entry; false for one that no longer counts
 	stepOf     map[string]string // by the call's id
@@ -52,12 +55,15 @@ func (l *ledger) index(i int) {
 	entry := l.entries[i]
 	if replaced, ok := l.latest[entry.Name]; ok {
 		l.hasWaits[replaced] = false
+		l.currentSize -= sizeOf(l.entries[replaced])
 		for _, call := range l.entries[replaced].Waits {
 			delete(l.stepOf, call.ID)
 		}
 	} else if entry.Kind != drive.KindUntil {
 		l.steps++
 	}
+	l.size += sizeOf(entry)
+	l.currentSize += sizeOf(entry)
 	l.latest[entry.Name] = i
 	l.hasWaits = append(l.hasWaits, len(entry.Waits) > 0)
 	for _, call := range entry.Waits {
@@ -83,14 +89,36 @@ func (l *ledger) current() []*snapshot.Step {
 	return current
 }
 
-// compact drops the entries that no longer count, once they are the majority.
+// compact drops the entries that no longer count, once they are the larger half.
 func (l *ledger) compact() {
-	if len(l.entries) > 2*len(l.latest) {
+	if l.size > 2*l.currentSize {
 		*l = *newLedger(l.current())
 	}
 }
 
+// sizeOf counts an entry, and the messages and steps of its sub-agent.
+func sizeOf(entry *snapshot.Step) int {
+	if entry.Call == nil || entry.Call.Agent == nil {
+		return 1
+	}
+	return 1 + sizeOfAgent(entry.Call.Agent)
+}
+
+func sizeOfAgent(agent *snapshot.Conversation) int {
+	size := len(agent.Messages)
+	for _, inner := range agent.Agents {
+		size += sizeOfAgent(inner)
+	}
+	if agent.Flow != nil {
+		for _, entry := range agent.Flow.Steps {
+			size += sizeOf(entry)
+		}
+	}
+	return size
+}
+
 // expiringBy names the steps with a call that expires at the given time or before.
+// If it has to look at them all, it also brings nextExpiry up to date.
 func (l *ledger) expiringBy(deadline time.Time) []string {
 	if l.nextExpiry.IsZero() || l.nextExpiry.After(deadline) {
 		return nil

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/compose/compose/internal/drive"
@@ -28,10 +27,26 @@ type flowState struct {
 	added   int     // how many steps the run has reached for the first time
 	changed int     // once the run has ended, how many entries it has appended
 
-	// retrying says that the steps which have failed are to be tried again, but for
-	// those that have failed since it was set.
-	retrying    bool
+	// retrying says which of the steps that have failed are to be tried again. It does
+	// not hold for those that have failed since it was set.
+	retrying    retryScope
 	failedSince map[string]bool
+}
+
+type retryScope int
+
+const (
+	retryNone         retryScope = iota
+	retryUnlessDenied            // by the retry of the step that calls this flow
+	retryAll                     // by a resume
+)
+
+// MayRetry implements [drive.Log].
+func (f *flowState) MayRetry(name string) bool {
+	if f.retrying == retryNone || f.failedSince[name] {
+		return false
+	}
+	return f.retrying == retryAll || !f.Step(name).Failure.Denied
 }
 
 // A step is one that the run has loaded or recorded.
@@ -83,20 +98,32 @@ func (f *flowState) readySteps() []string {
 
 // hasWork reports whether a flow with a call that waits could still do something.
 func (f *flowState) hasWork() bool {
-	hasFailed := func(entry *snapshot.Step) bool { return entry.Status == snapshot.StepFailed }
-	return len(f.readySteps()) > 0 || f.retrying && slices.ContainsFunc(f.ledger.current(), hasFailed)
+	if len(f.readySteps()) > 0 {
+		return true
+	}
+	return f.retrying != retryNone && len(f.failedSteps()) > 0
+}
+
+func (f *flowState) failedSteps() []*snapshot.Step {
+	var failed []*snapshot.Step
+	for _, name := range f.Names() {
+		if entry := f.Step(name); entry.Status == snapshot.StepFailed {
+			failed = append(failed, entry)
+		}
+	}
+	return failed
 }
 
 // retryFailures has the failed steps of the conversation's flow, and of every flow
 // that is under way inside it, tried again.
-func (s *state) retryFailures() {
+func (s *state) retryFailures(scope retryScope) {
 	if s.flow != nil {
-		s.flow.retrying = true
+		s.flow.retrying = scope
 		s.flow.failedSince = nil
 	}
 	for _, c := range s.batch {
 		if c.agent != nil && !c.closed {
-			c.agent.retryFailures()
+			c.agent.retryFailures(scope)
 		}
 	}
 }
@@ -123,7 +150,7 @@ func (s *state) beginStep(data *StepStarted) error {
 	}
 	st := s.reachStep(data.Step, data.Kind)
 	s.endTry(st)
-	earlier := st.Call
+	earlier := st.Step
 	st.Step = snapshot.Step{Name: data.Step, Kind: data.Kind, Status: snapshot.StepRunning, Decision: data.Decision, Digest: data.Digest}
 	st.changed = true
 	if data.ID == "" {
@@ -131,18 +158,35 @@ func (s *state) beginStep(data *StepStarted) error {
 	}
 
 	st.Call = &snapshot.StepCall{ID: data.ID, Name: data.Name, Tries: 1, Retries: data.Retries}
-	if earlier != nil {
-		st.Call.Tries = earlier.Tries + 1
+	if earlier.Call != nil {
+		st.Call.Tries = earlier.Call.Tries + 1
+		st.Call.Unsettled = earlier.Call.Unsettled
 	}
 	c := st.newCall()
 	if data.Kind == drive.KindGenerate {
 		c.agent = s.newGeneration(data.Decision)
-	} else if earlier != nil && earlier.Agent != nil && earlier.Name == data.Name { // it goes on from where it stopped
-		c.agent = restore(earlier.Agent, nil)
-		c.agent.retryFailures()
+	} else {
+		c.agent = s.continuedAgent(&earlier, data)
 	}
 	s.addCall(c)
 	return nil
+}
+
+// continuedAgent returns the sub-agent of a step's earlier try, to go on from where it
+// stopped, or nil. A call that has a sub-agent needs no new approval, so this must be
+// the very call that was let in.
+func (s *state) continuedAgent(earlier *snapshot.Step, next *StepStarted) *state {
+	try := earlier.Call
+	if try == nil || try.Agent == nil || try.Name != next.Name || canonical(earlier.Decision) != canonical(next.Decision) {
+		return nil
+	}
+	agent := restore(try.Agent, nil)
+	if next.Retries > 0 {
+		agent.retryFailures(retryUnlessDenied)
+	} else {
+		agent.retryFailures(s.flow.retrying)
+	}
+	return agent
 }
 
 // reachStep returns the step that an event is about.
@@ -168,12 +212,14 @@ const maxFailureChars = 4000
 func (s *state) finishStepCall(c *openCall, data *ToolFinished) {
 	outcome := &snapshot.Outcome{Content: data.Content, Attachments: data.Attachments, Structured: data.Structured}
 	if data.IsError {
-		failure := &snapshot.StepFailure{Code: data.Code, Reason: data.Reason, Message: text.Cut(data.Content, maxFailureChars)}
+		failure := &snapshot.StepFailure{Code: data.Code, Reason: data.Reason, Message: text.Cut(data.Content, maxFailureChars), Denied: data.Denied}
 		if failure.Code == "" {
 			failure.Code = CodeStepFailed
 		}
-		outcome = &snapshot.Outcome{Failure: failure, Denied: data.Denied}
+		outcome = &snapshot.Outcome{Failure: failure}
 	}
+	wasUncertain := c.waits != nil && c.waits.Kind == snapshot.KindUncertain
+	c.step.Call.Unsettled = data.Denied && (wasUncertain || c.step.Call.Unsettled)
 	c.step.Call.Outcome = outcome
 	s.closeCall(c)
 }
@@ -186,8 +232,10 @@ func (s *state) endTry(st *step) {
 	}
 	s.closeCall(c)
 	st.call = nil
+	// A model that has given its answer would only give that again.
+	hasAnswered := st.Call.Outcome != nil && st.Call.Outcome.Failure == nil
 	st.Call.Outcome = nil
-	if c.agent != nil && !c.generates() {
+	if c.agent != nil && !c.generates() && (c.agent.flow != nil || !hasAnswered) {
 		st.Call.Agent = c.agent.conversation()
 	}
 }

@@ -106,8 +106,11 @@ func (c *conversation) authorize(ctx context.Context, j *job) (*job, EventData) 
 		message := "This call did not run: " + cmp.Or(verdict.Reason, "the policy denies it.")
 		return nil, c.run.fitResult(denied(open.ID, open.name(), message), c.limits)
 	}
-	if open.agent != nil { // it was let in when it began
+	if open.agent != nil { // it was let in, with these arguments, when its sub-agent began
 		return j, nil
+	}
+	if open.step != nil && open.step.Call.Unsettled && !open.approved {
+		return nil, c.inStep(open, j.effect.wait(open.ID, snapshot.KindUncertain, 0))
 	}
 
 	needsApproval := verdict.Action == Confirm && !open.approved

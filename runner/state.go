@@ -194,7 +194,7 @@ func (s *state) begin(data *RunStarted) {
 	if data.Prompt != "" || data.Flow {
 		s.beginPrompt(data)
 	} else if data.Answers.IsZero() && !data.ByExpiry {
-		s.retryFailures()
+		s.retryFailures(retryAll)
 	}
 }
 

@@ -91,6 +91,26 @@ func TestAStepOfAFlowTakesOneCommit(t *testing.T) {
 	w.equal("the commits: the claim, one for each call, and the end", w.store.commits, 1+20+1)
 }
 
+func TestAnAnswerToAWideFlowAllocatesTheSameAtAnyWidthEvenAfterADenial(t *testing.T) {
+	allocations := func(items int) float64 {
+		w := newWorld(t, toolbox+fmt.Sprintf(`  - {type: flow, config: {steps: [{for_each: "${1..%d}", steps: [{call: ship}]}]}}`, items))
+		w.host = session.New(w.store.Store)
+		waiting := w.ends(runner.Suspended, prompt("s", "Go.")).Deferred
+		answer := func(approved bool) {
+			req := resume("s")
+			req.Brief = true
+			req.Answers.Approvals[waiting[0].ID] = runner.Approval{Approved: approved}
+			waiting = waiting[1:]
+			w.ends(runner.Failed, req)
+		}
+		answer(false)
+		return testing.AllocsPerRun(5, func() { answer(true) })
+	}
+	if narrow, wide := allocations(100), allocations(1000); wide > 1.2*narrow {
+		t.Errorf("an answer takes %.0f allocations among 100 items, and %.0f among 1,000", narrow, wide)
+	}
+}
+
 func TestAnAnswerToAWideFlowStoresOnlyWhatItChanges(t *testing.T) {
 	const items = runner.MaxBrief + 50
 	w := newWorld(t, toolbox+fmt.Sprintf(`  - {type: flow, config: {steps: [{for_each: "${1..%d}", steps: [{call: ship}]}]}}`, items))

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"maps"
+	"reflect"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
@@ -29,21 +30,42 @@ type waitingChange struct {
 	removed, added []runner.DeferredCall
 }
 
-// changeOfWaiting compares two snapshots of one flow. It returns nil if it would have to
-// read all their steps.
+// changeOfWaiting compares two snapshots. It returns nil unless both are in the same flow.
 func changeOfWaiting(base, next *snapshot.Snapshot) *waitingChange {
-	kept := keptSteps(base, next)
-	if kept == 0 {
+	if base.Flow == nil || next.Flow == nil || base.Flow.Start != next.Flow.Start {
 		return nil
 	}
-	change := &waitingChange{added: []runner.DeferredCall{}}
+	kept := keptSteps(base, next)
+	if kept == 0 {
+		return changeBetween(base.Waiting(), next.Waiting())
+	}
+	var before, after []runner.DeferredCall
 	for _, entry := range next.Flow.Steps[kept:] {
 		if entry.Replaces > 0 {
-			change.removed = append(change.removed, next.Flow.Steps[entry.Replaces-1].Waits...)
+			before = append(before, next.Flow.Steps[entry.Replaces-1].Waits...)
 		}
-		change.added = append(change.added, entry.Waits...)
+		after = append(after, entry.Waits...)
 	}
-	return change
+	return changeBetween(before, after)
+}
+
+func changeBetween(before, after []runner.DeferredCall) *waitingChange {
+	return &waitingChange{removed: lacking(before, after), added: lacking(after, before)}
+}
+
+// lacking returns the calls that others does not have just as they are.
+func lacking(calls, others []runner.DeferredCall) []runner.DeferredCall {
+	byID := make(map[string]runner.DeferredCall, len(others))
+	for _, call := range others {
+		byID[call.ID] = call
+	}
+	found := []runner.DeferredCall{}
+	for _, call := range calls {
+		if !reflect.DeepEqual(call, byID[call.ID]) {
+			found = append(found, call)
+		}
+	}
+	return found
 }
 
 // withoutUnchanged returns a run's last event as it is stored. Otherwise each answer to

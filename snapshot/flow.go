@@ -66,6 +66,9 @@ type StepFailure struct {
 	Code    llm.Code `json:"code"`
 	Reason  string   `json:"reason,omitempty"`
 	Message string   `json:"message"`
+	// Denied says that a person, a guard or an expiry kept a call from running. Only a
+	// resume tries such a step again.
+	Denied bool `json:"denied,omitempty"`
 }
 
 // A StepCall is one try of a step that calls a tool or a model.
@@ -77,6 +80,9 @@ type StepCall struct {
 	Tries   int `json:"tries"`
 	Retries int `json:"retries,omitempty"`
 
+	// Unsettled says that an earlier try was uncertain, and was then denied. It may have
+	// taken effect, so the next one waits as uncertain too.
+	Unsettled bool `json:"unsettled,omitempty"`
 	// Cut has the effect of an idempotent call that the end of a run cut short.
 	Cut *DeferredCall `json:"cut,omitempty"`
 	// Outcome is how the call ended, if the flow has not taken that in yet.
@@ -91,7 +97,6 @@ type Outcome struct {
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
 	Structured  bool             `json:"structured,omitempty"` // Content is JSON
 	Failure     *StepFailure     `json:"error,omitempty"`
-	Denied      bool             `json:"denied,omitempty"` // by a person, a guard or an expiry
 }
 
 // current returns the entries that count, in the order in which they were added.

@@ -53,8 +53,8 @@ type Record interface {
 // A Log is the runner as a walk sees it, for the length of one run.
 type Log interface {
 	Record
-	// MayRetry reports whether a failed step is to be tried again: the run is a bare
-	// resume, and the step failed before it.
+	// MayRetry reports whether a failed step is to be tried again: it failed before
+	// this run, which is a bare resume, or before this try of the step that calls the flow.
 	MayRetry(name string) bool
 	// Admit is asked before a new step is reached. After false the run is failing,
 	// and the step stays where it is.
@@ -120,8 +120,8 @@ type Call struct {
 	Shaper      any
 	// Delay is the time to let pass before the call is made.
 	Delay time.Duration
-	// Last says that a failure is not tried again, by a retry or by a resume.
-	Last bool
+	// IsFinalTry says that a failure is not tried again, by a retry or by a resume.
+	IsFinalTry bool
 }
 
 // A Walk is one way through a flow. One goroutine uses it at a time. It may

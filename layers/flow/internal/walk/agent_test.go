@@ -52,6 +52,13 @@ func TestAModelCallsAFlowAsASubAgent(t *testing.T) {
 	rig.Equal(t, w.snapshot.Messages[2].Text, `["a","b"]`)
 }
 
+func TestASubAgentWhoseAnswerDoesNotFitIsAskedAgain(t *testing.T) {
+	w := newWorld(t, flowOf(`{id: a, call: helper, with: {task: Go.}, schema: {type: object}, retry: {max: 2}}`)+helperLayer+
+		"\n-- helper.yaml --\nlayers:\n"+script(`{text: No JSON.}`))
+	w.expect(w.start(), "step_failed: …its result is not JSON…")
+	rig.Equal(t, w.result.Usage.Requests, 3)
+}
+
 func TestAModelIsToldWhatAFailedFlowHasDone(t *testing.T) {
 	inner := flowOf(`{id: paid, call: echo}`, `{id: mail, call: echo, with: {text: bad}}`)
 	w := newWorld(t, "layers:\n  - type: history\n"+helperLayer+script(`{tool_calls: [{name: helper}]}`, `{text: Sorry.}`)+"\n-- helper.yaml --\n"+inner)

@@ -15,7 +15,7 @@ import (
 func (w *walk) reach(f *frame) body {
 	entry := w.entry(f.name, string(f.step.Kind))
 	switch {
-	case f.closed && (entry == nil || entry.Status == snapshot.StepRunning && len(f.step.Children()) == 0):
+	case f.isOver && (entry == nil || entry.Status == snapshot.StepRunning && len(f.step.Children()) == 0):
 		if w.passOver != nil {
 			w.passOver(f.step)
 		}
@@ -24,7 +24,7 @@ func (w *walk) reach(f *frame) body {
 		return w.begin(f)
 	case entry.Status == snapshot.StepRunning:
 		return w.bodyOf(f, entry.Decision)
-	case entry.Status == snapshot.StepFailed && !f.closed && f.absorber() == nil && w.log.MayRetry(f.name):
+	case entry.Status == snapshot.StepFailed && !f.isOver && f.absorber() == nil && w.log.MayRetry(f.name):
 		return w.beginAgain(f, entry)
 	}
 	return w.replayEnded(f, entry)
@@ -43,7 +43,7 @@ func (w *walk) entry(name, kind string) *snapshot.Step {
 // others is walked again, since later steps may read the results inside it.
 func (w *walk) replayEnded(f *frame, entry *snapshot.Step) body {
 	f.recorded = &snapshot.Step{Status: entry.Status, Failure: entry.Failure}
-	f.closed = true
+	f.isOver = true
 	switch {
 	case entry.Status == snapshot.StepSkipped:
 		return w.skip(f)
@@ -133,7 +133,7 @@ func (w *walk) bodyOf(f *frame, decision json.RawMessage) body {
 	case tree.Call, tree.Generate:
 		return w.openCall(f)
 	case tree.Switch:
-		return caseOf(f, decision)
+		return w.caseOf(f, decision)
 	case tree.ForEach:
 		return w.newLoop(f, decision)
 	case tree.Parallel:

@@ -88,7 +88,7 @@ func (c *call) released() drive.Call {
 	step := c.frame.step
 	released := drive.Call{
 		Step: c.frame.name, Tool: step.Tool, Model: step.Model, Shaper: step.Shaper, Delay: c.delay,
-		Last: c.retries >= step.Retries && c.frame.absorber() != nil,
+		IsFinalTry: c.retries >= step.Retries && c.frame.absorber() != nil,
 	}
 	c.delay = 0
 	return released
@@ -101,7 +101,7 @@ func (c *call) advance(w *walk, f *frame) (result, bool) {
 	}
 	c.outcome = nil
 	r := w.resultOf(f, outcome)
-	if r.failure != nil && !outcome.Denied && c.retries < f.step.Retries {
+	if r.failure != nil && !r.failure.Denied && c.retries < f.step.Retries {
 		c.retry(w, r.failure.Message)
 		return result{}, false
 	}

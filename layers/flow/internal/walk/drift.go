@@ -20,21 +20,26 @@ type outlinedStep struct {
 	Digest string    `json:"digest"`
 	Tool   string    `json:"tool,omitempty"`
 	Loops  string    `json:"loops,omitempty"` // the names of those around it
+	// In is the name of the step around it, and in a switch also the digest of its case.
+	In string `json:"in,omitempty"`
 }
 
 func outlineOf(flow *tree.Flow) outline {
 	o := outline{}
-	o.add(flow.Steps, "")
+	o.add(flow.Steps, "", "")
 	return o
 }
 
-func (o outline) add(steps []*tree.Step, loops string) {
+func (o outline) add(steps []*tree.Step, loops, in string) {
 	for _, step := range steps {
-		o[step.Name] = outlinedStep{Kind: step.Kind, Digest: step.Digest, Tool: step.Tool, Loops: loops}
+		o[step.Name] = outlinedStep{Kind: step.Kind, Digest: step.Digest, Tool: step.Tool, Loops: loops, In: in}
+		for _, c := range step.Cases {
+			o.add(c.Steps, loops, step.Name+" "+c.Digest)
+		}
 		if step.Kind == tree.ForEach || step.Kind == tree.Repeat {
-			o.add(step.Steps, loops+"/"+step.Name)
+			o.add(step.Steps, loops+"/"+step.Name, step.Name)
 		} else {
-			o.add(step.Children(), loops)
+			o.add(step.Steps, loops, step.Name)
 		}
 	}
 }
@@ -102,8 +107,9 @@ func (c *comparison) lose(format string, args ...any) {
 func (c *comparison) compareStep(name string, p progress) {
 	was := c.before[name]
 	is, exists := c.today[name]
+	isSame := exists && is.Kind == was.Kind && is.Digest == was.Digest && is.Loops == was.Loops
 	switch {
-	case exists && is == was, !p.underWay && !p.finished:
+	case isSame, !p.underWay && !p.finished:
 		return
 	case !exists && p.underWay:
 		c.lose("the step %s is under way, and was removed or renamed, or has no id and was edited", name)
@@ -154,23 +160,23 @@ func (c *comparison) isNew(name string) bool {
 }
 
 // compareOrder replays the record through today's steps. It must lead to every step
-// that was reached, and past no new one.
+// that was reached, and past none that is new or has moved.
 func (c *comparison) compareOrder(d *Driver, record drive.Record) {
 	passedOver := map[string]bool{}
 	w := d.newWalk(drive.Start{Concurrency: 1})
-	w.passOver = func(step *tree.Step) { passedOver[step.Name] = c.isNew(step.Name) }
+	w.passOver = func(step *tree.Step) { passedOver[step.Name] = true }
 	log := &readOnlyLog{Record: record, read: map[string]bool{}}
 	w.Advance(log, nil)
 
 	for _, name := range slices.Sorted(maps.Keys(passedOver)) {
-		if passedOver[name] {
-			c.lose("the new step %s is in a part of the flow that has ended, and would be skipped", c.describe(name))
+		if c.isNew(name) || c.before[name].In != c.today[name].In {
+			c.lose("the step %s is now in a part of the flow that has ended, and would be skipped", c.describe(name))
 		}
 	}
 	for _, name := range record.Names() {
 		_, exists := c.today[withoutPosition(name)]
 		if exists && !log.read[name] {
-			c.lose("the flow has reached the step %s, and now has a step before it that has not run%s", name, c.suspect(log))
+			c.lose("the flow has reached the step %s, and now has a step before or around it that has not run%s", name, c.suspect(log))
 			return
 		}
 	}

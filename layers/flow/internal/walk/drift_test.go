@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/runner"
 )
 
 func TestAFlowMayBeEditedUnlessWorkWouldBeSkippedOrRepeated(t *testing.T) {
@@ -44,7 +45,7 @@ func TestAFlowMayBeEditedUnlessWorkWouldBeSkippedOrRepeated(t *testing.T) {
 		},
 		{
 			"a new step before the one that waits", []string{done, unnamed, `{id: check, value: 1}`, waits, later},
-			"refused, spec_drift: …now has a step before it that has not run: check;…", "",
+			"refused, spec_drift: …now has a step before or around it that has not run: check;…", "",
 		},
 		{
 			"the step that waits removed", []string{done, unnamed, later},
@@ -66,6 +67,59 @@ func TestAFlowMayBeEditedUnlessWorkWouldBeSkippedOrRepeated(t *testing.T) {
 			rig.Match(t, w.warnings(), test.warning)
 		})
 	}
+}
+
+func TestAStepCannotBeMovedToWhereItWouldBeSkipped(t *testing.T) {
+	const waits = `{id: waits, call: pay}`
+	choose := func(first, second string) string {
+		return `{id: s, switch: [{when: "${prompt != ''}", steps: [` + first + `]}, {steps: [` + second + `]}]}`
+	}
+	const a, b = `{id: a, call: echo}`, `{id: b, call: look}`
+	for name, versions := range map[string][2]string{
+		"into a group that has ended": {flowOf(`{id: g, steps: [`+a+`]}`, waits, b), flowOf(`{id: g, steps: [`+a+`, `+b+`]}`, waits)},
+		"into a case that has ended":  {flowOf(choose(a, b), waits), flowOf(choose(b, a), waits)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, versions[0])
+			w.expect(w.start(), "suspended [waits approval]")
+			w.edit(versions[1])
+			w.expect(w.answer(true, "waits"), "refused, spec_drift: …the step b is now in a part of the flow that has ended…")
+		})
+	}
+}
+
+func TestNoOtherCaseRunsInPlaceOfOneThatWasRemoved(t *testing.T) {
+	const other = `{when: "${prompt == 'fraud'}", steps: [{id: close, call: echo}]}`
+	w := newWorld(t, flowOf(`{id: s, switch: [{when: "${prompt != ''}", steps: [{id: refund, call: pay}]}, `+other+`]}`))
+	w.expect(w.start(), "suspended [refund approval]")
+	w.edit(flowOf(`{id: s, switch: [` + other + `]}`))
+	w.expect(w.run(runner.Request{AllowDrift: true}), "succeeded: null")
+	w.expectCalls()
+}
+
+func TestTheSubAgentOfAFailedStepIsSubjectToDrift(t *testing.T) {
+	version := func(first string) string {
+		return flowOf(`{id: sub, call: helper}`) + helperLayer + "\n-- helper.yaml --\n" +
+			flowOf(`{id: `+first+`, call: echo}`, `{id: mail, call: look, with: {text: bad}}`)
+	}
+	w := newWorld(t, version("paid"))
+	w.expect(w.start(), "step_failed: …")
+	w.edit(version("charged"))
+	w.expect(w.resume(), "refused, spec_drift: …the step paid has run, and may run again as the new step charged…")
+}
+
+func TestACorrectedSubAgentStepStartsAnewWithAnApprovalOfItsOwn(t *testing.T) {
+	version := func(task string) string {
+		return flowOf(`{id: sub, call: helper, with: {task: `+task+`}}`) + helperLayer +
+			"  - {type: policy, config: {rules: [{tools: helper, action: confirm}]}}\n" +
+			"\n-- helper.yaml --\n" + flowOf(`{id: a, call: echo, with: {text: "${prompt}"}}`)
+	}
+	w := newWorld(t, version("bad"))
+	w.expect(w.start(), "suspended [sub approval]")
+	w.expect(w.answer(true, "sub"), "step_failed: …")
+	w.edit(version("good"))
+	w.expect(w.run(runner.Request{AllowDrift: true}), "suspended [sub approval]")
+	w.expect(w.answer(true, "sub"), "succeeded: good")
 }
 
 func TestAListAndAConditionAreEvaluatedOnce(t *testing.T) {

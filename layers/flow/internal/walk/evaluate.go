@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/flow/internal/expression"
 )
 
@@ -65,9 +64,22 @@ func (w *walk) holds(condition *expression.Value, in *scope) (bool, error) {
 	return truth, nil
 }
 
-// wrongType describes a value without quoting more than its start.
+// wrongType names only the type of a value, which may be a secret.
 func wrongType(value any, want string) error {
-	return fmt.Errorf("it must be %s, and is %s", want, text.Line(string(encodeChecked(value)), 60))
+	got := "a number"
+	switch value.(type) {
+	case nil:
+		got = "null"
+	case bool:
+		got = "true or false"
+	case string:
+		got = "text"
+	case []any:
+		got = "a list"
+	case map[string]any:
+		got = "an object"
+	}
+	return fmt.Errorf("it must be %s, and is %s", want, got)
 }
 
 // withKey says which key of a step an error is from.

@@ -88,6 +88,44 @@ func TestAFunctionsOwnTimeoutAndItsPanicAreUnknownOutcomes(t *testing.T) {
 	}
 }
 
+func TestAnUncertainCallThatWasDeniedNeverRunsAgainUnasked(t *testing.T) {
+	const step = `{id: a, call: echo, with: {text: lost}}`
+	for waitsIn, source := range map[string]string{
+		"a":     flowOf(step),
+		"sub/a": flowOf(`{id: sub, call: helper, retry: {max: 2}}`) + helperLayer + "\n-- helper.yaml --\n" + flowOf(step),
+	} {
+		w := newWorld(t, source)
+		w.broken["lost"] = runner.ErrOutcomeUnknown
+		w.expect(w.start(), "suspended ["+waitsIn+" uncertain]")
+		clear(w.broken)
+		for range 2 {
+			w.expect(w.answer(false, waitsIn), "step_failed: …chose not to run it again.")
+			w.expect(w.resume(), "suspended ["+waitsIn+" uncertain]")
+		}
+		w.expectCalls("a lost")
+		w.expect(w.answer(true, waitsIn), "succeeded: lost")
+	}
+}
+
+func TestTheRetryOfASubAgentLeavesItsDeniedStepAlone(t *testing.T) {
+	w := newWorld(t, flowOf(`{id: sub, call: helper, retry: {max: 2}}`)+helperLayer+"\n-- helper.yaml --\n"+
+		flowOf(`{parallel: [{id: a, call: echo, with: {text: bad}}, {id: b, call: pay}]}`))
+	w.expect(w.start(), "suspended [sub/b approval]")
+	w.expect(w.answer(false, "sub/b"), "step_failed: …the step b failed: A person denied this call, so it did not run.")
+}
+
+func TestACancelStopsStepsThatMakeNoCall(t *testing.T) {
+	w := newWorld(t, flowOf(`{call: echo}`, `{for_each: [1, 2], steps: [{value: 1}]}`))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	cancelAfterCall := runner.Middleware{Tool: func(ctx context.Context, _ *runner.Tool, _ *runner.Call, run func(context.Context) (runner.ToolResult, error)) (runner.ToolResult, error) {
+		defer cancel()
+		return run(ctx)
+	}}
+	result, _ := runner.Run(ctx, w.plan, runner.Request{Middleware: []runner.Middleware{cancelAfterCall}})
+	rig.Equal(t, result.Status, runner.Cancelled)
+}
+
 func TestAResultThatDoesNotFitItsStepIsRefused(t *testing.T) {
 	w := newWorld(t, flowOf(`{id: a, call: later, schema: {type: object, properties: {n: {type: integer}}}}`)+
 		"  - {name: more, type: tools, config: {tools: [{name: later, description: A tool., deferred: true}]}}\n")

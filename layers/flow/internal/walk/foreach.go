@@ -53,11 +53,11 @@ func (l *loop) advance(w *walk, f *frame) (result, bool) {
 	for l.hasMore() && l.nextHasBegun(w) {
 		l.startNext(w)
 	}
-	if w.replaying && l.hasMore() && !f.closed {
+	if w.replaying && l.hasMore() && !f.isOver {
 		w.putOff = append(w.putOff, f)
 		return result{}, false
 	}
-	mayStart := func() bool { return !f.closed && !f.stopping() }
+	mayStart := func() bool { return !f.isOver && !f.stopping() }
 	for l.hasMore() && l.free > 0 && mayStart() && !w.halted {
 		l.startNext(w)
 	}
@@ -81,7 +81,7 @@ func (l *loop) nextHasBegun(w *walk) bool {
 	return w.hasReached(f.step.Steps, f.scope.position+"["+strconv.Itoa(len(l.results))+"]")
 }
 
-// hasReached reports whether the record has any of a loop's steps at a position.
+// hasReached reports whether the record has any of these steps at a position.
 func (w *walk) hasReached(steps []*tree.Step, position string) bool {
 	return slices.ContainsFunc(steps, func(step *tree.Step) bool { return w.log.Step(step.Name+position) != nil })
 }

@@ -22,9 +22,9 @@ type frame struct {
 	// recorded is the end that the record has for the step. It stands, whatever the
 	// steps inside give today.
 	recorded *snapshot.Step
-	// closed says that this step or one around it has such an end, so nothing in it
+	// isOver says that this step or one around it has such an end, so nothing in it
 	// may begin any more.
-	closed bool
+	isOver bool
 	// failing says that a failure is on its way up to this frame, which will absorb it
 	// or is the root. No new branch or item starts below it.
 	failing bool
@@ -90,12 +90,12 @@ func withLine(name string, step *tree.Step) string {
 
 // child returns the frame of a step inside f.
 func (f *frame) child(step *tree.Step) *frame {
-	return &frame{step: step, name: step.Name + f.scope.position, parent: f, scope: f.scope, item: f.item, closed: f.closed}
+	return &frame{step: step, name: step.Name + f.scope.position, parent: f, scope: f.scope, item: f.item, isOver: f.isOver}
 }
 
 // list returns the frame of an item's or a round's steps.
 func (f *frame) list(in *scope) *frame {
-	return &frame{parent: f, scope: in, item: f.item, closed: f.closed, body: &sequence{steps: f.step.Steps}}
+	return &frame{parent: f, scope: in, item: f.item, isOver: f.isOver, body: &sequence{steps: f.step.Steps}}
 }
 
 // absorber returns the nearest frame, from f upwards, with on_error: continue, or nil.
@@ -184,7 +184,7 @@ func statusOf(f *frame, r result) snapshot.StepStatus {
 func (w *walk) recordEnd(f *frame, status snapshot.StepStatus, r result) {
 	// A failed step may have gained an on_error since it was recorded.
 	nowAbsorbed := f.recorded != nil && f.recorded.Status == snapshot.StepFailed && status == snapshot.StepContinued
-	if status == snapshot.StepRunning || f.closed && !nowAbsorbed {
+	if status == snapshot.StepRunning || f.isOver && !nowAbsorbed {
 		return
 	}
 	end := drive.Ending{Step: f.name, Kind: string(f.step.Kind), Status: status}
@@ -205,7 +205,7 @@ func hasOwnValue(kind tree.Kind) bool {
 
 // announce stops new work in all that a failure will end.
 func (w *walk) announce(e *failure) {
-	if e.at.parent.closed { // the step around it has ended, and says how
+	if e.at.parent.isOver { // the step around it has ended, and says how
 		return
 	}
 	if absorber := e.at.absorber(); absorber != nil {

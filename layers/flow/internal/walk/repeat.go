@@ -37,10 +37,10 @@ func (r *rounds) advance(w *walk, f *frame) (result, bool) {
 		}
 		r.index++
 		r.current = nil
-		if r.index >= f.step.Max && !f.closed {
+		if r.index >= f.step.Max && !f.isOver {
 			return f.fail(fmt.Errorf("its condition did not hold in %d rounds, which is its max", r.index)), true
 		}
-		if f.closed && !w.hasReached(f.step.Steps, f.scope.round(r.index).position) {
+		if f.isOver && !w.hasReached(f.step.Steps, f.scope.round(r.index).position) {
 			return last, true
 		}
 	}
@@ -52,7 +52,7 @@ func (w *walk) isLastRound(f *frame, round *scope) (bool, error) {
 	if entry := w.entry(name, drive.KindUntil); entry != nil {
 		return string(entry.Value) == "true", nil
 	}
-	if f.closed {
+	if f.isOver {
 		return true, nil
 	}
 	done, err := w.holds(f.step.Until, round)

@@ -34,11 +34,10 @@ func (s *sequence) advance(w *walk, f *frame) (result, bool) {
 	}
 }
 
-// A choice is the decision of a switch. The digest finds the case again after others
-// have been added or moved, and the index after its own condition has been edited.
+// A choice is the decision of a switch.
 type choice struct {
-	Index  int    `json:"case"` // -1 if no case holds
-	Digest string `json:"digest,omitempty"`
+	Index  int    `json:"case"`             // -1 if no case holds
+	Digest string `json:"digest,omitempty"` // of its condition
 }
 
 func (w *walk) decideCase(f *frame) (json.RawMessage, error) {
@@ -54,19 +53,27 @@ func (w *walk) decideCase(f *frame) (json.RawMessage, error) {
 	return json.Marshal(choice{Index: -1})
 }
 
-// caseOf returns the body of the case that a switch has chosen.
-func caseOf(f *frame, decision json.RawMessage) body {
+// findCase returns the index that the chosen case has today, or -1. The spec may have been
+// edited, so it is found by its condition, or else by the steps that have run in it.
+func (w *walk) findCase(f *frame, decision json.RawMessage) int {
 	chosen := choice{Index: -1}
 	_ = json.Unmarshal(decision, &chosen) // a switch that failed to decide has no case
-	cases := f.step.Cases
-	moved := slices.IndexFunc(cases, func(c tree.Case) bool { return c.Digest == chosen.Digest })
-	if chosen.Index >= 0 && moved >= 0 {
-		chosen.Index = moved
+	if chosen.Index < 0 {
+		return -1
 	}
+	cases := f.step.Cases
+	if i := slices.IndexFunc(cases, func(c tree.Case) bool { return c.Digest == chosen.Digest }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(cases, func(c tree.Case) bool { return w.hasReached(c.Steps, f.scope.position) })
+}
 
+// caseOf returns the body of the case that a switch has chosen.
+func (w *walk) caseOf(f *frame, decision json.RawMessage) body {
+	chosen := w.findCase(f, decision)
 	body := new(sequence)
-	for i, c := range cases {
-		if i == chosen.Index {
+	for i, c := range f.step.Cases {
+		if i == chosen {
 			body.steps = c.Steps
 		} else {
 			f.scope.clear(c.Steps)

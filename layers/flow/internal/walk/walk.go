@@ -98,8 +98,11 @@ func (w *walk) replay() {
 
 // resume advances a frame, and then each parent whose child has ended.
 func (w *walk) resume(f *frame) {
-	for f != nil && !f.ended && w.advance(f) {
-		f = f.parent
+	for ; f != nil && !f.ended; f = f.parent {
+		hasEnded := w.advance(f)
+		if !hasEnded {
+			return
+		}
 	}
 }
 

@@ -79,7 +79,9 @@ func (c *conversation) describeSubAgent(j *job, started *ToolStarted) {
 // describeSubAgentEnd adds to the end of a step's call what the flow must know of it.
 func describeSubAgentEnd(o outcome, done *ToolFinished) {
 	if o.err == nil {
-		done.Structured = o.job.structured
+		// Middleware may have answered for a flow, whose output can be any value.
+		standsIn := !o.job.ranAgent && HasFlow(o.job.tool.Agent)
+		done.Structured = o.job.structured || standsIn && gjson.Valid(done.Content)
 		return
 	}
 	failure := stepError(o.err)
@@ -108,6 +110,7 @@ func (c *conversation) inputsFor(j *job) (map[string]any, error) {
 
 // runSubAgent runs a job's sub-agent, from wherever its state stands.
 func (c *conversation) runSubAgent(ctx context.Context, j *job) (ToolResult, error) {
+	j.ranAgent = true
 	plan := j.tool.Agent
 	inputs, err := c.inputsFor(j) // anew, since its spec may have changed
 	if err != nil {

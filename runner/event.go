@@ -185,6 +185,7 @@ type ToolFinished struct {
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
 	Files       []File           `json:"files,omitempty"`
 	DurationMS  int64            `json:"duration_ms,omitempty"`
+	Step        string           `json:"step,omitempty"` // if a flow made the call
 	// Denied says that a person, a guard or an expiry kept the call from running.
 	Denied bool `json:"denied,omitempty"`
 	// For a sub-agent that a flow has called: that Content is JSON, or the code and

@@ -25,8 +25,10 @@ type job struct {
 	task   string // the prompt of the sub-agent that it starts
 
 	released drive.Call // if it is a flow's
-	// Set by a sub-agent: that its output is JSON, or that its flow failed on a denial.
-	structured, denied bool
+	// Set by a sub-agent.
+	ranAgent   bool
+	structured bool // its output is JSON
+	denied     bool // its flow has failed on a denial
 
 	began    time.Time
 	reported atomic.Bool // its outcome has been sent

@@ -265,6 +265,20 @@ func (s *state) endStep(data *StepFinished) error {
 	return nil
 }
 
+// stepOf returns the step that has made an open call, or "" if a model has.
+func (s *state) stepOf(path []string, id string) string {
+	for _, caller := range path {
+		if s.open[caller] == nil || s.open[caller].agent == nil {
+			return ""
+		}
+		s = s.open[caller].agent
+	}
+	if c := s.open[id]; c != nil && c.step != nil {
+		return c.step.Name
+	}
+	return ""
+}
+
 // joinSteps returns the step that a call belongs to, as in [DeferredCall.Step], given
 // the step that its conversation works for.
 func joinSteps(outer string, c *openCall) string {

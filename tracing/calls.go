@@ -84,7 +84,6 @@ func (r *run) startToolCall(a *agent, id, name, step string) *toolCall {
 		attribute.String("gen_ai.tool.type", "function"),
 	))
 	span.SetAttributes(stepAttributes(step)...)
-	delete(a.unstarted, id)
 	call := &toolCall{span: span, name: name}
 	a.tools[id] = call
 	r.toolSpans[id] = span
@@ -97,7 +96,7 @@ func (r *run) finishToolCall(a *agent, data *runner.ToolFinished) {
 	}
 	call := a.tools[data.ID]
 	if call == nil { // it was answered or refused, so its span has no length
-		call = r.startToolCall(a, data.ID, data.Name, a.unstarted[data.ID])
+		call = r.startToolCall(a, data.ID, data.Name, data.Step)
 	}
 	if data.IsError {
 		r.markFailed(call.span, "tool_error", data.Content)
@@ -108,7 +107,6 @@ func (r *run) finishToolCall(a *agent, data *runner.ToolFinished) {
 }
 
 func (r *run) deferToolCall(a *agent, data *runner.ToolDeferred) {
-	delete(a.unstarted, data.ID)
 	step := trace.WithAttributes(stepAttributes(data.Step)...)
 	a.span.AddEvent("tool_deferred", trace.WithTimestamp(r.now), step, trace.WithAttributes(
 		attribute.String("gen_ai.tool.name", data.Name),

@@ -24,6 +24,6 @@ layers:
 	}})
 	rig.Must(t, err)
 	rig.Equal(t, len(result.Deferred), 2)
-	kept := []int{len(r.toolSpans), len(r.root.tools), len(r.root.models), len(r.root.unstarted), len(r.root.generating)}
-	rig.Equal(t, kept, []int{0, 0, 0, 0, 0})
+	kept := []int{len(r.toolSpans), len(r.root.tools), len(r.root.models), len(r.root.generating)}
+	rig.Equal(t, kept, []int{0, 0, 0, 0})
 }

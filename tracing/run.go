@@ -40,12 +40,11 @@ type agent struct {
 	tools  map[string]*toolCall // in flight, by id
 
 	// For a flow.
-	unstarted  map[string]string // the steps whose calls have yet to start or wait, by the call's id
 	generating map[string]string // the ids of the generations in flight, by step
 }
 
 func newAgent(span trace.Span) *agent {
-	return &agent{span: span, tools: map[string]*toolCall{}, unstarted: map[string]string{}, generating: map[string]string{}}
+	return &agent{span: span, tools: map[string]*toolCall{}, generating: map[string]string{}}
 }
 
 // follow takes the run's next event.

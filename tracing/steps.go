@@ -27,9 +27,6 @@ func stepAttributes(step string) []attribute.KeyValue {
 // startStep starts the span of a generate step. That of a call is its tool's, and
 // other steps have none.
 func (r *run) startStep(a *agent, data *runner.StepStarted) {
-	if data.Kind == drive.KindCall {
-		a.unstarted[data.ID] = data.Step
-	}
 	if data.Kind != drive.KindGenerate {
 		return
 	}

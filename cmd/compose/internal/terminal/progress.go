@@ -22,7 +22,6 @@ type Progress struct {
 	Notes io.Writer
 
 	answer  strings.Builder // what the last model call has streamed
-	steps   stepCalls
 	midLine bool
 	status  bool // the last line of Notes is a tool's progress, which the next event clears
 }
@@ -30,7 +29,6 @@ type Progress struct {
 // Show is a [runner.Request.OnEvent].
 func (p *Progress) Show(e runner.Event) {
 	p.clearStatus()
-	step := p.steps.note(e)
 	switch data := e.Data.(type) {
 	case *runner.TextDelta:
 		if p.Text != nil && len(e.Path) == 0 {
@@ -53,16 +51,16 @@ func (p *Progress) Show(e runner.Event) {
 			Warn(p.Notes, "%s; %s", data.Message, nextAttempt(data))
 		}
 	case *runner.ToolStarted:
-		p.note(e, Plain, "→ %s %s", callName(step, data.Name), Arguments(data.Args))
+		p.note(e, Plain, "→ %s %s", callName(data.Step, data.Name), Arguments(data.Args))
 	case *runner.ToolProgress:
 		if IsTerminal(p.Notes) {
 			p.showStatus(e, data)
 		}
 	case *runner.ToolFinished:
 		if data.IsError {
-			p.note(e, Failure, "✗ %s: %s", callName(step, data.Name), data.Content)
+			p.note(e, Failure, "✗ %s: %s", callName(data.Step, data.Name), data.Content)
 		} else if data.Output == nil {
-			p.note(e, Faint, "✓ %s: %s", callName(step, data.Name), data.Content)
+			p.note(e, Faint, "✓ %s: %s", callName(data.Step, data.Name), data.Content)
 		}
 	case *runner.StepStarted:
 		p.showStepStart(e, data)

@@ -10,28 +10,6 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// stepCalls has the steps of a flow's calls that are under way, by the call's id.
-type stepCalls map[string]string
-
-// note takes in an event, and returns the step if the event starts or ends its call.
-func (s *stepCalls) note(e runner.Event) string {
-	switch data := e.Data.(type) {
-	case *runner.ToolStarted:
-		if data.Step != "" && *s == nil {
-			*s = stepCalls{}
-		}
-		if data.Step != "" {
-			(*s)[data.ID] = data.Step
-		}
-		return data.Step
-	case *runner.ToolFinished:
-		step := (*s)[data.ID]
-		delete(*s, data.ID)
-		return step
-	}
-	return ""
-}
-
 // callName names a tool, after its step if it has one.
 func callName(step, tool string) string {
 	if step == "" {

@@ -22,13 +22,11 @@ type Transcript struct {
 	Full bool // tool results are not shortened, and reasoning and a panic's stack are shown
 
 	depth int // of the event's sub-agent
-	steps stepCalls
 }
 
 // Show writes one event.
 func (t *Transcript) Show(e runner.Event) {
 	t.depth = len(e.Path)
-	step := t.steps.note(e)
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		t.opening(data)
@@ -41,9 +39,9 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.ModelRetried:
 		t.entry(Caution, "retry", "%s: %s", data.Code, data.Message)
 	case *runner.ToolStarted:
-		t.entry(Plain, "call", "%s %s (%s)", callName(step, data.Name), Arguments(data.Args), Exact(data.ID))
+		t.entry(Plain, "call", "%s %s (%s)", callName(data.Step, data.Name), Arguments(data.Args), Exact(data.ID))
 	case *runner.ToolFinished:
-		t.result(step, data)
+		t.result(data)
 	case *runner.ToolDeferred:
 		t.entry(Caution, "waits", "%s (%s)\n%s", headline(data.DeferredCall), Exact(data.ID), details(data.DeferredCall))
 	case *runner.StepStarted:
@@ -99,7 +97,7 @@ func (t *Transcript) answer(data *runner.ModelFinished) {
 	}
 }
 
-func (t *Transcript) result(step string, data *runner.ToolFinished) {
+func (t *Transcript) result(data *runner.ToolFinished) {
 	style := Faint
 	label := "result"
 	if data.IsError {
@@ -110,7 +108,7 @@ func (t *Transcript) result(step string, data *runner.ToolFinished) {
 	if data.DurationMS > 0 {
 		about += ", " + Span(time.Duration(data.DurationMS)*time.Millisecond)
 	}
-	t.entry(style, label, "%s (%s): %s", callName(step, data.Name), Exact(about), t.shorten(data.Content))
+	t.entry(style, label, "%s (%s): %s", callName(data.Step, data.Name), Exact(about), t.shorten(data.Content))
 }
 
 func (t *Transcript) end(result *runner.Result) {

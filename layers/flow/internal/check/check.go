@@ -99,7 +99,7 @@ func (c *checker) value(v *expression.Value, want *expression.Type, field any, k
 
 // checkValue returns a value's type and its problems, which it does not report.
 func (c *checker) checkValue(v *expression.Value, want *expression.Type) (*expression.Type, []expression.Problem) {
-	got, problems := v.CheckAgainst(c.scope.variables(), want)
+	got, problems := v.CheckAgainst(c.scope.variablesFor(v), want)
 	isSecret := func(value string) bool { return c.Secrets.Redact(value) != value }
 	return got, append(problems, v.CheckSecrets(isSecret)...)
 }

@@ -102,11 +102,16 @@ func typeOf(value any) *expression.Type {
 	return expression.Any // a null here may stand for a part of an input
 }
 
-// variables returns the scope as it is now, in a type that does not change with it.
-func (s *scope) variables() *expression.Type {
+// variablesFor returns the scope as a type, to check a value with. If the value's own
+// type may come to hold steps or errors as a whole, it gets a copy that does not change.
+func (s *scope) variablesFor(v *expression.Value) *expression.Type {
 	fields := maps.Clone(s.roots)
-	fields["steps"] = expression.Field{Type: expression.Object("step", maps.Clone(s.steps))}
-	fields["errors"] = expression.Field{Type: expression.Object("step", maps.Clone(s.errors))}
+	for name, byID := range map[string]map[string]expression.Field{"steps": s.steps, "errors": s.errors} {
+		if v.UsesWhole(name) {
+			byID = maps.Clone(byID)
+		}
+		fields[name] = expression.Field{Type: expression.Object("step", byID)}
+	}
 	return expression.Object("variable", fields)
 }
 

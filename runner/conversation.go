@@ -41,6 +41,7 @@ type conversation struct {
 	layers     *compositor.Composition
 	model      llm.Model // nil for a flow, whose steps name theirs
 	tools      toolbox
+	lastTarget digestedTarget // the next call often has the same
 	guards     []Guard
 	middleware []Middleware
 	screens    screens

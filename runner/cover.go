@@ -2,6 +2,7 @@ package runner
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
@@ -44,14 +45,29 @@ func (c *conversation) effectOf(tool boundTool, id string, args json.RawMessage)
 		return today
 	}
 	target := tool.Target(new(c.newCall(tool, id, args)))
-	shown := c.run.clean(target.Shown)
+	last := &c.lastTarget
+	if last.digest == "" || target.Shown != last.Shown || !slices.Equal(target.Details, last.Details) {
+		*last = c.run.digestTarget(target)
+	}
+	today.target = last.line
+	today.targetDigest = last.digest
+	return today
+}
+
+// A digestedTarget is a target with what is recorded of it.
+type digestedTarget struct {
+	Target
+	line, digest string
+}
+
+func (r *run) digestTarget(target Target) digestedTarget {
+	shown := r.clean(target.Shown)
 	details := make([]string, len(target.Details))
 	for i, detail := range target.Details {
-		details[i] = c.run.secrets.Redact(detail)
+		details[i] = r.secrets.Redact(detail)
 	}
-	today.target = text.Cut(shown, maxShownTarget)
-	today.targetDigest = targetFormula + hash(12, shown, details)
-	return today
+	target.Details = slices.Clone(target.Details) // the tool may reuse its own
+	return digestedTarget{Target: target, line: text.Cut(shown, maxShownTarget), digest: targetFormula + hash(12, shown, details)}
 }
 
 func (e effect) sameCall(today effect) bool {

@@ -30,6 +30,7 @@ type job struct {
 	structured bool // its output is JSON
 	denied     bool // its flow has failed on a denial
 
+	runs     toolRuns
 	began    time.Time
 	reported atomic.Bool // its outcome has been sent
 }
@@ -82,7 +83,7 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 			outcomes <- o
 		}
 	}
-	o := outcome{job: j, err: errors.New("the tool stopped without a result")}
+	o := outcome{job: j, err: errNoResult}
 	defer func() {
 		if r := recover(); r != nil {
 			o.err = c.reportPanic(j, r)
@@ -126,7 +127,10 @@ func (c *conversation) reportPanic(j *job, value any) error {
 	return fmt.Errorf("%w: %s", errPanicked, reason)
 }
 
-var errPanicked = errors.New("the tool panicked")
+var (
+	errNoResult = errors.New("the tool stopped without a result")
+	errPanicked = errors.New("the tool panicked")
+)
 
 // isUnknown reports whether a job may have taken effect although it failed. A flow acts
 // on a failure with no model to read it, so there a tool's own timeout and its panic count too.

@@ -121,8 +121,8 @@ type deltas struct {
 	text, reasoning secret.Stream
 }
 
-func (c *conversation) newDeltas(shown bool) *deltas {
-	d := &deltas{conversation: c, began: time.Now(), shown: shown && c.run.onEvent != nil}
+func (c *conversation) newDeltas(shown bool) deltas {
+	d := deltas{conversation: c, began: time.Now(), shown: shown && c.run.onEvent != nil}
 	d.text.Set = c.run.secrets
 	d.reasoning.Set = c.run.secrets
 	return d

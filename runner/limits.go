@@ -117,17 +117,19 @@ func (c *conversation) withTimeout(ctx context.Context) (context.Context, contex
 // A pricer is a main model that can say what a response would have cost with it.
 type pricer interface{ Charge(*llm.Response) }
 
-// chargeStandIn prices an answer as the main model's, if it came with no cost and
-// a limit on cost would otherwise never be reached. That is so for the answers of
-// [Request.Model], and of middleware that asks no model.
-func (c *conversation) chargeStandIn(resp *llm.Response) {
+// usageOf returns an answer's usage. It prices that as the main model's, if it came with
+// no cost and a limit on cost would otherwise never be reached. That is so for the answers
+// of [Request.Model], and of middleware that asks no model.
+func (c *conversation) usageOf(resp *llm.Response) llm.Usage {
 	for payer := c; payer != nil && resp.Usage.Cost == nil; payer = payer.parent {
 		if capsCost(payer.limits) {
-			c.chargeAsMainModel(resp)
-			c.run.root.chargeAsMainModel(resp) // under a request's limit, a sub-agent may have no price
-			return
+			priced := *resp // middleware may still set a price of its own
+			c.chargeAsMainModel(&priced)
+			c.run.root.chargeAsMainModel(&priced) // under a request's limit, a sub-agent may have no price
+			return priced.Usage
 		}
 	}
+	return resp.Usage
 }
 
 // chargeAsMainModel prices an answer that has no cost, if the main model has a price.

@@ -107,7 +107,9 @@ func (req *Request) middleware() []Middleware {
 
 // callTool passes a job through the middleware, and then to its tool.
 func (c *conversation) callTool(ctx context.Context, j *job, middleware []Middleware) (ToolResult, error) {
-	runs := &toolRuns{conversation: c, job: j}
+	runs := &j.runs
+	runs.conversation = c
+	runs.job = j
 	result, err := runs.through(ctx, middleware)
 	if j.tool.Agent == nil {
 		return result, err
@@ -130,7 +132,8 @@ type toolRuns struct {
 
 	mu     sync.Mutex // held while a tool runs that may run only once
 	closed bool
-	first  *outcome // nil until it has run
+	hasRun bool
+	err    error // of that run
 }
 
 func (t *toolRuns) through(ctx context.Context, middleware []Middleware) (ToolResult, error) {
@@ -140,11 +143,12 @@ func (t *toolRuns) through(ctx context.Context, middleware []Middleware) (ToolRe
 			continue
 		}
 		seen := j.call.clone()
+		inner := middleware[i+1:]
 		return m.Tool(ctx, j.tool.Tool, seen, func(ctx context.Context) (ToolResult, error) {
 			if !bytes.Equal(seen.Args, j.call.Args) {
 				return ToolResult{}, errArgumentsChanged
 			}
-			return t.through(ctx, middleware[i+1:])
+			return t.through(ctx, inner)
 		})
 	}
 	if j.tool.Idempotent && j.tool.Agent == nil {
@@ -161,20 +165,22 @@ func (t *toolRuns) runOnce(ctx context.Context) (ToolResult, error) {
 	switch {
 	case t.closed:
 		return ToolResult{}, errCallOver
-	case t.first != nil && t.first.err != nil:
-		return ToolResult{}, fmt.Errorf("%s; it had failed: %w", refusal, t.first.err)
-	case t.first != nil:
+	case t.err != nil:
+		return ToolResult{}, fmt.Errorf("%s; it had failed: %w", refusal, t.err)
+	case t.hasRun:
 		return ToolResult{}, errors.New(refusal + "; it had succeeded")
 	}
 
 	j := t.job
-	t.first = &outcome{err: errPanicked} // this stands if it never returns
+	t.hasRun = true
+	t.err = errPanicked // this stands if it never returns
+	var result ToolResult
 	if j.tool.Agent != nil {
-		t.first.result, t.first.err = t.conversation.runSubAgent(ctx, j)
+		result, t.err = t.conversation.runSubAgent(ctx, j)
 	} else {
-		t.first.result, t.first.err = j.tool.Run(ctx, &j.call)
+		result, t.err = j.tool.Run(ctx, &j.call)
 	}
-	return t.first.result, t.first.err
+	return result, t.err
 }
 
 // closeSubAgent waits for the job's sub-agent, and lets it start no more. It returns
@@ -183,10 +189,7 @@ func (t *toolRuns) closeSubAgent() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closed = true
-	if t.first == nil {
-		return nil
-	}
-	if fatal, ok := errors.AsType[fatalError](t.first.err); ok {
+	if fatal, ok := errors.AsType[fatalError](t.err); ok {
 		return fatal
 	}
 	return nil

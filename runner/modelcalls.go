@@ -15,7 +15,7 @@ import (
 type modelCalls struct {
 	conversation *conversation
 	purpose      string
-	stream       *deltas
+	stream       deltas
 
 	mu       sync.Mutex     // held while a model is asked
 	open     bool           // a start is recorded, and its end is not
@@ -37,11 +37,13 @@ func (m *modelCalls) start(ctx context.Context, call *ModelCall) (resp *llm.Resp
 
 func (m *modelCalls) through(ctx context.Context, call *ModelCall, middleware []Middleware) (*llm.Response, error) {
 	for i, outer := range middleware {
-		if outer.Model != nil {
-			return outer.Model(ctx, call, func(ctx context.Context, call *ModelCall) (*llm.Response, error) {
-				return m.through(ctx, call, middleware[i+1:])
-			})
+		if outer.Model == nil {
+			continue
 		}
+		inner := middleware[i+1:]
+		return outer.Model(ctx, call, func(ctx context.Context, call *ModelCall) (*llm.Response, error) {
+			return m.through(ctx, call, inner)
+		})
 	}
 	return m.ask(ctx, call)
 }
@@ -88,7 +90,7 @@ func (m *modelCalls) startAgain(ctx context.Context, model llm.Model) error {
 		return err
 	}
 	m.open = true
-	*m.stream = *c.newDeltas(m.stream.shown)
+	m.stream = c.newDeltas(m.stream.shown)
 	return nil
 }
 
@@ -124,10 +126,8 @@ func (m *modelCalls) describe(model llm.Model, resp *llm.Response) *ModelFinishe
 	if resp == nil {
 		return done
 	}
-	priced := *resp // middleware may still set a price of its own
-	m.conversation.chargeStandIn(&priced)
 	done.Finish = resp.Finish
-	done.Usage = priced.Usage
+	done.Usage = m.conversation.usageOf(resp)
 	done.Usage.Requests = 1
 	return done
 }

@@ -174,9 +174,9 @@ func (t *Tool) arguments(call *Call) (json.RawMessage, error) {
 	if !ok {
 		return nil, errors.New("they are not an object")
 	}
-	fixed := make(map[string]any, len(t.Fixed))
+	var fixed map[string]any
 	for name, value := range t.Fixed {
-		fixed[name] = value(call)
+		fixed = with(fixed, name, value(call))
 		// Some parsers, encoding/json among them, would take "Tenant" for "tenant".
 		maps.DeleteFunc(args, func(key string, _ any) bool { return strings.EqualFold(key, name) })
 	}

@@ -17,6 +17,7 @@ type index struct {
 	// starts holds the pairs of bytes with which a match may begin. It lets a
 	// search pass over most text with one lookup a byte.
 	starts [256][256]bool
+	firsts [256]bool // the first bytes of those pairs
 }
 
 // A Set is a plain slice, with no room for its index, so the indexes in recent
@@ -56,6 +57,9 @@ func newIndex(set Set) *index {
 		x.allowAnyAfter(first)
 	}
 	x.starts[Mask[0]][Mask[1]] = true
+	for first := range x.starts {
+		x.firsts[first] = slices.Contains(x.starts[first][:], true)
+	}
 	return x
 }
 
@@ -89,7 +93,7 @@ func (x *index) nextStart(text string, at int) int {
 			return at
 		}
 	}
-	if at < len(text) && slices.Contains(x.starts[text[at]][:], true) {
+	if at < len(text) && x.firsts[text[at]] {
 		return at
 	}
 	return len(text)

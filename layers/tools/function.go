@@ -120,7 +120,7 @@ func (l *layer) bindFunction(b *compositor.Build, config *Tool, tool *runner.Too
 	}
 	tool.Run = f.run
 	tool.Returns = f.returns
-	tool.Target = l.targetOf(b, config, f.destination)
+	tool.Target = l.targetOf(b, config, f.destination())
 	tool.Description = cmp.Or(tool.Description, f.description)
 	if tool.Parameters == nil {
 		// They are part of the tool's definition, though the spec does not show them.

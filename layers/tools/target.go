@@ -54,6 +54,7 @@ func (r *request) destination(_ *runner.Call, values target.Values) runner.Targe
 	return to
 }
 
-func (f Function) destination(*runner.Call, target.Values) runner.Target {
-	return runner.Target{Shown: "the function " + f.name}
+func (f Function) destination() destination {
+	to := runner.Target{Shown: "the function " + f.name}
+	return func(*runner.Call, target.Values) runner.Target { return to }
 }

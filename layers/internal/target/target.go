@@ -50,9 +50,14 @@ func (v Values) Lookup(ref spec.Ref) any {
 	return ref.String()
 }
 
+var noValues = Exact("{}")
+
 // Details returns one detail for the values of some references, with their types.
 // The credentials of a URL in a text are left out.
 func (v Values) Details(refs []spec.Ref) string {
+	if len(refs) == 0 {
+		return noValues
+	}
 	values := map[string]any{}
 	for _, ref := range refs {
 		value := v.Lookup(ref)

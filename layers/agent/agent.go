@@ -23,9 +23,10 @@ import (
 
 // Config is an agent layer's config.
 type Config struct {
-	Spec        string   `json:"spec" required:"true" doc:"The sub-agent's spec. Its inputs take the values of this spec's inputs of the same names."`
-	Description string   `json:"description,omitempty" prose:"true" doc:"What the sub-agent is for, for the model. Default: its spec's description."`
-	Arguments   []string `json:"arguments,omitempty" oneOrMany:"true" doc:"Inputs of the sub-agent that each call gives as arguments, beside task. Those with no default are required."`
+	Spec        string `json:"spec" required:"true" doc:"The sub-agent's spec. Its inputs take the values of this spec's inputs of the same names."`
+	Description string `json:"description,omitempty" prose:"true" doc:"What the sub-agent is for, for the model. Default: its spec's description."`
+	// Arguments is a pointer so that a Config can be compared with ==.
+	Arguments *[]string `json:"arguments,omitempty" doc:"Inputs of the sub-agent that each call gives as arguments, beside task. Those with no default are required."`
 }
 
 // Type returns the layer type.

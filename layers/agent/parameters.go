@@ -26,10 +26,14 @@ const (
 
 // checkArguments returns those of a config's arguments that are right, and reports the others.
 func checkArguments(b *compositor.Build, config *Config, child *compositor.Plan) []string {
+	if config.Arguments == nil {
+		return nil
+	}
+	given := *config.Arguments
 	var arguments []string
 	inputs := child.Inputs.Names()
-	for i, name := range config.Arguments {
-		field := &config.Arguments[i]
+	for i, name := range given {
+		field := &given[i]
 		switch {
 		case strings.EqualFold(name, "task"):
 			b.Errorf(field, `the argument "task" is the sub-agent's prompt, so no input can have that name`)

@@ -108,7 +108,7 @@ func TestAFlowThatAPolicyConfirmsNeedsACallerThatCanWait(t *testing.T) {
 
 func TestACallsArgumentsAreTheSubAgentsInputs(t *testing.T) {
 	const (
-		layer = "{name: kid, type: agent, config: {spec: kid.yaml, arguments: city}}"
+		layer = "{name: kid, type: agent, config: {spec: kid.yaml, arguments: [city]}}"
 		kid   = kidInputs + `layers: [{type: flow, config: {steps: [{value: "${inputs.city}, ${inputs.tone}"}]}}]`
 	)
 	for name, main := range map[string]string{

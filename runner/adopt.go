@@ -35,7 +35,7 @@ func (c *conversation) adopt(m llm.Message, interrupted bool) *llm.Message {
 
 // adoptCall returns a call as the transcript keeps it, but for its id.
 func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
-	call := llm.Call{Name: asked.Name, Args: json.RawMessage("{}")}
+	call := llm.Call{Name: asked.Name}
 	if _, offered := c.tools.byName[asked.Name]; !offered { // a tool's own name is no secret
 		call.Name = wireName(c.run.clean(asked.Name))
 	}
@@ -52,13 +52,13 @@ func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
 	switch {
 	case asked.Malformed != "":
 		call.Malformed = text.Head(c.run.clean(asked.Malformed), 200)
-	case args == "" || args == "null":
-		return call
-	case args[0] == '{' && json.Valid([]byte(args)):
+	case strings.HasPrefix(args, "{") && json.Valid([]byte(args)):
 		call.Args = json.RawMessage(args)
-	default:
+		return call
+	case args != "" && args != "null":
 		call.Malformed = text.Head(args, 200)
 	}
+	call.Args = json.RawMessage("{}")
 	return call
 }
 

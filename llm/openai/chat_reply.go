@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,8 +20,6 @@ type chatReply struct {
 	whole   bool
 
 	calls   []*chatCall
-	byIndex map[int64]*chatCall // the latest call at each index
-	byID    map[string]*chatCall
 	details []*detail
 	kept    chatOpaque
 }
@@ -182,20 +181,14 @@ func (r *chatReply) call(piece gjson.Result) {
 		if id == "" && name == "" && args == "" {
 			return
 		}
-		if r.calls == nil {
-			r.byIndex = map[int64]*chatCall{}
-			r.byID = map[string]*chatCall{}
-		}
 		c = &chatCall{index: index.Int()}
 		r.HoldPart(0)
 		r.CallsBegun++
 		r.calls = append(r.calls, c)
-		r.byIndex[c.index] = c
 	}
 	if c.id == "" && id != "" {
 		r.Hold(len(id))
 		c.id = id
-		r.byID[id] = c
 	}
 	if c.name == "" {
 		r.Hold(len(name))
@@ -216,12 +209,13 @@ func (r *chatReply) continued(id, name, args string, index gjson.Result) *chatCa
 		return nil
 	}
 	c := r.calls[len(r.calls)-1]
-	at := r.byIndex[index.Int()]
+	number := index.Int()
+	at := r.latest(func(c *chatCall) bool { return c.index == number })
 	if index.Type == gjson.Number && (at != nil || name != "") {
 		c = at
 	}
 	if c != nil && id != "" && c.id != "" && c.id != id {
-		c = r.byID[id]
+		c = r.latest(func(c *chatCall) bool { return c.id == id })
 	}
 	if c == nil || name == "" || c.name == "" {
 		return c
@@ -230,6 +224,17 @@ func (r *chatReply) continued(id, name, args string, index gjson.Result) *chatCa
 		return nil
 	}
 	return c
+}
+
+// latest returns the last call that matches, or nil. The limit on an answer's
+// calls bounds the search.
+func (r *chatReply) latest(matches func(*chatCall) bool) *chatCall {
+	for _, c := range slices.Backward(r.calls) {
+		if matches(c) {
+			return c
+		}
+	}
+	return nil
 }
 
 func closed(args []byte) bool { return len(args) > 0 && args[len(args)-1] == '}' && json.Valid(args) }

@@ -141,10 +141,10 @@ type imagePlan struct {
 	skipped int // so many of the oldest are left out
 }
 
-func (c *conversation) planImages(messages []*llm.Message) imagePlan {
+// planImages decides what is done to the images of a request that has count of them.
+func (c *conversation) planImages(count int) imagePlan {
 	v := c.variant
 	plan := imagePlan{limits: v.imageLimits}
-	count := c.countImages(messages)
 	if v.mostImages > 0 {
 		plan.skipped = max(0, count-v.mostImages)
 	}

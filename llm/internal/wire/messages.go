@@ -14,7 +14,8 @@ func (c *conversation) fit(messages []*llm.Message) []*llm.Message {
 	if same < len(c.source) {
 		c.forgetFiles(messages)
 	}
-	plan := c.planImages(messages)
+	images := c.countImages(messages)
+	plan := c.planImages(images)
 	if plan != c.images {
 		c.images = plan
 		same = 0
@@ -24,7 +25,7 @@ func (c *conversation) fit(messages []*llm.Message) []*llm.Message {
 	c.source = append(c.source[:same], messages[same:]...)
 	c.fitted = c.fitted[:same]
 
-	imagesBefore := c.countImages(messages[:same])
+	imagesBefore := images - c.countImages(messages[same:])
 	for i := same; i < len(messages); i++ {
 		m := c.fitMessage(messages[i], imagesBefore)
 		if i == 0 && c.head.preface != "" {

@@ -78,6 +78,8 @@ type Durability struct {
 	RunID string
 	// Journal stores the events before anything depends on them.
 	Journal Journal
+	// Memory keeps what outlives the session; see [MemoryOf].
+	Memory MemoryStore
 	// Recover holds the stored events of a run that began with the request's
 	// snapshot and never ended. That run goes on, under its own id, and the
 	// request's prompt, inputs and answers are not used.

@@ -67,6 +67,9 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 	req.Flows = &j.host.flows
 	req.RunID = j.run
 	req.Journal = j
+	if store, ok := j.host.store.(runner.MemoryStore); ok && req.Memory == nil {
+		req.Memory = store
+	}
 	if store, ok := j.host.store.(interface{ Files() []string }); ok {
 		req.Protected = slices.Concat(req.Protected, store.Files())
 	}

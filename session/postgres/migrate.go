@@ -14,7 +14,7 @@ import (
 var migrations embed.FS
 
 const (
-	version       = 1
+	version       = 2
 	migrationLock = 0x636d7073 // "cmps"
 )
 
@@ -40,7 +40,7 @@ func migrate(ctx context.Context, tx pgx.Tx) error {
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(ctx, fmt.Sprintf("%s; UPDATE store_version SET version = %d", script, next)); err != nil {
+		if _, err := tx.Exec(ctx, fmt.Sprintf("%s\n; UPDATE store_version SET version = %d", script, next)); err != nil {
 			return err
 		}
 	}

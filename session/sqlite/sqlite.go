@@ -24,7 +24,7 @@ import (
 var migrations embed.FS
 
 const (
-	version       = 1
+	version       = 2
 	applicationID = 0x636d7073 // "cmps"
 	// pageSize is small, since a commit writes whole pages and a row may waste half of one.
 	pageSize = 1024
@@ -115,7 +115,7 @@ func migrate(tx *sql.Tx) error {
 		if err != nil {
 			return err
 		}
-		_, err = tx.Exec(fmt.Sprintf("%s; PRAGMA user_version = %d; PRAGMA application_id = %d", script, next, applicationID))
+		_, err = tx.Exec(fmt.Sprintf("%s\n; PRAGMA user_version = %d; PRAGMA application_id = %d", script, next, applicationID))
 		if err != nil {
 			return err
 		}

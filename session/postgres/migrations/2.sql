@@ -1,0 +1,48 @@
+-- The mailbox.
+
+ALTER TABLE sessions
+    ADD COLUMN posted      BIGINT NOT NULL DEFAULT 0,            -- how many messages it has ever had
+    ADD COLUMN undelivered BIGINT NOT NULL DEFAULT 0,            -- how many of those are in mail
+    ADD COLUMN unread      INTEGER NOT NULL DEFAULT 0,           -- 1 if a run might be able to take one
+    ADD COLUMN spec        TEXT COLLATE "C" NOT NULL DEFAULT ''; -- that the last message was checked with
+CREATE INDEX sessions_unread ON sessions (name) WHERE unread = 1;
+
+CREATE TABLE mail (
+    session TEXT COLLATE "C" NOT NULL,
+    number  BIGINT NOT NULL,
+    arrived BIGINT NOT NULL,
+    size    BIGINT NOT NULL, -- towards the mailbox's limit; 0 for an answer
+    body    BYTEA NOT NULL,
+    PRIMARY KEY (session, number)
+);
+
+CREATE TABLE mail_keys (
+    session TEXT COLLATE "C" NOT NULL,
+    key     TEXT COLLATE "C" NOT NULL,
+    digest  TEXT NOT NULL,
+    PRIMARY KEY (session, key)
+);
+
+-- The calls that have their answers.
+CREATE TABLE decisions (
+    session TEXT COLLATE "C" NOT NULL,
+    call    TEXT COLLATE "C" NOT NULL,
+    run     TEXT COLLATE "C" NOT NULL, -- whose request brought the answer; empty for a message
+    decided BIGINT NOT NULL,
+    verdict TEXT NOT NULL,
+    author  TEXT NOT NULL,
+    PRIMARY KEY (session, call)
+);
+
+ALTER TABLE pending
+    ADD COLUMN call       TEXT COLLATE "C" NOT NULL DEFAULT '',
+    ADD COLUMN answerable INTEGER NOT NULL DEFAULT 1; -- 0 if it waits for a time or a signal
+-- The id is the first field. The rest may hold \u0000, which PostgreSQL's JSON refuses.
+UPDATE pending SET call = COALESCE(substring(convert_from(data, 'UTF8') FROM '^\{"tool_call_id":"([^"]*)"'), '');
+CREATE INDEX pending_by_call ON pending (session, call);
+CREATE INDEX pending_answerable ON pending (place) WHERE answerable = 1;
+CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerable = 1;
+
+-- Memories.
+
+-- Schedules.

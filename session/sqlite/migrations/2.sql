@@ -1,0 +1,45 @@
+-- The mailbox.
+
+ALTER TABLE sessions ADD COLUMN posted INTEGER NOT NULL DEFAULT 0;      -- how many messages it has ever had
+ALTER TABLE sessions ADD COLUMN undelivered INTEGER NOT NULL DEFAULT 0; -- how many of those are in mail
+ALTER TABLE sessions ADD COLUMN unread INTEGER NOT NULL DEFAULT 0;      -- 1 if a run might be able to take one
+ALTER TABLE sessions ADD COLUMN spec TEXT NOT NULL DEFAULT '';          -- that the last message was checked with
+CREATE INDEX sessions_unread ON sessions (name) WHERE unread = 1;
+
+CREATE TABLE mail (
+    session TEXT NOT NULL,
+    number  INTEGER NOT NULL,
+    arrived INTEGER NOT NULL,
+    size    INTEGER NOT NULL, -- towards the mailbox's limit; 0 for an answer
+    body    BLOB NOT NULL,
+    PRIMARY KEY (session, number)
+);
+
+CREATE TABLE mail_keys (
+    session TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    digest  TEXT NOT NULL,
+    PRIMARY KEY (session, key)
+) WITHOUT ROWID;
+
+-- The calls that have their answers.
+CREATE TABLE decisions (
+    session TEXT NOT NULL,
+    call    TEXT NOT NULL,
+    run     TEXT NOT NULL, -- whose request brought the answer; empty for a message
+    decided INTEGER NOT NULL,
+    verdict TEXT NOT NULL,
+    author  TEXT NOT NULL,
+    PRIMARY KEY (session, call)
+) WITHOUT ROWID;
+
+ALTER TABLE pending ADD COLUMN call TEXT NOT NULL DEFAULT '';
+ALTER TABLE pending ADD COLUMN answerable INTEGER NOT NULL DEFAULT 1; -- 0 if it waits for a time or a signal
+UPDATE pending SET call = COALESCE(json_extract(CAST(data AS TEXT), '$.tool_call_id'), '');
+CREATE INDEX pending_by_call ON pending (session, call);
+CREATE INDEX pending_answerable ON pending (place) WHERE answerable = 1;
+CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerable = 1;
+
+-- Memories.
+
+-- Schedules.

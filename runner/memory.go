@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -15,15 +16,25 @@ type Memory struct {
 	RunID   string `json:"run_id"`
 }
 
+// ErrMemoryFull says that a key has as many memories as it may.
+var ErrMemoryFull = errors.New("the memory is full")
+
 // A MemoryStore keeps memories under keys, for any number of sessions and processes.
 // Its methods are called concurrently, and each takes effect wholly or not at all.
+// Keys are compared byte by byte, and an id means nothing outside its key.
+//
+// A store of sessions that is also a MemoryStore keeps the memories of its runs.
+// Pruning a session leaves them.
 type MemoryStore interface {
-	// SaveMemory adds a memory, unless the key has one with its id.
-	SaveMemory(ctx context.Context, key string, m Memory) error
+	// SaveMemory adds a memory. If the key has one with its id, it changes nothing and
+	// succeeds. Otherwise it returns [ErrMemoryFull] if the key has limit memories.
+	SaveMemory(ctx context.Context, key string, m Memory, limit int) error
+	// Memories lists those under a key, in the order in which they were added.
+	Memories(ctx context.Context, key string) ([]Memory, error)
 	// ForgetMemory removes a memory, and reports whether there was one.
 	ForgetMemory(ctx context.Context, key, id string) (bool, error)
-	// Memories lists those under a key, the oldest first.
-	Memories(ctx context.Context, key string) ([]Memory, error)
+	// ClearMemories removes all those under a key, and returns how many there were.
+	ClearMemories(ctx context.Context, key string) (int, error)
 }
 
 // MemoryOf returns the [Durability.Memory] of the run that ctx comes from, with that

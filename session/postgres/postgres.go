@@ -23,6 +23,7 @@ const defaultConns = 16
 
 // store is embedded under this name so that the field is not exported.
 type store interface {
+	runner.MemoryStore
 	session.Store
 	session.EventSelector
 	session.WaitingEditor

@@ -9,7 +9,7 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// eraseWait is how long Prune waits for other connections to finish with the
+// eraseWait is how long erase waits for other connections to finish with the
 // write-ahead log, before it gives up on emptying it.
 const eraseWait = 2 * time.Second
 
@@ -21,13 +21,19 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 	if err != nil {
 		return nil, err
 	}
-	if len(heads) == 0 && s.erased.Load() {
-		return nil, nil
+	return heads, s.erase(ctx, len(heads) > 0)
+}
+
+// erase empties the write-ahead log, which has the old versions of deleted rows.
+// It does nothing if the caller has deleted none and the log is known to hold none.
+func (s *Store) erase(ctx context.Context, deleted bool) error {
+	if !deleted && s.erased.Load() {
+		return nil
 	}
 	erased, err := sqlitedb.EmptyLog(ctx, s.db.pool, eraseWait)
 	s.erased.Store(erased)
 	if err != nil {
-		return heads, fmt.Errorf("%s: erase what was pruned: %w", s.db.path, withAdvice(err))
+		return fmt.Errorf("%s: erase what was deleted: %w", s.db.path, withAdvice(err))
 	}
-	return heads, nil
+	return nil
 }

@@ -32,6 +32,7 @@ const (
 
 // store is embedded under this name so that the field is not exported.
 type store interface {
+	runner.MemoryStore
 	session.Store
 	session.EventSelector
 	session.WaitingEditor
@@ -41,7 +42,7 @@ type store interface {
 type Store struct {
 	store
 	db *database
-	// erased is set once the write-ahead log is known to hold nothing that was pruned.
+	// erased is set once the write-ahead log is known to hold nothing that was deleted.
 	erased atomic.Bool
 }
 

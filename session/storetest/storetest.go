@@ -41,6 +41,7 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}
+	t.Run("memories", func(t *testing.T) { runMemories(t, open) })
 }
 
 // A suite is one subtest, with its store. The runs of most tests have the id "r",

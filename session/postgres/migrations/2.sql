@@ -45,4 +45,16 @@ CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerabl
 
 -- Memories.
 
+CREATE TABLE memories (
+    key     TEXT COLLATE "C" NOT NULL,
+    number  BIGINT NOT NULL,           -- orders those of a key
+    id      TEXT COLLATE "C" NOT NULL,
+    saved   BIGINT NOT NULL,
+    session TEXT COLLATE "C" NOT NULL, -- this and the run may have been pruned
+    run     TEXT COLLATE "C" NOT NULL,
+    body    BYTEA NOT NULL,
+    PRIMARY KEY (key, number),
+    UNIQUE (key, id)
+);
+
 -- Schedules.

@@ -42,4 +42,16 @@ CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerabl
 
 -- Memories.
 
+CREATE TABLE memories (
+    key     TEXT NOT NULL,
+    number  INTEGER NOT NULL, -- orders those of a key
+    id      TEXT NOT NULL,
+    saved   INTEGER NOT NULL,
+    session TEXT NOT NULL,    -- this and the run may have been pruned
+    run     TEXT NOT NULL,
+    body    BLOB NOT NULL,
+    PRIMARY KEY (key, number),
+    UNIQUE (key, id)
+);
+
 -- Schedules.

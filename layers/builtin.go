@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/layers/knowledge"
 	"github.com/compose/compose/layers/mcp"
+	"github.com/compose/compose/layers/memory"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/policy"
@@ -37,6 +38,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		history.Type(history.WithTokenizer(tiktoken.Count)),
 		knowledge.Type(),
 		mcp.Type(),
+		memory.Type(memory.WithTokenizer(tiktoken.Count)),
 		model.Type(providers()...),
 		output.Type(),
 		policy.Type(),

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/compose/compose/compositor"
 )
 
 // A Memory is a note that outlives the session in which it was saved.
@@ -45,4 +47,38 @@ func MemoryOf(ctx context.Context) (store MemoryStore, runID string) {
 		return nil, ""
 	}
 	return c.run.req.Memory, c.run.runID
+}
+
+// A MemoryUser is the value of a layer that keeps memories. A request with no
+// [Durability.Memory] is refused if its plan or a sub-agent's has one.
+type MemoryUser interface {
+	// MemoryKey returns the key of a session with these inputs. Its error refuses the
+	// request. It is not asked for a sub-agent, whose inputs are not known that early.
+	MemoryKey(inputs map[string]any, secrets []string) (string, error)
+}
+
+// checkMemory refuses a request for which a plan's memories have no store or no key.
+func (r *run) checkMemory(plan *compositor.Plan) error {
+	for _, layer := range plan.Layers {
+		user, ok := layer.Value.(MemoryUser)
+		if !ok {
+			continue
+		}
+		if r.req.Memory == nil {
+			return Errorf(CodeInvalidRequest, "the layer %q of %s needs a store that keeps memories, such as SQLite or PostgreSQL, and this run has none",
+				layer.Name, plan.Spec.Name)
+		}
+		if plan != r.root.plan {
+			continue
+		}
+		if _, err := user.MemoryKey(r.root.setup.inputs, r.secrets); err != nil {
+			return Errorf(CodeInvalidRequest, "layer %q: %w", layer.Name, err)
+		}
+	}
+	for _, child := range plan.Children() {
+		if err := r.checkMemory(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/history"
-	"github.com/compose/compose/layers/history/internal/tokens"
+	"github.com/compose/compose/layers/internal/tokens"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/tools"

@@ -12,7 +12,7 @@ import (
 	"github.com/pkoukk/tiktoken-go"
 	offline "github.com/pkoukk/tiktoken-go-loader"
 
-	"github.com/compose/compose/layers/history/internal/tokens"
+	"github.com/compose/compose/layers/internal/tokens"
 	"github.com/compose/compose/llm"
 )
 

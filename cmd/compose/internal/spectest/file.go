@@ -23,6 +23,7 @@ type Case struct {
 	Prompt   string                     `json:"prompt,omitempty" doc:"The user's message. Default: the spec's own."`
 	Inputs   map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
 	Attach   []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
+	Memories []string                   `json:"memories,omitempty" oneOrMany:"true" doc:"The notes that a memory layer starts with, the oldest first. Their ids are m-1, m-2 and so on."`
 	Script   []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. In a flow they go to the generate steps that have no stub, in the order in which those start. Default: the case's recording, or else the spec's own script."`
 	Stubs    []Stub                     `json:"stubs,omitempty" doc:"What tools give instead of running. The first that matches a call is used."`
 	Answers  []Answer                   `json:"answers,omitempty" doc:"For calls that wait. Each is used once, for the first call that it matches."`

@@ -110,5 +110,9 @@ func digest(parts ...any) string {
 
 func (s *Suite) requestDigest(c *Case) string {
 	req, _ := s.request(c) // it was read when the file was checked
-	return digest(req.Prompt, req.Inputs, req.Attachments)
+	parts := []any{req.Prompt, req.Inputs, req.Attachments}
+	if len(c.Memories) > 0 { // a case with none keeps the digest of earlier releases
+		parts = append(parts, c.Memories)
+	}
+	return digest(parts...)
 }

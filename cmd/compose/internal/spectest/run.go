@@ -36,6 +36,7 @@ type trial struct {
 	played  *recording // nil unless the case is replayed
 	seen    *transcript
 	origins *origins
+	notes   *caseMemories
 
 	mu             sync.Mutex
 	stubs          []*Stub
@@ -65,6 +66,7 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 		offline:      s.mode == Offline || s.mode == Record && c.Script != nil,
 		seen:         newTranscript(secrets, origins),
 		origins:      origins,
+		notes:        newCaseMemories(c.Memories),
 		taken:        map[string]*Stub{},
 		flows:        map[string]flowAnswers{},
 		generations:  map[string]*generation{},
@@ -140,6 +142,7 @@ func (t *trial) play(ctx context.Context) (*runner.Result, []Answer, error) {
 // run makes one run. A run that fails is no error here, since a case may expect that.
 func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, error) {
 	req.Middleware = []runner.Middleware{{Name: "test", Model: t.callModel, Tool: t.callTool}}
+	req.Memory = t.notes
 	// A flow's generate steps may fall back on the spec's own script.
 	usesOwnScript := runner.HasFlow(t.suite.Plan) && ownScript(t.suite.Plan) != nil
 	if t.offline && !usesOwnScript {

@@ -33,7 +33,7 @@ func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Ca
 			return run(ctx)
 		}
 		return runner.ToolResult{}, t.halt("the sub-agent %s has no script and no recording of %s; give it a stub with a script or a result", call.Name, call.Args)
-	case stub.Run || stub.Script != nil || tool.ReadOnly || tool.Agent != nil:
+	case stub.Run || stub.Script != nil || tool.ReadOnly || tool.Agent != nil || isMemoryCall(call):
 		return run(ctx)
 	}
 	return runner.ToolResult{}, t.halt("%s was called with %s and has no stub, so it did not run; add under stubs\n"+

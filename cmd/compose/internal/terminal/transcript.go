@@ -49,7 +49,7 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.StepFinished:
 		t.stepEnd(data)
 	case *runner.Retrieved:
-		t.entry(Faint, "retrieved", "%d passages from %s for %q", len(data.Passages), data.Layer, text.Line(data.Query, 80))
+		t.entry(Faint, "retrieved", "%d passages from %s%s", len(data.Passages), data.Layer, forQuery(text.Line(data.Query, 80)))
 	case *runner.Compacted:
 		t.entry(Faint, "compacted", "from %d to %d tokens (%s)", data.TokensBefore, data.TokensAfter, data.Step)
 	case *runner.Warning:
@@ -127,4 +127,12 @@ func (t *Transcript) entry(style lipgloss.Style, label, format string, args ...a
 	nesting := strings.Repeat("│ ", t.depth)
 	body := strings.TrimRight(text.Printable(fmt.Sprintf(format, args...)), "\n")
 	Line(t.Out, style, "  %s%-10s %s", nesting, label, strings.ReplaceAll(body, "\n", "\n  "+nesting+strings.Repeat(" ", 11)))
+}
+
+// forQuery says what passages were retrieved for. Memories have no query.
+func forQuery(query string) string {
+	if query == "" {
+		return ""
+	}
+	return fmt.Sprintf(" for %q", query)
 }

@@ -45,6 +45,9 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 		return nil, opening{}, err
 	}
 	start, err := r.check()
+	if err == nil {
+		err = r.checkMemoryKey()
+	}
 	if err != nil {
 		req.Flows.put(r.cached)
 	}

@@ -57,26 +57,34 @@ type MemoryUser interface {
 	MemoryKey(inputs map[string]any, secrets []string) (string, error)
 }
 
-// checkMemory refuses a request for which a plan's memories have no store or no key.
-func (r *run) checkMemory(plan *compositor.Plan) error {
-	for _, layer := range plan.Layers {
+// checkMemoryKey refuses a request whose inputs make no key for its memories.
+func (r *run) checkMemoryKey() error {
+	for _, layer := range r.root.plan.Layers {
 		user, ok := layer.Value.(MemoryUser)
 		if !ok {
-			continue
-		}
-		if r.req.Memory == nil {
-			return Errorf(CodeInvalidRequest, "the layer %q of %s needs a store that keeps memories, such as SQLite or PostgreSQL, and this run has none",
-				layer.Name, plan.Spec.Name)
-		}
-		if plan != r.root.plan {
 			continue
 		}
 		if _, err := user.MemoryKey(r.root.setup.inputs, r.secrets); err != nil {
 			return Errorf(CodeInvalidRequest, "layer %q: %w", layer.Name, err)
 		}
 	}
+	return nil
+}
+
+// checkMemoryStore refuses a run that has no store for the memories of a plan or its
+// sub-agents. It is no part of [Validate], since a host adds the store after that.
+func (r *run) checkMemoryStore(plan *compositor.Plan) error {
+	if r.req.Memory != nil {
+		return nil
+	}
+	for _, layer := range plan.Layers {
+		if _, ok := layer.Value.(MemoryUser); ok {
+			return Errorf(CodeInvalidRequest, "the layer %q of %s needs a store that keeps memories, such as SQLite or PostgreSQL, and this run has none",
+				layer.Name, plan.Spec.Name)
+		}
+	}
 	for _, child := range plan.Children() {
-		if err := r.checkMemory(child); err != nil {
+		if err := r.checkMemoryStore(child); err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 // failed. An error before that is the last chance to refuse the request. An error
 // after it fails the run.
 func (r *run) start(ctx context.Context, first opening, entryErr error) error {
-	if err := r.checkMemory(r.root.plan); err != nil {
+	if err := r.checkMemoryStore(r.root.plan); err != nil {
 		return err
 	}
 	if entryErr != nil {

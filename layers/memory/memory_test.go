@@ -105,7 +105,7 @@ func TestALaterSessionIsShownTheNotesAsData(t *testing.T) {
 	ask(first, store, "ann", save(" Likes tea.\n"))
 	note := stored(t, store, "ann")[0]
 	rig.Equal(t, first.Told(), `c1: {"id":"`+note.ID+`"}`)
-	rig.Equal(t, []string{note.Session, note.RunID}, []string{first.Result.Session, first.RunID})
+	rig.Equal(t, []string{note.Session, note.RunID}, []string{first.Session, first.RunID})
 
 	later := rig.Start(t, specOf(remembers))
 	ask(later, store, "ann")
@@ -201,10 +201,9 @@ func TestASecretIsNeverStored(t *testing.T) {
 
 	// A flow can put one together from its halves.
 	flow := `{type: flow, config: {steps: [{call: memory_save, with: {text: "${'swordfish' + '-1234'}"}}]}}`
-	rig.Start(t, specOf(remembers, flow)).Run(t.Context(), req)
-	for _, m := range stored(t, store, "ann") {
-		rig.Equal(t, m.Text, "[redacted]")
-	}
+	result := rig.Start(t, specOf(remembers, flow)).Run(t.Context(), req)
+	rig.Match(t, []string{rig.Outcome(result)}, "step_failed: …secret…")
+	rig.Equal(t, stored(t, store, "ann"), nil)
 }
 
 func TestARunWithNoSafeKeyIsRefused(t *testing.T) {
@@ -226,6 +225,12 @@ func TestARunWithNoSafeKeyIsRefused(t *testing.T) {
 			rig.Equal(t, len(s.Events), 0)
 		})
 	}
+}
+
+func TestABlankKeyIsRefusedBeforeTheRunIsQueued(t *testing.T) {
+	host := session.New(openStore(t))
+	_, err := host.Accept(t.Context(), rig.Plan(t, specOf(remembers)), session.Request{Request: request(nil, "")})
+	rig.Match(t, []string{fmt.Sprint(err)}, "…${context.user} is blank…")
 }
 
 func TestARunWithNoStoreIsRefused(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/compose/compose/layers/policy"
 	"github.com/compose/compose/layers/prompt"
 	"github.com/compose/compose/layers/runcontext"
+	"github.com/compose/compose/layers/schedule"
 	"github.com/compose/compose/layers/shell"
 	"github.com/compose/compose/layers/skills"
 	"github.com/compose/compose/layers/tools"
@@ -44,6 +45,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		policy.Type(),
 		prompt.Type(),
 		runcontext.Type(),
+		schedule.Type(),
 		shell.Type(),
 		skills.Type(),
 		tools.Type(functions...),

@@ -3,15 +3,11 @@ package session
 import (
 	"context"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
-
-const maxName = 200 // bytes, of a session's name or a key
 
 // An address says which session a request is for.
 type address struct {
@@ -127,8 +123,8 @@ func forkExistsError(req *Request) error {
 }
 
 func checkName(what, name string) error {
-	if len(name) > maxName || blank(name) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return runner.Errorf(runner.CodeInvalidRequest, "a %s is text of at most %d bytes, not blank and with no control character", what, maxName)
+	if !ids.IsName(name) {
+		return runner.Errorf(runner.CodeInvalidRequest, "a %s is text of at most %d bytes, not blank and with no control character", what, ids.MaxName)
 	}
 	return nil
 }

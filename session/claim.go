@@ -85,7 +85,7 @@ func (s *submission) storeQueued() (*Run, error) {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
 	run.Request = request
-	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run}); err != nil {
+	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run, Schedule: s.scheduleWith(&run)}); err != nil {
 		return nil, err
 	}
 	return s.host.Find(s.ctx, run.ID)

@@ -18,6 +18,8 @@ type submission struct {
 	plan *compositor.Plan // nil if the spec is gone
 	req  Request
 
+	schedule *Schedule // set if the run is a tick's
+
 	address
 	position
 	unused runner.Answers // that the last run did not get to

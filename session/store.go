@@ -30,8 +30,8 @@ import (
 //     webhook. The store only remembers whether that has yet to be done, and when.
 //
 // A store that lives in files also has a method Files() []string, so that no
-// tool is allowed to change them. A store may also be an [EventSelector] and a
-// [WaitingEditor].
+// tool is allowed to change them. A store may also be an [EventSelector], a
+// [WaitingEditor] and a [ScheduleStore].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -114,6 +114,8 @@ type Opening struct {
 	// Adopt, if set, becomes the session's head. An unknown session and a
 	// tombstone need it.
 	Adopt *Head
+	// Schedule is set only for a [ScheduleStore], which saves it together with the run.
+	Schedule *Schedule
 }
 
 // A Commit is a change by the holder of a run's fence.

@@ -85,6 +85,16 @@ func (in Inputs) Required(name string) bool {
 	return ok && declared.fallback == nil
 }
 
+// Check returns the error that [Inputs.Bind] would have for one input's value.
+func (in Inputs) Check(name string, value any) error {
+	alone := Inputs{map[string]input{}}
+	if declared, ok := in.declared[name]; ok {
+		alone.declared[name] = declared
+	}
+	_, err := alone.Bind(map[string]any{name: value})
+	return err
+}
+
 // Bind checks the given values and adds the defaults. Text is converted where a
 // schema wants another type, so that "3" may stand for 3. Numbers in the result
 // are [json.Number].

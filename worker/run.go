@@ -27,6 +27,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err := w.queue.Start(ctx, jobHandler{w}, w.config.Concurrency); err != nil {
 		return err
 	}
+	stop := context.AfterFunc(ctx, w.drain)
+	defer stop()
+	w.sweepOwnSchedules(ctx)
 	<-ctx.Done()
 
 	w.drain()
@@ -36,7 +39,8 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // RunOnce does the work that is due now, and returns: it resumes the sessions
-// whose calls have expired, executes the runs that are queued or interrupted,
+// whose calls have expired, queues the runs of the ticks that are due,
+// executes the runs that are queued or interrupted,
 // tries each announcement that is due, and prunes. It suits a program that a
 // scheduler starts. It may be called again, but not during another Run or RunOnce.
 //
@@ -59,6 +63,10 @@ func (w *Worker) RunOnce(ctx context.Context) error {
 
 func (w *Worker) doDueWork(ctx context.Context) error {
 	if err := w.resumeExpired(ctx, unlimited); err != nil {
+		return err
+	}
+
+	if err := w.startDueTicks(ctx); err != nil {
 		return err
 	}
 

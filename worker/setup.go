@@ -57,6 +57,7 @@ func (w *Worker) prepare(ctx context.Context, run *session.Run) (Setup, error) {
 	if name := setup.Plan.Spec.Name; name != run.Spec {
 		return Setup{Context: ctx}, invalid("Prepare was asked for the spec %q, and returned the plan of %q", run.Spec, name)
 	}
+	w.warnIfUnlisted(setup.Plan)
 	if setup.Context == nil {
 		setup.Context = ctx
 	}

@@ -21,10 +21,11 @@ const (
 func (w *Worker) sweep(ctx context.Context) []queue.Job {
 	// This comes first, so that the runs that it queues are found below.
 	expiryErr := w.resumeExpired(ctx, sweepLimit)
+	scheduleErr := w.sweepSchedules(ctx)
 	executions, executionErr := w.findExecutions(ctx)
 	announcements, announcementErr := w.findAnnouncements(ctx, sweepLimit)
 
-	err := errors.Join(expiryErr, executionErr, announcementErr)
+	err := errors.Join(expiryErr, scheduleErr, executionErr, announcementErr)
 	if err != nil && ctx.Err() == nil {
 		w.log.Warn("the sweep failed", "error", err)
 	}

@@ -8,6 +8,7 @@
 //   - it executes queued runs;
 //   - it takes over the runs of a process that has died;
 //   - it resumes a session when a question or an approval expires;
+//   - it starts the runs of the schedules in [Config.Specs];
 //   - it announces the ends of runs, and prunes old sessions.
 //
 // A run may begin in one process and end in another, days later. So its plan,
@@ -70,6 +71,9 @@ type Config struct {
 	// Specs, if set, names the only specs that Prepare is asked about. Set it if
 	// the store is shared with programs that have other specs: the worker then
 	// does not read their waiting calls.
+	//
+	// Only the schedules of these specs start runs. To find them, a worker that
+	// begins to work asks Prepare about each spec, with only Spec set in the run.
 	Specs []string
 
 	// Cluster, if set, makes the worker a node of a cluster; see the package
@@ -137,6 +141,7 @@ type Worker struct {
 	// postponed has the ids of the runs that this worker could not take, until it
 	// is time to try them again.
 	postponed ttlset.Set
+	timetable timetable
 
 	working    atomic.Bool     // Run or RunOnce is under way
 	draining   context.Context // ends once the worker is to start nothing more

@@ -25,6 +25,7 @@ const defaultConns = 16
 type store interface {
 	runner.MemoryStore
 	session.Store
+	session.ScheduleStore
 	session.EventSelector
 	session.WaitingEditor
 }

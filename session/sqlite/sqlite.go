@@ -34,6 +34,7 @@ const (
 type store interface {
 	runner.MemoryStore
 	session.Store
+	session.ScheduleStore
 	session.EventSelector
 	session.WaitingEditor
 }

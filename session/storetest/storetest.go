@@ -38,6 +38,9 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 		{"waiting calls are filtered and paged", suite.pending},
 		{"some waiting calls are replaced, and the others kept", suite.editedWaiting},
 		{"pruning leaves a tombstone", suite.pruning},
+		{"a schedule is saved over its previous version", suite.schedules},
+		{"a tick and its run are stored together", suite.ticks},
+		{"one of many runs of a tick wins", suite.racingTicks},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}

@@ -12,6 +12,11 @@ import (
 // nothing and get session.ErrConflict.
 func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
+		if o.Schedule != nil {
+			if err := putSchedule(tx, o.Schedule); err != nil {
+				return err
+			}
+		}
 		if err := expectOne(s.setOpenRun(tx, o)); err != nil {
 			return err
 		}

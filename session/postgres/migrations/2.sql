@@ -58,3 +58,19 @@ CREATE TABLE memories (
 );
 
 -- Schedules.
+
+CREATE TABLE schedules (
+    spec         TEXT COLLATE "C" NOT NULL,
+    layer        TEXT COLLATE "C" NOT NULL,
+    version      BIGINT NOT NULL,
+    cron         TEXT NOT NULL,
+    timezone     TEXT NOT NULL,
+    through      BIGINT NOT NULL, -- the ticks up to this time have been dealt with
+    next_tick    BIGINT NOT NULL,
+    last_tick    BIGINT NOT NULL, -- the latest that got a run
+    last_run     TEXT NOT NULL,
+    last_session TEXT NOT NULL,
+    skipped_tick BIGINT NOT NULL, -- the latest that got none
+    skip_reason  TEXT NOT NULL,
+    PRIMARY KEY (spec, layer)
+);

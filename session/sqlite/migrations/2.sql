@@ -55,3 +55,19 @@ CREATE TABLE memories (
 );
 
 -- Schedules.
+
+CREATE TABLE schedules (
+    spec         TEXT NOT NULL,
+    layer        TEXT NOT NULL,
+    version      INTEGER NOT NULL,
+    cron         TEXT NOT NULL,
+    timezone     TEXT NOT NULL,
+    through      INTEGER NOT NULL, -- the ticks up to this time have been dealt with
+    next_tick    INTEGER NOT NULL,
+    last_tick    INTEGER NOT NULL, -- the latest that got a run
+    last_run     TEXT NOT NULL,
+    last_session TEXT NOT NULL,
+    skipped_tick INTEGER NOT NULL, -- the latest that got none
+    skip_reason  TEXT NOT NULL,
+    PRIMARY KEY (spec, layer)
+) WITHOUT ROWID;

@@ -39,10 +39,10 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // RunOnce does the work that is due now, and returns: it resumes the sessions
-// whose calls have expired, queues the runs of the ticks that are due,
-// executes the runs that are queued or interrupted,
-// tries each announcement that is due, and prunes. It suits a program that a
-// scheduler starts. It may be called again, but not during another Run or RunOnce.
+// whose calls have expired, queues the runs of the ticks that are due, executes the
+// runs that are queued or interrupted, tries each announcement that is due, and
+// prunes. It suits a program that a scheduler starts. It may be called again, but
+// not during another Run or RunOnce.
 //
 // A run that fails is no error of RunOnce; a store that cannot be searched is.
 // If ctx ends, RunOnce drains as [Worker.Run] does and returns the context's error.

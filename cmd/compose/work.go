@@ -27,6 +27,7 @@ func workCommand() *cobra.Command {
 		Long: `Execute the queued, interrupted and expired runs of some specs, with no HTTP.
 
 It does the work of "compose serve" on the same store, and goes on until it is stopped.
+That includes starting the runs of the specs' schedule layers.
 Processes that are given the same postgres:// store form a cluster.`,
 		Example: `  COMPOSE_STORE=postgres://db/compose compose work specs/
   compose work deploy.yaml --once`,

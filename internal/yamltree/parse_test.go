@@ -53,6 +53,7 @@ var documents = map[string]string{
 	"b: ${a} Note: this":                    `f:1:1: mapping values are not allowed in this context; check the indentation, and put text that contains ": " in quotes`,
 	"b: [x, \"${a}\" # ${b}":                `f:1:1: did not find expected ',' or ']'; close the bracket, and inside [ ] or { } put values such as "${args.name}" or "Why?" in quotes`,
 	"a: 1\nb: *md\nc: 3":                    "f:2:1: unknown anchor 'md' referenced; put text that starts with * in quotes",
+	"cron: */5 * * * *\n":                   "f:1:1: did not find expected alphabetic or numeric character; put text that starts with * or & in quotes",
 	"a: 1\n---\nb: @c\nd: 4\n":              "f:3:1: found character that cannot start any token; put text that starts with @, ` or % in quotes",
 	"{\n\t\"a\": 1,\n\t\"b\": [1, 2],\n\t\"c\": \"x\"\n\t\"d\": 4\n}": `f:5:2: invalid character '"' after object key:value pair`,
 }

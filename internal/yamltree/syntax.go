@@ -27,6 +27,7 @@ var advice = []struct{ wording, advice string }{
 	{"hexdecimal number", `in double quotes a backslash starts an escape; use single quotes`},
 	{"unexpected end of stream", "a quote is not closed"},
 	{"expected ',' or", `close the bracket, and inside [ ] or { } put values such as "${args.name}" or "Why?" in quotes`},
+	{"expected alphabetic or numeric", "put text that starts with * or & in quotes"},
 	{"did not find expected", "check the indentation and the quotes"},
 	{"could not find expected ':'", `a key needs ": " after it`},
 	{"unknown anchor", "put text that starts with * in quotes"},

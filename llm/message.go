@@ -21,6 +21,7 @@ const (
 	KindSteering  Kind = "steering"  // sent by the user to a running run
 	KindFeedback  Kind = "feedback"  // the runner asks for another answer
 	KindRetrieved Kind = "retrieved" // passages for the prompt that follows
+	KindOutcome   Kind = "outcome"   // how a call in the background has ended
 	KindSummary   Kind = "summary"   // stands for messages that were compacted
 )
 

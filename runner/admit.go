@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
@@ -33,9 +32,10 @@ func Validate(plan *compositor.Plan, req Request) error {
 
 // An opening is the events that a run begins with.
 type opening struct {
-	first       EventData
-	warnings    []string
-	closedCalls []closedCall
+	first    EventData
+	warnings []string
+	ended    []endedWait
+	blocked  *block // if a screen has kept out what the request brought
 }
 
 // admit checks a request, with no side effect, and prepares its run.
@@ -66,7 +66,7 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 	r := &run{req: req, base: req.Snapshot, secrets: secretsOf(plan, &req)}
 	r.arrived = req.Arrived
 	if r.arrived.IsZero() {
-		r.arrived = time.Now()
+		r.arrived = r.now()
 	}
 	if r.base == nil {
 		r.base = snapshot.Start(ids.New("s-"))
@@ -99,7 +99,8 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 	if r.runID == "" {
 		r.runID = ids.New("r-")
 	}
-	return r, nil
+	r.clocksStopped = r.arrived
+	return r, r.openMail()
 }
 
 // check compares the request with the session and the plan. It returns the
@@ -108,6 +109,7 @@ func (r *run) check() (opening, error) {
 	if err := r.checkOptions(); err != nil {
 		return opening{}, err
 	}
+	r.openWithMailedPrompt()
 	info, err := r.compareSpec()
 	if err != nil {
 		return opening{}, err
@@ -141,15 +143,18 @@ func (r *run) unfinished() bool {
 // opening works out what a request asks for: a prompt, or a resume.
 func (r *run) opening(info *PlanInfo) (opening, error) {
 	req := &r.req
-	resuming := req.Mode == ModeResume || !req.Answers.IsZero() || r.unfinished() && !req.prompting()
+	resuming := req.Mode == ModeResume || req.Mode == ModeWake || !req.Answers.IsZero() || r.unfinished() && !req.prompting()
 	switch {
 	case resuming && req.prompting():
 		return opening{}, Errorf(CodeInvalidRequest, "a request has either a prompt or answers; resume first, then prompt")
-	case resuming && !r.unfinished():
-		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session's status is %s; give it a prompt", r.base.Status)
 	case !resuming && !req.prompting() && r.root.driver != nil && r.base.Status == Succeeded:
 		// It may be a resume that comes late, or twice.
 		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session's flow has succeeded; to run it again, give it a prompt")
+	}
+	if resuming {
+		if err := r.checkResumable(); err != nil {
+			return opening{}, err
+		}
 	}
 	inputs, err := r.bindInputs()
 	if err != nil {
@@ -164,16 +169,17 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	r.root.setup.onlyTools = started.Tools
 
 	start := opening{first: started}
-	start.closedCalls, start.warnings, err = r.answer(req.Answers)
+	start.ended, start.warnings, err = r.answer(req.Answers)
 	if err != nil {
 		return opening{}, err
 	}
 	if resuming {
-		started.ByExpiry = req.Answers.IsZero() && len(start.closedCalls) > 0
+		started.ByExpiry = r.startsByTime(len(start.ended))
+		started.Woken = req.Mode == ModeWake
 		start.warnings = append(start.warnings, r.lostSafeguards()...)
 		return start, r.resumeDriver(started)
 	}
-	start.closedCalls, err = r.abandon(start.closedCalls, req.Abandon)
+	start.ended, err = r.abandon(start.ended, req.Abandon)
 	if err != nil {
 		return opening{}, err
 	}
@@ -209,6 +215,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	if started.Tools == nil && !r.req.prompting() {
 		started.Tools = r.base.Tools
 	}
+	maps.Copy(started.Context, r.req.Context)
 	for _, labeler := range declared[Labeler](plan) {
 		for key, value := range labeler.Labels(inputs) {
 			started.Context[key] = maskValue(r.secrets, value)
@@ -252,15 +259,8 @@ func (r *run) message() (Request, error) {
 	if strings.TrimSpace(prompt) == "" && r.root.driver == nil {
 		return Request{}, Errorf(CodeInvalidRequest, `the user's message is blank; give a prompt, or "user" in a prompt layer`)
 	}
-	size := len(prompt)
-	for _, a := range r.req.Attachments {
-		if a.MediaType == "" {
-			return Request{}, Errorf(CodeInvalidRequest, "the attachment %q has no media type", a.Name)
-		}
-		size += len(a.Data)
-	}
-	if size > MaxMessageSize {
-		return Request{}, Errorf(CodeInvalidRequest, "the prompt and its attachments are larger than %d MiB", MaxMessageSize>>20)
+	if err := checkPromptSize(prompt, r.req.Attachments); err != nil {
+		return Request{}, Errorf(CodeInvalidRequest, "%w", err)
 	}
 	return maskMessage(r.root.plan, r.secrets, Request{Prompt: prompt, Attachments: r.req.Attachments}), nil
 }
@@ -276,11 +276,21 @@ func (r *run) recordOpening(start opening) {
 			warnings = append(warnings, "the last message was refused, so this prompt takes its place")
 		}
 	}
+	started, isNew := start.first.(*RunStarted)
+	abandonsFlow := isNew && r.root.flow != nil && (started.Flow || started.Prompt != "")
 	r.open(start.first)
+	if r.opensWith != nil && start.blocked != nil {
+		r.drop(r.opensWith, "it was "+start.blocked.Error())
+	} else if r.opensWith != nil {
+		r.take(r.opensWith, r.opensWith.delivered(""), nil)
+	}
+	if abandonsFlow {
+		r.dropSignals(func(m *Message) bool { return !m.Arrived.After(r.arrived) })
+	}
 	for _, message := range warnings {
 		r.root.warn(message)
 	}
-	for _, c := range start.closedCalls {
-		r.record(c.path, c.result)
+	for _, c := range start.ended {
+		r.record(c.path, c.end)
 	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,24 +44,63 @@ func (a Answers) OnlyClose() bool {
 	return len(a.Calls) == 0 && !a.IsZero()
 }
 
-func (a Answers) ids() []string {
+// IDs returns the ids of the calls that are answered, in order.
+func (a Answers) IDs() []string {
+	if a.IsZero() {
+		return nil
+	}
 	ids := slices.Collect(maps.Keys(a.Calls))
 	ids = slices.AppendSeq(ids, maps.Keys(a.Errors))
 	ids = slices.AppendSeq(ids, maps.Keys(a.Approvals))
 	slices.Sort(ids)
-	return ids
+	return slices.Compact(ids)
 }
 
-// A closedCall is a call's end that is known before the run starts.
-type closedCall struct {
-	path   []string
-	result *ToolFinished
+// For returns just the answer to one call.
+func (a Answers) For(id string) Answers {
+	var one Answers
+	if value, ok := a.Calls[id]; ok {
+		one.Calls = map[string]any{id: value}
+	}
+	if failure, ok := a.Errors[id]; ok {
+		one.Errors = map[string]string{id: failure}
+	}
+	if approval, ok := a.Approvals[id]; ok {
+		one.Approvals = map[string]Approval{id: approval}
+	}
+	return one
 }
 
-// answer checks the request's answers against the calls that wait, and returns
-// the results among them. A call whose time is up gets its own answer first.
+// An endedWait is the end of a call's wait that is known before the run starts.
+type endedWait struct {
+	path []string
+	id   string
+	end  EventData // a [ToolFinished], or a [WaitEnded]
+}
+
+// A callSite is a waiting call, with what is known of where it is.
+type callSite struct {
+	path []string
+	call *openCall
+	// These are nil if they are not known before some layer is entered.
+	plan *compositor.Plan
+	tool *Tool
+
+	screens screens // only for a message
+}
+
+func (r *run) siteOf(path []string, c *openCall) callSite {
+	site := callSite{path: path, call: c, plan: r.planAt(path)}
+	if !isDiscovered(c.waits.ToolDigest) && !c.pauses() {
+		site.tool = declaredTool(site.plan, c.Name)
+	}
+	return site
+}
+
+// answer checks the request's answers against the calls that wait, and returns the
+// waits that they end. A call whose time is up gets its own answer first.
 // It also returns a warning for each answer that came too late.
-func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string, _ error) {
+func (r *run) answer(given Answers) (ended []endedWait, warnings []string, _ error) {
 	var errs []error
 	waiting := map[string]bool{}
 	r.root.eachCall(nil, func(path []string, c *openCall) {
@@ -68,29 +108,25 @@ func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string
 			return
 		}
 		waiting[c.ID] = true
-		plan := r.planAt(path)
-		tool := declaredTool(plan, c.Name)
-		if isDiscovered(c.waits.ToolDigest) {
-			tool = nil
-		}
-		result, err := given.resultFor(c.waits, tool)
-		if err == nil && c.waits.Kind == snapshot.KindResult { // an uncertain call's is whatever it was
-			err = checkStepResult(plan, c, result)
-		}
-		if r.expired(c.waits) {
-			_, hasValue := given.Calls[c.ID]
-			if hasValue || result != nil || err != nil || given.Approvals[c.ID].Approved {
+		var end EventData
+		var err error
+		isAnswered := !given.For(c.ID).IsZero()
+		switch {
+		case r.expired(c.waits):
+			end = r.expire(r.siteOf(path, c))
+			if isAnswered {
 				warnings = append(warnings, fmt.Sprintf("the answer to %s came after it had expired, and is not used", c.ID))
 			}
-			result, err = expiredResult(c.waits, tool)
+		case isAnswered:
+			end, err = r.endByAnswer(r.siteOf(path, c), given)
 		}
 		if err != nil {
 			errs = append(errs, answerError(c.waits, err))
-		} else if result != nil {
-			closedCalls = append(closedCalls, closedCall{path, r.fitResult(result, r.limitsOf(plan))})
+		} else if end != nil {
+			ended = append(ended, endedWait{path, c.ID, end})
 		}
 	})
-	for _, id := range given.ids() {
+	for _, id := range given.IDs() {
 		if !waiting[id] {
 			errs = append(errs, fmt.Errorf("no call %q waits%s", id, text.Hint(id, slices.Sorted(maps.Keys(waiting)))))
 		}
@@ -98,16 +134,71 @@ func (r *run) answer(given Answers) (closedCalls []closedCall, warnings []string
 	if err := errors.Join(errs...); err != nil {
 		return nil, nil, Errorf(CodeInvalidRequest, "%w", err)
 	}
-	return closedCalls, warnings, nil
+	return ended, warnings, nil
 }
 
-// checkStepResult refuses a result that would only make its step fail. The plan and the
-// result may be nil.
-func checkStepResult(plan *compositor.Plan, c *openCall, result *ToolFinished) error {
-	if plan == nil || c.step == nil || result == nil || result.IsError || !HasFlow(plan) {
+// endByAnswer checks a call's answer, and returns the event with which that ends its wait.
+// It returns nil for an approval, and for a value whose tool is not known yet. Those are
+// used when the call is next triaged.
+func (r *run) endByAnswer(site callSite, given Answers) (EventData, error) {
+	waits := site.call.waits
+	result, err := given.resultFor(waits, site.tool)
+	switch {
+	case err != nil:
+		return nil, err
+	case waits.ByTool && !r.hasNoSpec && !given.Approvals[waits.ID].Approved:
+		return resumeWith(waits, maskAnswers(r.secrets, given.For(waits.ID))), nil
+	case result == nil:
+		return nil, nil
+	}
+	if waits.Kind == snapshot.KindResult { // an uncertain call's is whatever it was
+		err = site.checkResult(result)
+	}
+	return r.fitResult(result, r.limitsOf(site.plan)), err
+}
+
+// resumeWith ends a tool's own wait with a result, an error or a denial.
+func resumeWith(waits *DeferredCall, given Answers) *WaitEnded {
+	denial := given.Approvals[waits.ID]
+	how := Resumption{By: denial.By, Message: cmp.Or(denial.Message, given.Errors[waits.ID])}
+	if value, ok := given.Calls[waits.ID]; ok {
+		how.Value, _ = encodeAnswer(value) // it has been checked
+	}
+	return resume(waits, how)
+}
+
+// expire returns the event for a call whose time is up.
+func (r *run) expire(site callSite) EventData {
+	waits := site.call.waits
+	makesWay := !r.opened && r.req.prompting() && !waits.Background
+	if !waits.Kind.TakesAnswer() || waits.ByTool && !r.hasNoSpec && !makesWay {
+		return endWait(waits, nil)
+	}
+	result := failed(waits.ID, waits.Name, "No result arrived in time.")
+	if waits.Kind == snapshot.KindApproval {
+		result = denied(waits.ID, waits.Name, "Nobody approved this call in time, so it was denied and did not run.")
+	} else if site.tool != nil && site.tool.Expired != nil {
+		if own, err := accept(waits, site.tool, site.tool.Expired); err == nil {
+			result = own
+		}
+	}
+	return r.fitResult(result, r.limitsOf(site.plan))
+}
+
+// checkResult refuses a result that would only make its step fail.
+func (site callSite) checkResult(result *ToolFinished) error {
+	if site.plan == nil || site.call.step == nil {
 		return nil
 	}
-	return driverOf(plan).CheckResult(c.step.Name, result.Content)
+	return checkStepResult(site.plan, site.call.step.Name, result)
+}
+
+// checkStepResult is checkResult for a step of a plan. The result may be nil.
+func checkStepResult(plan *compositor.Plan, step string, result *ToolFinished) error {
+	if result == nil || result.IsError || !HasFlow(plan) {
+		return nil
+	}
+	return driverOf(plan).CheckResult(step, result.Content)
 }
 
 // limitsOf returns the limits of a conversation's plan. One that is not known has
@@ -131,13 +222,17 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 	failure, hasFailure := a.Errors[waits.ID]
 	approval, hasApproval := a.Approvals[waits.ID]
 	switch {
+	case !waits.Kind.TakesAnswer():
+		return nil, fmt.Errorf("this call waits for %s, and takes no answer", awaited(waits.Kind))
+	case waits.ByTool && waits.Resumed != nil:
+		return nil, errors.New("this call has its answer already, and a resume with none goes on with it")
 	case hasValue && hasFailure, hasApproval && (hasValue || hasFailure):
 		return nil, errors.New("it is given more than once")
 	case hasApproval && waits.Kind == snapshot.KindResult:
 		return nil, errors.New("this call takes a result or an error, not an approval")
 	case (hasValue || hasFailure) && waits.Kind == snapshot.KindApproval:
 		return nil, errors.New("this call takes an approval or a denial, not a result")
-	case hasValue && tool == nil && waits.Kind == snapshot.KindResult:
+	case hasValue && (tool == nil || waits.ByTool) && waits.Kind == snapshot.KindResult:
 		_, err := encodeAnswer(value)
 		return nil, err
 	case hasValue:
@@ -158,8 +253,8 @@ func (r *run) answerEntered(start *opening) error {
 	if r.recovered != nil || len(r.req.Answers.Calls) == 0 {
 		return nil
 	}
-	closed := closedIDs(start.closedCalls)
-	for _, c := range r.root.batch {
+	closed := endedIDs(start.ended)
+	for _, c := range r.root.ownCalls() {
 		value, hasValue := r.req.Answers.Calls[c.ID]
 		if !hasValue || closed[c.ID] {
 			continue
@@ -168,7 +263,7 @@ func (r *run) answerEntered(start *opening) error {
 		if err != nil {
 			return Errorf(CodeInvalidRequest, "%w", answerError(c.waits, err))
 		}
-		start.closedCalls = append(start.closedCalls, closedCall{result: r.fitResult(result, r.root.limits)})
+		start.ended = append(start.ended, endedWait{id: c.ID, end: r.fitResult(result, r.root.limits)})
 	}
 	return nil
 }
@@ -179,7 +274,7 @@ func (c *conversation) takeResult(open *openCall) EventData {
 	result, err := accept(open.waits, c.tools.byName[open.Name].Tool, open.value)
 	if err != nil {
 		c.warn(answerError(open.waits, err).Error())
-		return &ToolDeferred{*open.waits}
+		return &ToolDeferred{DeferredCall: *open.waits}
 	}
 	return c.run.fitResult(result, c.limits)
 }
@@ -211,27 +306,12 @@ func encodeAnswer(value any) (json.RawMessage, error) {
 	return schema.Encode(value)
 }
 
-// expired reports whether a call's time was up when the request arrived.
-func (r *run) expired(waits *DeferredCall) bool {
-	return !waits.ExpiresAt.IsZero() && !r.arrived.Before(waits.ExpiresAt)
-}
-
-func expiredResult(waits *DeferredCall, tool *Tool) (*ToolFinished, error) {
-	switch {
-	case waits.Kind == snapshot.KindApproval:
-		return denied(waits.ID, waits.Name, "Nobody approved this call in time, so it was denied and did not run."), nil
-	case tool != nil && tool.Expired != nil:
-		return accept(waits, tool, tool.Expired)
-	}
-	return failed(waits.ID, waits.Name, "No result arrived in time."), nil
-}
-
 // abandon closes the calls that answer has left open, to make way for a prompt.
-func (r *run) abandon(closedCalls []closedCall, insist bool) ([]closedCall, error) {
+func (r *run) abandon(ended []endedWait, insist bool) ([]endedWait, error) {
 	var waiting []string
-	closed := closedIDs(closedCalls)
+	closed := endedIDs(ended)
 	r.root.eachCall(nil, func(path []string, c *openCall) {
-		if closed[c.ID] {
+		if closed[c.ID] || c.inBackground {
 			return
 		}
 		message := mayHaveRun
@@ -239,7 +319,7 @@ func (r *run) abandon(closedCalls []closedCall, insist bool) ([]closedCall, erro
 			waiting = append(waiting, fmt.Sprintf("%s (%s)", c.ID, c.waits.Name))
 			message = "The user moved on without answering, so this call was abandoned."
 		}
-		closedCalls = append(closedCalls, closedCall{path, failed(c.ID, c.name(), message)})
+		ended = append(ended, endedWait{path, c.ID, failed(c.ID, c.name(), message)})
 	})
 	if r.root.flow != nil && !insist {
 		return nil, Errorf(CodePendingCalls, "the session's flow has not finished; resume it, or abandon it and run all its steps anew")
@@ -247,13 +327,13 @@ func (r *run) abandon(closedCalls []closedCall, insist bool) ([]closedCall, erro
 	if len(waiting) > 0 && !insist {
 		return nil, Errorf(CodePendingCalls, "these calls still wait: %s; resume with their answers, or abandon them", strings.Join(waiting, ", "))
 	}
-	return closedCalls, nil
+	return ended, nil
 }
 
-func closedIDs(closedCalls []closedCall) map[string]bool {
-	closed := make(map[string]bool, len(closedCalls))
-	for _, c := range closedCalls {
-		closed[c.result.ID] = true
+func endedIDs(ended []endedWait) map[string]bool {
+	closed := make(map[string]bool, len(ended))
+	for _, c := range ended {
+		closed[c.id] = true
 	}
 	return closed
 }

@@ -14,39 +14,43 @@ import (
 const maxShownText = 16 << 10
 
 // importFiles hands the files that a run opens with to its first [Importer].
-func (r *run) importFiles(start opening) error {
-	importers := entered[Importer](r.root.layers)
-	if len(importers) == 0 {
-		return nil
-	}
+func (r *run) importFiles(start opening) (err error) {
 	if started, ok := start.first.(*RunStarted); ok {
-		paths, err := importAll(importers[0], started.Attachments)
-		if err != nil {
-			return err
-		}
-		started.Imported = paths
+		started.Imported, err = r.importAll(started.Attachments)
 	}
-	for _, c := range start.closedCalls {
-		if len(c.path) > 0 { // a sub-agent has layers of its own
-			continue
-		}
-		answer := c.result
-		paths, err := importAll(importers[0], answer.Attachments)
-		if err != nil {
-			return err
-		}
-		if r.root.driver == nil { // a flow reads the answer as it is
-			answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, paths)
+	for _, wait := range start.ended {
+		if err == nil && len(wait.path) == 0 { // a sub-agent has layers of its own
+			err = r.importAnswer(wait.end)
 		}
 	}
-	return nil
+	return err
 }
 
-// importAll returns the path at which tools find each attachment.
-func importAll(importer Importer, attachments []llm.Attachment) ([]string, error) {
+// importAnswer imports the files of the event with which an answer ends a wait, which may be nil.
+func (r *run) importAnswer(end EventData) error {
+	answer, isResult := end.(*ToolFinished)
+	if !isResult {
+		return nil
+	}
+	paths, err := r.importAll(answer.Attachments)
+	if r.root.driver == nil { // a flow reads the answer as it is
+		answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, paths)
+	}
+	return err
+}
+
+// importAll returns the path at which tools find each attachment, or nil if no layer takes them.
+func (r *run) importAll(attachments []llm.Attachment) ([]string, error) {
+	if len(attachments) == 0 || r.root.layers == nil {
+		return nil, nil
+	}
+	importers := entered[Importer](r.root.layers)
+	if len(importers) == 0 {
+		return nil, nil
+	}
 	var paths []string
 	for _, a := range attachments {
-		path, err := importer.Import(a)
+		path, err := importers[0].Import(a)
 		if err != nil {
 			return nil, Errorf(CodeLayerError, "the attachment %q cannot be imported: %w", a.Name, err)
 		}

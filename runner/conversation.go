@@ -2,8 +2,10 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -38,6 +40,13 @@ type conversation struct {
 	// inSteps is the step that a sub-agent works for, as in [DeferredCall.Step].
 	inSteps string
 
+	// For taking arrivals; see mail.go.
+	busy    map[string]bool // the calls whose sub-agents are queued or running
+	changed <-chan struct{} // the inbox's, from before the last look
+	seen    view
+
+	grounded *llm.Message // the last that passages were sought for
+
 	layers     *compositor.Composition
 	model      llm.Model // nil for a flow, whose steps name theirs
 	tools      toolbox
@@ -70,10 +79,24 @@ func (c *conversation) work(ctx context.Context, starter *compositor.Instance, r
 	}
 	c.saveLayers()
 
+	for {
+		output, err = c.timedLoop(ctx)
+		if !errors.Is(err, errSuspended) {
+			return output, err
+		}
+		goesOn, failure := c.await(ctx)
+		if !goesOn || failure != nil {
+			return nil, cmp.Or(failure, err)
+		}
+	}
+}
+
+// timedLoop runs the loop for what is left of the conversation's timeout.
+func (c *conversation) timedLoop(ctx context.Context) (json.RawMessage, error) {
 	limited, cancel := c.withTimeout(ctx)
 	defer cancel()
 	began := time.Now()
-	output, err = c.loop(limited)
+	output, err := c.loop(limited)
 	c.elapsed += time.Since(began)
 	if err != nil && limited.Err() != nil {
 		return nil, context.Cause(limited)

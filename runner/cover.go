@@ -121,13 +121,18 @@ func (r *run) treatmentOf(c *openCall) treatment {
 		}
 		return untouched
 	}
-	_, hasValue := r.req.Answers.Calls[c.ID]
-	_, hasFailure := r.req.Answers.Errors[c.ID]
-	approval, hasApproval := r.req.Answers.Approvals[c.ID]
+	given := r.req.Answers.For(c.ID)
+	if given.IsZero() {
+		given = r.mailedAnswer(c.waits)
+	}
+	_, hasValue := given.Calls[c.ID]
+	_, hasFailure := given.Errors[c.ID]
+	approval, hasApproval := given.Approvals[c.ID]
+	makesWay := r.req.prompting() && !c.inBackground
 	switch {
-	case r.req.Abandon, r.expired(c.waits), hasFailure, hasApproval && !approval.Approved:
+	case r.req.Abandon && makesWay, r.expired(c.waits), hasFailure, hasApproval && !approval.Approved:
 		return closed
-	case c.waits.Kind == snapshot.KindUncertain && (hasValue || r.req.prompting()):
+	case c.waits.Kind == snapshot.KindUncertain && (hasValue || makesWay):
 		return closed
 	case hasValue, hasApproval:
 		return used
@@ -137,9 +142,9 @@ func (r *run) treatmentOf(c *openCall) treatment {
 
 // dependsOnTool reports whether a change of a waiting call's tool refuses the
 // request. A call that the request leaves alone counts too, so that drift shows
-// early, but never stands in the way of closing another.
+// early, but never stands in the way of closing another. One in the background does not.
 func (r *run) dependsOnTool(c *openCall) bool {
-	if c.waits == nil {
+	if c.waits == nil || c.pauses() {
 		return false
 	}
 	treatment := r.treatmentOf(c)
@@ -147,13 +152,13 @@ func (r *run) dependsOnTool(c *openCall) bool {
 		return true
 	}
 	isBeingAdmitted := !r.opened && r.recovered == nil
-	return treatment == untouched && isBeingAdmitted && !r.dismisses
+	return treatment == untouched && isBeingAdmitted && !r.dismisses && !c.inBackground
 }
 
 // compareDeclaredCalls compares the open calls with the tools that a plan is
 // known to have before it is entered.
 func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) error {
-	for _, c := range s.batch {
+	for _, c := range s.ownCalls() {
 		if c.closed || c.generates() {
 			continue
 		}
@@ -193,7 +198,7 @@ func (r *run) compareFailedAgents(d *drift, s *state, plan *compositor.Plan) err
 // compareEnteredCalls compares what is known only once a conversation is
 // entered: the tools that instances offer, and every target.
 func (c *conversation) compareEnteredCalls(d *drift) error {
-	for _, open := range c.batch {
+	for _, open := range c.ownCalls() {
 		if open.closed {
 			continue
 		}
@@ -242,16 +247,16 @@ func (c *conversation) refreshWaits() {
 	if !c.run.req.AllowDrift {
 		return
 	}
-	for _, open := range c.batch {
+	for _, open := range c.ownCalls() {
 		tool := c.tools.byName[open.Name]
-		if open.closed || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult || tool.Tool == nil {
+		if open.closed || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult && !open.waits.ByTool || open.pauses() || tool.Tool == nil {
 			continue
 		}
 		today := c.effectOf(tool, open.ID, open.waits.Args)
 		if effectOfWait(open.waits).covers(today) {
 			continue
 		}
-		again := &ToolDeferred{*open.waits}
+		again := &ToolDeferred{DeferredCall: *open.waits}
 		again.ToolDigest = today.toolDigest
 		again.Target = today.target
 		again.TargetDigest = today.targetDigest

@@ -20,6 +20,8 @@ const dismissedResultChars = 20000
 // ends as suspended if calls still wait, and otherwise as cancelled, with no error
 // beside it. A later resume goes on from there.
 //
+// With [ModeCancel] it ends the waits that the mode names, and ends as cancelled.
+//
 // If ctx is already done, the request may be any that [Run] accepted, or one to
 // recover. Its prompt is kept, and the run ends as cancelled, or as failed if
 // the cause is an [*Error].
@@ -37,6 +39,7 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 	if err != nil {
 		return nil, err
 	}
+	r.hasNoSpec = true
 	start, err := r.dismissal(ctx.Err() != nil)
 	if err != nil {
 		return nil, err
@@ -49,7 +52,10 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 	if ctx.Err() != nil {
 		return r.end(ctx, nil, nil)
 	}
-	if len(r.root.deferred()) > 0 {
+	r.receiveLast(ctx)
+	if req.Mode == ModeCancel {
+		r.cancelWaits(true)
+	} else if len(r.root.deferred()) > 0 {
 		return r.end(ctx, nil, errSuspended)
 	}
 	stop(errNothingLeft)
@@ -69,10 +75,15 @@ func (r *run) onlyCloses() bool {
 	if r.recovered != nil || r.req.prompting() {
 		return false
 	}
-	if r.req.Answers.IsZero() {
-		return slices.ContainsFunc(r.root.deferred(), func(call DeferredCall) bool { return r.expired(&call) })
+	if !r.req.Answers.IsZero() {
+		return r.req.Answers.OnlyClose()
 	}
-	return r.req.Answers.OnlyClose()
+	for _, w := range r.root.waits.byID {
+		if r.expired(&w.DeferredCall) || r.mailedAnswer(&w.DeferredCall).OnlyClose() {
+			return true
+		}
+	}
+	return false
 }
 
 // closesOnly is drift that keeps the conversation from going on, met by a request
@@ -84,36 +95,46 @@ func (drifted closesOnly) dismissal(plan *compositor.Plan, req Request) Request 
 	req = Mask(plan, req)
 	req.Warnings = append(req.Warnings, "the model is not asked to go on, because "+drifted.Error())
 	if ScreensInput(plan, req) {
-		req.dropAnswersText()
+		req.Answers, req.Warnings = req.Answers.withoutText(req.Warnings)
 	}
 	return req
 }
 
-// dropAnswersText takes the words out of the errors and denials, where nothing can
-// screen them. The calls are closed all the same.
-func (req *Request) dropAnswersText() {
-	answers := req.Answers.clone()
+// withoutText takes the words out of the errors and denials, where nothing can
+// screen them. The calls are closed all the same. If it takes any, it adds to the warnings.
+func (a Answers) withoutText(warnings []string) (Answers, []string) {
+	a = a.clone()
 	dropped := false
-	for id, message := range answers.Errors {
+	for id, message := range a.Errors {
 		dropped = dropped || message != emptied
-		answers.Errors[id] = emptied
+		a.Errors[id] = emptied
 	}
-	for id, approval := range answers.Approvals {
+	for id, approval := range a.Approvals {
 		dropped = dropped || approval.Message != ""
 		approval.Message = ""
-		answers.Approvals[id] = approval
+		a.Approvals[id] = approval
 	}
-	req.Answers = answers
 	if dropped {
-		const warning = "the text of the answers is dropped, because it cannot be checked without the spec"
-		req.Warnings = append(slices.Clip(req.Warnings), warning)
+		warnings = append(slices.Clip(warnings), "the text of the answers is dropped, because it cannot be checked without the spec")
 	}
+	return a, warnings
+}
+
+// hasWaitsToCancel reports whether [ModeCancel] would end any.
+func (r *run) hasWaitsToCancel() bool {
+	return slices.ContainsFunc(r.waitingNow(), func(w DeferredCall) bool { return w.Background || !w.Kind.TakesAnswer() })
 }
 
 // dismissal returns the opening of a run with no spec.
 func (r *run) dismissal(stopped bool) (opening, error) {
 	req := &r.req
-	if !stopped && !r.onlyCloses() {
+	if req.Mode == ModeCancel && (req.prompting() || !req.Answers.IsZero()) {
+		return opening{}, Errorf(CodeInvalidRequest, "a request that cancels has no prompt and no answers")
+	}
+	if req.Mode == ModeCancel && r.recovered == nil && !r.hasWaitsToCancel() {
+		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingDue, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background"}
+	}
+	if !stopped && req.Mode != ModeCancel && !r.onlyCloses() {
 		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, a request can only deny an approval or give a call an error", r.root.plan.Spec.Name)
 	}
 	if r.recovered != nil {
@@ -123,17 +144,17 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	maps.Copy(inputs, req.Inputs)
 	maps.Copy(inputs, r.base.Inputs)
 	if r.base.Spec.Screened {
-		req.dropAnswersText()
+		req.Answers, req.Warnings = req.Answers.withoutText(req.Warnings)
 	}
 	started := r.runStarted(inputs)
 	if req.Prompt == "" && r.base.Tools != nil { // a prompt that was dropped lifts no restriction
 		started.Tools = r.base.Tools
 	}
-	closedCalls, warnings, err := r.answer(req.Answers)
+	ended, warnings, err := r.answer(req.Answers)
 	if err == nil && req.Prompt != "" {
 		started.Prompt = req.Prompt
 		started.Attachments = req.Attachments
-		closedCalls, err = r.abandon(closedCalls, req.Abandon)
+		ended, err = r.abandon(ended, req.Abandon)
 	}
-	return opening{started, warnings, closedCalls}, err
+	return opening{first: started, warnings: warnings, ended: ended}, err
 }

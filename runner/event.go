@@ -62,6 +62,8 @@ type RunStarted struct {
 	// ByExpiry says that nothing but a call's expiry started the run. It goes on with
 	// the last run's count towards the limits.
 	ByExpiry bool `json:"by_expiry,omitempty"`
+	// Woken says that nobody asked for the run: a message or a time has started it.
+	Woken bool `json:"woken,omitempty"`
 	// Flow says that the run starts a flow, with or without a prompt.
 	Flow bool `json:"flow,omitempty"`
 }
@@ -156,6 +158,8 @@ type ToolStarted struct {
 	Step       string          `json:"step,omitempty"`  // if a flow makes the call
 	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
 	Plan       *PlanInfo       `json:"plan,omitempty"`  // the sub-agent's, if its layers are new or have changed
+	// Resumed is set if the tool is called again after a wait that it asked for.
+	Resumed *Resumption `json:"resumed,omitempty"`
 	// As in a [DeferredCall].
 	Target       string `json:"target,omitempty"`
 	TargetDigest string `json:"target_digest,omitempty"`
@@ -188,6 +192,10 @@ type ToolFinished struct {
 	Step        string           `json:"step,omitempty"` // if a flow made the call
 	// Denied says that a person, a guard or an expiry kept the call from running.
 	Denied bool `json:"denied,omitempty"`
+	// Unanswered says that the call was waiting, and ends with no answer: by a signal, a
+	// time, a cancel or a new prompt. Background says that it was in the background.
+	Unanswered bool `json:"unanswered,omitempty"`
+	Background bool `json:"background,omitempty"`
 	// For a sub-agent that a flow has called: that Content is JSON, or the code and
 	// the reason of its failure.
 	Structured bool   `json:"structured,omitempty"`
@@ -199,9 +207,6 @@ type ToolFinished struct {
 	Output   json.RawMessage `json:"output,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`
 }
-
-// ToolDeferred says that a call begins to wait.
-type ToolDeferred struct{ DeferredCall }
 
 // Retrieved lists the passages that a search found.
 type Retrieved struct {

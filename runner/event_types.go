@@ -8,27 +8,36 @@ import (
 	"github.com/compose/compose/internal/schema"
 )
 
-func (*RunStarted) eventType() EventType     { return "run_started" }
-func (*RunRecovered) eventType() EventType   { return "run_recovered" }
-func (*ModelStarted) eventType() EventType   { return "model_started" }
-func (*TextDelta) eventType() EventType      { return "text_delta" }
-func (*ReasoningDelta) eventType() EventType { return "reasoning_delta" }
-func (*ModelRetried) eventType() EventType   { return "model_retried" }
-func (*ModelFinished) eventType() EventType  { return "model_finished" }
-func (*ToolStarted) eventType() EventType    { return "tool_started" }
-func (*ToolProgress) eventType() EventType   { return "tool_progress" }
-func (*ToolFinished) eventType() EventType   { return "tool_finished" }
-func (*ToolDeferred) eventType() EventType   { return "tool_deferred" }
-func (*Retrieved) eventType() EventType      { return "retrieved" }
-func (*Compacted) eventType() EventType      { return "compacted" }
-func (*Steered) eventType() EventType        { return "steered" }
-func (*LayerChanged) eventType() EventType   { return "layer_changed" }
-func (*FlowOutlined) eventType() EventType   { return "flow_outlined" }
-func (*StepStarted) eventType() EventType    { return "step_started" }
-func (*StepFinished) eventType() EventType   { return "step_finished" }
-func (*Warning) eventType() EventType        { return "warning" }
-func (r *Result) eventType() EventType       { return EventType("run_" + r.Status) }
-func (u *UnknownEvent) eventType() EventType { return u.Type }
+func (*RunStarted) eventType() EventType       { return "run_started" }
+func (*RunRecovered) eventType() EventType     { return "run_recovered" }
+func (*ModelStarted) eventType() EventType     { return "model_started" }
+func (*TextDelta) eventType() EventType        { return "text_delta" }
+func (*ReasoningDelta) eventType() EventType   { return "reasoning_delta" }
+func (*ModelRetried) eventType() EventType     { return "model_retried" }
+func (*ModelFinished) eventType() EventType    { return "model_finished" }
+func (*ToolStarted) eventType() EventType      { return "tool_started" }
+func (*ToolProgress) eventType() EventType     { return "tool_progress" }
+func (*ToolFinished) eventType() EventType     { return "tool_finished" }
+func (*ToolDeferred) eventType() EventType     { return "tool_deferred" }
+func (*Retrieved) eventType() EventType        { return "retrieved" }
+func (*Compacted) eventType() EventType        { return "compacted" }
+func (*Steered) eventType() EventType          { return "steered" }
+func (*LayerChanged) eventType() EventType     { return "layer_changed" }
+func (*FlowOutlined) eventType() EventType     { return "flow_outlined" }
+func (*StepStarted) eventType() EventType      { return "step_started" }
+func (*StepFinished) eventType() EventType     { return "step_finished" }
+func (*ToolAnswered) eventType() EventType     { return "tool_answered" }
+func (*WaitEnded) eventType() EventType        { return "wait_ended" }
+func (*WaitCancelled) eventType() EventType    { return "wait_cancelled" }
+func (*WaitExtended) eventType() EventType     { return "wait_extended" }
+func (*Prompted) eventType() EventType         { return "prompted" }
+func (*MessageDelivered) eventType() EventType { return "message_delivered" }
+func (*MessageDropped) eventType() EventType   { return "message_dropped" }
+func (*AwaitStarted) eventType() EventType     { return "await_started" }
+func (*AwaitEnded) eventType() EventType       { return "await_ended" }
+func (*Warning) eventType() EventType          { return "warning" }
+func (r *Result) eventType() EventType         { return EventType("run_" + r.Status) }
+func (u *UnknownEvent) eventType() EventType   { return u.Type }
 
 // An UnknownEvent is the data of an event whose type is from a later version. A
 // reader passes it on or skips it; only a recovery has to refuse it.
@@ -46,6 +55,8 @@ func blankData() []EventData {
 		&RunStarted{}, &RunRecovered{}, &ModelStarted{}, &TextDelta{}, &ReasoningDelta{}, &ModelRetried{},
 		&ModelFinished{}, &ToolStarted{}, &ToolProgress{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
 		&Steered{}, &LayerChanged{}, &Warning{}, &FlowOutlined{}, &StepStarted{}, &StepFinished{},
+		&ToolAnswered{}, &WaitEnded{}, &WaitCancelled{}, &WaitExtended{},
+		&Prompted{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
 		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
 	}
 }

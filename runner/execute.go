@@ -42,22 +42,6 @@ type outcome struct {
 	err    error
 }
 
-// execute runs the jobs of a model's batch. It returns once none is running, with the
-// reason if it could not finish them all.
-func (c *conversation) execute(ctx context.Context, jobs []*job) error {
-	if len(jobs) == 0 {
-		return nil
-	}
-	p := c.newPool(min(len(jobs), c.limits.ParallelTools))
-	p.queue = jobs
-	p.startJobs(ctx)
-	for p.running > 0 {
-		p.fail(c.recordOutcome(ctx, p.next()))
-		p.startJobs(ctx)
-	}
-	return p.failure
-}
-
 // recordStart records that a job's tool is about to run.
 func (c *conversation) recordStart(j *job) {
 	if j.open.generates() { // it has no tool, and records its model calls by itself
@@ -65,7 +49,7 @@ func (c *conversation) recordStart(j *job) {
 	}
 	started := &ToolStarted{
 		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Step: j.call.Step, Idempotent: j.tool.Idempotent,
-		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest,
+		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest, Resumed: j.call.Resumed,
 	}
 	if j.tool.Agent != nil {
 		c.describeSubAgent(j, started)
@@ -109,7 +93,7 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 	})
 	defer stopWatching()
 	o.result, o.err = c.callTool(ctx, j, c.middleware)
-	if o.err != nil && ctx.Err() != nil {
+	if o.err != nil && ctx.Err() != nil && o.wait() == nil {
 		o.err = context.Cause(ctx)
 	}
 }
@@ -132,6 +116,15 @@ var (
 	errPanicked = errors.New("the tool panicked")
 )
 
+// wait returns the wait that the job's own tool has asked for, or nil.
+func (o outcome) wait() *Wait {
+	w, _ := errors.AsType[*Wait](o.err)
+	if o.job.open.generates() || o.job.tool.Agent != nil {
+		return nil
+	}
+	return w
+}
+
 // isUnknown reports whether a job may have taken effect although it failed. A flow acts
 // on a failure with no model to read it, so there a tool's own timeout and its panic count too.
 func (o outcome) isUnknown() bool {
@@ -153,11 +146,20 @@ func (toolTimeout) Unwrap() error { return ErrOutcomeUnknown }
 func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	c.saveLayers()
 	j := o.job
+	if w := o.wait(); w != nil {
+		deferred, err := c.beginToolsWait(j, w)
+		if err == nil {
+			c.record(deferred)
+			return nil
+		}
+		o.err = fmt.Errorf("the tool ran and asked to wait, but %w", err)
+	}
 	if o.err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	if fatal, ok := errors.AsType[fatalError](o.err); ok {
 		if errors.Is(fatal.error, errSuspended) { // the other jobs go on
+			c.park(j.open)
 			return nil
 		}
 		return fatal.error
@@ -183,6 +185,17 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	if j.open.step != nil && j.tool.Agent != nil {
 		describeSubAgentEnd(o, done)
 	}
-	c.record(c.finishCall(ctx, done))
+	done = c.finishCall(ctx, done)
+	if o.err == nil {
+		c.withdraw(o.result.Cancels)
+	}
+	c.record(done)
 	return nil
+}
+
+// park notes that a call's sub-agent can do nothing more without an answer.
+func (c *conversation) park(open *openCall) {
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	open.isParked = true
 }

@@ -32,6 +32,7 @@ type cachedFlow struct {
 	plan     *compositor.Plan
 	ledger   *ledger
 	walk     drive.Walk
+	waits    waitIndex
 }
 
 // take removes and returns the flow of this very snapshot and plan, or returns nil.
@@ -72,35 +73,30 @@ func (c *FlowCache) put(flow *cachedFlow) {
 }
 
 // restoreCached returns the state of a cached flow, with only the steps loaded that
-// the request answers or that have expired. It returns nil if the cache lacks the
+// the request answers or whose time is up. It returns nil if the cache lacks the
 // flow, or if the request may concern any step.
 func (r *run) restoreCached(plan *compositor.Plan) *state {
 	req := &r.req
-	if req.prompting() || req.AllowDrift || len(req.Recover) > 0 {
+	isBareResume := req.Answers.IsZero() && req.Mode != ModeWake // which tries every failed step again
+	if req.prompting() || isBareResume || req.AllowDrift || len(req.Recover) > 0 {
 		return nil
 	}
-	cached := req.Flows.take(r.base, plan)
-	if cached == nil {
+	r.cached = req.Flows.take(r.base, plan)
+	if r.cached == nil {
 		return nil
 	}
-	s := restoreSessionWith(r.base, cached.ledger)
-	for _, id := range req.Answers.ids() {
-		if name, waits := cached.ledger.stepOf[id]; waits {
-			s.loadStep(name, nil)
-		}
+	s := restoreSessionWith(r.base, r.cached.ledger)
+	s.waits = r.cached.waits
+	for _, id := range req.Answers.IDs() {
+		s.loadStepOf(id)
 	}
 	s.loadExpiring(r.arrived)
-	if len(s.flow.order) == 0 && req.Answers.IsZero() { // a bare resume
-		req.Flows.put(cached)
-		return nil
-	}
-	r.cached = cached
 	return s
 }
 
 // cacheFlow keeps a flow in which calls wait, also if one of its steps has failed.
 func (r *run) cacheFlow(result *Result) {
 	if r.root.walkIsIdle && len(result.Deferred) > 0 {
-		r.req.Flows.put(&cachedFlow{snapshot: result.Snapshot, plan: r.root.plan, ledger: r.root.flow.ledger, walk: r.root.walk})
+		r.req.Flows.put(&cachedFlow{snapshot: result.Snapshot, plan: r.root.plan, ledger: r.root.flow.ledger, walk: r.root.walk, waits: r.root.waits})
 	}
 }

@@ -24,9 +24,10 @@ type flowRun struct {
 	pool         pool
 	mayGoOn      func() bool // false after a cancel, a timeout or a pause
 
-	released []drive.Call  // that have yet to be triaged
-	delayed  []delayedCall // the earliest first
-	limit    error         // set once max_steps is reached
+	released  []drive.Call    // that have yet to be triaged
+	delayed   []delayedCall   // the earliest first
+	requested map[string]bool // the steps whose waiting call the walk has been told can go on
+	limit     error           // set once max_steps is reached
 }
 
 // A delayedCall is a retry that lets some time pass first.
@@ -47,11 +48,18 @@ func (c *conversation) drive(ctx context.Context) (json.RawMessage, error) {
 	f.pool = c.newPool(max(c.limits.ParallelTools, c.walk.Width()))
 	f.mayGoOn = func() bool { return f.pool.mayStart(ctx) }
 
-	c.walk.Advance(f, c.flow.readySteps())
-	for f.startCalls(ctx) {
+	f.advance(c.flow.readySteps())
+	for {
+		isBusy := f.startCalls(ctx)
+		if f.takeArrivals(ctx) {
+			continue
+		}
+		if !isBusy {
+			break
+		}
 		f.awaitNext(ctx)
 	}
-	if err := cmp.Or(f.pool.failure, c.takeSteering(ctx), f.limit); err != nil {
+	if err := cmp.Or(f.pool.failure, c.takeMessages(ctx, false), f.limit); err != nil {
 		return nil, err
 	}
 
@@ -64,7 +72,38 @@ func (c *conversation) drive(ctx context.Context) (json.RawMessage, error) {
 		return nil, cmp.Or(context.Cause(ctx), errSuspended)
 	}
 	f.closeUnreached()
-	return c.checkFlowOutput(ctx, output)
+	output, err := c.checkFlowOutput(ctx, output)
+	if err == nil && c.parent == nil {
+		c.run.dropSignals(func(*Message) bool { return true })
+	}
+	return output, err
+}
+
+// advance tells the walk of steps whose calls need not wait, each once.
+func (f *flowRun) advance(ready []string) {
+	var fresh []string
+	for _, name := range ready {
+		if !f.requested[name] {
+			f.requested = with(f.requested, name, true)
+			fresh = append(fresh, name)
+		}
+	}
+	f.conversation.walk.Advance(f, fresh)
+}
+
+// takeArrivals lets the steps go on that a message or a time has reached. It reports
+// whether there was any.
+func (f *flowRun) takeArrivals(ctx context.Context) bool {
+	calls, took := f.pool.receive(ctx)
+	if len(calls) == 0 {
+		return took
+	}
+	ready := make([]string, len(calls))
+	for i, call := range calls {
+		ready[i] = call.step.Name
+	}
+	f.advance(ready)
+	return true
 }
 
 // startCalls deals with every call that the walk has released. It reports whether
@@ -91,6 +130,8 @@ func (f *flowRun) dispatch(ctx context.Context, released drive.Call) {
 		return
 	case st.Call.Name != released.Tool: // a snapshot is data, and never chooses a tool
 		ruling = failed(st.Call.ID, st.Call.Name, "This call did not run: its step no longer calls this tool.")
+	case st.call.pauses():
+		ruling = c.beginPause(st.call)
 	case st.call.generates():
 		ready = &job{open: st.call, call: Call{ID: st.Call.ID}}
 	default:
@@ -98,7 +139,7 @@ func (f *flowRun) dispatch(ctx context.Context, released drive.Call) {
 	}
 	if ready != nil {
 		ready.released = released
-		f.pool.queue = append(f.pool.queue, ready)
+		f.pool.add(ready)
 		return
 	}
 	c.record(ruling)
@@ -115,6 +156,7 @@ func (f *flowRun) load(name string) *step {
 // report tells the walk that a step's call has ended, or else that it waits.
 func (f *flowRun) report(st *step) {
 	c := f.conversation
+	delete(f.requested, st.Name)
 	if st.Call.Outcome == nil {
 		c.walk.Wait(st.Name)
 		return
@@ -126,26 +168,18 @@ func (f *flowRun) report(st *step) {
 	c.walk.Finish(st.Name, &outcome)
 }
 
-// awaitNext blocks until a job ends or a delay is over.
+// awaitNext blocks until a job ends, a delay is over or something may have arrived.
 func (f *flowRun) awaitNext(ctx context.Context) {
-	if len(f.delayed) == 0 || f.pool.failure != nil {
-		f.takeOutcome(ctx, f.pool.next())
-		return
+	var retryAt time.Time
+	if len(f.delayed) > 0 {
+		retryAt = f.delayed[0].due
+		f.pool.fail(f.conversation.run.commit())
 	}
-	f.pool.fail(f.conversation.run.commit())
-	timer := time.NewTimer(time.Until(f.delayed[0].due))
-	defer timer.Stop()
-	select {
-	case o := <-f.pool.outcomes:
-		f.pool.running--
+	if o, hasEnded := f.pool.next(ctx, retryAt); hasEnded {
 		f.takeOutcome(ctx, o)
-	case <-timer.C:
+	} else if len(f.delayed) > 0 && !time.Now().Before(retryAt) {
 		f.released = append(f.released, f.delayed[0].Call)
 		f.delayed = f.delayed[1:]
-	case <-ctx.Done():
-		f.pool.fail(context.Cause(ctx))
-	case <-f.conversation.run.req.Pause:
-		f.pool.fail(ErrPaused)
 	}
 }
 
@@ -157,6 +191,7 @@ func (f *flowRun) takeOutcome(ctx context.Context, o outcome) {
 		return
 	}
 	if o.job.open.generates() {
+		delete(f.requested, st.Name)
 		c.walk.Finish(st.Name, c.generationOutcome(o))
 		return
 	}
@@ -223,7 +258,7 @@ func (f *flowRun) CheckSecrets(value json.RawMessage) error {
 func (f *flowRun) Begin(b drive.Beginning) {
 	c := f.conversation
 	started := &StepStarted{Step: b.Step, Kind: b.Kind, Decision: b.Decision, Digest: b.Digest, Name: b.Tool, Retries: b.Retries, Because: c.run.clean(b.Because)}
-	if b.Kind == drive.KindCall || b.Kind == drive.KindGenerate {
+	if b.Tool != "" || b.Kind == drive.KindGenerate {
 		tries := 0
 		if entry := f.Step(b.Step); entry != nil && entry.Call != nil {
 			tries = entry.Call.Tries

@@ -22,6 +22,11 @@ const maxGenerationTurns = 10
 // generates reports whether the call is that of a generate step.
 func (c *openCall) generates() bool { return c.step != nil && c.step.Kind == drive.KindGenerate }
 
+// pauses reports whether the call is that of a sleep or a wait_for.
+func (c *openCall) pauses() bool {
+	return c.step != nil && (c.step.Kind == drive.KindSleep || c.step.Kind == drive.KindWaitFor)
+}
+
 func generationOf(decision json.RawMessage) (asked drive.Generation) {
 	_ = json.Unmarshal(decision, &asked) // the provider refuses a blank one
 	return asked

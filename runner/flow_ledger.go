@@ -2,7 +2,6 @@ package runner
 
 import (
 	"slices"
-	"time"
 
 	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/snapshot"
@@ -19,9 +18,8 @@ type ledger struct {
 	size, currentSize int
 
 	// Of the calls that wait.
-	hasWaits   []bool            // by entry; false for one that no longer counts
-	stepOf     map[string]string // by the call's id
-	nextExpiry time.Time         // no call expires before this; zero if none expires
+	hasWaits []bool            // by entry; false for one that no longer counts
+	stepOf   map[string]string // by the call's id
 }
 
 // newLedger indexes a snapshot's entries, which it does not change.
@@ -68,13 +66,6 @@ func (l *ledger) index(i int) {
 	l.hasWaits = append(l.hasWaits, len(entry.Waits) > 0)
 	for _, call := range entry.Waits {
 		l.stepOf[call.ID] = entry.Name
-		l.noteExpiry(call.ExpiresAt)
-	}
-}
-
-func (l *ledger) noteExpiry(at time.Time) {
-	if !at.IsZero() && (l.nextExpiry.IsZero() || at.Before(l.nextExpiry)) {
-		l.nextExpiry = at
 	}
 }
 
@@ -115,28 +106,6 @@ func sizeOfAgent(agent *snapshot.Conversation) int {
 		}
 	}
 	return size
-}
-
-// expiringBy names the steps with a call that expires at the given time or before.
-// If it has to look at them all, it also brings nextExpiry up to date.
-func (l *ledger) expiringBy(deadline time.Time) []string {
-	if l.nextExpiry.IsZero() || l.nextExpiry.After(deadline) {
-		return nil
-	}
-	var names []string
-	l.nextExpiry = time.Time{}
-	for i, hasWaits := range l.hasWaits {
-		if !hasWaits {
-			continue
-		}
-		for _, call := range l.entries[i].Waits {
-			l.noteExpiry(call.ExpiresAt)
-			if !call.ExpiresAt.IsZero() && !call.ExpiresAt.After(deadline) {
-				names = append(names, l.entries[i].Name)
-			}
-		}
-	}
-	return names
 }
 
 // waiting lists the calls that wait in the entries from recent on, and before them

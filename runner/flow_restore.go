@@ -25,7 +25,17 @@ func (s *state) loadOpenSteps(deferred map[string]*DeferredCall) {
 
 // loadExpiring loads the steps with a call that expires at the given time or before.
 func (s *state) loadExpiring(deadline time.Time) {
-	for _, name := range s.flow.ledger.expiringBy(deadline) {
+	for w := range s.waits.dueBy(deadline) {
+		s.loadStepOf(w.ID)
+	}
+}
+
+// loadStepOf loads the step in which an earlier run left a call waiting, if there is one.
+func (s *state) loadStepOf(callID string) {
+	if s.flow == nil {
+		return
+	}
+	if name, waits := s.flow.ledger.stepOf[callID]; waits {
 		s.loadStep(name, nil)
 	}
 }
@@ -70,7 +80,8 @@ func (s *state) reopenCall(st *step, deferred map[string]*DeferredCall) {
 	}
 	if cut := saved.Cut; cut != nil && c.waits == nil {
 		c.started = &ToolStarted{
-			ID: c.ID, Name: cut.Name, Args: cut.Args, Idempotent: true,
+			ID: c.ID, Name: cut.Name, Args: cut.Args, Resumed: cut.Resumed,
+			Idempotent: cut.Resumed == nil || !cut.Resumed.Approved, // a snapshot holds no approval
 			ToolDigest: cut.ToolDigest, Target: cut.Target, TargetDigest: cut.TargetDigest,
 		}
 	}
@@ -115,14 +126,12 @@ func (f *flowState) savedWhole() *snapshot.Flow {
 }
 
 // appendChanges adds the steps that the run has changed to the ledger of the session's
-// own flow, and returns that flow. The result's calls say when each now expires.
-func (f *flowState) appendChanges(listed []DeferredCall) *snapshot.Flow {
-	final := byID(listed)
+// own flow, and returns that flow.
+func (f *flowState) appendChanges() *snapshot.Flow {
 	for _, loaded := range f.order {
-		waits, extended := loaded.waitingCalls(final)
-		if loaded.changed || extended {
+		if loaded.changed {
 			entry := loaded.entry()
-			entry.Waits = waits
+			entry.Waits = loaded.waitingCalls()
 			f.ledger.add(entry)
 			f.changed++
 		}
@@ -135,21 +144,16 @@ func (f *flowState) appendChanges(listed []DeferredCall) *snapshot.Flow {
 	return &snapshot.Flow{Start: f.start, Outline: f.outline, Steps: steps}
 }
 
-// waitingCalls lists the calls that wait in a step, with the expiry that final gives
-// each. It reports whether one of those differs from the state's.
-func (st *step) waitingCalls(final map[string]*DeferredCall) (calls []DeferredCall, extended bool) {
+// waitingCalls lists the calls that wait in a step, or returns nil.
+func (st *step) waitingCalls() []DeferredCall {
 	if st.call == nil {
-		return nil, false
+		return nil
 	}
 	only := state{batch: []*openCall{st.call}}
-	for _, call := range only.deferred() {
-		if listed := final[call.ID]; listed != nil && !listed.ExpiresAt.Equal(call.ExpiresAt) {
-			call.ExpiresAt = listed.ExpiresAt
-			extended = true
-		}
-		calls = append(calls, call)
+	if calls := only.deferred(); len(calls) > 0 {
+		return calls
 	}
-	return calls, extended
+	return nil
 }
 
 // listWaiting gives a flow's result and its snapshot the calls that wait, loaded or not.

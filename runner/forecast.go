@@ -52,7 +52,7 @@ type inspectable interface {
 // forecastTargets compares the targets of the waiting calls with today's, as far as they
 // are known with no layer entered. It returns the doubts that remain.
 func (c *conversation) forecastTargets(d *drift) (doubts []string) {
-	for _, open := range c.batch {
+	for _, open := range c.ownCalls() {
 		if open.closed || open.waits == nil || open.waits.TargetDigest == "" {
 			continue
 		}

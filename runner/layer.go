@@ -43,7 +43,8 @@ type Toolset interface {
 	Tools() []*Tool
 }
 
-// A Grounder finds material for a prompt, before the model first sees it.
+// A Grounder finds material for a prompt, before the model first sees it. The outcome of
+// a call in the background counts as a prompt too.
 type Grounder interface {
 	// Ground returns nil if it has nothing to add. Its error fails the run, and a
 	// resume calls it again.
@@ -139,6 +140,8 @@ type Verdict struct {
 	Action  Action
 	Reason  string        // of a denial, for the model; of a confirmation, for whoever approves
 	Expires time.Duration // after which a wait for approval counts as a denial
+	// Background lets the conversation go on while the approval waits; see [Tool.Background].
+	Background bool
 }
 
 // Action is what happens to a call.

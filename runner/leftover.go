@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"slices"
 	"time"
 
 	"github.com/compose/compose/snapshot"
@@ -14,7 +15,7 @@ import (
 // It returns the answers that were given and not used.
 func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unused Answers) {
 	s.eachCall(path, func(path []string, c *openCall) {
-		if c.agent != nil || c.waiting() {
+		if c.agent != nil || c.waiting() || c.isWoken() && c.started == nil {
 			return
 		}
 		inFlow := c.step != nil
@@ -37,7 +38,7 @@ func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unuse
 		case c.approved && keepApprovals:
 			unused.Approvals = with(unused.Approvals, c.ID, c.approval)
 			r.record(path, stillWaits(c))
-		case c.approved && (inFlow || c.waits.Kind == snapshot.KindUncertain): // the approval is withdrawn
+		case c.approved && (inFlow || c.inBackground || c.waits.ByTool || c.waits.Kind == snapshot.KindUncertain): // the approval is withdrawn
 			r.record(path, stillWaits(c))
 		default:
 			r.record(path, failed(c.ID, c.name(), "This call did not run: the run ended first."))
@@ -61,7 +62,7 @@ func (r *run) stepsAlong(path []string) string {
 
 // stillWaits defers a call again. It was answered in time, so it no longer expires.
 func stillWaits(c *openCall) *ToolDeferred {
-	again := &ToolDeferred{*c.waits}
+	again := &ToolDeferred{DeferredCall: *c.waits}
 	again.ExpiresAt = time.Time{}
 	return again
 }
@@ -78,39 +79,36 @@ func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 // clockSlack is how much of a call's time a run may take without giving it back.
 const clockSlack = 250 * time.Millisecond
 
-// deferred lists the calls that wait, sub-agents' too.
+// deferred lists the calls that wait, sub-agents' too, but none in the background.
 func (s *state) deferred() []DeferredCall {
 	calls := []DeferredCall{}
 	s.eachCall(nil, func(path []string, c *openCall) {
-		if c.waits != nil {
-			listed := *c.waits
-			listed.Path = path
-			calls = append(calls, listed)
+		if c.waits != nil && !c.inBackground {
+			calls = append(calls, c.listed(path))
 		}
 	})
 	return calls
 }
 
-// deferredAtEnd lists the calls that the run leaves waiting; of a flow's, those that
-// are loaded. Nobody can answer a call while a run of its session is open, so its clock
-// stands still for that time.
+// extendedWaits returns the calls whose clocks have stood still, each with its new expiry.
 //
 // In a flow that would have every slow run rewrite every call. There, one that was
 // waiting already gets the time back only if it has less than that left.
-func (r *run) deferredAtEnd() []DeferredCall {
-	now := time.Now()
-	took := now.Sub(r.arrived)
-	if r.root.flow != nil && took > clockSlack {
-		r.root.loadExpiring(now.Add(took))
+func (r *run) extendedWaits() []DeferredCall {
+	now := r.now()
+	took := now.Sub(r.clocksStopped)
+	if r.req.Inbox != nil || took <= clockSlack {
+		return nil
 	}
-	calls := r.root.deferred()
-	for i := range calls {
-		call := &calls[i]
+	r.root.loadExpiring(now.Add(took))
+	var extended []DeferredCall
+	for _, call := range slices.Concat(r.root.deferred(), r.root.backgroundCalls()) {
 		lost := min(now.Sub(call.Since), took)
-		hasPlenty := r.root.flow != nil && call.Since.Before(r.arrived) && call.ExpiresAt.After(now.Add(took))
-		if !call.ExpiresAt.IsZero() && lost > clockSlack && !hasPlenty {
+		hasPlenty := r.root.flow != nil && call.Since.Before(r.clocksStopped) && call.ExpiresAt.After(now.Add(took))
+		if !call.ExpiresAt.IsZero() && !r.clockRuns(&call) && lost > clockSlack && !hasPlenty {
 			call.ExpiresAt = call.ExpiresAt.Add(lost)
+			extended = append(extended, call)
 		}
 	}
-	return calls
+	return extended
 }

@@ -91,6 +91,13 @@ func (c *conversation) exhausted() bool {
 	return false
 }
 
+// isSpent reports whether this conversation has reached a limit of its own.
+func (c *conversation) isSpent() bool {
+	c.run.mu.Lock()
+	defer c.run.mu.Unlock()
+	return c.overspent(0) != nil
+}
+
 // outOfTurns returns the limit that was reached, if it is time for the one last
 // call of on_limit: finish.
 func (c *conversation) outOfTurns() *Error {

@@ -44,9 +44,7 @@ func (l *log) add(path []string, data EventData) {
 	if l.closed || l.err != nil {
 		return
 	}
-	if done, ok := data.(*ToolFinished); ok { // a call can end in many places
-		done.Step = l.state.stepOf(path, done.ID)
-	}
+	l.state.complete(path, data)
 	if err := l.state.apply(path, data); err != nil {
 		l.fail(Errorf(CodeLayerError, "a layer caused %w", err))
 		return

@@ -3,11 +3,9 @@ package runner
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 )
 
@@ -24,7 +22,10 @@ func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 		if err := c.settle(ctx); err != nil {
 			return nil, err
 		}
-		if err := c.takeSteering(ctx); err != nil {
+		if err := c.takeMessages(ctx, true); err != nil {
+			return nil, err
+		}
+		if err := c.retrieve(ctx); err != nil {
 			return nil, err
 		}
 		output, err := c.judgeAnswer()
@@ -41,11 +42,12 @@ func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 func (c *conversation) retrieve(ctx context.Context) error {
 	prompt := c.last()
 	n := len(c.messages)
-	isPrompt := prompt.Role == llm.RoleUser && prompt.Kind == ""
+	isPrompt := prompt.Role == llm.RoleUser && (prompt.Kind == "" || prompt.Kind == llm.KindOutcome)
 	hasPassages := n > 1 && c.messages[n-2].Kind == llm.KindRetrieved
-	if !isPrompt || hasPassages {
+	if !isPrompt || hasPassages || prompt == c.grounded {
 		return nil
 	}
+	c.grounded = prompt
 	var found []EventData
 	for _, grounder := range compositor.All[Grounder](c.layers) {
 		if err := c.run.commit(); err != nil {
@@ -64,49 +66,6 @@ func (c *conversation) retrieve(ctx context.Context) error {
 	return nil
 }
 
-// takeSteering adds the messages that the user has sent in the meantime. It stops
-// at one that a screen blocks.
-func (c *conversation) takeSteering(ctx context.Context) error {
-	if c.parent != nil {
-		return nil
-	}
-	for {
-		select {
-		case message, open := <-c.run.req.Steering:
-			if !open {
-				return nil
-			}
-			if err := c.steer(ctx, message); err != nil {
-				return err
-			}
-		default:
-			return nil
-		}
-	}
-}
-
-func (c *conversation) steer(ctx context.Context, message string) error {
-	if strings.TrimSpace(message) == "" {
-		return nil
-	}
-	if c.driver != nil {
-		c.warn("a flow takes no steering, so a message was dropped")
-		return nil
-	}
-	masked := c.run.clean(message)
-	passed, blocked := c.screenText(ctx, c.screens.input, masked)
-	if blocked != nil {
-		c.run.holdUntilEnd()
-		return blocked.failure("a steering message")
-	}
-	c.record(&Steered{passed})
-	// One that has waited in a store was masked on its way there.
-	if len(c.run.secrets) > 0 && strings.Contains(masked, secret.Mask) {
-		c.warn(maskedIn(c.plan, message, "a steering message"))
-	}
-	return nil
-}
-
 // judgeAnswer returns the output if the model has given one. If its answer will
 // not do, the model is told why, for the next turn.
 func (c *conversation) judgeAnswer() (json.RawMessage, error) {
@@ -115,6 +74,10 @@ func (c *conversation) judgeAnswer() (json.RawMessage, error) {
 	}
 	answer := c.last()
 	switch {
+	case c.isConcluded && c.shaper == nil: // the run has only moved calls in the background on
+		return json.RawMessage(`""`), nil
+	case c.isConcluded:
+		return json.RawMessage("null"), nil
 	case answer.Role != llm.RoleAssistant:
 		return nil, c.checkRejections()
 	case answer.Interrupted:

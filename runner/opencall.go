@@ -2,6 +2,7 @@ package runner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/compose/compose/llm"
 )
@@ -18,9 +19,13 @@ type openCall struct {
 	closed  bool
 	result  *llm.Message // for the model, once it is closed
 	callAnswer
+
+	inBackground bool
+	// isParked says that its sub-agent went as far as it could in this run. No event says so.
+	isParked bool
 }
 
-// A callAnswer is what the run's request gave a waiting call, until that is used.
+// A callAnswer is what a request or a message gave a waiting call, until that is used.
 type callAnswer struct {
 	approved bool // waits then says what was approved
 	approval Approval
@@ -32,15 +37,64 @@ type callAnswer struct {
 func (c *openCall) waiting() bool {
 	switch {
 	case c.agent == nil || c.waits != nil:
-		return c.waits != nil && !c.approved && !c.hasValue
+		return c.waits != nil && !c.approved && !c.hasValue && !c.isWoken()
 	case c.agent.flow != nil:
 		// One that a crash cut may have had more steps to begin, which only its walk knows.
-		return len(c.agent.open) > 0 && c.started == nil && !c.agent.flow.hasWork()
+		return len(c.agent.open) > 0 && (c.started == nil || c.isParked) && !c.agent.flow.hasWork()
 	}
 	return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*openCall).actionable)
 }
 
 func (c *openCall) actionable() bool { return !c.closed && !c.waiting() }
+
+// isWoken reports whether the wait that the call's tool asked for has ended.
+func (c *openCall) isWoken() bool { return c.waits != nil && c.waits.ByTool && c.waits.Resumed != nil }
+
+// resumption returns what the call's tool is to be called with, or nil the first time.
+func (c *openCall) resumption() *Resumption {
+	switch {
+	case c.started != nil:
+		return c.started.Resumed
+	case c.waits == nil:
+		return nil
+	case c.isWoken():
+		how := *c.waits.Resumed
+		how.Approved = false // a snapshot holds no approval
+		return &how
+	case c.waits.ByTool && c.approved:
+		return &Resumption{Kind: c.waits.Kind, State: c.waits.State, Approved: true, By: c.approval.By, Message: c.approval.Message}
+	}
+	return c.waits.Resumed
+}
+
+// listed returns the call's wait as a result lists it.
+func (c *openCall) listed(path []string) DeferredCall {
+	call := *c.waits
+	call.Path = path
+	return call
+}
+
+// answer folds an answer that reaches the call while the run is under way.
+func (c *openCall) answer(data *ToolAnswered) {
+	c.callAnswer = callAnswer{hasValue: data.Result != nil, value: data.Result}
+	if data.Approval != nil {
+		c.approval = *data.Approval
+		c.approved = c.approval.Approved
+	}
+}
+
+// wake folds the end of a wait that the call's tool asked for.
+func (c *openCall) wake(data *WaitEnded) {
+	c.expireAt(time.Time{})
+	c.waits.Resumed = &data.Resumption
+	c.callAnswer = callAnswer{}
+}
+
+// expireAt gives the call a copy of its wait, which an event or a snapshot shares.
+func (c *openCall) expireAt(at time.Time) {
+	c.waits = new(*c.waits)
+	c.waits.ExpiresAt = at
+}
 
 // wait folds the event by which the call begins to wait, or waits again.
 func (c *openCall) wait(data *ToolDeferred) {
@@ -52,6 +106,7 @@ func (c *openCall) wait(data *ToolDeferred) {
 // start folds the event that comes before the call runs, or its sub-agent goes on.
 func (c *openCall) start(data *ToolStarted) {
 	c.started = data
+	c.isParked = false
 	if data.Agent != nil {
 		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, discovered: isDiscovered(data.ToolDigest)}
 		if data.Agent.Flow {

@@ -17,7 +17,7 @@ type pool struct {
 }
 
 func (c *conversation) newPool(limit int) pool {
-	return pool{conversation: c, limit: limit, outcomes: make(chan outcome, min(limit, 64))}
+	return pool{conversation: c, limit: limit}
 }
 
 // fail keeps the first reason why the jobs cannot all be finished. It ignores nil.
@@ -27,6 +27,28 @@ func (p *pool) fail(err error) { p.failure = cmp.Or(p.failure, err) }
 func (p *pool) mayStart(ctx context.Context) bool {
 	p.fail(p.conversation.halted(ctx))
 	return p.failure == nil
+}
+
+// add queues a job. From here on a sub-agent takes its own arrivals.
+func (p *pool) add(j *job) {
+	if p.outcomes == nil {
+		p.outcomes = make(chan outcome, min(p.limit, 64))
+	}
+	p.queue = append(p.queue, j)
+	if j.tool.Tool != nil && j.tool.Agent != nil {
+		p.conversation.busy = with(p.conversation.busy, j.call.ID, true)
+	}
+}
+
+// receive is [conversation.receive], while there can be new work.
+func (p *pool) receive(ctx context.Context) (ready []*openCall, took bool) {
+	c := p.conversation
+	if p.failure != nil || c.halted(ctx) != nil {
+		return nil, false
+	}
+	ready, took, err := c.receive(ctx)
+	p.fail(err)
+	return ready, took
 }
 
 // startJobs stores the starts of the jobs that there is room for, with any outcome
@@ -55,8 +77,45 @@ func (p *pool) startJobs(ctx context.Context) {
 	}
 }
 
-// next waits for a running job to end.
-func (p *pool) next() outcome {
-	p.running--
-	return <-p.outcomes
+// next waits for a running job to end. It returns false if something may have arrived
+// first, or if a retry is due. The time of that is zero for none.
+func (p *pool) next(ctx context.Context, retryAt time.Time) (o outcome, hasEnded bool) {
+	c := p.conversation
+	var changed, cancelled, paused <-chan struct{}
+	var alarm, retry <-chan time.Time
+	if p.failure == nil && c.halted(ctx) == nil {
+		changed = c.changed
+		alarm = c.alarm()
+	}
+	if p.failure == nil && !retryAt.IsZero() {
+		retry = time.After(time.Until(retryAt))
+		cancelled = ctx.Done()
+		paused = c.run.req.Pause
+	} else if p.running == 0 {
+		return o, false
+	}
+
+	select {
+	case o = <-p.outcomes:
+		p.running--
+		p.release(o.job)
+		return o, true
+	case <-cancelled:
+		p.fail(context.Cause(ctx))
+	case <-paused:
+		p.fail(ErrPaused)
+	case <-changed:
+	case <-alarm:
+	case <-retry:
+	}
+	return o, false
+}
+
+// release takes back the arrivals of a sub-agent that has stopped.
+func (p *pool) release(j *job) {
+	c := p.conversation
+	if c.busy[j.call.ID] {
+		delete(c.busy, j.call.ID)
+		c.seen = view{latest: -1}
+	}
 }

@@ -44,7 +44,7 @@ func (s *state) trackCutCalls(from *state, data EventData) {
 	case *ToolStarted:
 		s.matchCutCall(data)
 	case *ToolFinished:
-		if c := from.open[data.ID]; c != nil {
+		if c := from.call(data.ID); c != nil {
 			s.noteOutcome(c, data)
 		}
 	}

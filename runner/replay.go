@@ -38,6 +38,7 @@ func Replay(base *snapshot.Snapshot, events []Event) (*snapshot.Snapshot, error)
 func (s *state) fold(events []Event) (*RunStarted, error) {
 	var first *RunStarted
 	var previous time.Time
+	isAwaiting := false
 	for i, e := range events {
 		started, isStart := e.Data.(*RunStarted)
 		if e.Seq != i+1 || e.Data == nil || e.Terminal() || isStart != (i == 0) {
@@ -52,10 +53,11 @@ func (s *state) fold(events []Event) (*RunStarted, error) {
 		_, wasDead := e.Data.(*RunRecovered)
 		if isStart {
 			first = started
-		} else if !wasDead {
+		} else if !wasDead && !isAwaiting {
 			s.elapsed += max(e.Time.Sub(previous), 0)
 		}
 		previous = e.Time
+		_, isAwaiting = e.Data.(*AwaitStarted)
 	}
 	return first, nil
 }
@@ -77,6 +79,8 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		Spec:         s.spec,
 		Conversation: *last.withoutFlow(),
 		Deferred:     slices.Clone(result.Deferred),
+		Background:   slices.Clone(result.Background),
+		Wakes:        s.wakes,
 		Usage:        base.Usage.Add(result.Usage),
 		Overflowed:   result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
 		Refused:      result.ProviderRefused,
@@ -88,31 +92,22 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 	if s.flow != nil && result.Status == Succeeded {
 		closeFlow(next, result)
 	} else if s.flow != nil {
-		next.Flow = s.flow.appendChanges(result.Deferred)
+		next.Flow = s.flow.appendChanges()
 	}
 	if result.Status == Succeeded {
 		s.closeExchange(next)
 	}
-	next.Version = versionOf(&next.Conversation)
+	next.Version = next.LowestVersion()
 	return next
 }
 
-// versionOf returns the oldest format that can hold a conversation.
-func versionOf(c *snapshot.Conversation) int {
-	if c.Flow != nil {
-		return snapshot.FlowVersion
-	}
-	for _, agent := range c.Agents {
-		if versionOf(agent) == snapshot.FlowVersion {
-			return snapshot.FlowVersion
-		}
-	}
-	return snapshot.Version
-}
-
-// closeExchange drops from a snapshot what lasts only until a prompt is answered.
+// closeExchange drops from a snapshot what lasts only until a prompt is answered. A call
+// in the background still belongs to its prompt, and needs the layers and the transcript.
 func (s *state) closeExchange(next *snapshot.Snapshot) {
 	next.Spent = snapshot.Spent{}
+	if len(next.Background) > 0 {
+		return
+	}
 	next.Cut = nil
 	next.Tools = nil
 	next.Safeguards = nil

@@ -36,6 +36,16 @@ type Request struct {
 	// Steering delivers further user messages. Each joins the conversation after
 	// the current batch of calls, or after what would have been the last answer.
 	Steering <-chan string
+	// Await, if set, is called when the run would suspend, with the calls that wait. The run
+	// stays open meanwhile, with its layers entered, and goes on with the answers that Await
+	// returns. Its context ends when a message or a time lets the run go on, and Await must
+	// then return. If it returns no answer before that, the run suspends.
+	//
+	// The time in it counts towards no timeout. After an answer, the limits that are per
+	// run start anew.
+	Await func(ctx context.Context, waiting []DeferredCall) Answers
+	// Now, if set, is the clock by which waits begin and end, as for a test. Default: [time.Now].
+	Now func() time.Time
 	// Guard judges every call, beside the spec's own guards. A run that began with
 	// one cannot be recovered without one.
 	Guard Guard
@@ -69,7 +79,14 @@ type Mode int
 const (
 	ModeAuto   Mode = iota // resume if there is no prompt and something to resume
 	ModePrompt             // send a prompt, the spec's own if need be
-	ModeResume             // send none
+	ModeResume             // send none, unless the inbox has one
+	// ModeWake is a resume that nobody has asked for. It takes the messages that can be
+	// delivered and the times that have come, and tries no failed step again. If there are
+	// none it is refused, with the reason [ReasonNothingDue].
+	ModeWake
+	// ModeCancel ends the session's waits for a time or a signal, and its calls in the
+	// background. It calls nothing; see [Dismiss].
+	ModeCancel
 )
 
 // Durability connects a run to a store.
@@ -78,6 +95,8 @@ type Durability struct {
 	RunID string
 	// Journal stores the events before anything depends on them.
 	Journal Journal
+	// Inbox has the messages that are addressed to the session.
+	Inbox Inbox
 	// Memory keeps what outlives the session; see [MemoryOf].
 	Memory MemoryStore
 	// Recover holds the stored events of a run that began with the request's
@@ -98,6 +117,8 @@ type Durability struct {
 	// thousands. The result and its snapshot then list those that the run has changed,
 	// and the oldest others up to [MaxBrief]. See [snapshot.Snapshot.Waiting].
 	Brief bool
+	// Context is recorded as [RunStarted.Context] by a run that has no plan to give one.
+	Context map[string]any
 	// SnapshotDigest is recorded as [RunStarted.SnapshotDigest].
 	SnapshotDigest string
 	// Warnings are recorded when the run begins. See [Mask].

@@ -11,11 +11,14 @@ import (
 
 // restoreSession returns the state of a valid snapshot.
 func restoreSession(saved *snapshot.Snapshot) *state {
+	var s *state
 	if saved.Flow == nil {
-		return restoreSessionWith(saved, nil)
+		s = restoreSessionWith(saved, nil)
+	} else {
+		s = restoreSessionWith(saved, newLedger(saved.Flow.Steps))
+		s.loadOpenSteps(nil)
 	}
-	s := restoreSessionWith(saved, newLedger(saved.Flow.Steps))
-	s.loadOpenSteps(nil)
+	s.waits = indexWaits(s)
 	return s
 }
 
@@ -28,7 +31,7 @@ func byID(calls []DeferredCall) map[string]*DeferredCall {
 }
 
 // restoreSessionWith is given the ledger of the snapshot's flow, if it has one, and
-// loads none of its steps.
+// loads none of its steps. It leaves the index of waits to its caller.
 func restoreSessionWith(saved *snapshot.Snapshot, entries *ledger) *state {
 	var s *state
 	if entries == nil {
@@ -37,6 +40,9 @@ func restoreSessionWith(saved *snapshot.Snapshot, entries *ledger) *state {
 		s = restoreMessages(&saved.Conversation)
 		s.restoreFlow(saved.Flow, entries)
 	}
+	s.restoreBackground(saved.Background)
+	s.wakes = saved.Wakes
+	s.isConcluded = saved.Status == Succeeded
 	s.earlier.session = saved.Usage
 	s.session = saved.Session
 	s.uid = saved.UID

@@ -29,11 +29,21 @@ type Result struct {
 	RunID   string `json:"run_id"`
 	Session string `json:"session"`
 	Status  Status `json:"status"`
+	// Spec is the spec's name, and Context has the values of its context layers.
+	Spec    string         `json:"spec,omitempty"`
+	Context map[string]any `json:"context,omitempty"`
 	// Output is nil unless the run succeeded. It is a JSON string unless Structured.
 	Output     json.RawMessage `json:"output,omitempty"`
 	Structured bool            `json:"structured,omitempty"`
 	Reasoning  string          `json:"reasoning,omitempty"` // the last turn's
-	Deferred   []DeferredCall  `json:"deferred_tool_calls"`
+	// Said is what the model last said, if the run is suspended.
+	Said string `json:"text,omitempty"`
+	// EarlierAnswers are the answers that the model gave in this run before a message, or
+	// the outcome of a call in the background, made it go on.
+	EarlierAnswers []string `json:"earlier_answers,omitempty"`
+	// Background has the calls that wait while the conversation goes on.
+	Background []DeferredCall `json:"background_calls,omitempty"`
+	Deferred   []DeferredCall `json:"deferred_tool_calls"`
 	// MoreDeferred counts the waiting calls that Deferred leaves out. It is zero but
 	// for a wide flow in a [Durability.Brief] run, or read back from a store.
 	MoreDeferred int        `json:"more_deferred,omitempty"`

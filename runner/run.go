@@ -16,6 +16,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
 
@@ -29,6 +30,14 @@ type run struct {
 	root      *conversation
 	secrets   secret.Set
 	cached    *cachedFlow // that the run has taken from the request's cache
+
+	hasNoSpec bool // see [Dismiss]
+
+	mail          mail
+	mailedAnswers map[string]*Message // that were in the inbox when the run began, by call
+	opensWith     *Message            // that gave the run its prompt, if one did
+	clocksStopped time.Time           // with no inbox, since when nobody can answer a call
+	wasIdle       bool                // the run was stopped while it did nothing but await
 
 	drift     drift
 	dismisses bool // the request closes a call with no need of its tool
@@ -49,6 +58,9 @@ type run struct {
 // A request that only closes calls is never refused for drift. If the spec no
 // longer fits the session, it ends as with [Dismiss].
 func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, error) {
+	if req.Mode == ModeCancel {
+		return Dismiss(ctx, plan.Spec.Name, req)
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r, start, err := admit(ctx, stop, plan, req)
@@ -81,6 +93,7 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	if entryErr != nil {
 		_ = r.screenOpening(ctx, &first) // the run fails anyway, and keeps only what passed
 		r.recordOpening(first)
+		r.receiveLast(ctx)
 		return entryErr
 	}
 	if err := r.root.checkEntered(&r.drift); err != nil {
@@ -98,7 +111,10 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	}
 	r.recordOpening(first)
 	r.root.refreshWaits()
-	return nil
+
+	// Whatever then fails, a run that a message or a time has started takes that first.
+	_, _, err := r.root.receive(ctx)
+	return err
 }
 
 // end writes the terminal event. The cause is what the loop ended with.
@@ -114,9 +130,14 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 		r.reportEarlyEnd(ctx, result, cause)
 	}
 	result.Reasoning = r.root.reasoning
-	result.Usage = r.root.usage
+	result.Spec = r.root.spec.Name
+	result.Context = r.root.context
+	result.EarlierAnswers = r.root.earlierAnswers
+	result.Usage = r.root.totalUsage()
 	result.RetrievalUsage = r.root.retrieval
-	result.Deferred = r.deferredAtEnd()
+	r.restartClocks()
+	result.Deferred = r.root.deferred()
+	result.Background = r.root.backgroundCalls()
 	result.Files = append(result.Files, r.root.files...)
 	result.Snapshot = r.root.snapshotAfter(r.base, result)
 	if result.Snapshot.Flow != nil {
@@ -162,14 +183,33 @@ func (r *run) reportSuccess(result *Result, output []byte) {
 
 // reportEarlyEnd keeps what a later run needs of one that ended with no output.
 func (r *run) reportEarlyEnd(ctx context.Context, result *Result, cause error) {
-	if err := r.root.takeSteering(ctx); err != nil {
+	if result.Status == Cancelled { // what was sent before a cancel must not start the session again
+		r.receiveLast(ctx)
+	}
+	if err := r.root.takeMessages(ctx, false); err != nil {
 		r.root.warn(err.Error())
+	}
+	if result.Status == Cancelled && !r.wasIdle {
+		r.cancelWaits(false)
+	}
+	if last := r.root.last(); result.Status == Suspended && last.Role == llm.RoleAssistant && r.root.flow == nil {
+		result.Said = last.Text
 	}
 	unused := r.closeLeftovers(nil, r.root.state, result.Status == Failed)
 	if result.Error == nil || result.Error.Code != CodeSpecDrift { // those answers were for another spec
 		result.Unused = unused
 	}
 	result.ProviderRefused = result.Status == Failed && r.root.flow == nil && isRefusal(cause)
+}
+
+// receiveLast takes the arrivals of a run that cannot go on. Were they left, each would
+// start another run that ends in the same way.
+func (r *run) receiveLast(ctx context.Context) {
+	r.root.busy = nil
+	r.root.seen = view{latest: -1}
+	if _, _, err := r.root.receive(ctx); err != nil {
+		r.root.warn(err.Error())
+	}
 }
 
 // reportUnstored returns the result of a run whose end could not be stored. The
@@ -191,7 +231,7 @@ func (r *run) reportUnstored(result *Result, failure error) (*Result, error) {
 // have ended, so their state is deleted here.
 func (r *run) pause(ctx context.Context, result *Result) (*Result, error) {
 	result.Status = Running
-	result.Usage = r.root.usage
+	result.Usage = r.root.totalUsage()
 	if err := r.seal(nil); err != nil {
 		return result, err
 	}
@@ -207,7 +247,7 @@ func (r *run) deleteLayers(ctx context.Context, result *Result) error {
 	for _, layers := range r.retired {
 		errs = append(errs, layers.Delete(ctx, func(string) bool { return true }))
 	}
-	if result.Status == Succeeded {
+	if result.Status == Succeeded && len(result.Background) == 0 {
 		errs = append(errs, r.root.layers.Delete(ctx, r.root.plan.Spec.OnExit.Deletes))
 	}
 	if err := errors.Join(errs...); err != nil {

@@ -68,7 +68,8 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 	started.Attachments = nil
 	started.Answers = Answers{}
 	r.req.Answers = Answers{}
-	start.closedCalls = nil
+	start.ended = nil
+	start.blocked = blocked
 	r.holdUntilEnd()
 	return blocked.failure(what)
 }
@@ -101,13 +102,13 @@ func (r *run) screenAnswers(ctx context.Context, start *opening, started *RunSta
 	if s.blocked != nil || !s.changed {
 		return s.blocked
 	}
-	closedCalls, _, err := r.answer(s.given)
+	ended, _, err := r.answer(s.given)
 	if err != nil { // its message could quote what was there before
 		return &block{by: s.lastScreen, Objection: Objection{Message: "it is no longer valid once it is redacted"}}
 	}
 	r.req.Answers = s.given
 	started.Answers = maskAnswers(r.secrets, s.given)
-	start.closedCalls = closedCalls
+	start.ended = ended
 	return nil
 }
 

@@ -13,36 +13,50 @@ import (
 
 const mayHaveRun = "This call was interrupted, and it may have taken effect."
 
-// settle takes the open calls as far as they can go: those that need no answer
-// run, and the others begin to wait.
+// settle takes the open calls as far as they can go: those that need no answer run, and
+// the others begin to wait. A call whose wait ends while others run goes on at once.
 func (c *conversation) settle(ctx context.Context) error {
-	var jobs []*job
-	var waits []*ToolDeferred
+	p := c.newPool(c.limits.ParallelTools)
+	p.receive(ctx)
 	for i, open := range c.batch {
-		if !open.actionable() {
+		c.advance(ctx, &p, i, open)
+	}
+	for _, open := range c.background {
+		c.advance(ctx, &p, 0, open)
+	}
+	for {
+		p.startJobs(ctx)
+		ready, took := p.receive(ctx)
+		for _, open := range ready {
+			c.advance(ctx, &p, 0, open)
+		}
+		if took {
 			continue
 		}
-		ready, ruling := c.triage(ctx, i, open)
-		wait, defers := ruling.(*ToolDeferred)
-		switch {
-		case ready != nil:
-			jobs = append(jobs, ready)
-		case defers: // nobody can answer it before the others have ended
-			waits = append(waits, wait)
-		default:
-			c.record(ruling)
+		if p.running == 0 {
+			break
+		}
+		if o, hasEnded := p.next(ctx, time.Time{}); hasEnded {
+			p.fail(c.recordOutcome(ctx, o))
 		}
 	}
-	if err := c.execute(ctx, jobs); err != nil {
-		return err
-	}
-	for _, wait := range waits {
-		c.record(wait)
-	}
-	if len(c.batch) > 0 {
+	if p.failure == nil && len(c.batch) > 0 {
 		return cmp.Or(context.Cause(ctx), errSuspended)
 	}
-	return nil
+	return p.failure
+}
+
+// advance queues a call as a job, or ends or defers it, unless it waits or is queued already.
+func (c *conversation) advance(ctx context.Context, p *pool, index int, open *openCall) {
+	if !open.actionable() || c.busy[open.ID] {
+		return
+	}
+	ready, ruling := c.triage(ctx, index, open)
+	if ready != nil {
+		p.add(ready)
+	} else {
+		c.record(ruling)
+	}
 }
 
 // triage decides on one call. It returns either a job that may run, or the
@@ -73,13 +87,13 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 	limits := c.limits
 	isNew := open.waits == nil && open.agent == nil // else it was let in, maybe under a higher limit
 	switch {
-	case c.isOutput(open):
+	case c.isOutput(open) && !open.inBackground:
 		return nil, c.takeOutput(open)
-	case c.lastCall:
+	case c.lastCall && isNew:
 		return refuse("This call did not run: there are no turns left.")
 	case index >= limits.MaxCallsPerTurn && isNew:
 		return refuse("This call did not run: at most %d calls run in one turn.", limits.MaxCallsPerTurn)
-	case !known || tool.hidden || open.agent != nil && tool.Agent == nil:
+	case !known || tool.hidden && !open.inBackground || open.agent != nil && tool.Agent == nil:
 		return refuse("%s", c.tools.unknown(open.Name))
 	case open.Masked:
 		return refuse("This call did not run: its arguments held a secret value, which is shown as %s. Make it without that value.", secret.Mask)
@@ -92,6 +106,7 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 		return refuse("This call did not run: its arguments are invalid: %v", err)
 	}
 	j.call.Args = args
+	j.call.Resumed = open.resumption()
 	j.effect = c.effectOf(tool, open.ID, c.run.secrets.RedactJSON(args))
 
 	return c.authorize(ctx, j)
@@ -109,26 +124,48 @@ func (c *conversation) authorize(ctx context.Context, j *job) (*job, EventData) 
 	if open.agent != nil { // it was let in, with these arguments, when its sub-agent began
 		return j, nil
 	}
+	if j.call.Resumed != nil {
+		return c.authorizeResumed(j)
+	}
 	if open.step != nil && open.step.Call.Unsettled && !open.approved {
-		return nil, c.inStep(open, j.effect.wait(open.ID, snapshot.KindUncertain, 0))
+		return nil, c.beginWait(j, &Wait{For: snapshot.KindUncertain})
 	}
 
 	needsApproval := verdict.Action == Confirm && !open.approved
 	if open.approved && !c.approvalCovers(j) {
-		c.warn(fmt.Sprintf("the call %s is no longer what was approved, so it needs a new approval", open.ID))
+		c.warn(fmt.Sprintf(approvalLapsed, open.ID))
 		needsApproval = true
 	}
 	switch {
 	case needsApproval:
-		wait := j.effect.wait(open.ID, snapshot.KindApproval, verdict.Expires)
-		wait.Reason = c.run.clean(verdict.Reason)
-		return nil, c.inStep(open, wait)
+		return nil, c.beginWait(j, &Wait{For: snapshot.KindApproval, Timeout: verdict.Expires, Reason: verdict.Reason, Background: verdict.Background})
 	case j.tool.deferred():
-		return nil, c.inStep(open, j.effect.wait(open.ID, snapshot.KindResult, j.tool.Timeout))
+		return nil, c.beginWait(j, &Wait{For: snapshot.KindResult, Timeout: j.tool.Timeout})
 	case j.tool.Agent != nil:
 		return c.withTask(ctx, j)
 	}
 	return j, nil
+}
+
+const approvalLapsed = "the call %s is no longer what was approved, so it needs a new approval"
+
+// authorizeResumed is for a call whose tool has run and waited. It was let in before its
+// tool first ran, and goes on if it still has the same effect.
+func (c *conversation) authorizeResumed(j *job) (*job, EventData) {
+	open := j.open
+	isSame := open.waits == nil || c.approvalCovers(j) // triage compares a call that a crash cut
+	switch {
+	case j.tool.Waits && j.tool.Run != nil && isSame:
+		return j, nil
+	case j.tool.Waits && open.approved:
+		c.warn(fmt.Sprintf(approvalLapsed, open.ID))
+		again := c.beginWait(j, &Wait{For: snapshot.KindApproval, Reason: open.waits.Reason})
+		again.ByTool = open.waits.ByTool
+		again.State = open.waits.State
+		again.Resumed = open.waits.Resumed
+		return nil, again
+	}
+	return nil, failed(open.ID, open.name(), "This call had begun, and was not continued: its tool changed while it waited.")
 }
 
 func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) Call {
@@ -136,7 +173,7 @@ func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) 
 		ID: id, Name: tool.Name, Args: args, Layer: tool.layer,
 		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.setup.inputs, conversation: c,
 	}
-	if st := c.open[id].step; st != nil && c.flow != nil { // all its tries have one key
+	if st := c.call(id).step; st != nil && c.flow != nil { // all its tries have one key
 		call.Step = st.Name
 		call.key = idempotencyKey(call.Session, call.SessionUID, c.flow.start+" "+st.Name)
 	}
@@ -156,6 +193,7 @@ func (c *conversation) judge(ctx context.Context, j *job) Verdict {
 		case verdict.Action > strictest.Action:
 			strictest = verdict
 		case verdict.Action == strictest.Action:
+			strictest.Background = strictest.Background || verdict.Background
 			strictest.Reason = cmp.Or(strictest.Reason, verdict.Reason)
 			if sooner {
 				strictest.Expires = verdict.Expires
@@ -187,19 +225,17 @@ func (c *conversation) takeOutput(open *openCall) *ToolFinished {
 }
 
 // wait returns the event by which a call with this effect begins to wait.
-func (e effect) wait(id string, kind snapshot.Kind, limit time.Duration) *ToolDeferred {
-	waits := DeferredCall{
+func (e effect) wait(id string, kind snapshot.Kind) *ToolDeferred {
+	return &ToolDeferred{DeferredCall: DeferredCall{
 		ID: id, Name: e.name, Kind: kind, Args: e.args, Since: time.Now().UTC(),
 		ToolDigest: e.toolDigest, Target: e.target, TargetDigest: e.targetDigest,
-	}
-	if limit > 0 {
-		waits.ExpiresAt = waits.Since.Add(limit)
-	}
-	return &ToolDeferred{waits}
+	}}
 }
 
 func uncertain(started *ToolStarted) *ToolDeferred {
-	return effectOfStart(started).wait(started.ID, snapshot.KindUncertain, 0)
+	deferred := effectOfStart(started).wait(started.ID, snapshot.KindUncertain)
+	deferred.Resumed = started.Resumed
+	return deferred
 }
 
 func finished(id, name string, result ToolResult) *ToolFinished {

@@ -40,6 +40,11 @@ type state struct {
 	onlyTools    []string // nil for all
 	safeguards   []string // see [snapshot.Snapshot.Safeguards]
 
+	background []*openCall
+	wakes      int // see [snapshot.Snapshot]
+	waits      waitIndex
+	context    map[string]any
+
 	// How the run before this one failed.
 	overflowed bool
 	refused    bool
@@ -47,16 +52,23 @@ type state struct {
 	// adaptations include the sub-agents'. Only the session's own state keeps them.
 	adaptations []string
 
+	// Where the talk stands.
+	isConcluded    bool // the last run succeeded, and nothing has been said since
+	hasFreshPrompt bool // the last message is the prompt that this run began with
+	hasAnswered    bool // the last message is an answer of this run's, with no calls
+	earlierAnswers []string
+
 	// Of this run alone. The totals include the sub-agents'.
-	output     json.RawMessage
-	rejections int    // of the output
-	rejection  string // why, the last time
-	lastCall   bool   // the model was told to answer now
-	reasoning  string
-	modelCalls int
-	usage      llm.Usage
-	retrieval  llm.Usage
-	files      []File
+	output      json.RawMessage
+	rejections  int    // of the output
+	rejection   string // why, the last time
+	lastCall    bool   // the model was told to answer now
+	reasoning   string
+	modelCalls  int
+	usage       llm.Usage
+	usageBefore llm.Usage // that the limits were last renewed after, and that usage leaves out
+	retrieval   llm.Usage
+	files       []File
 }
 
 // addCall puts a call into the batch.
@@ -67,7 +79,29 @@ func (s *state) addCall(c *openCall) {
 	}
 }
 
-// eachCall visits the unfinished calls, those of sub-agents before their own.
+// call returns the unfinished call with an id, or nil.
+func (s *state) call(id string) *openCall {
+	if c := s.open[id]; c != nil {
+		return c
+	}
+	for _, c := range s.background {
+		if c.ID == id {
+			return c
+		}
+	}
+	return nil
+}
+
+// ownCalls returns the batch and the calls in the background. It must not be changed.
+func (s *state) ownCalls() []*openCall {
+	if len(s.background) == 0 {
+		return s.batch
+	}
+	return slices.Concat(s.batch, s.background)
+}
+
+// eachCall visits the unfinished calls, those of sub-agents before their own, and those
+// in the background last.
 func (s *state) eachCall(path []string, visit func(path []string, c *openCall)) {
 	for _, c := range s.batch {
 		if c.agent != nil && !c.closed {
@@ -77,6 +111,9 @@ func (s *state) eachCall(path []string, visit func(path []string, c *openCall)) 
 			visit(path, c)
 		}
 	}
+	for _, c := range s.background {
+		visit(path, c)
+	}
 }
 
 func (s *state) last() *llm.Message {
@@ -84,6 +121,20 @@ func (s *state) last() *llm.Message {
 		return &llm.Message{}
 	}
 	return s.messages[len(s.messages)-1]
+}
+
+// complete adds to an event that is being recorded what the session's own state knows of
+// its call. A call can end, and begin to wait, in many places.
+func (s *state) complete(path []string, data EventData) {
+	inBackground := func(id string) bool { return len(path) == 0 && s.call(id) != nil && s.call(id).inBackground }
+	switch data := data.(type) {
+	case *ToolFinished:
+		data.Step = s.stepOf(path, data.ID)
+		data.Unanswered = s.waits.byID[data.ID] != nil
+		data.Background = inBackground(data.ID)
+	case *ToolDeferred:
+		data.Background = data.Background || inBackground(data.ID)
+	}
 }
 
 // apply folds one event into the session's own state. The event is from the
@@ -106,11 +157,14 @@ func (s *state) apply(path []string, data EventData) error {
 	if from.flow == nil { // a step has one key over all its tries
 		s.trackCutCalls(from, data)
 	}
-	err := from.applyOwn(data)
+	if err := from.applyOwn(data); err != nil {
+		return err
+	}
+	s.waits.fold(path, data)
 	if _, answered := data.(*ModelFinished); answered && call != nil && call.generates() {
 		above.countAnswer(call)
 	}
-	return err
+	return nil
 }
 
 // applyOwn folds an event into the conversation that it is from.
@@ -121,7 +175,9 @@ func (s *state) applyOwn(data EventData) error {
 	case *RunRecovered:
 		s.takePlan(data.Plan)
 	case *Steered:
-		s.say(&llm.Message{Role: llm.RoleUser, Kind: llm.KindSteering, Text: data.Text})
+		s.interject(&llm.Message{Role: llm.RoleUser, Kind: llm.KindSteering, Text: data.Text})
+	case *Prompted:
+		s.addPrompt(data)
 	case *ModelRetried:
 		s.retry(data)
 	case *ModelFinished:
@@ -129,7 +185,19 @@ func (s *state) applyOwn(data EventData) error {
 	case *ToolStarted:
 		return s.update(data.ID, func(c *openCall) { c.start(data) })
 	case *ToolDeferred:
-		return s.update(data.ID, func(c *openCall) { c.wait(data) })
+		return s.update(data.ID, func(c *openCall) { s.deferCall(c, data) })
+	case *ToolAnswered:
+		return s.updateWaiting(data.ID, func(c *openCall) { c.answer(data) })
+	case *WaitEnded:
+		return s.updateWaiting(data.ID, func(c *openCall) { s.wake(c, data) })
+	case *WaitCancelled:
+		return s.updateWaiting(data.ID, s.cancelWait)
+	case *WaitExtended:
+		return s.updateWaiting(data.ID, func(c *openCall) { c.expireAt(data.ExpiresAt) })
+	case *AwaitEnded:
+		if data.Renews {
+			s.renewLimits()
+		}
 	case *ToolFinished:
 		return s.update(data.ID, func(c *openCall) { s.finish(c, data) })
 	case *Retrieved:
@@ -173,6 +241,7 @@ func (s *state) count(data EventData) {
 
 func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
+	s.context = data.Context
 	s.onlyTools = data.Tools
 	s.noteSafeguards(data)
 	s.spec.Name = data.Spec
@@ -193,7 +262,7 @@ func (s *state) begin(data *RunStarted) {
 	}
 	if data.Prompt != "" || data.Flow {
 		s.beginPrompt(data)
-	} else if data.Answers.IsZero() && !data.ByExpiry {
+	} else if data.Answers.IsZero() && !data.ByExpiry && !data.Woken {
 		s.retryFailures(retryAll)
 	}
 }
@@ -203,6 +272,7 @@ func (s *state) begin(data *RunStarted) {
 func (s *state) beginPrompt(data *RunStarted) {
 	s.earlier.prompt = llm.Usage{}
 	s.cut = nil
+	s.wakes = 0
 	s.flow = nil
 	s.makeRoomForPrompt()
 	if data.Flow {
@@ -211,11 +281,15 @@ func (s *state) beginPrompt(data *RunStarted) {
 	}
 	text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
 	s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
+	s.hasFreshPrompt = true
 }
 
 // say adds a user's message, after the results of the calls that are open.
 func (s *state) say(m *llm.Message) {
 	s.output = nil
+	s.isConcluded = false
+	s.hasFreshPrompt = false
+	s.hasAnswered = false
 	if len(s.batch) > 0 {
 		s.queued = append(s.queued, m)
 	} else {
@@ -253,6 +327,8 @@ func (s *state) addAnswer(data *ModelFinished) {
 		s.measured = snapshot.Measure{Tokens: data.Usage.InputTokens, Messages: len(s.messages)}
 	}
 	s.messages = append(s.messages, m)
+	s.hasFreshPrompt = false
+	s.hasAnswered = len(m.Calls) == 0 && !m.Interrupted
 	s.reasoning = m.Reasoning
 	s.turns++
 	s.calls += len(m.Calls)
@@ -263,7 +339,7 @@ func (s *state) addAnswer(data *ModelFinished) {
 }
 
 func (s *state) update(id string, change func(*openCall)) error {
-	c := s.open[id]
+	c := s.call(id)
 	if c == nil {
 		return fmt.Errorf("an event for the call %q, which is not open", id)
 	}
@@ -272,10 +348,37 @@ func (s *state) update(id string, change func(*openCall)) error {
 	return nil
 }
 
+// updateWaiting is update for an event that only a waiting call can have.
+func (s *state) updateWaiting(id string, change func(*openCall)) error {
+	if c := s.call(id); c != nil && c.waits == nil {
+		return fmt.Errorf("the end of a wait for the call %q, which does not wait", id)
+	}
+	return s.update(id, change)
+}
+
+func (s *state) wake(c *openCall, data *WaitEnded) {
+	c.wake(data)
+	if c.inBackground && data.Kind == snapshot.KindTime {
+		s.wakes++
+	}
+}
+
+func (s *state) cancelWait(c *openCall) {
+	if c.inBackground {
+		s.removeFromBackground(c)
+	} else {
+		c.waits = nil
+	}
+}
+
 // finish keeps a result. With the last one, all join the messages in the order asked.
 func (s *state) finish(c *openCall, data *ToolFinished) {
 	if c.step != nil {
 		s.finishStepCall(c, data)
+		return
+	}
+	if c.inBackground {
+		s.finishInBackground(c, data)
 		return
 	}
 	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: data.Content, IsError: data.IsError, Attachments: data.Attachments}

@@ -57,6 +57,12 @@ type Tool struct {
 	Confirm    bool // each call needs an approval
 	Idempotent bool // a call that was cut may simply run again
 	ReadOnly   bool // it changes nothing and contacts no host of its own, so a test needs no stub
+	// Waits says that Run may return a [*Wait].
+	Waits bool
+	// Background lets the conversation go on while a call waits for its approval or its
+	// result. The model is told so at once, and gets the outcome as a message. In a
+	// flow or a sub-agent, and for a tool that is a sub-agent, it has no effect.
+	Background bool
 	// Timeout bounds Run, or the wait of a deferred call. Zero is no bound.
 	Timeout time.Duration
 
@@ -91,6 +97,8 @@ type ToolResult struct {
 	Content     string
 	Attachments []llm.Attachment
 	Files       []File // for the user
+	// Cancels names calls in the background that are to end with no outcome, if they still wait.
+	Cancels []string
 }
 
 // A Call is one use of a tool.
@@ -101,6 +109,9 @@ type Call struct {
 	// Step is set if a flow makes the call, as in "pay[3]". The result is then read by
 	// a program and not by a model, so it should be neither cut nor decorated.
 	Step string
+	// Resumed is nil unless the tool is called again after a [Wait]. It may come from
+	// a snapshot, so its State is to be trusted no more than the arguments.
+	Resumed *Resumption
 
 	Session    string
 	SessionUID string // tells sessions of one name apart
@@ -119,6 +130,14 @@ func (c *Call) Key() string {
 		return c.key
 	}
 	return idempotencyKey(c.Session, c.SessionUID, c.ID)
+}
+
+// Now returns the time by which the run's waits begin and end; see [Request.Now].
+func (c *Call) Now() time.Time {
+	if c.conversation == nil {
+		return time.Now().UTC()
+	}
+	return c.conversation.run.now()
 }
 
 // clone returns a copy for code that may look at a call, but not change what runs.

@@ -3,6 +3,8 @@ package server
 import (
 	"strings"
 	"testing"
+
+	"github.com/compose/compose/session"
 )
 
 func TestSpecsThatChange(t *testing.T) {
@@ -63,8 +65,8 @@ func closingNeedsNoSpec(s *site) {
 func steeringIsBounded(s *site) {
 	c := s.start(noWorkers)
 	run := c.begin(hello)
-	message := `{"message": "` + strings.Repeat("x", 256<<10) + `"}`
-	for range 4 {
+	const message = `{"message": "More."}`
+	for range session.MaxLetters {
 		c.post(run+"/steer", message).want(202)
 	}
 	c.post(run+"/steer", message).want(429, "error.code", "rate_limit")

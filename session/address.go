@@ -122,6 +122,9 @@ func forkExistsError(req *Request) error {
 	return runner.Errorf(runner.CodeInvalidRequest, "cannot fork to %q: it exists already", req.Fork)
 }
 
+// CheckName returns an error if no session can have this name.
+func CheckName(name string) error { return checkName("session's name", name) }
+
 func checkName(what, name string) error {
 	if !ids.IsName(name) {
 		return runner.Errorf(runner.CodeInvalidRequest, "a %s is text of at most %d bytes, not blank and with no control character", what, ids.MaxName)

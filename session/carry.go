@@ -58,10 +58,15 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.req.Snapshot, err = h.latest(j.ctx, run.Session)
+	head, stored, err := h.head(j.ctx, run.Session)
+	if err != nil {
+		return nil, storeError(err)
+	}
+	a.req.Snapshot, err = stored()
 	if err != nil {
 		return nil, err
 	}
+	j.inbox.Store(h.newInbox(run.Session, head))
 	if len(a.req.Recover) > 0 {
 		return j.executeOrDismiss(a)
 	}
@@ -103,6 +108,9 @@ func (j *journal) startQueued(a attempt) (*runner.Result, error) {
 		a.plan = nil // so the run ends, and calls nothing
 	}
 	stored.fill(&a.req)
+	if j.host.mailbox != nil {
+		j.mail.claimed = decisionsOf(nil, &a.req)
+	}
 	a.req.Arrived = a.run.Created
 	a.unscreened = stored.Unscreened
 

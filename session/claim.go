@@ -37,10 +37,21 @@ func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
 		opening.Adopt = head
 	}
 	err := h.store.Begin(ctx, opening)
+	if errors.Is(err, ErrAnswered) {
+		return h.explainAnswered(ctx, opening)
+	}
 	if errors.Is(err, ErrConflict) {
 		return heldError(opening.Run.Session)
 	}
 	return storeError(err)
+}
+
+// decisions returns those that the claim is to store.
+func (s *submission) decisions() []Decision {
+	if s.inbox == nil {
+		return nil
+	}
+	return decisionsOf(s.plan, new(s.runnerRequest()))
 }
 
 // start claims a new run and makes it.
@@ -58,8 +69,10 @@ func (s *submission) start(ctx context.Context) (*runner.Result, error) {
 		return nil, err
 	}
 	defer h.closeJournal(j)
+	j.inbox.Store(s.inbox)
+	j.mail.claimed = s.decisions()
 	run.Owner = j.owner.String()
-	if err := h.claim(s.ctx, s.position, &Opening{Run: run, Lease: h.Lease}); err != nil {
+	if err := h.claim(s.ctx, s.position, &Opening{Run: run, Lease: h.Lease, Decisions: j.mail.claimed}); err != nil {
 		return nil, err
 	}
 	j.fence.Store(1)
@@ -85,7 +98,7 @@ func (s *submission) storeQueued() (*Run, error) {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
 	run.Request = request
-	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run, Schedule: s.scheduleWith(&run)}); err != nil {
+	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run, Decisions: s.decisions(), Schedule: s.scheduleWith(&run)}); err != nil {
 		return nil, err
 	}
 	return s.host.Find(s.ctx, run.ID)

@@ -69,12 +69,8 @@ type trial struct {
 	tried   map[string]bool     // by key
 	done    map[string][]string // the effects, by key
 	results map[string]string   // by the id of the call
-}
 
-// An editable store is a fragile one that can keep a flow's waiting calls.
-type editable struct {
-	*fragile
-	session.WaitingEditor
+	isPlain bool // its store has no mailboxes
 }
 
 func newTrial(t *testing.T, seed uint64, seen map[string]int) *trial {
@@ -86,6 +82,7 @@ func newTrial(t *testing.T, seed uint64, seen map[string]int) *trial {
 	tr.steps = append(tr.sequence(top, 3), tr.sequence(top, 3)...)
 	tr.visible = top.visible
 	tr.isWide = tr.IntN(2) == 0
+	tr.isPlain = tr.IntN(4) == 0
 	tr.newProcess()
 	tr.writeSpec()
 	t.Cleanup(func() {
@@ -97,9 +94,9 @@ func newTrial(t *testing.T, seed uint64, seen map[string]int) *trial {
 }
 
 func (tr *trial) newProcess() {
-	tr.host = session.New(editable{tr.store, tr.store.Store.(session.WaitingEditor)})
-	if tr.IntN(4) == 0 {
-		tr.host = session.New(tr.store)
+	tr.host = session.New(tr.store)
+	if tr.isPlain {
+		tr.host = session.New(plainStore{tr.store})
 	}
 }
 

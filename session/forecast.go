@@ -51,7 +51,7 @@ const listingPage = 1000
 // maybeUnfinished lists the sessions of a plan's spec that are worth reading.
 func (h *Host) maybeUnfinished(ctx context.Context, plan *compositor.Plan) ([]string, error) {
 	names := map[string]bool{}
-	waiting := PendingFilter{Spec: plan.Spec.Name, Limit: listingPage}
+	waiting := PendingFilter{Spec: plan.Spec.Name, All: true, Limit: listingPage}
 	for {
 		calls, err := h.store.Pending(ctx, waiting)
 		if err != nil {
@@ -112,7 +112,7 @@ func (h *Host) checkResume(ctx context.Context, plan *compositor.Plan, name stri
 	if n := len(events); n > 0 && events[n-1].Terminal() { // it has ended since the head was read
 		return h.checkResume(ctx, plan, name)
 	}
-	isUnfinished := len(saved.Deferred) > 0 || saved.Flow != nil
+	isUnfinished := len(saved.Deferred)+len(saved.Background) > 0 || saved.Flow != nil
 	if len(events) == 0 && (!isUnfinished || saved.Spec.Name != plan.Spec.Name) {
 		return nil, nil
 	}

@@ -3,7 +3,8 @@
 //
 //   - a session has one open run at a time, and each revision is continued once;
 //   - every event is stored before anything depends on it;
-//   - a run whose process died is carried on by another, from its events.
+//   - a run whose process died is carried on by another, from its events;
+//   - a message for a session is stored when it arrives, and delivered once.
 //
 // The package session/sqlite has the store that needs no setting up.
 //
@@ -29,10 +30,11 @@ type Host struct {
 	// It may be changed before the first run. Default: 12 seconds.
 	Lease time.Duration
 
-	store  Store
-	id     string
-	recent recent
-	flows  runner.FlowCache
+	store   Store
+	mailbox Mailbox // the store, if it is one
+	id      string
+	recent  recent
+	flows   runner.FlowCache
 
 	mu       sync.Mutex
 	held     map[string]*journal   // by run
@@ -43,7 +45,8 @@ type Host struct {
 // New returns a host on a store, which it never closes. With a nil store
 // nothing is kept but snapshots, and nothing stops one from being continued twice.
 func New(store Store) *Host {
-	return &Host{Lease: 12 * time.Second, store: store, id: ids.New(""), held: map[string]*journal{}, secrets: map[string]secret.Set{}}
+	mailbox, _ := store.(Mailbox)
+	return &Host{Lease: 12 * time.Second, store: store, mailbox: mailbox, id: ids.New(""), held: map[string]*journal{}, secrets: map[string]secret.Set{}}
 }
 
 // A Request is a [runner.Request] together with the session that it is for: the

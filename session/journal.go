@@ -34,12 +34,18 @@ type journal struct {
 	answer  answer
 	files   map[string]string // the digests of those stored, by name
 
-	specless bool // the run has no plan, and so no context of its own
+	// inbox holds nil if the store has no mailboxes, and until the session has been read.
+	inbox atomic.Pointer[inbox]
+	mail  mailTracker
+	// listed is one of the waiting calls that the store had when the run began. It is nil
+	// unless the session is in a flow.
+	listed      *Pending
+	isRecovered bool
 
 	ownerMu sync.Mutex
 	owner   owner
 
-	steering steeringFeed
+	steering steeringFeed // for what is not in a mailbox
 }
 
 // takeOver claims a run from its previous owner, if any, and ends what that left running.
@@ -73,17 +79,34 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 	if store, ok := j.host.store.(interface{ Files() []string }); ok {
 		req.Protected = slices.Concat(req.Protected, store.Files())
 	}
-	steered := 0
 	for _, e := range req.Recover {
-		if _, ok := e.Data.(*runner.Steered); ok {
-			steered++
-		}
 		j.note(e)
 	}
+	j.mail.take(false) // those changes are stored
+	j.isRecovered = len(req.Recover) > 0
+	if plan == nil && !j.isRecovered {
+		req.Context = j.host.lastContext(j.ctx, j.session)
+	}
+	j.connectMailbox(plan, &req)
 	if req.Steering == nil {
-		req.Steering = j.steering.open(steered)
+		req.Steering = j.steering.open(steeredWithoutMailbox(req.Recover))
 	}
 	return runOrDismiss(proc.WithRecorder(j.running, j.recordGroup), plan, j.spec, req)
+}
+
+// connectMailbox gives a request its session's mailbox, if the store has one.
+func (j *journal) connectMailbox(plan *compositor.Plan, req *runner.Request) {
+	in := j.inbox.Load()
+	if in == nil {
+		return
+	}
+	req.Inbox = in
+	if req.Await != nil {
+		req.Await = j.postingAwait(plan, req)
+	}
+	if j.base.Flow != nil && len(j.base.Deferred) > 0 && !j.isRecovered {
+		j.listed = j.host.anyWaiting(j.ctx, j.session)
+	}
 }
 
 // note keeps what later commits need of an event.
@@ -91,11 +114,13 @@ func (j *journal) note(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		j.context = data.Context
-		j.specless = data.Plan == nil
 	case *runner.ModelFinished:
 		if data.Message != nil && len(e.Path) == 0 {
 			j.answer = answer{e.Seq, data.Message}
 		}
+	}
+	if j.inbox.Load() != nil {
+		j.mail.note(e, j.likeWaiting)
 	}
 }
 
@@ -110,14 +135,13 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	if err != nil {
 		return storeError(err)
 	}
-	change := changeOfWaiting(j.base, next)
 	events = slices.Clone(events)
-	events[len(events)-1] = withoutUnchanged(events[len(events)-1], change)
+	events[len(events)-1] = withoutUnchanged(events[len(events)-1], newlyWaiting(j.base, next))
 	last := Commit{Step: End, Head: head}
 	if err := j.addEvents(&last, events); err != nil {
 		return err
 	}
-	j.setWaiting(head, next, change)
+	j.setWaiting(&last, next)
 	if err := j.commit(last); err != nil {
 		return err
 	}
@@ -130,6 +154,7 @@ func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Resul
 	result := runner.Refused(cause)
 	result.RunID = j.run
 	result.Session = j.session
+	result.Spec = j.spec
 	e := runner.Event{Seq: 1, RunID: j.run, Time: time.Now().UTC(), Type: "run_failed", Path: []string{}, Data: result}
 	if err := j.write(Commit{Step: End}, []runner.Event{e}); err != nil {
 		return nil, err
@@ -166,6 +191,7 @@ func (j *journal) addEvents(c *Commit, events []runner.Event) (err error) {
 			return storeError(err)
 		}
 	}
+	c.Mail = j.mail.take(c.Step == End)
 	return nil
 }
 
@@ -244,6 +270,7 @@ func (j *journal) applyReply(reply Reply) {
 	if j.fence.Load() == 0 {
 		return
 	}
+	j.inbox.Load().notify(reply.Posted)
 	switch {
 	case reply.Lost:
 		j.stop(j.lost())

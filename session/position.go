@@ -56,12 +56,13 @@ func (h *Host) position(ctx context.Context, req *Request, a *address) (position
 
 // unknownPosition is that of a session which the store does not have.
 func unknownPosition(req *Request, a *address) (position, error) {
+	needsSession := req.Mode != runner.ModeAuto && req.Mode != runner.ModePrompt
 	switch {
 	case a.given != nil:
 		return position{base: a.given, adopt: true}, nil
-	case req.Mode == runner.ModeResume && a.file != nil:
+	case needsSession && a.file != nil:
 		return position{}, notFound("snapshot file", req.File)
-	case req.Mode == runner.ModeResume && a.name != "":
+	case needsSession && a.name != "":
 		return position{}, notFound("session", a.name)
 	}
 	return position{base: snapshot.Start(cmp.Or(a.name, req.NewSession, ids.New("s-"))), adopt: true}, nil

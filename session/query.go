@@ -1,8 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -97,7 +99,7 @@ func (h *Host) Result(ctx context.Context, runID string) (*runner.Result, error)
 		return nil, err
 	}
 	return &runner.Result{
-		RunID: run.ID, Session: run.Session, Status: run.Status, Usage: usage,
+		RunID: run.ID, Session: run.Session, Spec: run.Spec, Status: run.Status, Usage: usage,
 		Deferred: []runner.DeferredCall{}, Citations: []runner.Citation{}, Files: []runner.File{},
 	}, nil
 }
@@ -111,11 +113,16 @@ func (h *Host) terminal(ctx context.Context, run *Run) (runner.Event, *runner.Re
 	if len(events) == 0 || !events[0].Terminal() { // it was pruned just now
 		return runner.Event{}, nil, notFound("result of the run", run.ID)
 	}
-	return events[0], events[0].Data.(*runner.Result), nil
+	result := events[0].Data.(*runner.Result)
+	result.Spec = cmp.Or(result.Spec, run.Spec) // the first release did not store it
+	return events[0], result, nil
 }
 
-// Pending lists the calls that wait for an answer, the oldest first. Those of a
-// session are left out while it has a run that has not ended.
+// Pending lists the calls that wait for an answer, the oldest first. A call is listed from
+// when it begins to wait until it has its answer, also while a run of its session is open.
+//
+// With a store that is no [Mailbox], and with ExpiresBefore, the calls of a session are left
+// out while it has a run that has not ended.
 func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) {
 	if h.store == nil {
 		return nil, errNoStore
@@ -123,8 +130,29 @@ func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) 
 	if f.After == "" && f.ExpiresBefore.IsZero() {
 		h.discardUnstarted(ctx, f.Session, f.Spec)
 	}
-	calls, err := h.store.Pending(ctx, f)
-	return calls, storeError(err)
+	f.DuringRuns = h.mailbox != nil && f.ExpiresBefore.IsZero()
+
+	// A store that is no Mailbox may list more than was asked for.
+	isUnwanted := func(call Pending) bool {
+		return !f.All && !call.Kind.TakesAnswer() || f.Call != "" && call.ID != f.Call
+	}
+	var calls []Pending
+	for {
+		page, err := h.store.Pending(ctx, f)
+		if err != nil {
+			return nil, storeError(err)
+		}
+		isLast := f.Limit <= 0 || len(page) < f.Limit
+		if !isLast {
+			f.After = page[len(page)-1].Cursor
+		}
+		wanted := slices.DeleteFunc(page, isUnwanted)
+		calls = append(calls, wanted...)
+		f.Limit -= len(wanted)
+		if isLast || f.Limit == 0 {
+			return calls, nil
+		}
+	}
 }
 
 // File returns the contents of a file that a run exported.

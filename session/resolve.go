@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,6 +23,7 @@ type submission struct {
 
 	address
 	position
+	inbox  *inbox         // nil if the store has no mailboxes
 	unused runner.Answers // that the last run did not get to
 
 	baseDigest string // see [contentDigest]; empty if the store's own last run left base
@@ -152,6 +154,7 @@ func (s *submission) checkNewRun() error {
 	if err := s.collectAnswers(s.base); err != nil {
 		return err
 	}
+	s.inbox = s.host.newInbox(s.base.Session, s.head)
 	if err := s.findUnused(); err != nil {
 		return err
 	}
@@ -162,7 +165,11 @@ func (s *submission) checkNewRun() error {
 	if s.plan == nil { // a run that calls nothing is checked as it is made
 		return nil
 	}
-	return runner.Validate(s.plan, s.runnerRequest())
+	err := runner.Validate(s.plan, s.runnerRequest())
+	if err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue && s.inbox != nil && s.head != nil {
+		return cmp.Or(storeError(s.host.mailbox.MarkRead(s.ctx, s.head)), err)
+	}
+	return err
 }
 
 // collectAnswers calls the request's AnswerWith. That may ask a person or read its
@@ -171,7 +178,7 @@ func (s *submission) collectAnswers(base *snapshot.Snapshot) error {
 	if s.req.AnswerWith == nil {
 		return nil
 	}
-	answers, err := s.req.AnswerWith(base.Waiting())
+	answers, err := s.req.AnswerWith(slices.Concat(base.Waiting(), base.Background))
 	if err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 	}
@@ -193,6 +200,9 @@ func (s *submission) runnerRequest() runner.Request {
 	req.Snapshot = s.base
 	req.Flows = &s.host.flows
 	req.SnapshotDigest = s.baseDigest
+	if s.inbox != nil {
+		req.Inbox = s.inbox
+	}
 	req.Answers = withUnused(req.Answers, s.unused)
 	if s.file != nil {
 		req.Protected = append(slices.Clip(req.Protected), s.file.path())

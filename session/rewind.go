@@ -52,6 +52,11 @@ func (h *Host) rewind(ctx context.Context, latest *snapshot.Snapshot, revision i
 			return nil, cannotRewind(latest, revision, fmt.Sprintf(
 				"the events do not add up to the snapshot that the fork %q began with, because that was edited or an older version made the fork", step.session))
 		}
+		if isFork {
+			forked := *current
+			forked.Background = nil
+			current = &forked
+		}
 		events, err := h.Events(ctx, step.run, 0, 0)
 		if err != nil {
 			return nil, err

@@ -19,9 +19,12 @@ func (h *Host) Cancel(ctx context.Context, runID string) error {
 	return h.signal(ctx, runID, Signal{Cancel: true})
 }
 
-// Steer adds a user's message to a run. The event "steered" says that it has
-// joined the conversation: a run may end before it learns of the message, and
-// one whose request has its own Steering takes no other.
+// Steer adds a user's message to a run that has not ended. The event "steered" says
+// that it has joined the conversation. If the run ends before it learns of the message,
+// the session's next run takes it.
+//
+// With a store that is no [Mailbox] such a message is lost, and a run whose request has
+// its own Steering takes no other.
 //
 // Before the message is stored, the secrets of the last plan of the run's spec
 // that this host was given are masked in it. A host that only steers has none,
@@ -37,7 +40,17 @@ func (h *Host) Steer(ctx context.Context, runID, message string) error {
 	h.mu.Lock()
 	secrets := h.secrets[run.Spec]
 	h.mu.Unlock()
-	return h.signal(ctx, runID, Signal{Steer: secrets.Redact(message)})
+	message = secrets.Redact(message)
+	if h.mailbox == nil {
+		return h.signal(ctx, runID, Signal{Steer: message})
+	}
+
+	body, _ := encodeMessage(runner.Message{Kind: runner.MessageSteering, Text: message}) // plain values always encode
+	_, err = h.post(ctx, &Posting{Session: run.Session, Spec: run.Spec, Run: runID, Letters: []Letter{{Body: body}}})
+	if errors.Is(err, errOvertaken) {
+		return endedError(runID)
+	}
+	return err
 }
 
 // noteSecrets keeps a plan's secrets for Steer. The plan may be nil.
@@ -59,7 +72,7 @@ func (h *Host) signal(ctx context.Context, runID string, s Signal) error {
 	case errors.Is(err, ErrNotFound):
 		return notFound("run", runID)
 	case errors.Is(err, ErrConflict):
-		return conflict("", "the run %s has already ended", runID)
+		return endedError(runID)
 	case errors.Is(err, ErrFull):
 		return runner.Errorf(llm.CodeRateLimit, "the run %s takes no more steering: %w; wait for its end, and send a prompt", runID, ErrFull)
 	case err != nil:
@@ -70,3 +83,5 @@ func (h *Host) signal(ctx context.Context, runID string, s Signal) error {
 	}
 	return nil
 }
+
+func endedError(runID string) error { return conflict("", "the run %s has already ended", runID) }

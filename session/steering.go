@@ -1,11 +1,16 @@
 package session
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/compose/compose/runner"
+)
 
 // steeringBuffer is how many messages wait in the channel to the runner.
 const steeringBuffer = 16
 
-// A steeringFeed passes a run's stored steering messages to its runner, each once.
+// A steeringFeed passes the steering messages in a run's own row to its runner, each once.
+// They are there if the store is no [Mailbox], or was none when they were sent.
 type steeringFeed struct {
 	mu       sync.Mutex
 	messages []string // all that the store has reported
@@ -39,4 +44,17 @@ func (f *steeringFeed) forward() {
 		f.channel <- f.messages[f.passed]
 		f.passed++
 	}
+}
+
+// steeredWithoutMailbox counts the messages of the feed that a run's events have.
+func steeredWithoutMailbox(events []runner.Event) int {
+	count := 0
+	fromMailbox := false
+	for _, e := range events {
+		if _, ok := e.Data.(*runner.Steered); ok && !fromMailbox {
+			count++
+		}
+		_, fromMailbox = e.Data.(*runner.MessageDelivered)
+	}
+	return count
 }

@@ -31,7 +31,7 @@ import (
 //
 // A store that lives in files also has a method Files() []string, so that no
 // tool is allowed to change them. A store may also be an [EventSelector], a
-// [WaitingEditor] and a [ScheduleStore].
+// [Mailbox] and a [ScheduleStore].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -90,10 +90,12 @@ type Head struct {
 	Parts []Part
 	// Waiting replaces the session's waiting calls.
 	Waiting []Pending
-	// Partial is set only for a [WaitingEditor]. Waiting then replaces just the calls in
-	// Removed. Each of those has a Step, and the ID and Since with which it was stored.
-	Partial bool
-	Removed []Pending
+	// KeepsWaiting, for a [Mailbox], leaves the session's waiting calls as the commits'
+	// [MailChange] have made them, in place of Waiting.
+	KeepsWaiting bool
+	// A [Mailbox] sets these in a head that it returns: how many letters the session has
+	// ever had, and how many of them it still has.
+	Posted, Undelivered int
 }
 
 // A Part is a stretch of a conversation, or of the steps of its flow.
@@ -114,6 +116,10 @@ type Opening struct {
 	// Adopt, if set, becomes the session's head. An unknown session and a
 	// tombstone need it.
 	Adopt *Head
+	// Decisions, for a [Mailbox], are those of the run's request. If a call has one already,
+	// Begin fails with [ErrAnswered]. They go if the run is removed, or ends with no Head.
+	// Adopting a head removes the session's earlier decisions.
+	Decisions []Decision
 	// Schedule is set only for a [ScheduleStore], which saves it together with the run.
 	Schedule *Schedule
 }
@@ -131,6 +137,7 @@ type Commit struct {
 	// running, and drops its Request.
 	Events []Record
 	Files  map[string][]byte // by name; each replaces an earlier one
+	Mail   MailChange        // for a [Mailbox]
 
 	// For the step End.
 	Status runner.Status
@@ -148,7 +155,7 @@ const (
 	Release              // end the lease, and leave the run to be recovered
 	End                  // end the lease and the run
 	Discard              // remove the run; Lost if it has events
-	Forget               // as Discard, and remove the session that its opening added
+	Forget               // as Discard, and remove the session that its opening added, unless it has had a letter
 )
 
 // A Reply tells a run's owner what others have done.
@@ -158,6 +165,7 @@ type Reply struct {
 	Lost     bool
 	Cancel   bool     // someone has asked the run to stop
 	Steering []string // every steering message so far, the oldest first
+	Posted   int      // from a [Mailbox], as in [Head]
 }
 
 // A Signal is a change to a run by someone other than its owner.
@@ -241,6 +249,15 @@ type PendingFilter struct {
 	ExpiresBefore time.Time // it expires, and before this
 	After         string    // the Cursor of the last call of the previous page
 	Limit         int
+
+	// All also selects the calls that take no answer: those that wait for a time or a signal.
+	// A store that is no [Mailbox] may select them regardless.
+	All bool
+	// These two are for a [Mailbox]. Call is a call's id. DuringRuns also selects the calls of
+	// sessions with an open run, and leaves out every call that has a decision. A call with a
+	// Step is then listed with the open run as its RunID. [Host.Pending] sets it.
+	Call       string
+	DuringRuns bool
 }
 
 // A PruneFilter selects the sessions to prune. One with a run that is held or

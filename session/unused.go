@@ -15,7 +15,7 @@ import (
 // findUnused sets s.unused, if the request resumes a session that has any.
 func (s *submission) findUnused() error {
 	endedEarly := s.base.Status == runner.Failed || s.base.Status == runner.Cancelled
-	if !endedEarly || len(s.base.Deferred) == 0 || s.head == nil || s.adopt || s.plan == nil || prompts(&s.req.Request) {
+	if !endedEarly || len(s.base.Deferred)+len(s.base.Background) == 0 || s.head == nil || s.adopt || s.plan == nil || prompts(&s.req.Request) {
 		return nil
 	}
 	// They were not given for a spec that has drifted since, and must not keep a
@@ -35,7 +35,19 @@ func (s *submission) findUnused() error {
 		return err
 	}
 	s.unused = result.Unused
-	return nil
+	if s.inbox == nil {
+		return nil
+	}
+
+	// An answer that was sent since takes the place of an unused one.
+	messages, err := s.inbox.Messages(s.ctx, 0)
+	for _, m := range messages {
+		for _, id := range m.Answers.IDs() {
+			delete(s.unused.Calls, id)
+			delete(s.unused.Approvals, id)
+		}
+	}
+	return err
 }
 
 // prompts reports whether a request brings a new prompt.
@@ -50,23 +62,16 @@ func withUnused(given, unused runner.Answers) runner.Answers {
 	}
 	all := runner.Answers{Calls: map[string]any{}, Errors: given.Errors, Approvals: map[string]runner.Approval{}}
 	for id, value := range unused.Calls {
-		if !answers(given, id) {
+		if given.For(id).IsZero() {
 			all.Calls[id] = value
 		}
 	}
 	for id, approval := range unused.Approvals {
-		if !answers(given, id) {
+		if given.For(id).IsZero() {
 			all.Approvals[id] = approval
 		}
 	}
 	maps.Copy(all.Calls, given.Calls)
 	maps.Copy(all.Approvals, given.Approvals)
 	return all
-}
-
-func answers(a runner.Answers, id string) bool {
-	_, hasValue := a.Calls[id]
-	_, hasFailure := a.Errors[id]
-	_, hasApproval := a.Approvals[id]
-	return hasValue || hasFailure || hasApproval
 }

@@ -4,40 +4,26 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
 
-// A WaitingEditor is a [Store] that can replace some of a session's waiting calls and
-// keep the others: it honours [Head.Partial]. An answer to one call of a wide flow then
-// costs the same however many wait. Any other store is given all of them each time.
-//
-// A call that it keeps is listed with the session's latest run as its RunID.
-type WaitingEditor interface {
-	// AnyWaiting returns one of the session's waiting calls, even while the session has
-	// an open run. It returns nil if none is stored.
-	AnyWaiting(ctx context.Context, session string) (*Pending, error)
-}
-
 // maxRepeated is how many waiting calls the stored end of a flow's run lists, whether or
 // not the run has changed them.
 const maxRepeated = 32
 
-// A waitingChange is what a run has changed among the waiting calls of a flow.
-type waitingChange struct {
-	removed, added []runner.DeferredCall
-}
-
-// changeOfWaiting compares two snapshots. It returns nil unless both are in the same flow.
-func changeOfWaiting(base, next *snapshot.Snapshot) *waitingChange {
+// newlyWaiting returns the calls that wait in next, and did not wait just so in base. It
+// returns nil unless both are in the same flow.
+func newlyWaiting(base, next *snapshot.Snapshot) []runner.DeferredCall {
 	if base.Flow == nil || next.Flow == nil || base.Flow.Start != next.Flow.Start {
 		return nil
 	}
 	kept := keptSteps(base, next)
 	if kept == 0 {
-		return changeBetween(base.Waiting(), next.Waiting())
+		return lacking(next.Waiting(), base.Waiting())
 	}
 	var before, after []runner.DeferredCall
 	for _, entry := range next.Flow.Steps[kept:] {
@@ -46,11 +32,7 @@ func changeOfWaiting(base, next *snapshot.Snapshot) *waitingChange {
 		}
 		after = append(after, entry.Waits...)
 	}
-	return changeBetween(before, after)
-}
-
-func changeBetween(before, after []runner.DeferredCall) *waitingChange {
-	return &waitingChange{removed: lacking(before, after), added: lacking(after, before)}
+	return lacking(after, before)
 }
 
 // lacking returns the calls that others does not have just as they are.
@@ -70,14 +52,14 @@ func lacking(calls, others []runner.DeferredCall) []runner.DeferredCall {
 
 // withoutUnchanged returns a run's last event as it is stored. Otherwise each answer to
 // a wide flow would store all the calls that still wait once more.
-func withoutUnchanged(last runner.Event, change *waitingChange) runner.Event {
+func withoutUnchanged(last runner.Event, added []runner.DeferredCall) runner.Event {
 	result := *last.Data.(*runner.Result)
 	waiting := len(result.Deferred) + result.MoreDeferred
-	if change == nil || waiting <= maxRepeated {
+	if added == nil || waiting <= maxRepeated {
 		return last
 	}
-	result.Deferred = change.added
-	result.MoreDeferred = waiting - len(change.added)
+	result.Deferred = added
+	result.MoreDeferred = waiting - len(added)
 	last.Data = &result
 	return last
 }
@@ -115,7 +97,7 @@ func (h *Host) leftWaiting(ctx context.Context, result *runner.Result) ([]runner
 	if known := h.recent.get(result.Session); known != nil && lastRun(known) == result.RunID {
 		return known.Deferred, nil
 	}
-	pending, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, Limit: runner.MaxBrief})
+	pending, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, All: true, Limit: runner.MaxBrief})
 	var calls []runner.DeferredCall
 	for _, call := range pending {
 		if call.RunID == result.RunID {
@@ -125,51 +107,45 @@ func (h *Host) leftWaiting(ctx context.Context, result *runner.Result) ([]runner
 	return calls, storeError(err)
 }
 
-// setWaiting gives a head the calls that the run leaves waiting, or only the change.
-func (j *journal) setWaiting(head *Head, next *snapshot.Snapshot, change *waitingChange) {
-	if len(next.Deferred) == 0 {
-		return
+// setWaiting gives a run's last commit the calls that it leaves waiting.
+//
+// A flow may have thousands. If the store had them all when the run began, then the changes
+// that the run's commits have made are enough, and an answer costs the same at any width.
+func (j *journal) setWaiting(last *Commit, next *snapshot.Snapshot) {
+	if len(next.Deferred)+len(next.Background) > 0 {
+		like := j.likeWaiting()
+		wasListed := j.listed != nil && j.listed.Spec == like.Spec && maps.Equal(j.listed.Context, like.Context)
+		isUpToDate := j.inbox.Load() != nil && !j.isRecovered && (wasListed || len(j.base.Deferred) == 0)
+		if next.Flow != nil && isUpToDate {
+			last.Head.KeepsWaiting = true
+			return
+		}
+		for _, call := range slices.Concat(next.Waiting(), next.Background) {
+			like.DeferredCall = call
+			last.Head.Waiting = append(last.Head.Waiting, like)
+		}
 	}
-	like := Pending{Session: j.session, Spec: next.Spec.Name, RunID: j.run, Context: j.labels()}
-	if change == nil || !j.storeHasWaiting(like) {
-		head.Waiting = asPending(next.Waiting(), like)
-		return
-	}
-	head.Partial = true
-	head.Removed = asPending(change.removed, like)
-	head.Waiting = asPending(change.added, like)
+	last.Mail.Ended = nil
+	last.Mail.Waiting = nil
 }
 
-// storeHasWaiting reports whether the store can keep the session's waiting calls: it has
-// them, which it does not after it adopted a snapshot, and under today's spec and context.
-func (j *journal) storeHasWaiting(like Pending) bool {
-	editor, ok := j.host.store.(WaitingEditor)
-	if !ok {
-		return false
+// anyWaiting returns one of a session's waiting calls, or nil. There is none after the store has
+// adopted a snapshot.
+func (h *Host) anyWaiting(ctx context.Context, session string) *Pending {
+	calls, _ := h.store.Pending(ctx, PendingFilter{Session: session, All: true, DuringRuns: true, Limit: 1}) // after an error all are written again
+	if len(calls) == 0 {
+		return nil
 	}
-	stored, _ := editor.AnyWaiting(j.ctx, j.session) // after an error all are written again
-	return stored != nil && stored.Spec == like.Spec && maps.Equal(stored.Context, like.Context)
+	return &calls[0]
 }
 
-func asPending(calls []runner.DeferredCall, like Pending) []Pending {
-	pending := make([]Pending, len(calls))
-	for i, call := range calls {
-		pending[i] = like
-		pending[i].DeferredCall = call
-	}
-	return pending
-}
-
-// labels returns the run's context as text.
-func (j *journal) labels() map[string]string {
-	if j.specless && len(j.context) == 0 {
-		j.context = j.host.lastContext(j.ctx, j.session)
-	}
+// likeWaiting returns what all the calls that the run leaves waiting have in common.
+func (j *journal) likeWaiting() Pending {
 	labels := make(map[string]string, len(j.context))
 	for key, value := range j.context {
 		labels[key] = schema.Text(value)
 	}
-	return labels
+	return Pending{Session: j.session, Spec: j.spec, RunID: j.run, Context: labels}
 }
 
 // lastContext returns the context of the latest of a session's recent runs that

@@ -56,7 +56,7 @@ func newWorld(t testing.TB, main string, files ...string) *world {
 	store, err := sqlite.Open(t.Context(), filepath.Join(w.dir, "sessions.db"))
 	w.check(err)
 	t.Cleanup(func() { w.check(store.Close()) })
-	w.store = &fragile{Store: store}
+	w.store = &fragile{Store: store, Mailbox: store}
 	w.host, w.plan = session.New(w.store), w.resolve(main, files...)
 	return w
 }
@@ -177,10 +177,14 @@ func (w *world) checkLogs() {
 	}
 }
 
+// A plainStore has only the methods that every store has.
+type plainStore struct{ session.Store }
+
 // A fragile store fails at a chosen write and at all that follow, which is how
 // a store sees a process die.
 type fragile struct {
 	session.Store
+	session.Mailbox
 	mu          sync.Mutex
 	left        int // writes until the crash
 	after, dead bool

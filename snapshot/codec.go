@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -109,7 +110,7 @@ func parse(data []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot %w", err)
 	}
-	if version := gjson.Get(source, "version").Int(); version > FlowVersion { // its shape may be anything
+	if version := gjson.Get(source, "version").Int(); version > Version2 { // its shape may be anything
 		return nil, (&Snapshot{Version: int(version)}).Validate()
 	}
 	s := new(Snapshot)
@@ -135,8 +136,8 @@ func parse(data []byte) (*Snapshot, error) {
 // Validate checks that s is a state that a session can be in.
 func (s *Snapshot) Validate() error {
 	switch {
-	case s.Version > FlowVersion:
-		return fmt.Errorf("the snapshot has version %d and this program knows %d; upgrade it", s.Version, FlowVersion)
+	case s.Version > Version2:
+		return fmt.Errorf("the snapshot has version %d and this program knows %d; upgrade it", s.Version, Version2)
 	case s.Version < 1 || s.Session == "":
 		return errors.New(`this is not a snapshot: it has no "version" or no "session"`)
 	case !slices.Contains([]Status{New, Succeeded, Suspended, Failed, Cancelled}, s.Status):
@@ -154,6 +155,9 @@ func (s *Snapshot) Validate() error {
 	open := map[string]bool{}
 	if err := s.validate(open, 0); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)
+	}
+	if err := s.validateBackground(open); err != nil {
+		return err
 	}
 	return s.validateWaiting(open)
 }
@@ -173,10 +177,29 @@ func (s *Snapshot) validateWaiting(open map[string]bool) error {
 		if !open[call.ID] {
 			return fmt.Errorf("the snapshot is damaged: the deferred call %q is listed twice, or is not among the last message's calls", call.ID)
 		}
-		if !slices.Contains([]Kind{KindResult, KindApproval, KindUncertain}, call.Kind) || !isObject(call.Args) {
-			return fmt.Errorf("the snapshot is damaged: the deferred call %q has an unknown kind or no object of arguments", call.ID)
+		if err := call.validate(); err != nil || call.Background {
+			return fmt.Errorf("the snapshot is damaged: the deferred call %q %w", call.ID, cmp.Or(err, errors.New("belongs in the background")))
 		}
 		delete(open, call.ID)
+	}
+	return nil
+}
+
+// validateBackground is given the ids of the open calls.
+func (s *Snapshot) validateBackground(open map[string]bool) error {
+	seen := map[string]bool{}
+	for _, call := range s.Background {
+		err := call.validate()
+		if call.ID == "" || open[call.ID] || seen[call.ID] { // one approval would run both
+			err = errors.New("has no id of its own")
+		}
+		if !call.Background || len(call.Path) > 0 || call.Step != "" {
+			err = errors.New("is not one of the conversation's own")
+		}
+		if err != nil {
+			return fmt.Errorf("the snapshot is damaged: the background call %q %w", call.ID, err)
+		}
+		seen[call.ID] = true
 	}
 	return nil
 }

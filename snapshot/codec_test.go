@@ -105,7 +105,7 @@ func TestDamagedSnapshotsAreRefused(t *testing.T) {
 		{edited(`"revision": 1`, `"revision": -1`), "the snapshot has a negative revision"},
 		{edited(`"requests": 1`, `"cost": "1e101"`), "the snapshot's cost is out of range"},
 		{edited(`"deferred_tool_calls"`, `"other"`), "the snapshot is suspended, but no call waits in it"},
-		{edited(`"kind": "approval"`, `"kind": "approved"`), damaged + `the deferred call "c1" has an unknown kind or no object of arguments`},
+		{edited(`"kind": "approval"`, `"kind": "approved"`), damaged + `the deferred call "c1" has an unknown kind`},
 		{edited(`"id": "c1"`, `"id": "c9"`), damaged + `the deferred call "c1" is listed twice, or is not among the last message's calls`},
 		{edited(`"id": "c2"`, `"id": "c1"`), damaged + `two open calls have the id "c1"`},
 		{edited(`"role": "user"`, `"role": "system"`), damaged + "message 1 has no role, or one other than user, assistant or tool"},

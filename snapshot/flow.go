@@ -146,7 +146,7 @@ func (s *Step) validate(open map[string]bool, depth int) error {
 		return errors.New("its status and its error disagree")
 	case len(s.Waits) > 0 && (s.Call == nil || s.Call.Outcome != nil || s.Status != StepRunning):
 		return errors.New("a call waits in it, though it has no open one")
-	case s.Call == nil && s.Status == StepRunning && (s.Kind == "call" || s.Kind == "generate"):
+	case s.Call == nil && s.Status == StepRunning && slices.Contains([]string{"call", "generate", "sleep", "wait_for"}, s.Kind):
 		return errors.New("it is under way, and has no call")
 	case s.Call == nil:
 		return nil

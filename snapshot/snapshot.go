@@ -8,7 +8,7 @@ package snapshot
 import (
 	"crypto/rand"
 	"encoding/json"
-	"time"
+	"slices"
 
 	"github.com/compose/compose/llm"
 )
@@ -16,8 +16,9 @@ import (
 // The versions of the format. A snapshot has the lowest that can hold it.
 const (
 	Version = 1
-	// FlowVersion is that of a snapshot with an unfinished flow.
-	FlowVersion = 2
+	// Version2 is that of a snapshot with an unfinished flow, a call in the background, a
+	// wait for a time or a signal, or a wait that a running tool asked for.
+	Version2 = 2
 )
 
 // Status is how a session's last run ended.
@@ -48,6 +49,11 @@ type Snapshot struct {
 	// the steps have, and may be brief; see [Snapshot.Waiting].
 	Deferred []DeferredCall `json:"deferred_tool_calls"`
 	Usage    llm.Usage      `json:"usage"` // the session's total
+
+	// Background has the calls that wait while the conversation goes on. Wakes counts
+	// the waits for a time that have ended there since the last prompt.
+	Background []DeferredCall `json:"background_calls,omitempty"`
+	Wakes      int            `json:"wakes,omitempty"`
 
 	// Overflowed says that the last run failed with context_overflow. If the model
 	// never answered its prompt, the next prompt takes that one's place.
@@ -155,39 +161,6 @@ const (
 	LayerClosed    Lifecycle = "closed"
 )
 
-// A DeferredCall is a tool call that waits for something outside the process.
-type DeferredCall struct {
-	ID   string          `json:"tool_call_id"`
-	Name string          `json:"tool_name"`
-	Kind Kind            `json:"kind"`
-	Args json.RawMessage `json:"args"`
-	// Step is the step of a flow that the call waits in, as in "pay[3]". Those of
-	// flows inside one another are joined by "/".
-	Step string `json:"step,omitempty"`
-	// Path lists the calls that lead to the sub-agent that made this one.
-	Path      []string  `json:"path,omitempty"`
-	Since     time.Time `json:"since,omitzero"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	// ToolDigest fingerprints the tool's definition when the call began to wait.
-	ToolDigest string `json:"tool_digest,omitempty"`
-	// Reason is why a guard asked for the approval, if it said.
-	Reason string `json:"reason,omitempty"`
-	// Target says in one line where the call goes, if its tool tells. TargetDigest
-	// fingerprints that and whatever else decides the call's effect.
-	Target       string `json:"target,omitempty"`
-	TargetDigest string `json:"target_digest,omitempty"`
-}
-
-// Kind is what a deferred call waits for.
-type Kind string
-
-// The kinds of deferred call.
-const (
-	KindResult    Kind = "result"    // a result or an error
-	KindApproval  Kind = "approval"  // an approval or a denial
-	KindUncertain Kind = "uncertain" // it started and nobody knows how it ended: any of the four
-)
-
 // Start returns the snapshot of a session that has had no run.
 func Start(session string) *Snapshot {
 	return &Snapshot{
@@ -196,8 +169,8 @@ func Start(session string) *Snapshot {
 	}
 }
 
-// Waiting returns all the calls that wait. That is Deferred, unless the snapshot is
-// from a run that asked for a brief list.
+// Waiting returns all the calls that wait, but for those in the background. That is
+// Deferred, unless the snapshot is from a run that asked for a brief list.
 func (s *Snapshot) Waiting() []DeferredCall {
 	if s.Flow != nil {
 		return s.Flow.waiting()
@@ -206,9 +179,29 @@ func (s *Snapshot) Waiting() []DeferredCall {
 }
 
 // Fork returns a copy of s that is another session, with idempotency keys and
-// private files of its own.
+// private files of its own. It has none of the calls in the background.
 func (s *Snapshot) Fork(session string) *Snapshot {
 	fork := *s
-	fork.Session, fork.UID = session, rand.Text()
+	fork.Session = session
+	fork.UID = rand.Text()
+	fork.Background = nil
 	return &fork
+}
+
+// LowestVersion returns the oldest version of the format that can hold s.
+func (s *Snapshot) LowestVersion() int {
+	isNewer := func(c DeferredCall) bool { return !c.fitsVersion1() }
+	if s.hasFlow() || len(s.Background) > 0 || slices.ContainsFunc(s.Deferred, isNewer) {
+		return Version2
+	}
+	return Version
+}
+
+func (c *Conversation) hasFlow() bool {
+	for _, agent := range c.Agents {
+		if agent.hasFlow() {
+			return true
+		}
+	}
+	return c.Flow != nil
 }

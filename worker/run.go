@@ -39,10 +39,10 @@ func (w *Worker) Run(ctx context.Context) error {
 }
 
 // RunOnce does the work that is due now, and returns: it resumes the sessions
-// whose calls have expired, queues the runs of the ticks that are due, executes the
-// runs that are queued or interrupted, tries each announcement that is due, and
-// prunes. It suits a program that a scheduler starts. It may be called again, but
-// not during another Run or RunOnce.
+// that have a message or a time to go on with, queues the runs of the ticks that are
+// due, executes the runs that are queued or interrupted, tries each announcement that
+// is due, and prunes. It suits a program that a scheduler starts. It may be called
+// again, but not during another Run or RunOnce.
 //
 // A run that fails is no error of RunOnce; a store that cannot be searched is.
 // If ctx ends, RunOnce drains as [Worker.Run] does and returns the context's error.
@@ -62,7 +62,7 @@ func (w *Worker) RunOnce(ctx context.Context) error {
 }
 
 func (w *Worker) doDueWork(ctx context.Context) error {
-	if err := w.resumeExpired(ctx, unlimited); err != nil {
+	if _, err := w.wakeAll(ctx, w.dueSessions, unlimited); err != nil {
 		return err
 	}
 
@@ -70,11 +70,21 @@ func (w *Worker) doDueWork(ctx context.Context) error {
 		return err
 	}
 
-	runs, err := w.findExecutions(ctx)
-	if err != nil {
-		return err
+	// A run may leave messages for the next, such as a prompt that a flow has held up.
+	for round := 0; ctx.Err() == nil; round++ {
+		woken, err := w.wakeAll(ctx, w.unreadSessions, unlimited)
+		if err != nil {
+			return err
+		}
+		if woken == 0 && round > 0 {
+			break
+		}
+		runs, err := w.findExecutions(ctx)
+		if err != nil {
+			return err
+		}
+		w.workAll(ctx, runs, w.config.Concurrency)
 	}
-	w.workAll(ctx, runs, w.config.Concurrency)
 
 	announcements, err := w.findAnnouncements(ctx, unlimited)
 	if err != nil {

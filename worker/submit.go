@@ -21,6 +21,7 @@ const ReasonQueueFull = "queue_full"
 
 // Submit checks a request for the named spec and stores it as a queued run,
 // which some worker will execute. The name is that of the plan that Prepare returns.
+// For a session that exists it may be empty, and is then the session's own.
 // The request starts a session, adds a prompt to one, or answers its waiting calls.
 // Once Submit has returned, the run survives this process; ending ctx does not stop it.
 //
@@ -34,6 +35,17 @@ const ReasonQueueFull = "queue_full"
 // needs no spec. Submit carries it out at once, and returns a run that has ended.
 func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
 	req.Announce = req.Announce || w.config.Announce != nil
+	if spec == "" && req.Snapshot != nil {
+		spec = req.Snapshot.Spec.Name
+	} else if spec == "" && req.Session != "" {
+		last, err := w.lastRun(ctx, req.Session)
+		if err != nil && !errors.Is(err, session.ErrNotFound) {
+			return nil, err
+		}
+		if err == nil {
+			spec = last.Spec
+		}
+	}
 	if sessionOf(&req) == "" {
 		req.NewSession = w.nameNewSession(ctx, &req)
 	}

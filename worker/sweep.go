@@ -10,7 +10,7 @@ import (
 	"github.com/compose/compose/worker/internal/queue"
 )
 
-// Limits on how many expiries, and how many announcements, are taken on at once.
+// Limits on how many wakes, and how many announcements, are taken on at once.
 const (
 	sweepLimit = 500
 	unlimited  = math.MaxInt32
@@ -19,13 +19,13 @@ const (
 // sweep searches the store for work. Nothing else watches a waiting session,
 // which is why one costs no memory.
 func (w *Worker) sweep(ctx context.Context) []queue.Job {
-	// This comes first, so that the runs that it queues are found below.
-	expiryErr := w.resumeExpired(ctx, sweepLimit)
+	_, dueErr := w.wakeAll(ctx, w.dueSessions, sweepLimit)
+	_, unreadErr := w.wakeAll(ctx, w.unreadSessions, sweepLimit)
 	scheduleErr := w.sweepSchedules(ctx)
 	executions, executionErr := w.findExecutions(ctx)
 	announcements, announcementErr := w.findAnnouncements(ctx, sweepLimit)
 
-	err := errors.Join(expiryErr, scheduleErr, executionErr, announcementErr)
+	err := errors.Join(dueErr, unreadErr, scheduleErr, executionErr, announcementErr)
 	if err != nil && ctx.Err() == nil {
 		w.log.Warn("the sweep failed", "error", err)
 	}

@@ -7,7 +7,7 @@
 //
 //   - it executes queued runs;
 //   - it takes over the runs of a process that has died;
-//   - it resumes a session when a question or an approval expires;
+//   - it resumes a session when it has a message, or when a wait's time is up;
 //   - it starts the runs of the schedules in [Config.Specs];
 //   - it announces the ends of runs, and prunes old sessions.
 //
@@ -56,7 +56,7 @@ type Config struct {
 	//
 	// For a run that is being submitted only Spec, Session and SpecPath are set.
 	// If the request names no session, Session is the name that the new one will get.
-	// When a waiting call has expired, the run is the one that left it waiting.
+	// For a message, and for a wait whose time is up, the run is the session's latest.
 	//
 	// Its context ends if the caller of Submit, Steer or Cancel gives up. In the
 	// background it ends if the worker drains before Prepare has returned.

@@ -285,9 +285,9 @@ func TestTheSetupsSecretsAreNeverStored(t *testing.T) {
 	rig.Must(t, err)
 	rig.Must(t, w.Steer(t.Context(), run.ID, "I said "+secret))
 
-	replies, err := s.store.Write(t.Context(), session.Commit{Run: run.ID, Fence: run.Fence})
+	letters, err := s.store.(session.Mailbox).Letters(t.Context(), run.Session, 0)
 	rig.Must(t, err)
-	stored := string(run.Request) + strings.Join(replies[0].Steering, "")
+	stored := string(run.Request) + string(letters[0].Body)
 	if strings.Contains(stored, secret) || !strings.Contains(stored, "Use ") || !strings.Contains(stored, "I said ") {
 		t.Errorf("the store has %s", stored)
 	}

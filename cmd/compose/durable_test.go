@@ -192,7 +192,10 @@ func (k *killer) survive(args, where []string) (saved string, result runner.Resu
 		timer.Stop()
 		saved = k.snapshot(where)
 	}
-	k.check(json.Unmarshal([]byte(saved), &result)) // a snapshot has the same status and deferred calls
+	var parsed snapshot.Snapshot
+	k.check(json.Unmarshal([]byte(saved), &parsed))
+	result.Status = parsed.Status
+	result.Deferred = parsed.Deferred
 	return saved, result
 }
 

@@ -94,14 +94,15 @@ func (a *approver) work() {
 		if gjson.Get(a.read("runs", "--json", "--status", "succeeded"), "runs.#").Int() > 0 {
 			return
 		}
-		// While a run is open nothing is listed, and the resume is a bare one.
 		waiting := gjson.Get(a.read("pending", "--json", "--limit", "0"), "pending").Array()
 		a.random.Shuffle(len(waiting), func(i, j int) { waiting[i], waiting[j] = waiting[j], waiting[i] })
 		args := []string{"resume", "--session", "s"}
 		for _, call := range waiting[:min(len(waiting), 1+a.random.IntN(30))] {
 			args = append(args, a.answer(call)...)
 		}
-		a.resume(args)
+		if wasRefused := a.resume(args); wasRefused { // a run that was killed has to be carried on first
+			a.resume(args[:3])
+		}
 	}
 	a.Error("the flow does not end")
 }
@@ -128,7 +129,7 @@ func (a *approver) answer(call gjson.Result) []string {
 	return []string{"--approve", id}
 }
 
-func (a *approver) resume(args []string) {
+func (a *approver) resume(args []string) (wasRefused bool) {
 	began := time.Now()
 	p := a.start(args...)
 	if a.random.IntN(2) == 0 {
@@ -140,8 +141,11 @@ func (a *approver) resume(args []string) {
 		a.killed++
 	case 0, 3:
 		a.span = time.Since(began)
-	case 2, 4: // another approver was first
+	case 2:
+		return true
+	case 4: // another approver was first
 	default:
 		a.Errorf("%q exits %d:\n%s", args, code, &p.notes)
 	}
+	return false
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/spec"
 )
 
 // A Driver is the value of a layer that chooses the calls. It is shared by runs.
@@ -23,6 +24,9 @@ type Driver interface {
 	Compare(outline json.RawMessage, record Record) Drift
 	// CheckResult returns the error that a step would fail with, if its call gave this text.
 	CheckResult(step, content string) error
+	// CheckSignal returns an error if every step that could take a signal of this name would
+	// refuse its value.
+	CheckSignal(name string, value json.RawMessage) error
 	// Walk returns a walk that has done nothing yet.
 	Walk(Start) Walk
 }
@@ -76,6 +80,10 @@ type Log interface {
 const (
 	KindCall     = "call"     // its decision is the tool's arguments
 	KindGenerate = "generate" // its decision is a [Generation]
+	// The call of these two only waits. Their decision is a [Pause], and their Tool is
+	// their kind. The outcome is JSON: the signal's value, or null if the time has come.
+	KindSleep   = "sleep"
+	KindWaitFor = "wait_for"
 )
 
 // KindUntil marks the entry that has a repeat's condition after one round. It is no step.
@@ -89,6 +97,13 @@ type Generation struct {
 	// Attachments names the steps whose files go with the prompt. An empty name
 	// stands for the flow's own prompt.
 	Attachments []string `json:"attachments,omitempty"`
+}
+
+// A Pause is what a sleep or a wait_for waits for.
+type Pause struct {
+	Signal string `json:"signal,omitempty"`
+	// Duration is how long to sleep, or the timeout. Zero is no timeout.
+	Duration spec.Duration `json:"duration,omitempty"`
 }
 
 // A Beginning is the start of a step, or of another try.
@@ -128,7 +143,7 @@ type Call struct {
 // outlast its run, if that was suspended and the next one has the same plan.
 type Walk interface {
 	// Advance goes as far as the record and the steps that need no call allow. It is
-	// called first in each run, and the walk uses this log until the next. Of the
+	// called first in each run, and again when calls stop waiting. The walk uses this log until the next. Of the
 	// steps whose call is open, ready names those that need not wait.
 	Advance(log Log, ready []string)
 	// Wait says that a released call has begun to wait.

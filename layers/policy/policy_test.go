@@ -212,7 +212,7 @@ func TestParallelCallsAreJudgedOneByOne(t *testing.T) {
 	policy := `{default: deny, rules: [{tools: pay, when: {amount: {maximum: 5}}, action: allow}, {tools: pay, action: confirm}]}`
 	plan := mustResolve(t, agent(policy, payments, `{name: pay, arguments: {amount: 9}}, {name: wipe}, {name: pay, arguments: {amount: 1}}`), "")
 	res, got := run(t, plan, runner.Request{})
-	expect(t, got, denied, ran, waits)
+	expect(t, got, waits, denied, ran)
 	res, got = run(t, plan, approve(res))
 	expect(t, append(got, res.Text()), ran, "done")
 }

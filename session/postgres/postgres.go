@@ -27,7 +27,7 @@ type store interface {
 	session.Store
 	session.ScheduleStore
 	session.EventSelector
-	session.WaitingEditor
+	session.Mailbox
 }
 
 // A Store is a [session.Store] in a PostgreSQL database.

@@ -36,7 +36,7 @@ type store interface {
 	session.Store
 	session.ScheduleStore
 	session.EventSelector
-	session.WaitingEditor
+	session.Mailbox
 }
 
 // A Store is a [session.Store] in a SQLite file.

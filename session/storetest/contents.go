@@ -184,41 +184,6 @@ func (s suite) pending() {
 	s.wantPending(session.PendingFilter{Context: acme}, a2)
 }
 
-func (s suite) editedWaiting() {
-	editor, ok := s.store.(session.WaitingEditor)
-	if !ok {
-		s.Log("the store is no WaitingEditor, so it is never asked to")
-		return
-	}
-	acme := map[string]string{"tenant": "acme"}
-	var calls []session.Pending
-	for i, id := range []string{"kept", "answered", "added"} {
-		call := waiting("a", id, i, acme)
-		call.Step = "pay[" + id + "]"
-		calls = append(calls, call)
-	}
-	seen := s.suspend(calls[:2]...)
-	s.begin(opening("answer", "a", seen))
-
-	one, err := editor.AnyWaiting(s.Context(), "a")
-	s.check(err)
-	s.equal("whether a session with an open run has a waiting call", one != nil && one.Spec == calls[0].Spec, true)
-	none, err := editor.AnyWaiting(s.Context(), "unknown")
-	s.check(err)
-	s.equal("the waiting call of an unknown session", none, (*session.Pending)(nil))
-
-	kept, added := calls[0], calls[2]
-	kept.RunID = "answer"
-	added.RunID = "answer"
-	next := head("a", 2, "answer")
-	next.Partial = true
-	next.Removed = calls[1:2]
-	next.Waiting = []session.Pending{added}
-	s.write(session.Commit{Run: "answer", Fence: 1, Step: session.End, Status: runner.Suspended, Head: next})
-	s.wantPending(session.PendingFilter{}, kept, added)
-	s.wantPending(session.PendingFilter{Context: acme}, kept, added)
-}
-
 // prune prunes the store, and checks which sessions that removed.
 func (s suite) prune(f session.PruneFilter, limit int, want ...string) {
 	s.Helper()

@@ -36,7 +36,6 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 		{"parts replace those that follow", suite.parts},
 		{"runs are filtered and paged", suite.listing},
 		{"waiting calls are filtered and paged", suite.pending},
-		{"some waiting calls are replaced, and the others kept", suite.editedWaiting},
 		{"pruning leaves a tombstone", suite.pruning},
 		{"a schedule is saved over its previous version", suite.schedules},
 		{"a tick and its run are stored together", suite.ticks},

@@ -17,12 +17,12 @@ import (
 // hash of its session's name, and its index among the session's calls. Places therefore
 // sort by age, and one index serves to order calls, to filter them by age and to page them.
 //
-// The calls of a flow are replaced one by one, so they have a hash of their id for an index.
+// A call that is added by itself has the index -1, and a hash of its id in place of that.
 func placeOf(call *session.Pending, index int) string {
-	if call.Step != "" {
+	if index < 0 {
 		return fmt.Sprintf("%s%.16s%.16s", placeAt(call.Since), label(call.Session, ""), label(call.ID, ""))
 	}
-	return fmt.Sprintf("%s%.16s%04x", placeAt(call.Since), label(call.Session, ""), index)
+	return fmt.Sprintf("%s%.16s%06x", placeAt(call.Since), label(call.Session, ""), index)
 }
 
 // placeAt returns the start of the place of a call that has waited since a time.
@@ -42,8 +42,12 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 		return err
 	}
 	place := placeOf(call, index)
-	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, expires, data) VALUES ($1, $2, $3, $4, $5)`,
-		place, call.Session, call.Spec, nanos(call.ExpiresAt), []byte(data))
+	answerable := 0
+	if call.Kind.TakesAnswer() {
+		answerable = 1
+	}
+	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, call, answerable, expires, data) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		place, call.Session, call.Spec, call.ID, answerable, expiryOf(call), []byte(data))
 	if err != nil {
 		return err
 	}
@@ -55,6 +59,14 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 	return nil
 }
 
+// expiryOf returns when a call's wait ends, or 0 for never. A time before 1970 has come too.
+func expiryOf(call *session.Pending) int64 {
+	if call.ExpiresAt.IsZero() {
+		return 0
+	}
+	return max(nanos(call.ExpiresAt), 1)
+}
+
 // deletePending removes a session's waiting calls. The database removes their
 // labels, by ON DELETE CASCADE.
 func deletePending(tx Tx, name string) error {
@@ -62,34 +74,26 @@ func deletePending(tx Tx, name string) error {
 	return err
 }
 
-// deleteReplaced removes the waiting calls that those of a head take the place of.
-func deleteReplaced(tx Tx, head *session.Head) error {
-	if !head.Partial {
-		return deletePending(tx, head.Session)
+// editPending removes some of a session's waiting calls, and adds or replaces others.
+func editPending(tx Tx, name string, ended []string, waiting []session.Pending) error {
+	const remove = `DELETE FROM pending WHERE session = $1 AND call = $2`
+	for _, id := range ended {
+		if _, err := tx.Exec(remove, name, id); err != nil {
+			return err
+		}
 	}
-	for i := range head.Removed {
-		if _, err := tx.Exec(`DELETE FROM pending WHERE place = $1`, placeOf(&head.Removed[i], 0)); err != nil {
+	for i := range waiting {
+		if _, err := tx.Exec(remove, name, waiting[i].ID); err != nil {
+			return err
+		}
+		if err := putPending(tx, &waiting[i], -1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// AnyWaiting implements session.WaitingEditor.
-func (s *Store) AnyWaiting(ctx context.Context, name string) (call *session.Pending, err error) {
-	err = s.DB.Read(ctx, func(tx Tx) error {
-		var data []byte
-		found, err := scanOne(tx, `SELECT data FROM pending WHERE session = $1 LIMIT 1`, []any{name}, &data)
-		if !found || err != nil {
-			return err
-		}
-		return json.Unmarshal(data, &call)
-	})
-	return call, err
-}
-
-// Pending implements session.Store. It leaves out the calls of a session with an
-// open run, because that run may be answering them.
+// Pending implements session.Store.
 func (s *Store) Pending(ctx context.Context, f session.PendingFilter) (calls []session.Pending, err error) {
 	var q query
 	from := "pending"
@@ -109,9 +113,14 @@ func (s *Store) Pending(ctx context.Context, f session.PendingFilter) (calls []s
 	q.where(f.After != "", order+" > ?", f.After)
 	q.where(!f.SinceBefore.IsZero(), order+" < ?", placeAt(f.SinceBefore))
 	q.where(!f.ExpiresBefore.IsZero(), "pending.place IN (SELECT place FROM pending WHERE expires > 0 AND expires < ?)", nanos(f.ExpiresBefore))
-	q.where(true, "(SELECT open_run FROM sessions WHERE name = pending.session) = ''")
+	q.where(f.Call != "", "call = ?", f.Call)
+	q.where(!f.All, "answerable = 1")
+	q.where(f.DuringRuns, "NOT EXISTS (SELECT 1 FROM decisions WHERE decisions.session = pending.session AND decisions.call = pending.call)")
+	const hasNoOpenRun = "(SELECT open_run FROM sessions WHERE name = pending.session) = ''"
+	q.where(f.DuringRuns, "(in_doubt = 0 OR "+hasNoOpenRun+")")
+	q.where(!f.DuringRuns, hasNoOpenRun)
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		selection := "SELECT pending.place, data, (SELECT last_run FROM sessions WHERE name = pending.session) FROM " + from
+		selection := "SELECT pending.place, data, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM sessions WHERE name = pending.session) FROM " + from
 		return q.run(tx, selection, order, f.Limit, func(row Row) error {
 			call, err := scanPending(row)
 			calls = append(calls, call)

@@ -25,6 +25,9 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 				return err
 			}
 		}
+		if err := s.putDecisions(tx, o); err != nil {
+			return err
+		}
 		r := &o.Run
 		return expectOne(tx.Exec(`
 			INSERT INTO runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce)
@@ -49,9 +52,12 @@ func (s *Store) setOpenRun(tx Tx, o *session.Opening) (int64, error) {
 		o.Run.Session, o.Run.ID, o.Seen.Revision, o.Seen.LastRun, o.Adopt != nil)
 }
 
-// clearOpenRun lets the session's next run begin.
-func clearOpenRun(tx Tx, name string) error {
-	_, err := tx.Exec(`UPDATE sessions SET open_run = '' WHERE name = $1`, name)
+// clearOpenRun lets the session's next run begin, after one that has left it as it was.
+func clearOpenRun(tx Tx, name, run string) error {
+	if _, err := tx.Exec(`UPDATE sessions SET open_run = '' WHERE name = $1`, name); err != nil {
+		return err
+	}
+	_, err := tx.Exec(`DELETE FROM decisions WHERE session = $1 AND run = $2`, name, run)
 	return err
 }
 
@@ -68,7 +74,10 @@ func expectOne(changed int64, err error) error {
 // run. The transaction must have begun the session's open run or locked it.
 // If this transaction added the session, isNew skips deleting what it had before.
 func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) error {
-	_, err := tx.Exec(`UPDATE sessions SET revision = $2, last_run = $3, open_run = $4, state = $5, touched = `+s.Now+` WHERE name = $1`,
+	_, err := tx.Exec(`
+		UPDATE sessions SET revision = $2, last_run = $3, open_run = $4, state = $5, touched = `+s.Now+`,
+			unread = CASE WHEN undelivered > 0 THEN 1 ELSE 0 END
+		WHERE name = $1`,
 		head.Session, head.Revision, head.LastRun, openRun, head.State)
 	if err != nil {
 		return err
@@ -88,8 +97,8 @@ func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) e
 		}
 	}
 
-	if !isNew {
-		if err := deleteReplaced(tx, head); err != nil {
+	if !isNew && !head.KeepsWaiting {
+		if err := deletePending(tx, head.Session); err != nil {
 			return err
 		}
 	}
@@ -101,13 +110,19 @@ func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) e
 	return nil
 }
 
+const headColumns = "revision, last_run, open_run, state, posted, undelivered"
+
+// headFields returns where to scan headColumns.
+func headFields(head *session.Head) []any {
+	return []any{&head.Revision, &head.LastRun, &head.OpenRun, &head.State, &head.Posted, &head.Undelivered}
+}
+
 // Head implements session.Store. It reads the session's row and its messages in
 // one snapshot, so they belong to the same revision.
 func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, error) {
 	head := &session.Head{Session: name}
 	err := s.DB.Read(ctx, func(tx Tx) error {
-		found, err := scanOne(tx, `SELECT revision, last_run, open_run, state FROM sessions WHERE name = $1`, []any{name},
-			&head.Revision, &head.LastRun, &head.OpenRun, &head.State)
+		found, err := scanOne(tx, `SELECT `+headColumns+` FROM sessions WHERE name = $1`, []any{name}, headFields(head)...)
 		switch {
 		case err != nil:
 			return err
@@ -155,7 +170,7 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 
 // selectPrunable locks and returns up to limit sessions that f selects, the oldest first.
 func (s *Store) selectPrunable(tx Tx, f session.PruneFilter, limit int) ([]session.Head, error) {
-	idle := `open_run = '' AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
+	idle := `open_run = '' AND unread = 0 AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
 	if f.Waiting {
 		// Waiting calls do not protect a session, nor does an old run whose lease has ended.
 		idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
@@ -189,7 +204,7 @@ func makeTombstone(tx Tx, head session.Head) error {
 	if err := deleteContents(tx, head.Session); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`UPDATE sessions SET revision = $2, last_run = $3, open_run = '', state = NULL WHERE name = $1`,
+	_, err := tx.Exec(`UPDATE sessions SET revision = $2, last_run = $3, open_run = '', state = NULL, undelivered = 0, unread = 0, spec = '' WHERE name = $1`,
 		head.Session, head.Revision, head.LastRun)
 	return err
 }
@@ -204,5 +219,8 @@ func deleteContents(tx Tx, name string) error {
 		`DELETE FROM files WHERE run IN (SELECT number FROM runs WHERE session = $1)`,
 		`DELETE FROM runs WHERE session = $1`,
 		`DELETE FROM parts WHERE session = $1`,
+		`DELETE FROM mail WHERE session = $1`,
+		`DELETE FROM mail_keys WHERE session = $1`,
+		`DELETE FROM decisions WHERE session = $1`,
 	}, name)
 }

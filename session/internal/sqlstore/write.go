@@ -36,6 +36,7 @@ type lockedRun struct {
 	status   string
 	cancel   bool
 	steering string // JSON strings, each followed by a comma
+	posted   int    // of its session
 }
 
 // lockRun locks a run's row, so that its fence cannot change until the transaction
@@ -44,8 +45,10 @@ func (s *Store) lockRun(tx Tx, id string, fence int) (lockedRun, bool, error) {
 	var run lockedRun
 	var ended int64
 	// With "ended = 0" as a condition, PostgreSQL would walk the index of open runs.
-	found, err := scanOne(tx, `SELECT number, ended, session, status, cancel, steering FROM runs WHERE id = $1 AND fence = $2`+s.Lock,
-		[]any{id, fence}, &run.number, &ended, &run.session, &run.status, &run.cancel, &run.steering)
+	found, err := scanOne(tx, `
+		SELECT number, ended, session, status, cancel, steering, (SELECT posted FROM sessions WHERE name = runs.session)
+		FROM runs WHERE id = $1 AND fence = $2`+s.Lock,
+		[]any{id, fence}, &run.number, &ended, &run.session, &run.status, &run.cancel, &run.steering, &run.posted)
 	return run, found && ended == 0, err
 }
 
@@ -59,7 +62,7 @@ func (s *Store) applyCommit(tx Tx, c *session.Commit) (session.Reply, error) {
 	if !found {
 		return session.Reply{Lost: true}, nil
 	}
-	reply := session.Reply{Cancel: run.cancel}
+	reply := session.Reply{Cancel: run.cancel, Posted: run.posted}
 
 	// A run with events has started, and can no longer be removed.
 	if c.Step == session.Discard || c.Step == session.Forget {
@@ -87,6 +90,9 @@ func (s *Store) applyCommit(tx Tx, c *session.Commit) (session.Reply, error) {
 		if _, err := tx.Exec(`UPDATE runs SET status = 'running', request = NULL WHERE number = $1`, run.number); err != nil {
 			return reply, err
 		}
+	}
+	if err := applyMail(tx, run.session, &c.Mail); err != nil {
+		return reply, err
 	}
 	return reply, s.applyStep(tx, run, c)
 }
@@ -129,19 +135,26 @@ func (s *Store) applyStep(tx Tx, run lockedRun, c *session.Commit) error {
 		return err
 	case session.End:
 		return s.endRun(tx, run, c)
-	case session.Discard:
-		if _, err := tx.Exec(`DELETE FROM runs WHERE number = $1`, run.number); err != nil {
-			return err
-		}
-		return clearOpenRun(tx, run.session)
-	case session.Forget:
-		if err := deleteContents(tx, run.session); err != nil {
-			return err
-		}
-		_, err := tx.Exec(`DELETE FROM sessions WHERE name = $1`, run.session)
-		return err
+	case session.Discard, session.Forget:
+		return removeRun(tx, run, c)
 	}
 	return nil
+}
+
+// removeRun removes a run that never started. For the step Forget it also removes the
+// session, unless someone has been told that a letter for it is stored.
+func removeRun(tx Tx, run lockedRun, c *session.Commit) error {
+	if _, err := tx.Exec(`DELETE FROM runs WHERE number = $1`, run.number); err != nil {
+		return err
+	}
+	if err := clearOpenRun(tx, run.session, c.Run); err != nil || c.Step == session.Discard {
+		return err
+	}
+	removed, err := tx.Exec(`DELETE FROM sessions WHERE name = $1 AND posted = 0`, run.session)
+	if err != nil || removed == 0 {
+		return err
+	}
+	return deleteContents(tx, run.session)
 }
 
 // updateRun sets a run's fence, and its lease, owner and file where c has them.
@@ -167,7 +180,7 @@ func (s *Store) endRun(tx Tx, run lockedRun, c *session.Commit) error {
 		return err
 	}
 	if c.Head == nil {
-		return clearOpenRun(tx, run.session)
+		return clearOpenRun(tx, run.session, c.Run)
 	}
 	return s.putHead(tx, c.Head, "", false)
 }

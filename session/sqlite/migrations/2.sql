@@ -36,6 +36,9 @@ CREATE TABLE decisions (
 ALTER TABLE pending ADD COLUMN call TEXT NOT NULL DEFAULT '';
 ALTER TABLE pending ADD COLUMN answerable INTEGER NOT NULL DEFAULT 1; -- 0 if it waits for a time or a signal
 UPDATE pending SET call = COALESCE(json_extract(CAST(data AS TEXT), '$.tool_call_id'), '');
+-- Version 1 kept no decisions, so any call of a session with an open run may have its answer.
+ALTER TABLE pending ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
+UPDATE pending SET in_doubt = 1 WHERE session IN (SELECT name FROM sessions WHERE open_run <> '');
 CREATE INDEX pending_by_call ON pending (session, call);
 CREATE INDEX pending_answerable ON pending (place) WHERE answerable = 1;
 CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerable = 1;

@@ -149,6 +149,9 @@ func (d *Driver) CheckResult(step, content string) error {
 	return err
 }
 
+// CheckSignal implements [drive.Driver].
+func (d *Driver) CheckSignal(string, json.RawMessage) error { return nil }
+
 // valueOf reads a call's result. It is text, unless it is known to be JSON or the
 // step has a schema, which may be nil.
 func valueOf(outcome *snapshot.Outcome, expected *schema.Schema) (any, error) {

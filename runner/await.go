@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/compose/compose/llm"
+)
+
+// await keeps a run open that would suspend, for as long as its request's Await takes.
+// It reports whether something has come, so that the run can go on.
+func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
+	r := c.run
+	if c.parent != nil || r.req.Await == nil || c.halted(ctx) != nil {
+		return false, nil
+	}
+	r.restartClocks()
+	c.record(&AwaitStarted{})
+	if err := r.commit(); err != nil {
+		return false, err
+	}
+	calls := slices.DeleteFunc(r.waitingNow(), func(call DeferredCall) bool { return call.Background })
+	answers := c.callAwait(ctx, calls)
+	r.clocksStopped = r.now()
+	r.wasIdle = ctx.Err() != nil
+
+	r.holdAnswers(answers, calls)
+	if err := r.readMail(false); err != nil {
+		return false, err
+	}
+	hasMessage := r.hasMail()
+	ready, took, err := c.receive(ctx)
+	c.record(&AwaitEnded{Renews: len(ready) > 0 && (hasMessage || c.driver != nil)})
+	// An Await whose answers are all refused would only give them again.
+	return len(ready) > 0 || took && answers.IsZero(), err
+}
+
+// callAwait calls the request's Await, and ends its context once the run has an arrival.
+func (c *conversation) callAwait(ctx context.Context, calls []DeferredCall) Answers {
+	ctx, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stop()
+	watcher.Go(func() {
+		defer stop()
+		for ctx.Err() == nil {
+			if arrivals, err := c.look(); len(arrivals) > 0 || err != nil {
+				return
+			}
+			select {
+			case <-c.changed:
+			case <-c.alarm():
+			case <-c.run.req.Pause:
+				return
+			case <-ctx.Done():
+			}
+		}
+	})
+	return c.run.req.Await(ctx, calls)
+}
+
+// holdAnswers makes a message of each answer that Await has returned.
+func (r *run) holdAnswers(answers Answers, calls []DeferredCall) {
+	waiting := byID(calls)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range answers.IDs() {
+		m := &Message{Kind: MessageAnswer, Answers: answers.For(id), Arrived: r.now()}
+		if call := waiting[id]; call != nil {
+			m.Since = call.Since
+		}
+		r.mail.held = append(r.mail.held, m)
+	}
+}
+
+// restartClocks gives the waiting calls back the time in which nobody could answer them.
+func (r *run) restartClocks() {
+	for _, call := range r.extendedWaits() {
+		r.record(call.Path, &WaitExtended{ID: call.ID, Name: call.Name, ExpiresAt: call.ExpiresAt})
+	}
+}
+
+// renewLimits folds the end of an await after which the limits that are per run start anew.
+func (s *state) renewLimits() {
+	spent := s.usage
+	spent.Requests = s.modelCalls
+	s.earlier = earlierUsage{prompt: s.earlier.prompt.Add(spent), session: s.earlier.session.Add(spent)}
+	s.usageBefore = s.usageBefore.Add(s.usage)
+	s.usage = llm.Usage{}
+	s.modelCalls = 0
+	s.elapsed = 0
+	s.lastCall = false
+}
+
+// totalUsage is the run's, whether or not its limits were renewed.
+func (s *state) totalUsage() llm.Usage {
+	if s.usageBefore == (llm.Usage{}) {
+		return s.usage
+	}
+	return s.usageBefore.Add(s.usage)
+}

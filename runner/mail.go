@@ -1,0 +1,251 @@
+package runner
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/compose/compose/snapshot"
+)
+
+// A run reads its inbox into a list of held messages, and pairs those with the calls that
+// wait. A time that has come is paired in the same way. The pairs are its arrivals.
+//
+// A conversation's state is changed only by the goroutine that drives it. So each
+// conversation takes the arrivals for its own calls, and for those of its sub-agents that
+// are not running. A sub-agent that is running takes its own.
+
+// The mail is what a run has read of its inbox.
+type mail struct {
+	reading sync.Mutex // held while the inbox is read
+
+	// These are under the log's lock.
+	held     []*Message // that the run has not taken, the oldest first
+	latest   int        // the id of the last message that was read
+	complete time.Time  // see [Inbox.Sync]
+}
+
+// An arrival is a message for a waiting call, or the time at which its wait ends.
+type arrival struct {
+	message *Message     // nil for a time
+	wait    *indexedWait // nil for an answer to a call that no longer waits
+}
+
+// readMail adds the inbox's new messages to those that are held. If sync is set it first
+// moves on the time up to which they are complete.
+func (r *run) readMail(sync bool) (err error) {
+	inbox := r.req.Inbox
+	if inbox == nil {
+		return nil
+	}
+	r.mail.reading.Lock()
+	defer r.mail.reading.Unlock()
+	complete := r.mail.complete
+	if sync {
+		complete, err = inbox.Sync(r.ctx)
+	}
+	if err != nil {
+		return withCode(err, CodeStoreError)
+	}
+	messages, err := inbox.Messages(r.ctx, r.mail.latest)
+	if err != nil {
+		return withCode(err, CodeStoreError)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.mail.complete = complete
+	for _, m := range messages {
+		r.mail.held = append(r.mail.held, &m)
+		r.mail.latest = m.ID
+	}
+	return nil
+}
+
+// take records what has become of a held message, together with the events that it leads to.
+func (r *run) take(m *Message, fate EventData, path []string, events ...EventData) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.mail.held, m); i == 0 {
+		r.mail.held = r.mail.held[1:]
+	} else if i > 0 {
+		r.mail.held = slices.Delete(r.mail.held, i, i+1)
+	}
+	if m.ID > 0 { // else it is an answer from Await, and was in no inbox
+		r.add(nil, fate)
+	}
+	for _, warning := range m.Warnings {
+		r.add(nil, &Warning{Message: r.clean(warning)})
+	}
+	for _, e := range events {
+		r.add(path, e)
+	}
+}
+
+// drop takes a message that can have no effect.
+func (r *run) drop(m *Message, reason string) {
+	reason = r.clean(reason)
+	if m.ID == 0 {
+		r.take(m, nil, nil, &Warning{Message: "an answer is not used: " + reason})
+		return
+	}
+	r.take(m, &MessageDropped{MessageDelivered: *m.delivered(m.callID()), Reason: reason}, nil)
+}
+
+// heldOf returns the held messages that pass a test.
+func (r *run) heldOf(test func(*Message) bool) []*Message {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var found []*Message
+	for _, m := range r.mail.held {
+		if test(m) {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+// dropSignals drops the held signals that were for a flow which has ended.
+func (r *run) dropSignals(wasForIt func(*Message) bool) {
+	isLeft := func(m *Message) bool { return m.Kind == MessageSignal && wasForIt(m) }
+	for _, m := range r.heldOf(isLeft) {
+		r.drop(m, "the flow ended, and no step had waited for it")
+	}
+}
+
+// owns reports whether the conversation is the one to take the arrivals for a path.
+func (c *conversation) owns(path []string) bool {
+	depth := len(c.path)
+	if len(path) < depth || !slices.Equal(path[:depth], c.path) {
+		return false
+	}
+	return len(path) == depth || !c.busy[path[depth]]
+}
+
+// A view tells whether pairing the held messages again could find anything new.
+type view struct{ latest, held, waits int }
+
+// arrivals returns what the conversation can take now: the messages in the order in
+// which they came, and then the times. It changes nothing but what it has seen.
+func (c *conversation) arrivals() []arrival {
+	r := c.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var found []arrival
+	current := view{r.mail.latest, len(r.mail.held), r.root.waits.added}
+	if current != c.seen {
+		found = c.pairMessages()
+	}
+	if len(found) > 0 {
+		return found
+	}
+	c.seen = current
+	if len(r.root.waits.byTime) == 0 || r.hasNoSpec {
+		return nil
+	}
+	for w := range r.root.waits.dueBy(r.now()) {
+		if c.owns(w.Path) && r.hasEnded(w) {
+			found = append(found, arrival{wait: w})
+		}
+	}
+	return found
+}
+
+// pairMessages needs the lock.
+func (c *conversation) pairMessages() []arrival {
+	index := &c.run.root.waits
+	var found []arrival
+	var free map[string][]*indexedWait // the waits for each signal that no earlier one has ended
+	for _, m := range c.run.mail.held {
+		if c.run.hasNoSpec && !m.Answers.OnlyClose() {
+			continue
+		}
+		var w *indexedWait
+		switch m.Kind {
+		case MessageAnswer:
+			w = index.byID[m.callID()]
+			if w == nil || !w.Since.Equal(m.Since) {
+				if c.parent == nil {
+					found = append(found, arrival{message: m})
+				}
+				continue
+			}
+		case MessageSignal:
+			waits, known := free[m.Signal]
+			if !known {
+				waits = index.bySignal[m.Signal]
+			}
+			i := slices.IndexFunc(waits, func(w *indexedWait) bool { return !w.ended && !expiredBy(&w.DeferredCall, m.Arrived) })
+			if i >= 0 {
+				w = waits[i]
+				free = with(free, m.Signal, waits[i+1:])
+			}
+		}
+		if w != nil && c.owns(w.Path) {
+			found = append(found, arrival{message: m, wait: w})
+		}
+	}
+	return found
+}
+
+// expiredBy reports whether a call's time was up at a moment.
+func expiredBy(waits *DeferredCall, moment time.Time) bool {
+	return !waits.ExpiresAt.IsZero() && !moment.Before(waits.ExpiresAt)
+}
+
+// clockRuns reports whether a call's time passes while the run is under way. With no
+// inbox nobody can answer a call then, so its clock stands still.
+func (r *run) clockRuns(waits *DeferredCall) bool {
+	return r.req.Inbox != nil || !waits.Kind.TakesAnswer()
+}
+
+// hasEnded reports whether a wait whose time is up is over: no message for it can still
+// be on its way. It needs the lock.
+func (r *run) hasEnded(w *indexedWait) bool {
+	if r.req.Inbox == nil || w.Kind == snapshot.KindTime {
+		return r.clockRuns(&w.DeferredCall)
+	}
+	return expiredBy(&w.DeferredCall, r.mail.complete)
+}
+
+// nextEnd returns the first of the conversation's waits that will end by itself, or nil.
+func (c *conversation) nextEnd() *indexedWait {
+	r := c.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, w := range r.root.waits.byTime {
+		if !w.ended && c.owns(w.Path) && r.clockRuns(&w.DeferredCall) {
+			return w
+		}
+	}
+	return nil
+}
+
+// look reads the inbox, and returns the conversation's arrivals.
+func (c *conversation) look() ([]arrival, error) {
+	r := c.run
+	if r.req.Inbox == nil {
+		return c.arrivals(), nil
+	}
+	c.changed = r.req.Inbox.Changed() // before the reading, so that no message is missed
+	next := c.nextEnd()
+	mayExpire := next != nil && next.Kind != snapshot.KindTime && expiredBy(&next.DeferredCall, r.now())
+	if err := r.readMail(mayExpire); err != nil {
+		return nil, err
+	}
+	return c.arrivals(), nil
+}
+
+// minAlarm keeps a run from spinning while its inbox's clock is behind its own.
+const minAlarm = 5 * time.Millisecond
+
+// alarm returns a channel for the time at which the next of the conversation's waits
+// ends. It is nil if none does.
+func (c *conversation) alarm() <-chan time.Time {
+	next := c.nextEnd()
+	if next == nil {
+		return nil
+	}
+	left := next.ExpiresAt.Sub(c.run.now())
+	return time.After(max(left, minAlarm, min(-left, time.Second)))
+}

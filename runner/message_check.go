@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// CheckMessage checks a message on its arrival, and returns it masked, as it can be
+// stored. The request gives only its Secrets. For an answer, waits is the call that it is for.
+//
+// What only entered layers can tell, such as an MCP server's tools, is checked when the
+// message is delivered. With a nil plan only a denial or an error passes.
+func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *DeferredCall) (Message, error) {
+	if plan == nil && !m.Answers.OnlyClose() {
+		return m, Errorf(CodeInvalidRequest, "without the session's spec, a message can only deny an approval or give a call an error")
+	}
+	if plan == nil {
+		plan = new(compositor.Plan)
+	}
+	var err error
+	switch m.Kind {
+	case MessagePrompt, MessageSteering:
+		err = checkSaid(plan, &m)
+	case MessageSignal:
+		err = checkSignal(plan, secretsOf(plan, &req), &m)
+	case MessageAnswer:
+		err = checkAnswer(plan, &m, waits)
+	default:
+		err = fmt.Errorf("a message cannot be of the kind %q", m.Kind)
+	}
+	if err != nil {
+		refusal := withCode(err, CodeInvalidRequest)
+		refusal.Message = secretsOf(plan, &req).Redact(refusal.Message)
+		return m, refusal
+	}
+
+	masked := Mask(plan, Request{Prompt: m.Text, Attachments: m.Attachments, Answers: m.Answers, Secrets: req.Secrets})
+	m.Text = masked.Prompt
+	m.Attachments = masked.Attachments
+	m.Answers = masked.Answers
+	m.Warnings = masked.Warnings
+	return m, nil
+}
+
+func checkSaid(plan *compositor.Plan, m *Message) error {
+	if strings.TrimSpace(m.Text) == "" {
+		return errors.New("the message is blank")
+	}
+	if m.Kind == MessageSteering && HasFlow(plan) {
+		return errors.New("a flow takes no steering")
+	}
+	return checkPromptSize(m.Text, m.Attachments)
+}
+
+func checkPromptSize(prompt string, attachments []llm.Attachment) error {
+	size := len(prompt)
+	for _, a := range attachments {
+		if a.MediaType == "" {
+			return fmt.Errorf("the attachment %q has no media type", a.Name)
+		}
+		size += len(a.Data)
+	}
+	if size > MaxMessageSize {
+		return fmt.Errorf("the prompt and its attachments are larger than %d MiB", MaxMessageSize>>20)
+	}
+	return nil
+}
+
+func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {
+	if err := checkSignalName(m.Signal); err != nil {
+		return err
+	}
+	if secrets.Redact(m.Signal) != m.Signal {
+		return errors.New("the signal's name holds a secret, and it would be stored")
+	}
+	if len(m.Value) > MaxSignalSize {
+		return fmt.Errorf("the value of the signal %q is larger than %d MiB", m.Signal, MaxSignalSize>>20)
+	}
+	value, err := encodeAnswer(signalValue(bytes.TrimSpace(m.Value)))
+	if err != nil || !utf8.Valid(value) {
+		return fmt.Errorf("the value of the signal %q is not JSON", m.Signal)
+	}
+	m.Value = secrets.RedactJSON(value)
+	if driver := driverOf(plan); driver != nil {
+		return driver.CheckSignal(m.Signal, m.Value)
+	}
+	return nil
+}
+
+func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
+	if len(m.Answers.IDs()) == 0 || waits == nil || m.callID() != waits.ID {
+		return errors.New("an answer must be for one waiting call")
+	}
+	m.Since = waits.Since
+	owner, tool := findTool(plan, waits, len(waits.Path))
+	result, err := m.Answers.resultFor(waits, tool)
+	if err == nil && owner != nil && waits.Step != "" && waits.Kind == snapshot.KindResult && !waits.ByTool {
+		innermost := waits.Step[strings.LastIndex(waits.Step, "/")+1:]
+		err = checkStepResult(owner, innermost, result)
+	}
+	if err != nil {
+		return answerError(waits, err)
+	}
+
+	_, hasValue := m.Answers.Calls[waits.ID]
+	needsTool := !m.Answers.OnlyClose() && (!hasValue || waits.Kind != snapshot.KindUncertain)
+	isDeclared := len(waits.Path) == 0 && !isDiscovered(waits.ToolDigest) // a sub-agent may be discovered
+	if needsTool && isDeclared && tool == nil {
+		d := new(drift)
+		d.lose("the tool %q changed or was removed while the call %s waits", waits.Name, waits.ID)
+		return d.refusal()
+	}
+	return nil
+}
+
+// findTool returns the unchanged tool of a waiting call, among the sub-agents at some
+// depth, with the plan that declares it. Both are nil if there is none.
+func findTool(plan *compositor.Plan, waits *DeferredCall, depth int) (*compositor.Plan, *Tool) {
+	for _, tool := range DeclaredTools(plan) {
+		if depth == 0 && tool.Name == waits.Name && tool.compile().digest == waits.ToolDigest {
+			return plan, tool
+		}
+		if depth == 0 || tool.Agent == nil {
+			continue
+		}
+		if owner, found := findTool(tool.Agent, waits, depth-1); found != nil {
+			return owner, found
+		}
+	}
+	return nil, nil
+}

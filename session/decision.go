@@ -1,0 +1,96 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
+)
+
+// A call gets one answer, whether by a request or by a message. The first to have its
+// decision stored wins, and any later one is told what that was.
+
+// decisionOf returns what some answers decide for one of their calls.
+func decisionOf(answers runner.Answers, id string) Decision {
+	approval, hasApproval := answers.Approvals[id]
+	_, hasError := answers.Errors[id]
+	switch {
+	case hasApproval && approval.Approved:
+		return Decision{Call: id, Verdict: Approved, By: text.Line(approval.By, ids.MaxName)}
+	case hasApproval:
+		return Decision{Call: id, Verdict: Denied, By: text.Line(approval.By, ids.MaxName)}
+	case hasError:
+		return Decision{Call: id, Verdict: GivenError}
+	}
+	return Decision{Call: id, Verdict: GivenResult}
+}
+
+// decisionsOf returns what a request decides for the calls of its snapshot. The plan may be nil.
+func decisionsOf(plan *compositor.Plan, req *runner.Request) []Decision {
+	var decisions []Decision
+	if prompts(req) {
+		for _, call := range req.Snapshot.Waiting() {
+			decisions = append(decisions, Decision{Call: call.ID, Verdict: Abandoned})
+		}
+		return decisions
+	}
+	answers := req.Answers
+	if plan != nil && len(answers.Approvals) > 0 { // their names are stored
+		answers.Approvals = runner.Mask(plan, runner.Request{Answers: runner.Answers{Approvals: answers.Approvals}, Secrets: req.Secrets}).Answers.Approvals
+	}
+	for _, id := range answers.IDs() {
+		decisions = append(decisions, decisionOf(answers, id))
+	}
+	return decisions
+}
+
+// checkUndecided returns a conflict if a call has a decision.
+func (h *Host) checkUndecided(ctx context.Context, session, call string) error {
+	decision, err := h.mailbox.Decision(ctx, session, call)
+	if decision == nil || err != nil {
+		return storeError(err)
+	}
+	what := string(decision.Verdict)
+	switch decision.Verdict {
+	case GivenResult:
+		what = "given a result"
+	case GivenError:
+		what = "given an error"
+	}
+	if decision.By != "" {
+		what += fmt.Sprintf(" by %q", decision.By)
+	}
+	return conflict(ReasonAnswered, "the call %s has its answer already: it was %s at %s", call, what, decision.At.Format(time.RFC3339))
+}
+
+// explainAnswered returns the conflict for an opening that the store refused with [ErrAnswered].
+func (h *Host) explainAnswered(ctx context.Context, o *Opening) error {
+	for _, decision := range o.Decisions {
+		if err := h.checkUndecided(ctx, o.Run.Session, decision.Call); err != nil {
+			return err
+		}
+	}
+	return heldError(o.Run.Session) // the decision is gone again, so a run is at work
+}
+
+// postingAwait returns an Await that sends each answer as a message, so that it
+// competes with the answers from elsewhere like any other.
+func (j *journal) postingAwait(plan *compositor.Plan, req *runner.Request) func(context.Context, []runner.DeferredCall) runner.Answers {
+	await := req.Await
+	secrets := req.Secrets
+	return func(ctx context.Context, waiting []runner.DeferredCall) runner.Answers {
+		answers := await(ctx, waiting)
+		for _, id := range answers.IDs() {
+			_, err := j.host.Send(j.ctx, plan, Message{Session: j.session, Answers: answers.For(id), Secrets: secrets})
+			if err != nil {
+				runner.Warnf(ctx, "an answer is not used: %v", err)
+				_, _ = j.inbox.Load().Sync(j.ctx) // another may have come first; if this fails, a later run takes that
+			}
+		}
+		return runner.Answers{}
+	}
+}

@@ -1,0 +1,325 @@
+package session
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// A Message is addressed to a session that exists. It has one of a prompt, a signal and answers.
+type Message struct {
+	Session string
+
+	Prompt      string
+	Attachments []llm.Attachment
+
+	// Signal is a signal's name. Its Value is JSON, and is true if there is none.
+	Signal string
+	Value  json.RawMessage
+
+	// Answers are for some of the calls that wait. They are stored together or not at all.
+	Answers runner.Answers
+	// AnswerWith, if set, gives the Answers once the calls that can be answered are known.
+	// It is not called for a repeat, so with a Key it needs a Label.
+	AnswerWith func(waiting []runner.DeferredCall) (runner.Answers, error)
+	// Label stands for AnswerWith when a repeat is told from another message with its key.
+	Label string
+
+	// Key makes a repeat harmless: the message is stored once. The same key with another
+	// message is a conflict. Each session has keys of its own.
+	Key string
+	// Secrets are masked as the spec's own are; see [runner.Request.Secrets].
+	Secrets []string
+}
+
+// A Receipt says that a message is stored.
+type Receipt struct {
+	Session string `json:"session"`
+	// Repeated says that an earlier message with the same key was, and this one has added nothing.
+	Repeated bool `json:"repeated,omitempty"`
+	// RunID is the run that was under way, or queued, if there was one.
+	RunID string `json:"run_id,omitempty"`
+}
+
+// The reasons of the errors that are about a message.
+const (
+	ReasonAnswered    = "answered"     // a conflict: the call has its answer
+	ReasonExpired     = "expired"      // a conflict: the answer has come too late
+	ReasonMailboxFull = "mailbox_full" // with the code rate_limit
+)
+
+var errNoMailbox = runner.Errorf(runner.CodeInvalidRequest, "this store keeps no messages: it is no session.Mailbox")
+
+// Send checks a message and stores it in its session's mailbox. It runs nothing, and works
+// whether or not a run of the session is under way.
+//
+// The message is then delivered exactly once: to the run under way, or else to the session's
+// next one, such as a bare resume or one with [runner.ModeWake]. [runner.MessageKind] says when
+// each kind is held back. A run in another process learns of it within about a second.
+//
+// An answer to a call that does not wait is an invalid request. One to a call that has its
+// answer, or has expired, is a conflict. With a nil plan a message may only deny calls or
+// give them errors.
+func (h *Host) Send(ctx context.Context, plan *compositor.Plan, m Message) (*Receipt, error) {
+	if h.store == nil {
+		return nil, errNoStore
+	}
+	if h.mailbox == nil {
+		return nil, errNoMailbox
+	}
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	s := &sending{host: h, ctx: ctx, plan: plan, Message: m, digest: m.digest()}
+
+	// After a conflict in the store, the checks find what has changed and say so.
+	const tries = 3
+	for range tries {
+		receipt, err := s.try()
+		if !errors.Is(err, errOvertaken) {
+			return receipt, err
+		}
+	}
+	return nil, conflict("", "the session %q changed while the message was being stored; send it again", m.Session)
+}
+
+func (m *Message) check() error {
+	kinds := 0
+	for _, isGiven := range []bool{m.Prompt != "" || len(m.Attachments) > 0, m.Signal != "" || len(m.Value) > 0, !m.Answers.IsZero() || m.AnswerWith != nil} {
+		if isGiven {
+			kinds++
+		}
+	}
+	if kinds != 1 {
+		return runner.Errorf(runner.CodeInvalidRequest, "a message has exactly one of a prompt, a signal and answers")
+	}
+	if m.Key != "" && m.AnswerWith != nil && m.Label == "" {
+		return runner.Errorf(runner.CodeInvalidRequest, "a message with Key and AnswerWith needs a Label")
+	}
+	if m.Key != "" {
+		if err := checkName("key", m.Key); err != nil {
+			return err
+		}
+	}
+	return checkName("session's name", m.Session)
+}
+
+// digest tells the message from any that says something else. It is empty if there is no key.
+func (m *Message) digest() string {
+	if m.Key == "" {
+		return ""
+	}
+	said := runner.Message{Text: m.Prompt, Attachments: m.Attachments, Signal: m.Signal, Value: m.Value, Answers: m.Answers}
+	encoded, _ := encodeMessage(said) // the checks refuse what does not encode
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q ", m.Label)
+	sum.Write(encoded)
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}
+
+// A sending is one message on its way into a mailbox.
+type sending struct {
+	host *Host
+	ctx  context.Context
+	plan *compositor.Plan
+	Message
+	digest string
+}
+
+var errOvertaken = errors.New("the session has changed")
+
+func (s *sending) try() (*Receipt, error) {
+	h := s.host
+	head, now, err := h.mailbox.Sync(s.ctx, s.Session)
+	if errors.Is(err, ErrNotFound) {
+		return nil, notFound("session", s.Session)
+	}
+	if err != nil {
+		return nil, storeError(err)
+	}
+	saved, err := decodeHead(head, nil)
+	if err != nil {
+		return nil, err
+	}
+	if receipt, err := s.findRepeat(); receipt != nil || err != nil {
+		return receipt, err
+	}
+	letters, err := s.letters(saved, now)
+	if err != nil {
+		// The first of two with one key may have been stored just now.
+		if receipt, _ := s.findRepeat(); receipt != nil {
+			return receipt, nil
+		}
+		return nil, err
+	}
+
+	posting := &Posting{Session: s.Session, Spec: saved.Spec.Name, Key: s.Key, Digest: s.digest, Letters: letters}
+	if s.plan != nil {
+		posting.Spec = s.plan.Spec.Name
+	}
+	head, err = h.post(s.ctx, posting)
+	if err != nil {
+		return nil, err
+	}
+	return &Receipt{Session: s.Session, RunID: head.OpenRun}, nil
+}
+
+// findRepeat returns a receipt if the message was stored before.
+func (s *sending) findRepeat() (*Receipt, error) {
+	if s.Key == "" {
+		return nil, nil
+	}
+	digest, err := s.host.mailbox.DigestOf(s.ctx, s.Session, s.Key)
+	switch {
+	case err != nil || digest == "":
+		return nil, storeError(err)
+	case digest != s.digest:
+		return nil, conflict(ReasonKeyReused, "the key %q was used for another message", s.Key)
+	}
+	return &Receipt{Session: s.Session, Repeated: true}, nil
+}
+
+// letters returns the message as it is to be stored. Saved has no messages and no steps.
+func (s *sending) letters(saved *snapshot.Snapshot, now time.Time) ([]Letter, error) {
+	for _, layer := range saved.Layers {
+		if layer.Lifecycle == snapshot.LayerClosed {
+			return nil, runner.Errorf(runner.CodeInvalidRequest, "the session %q is over: on_exit deleted its layer %q", s.Session, layer.Name)
+		}
+	}
+	if s.AnswerWith != nil || !s.Answers.IsZero() {
+		return s.answerLetters(now)
+	}
+	m := runner.Message{Kind: runner.MessagePrompt, Text: s.Prompt, Attachments: s.Attachments}
+	if s.Prompt == "" && len(s.Attachments) == 0 {
+		m = runner.Message{Kind: runner.MessageSignal, Signal: s.Signal, Value: s.Value}
+	}
+	letter, err := s.letter(m, nil)
+	return []Letter{letter}, err
+}
+
+func (s *sending) letter(m runner.Message, waits *runner.DeferredCall) (Letter, error) {
+	m, err := runner.CheckMessage(s.plan, runner.Request{Secrets: s.Secrets}, m, waits)
+	if err != nil {
+		return Letter{}, err
+	}
+	letter := Letter{Since: m.Since}
+	if waits != nil {
+		letter.Decision = new(decisionOf(m.Answers, waits.ID))
+	}
+	letter.Body, err = encodeMessage(m)
+	if err != nil {
+		return Letter{}, runner.Errorf(runner.CodeInvalidRequest, "the message cannot be stored: %w", err)
+	}
+	return letter, nil
+}
+
+// answerLetters returns a letter for each call that is answered.
+func (s *sending) answerLetters(now time.Time) ([]Letter, error) {
+	if err := s.collectAnswers(); err != nil {
+		return nil, err
+	}
+	var letters []Letter
+	for _, id := range s.Answers.IDs() {
+		waits, err := s.waitingCall(id, now)
+		if err != nil {
+			return nil, err
+		}
+		letter, err := s.letter(runner.Message{Kind: runner.MessageAnswer, Answers: s.Answers.For(id)}, waits)
+		if err != nil {
+			return nil, err
+		}
+		letters = append(letters, letter)
+	}
+	return letters, nil
+}
+
+// collectAnswers calls AnswerWith, once.
+func (s *sending) collectAnswers() error {
+	if s.AnswerWith == nil {
+		return nil
+	}
+	pending, err := s.host.store.Pending(s.ctx, PendingFilter{Session: s.Session, DuringRuns: true})
+	if err != nil {
+		return storeError(err)
+	}
+	calls := make([]runner.DeferredCall, len(pending))
+	for i := range pending {
+		calls[i] = pending[i].DeferredCall
+	}
+	s.Answers, err = s.AnswerWith(calls)
+	s.AnswerWith = nil
+	if err != nil {
+		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
+	}
+	if s.Answers.IsZero() {
+		return runner.Errorf(runner.CodeInvalidRequest, "no call of the session %q waits for such an answer", s.Session)
+	}
+	return nil
+}
+
+// waitingCall returns a call that can be answered, or says why it cannot be.
+func (s *sending) waitingCall(id string, now time.Time) (*runner.DeferredCall, error) {
+	var found []Pending
+	var err error
+	if checkName("id", id) == nil {
+		found, err = s.host.store.Pending(s.ctx, PendingFilter{Session: s.Session, Call: id, DuringRuns: true, All: true})
+		if err == nil && len(found) == 0 {
+			err = s.host.checkUndecided(s.ctx, s.Session, id)
+		}
+	}
+	if err != nil {
+		return nil, storeError(err)
+	}
+	if len(found) == 0 {
+		return nil, runner.Errorf(runner.CodeInvalidRequest, "no call %q waits in the session %q", text.Line(id, ids.MaxName), s.Session)
+	}
+	waits := &found[0].DeferredCall
+	if waits.Kind.TakesAnswer() && !waits.ExpiresAt.IsZero() && !now.Before(waits.ExpiresAt) {
+		return nil, conflict(ReasonExpired, "the call %s expired at %s, before this answer came", id, waits.ExpiresAt.Format(time.RFC3339))
+	}
+	return waits, nil
+}
+
+// post stores letters, and tells the run under way if this host has it. The store's conflict
+// is errOvertaken.
+func (h *Host) post(ctx context.Context, p *Posting) (*Head, error) {
+	head, err := h.mailbox.Post(ctx, p)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil, notFound("session", p.Session)
+	case errors.Is(err, ErrConflict):
+		return nil, errOvertaken
+	case errors.Is(err, ErrFull):
+		full := runner.Errorf(llm.CodeRateLimit, "the session %q takes no more: %w, which is %d prompts and signals or %d MiB; try again once a run has taken some",
+			p.Session, ErrFull, MaxLetters, MaxLetterBytes>>20)
+		full.Reason = ReasonMailboxFull
+		return nil, full
+	case err != nil:
+		return nil, storeError(err)
+	}
+	if j := h.holding(head.OpenRun); j != nil {
+		j.inbox.Load().notify(head.Posted)
+	}
+	return head, nil
+}
+
+// Unread lists the sessions with no open run that have messages which a run might take.
+// A request with [runner.ModeWake] either takes them, or marks them as read.
+func (h *Host) Unread(ctx context.Context, f UnreadFilter) ([]Unread, error) {
+	if h.mailbox == nil {
+		return nil, nil
+	}
+	unread, err := h.mailbox.Unread(ctx, f)
+	return unread, storeError(err)
+}

@@ -1,0 +1,67 @@
+package session
+
+import (
+	"github.com/compose/compose/runner"
+)
+
+// A mailTracker works out what a run's events mean for its session's [Mailbox]. So the store
+// lists a call, and takes its answer, from the commit with which it begins to wait.
+type mailTracker struct {
+	claimed []Decision      // by the run's request
+	ended   map[string]bool // the calls whose waits have ended in this run
+
+	// Since the last commit.
+	change  MailChange
+	waiting map[string]Pending
+}
+
+// note follows one event. Like is what all of the session's waiting calls have in common.
+func (t *mailTracker) note(e runner.Event, like func() Pending) {
+	switch data := e.Data.(type) {
+	case *runner.MessageDelivered:
+		t.change.Delivered = append(t.change.Delivered, data.Message)
+	case *runner.MessageDropped:
+		t.change.Delivered = append(t.change.Delivered, data.Message)
+		if data.Kind == runner.MessageAnswer {
+			t.change.Reopened = append(t.change.Reopened, data.ID)
+		}
+	case *runner.ToolDeferred:
+		call := like()
+		call.DeferredCall = data.DeferredCall
+		if len(e.Path) > 0 {
+			call.Path = e.Path
+		}
+		if t.waiting == nil {
+			t.waiting = map[string]Pending{}
+		}
+		t.waiting[call.ID] = call
+		if t.ended[call.ID] {
+			t.change.Reopened = append(t.change.Reopened, call.ID)
+		}
+	}
+	for _, id := range runner.EndedWaits(e.Data) {
+		if t.ended == nil {
+			t.ended = map[string]bool{}
+		}
+		t.ended[id] = true
+		t.change.Ended = append(t.change.Ended, id)
+		delete(t.waiting, id)
+	}
+}
+
+// take returns the change for the next commit. The last one also lets go of the calls that the
+// request claimed and did not get to answer, as when a screen blocked its answers.
+func (t *mailTracker) take(isLast bool) MailChange {
+	change := t.change
+	for _, call := range t.waiting {
+		change.Waiting = append(change.Waiting, call)
+	}
+	t.change = MailChange{}
+	t.waiting = nil
+	for _, decision := range t.claimed {
+		if isLast && !t.ended[decision.Call] {
+			change.Reopened = append(change.Reopened, decision.Call)
+		}
+	}
+	return change
+}

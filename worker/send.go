@@ -1,0 +1,130 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+)
+
+// Send checks a message and stores it in its session's mailbox, as [session.Host.Send] does.
+// The run under way takes it. If there is none and the session can take it, Send queues a
+// run, which the receipt names. Ending ctx does not stop it once it has its plan.
+//
+// If the session's spec is unknown, the error wraps [ErrUnknownSpec]. As with
+// [Worker.Submit], denials and errors need no spec.
+func (w *Worker) Send(ctx context.Context, m session.Message) (*session.Receipt, error) {
+	last, err := w.lastRun(ctx, m.Session)
+	if err != nil {
+		return nil, err
+	}
+	setup, err := w.prepare(ctx, last)
+	hasNoSpec := errors.Is(err, ErrUnknownSpec)
+	if hasNoSpec && !m.Answers.OnlyClose() {
+		return nil, invalid("the session %q is of the spec %q, and %w here", m.Session, last.Spec, err)
+	}
+	if err != nil && !hasNoSpec {
+		return nil, err
+	}
+
+	ctx = context.WithoutCancel(ctx)
+	m.Secrets = slices.Concat(m.Secrets, setup.Request.Secrets)
+	receipt, err := w.host.Send(ctx, setup.Plan, m)
+	if err != nil || receipt.Repeated || receipt.RunID != "" {
+		return receipt, err
+	}
+
+	// The message is stored. If no run takes it now, a sweep finds it.
+	if hasNoSpec {
+		if result, _ := w.runWithoutSpec(ctx, last, runner.ModeWake); result != nil {
+			receipt.RunID = result.RunID
+		}
+	} else if run := w.wake(ctx, sleeper{m.Session, last.Spec, last.ID}); run != nil {
+		receipt.RunID = run.ID
+	}
+	return receipt, nil
+}
+
+// lastRun returns a session's latest run. For one that has had none in this store, only
+// Session and Spec are set.
+func (w *Worker) lastRun(ctx context.Context, name string) (*session.Run, error) {
+	if err := session.CheckName(name); err != nil {
+		return nil, err
+	}
+	runs, err := w.host.Runs(ctx, session.RunFilter{Session: name, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) > 0 {
+		return &runs[0], nil
+	}
+	saved, err := w.host.Snapshot(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return &session.Run{Session: name, Spec: saved.Spec.Name}, nil
+}
+
+// runWithoutSpec makes a run that calls nothing, in the session of an earlier run.
+func (w *Worker) runWithoutSpec(ctx context.Context, last *session.Run, mode runner.Mode) (*runner.Result, error) {
+	req := session.Request{Session: last.Session, SpecPath: last.SpecPath, Announce: last.Announce || w.config.Announce != nil}
+	req.Mode = mode
+	req.Brief = true
+	return w.host.Run(ctx, nil, req)
+}
+
+// CancelSession cancels a session's open run, if it has one, and waits for that to end. Then it
+// ends the session's waits for a time or a signal and its calls in the background, so that
+// no time wakes it again. A call that waits for an answer in the foreground stays.
+//
+// It returns the last run that it has ended. If there was nothing to cancel, the error has
+// the reason [runner.ReasonNothingDue]. It needs no spec.
+func (w *Worker) CancelSession(ctx context.Context, name string) (*session.Run, error) {
+	var cancelled *session.Run
+	for {
+		last, err := w.lastRun(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if last.ID != "" && last.Ended.IsZero() {
+			cancelled, err = w.CancelAndWait(ctx, last.ID)
+			if err != nil && !hasCode(err, runner.CodeConflict) { // it may have ended by itself
+				return nil, err
+			}
+		}
+
+		result, err := w.runWithoutSpec(context.WithoutCancel(ctx), last, runner.ModeCancel)
+		switch {
+		case result != nil && result.Snapshot != nil:
+			return w.Find(ctx, result.RunID)
+		case cancelled != nil && runner.AsError(err).Reason == runner.ReasonNothingDue:
+			return cancelled, nil
+		case !hasCode(err, runner.CodeConflict) || ctx.Err() != nil:
+			return nil, err
+		}
+		// Another run has begun meanwhile.
+	}
+}
+
+// CancelAndWait is [Worker.Cancel] and then [Worker.Wait]. If the run's process dies
+// meanwhile, it ends the run itself.
+func (w *Worker) CancelAndWait(ctx context.Context, runID string) (*session.Run, error) {
+	if err := w.Cancel(ctx, runID); err != nil {
+		return nil, err
+	}
+	for {
+		waitCtx, stop := context.WithTimeout(ctx, time.Second)
+		run, err := w.Wait(waitCtx, runID)
+		stop()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return run, err
+		}
+		err = w.Cancel(ctx, runID)
+		if err != nil && !hasCode(err, runner.CodeConflict) { // it has ended just now
+			return nil, err
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/spec"
+	"github.com/compose/compose/worker/internal/queue"
+)
+
+const (
+	// wakePage is how many due calls, or unread mailboxes, are read from the store at once.
+	wakePage = 500
+	// maxWaking is how many sessions are being woken at once.
+	maxWaking = 8
+	// wakePrefix starts the id of a run that nobody has asked for.
+	wakePrefix = "r-wake-"
+	// retryAfterRejection is how long a session is left alone after such a run was refused
+	// when its turn came. Each try leaves a failed run.
+	retryAfterRejection = 15 * time.Minute
+)
+
+// A sleeper is a session with no open run that has something to go on with: a wait whose
+// time is up, or unread messages.
+type sleeper struct{ session, spec, lastRun string }
+
+// A finder yields the sleepers of one spec, or of all if it is empty. It may yield one twice.
+type finder func(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error]
+
+// dueSessions is a finder.
+func (w *Worker) dueSessions(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error] {
+	return func(yield func(sleeper, error) bool) {
+		filter := session.PendingFilter{Spec: spec, ExpiresBefore: time.Now(), All: true, Limit: page}
+		for {
+			calls, err := w.host.Pending(ctx, filter)
+			if err != nil {
+				yield(sleeper{}, err)
+				return
+			}
+			for _, call := range calls {
+				filter.After = call.Cursor
+				if !yield(sleeper{call.Session, call.Spec, call.RunID}, nil) {
+					return
+				}
+			}
+			if len(calls) < page {
+				return
+			}
+		}
+	}
+}
+
+// unreadSessions is a finder.
+func (w *Worker) unreadSessions(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error] {
+	return func(yield func(sleeper, error) bool) {
+		filter := session.UnreadFilter{Spec: spec, Limit: page}
+		for {
+			sessions, err := w.host.Unread(ctx, filter)
+			if err != nil {
+				yield(sleeper{}, err)
+				return
+			}
+			for _, unread := range sessions {
+				filter.After = unread.Session
+				if !yield(sleeper{unread.Session, unread.Spec, unread.LastRun}, nil) {
+					return
+				}
+			}
+			if len(sessions) < page {
+				return
+			}
+		}
+	}
+}
+
+// wakeAll queues a run for each sleeper, up to about limit for each spec, and returns how many.
+func (w *Worker) wakeAll(ctx context.Context, find finder, limit int) (int, error) {
+	if len(w.config.Specs) == 0 {
+		return w.wakeEach(ctx, find(ctx, "", wakePage), limit)
+	}
+
+	// Mostly there is none, and one query says so for all specs.
+	hasAny := false
+	for _, err := range find(ctx, "", 1) {
+		if err != nil {
+			return 0, err
+		}
+		hasAny = true
+		break
+	}
+	// Those of other specs are not read: there may be many, and they stay.
+	total := 0
+	for i := 0; hasAny && i < len(w.config.Specs); i++ {
+		woken, err := w.wakeEach(ctx, find(ctx, w.config.Specs[i], wakePage), limit)
+		total += woken
+		if err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (w *Worker) wakeEach(ctx context.Context, sleepers iter.Seq2[sleeper, error], limit int) (int, error) {
+	var group errgroup.Group
+	group.SetLimit(maxWaking)
+	var woken atomic.Int64
+	var failure error
+	tried := map[string]bool{} // one run takes all that a session has
+	for s, err := range sleepers {
+		if err != nil || woken.Load() >= int64(limit) {
+			failure = err
+			break
+		}
+		if tried[s.session] || w.postponed.Has(s.key()) {
+			continue
+		}
+		tried[s.session] = true
+		group.Go(func() error {
+			if w.wake(ctx, s) != nil {
+				woken.Add(1)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // wake logs its own failures
+	return int(woken.Load()), failure
+}
+
+// key changes with each run that leaves the session otherwise.
+func (s sleeper) key() string { return s.lastRun + " " + s.session }
+
+// wake returns the run that it has queued for a sleeper, or nil.
+func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
+	run, err := w.queueWake(ctx, s)
+	if err == nil {
+		w.addJob(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
+		return run
+	}
+
+	reason := runner.AsError(err).Reason
+	anotherWasFirst := hasCode(err, runner.CodeConflict) || reason == runner.ReasonNothingDue || errors.Is(err, session.ErrNotFound)
+	nextSweepMayDoBetter := hasCode(err, runner.CodeStoreError) || errors.Is(err, errGaveUp) || ctx.Err() != nil
+	switch {
+	case errors.Is(err, ErrUnknownSpec):
+		w.postponed.Add(s.key(), time.Hour)
+	case errors.Is(err, errRejectedLately):
+		w.postponed.Add(s.key(), retryAfterRefusal)
+	case errors.Is(err, errNotPrepared):
+		w.postponed.Add(s.key(), retryAfterFailure)
+		w.log.Error("a session cannot be woken, and will be tried again", "session", s.session, "error", err)
+	case !anotherWasFirst && !nextSweepMayDoBetter:
+		w.postponed.Add(s.key(), retryAfterRefusal)
+		w.log.Error("a session has a message or a time to go on with, and cannot be resumed", "session", s.session, "error", err)
+	}
+	return nil
+}
+
+var (
+	errRejectedLately = errors.New("the last run that woke the session was refused")
+	errNotPrepared    = errors.New("its run cannot be prepared")
+)
+
+// queueWake stores a run that takes a session's messages and the times that have come.
+// Nobody has asked for that run, so it keeps the limits and the tools of the last.
+func (w *Worker) queueWake(ctx context.Context, s sleeper) (*session.Run, error) {
+	last := &session.Run{ID: s.lastRun, Session: s.session} // if the session came from a snapshot
+	runs, err := w.host.Runs(ctx, session.RunFilter{Session: s.session, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) > 0 {
+		last = &runs[0]
+	}
+	wasRejected := strings.HasPrefix(last.ID, wakePrefix) && last.Status == runner.Failed && last.Events == 1
+	if wasRejected && time.Since(last.Ended) < retryAfterRejection {
+		return nil, errRejectedLately
+	}
+
+	last.Spec = s.spec
+	setup, done, err := w.prepareUntil(ctx, w.draining, last)
+	defer done()
+	if errors.Is(err, errGaveUp) || errors.Is(err, ErrUnknownSpec) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNotPrepared, err)
+	}
+	limits, err := w.lastLimits(ctx, runs)
+	if err != nil {
+		return nil, err
+	}
+
+	req := session.Request{Request: setup.Request, Session: s.session, SpecPath: last.SpecPath, Announce: w.config.Announce != nil}
+	req.Mode = runner.ModeWake
+	req.RunID = ids.New(wakePrefix)
+	req.Brief = true
+	req.Limits = req.Limits.Override(limits)
+	req.Tools = nil // a resume with none keeps the session's choice
+	return w.host.Accept(ctx, setup.Plan, req)
+}
+
+// lastLimits returns the limits that the request of a session's last run set, given a list
+// with that run or none. It passes over the runs that were refused, which have no first event to say.
+func (w *Worker) lastLimits(ctx context.Context, runs []session.Run) (spec.Limits, error) {
+	for len(runs) > 0 {
+		events, err := w.host.Events(ctx, runs[0].ID, 0, 1)
+		if err != nil {
+			return spec.Limits{}, err
+		}
+		for _, event := range events {
+			if started, ok := event.Data.(*runner.RunStarted); ok {
+				return started.Limits, nil
+			}
+		}
+		runs, err = w.host.Runs(ctx, session.RunFilter{Session: runs[0].Session, Before: runs[0].Number, Limit: 1})
+		if err != nil {
+			return spec.Limits{}, err
+		}
+	}
+	return spec.Limits{}, nil
+}

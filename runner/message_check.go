@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
@@ -75,7 +76,7 @@ func checkPromptSize(prompt string, attachments []llm.Attachment) error {
 }
 
 func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {
-	if err := checkSignalName(m.Signal); err != nil {
+	if err := drive.CheckSignalName(m.Signal); err != nil {
 		return err
 	}
 	if secrets.Redact(m.Signal) != m.Signal {

@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/schema"
@@ -47,11 +44,8 @@ func (w *Wait) Error() string { return "the call waits for " + awaited(w.For) }
 // A Resumption tells a tool how its [Wait] has ended.
 type Resumption = snapshot.Resumption
 
-// The bounds of a wait.
-const (
-	maxWaitState  = 1 << 20
-	maxSignalName = 200
-)
+// maxWaitState bounds, in bytes, the state of a wait.
+const maxWaitState = 1 << 20
 
 // awaited words what a call of some kind waits for.
 func awaited(kind snapshot.Kind) string {
@@ -59,15 +53,6 @@ func awaited(kind snapshot.Kind) string {
 		return "an approval"
 	}
 	return "a " + string(kind)
-}
-
-// checkSignalName returns an error if no signal can have this name.
-func checkSignalName(name string) error {
-	isPlain := utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
-	if name == "" || len(name) > maxSignalName || !isPlain || name != strings.TrimSpace(name) {
-		return fmt.Errorf("a signal's name is text of 1 to %d bytes, with no control character and no space around it", maxSignalName)
-	}
-	return nil
 }
 
 func (w *Wait) check() error {
@@ -81,7 +66,7 @@ func (w *Wait) check() error {
 	}
 	switch w.For {
 	case snapshot.KindSignal:
-		return checkSignalName(w.Signal)
+		return drive.CheckSignalName(w.Signal)
 	case snapshot.KindResult, snapshot.KindApproval, snapshot.KindTime:
 		return nil
 	}

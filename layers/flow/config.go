@@ -21,7 +21,8 @@ type Config struct {
 func Null() any { return json.RawMessage("null") }
 
 // A Step is one step of a flow. Exactly one of its fields says what kind it is:
-// Call, Generate, Value, Steps, Switch, Parallel, ForEach, Repeat, Return or Fail.
+// Call, Generate, Value, Steps, Switch, Parallel, ForEach, Repeat, Sleep, WaitFor,
+// Return or Fail.
 type Step struct {
 	ID      string `json:"id,omitempty" verbatim:"true" doc:"An identifier, unique in the flow. Later steps read the result as ${steps.ID}."`
 	If      any    `json:"if,omitempty" mistaken:"when,condition" verbatim:"true" doc:"A condition. Unless it holds the step is skipped, and its result is null."`
@@ -35,7 +36,7 @@ type Step struct {
 	Model       string   `json:"model,omitempty" verbatim:"true" default:"llm" doc:"For generate: the name of a model layer."`
 	Attachments []string `json:"attachments,omitempty" verbatim:"true" oneOrMany:"true" doc:"For generate: whose files the model gets. Each is prompt, or the id of a call."`
 
-	Schema spec.Schema `json:"schema,omitempty" doc:"For call and generate: the result is JSON that must fit this schema."`
+	Schema spec.Schema `json:"schema,omitempty" doc:"For call, generate and wait_for: the result is JSON that must fit this schema."`
 	Retry  *Retry      `json:"retry,omitempty" doc:"For call and generate: tries a failed step again."`
 
 	Value any `json:"value,omitempty" verbatim:"true" doc:"Gives this value, with expressions, as the step's result."`
@@ -52,13 +53,14 @@ type Step struct {
 	Until  any    `json:"until,omitempty" verbatim:"true" doc:"For repeat, required: the condition that ends it, which is tested after each round."`
 	Max    int    `json:"max,omitempty" min:"1" doc:"For repeat, required: the most rounds. If until does not hold by then, the step fails."`
 
+	// Sleep and Timeout take text such as "3d", a [spec.Duration], or a number of seconds.
+	// A [time.Duration] would be taken for seconds too, so convert it.
+	Sleep   any `json:"sleep,omitempty" mistaken:"delay,pause" verbatim:"true" doc:"Waits for this long, such as 90s, 2h or 3d, and gives null. It may have expressions."`
+	WaitFor any `json:"wait_for,omitempty" mistaken:"signal,await" verbatim:"true" doc:"Waits for the signal of this name, and gives its value. The name may have expressions."`
+	Timeout any `json:"timeout,omitempty" verbatim:"true" doc:"For wait_for: after this long the step ends with null. It may have expressions. Default: none."`
+
 	Return any    `json:"return,omitempty" verbatim:"true" doc:"Ends the flow with this output. It cannot stand inside parallel or for_each."`
 	Fail   string `json:"fail,omitempty" verbatim:"true" doc:"Fails with this message."`
-
-	// These are read only to say that this version does not have them.
-	Sleep   any `json:"sleep,omitempty" verbatim:"true" doc:"Not in this version."`
-	WaitFor any `json:"wait_for,omitempty" verbatim:"true" doc:"Not in this version."`
-	Timeout any `json:"timeout,omitempty" verbatim:"true" doc:"For wait_for, which is not in this version."`
 }
 
 // A Case is one case of a switch.

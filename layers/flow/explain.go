@@ -57,7 +57,12 @@ func explainKind(step *tree.Step) string {
 		return "call " + step.Tool
 	case tree.Generate:
 		return "generate with " + step.Model
-	case tree.Value, tree.Return, tree.Fail:
+	case tree.WaitFor:
+		if step.Duration != nil {
+			return "wait for " + step.Show(kind) + ", at most " + step.Show("timeout")
+		}
+		return "wait for " + step.Show(kind)
+	case tree.Value, tree.Sleep, tree.Return, tree.Fail:
 		return kind + " " + cmp.Or(step.Show(kind), `""`)
 	case tree.ForEach:
 		loop := "for each " + step.As + " in " + step.Show(kind)

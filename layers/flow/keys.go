@@ -8,14 +8,11 @@ import (
 	"github.com/compose/compose/layers/flow/internal/tree"
 )
 
-// kinds lists the kinds of step that this version can run.
+// kinds lists the kinds of step.
 var kinds = []tree.Kind{
 	tree.Call, tree.Generate, tree.Value, tree.Switch, tree.Parallel,
-	tree.ForEach, tree.Repeat, tree.Return, tree.Fail, tree.Steps,
+	tree.ForEach, tree.Repeat, tree.Sleep, tree.WaitFor, tree.Return, tree.Fail, tree.Steps,
 }
-
-// laterKinds lists the kinds of step that this version does not have.
-var laterKinds = []string{"sleep", "wait_for"}
 
 // commonKeys may stand in any step.
 var commonKeys = []string{"id", "if", "on_error"}
@@ -26,6 +23,7 @@ var keysOfKind = map[tree.Kind][]string{
 	tree.Generate: {"system", "schema", "model", "attachments", "retry"},
 	tree.ForEach:  {"steps", "as", "concurrency"},
 	tree.Repeat:   {"until", "max"},
+	tree.WaitFor:  {"timeout", "schema"},
 }
 
 // fields returns a pointer to each of a step's fields, by its key.
@@ -43,15 +41,9 @@ func (s *Step) fields() map[string]any {
 }
 
 // kindOf says what kind a step is, and reports the keys that do not fit that. The
-// kind is empty if the step has none that this version knows.
+// kind is empty if the step has none.
 func (r *reader) kindOf(step *Step) tree.Kind {
 	fields := step.fields()
-	for _, key := range laterKinds {
-		if r.source.Has(fields[key]) {
-			r.source.Errorf(fields[key], "%s steps come in a later version of compose, and this one cannot run them", key)
-			return ""
-		}
-	}
 	first := slices.IndexFunc(kinds, func(kind tree.Kind) bool { return r.source.Has(fields[string(kind)]) })
 	if first < 0 {
 		r.reportNoKind(step)

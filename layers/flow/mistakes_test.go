@@ -120,10 +120,25 @@ var mistakes = []mistake{
 	{`- ‸{repeat: [{value: 1}], max: 2}`, `a repeat step needs until…`},
 	{`- ‸{repeat: [{value: 1}], until: true}`, `a repeat step needs max…`},
 	{`- switch: [‸{steps: [{value: 1}]}, {when: true, steps: [{value: 2}]}]`, `a case with no when always holds, so it must come last`},
-	{`- ‸sleep: 5m`, `sleep steps come in a later version of compose…`},
+
+	// Steps that wait.
+	{`- ‸sleep: soon`, `"soon" is not a duration; write 90s, 5m, 2h, 7d or a number of seconds`},
+	{`- ‸sleep: -5`, `"-5" is not a duration…`},
+	{`- ‸sleep: "${inputs.amount} days"`, `this never gives a duration…`},
+	{`- sleep: ‸${inputs.files}`, `the value must be a string or a number, not a list`},
+	{`- sleep: "${inputs.‸dais}d"`, `unknown input "dais"…`},
+	{`- {sleep: 5m, ‸timeout: 1h}`, `a sleep step has no key timeout; it belongs to wait_for`},
+	{`- {wait_for: paid, ‸timeout: 0}`, `it must be more than 0; to wait without an end, give no timeout`},
+	{`- {wait_for: paid, ‸timeout: "${1 - 1}h"}`, `it must be more than 0…`},
+	{`- {wait_for: paid, ‸retry: {max: 1}}`, `a wait_for step has no key retry…`},
+	{`- ‸wait_for: " paid:${prompt}"`, `a signal's name is text of 1 to 200 bytes…`},
+	{`- wait_for: "paid:${‸item.id}"`, `unknown variable "item"…`},
 	{`
-- {id: reply, ‸wait_for: replied, timeout: 3d}
-- value: ${steps.reply.text}`, `wait_for steps come in a later version of compose…`},
+- {id: reply, wait_for: replied, timeout: 3d, schema: {properties: {text: {type: string}}}}
+- value: ${steps.reply?.‸txet}`, `unknown field "txet"…; did you mean "text"?`},
+	{`
+- {id: nap, sleep: 1h}
+- value: ${steps.nap.‸text}`, `…null…`},
 
 	// The syntax of an expression, and its place in each of YAML's forms of text.
 	{`- value: "${‸{ steps.triage }}"`, `one pair of braces is enough…`},

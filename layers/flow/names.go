@@ -19,7 +19,7 @@ import (
 // conditions of a switch.
 var digestedKeys = []string{
 	"if", "call", "with", "schema", "generate", "system", "model", "attachments",
-	"value", "for_each", "as", "until", "return", "fail",
+	"value", "for_each", "as", "until", "return", "fail", "sleep", "wait_for", "timeout",
 }
 
 // written returns what a step's digest is made of. A key that only repeats its

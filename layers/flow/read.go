@@ -85,6 +85,10 @@ func (r *reader) step(config *Step) *tree.Step {
 		r.forEach(step, config)
 	case tree.Repeat:
 		r.repeat(step, config)
+	case tree.Sleep:
+		step.Duration = r.compile(&config.Sleep)
+	case tree.WaitFor:
+		r.waitFor(step, config)
 	case tree.Return:
 		step.Value = r.compile(&config.Return)
 	case tree.Fail:
@@ -154,9 +158,23 @@ func (r *reader) call(step *tree.Step, config *Step) {
 		step.Value = r.compile(&config.With)
 	}
 	r.retry(step, config.Retry)
-	if config.Schema != nil {
-		step.Returns = config.Schema
-		step.Schema, _ = schema.Compile(config.Schema) // the decoder has checked it
+	setSchema(step, config.Schema)
+}
+
+func (r *reader) waitFor(step *tree.Step, config *Step) {
+	r.require(config, &config.WaitFor, "a wait_for step needs the name of a signal")
+	if !r.isEmpty(&config.WaitFor) {
+		step.Value = r.compile(&config.WaitFor)
+	}
+	step.Duration = r.compile(&config.Timeout)
+	setSchema(step, config.Schema)
+}
+
+// setSchema holds a step's result to a schema, which may be nil.
+func setSchema(step *tree.Step, written spec.Schema) {
+	if written != nil {
+		step.Returns = written
+		step.Schema, _ = schema.Compile(written) // the decoder has checked it
 	}
 }
 

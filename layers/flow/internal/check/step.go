@@ -91,6 +91,10 @@ func (c *checker) body(step *tree.Step, want *expression.Type) *expression.Type 
 		result = c.call(step)
 	case tree.Generate:
 		result = c.generate(step)
+	case tree.Sleep:
+		result = c.sleep(step)
+	case tree.WaitFor:
+		result = c.waitFor(step)
 	case tree.Parallel:
 		result = c.parallel(step)
 	case tree.ForEach:

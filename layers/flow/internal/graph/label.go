@@ -18,10 +18,15 @@ func caption(step *tree.Step) []string {
 	switch step.Kind {
 	case tree.Call:
 		does += " " + step.Tool
-	case tree.Generate, tree.Value, tree.Return, tree.Fail:
+	case tree.WaitFor:
+		does = "wait for " + step.Show(does)
+	case tree.Generate, tree.Value, tree.Sleep, tree.Return, tree.Fail:
 		does += " " + step.Show(does)
 	}
 	lines = append(lines, does)
+	if step.Kind == tree.WaitFor && step.Duration != nil {
+		lines = append(lines, "at most "+step.Show("timeout"))
+	}
 	if step.Retries > 0 {
 		lines = append(lines, fmt.Sprintf("at most %d tries", step.Retries+1))
 	}

@@ -28,6 +28,8 @@ type Kind string
 const (
 	Call     Kind = drive.KindCall
 	Generate Kind = drive.KindGenerate
+	Sleep    Kind = drive.KindSleep
+	WaitFor  Kind = drive.KindWaitFor
 	Value    Kind = "value"
 	Steps    Kind = "steps"
 	Switch   Kind = "switch"
@@ -37,6 +39,12 @@ const (
 	Return   Kind = "return"
 	Fail     Kind = "fail"
 )
+
+// Pauses reports whether a step of the kind only waits.
+func (k Kind) Pauses() bool { return k == Sleep || k == WaitFor }
+
+// MakesCall reports whether the runner makes a call for a step of the kind.
+func (k Kind) MakesCall() bool { return k == Call || k == Generate || k.Pauses() }
 
 // A Step is one step as the spec has it.
 type Step struct {
@@ -63,17 +71,24 @@ type Step struct {
 	Continue bool              // on_error: continue
 
 	// Value is the step's main expression: the arguments of a call (never nil), the
-	// prompt of a generation, a list, a value, what is returned, or a failure's text.
+	// prompt of a generation, a signal's name, a list, a value, what is returned, or a
+	// failure's text.
 	Value *expression.Value
 
-	// For a call or a generation. Returns is the text of its schema, or nil.
-	Returns   spec.Schema
+	// Returns is the text of the step's schema, or nil. For a call or a wait_for,
+	// Schema is the same once it is compiled.
+	Returns spec.Schema
+	Schema  *schema.Schema
+
+	// For a call or a generation.
 	Retries   int
 	RetryWait time.Duration
 
-	// For a call. Schema is nil if the step has none.
-	Tool   string
-	Schema *schema.Schema
+	// For a call.
+	Tool string
+
+	// Duration is the length of a sleep, or the timeout of a wait_for, which may be nil.
+	Duration *expression.Value
 
 	// For a generation.
 	Model       string            // the name of a layer

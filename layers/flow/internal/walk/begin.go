@@ -100,14 +100,14 @@ func (w *walk) beginAgain(f *frame, entry *snapshot.Step) body {
 
 func (w *walk) beginWith(f *frame, decision json.RawMessage) body {
 	w.log.Begin(beginningOf(f, decision))
-	if f.step.Kind == tree.Call || f.step.Kind == tree.Generate {
+	if f.step.Kind.MakesCall() {
 		w.ready[f.name] = true
 	}
 	return w.bodyOf(f, decision)
 }
 
 func beginningOf(f *frame, decision json.RawMessage) drive.Beginning {
-	return drive.Beginning{Step: f.name, Kind: string(f.step.Kind), Decision: decision, Digest: f.step.Digest, Tool: f.step.Tool}
+	return drive.Beginning{Step: f.name, Kind: string(f.step.Kind), Decision: decision, Digest: f.step.Digest, Tool: toolOf(f.step)}
 }
 
 // decide evaluates what a step of its kind needs. It is nil for a kind that needs nothing.
@@ -117,6 +117,8 @@ func (w *walk) decide(f *frame) (json.RawMessage, error) {
 		return w.decideArguments(f)
 	case tree.Generate:
 		return w.decideGeneration(f)
+	case tree.Sleep, tree.WaitFor:
+		return w.decidePause(f)
 	case tree.Switch:
 		return w.decideCase(f)
 	case tree.ForEach:
@@ -130,7 +132,7 @@ func (w *walk) decide(f *frame) (json.RawMessage, error) {
 // bodyOf returns the body of a step that has begun with this decision.
 func (w *walk) bodyOf(f *frame, decision json.RawMessage) body {
 	switch f.step.Kind {
-	case tree.Call, tree.Generate:
+	case tree.Call, tree.Generate, tree.Sleep, tree.WaitFor:
 		return w.openCall(f)
 	case tree.Switch:
 		return w.caseOf(f, decision)

@@ -15,8 +15,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A call is the body of a step that calls a tool or a model. The runner makes the
-// call, and the step reads its outcome.
+// A call is the body of a step that calls a tool or a model, or that pauses. The
+// runner makes the call, and the step reads its outcome.
 type call struct {
 	frame   *frame
 	retries int               // that the step's retry has made
@@ -87,7 +87,7 @@ func (w *walk) openCall(f *frame) body {
 func (c *call) released() drive.Call {
 	step := c.frame.step
 	released := drive.Call{
-		Step: c.frame.name, Tool: step.Tool, Model: step.Model, Shaper: step.Shaper, Delay: c.delay,
+		Step: c.frame.name, Tool: toolOf(step), Model: step.Model, Shaper: step.Shaper, Delay: c.delay,
 		IsFinalTry: c.retries >= step.Retries && c.frame.absorber() != nil,
 	}
 	c.delay = 0
@@ -126,7 +126,7 @@ func (w *walk) resultOf(f *frame, outcome *snapshot.Outcome) result {
 	if outcome.Failure != nil {
 		return f.failWith(*outcome.Failure)
 	}
-	value, err := valueOf(outcome, f.step.Schema)
+	value, err := resultOfStep(f.step, outcome)
 	if err == nil {
 		_, err = w.encode(value)
 	}
@@ -145,12 +145,17 @@ func (d *Driver) CheckResult(step, content string) error {
 	if written == nil {
 		return nil
 	}
-	_, err := valueOf(&snapshot.Outcome{Content: content}, written.Schema)
+	_, err := resultOfStep(written, &snapshot.Outcome{Content: content})
 	return err
 }
 
-// CheckSignal implements [drive.Driver].
-func (d *Driver) CheckSignal(string, json.RawMessage) error { return nil }
+// resultOfStep reads the outcome of a step's call, which has not failed.
+func resultOfStep(step *tree.Step, outcome *snapshot.Outcome) (any, error) {
+	if step.Kind.Pauses() {
+		return step.ValueAfterPause([]byte(outcome.Content))
+	}
+	return valueOf(outcome, step.Schema)
+}
 
 // valueOf reads a call's result. It is text, unless it is known to be JSON or the
 // step has a schema, which may be nil.

@@ -129,7 +129,7 @@ func (c *comparison) compareStep(name string, p progress) {
 // successor returns a new step that makes the same kind of call as one that is gone,
 // or "". It may well be the same step under another name.
 func (c *comparison) successor(gone outlinedStep) string {
-	if gone.Kind != tree.Call && gone.Kind != tree.Generate {
+	if !gone.Kind.MakesCall() {
 		return ""
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.today)) {

@@ -200,7 +200,7 @@ func (w *walk) recordEnd(f *frame, status snapshot.StepStatus, r result) {
 // hasOwnValue tells the steps whose result is recorded from those whose result
 // follows from the steps inside them.
 func hasOwnValue(kind tree.Kind) bool {
-	return kind == tree.Call || kind == tree.Generate || kind == tree.Value || kind == tree.Return
+	return kind.MakesCall() || kind == tree.Value || kind == tree.Return
 }
 
 // announce stops new work in all that a failure will end.

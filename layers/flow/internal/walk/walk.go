@@ -19,7 +19,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A Driver walks one flow, for any number of runs.
+// A Driver walks one flow, for any number of runs. It lacks only CheckSignal, which
+// needs the rest of the spec.
 type Driver struct {
 	flow    *tree.Flow
 	steps   map[string]*tree.Step // by name

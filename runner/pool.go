@@ -13,7 +13,8 @@ type pool struct {
 	queue        []*job
 	running      int
 	outcomes     chan outcome
-	failure      error // once it is set, no further job starts
+	failure      error  // once it is set, no further job starts
+	serial       []*job // those of serial tools that have not ended; only the first is queued or runs
 }
 
 func (c *conversation) newPool(limit int) pool {
@@ -34,7 +35,7 @@ func (p *pool) add(j *job) {
 	if p.outcomes == nil {
 		p.outcomes = make(chan outcome, min(p.limit, 64))
 	}
-	p.queue = append(p.queue, j)
+	p.enqueue(j)
 	if j.tool.Tool != nil && j.tool.Agent != nil {
 		p.conversation.busy = with(p.conversation.busy, j.call.ID, true)
 	}
@@ -99,6 +100,7 @@ func (p *pool) next(ctx context.Context, retryAt time.Time) (o outcome, hasEnded
 	case o = <-p.outcomes:
 		p.running--
 		p.release(o.job)
+		p.enqueueAfter(o.job)
 		return o, true
 	case <-cancelled:
 		p.fail(context.Cause(ctx))

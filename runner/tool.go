@@ -57,6 +57,9 @@ type Tool struct {
 	Confirm    bool // each call needs an approval
 	Idempotent bool // a call that was cut may simply run again
 	ReadOnly   bool // it changes nothing and contacts no host of its own, so a test needs no stub
+	// Serial says that, in one conversation, the calls of all tools that have it run one at
+	// a time, in the order asked. Each starts once the outcome of the last is recorded.
+	Serial bool
 	// Waits says that Run may return a [*Wait].
 	Waits bool
 	// Background lets the conversation go on while a call waits for its approval or its

@@ -23,6 +23,7 @@ import (
 	"github.com/compose/compose/layers/schedule"
 	"github.com/compose/compose/layers/shell"
 	"github.com/compose/compose/layers/skills"
+	"github.com/compose/compose/layers/timer"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/layers/workspace"
 )
@@ -48,6 +49,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		schedule.Type(),
 		shell.Type(),
 		skills.Type(),
+		timer.Type(),
 		tools.Type(functions...),
 		workspace.Type(),
 	)

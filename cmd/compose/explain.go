@@ -218,6 +218,9 @@ func explainTools(plan *compositor.Plan, offered []llm.Tool) (lines []string) {
 		if tool.Run == nil && tool.Agent == nil {
 			traits[tool.Name] += " [deferred]"
 		}
+		if tool.Background {
+			traits[tool.Name] += " [waits in the background]"
+		}
 		if tool.Idempotent {
 			traits[tool.Name] += " [idempotent]"
 		}

@@ -118,7 +118,7 @@ func whatWaits(plan *compositor.Plan, belowFlow bool) string {
 			if waiting := whatWaits(tool.Agent, inFlow); waiting != "" {
 				return waiting
 			}
-		} else if tool.Confirm || tool.Run == nil {
+		} else if tool.Confirm || tool.Waits || tool.Run == nil {
 			return fmt.Sprintf("calls of %q", tool.Name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/background"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -27,6 +28,7 @@ func checkPlan(plan *compositor.Plan, c *spec.Checker) {
 				c.Errorf(at, "a call that is to be confirmed waits for an answer, which needs a layer of type history")
 			}
 		}
+		background.WarnIfIgnored(plan, c, l.inBackground)
 		for _, p := range l.review(runner.DeclaredReach(plan)) {
 			if p.Warning {
 				c.Warnf(p.Place, "%s", p.Message)

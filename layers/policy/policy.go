@@ -29,6 +29,8 @@ type Rule struct {
 	Action  string                 `json:"action" required:"true" enum:"allow,confirm,deny" doc:"What happens to the call."`
 	Expires spec.Duration          `json:"expires,omitempty" doc:"For confirm: how long an approval may take before the call counts as denied. Default: no limit."`
 	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny, what the model is told. For confirm, what the person is shown with the call."`
+
+	Background bool `json:"background,omitempty" doc:"For confirm: the conversation goes on while the approval waits, and the model gets the call's outcome as a message."`
 }
 
 // Type returns the layer type.
@@ -46,6 +48,8 @@ type layer struct {
 	fallback  runner.Verdict
 	confirms  []spec.Place // of each action that waits for an approval
 	explained compositor.Explanation
+
+	inBackground []spec.Place // of each "background: true"
 }
 
 type rule struct {
@@ -73,11 +77,21 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 }
 
 func (l *layer) add(b *compositor.Build, config *Rule) {
-	r := rule{at: b.At(config), verdict: runner.Verdict{Action: actions[config.Action], Reason: config.Reason, Expires: time.Duration(config.Expires)}}
+	r := rule{at: b.At(config), verdict: runner.Verdict{
+		Action:     actions[config.Action],
+		Reason:     config.Reason,
+		Expires:    time.Duration(config.Expires),
+		Background: config.Background,
+	}}
 	if r.verdict.Action == runner.Confirm {
 		l.confirms = append(l.confirms, b.At(&config.Action))
 	} else if config.Expires != 0 {
 		b.Errorf(&config.Expires, `only the action "confirm" expires`)
+	}
+	if config.Background && r.verdict.Action == runner.Confirm {
+		l.inBackground = append(l.inBackground, b.At(&config.Background))
+	} else if config.Background {
+		b.Errorf(&config.Background, `only a call that waits for an answer goes into the background, so this needs the action "confirm"`)
 	}
 	if r.verdict.Action == runner.Allow && config.Reason != "" {
 		b.Errorf(&config.Reason, `only the actions "deny" and "confirm" have a reason`)
@@ -109,6 +123,9 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 	}
 	if config.Expires != 0 {
 		note += ", within " + config.Expires.String()
+	}
+	if config.Background {
+		note += ", in the background"
 	}
 	l.rules = append(l.rules, r)
 	l.explained.Notes = append(l.explained.Notes, note)

@@ -16,6 +16,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/background"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -39,6 +40,7 @@ type Tool struct {
 
 	Fixed      map[string]any           `json:"fixed,omitempty" refs:"inputs,context,call" doc:"Arguments that the model neither sees nor sets."`
 	Confirm    bool                     `json:"confirm,omitempty" doc:"Each call waits for an approval."`
+	Background bool                     `json:"background,omitempty" doc:"With confirm or deferred: the conversation goes on while a call waits, and the model gets its outcome as a message."`
 	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash may simply run again."`
 	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: 2m for an HTTP request, else no limit."`
 	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
@@ -53,6 +55,7 @@ func Type(functions ...Function) compositor.Type {
 	return compositor.Define(compositor.Type{
 		Name: "tools", Doc: "Tools for the model to call.",
 		Slots: []compositor.Slot{runcontext.Slot(), workspaceSlot()},
+		Check: checkPlan,
 	}, func(b *compositor.Build, config *Config) (*layer, error) {
 		l := &layer{context: runcontext.Of(b), functions: byName}
 		for i := range config.Tools {
@@ -68,6 +71,16 @@ type layer struct {
 	tools     []*runner.Tool
 	clients   []*http.Client
 	explained compositor.Explanation
+
+	inBackground []spec.Place // of each "background: true"
+}
+
+func checkPlan(plan *compositor.Plan, c *spec.Checker) {
+	for _, declared := range plan.Layers {
+		if l, ok := declared.Value.(*layer); ok {
+			background.WarnIfIgnored(plan, c, l.inBackground)
+		}
+	}
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }
@@ -77,7 +90,7 @@ func (l *layer) Explain() compositor.Explanation { return l.explained }
 func (l *layer) add(b *compositor.Build, config *Tool) {
 	tool := &runner.Tool{
 		Name: cmp.Or(config.Name, config.Func), Description: config.Description, Parameters: json.RawMessage(config.Parameters),
-		Confirm: config.Confirm, Idempotent: config.Idempotent, Timeout: time.Duration(config.Timeout),
+		Confirm: config.Confirm, Background: config.Background, Idempotent: config.Idempotent, Timeout: time.Duration(config.Timeout),
 		Digest: b.Digest(config), At: b.At(config),
 	}
 	if strings.TrimSpace(tool.Name) == "" {
@@ -102,8 +115,21 @@ func (l *layer) add(b *compositor.Build, config *Tool) {
 	if config.Env != nil && config.Command == nil {
 		b.Errorf(&config.Env, "only a command has variables")
 	}
+	l.checkBackground(b, config)
 	l.fix(b, config, tool)
 	l.tools = append(l.tools, tool)
+}
+
+func (l *layer) checkBackground(b *compositor.Build, config *Tool) {
+	if !config.Background {
+		return
+	}
+	if !config.Confirm && !config.Deferred {
+		b.Errorf(&config.Background, `only a call that waits for an answer goes into the background, so this needs "confirm: true" or "deferred: true"; `+
+			`if a policy confirms the call, put it on that rule`)
+		return
+	}
+	l.inBackground = append(l.inBackground, b.At(&config.Background))
 }
 
 func count(conditions ...bool) int {

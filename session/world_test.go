@@ -189,6 +189,8 @@ type fragile struct {
 	left        int // writes until the crash
 	after, dead bool
 	commits     int
+
+	beforeWrite func(write int) // if set, is called before each that counts
 }
 
 var errCrash = errors.New("crash")
@@ -217,6 +219,9 @@ func (f *fragile) attempt(counts bool, write func() error) error {
 		return write()
 	}
 	f.commits++
+	if f.beforeWrite != nil {
+		f.beforeWrite(f.commits)
+	}
 	if f.left--; f.left != 0 {
 		return write()
 	}

@@ -1,0 +1,150 @@
+package storetest
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
+)
+
+// answering returns a posting with an answer to a call.
+func answering(call session.Pending, verdict session.Verdict) *session.Posting {
+	p := posting(call.Session, "answer")
+	p.Letters[0].Decision = &session.Decision{Call: call.ID, Verdict: verdict, By: "né"}
+	p.Letters[0].Since = call.Since
+	return p
+}
+
+// deciding returns the opening of a run whose request answers a call.
+func deciding(run string, seen *session.Head, call string, verdict session.Verdict) *session.Opening {
+	o := opening(run, seen.Session, seen)
+	o.Decisions = []session.Decision{{Call: call, Verdict: verdict, By: "né"}}
+	return o
+}
+
+// wantVerdict checks a call's decision. An empty verdict stands for none.
+func (s suite) wantVerdict(name, call string, want session.Verdict) {
+	s.Helper()
+	got, err := s.mailbox().Decision(s.Context(), name, call)
+	s.check(err)
+	if want == "" || got == nil {
+		s.equal("whether "+call+" has a decision", got != nil, want != "")
+		return
+	}
+	s.equal("the decision", *got, session.Decision{Call: call, Verdict: want, By: "né", At: got.At})
+	s.equal("whether it has a time", got.At.IsZero(), false)
+}
+
+func (s suite) answers() {
+	first := waiting("s", "first", 0, nil)
+	second := waiting("s", "second", 1, nil)
+	expired := waiting("s", "expired", 2, nil)
+	expired.ExpiresAt = time.Unix(1, 0).UTC()
+	s.mailbox()
+	seen := s.suspend(first, second, expired)
+
+	laterWait := first
+	laterWait.Since = first.Since.Add(time.Nanosecond)
+	for _, call := range []session.Pending{expired, laterWait, waiting("s", "unknown", 0, nil)} {
+		s.refusePost(answering(call, session.Approved), session.ErrConflict)
+	}
+	s.post(answering(first, session.Approved))
+	both := answering(second, session.Denied)
+	both.Letters = append(both.Letters, answering(first, session.Denied).Letters...)
+	s.refusePost(both, session.ErrConflict)
+	s.wantLetters("s", 0, "1:answer")
+	s.wantVerdict("s", "first", session.Approved)
+	s.wantVerdict("s", "second", "")
+	s.wantPending(session.PendingFilter{DuringRuns: true}, second, expired)
+
+	s.wantError(s.store.Begin(s.Context(), deciding("late", seen, "first", session.Denied)), session.ErrAnswered)
+	s.begin(deciding("abandons", seen, "first", session.Abandoned))
+	s.wantVerdict("s", "first", session.Approved)
+}
+
+func (s suite) decisionsOfRuns() {
+	call := waiting("s", "c", 0, nil)
+	s.mailbox()
+	seen := s.suspend(call)
+	for _, step := range []session.Step{session.Discard, session.End} {
+		run := fmt.Sprint("r", step)
+		s.begin(deciding(run, seen, "c", session.Denied))
+		s.refusePost(answering(call, session.Approved), session.ErrConflict)
+		s.wantPending(session.PendingFilter{DuringRuns: true})
+		s.write(session.Commit{Run: run, Fence: 1, Step: step, Status: runner.Failed})
+		s.wantVerdict("s", "c", "")
+	}
+
+	s.begin(deciding("reopens", seen, "c", session.Approved))
+	s.write(session.Commit{Run: "reopens", Fence: 1, Mail: session.MailChange{Reopened: []string{"c"}}})
+	s.post(answering(call, session.GivenResult))
+	seen = head("s", 2, "reopens")
+	s.write(session.Commit{Run: "reopens", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: seen})
+	s.wantVerdict("s", "c", session.GivenResult)
+
+	adopts := opening("adopts", "s", seen)
+	adopts.Adopt = head("s", 3, "elsewhere")
+	s.begin(adopts)
+	s.wantVerdict("s", "c", "")
+}
+
+func (s suite) racingAnswers() {
+	call := waiting("s", "c", 0, nil)
+	mailbox := s.mailbox()
+	seen := s.suspend(call)
+	var wins atomic.Int64
+	var racers sync.WaitGroup
+	for i := range 8 {
+		racers.Go(func() {
+			var err error
+			if i%2 == 0 {
+				_, err = mailbox.Post(s.Context(), answering(call, session.Approved))
+			} else {
+				err = s.store.Begin(s.Context(), deciding(fmt.Sprint("r", i), seen, "c", session.Denied))
+			}
+			if err == nil {
+				wins.Add(1)
+			} else if !errors.Is(err, session.ErrConflict) && !errors.Is(err, session.ErrAnswered) {
+				s.Error(err)
+			}
+		})
+	}
+	racers.Wait()
+	s.equal("the number of answers that were taken", wins.Load(), int64(1))
+}
+
+func (s suite) waitingDuringRuns() {
+	acme := map[string]string{"tenant": "acme"}
+	var calls []session.Pending
+	for i, id := range []string{"kept", "ended", "replaced", "added", "sleeps"} {
+		call := waiting("s", id, i, acme)
+		call.Step = "pay[" + id + "]"
+		calls = append(calls, call)
+	}
+	calls[4].Kind = snapshot.KindTime
+	calls[4].ExpiresAt = noon
+	s.mailbox()
+	s.begin(opening("next", "s", s.suspend(calls[:3]...)))
+
+	calls[2].Kind = snapshot.KindUncertain
+	calls[2].Since = calls[2].Since.Add(time.Second)
+	s.write(session.Commit{Run: "next", Fence: 1, Mail: session.MailChange{Ended: []string{"ended", "unknown"}, Waiting: calls[2:]}})
+	for i := range calls {
+		calls[i].RunID = "next"
+	}
+	s.wantPending(session.PendingFilter{})
+	s.wantPending(session.PendingFilter{DuringRuns: true, Context: acme}, calls[0], calls[2], calls[3])
+	s.wantPending(session.PendingFilter{DuringRuns: true, Session: "s", Call: "added"}, calls[3])
+
+	next := head("s", 2, "next")
+	next.KeepsWaiting = true
+	s.write(session.Commit{Run: "next", Fence: 1, Step: session.End, Status: runner.Suspended, Head: next, Mail: session.MailChange{Ended: []string{"added"}}})
+	s.wantPending(session.PendingFilter{}, calls[0], calls[2])
+	s.wantPending(session.PendingFilter{All: true}, calls[0], calls[2], calls[4])
+	s.wantPending(session.PendingFilter{All: true, ExpiresBefore: noon.Add(time.Second)}, calls[4])
+}

@@ -1,0 +1,238 @@
+package storetest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+)
+
+// mailbox returns the store, and skips the test if that has no mailboxes.
+func (s suite) mailbox() session.Mailbox {
+	mailbox, ok := s.store.(session.Mailbox)
+	if !ok {
+		s.Skip("the store is not a Mailbox")
+	}
+	return mailbox
+}
+
+// posting returns one for a session, with a letter for each body.
+func posting(name string, bodies ...string) *session.Posting {
+	p := &session.Posting{Session: name, Spec: "spec of " + name}
+	for _, body := range bodies {
+		p.Letters = append(p.Letters, session.Letter{Body: []byte(body)})
+	}
+	return p
+}
+
+func (s suite) post(p *session.Posting) *session.Head {
+	s.Helper()
+	posted, err := s.mailbox().Post(s.Context(), p)
+	s.check(err)
+	return posted
+}
+
+func (s suite) refusePost(p *session.Posting, want error) {
+	s.Helper()
+	_, err := s.mailbox().Post(s.Context(), p)
+	s.wantError(err, want)
+}
+
+// wantLetters checks a session's letters after an id, each written as "ID:BODY".
+func (s suite) wantLetters(name string, after int, want ...string) {
+	s.Helper()
+	letters, err := s.mailbox().Letters(s.Context(), name, after)
+	s.check(err)
+	var got []string
+	for _, letter := range letters {
+		got = append(got, fmt.Sprintf("%d:%s", letter.ID, letter.Body))
+	}
+	s.equal("the letters of "+name, got, want)
+}
+
+func (s suite) wantUnread(f session.UnreadFilter, want ...string) {
+	s.Helper()
+	sessions, err := s.mailbox().Unread(s.Context(), f)
+	s.check(err)
+	var names []string
+	for _, unread := range sessions {
+		names = append(names, unread.Session)
+		s.equal("the unread session", unread, session.Unread{Session: unread.Session, Spec: "spec of " + unread.Session, LastRun: s.head(unread.Session).LastRun})
+	}
+	s.equal(fmt.Sprintf("unread for %+v", f), names, want)
+}
+
+func (s suite) letters() {
+	s.refusePost(posting("s", "lost"), session.ErrNotFound)
+	_, _, err := s.mailbox().Sync(s.Context(), "s")
+	s.wantError(err, session.ErrNotFound)
+
+	s.begin(opening("r", "s", nil))
+	s.begin(opening("other", "t", nil))
+	s.post(posting("t", "elsewhere"))
+	s.equal("the session", s.post(posting("s", "a", "\x00é")), &session.Head{Session: "s", OpenRun: "r", Posted: 2, Undelivered: 2})
+	s.post(posting("s", "c"))
+	s.wantLetters("s", 0, "1:a", "2:\x00é", "3:c")
+	s.wantLetters("s", 2, "3:c")
+
+	// A letter leaves with the events that deliver it, and only with those.
+	delivery := session.Commit{Run: "r", Fence: 2, Events: records(1, 1), Mail: session.MailChange{Delivered: []int{3, 1}}}
+	s.equal("the reply to another fence", s.write(delivery), session.Reply{Lost: true})
+	delivery.Fence = 1
+	_, err = s.store.Write(s.Context(), delivery, session.Commit{Run: "r", Fence: 1, Events: records(1, 1)})
+	s.equal("whether an event was refused", err != nil, true)
+	s.wantLetters("s", 0, "1:a", "2:\x00é", "3:c")
+	s.equal("the reply", s.write(delivery), session.Reply{Posted: 3})
+	s.post(posting("s", "d"))
+	s.wantLetters("s", 0, "2:\x00é", "4:d")
+
+	want := head("s", 0, "")
+	want.OpenRun = "r"
+	want.Posted = 4
+	want.Undelivered = 2
+	synced, _, err := s.mailbox().Sync(s.Context(), "s")
+	s.check(err)
+	s.equal("the session that Sync gives", synced, want)
+	s.equal("the head", s.head("s"), want)
+}
+
+func (s suite) postingConditions() {
+	s.begin(opening("r", "s", nil))
+	s.begin(opening("other", "t", nil))
+	keyed := func(name, digest string) *session.Posting {
+		p := posting(name, digest)
+		p.Key = "k"
+		p.Digest = digest
+		return p
+	}
+	s.post(keyed("s", "first"))
+	s.post(keyed("t", "own"))
+	s.write(session.Commit{Run: "r", Fence: 1, Events: records(1, 1), Mail: session.MailChange{Delivered: []int{1}}})
+	s.refusePost(keyed("s", "second"), session.ErrConflict)
+	for key, want := range map[string]string{"k": "first", "unknown": ""} {
+		digest, err := s.mailbox().DigestOf(s.Context(), "s", key)
+		s.check(err)
+		s.equal("the digest of "+key, digest, want)
+	}
+
+	steering := posting("s", "steering")
+	steering.Run = "r"
+	s.post(steering)
+	s.write(session.Commit{Run: "r", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: head("s", 1, "r")})
+	s.refusePost(steering, session.ErrConflict)
+	s.wantLetters("s", 0, "2:steering")
+}
+
+func (s suite) fullMailbox() {
+	call := waiting("s", "c", 0, nil)
+	seen := s.suspend(call)
+	s.post(posting("s", slices.Repeat([]string{"x"}, session.MaxLetters-1)...))
+	s.refusePost(posting("s", "fits", "does not"), session.ErrFull)
+	s.post(posting("s", "fits"))
+	s.refusePost(posting("s", "does not"), session.ErrFull)
+	s.post(answering(call, session.Approved))
+
+	s.begin(opening("next", "s", seen))
+	s.write(session.Commit{Run: "next", Fence: 1, Mail: session.MailChange{Delivered: []int{1}}})
+	s.refusePost(posting("s", strings.Repeat("x", session.MaxLetterBytes)), session.ErrFull)
+	s.post(posting("s", "fits again"))
+}
+
+func (s suite) unreadSessions() {
+	for _, name := range []string{"b", "a", "c", "quiet"} {
+		s.complete(opening(name, name, nil), head(name, 1, name))
+	}
+	for _, name := range []string{"b", "a", "c"} {
+		s.post(posting(name, "x"))
+	}
+	s.wantUnread(session.UnreadFilter{}, "a", "b", "c")
+	s.wantUnread(session.UnreadFilter{After: "a", Limit: 1}, "b")
+	s.wantUnread(session.UnreadFilter{Spec: "spec of c"}, "c")
+	s.wantUnread(session.UnreadFilter{Session: "b"}, "b")
+
+	// A letter that comes after the session was read keeps it unread.
+	stale := s.head("b")
+	s.post(posting("b", "y"))
+	s.check(s.mailbox().MarkRead(s.Context(), stale))
+	s.check(s.mailbox().MarkRead(s.Context(), s.head("a")))
+	s.wantUnread(session.UnreadFilter{}, "b", "c")
+
+	// So does a run that leaves a letter, but not one that takes them all.
+	stale = s.head("a")
+	s.begin(opening("a2", "a", stale))
+	s.begin(opening("c2", "c", s.head("c")))
+	s.wantUnread(session.UnreadFilter{}, "b")
+	s.write(session.Commit{Run: "a2", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: head("a", 2, "a2")})
+	s.write(session.Commit{Run: "c2", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: head("c", 2, "c2"), Mail: session.MailChange{Delivered: []int{1}}})
+	s.check(s.mailbox().MarkRead(s.Context(), stale))
+	s.wantUnread(session.UnreadFilter{}, "a", "b")
+}
+
+func (s suite) removingMail() {
+	s.begin(opening("r", "s", nil))
+	s.post(posting("s", "acknowledged"))
+	s.write(session.Commit{Run: "r", Fence: 1, Step: session.Forget})
+	s.wantLetters("s", 0, "1:acknowledged")
+
+	call := waiting("a", "c", 0, nil)
+	s.suspend(call)
+	answer := answering(call, session.Denied)
+	answer.Key = "k"
+	answer.Digest = "d"
+	s.post(answer)
+	s.prune(session.PruneFilter{}, 10)
+	s.check(s.mailbox().MarkRead(s.Context(), s.head("s")))
+	s.prune(session.PruneFilter{}, 10, "s")
+	s.prune(session.PruneFilter{Waiting: true}, 10, "a")
+
+	s.wantLetters("s", 0)
+	s.wantLetters("a", 0)
+	s.wantUnread(session.UnreadFilter{})
+	s.wantVerdict("a", "c", "")
+	digest, err := s.mailbox().DigestOf(s.Context(), "a", "k")
+	s.check(err)
+	s.equal("the digest of a pruned key", digest, "")
+	s.refusePost(posting("a", "late"), session.ErrNotFound)
+}
+
+// racingLetters has senders race with a run's end, and with a reader who trusts Sync.
+func (s suite) racingLetters() {
+	const senders, each = 4, 15
+	mailbox := s.mailbox()
+	s.begin(opening("r", "s", nil))
+	var sending sync.WaitGroup
+	for range senders {
+		sending.Go(func() {
+			for range each {
+				if _, err := mailbox.Post(s.Context(), posting("s", "x")); err != nil {
+					s.Error(err)
+				}
+			}
+		})
+	}
+	known := map[int]time.Time{} // by Posted, the latest time that Sync gave with it
+	for i := range each {
+		synced, now, err := mailbox.Sync(s.Context(), "s")
+		s.check(err)
+		known[synced.Posted] = now
+		if i == each/2 {
+			s.write(session.Commit{Run: "r", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: head("s", 1, "r")})
+		}
+	}
+	sending.Wait()
+
+	letters, err := mailbox.Letters(s.Context(), "s", 0)
+	s.check(err)
+	s.equal("the number of letters", len(letters), senders*each)
+	for i, letter := range letters {
+		s.equal("the id", letter.ID, i+1)
+		if letter.Arrived.Before(known[i]) {
+			s.Errorf("the letter %d arrived at %v, and Sync did not count it at %v", letter.ID, letter.Arrived, known[i])
+		}
+	}
+	s.wantUnread(session.UnreadFilter{}, "s")
+}

@@ -315,7 +315,7 @@ func (r *run) abandon(ended []endedWait, insist bool) ([]endedWait, error) {
 			return
 		}
 		message := mayHaveRun
-		if c.waits != nil && c.waits.Kind != snapshot.KindUncertain {
+		if c.waits != nil && c.waits.Kind != snapshot.KindUncertain && !r.wasCutShort(c) {
 			waiting = append(waiting, fmt.Sprintf("%s (%s)", c.ID, c.waits.Name))
 			message = "The user moved on without answering, so this call was abandoned."
 		}
@@ -329,6 +329,10 @@ func (r *run) abandon(ended []endedWait, insist bool) ([]endedWait, error) {
 	}
 	return ended, nil
 }
+
+// wasCutShort reports whether a cancel came between the end of a call's wait and its tool.
+// Such a call waits for nobody, so it does not stand in the way of a prompt.
+func (r *run) wasCutShort(c *openCall) bool { return c.isWoken() && r.base.Status == Cancelled }
 
 func endedIDs(ended []endedWait) map[string]bool {
 	closed := make(map[string]bool, len(ended))

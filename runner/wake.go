@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"slices"
+
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
@@ -50,7 +52,8 @@ func (r *run) openWithMailedPrompt() {
 	s := r.root.state
 	isBare := r.recovered == nil && !r.req.prompting() && r.req.Answers.IsZero()
 	flowIsOwed := r.root.driver != nil && s.last().Role == llm.RoleUser // see checkDriver
-	if !isBare || len(s.batch) > 0 || s.flow != nil || flowIsOwed {
+	holdsPrompts := func(c *openCall) bool { return !c.closed && !r.wasCutShort(c) }
+	if !isBare || s.flow != nil || flowIsOwed || slices.ContainsFunc(s.batch, holdsPrompts) {
 		return
 	}
 	for _, m := range r.mail.held {

@@ -119,6 +119,7 @@ func (c *correspondent) finish() {
 		if len(waiting) == 0 && c.snapshot().Status == runner.Succeeded {
 			return
 		}
+		waiting = slices.DeleteFunc(waiting, func(call session.Pending) bool { return isWoken(call.DeferredCall) })
 		for _, call := range waiting {
 			if call.Kind == snapshot.KindSignal {
 				c.signal()
@@ -134,6 +135,8 @@ func (c *correspondent) finish() {
 	c.Fatal("the session does not end")
 }
 
+func isWoken(call runner.DeferredCall) bool { return call.ByTool && call.Resumed != nil }
+
 // checkListed expects the store to list the snapshot's calls that have no answer on its way.
 func (c *correspondent) checkListed() {
 	c.Helper()
@@ -144,14 +147,18 @@ func (c *correspondent) checkListed() {
 		isOnItsWay := slices.ContainsFunc(must(c.store.Letters(c.Context(), "s", 0)), func(l session.Letter) bool {
 			return bytes.Contains(l.Body, []byte(`"`+call.ID+`"`))
 		})
-		if !isOnItsWay && (!call.ByTool || call.Resumed == nil) {
+		if !isOnItsWay && !isWoken(call) {
 			want = append(want, call.ID)
 		}
 	}
 	slices.Sort(want)
-	listed := slices.DeleteFunc(c.pending(true), func(id string) bool {
-		return slices.ContainsFunc(slices.Concat(saved.Deferred, saved.Background), func(call runner.DeferredCall) bool { return call.ID == id && call.ByTool && call.Resumed != nil })
-	})
+	var listed []string
+	for _, call := range c.listed(true) {
+		if !isWoken(call.DeferredCall) {
+			listed = append(listed, call.ID)
+		}
+	}
+	slices.Sort(listed)
 	c.equal("the listed calls", listed, want)
 }
 
@@ -170,6 +177,8 @@ func (c *correspondent) checkPromises() {
 	for _, ended := range eventsOf[*runner.WaitEnded](c.desk) {
 		if ended.Kind == snapshot.KindSignal {
 			signals = append(signals, string(ended.Value))
+		}
+		if !c.cancelled { // a cancel may come before the tool is called again
 			c.equal("what the tool got", c.resumed[ended.ID], ended.Resumption)
 		}
 	}

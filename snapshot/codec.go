@@ -156,7 +156,7 @@ func (s *Snapshot) Validate() error {
 	if err := s.validate(open, 0); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)
 	}
-	if err := s.validateBackground(open); err != nil {
+	if err := s.validateBackground(); err != nil {
 		return err
 	}
 	return s.validateWaiting(open)
@@ -185,12 +185,21 @@ func (s *Snapshot) validateWaiting(open map[string]bool) error {
 	return nil
 }
 
-// validateBackground is given the ids of the open calls.
-func (s *Snapshot) validateBackground(open map[string]bool) error {
+func (s *Snapshot) validateBackground() error {
+	if len(s.Background) == 0 {
+		return nil
+	}
+	// A call that has just left its batch is still among the last message's, with a result.
 	seen := map[string]bool{}
+	for _, call := range s.Waiting() {
+		seen[call.ID] = true
+	}
+	for id := range s.Agents {
+		seen[id] = true
+	}
 	for _, call := range s.Background {
 		err := call.validate()
-		if call.ID == "" || open[call.ID] || seen[call.ID] { // one approval would run both
+		if call.ID == "" || seen[call.ID] { // one approval would run both
 			err = errors.New("has no id of its own")
 		}
 		if !call.Background || len(call.Path) > 0 || call.Step != "" {

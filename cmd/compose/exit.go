@@ -13,6 +13,7 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
 )
 
@@ -71,6 +72,9 @@ func exitCode(cmd *cobra.Command, err error) int {
 	// Flags are read from the arguments, since parsing may have stopped before this one.
 	if asked, _ := cmd.Flags().GetBool("json"); asked || slices.Contains(os.Args, "--json") {
 		_ = printJSON(cmd.OutOrStdout(), refused) // the exit code says it too
+	}
+	if refused.Error.Reason == session.ReasonMailboxFull {
+		return int(exitRefused)
 	}
 	return int(exitFor(refused.Error.Code))
 }

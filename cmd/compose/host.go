@@ -27,14 +27,16 @@ func (f *hostFlags) command(args ...string) []string {
 func registerSession(cmd *cobra.Command, name *string, allowDrift *bool) {
 	cmd.Flags().StringVar(name, "session", "", "the `NAME` of the session to start or go on with (default: a new one)")
 	cmd.Flags().BoolVar(allowDrift, "allow-drift", false, "go on even if a change of the spec loses state or alters a waiting call's tool")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		// An unset shell variable must not start a new session, go on in a fork's source
-		// or drop a key.
-		for _, name := range []string{"session", "snapshot", "fork", "key"} {
-			if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-				return fmt.Errorf("--%s is empty", name)
-			}
+	cmd.PreRunE = refuseEmptyNames
+}
+
+// refuseEmptyNames keeps an unset shell variable from starting a new session, going on
+// in a fork's source or dropping a key.
+func refuseEmptyNames(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"session", "snapshot", "fork", "key"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
 		}
-		return nil
 	}
+	return nil
 }

@@ -37,7 +37,7 @@ func (f *runFlags) load(cmd *cobra.Command, path string) (*compositor.Plan, stri
 
 	var plan *compositor.Plan
 	if path == "" {
-		err = badRequest("no spec file is recorded for this session; name it: compose resume SPEC")
+		err = badRequest("no spec file is recorded for this session; name it: %s SPEC", cmd.CommandPath())
 	} else {
 		plan, err = loadPlan(cmd, path, f.model.swap())
 	}
@@ -46,6 +46,22 @@ func (f *runFlags) load(cmd *cobra.Command, path string) (*compositor.Plan, stri
 		return nil, path, nil
 	}
 	return plan, path, err
+}
+
+// hasUnreadMessages reports whether the session has messages that no run has looked at.
+// They may be denials. After an error it reports false, and the run says what is wrong.
+func (f *runFlags) hasUnreadMessages(ctx context.Context) bool {
+	name, err := f.sessionName()
+	if err != nil {
+		return false
+	}
+	host, closeStore, err := f.store.open(ctx)
+	if err != nil {
+		return false
+	}
+	defer closeStore()
+	unread, _ := host.Unread(ctx, session.UnreadFilter{Session: name})
+	return len(unread) > 0
 }
 
 // absolute returns a spec's path as the store records it, or "" for none.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,7 +27,10 @@ func resumeCommand() *cobra.Command {
 
 Without SPEC, the one that the session was last run with on this store is used.
 Without --model, the run goes on with the model that it had. Calls can be denied even
-if that spec is gone.`,
+if that spec is gone.
+
+With no answers, it delivers what "compose send" has left, and ends the waits whose time
+has come.`,
 		Example: `  compose resume --session release --approve all
   compose resume deploy.yaml --snapshot deploy.json --answer "Yes, to staging."`,
 		Args:              cobra.MaximumNArgs(1),
@@ -36,7 +40,7 @@ if that spec is gone.`,
 				return badRequest("name what to resume, with --session or --snapshot")
 			}
 			flags.resuming = true
-			flags.denying = answers.mayOnlyDeny()
+			flags.denying = answers.mayOnlyDeny() || !answers.given() && flags.hasUnreadMessages(cmd.Context())
 			var path string
 			if len(args) > 0 {
 				path = args[0]
@@ -55,6 +59,8 @@ if that spec is gone.`,
 type answerFlags struct {
 	file                            string
 	results, answers, approve, deny []string
+
+	fileData []byte // once it has been read
 }
 
 func (f *answerFlags) register(cmd *cobra.Command) {
@@ -63,6 +69,25 @@ func (f *answerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.answers, "answer", nil, "answer the one question that waits with `TEXT`")
 	cmd.Flags().StringArrayVar(&f.approve, "approve", nil, "let the call with this `ID` run; all: every call that waits for approval")
 	cmd.Flags().StringArrayVar(&f.deny, "deny", nil, "refuse the call with this `ID`, or all")
+}
+
+// given reports whether any of the flags is set.
+func (f *answerFlags) given() bool {
+	return f.file != "" || len(f.results)+len(f.answers)+len(f.approve)+len(f.deny) > 0
+}
+
+// readFile returns what --results names. It reads only once, since that may be standard input.
+func (f *answerFlags) readFile() (data []byte, err error) {
+	if f.file != "" && f.fileData == nil {
+		f.fileData, err = readFile(f.file)
+	}
+	return f.fileData, err
+}
+
+// label returns a text that is the same only for flags which say the same.
+func (f *answerFlags) label() (string, error) {
+	data, err := f.readFile()
+	return fmt.Sprintf("%q %q %q %q %q", f.results, f.answers, f.approve, f.deny, data), err
 }
 
 // mayOnlyDeny reports whether the flags give no answer but denials, as far as is
@@ -74,7 +99,7 @@ func (f *answerFlags) mayOnlyDeny() bool {
 func (f *answerFlags) values(waiting []runner.DeferredCall) (runner.Answers, error) {
 	a := runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
 	if f.file != "" {
-		data, err := readFile(f.file)
+		data, err := f.readFile()
 		if err != nil {
 			return a, err
 		}
@@ -102,7 +127,7 @@ func (f *answerFlags) addResults(a runner.Answers, waiting []runner.DeferredCall
 			return err
 		}
 	}
-	questions := slices.DeleteFunc(slices.Clone(waiting), func(c runner.DeferredCall) bool { return askhuman.FormOf(c) == nil })
+	questions := questionsAmong(waiting)
 	for _, answer := range f.answers {
 		if len(questions) != 1 {
 			return badRequest("--answer needs exactly one waiting question, and there are %d; use --result ID=JSON", len(questions))
@@ -112,6 +137,10 @@ func (f *answerFlags) addResults(a runner.Answers, waiting []runner.DeferredCall
 		}
 	}
 	return nil
+}
+
+func questionsAmong(calls []runner.DeferredCall) []runner.DeferredCall {
+	return slices.DeleteFunc(slices.Clone(calls), func(c runner.DeferredCall) bool { return askhuman.FormOf(c) == nil })
 }
 
 // addApprovals lets "all" stand for the calls that no other answer names.
@@ -133,7 +162,7 @@ func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCa
 		_, hasResult := a.Calls[call.ID]
 		_, hasError := a.Errors[call.ID]
 		_, hasApproval := a.Approvals[call.ID]
-		covered := call.Kind == snapshot.KindApproval && approveAll || call.Kind != snapshot.KindResult && denyAll
+		covered := call.Kind == snapshot.KindApproval && (approveAll || denyAll) || call.Kind == snapshot.KindUncertain && denyAll
 		if covered && !hasResult && !hasError && !hasApproval {
 			a.Approvals[call.ID] = runner.Approval{Approved: approveAll, By: by}
 		}

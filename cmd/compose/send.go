@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/compose/compose/cmd/compose/internal/attach"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
+)
+
+// sendFlags are the flags of the command send.
+type sendFlags struct {
+	// These find the session and its spec, as they do for resume. Only the session and the
+	// store are flags here.
+	runFlags
+
+	prompt, signal, key string
+	files               []string
+	answers             answerFlags
+}
+
+func sendCommand() *cobra.Command {
+	var f sendFlags
+	cmd := &cobra.Command{
+		Use:   "send --session NAME [SPEC]",
+		Short: "Leave a prompt, a signal or answers for a session, even while it runs",
+		Long: `Leave a prompt, a signal or answers for a session, even while it runs.
+
+The message is checked and stored, and nothing is run. The run under way takes it. If
+there is none, a worker does, or a "compose resume" with no answers.
+
+Without SPEC, the one that the session was last run with on this store is used. Calls can
+be denied even if that spec is gone.
+
+Exit codes: 0 stored, 2 refused, 4 the call has its answer already, or has expired.`,
+		Example: `  compose send --session order-7 --prompt "Any news?"
+  compose send --session order-7 --signal 'paid={"amount": 40}' --key payment-91
+  compose send --session order-7 --approve all`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeSpec,
+		PreRunE:           refuseEmptyNames,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var path string
+			if len(args) > 0 {
+				path = args[0]
+			}
+			return f.send(cmd, path)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.session, "session", "", "the `NAME` of the session, which must exist")
+	flags.StringVar(&f.prompt, "prompt", "", "send `TEXT` as the user's message")
+	flags.StringArrayVar(&f.files, "attach", nil, "send an image, a PDF or a text `FILE` with the prompt")
+	flags.StringVar(&f.signal, "signal", "", "send a signal, as `NAME[=JSON]`; with no value it is true")
+	flags.StringVar(&f.key, "key", "", "make the command safe to repeat: with the same `KEY` the message is stored once")
+	flags.BoolVar(&f.json, "json", false, `print {"session", "run_id", "repeated"}`)
+	f.answers.register(cmd)
+	f.store.register(cmd)
+	_ = cmd.MarkFlagRequired("session") // the flag exists
+	return cmd
+}
+
+func (f *sendFlags) send(cmd *cobra.Command, path string) error {
+	ctx := cmd.Context()
+	message, err := f.message(cmd)
+	if err != nil {
+		return err
+	}
+	store, err := f.store.openExisting(ctx)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	host := session.New(store)
+
+	f.resuming = true
+	f.denying = f.answers.mayOnlyDeny()
+	plan, path, err := f.load(cmd, path)
+	if err != nil {
+		return err
+	}
+	if plan != nil {
+		defer plan.Close()
+	}
+
+	answering := &answering{ctx: ctx, flags: &f.answers, store: store, session: f.session}
+	if f.answers.given() {
+		message.AnswerWith = answering.answers
+	}
+	receipt, err := host.Send(ctx, plan, message)
+	if err != nil && answering.tooLate != nil {
+		return answering.tooLate
+	}
+	if err != nil {
+		return err
+	}
+
+	if f.json {
+		_ = printJSON(cmd.OutOrStdout(), receipt) // the message is stored, and the exit code must say so
+	}
+	terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "%s", f.delivery(ctx, host, message, receipt, path))
+	return nil
+}
+
+// message returns what the flags say, but for the answers, which depend on the calls that wait.
+func (f *sendFlags) message(cmd *cobra.Command) (m session.Message, err error) {
+	hasPrompt := cmd.Flag("prompt").Changed
+	hasSignal := cmd.Flag("signal").Changed
+	hasAnswers := f.answers.given()
+	m = session.Message{Session: f.session, Key: f.key}
+	switch {
+	case len(f.files) > 0 && !hasPrompt:
+		return m, badRequest("--attach needs --prompt")
+	case hasPrompt && !hasSignal && !hasAnswers:
+		if strings.TrimSpace(f.prompt) == "" {
+			return m, badRequest("the prompt is blank")
+		}
+		m.Prompt = f.prompt
+		m.Attachments, err = attach.Read(os.Open, f.files...)
+		if err != nil {
+			return m, badRequest("--attach: %w", err)
+		}
+	case hasSignal && !hasPrompt && !hasAnswers:
+		m.Signal, m.Value, err = parseSignal(f.signal)
+	case hasAnswers && !hasPrompt && !hasSignal:
+		m.Label, err = f.answers.label()
+	default:
+		err = badRequest("give exactly one of --prompt, --signal and answers (--approve, --deny, --answer, --result, --results)")
+	}
+	return m, err
+}
+
+func parseSignal(flag string) (name string, value json.RawMessage, err error) {
+	name, written, hasValue := strings.Cut(flag, "=")
+	switch {
+	case name == "":
+		return "", nil, badRequest("--signal needs a name: NAME or NAME=JSON")
+	case !hasValue:
+		return name, nil, nil
+	case !json.Valid([]byte(written)):
+		return "", nil, badRequest(`--signal %s: the value is not JSON; text needs quotes of its own, as in '%s="done"'`, name, name)
+	}
+	return name, json.RawMessage(written), nil
+}
+
+// delivery says how a stored message will reach its session. It is only advice, so after an
+// error of the store it says less.
+func (f *sendFlags) delivery(ctx context.Context, host *session.Host, m session.Message, receipt *session.Receipt, path string) string {
+	if receipt.Repeated {
+		return "A message with this key was stored before. Nothing is added."
+	}
+	resume := "\n  " + terminal.Command(f.resumeWords(path)...)
+	if hold := holdOn(ctx, host, m); hold != "" {
+		return "Stored. " + hold
+	}
+	run, err := host.Find(ctx, receipt.RunID)
+	switch {
+	case err != nil || !run.Ended.IsZero():
+		return "Stored. No run is under way, so a worker delivers it, or else:" + resume
+	case run.Held:
+		return "Stored. The run " + run.ID + " is under way, and takes it. If that ends first, a worker does, or else:" + resume
+	case run.Status == session.Queued:
+		return "Stored. The run " + run.ID + " is queued, and takes it once a worker starts that."
+	}
+	return "Stored. The run " + run.ID + " was interrupted, and takes it once a worker recovers that, or else:" + resume
+}
+
+// holdOn says what a message has to wait for before a run can take it, or returns "".
+func holdOn(ctx context.Context, host *session.Host, m session.Message) string {
+	if m.AnswerWith != nil {
+		return ""
+	}
+	calls, err := host.Pending(ctx, session.PendingFilter{Session: m.Session, All: true})
+	if err != nil {
+		return ""
+	}
+	for _, call := range calls {
+		switch {
+		case m.Signal != "" && call.Kind == snapshot.KindSignal && call.Signal == m.Signal:
+			return ""
+		case m.Prompt != "" && call.Step != "" && len(call.Path) == 0:
+			return "It is held until the flow has finished."
+		case m.Prompt != "" && !call.Background:
+			return "It is held while " + terminal.Exact(call.ID) + " waits, and goes to the run that gets past that."
+		}
+	}
+	if m.Signal != "" {
+		return "Nothing waits for this signal now, so it is kept until something does."
+	}
+	return ""
+}

@@ -1,0 +1,75 @@
+package session_test
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/sqlite"
+	"github.com/compose/compose/snapshot"
+)
+
+var update = flag.Bool("update", false, "write the golden files of version 2 anew; only until that version is released")
+
+const (
+	goldenStore    = "sqlite/testdata/version-2.db"
+	goldenSnapshot = "../snapshot/testdata/version2-waits.json"
+)
+
+// writeGolden leaves a session with each kind of wait, and with a message of each kind in
+// its mailbox.
+func writeGolden(t *testing.T) {
+	d := newDesk(t, "")
+	result := d.run(runner.Suspended, say("1 ship refund lookup listen ticket"))
+	d.check(os.WriteFile(goldenSnapshot, must(result.Snapshot.Marshal()), 0o600))
+	d.check(d.post(session.Message{Key: "k", Prompt: "2 remind"}))
+	d.check(d.post(session.Message{Signal: "paid", Value: json.RawMessage("9007199254740993")}))
+	d.check(d.post(session.Message{Answers: decide("ship-1", true, "kim")}))
+
+	store := d.store.Store.(*sqlite.Store)
+	d.check(store.SaveMemory(t.Context(), "kim", runner.Memory{ID: "m1", Text: "Likes tea."}, 10))
+	d.check(store.SaveSchedule(t.Context(), session.Schedule{Spec: "desk", Layer: "daily", Version: 1, Cron: "0 9 * * *"}))
+	d.check(store.Close())
+	d.check(os.WriteFile(goldenStore, must(os.ReadFile(store.Files()[0])), 0o600))
+}
+
+func TestGoldenStoreOfVersion2GoesOnWithItsMessages(t *testing.T) {
+	if *update {
+		writeGolden(t)
+	}
+	path := filepath.Join(t.TempDir(), "golden.db")
+	d := newDesk(t, "")
+	d.check(os.WriteFile(path, must(os.ReadFile(goldenStore)), 0o600))
+	store := must(sqlite.Open(t.Context(), path))
+	defer store.Close()
+	d.host = session.New(store)
+	d.sender = d.host
+
+	d.equal("the listed calls", d.pending(true), []string{"listen-1", "lookup-1", "refund-1", "ticket-1"})
+	d.wantRefusal(d.post(session.Message{Answers: decide("ship-1", false, "")}), runner.CodeConflict, session.ReasonAnswered, `approved by "kim"`)
+	d.check(d.post(session.Message{Key: "k", Prompt: "2 remind"}))
+	d.run(runner.Succeeded, runner.Request{Answers: runner.Answers{Calls: map[string]any{"ticket-1": "closed"}}})
+	d.equal("what was said", d.said()[:2], []string{"1 ship refund lookup listen ticket", "2 remind"})
+	d.equal("the signal", string(d.resumed["listen-1"].Value), "9007199254740993")
+	d.equal("how often the approved call ran", d.times("s", "ship-1"), 1)
+
+	d.equal("the memory", must(store.Memories(t.Context(), "kim"))[0].Text, "Likes tea.")
+	schedules, _, err := store.Schedules(t.Context())
+	d.check(err)
+	d.equal("the schedule", schedules[0].Cron, "0 9 * * *")
+}
+
+func TestGoldenSnapshotOfVersion2GoesOnWithItsWaits(t *testing.T) {
+	d := newDesk(t, "")
+	answers := decide("refund-1", true, "")
+	answers.Calls = map[string]any{"ticket-1": "closed"}
+	req := runner.Request{Snapshot: must(snapshot.ReadFile(goldenSnapshot)), Answers: answers}
+	result := must(runner.Run(t.Context(), d.plan, req))
+	d.equal("what still waits", []string{result.Deferred[0].ID, result.Deferred[1].Signal, result.Background[0].ID}, []string{"ship-1", "paid", "lookup-1"})
+	d.equal("the tool's state", string(d.resumed["ticket-1"].State), `"ticket-1"`)
+	d.equal("how often the approved call ran", d.times("s", "refund-1"), 1)
+}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
@@ -45,10 +46,11 @@ func TestAFlowDoesWhatItsReferenceDoesThroughCrashesFailuresAndEdits(t *testing.
 			want, _ := json.Marshal(end.value)
 			trial.equal("the output", string(got), string(want))
 			trial.equal("the effects", trial.effectsOnce(), slices.Sorted(slices.Values(plain.effects)))
+			trial.equal("the signals", slices.Sorted(slices.Values(trial.signals)), slices.Sorted(slices.Values(plain.signals)))
 			trial.checkLogs()
 		})
 	}
-	for _, what := range []string{"crash", "uncertain", "denial", "failure", "edit before", "edit after", "edit during"} {
+	for _, what := range []string{"crash", "uncertain", "denial", "failure", "edit before", "edit after", "edit during", "signal", "sleep", "timeout", "wake"} {
 		if seen[what] == 0 && !t.Failed() {
 			t.Errorf("no trial had a %s", what)
 		}
@@ -70,7 +72,10 @@ type trial struct {
 	done    map[string][]string // the effects, by key
 	results map[string]string   // by the id of the call
 
-	isPlain bool // its store has no mailboxes
+	// now is the runs' clock. It is in the past, since a timeout also needs the store's
+	// own clock to have passed it.
+	now     time.Time
+	signals []string // that were sent
 }
 
 func newTrial(t *testing.T, seed uint64, seen map[string]int) *trial {
@@ -78,11 +83,12 @@ func newTrial(t *testing.T, seed uint64, seen map[string]int) *trial {
 		world: newWorld(t, scripted(`{text: unused}`)), generator: generator{Rand: rand.New(rand.NewPCG(seed, 0))}, seen: seen,
 		tried: map[string]bool{}, done: map[string][]string{}, results: map[string]string{},
 	}
+	tr.now = time.Now().AddDate(-1, 0, 0).Truncate(time.Second)
+	tr.isPlain = tr.IntN(4) == 0
 	top := new(place)
 	tr.steps = append(tr.sequence(top, 3), tr.sequence(top, 3)...)
 	tr.visible = top.visible
 	tr.isWide = tr.IntN(2) == 0
-	tr.isPlain = tr.IntN(4) == 0
 	tr.newProcess()
 	tr.writeSpec()
 	t.Cleanup(func() {
@@ -182,6 +188,7 @@ func (tr *trial) finish() json.RawMessage {
 
 func (tr *trial) attempt(req session.Request) {
 	req.Model = sayingModel
+	req.Now = func() time.Time { return tr.now }
 	req.Brief = tr.IntN(2) == 0
 	tr.store.crashAt(0, false)
 	if tr.IntN(3) == 0 {
@@ -192,6 +199,8 @@ func (tr *trial) attempt(req session.Request) {
 	switch {
 	case tr.store.restart():
 		tr.seen["crash"]++
+	case err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue:
+		tr.equal("the mode of a request that finds nothing due", req.Mode, runner.ModeWake)
 	case err != nil:
 		tr.equal("the error's message", strings.HasSuffix(err.Error(), "it failed"), true)
 		tr.seen["failure"]++
@@ -200,9 +209,10 @@ func (tr *trial) attempt(req session.Request) {
 	}
 }
 
-// nextRequest answers some of the calls that wait, or none. It may edit the spec first.
+// nextRequest answers some of the calls that wait, or none. It may first edit the spec,
+// send signals and let time pass.
 func (tr *trial) nextRequest() session.Request {
-	pending, err := tr.host.Pending(tr.Context(), session.PendingFilter{Session: "s"})
+	pending, err := tr.host.Pending(tr.Context(), session.PendingFilter{Session: "s", All: true})
 	tr.check(err)
 	head, err := session.New(tr.store).Snapshot(tr.Context(), "s")
 	tr.check(err)
@@ -214,12 +224,43 @@ func (tr *trial) nextRequest() session.Request {
 
 	req := resume("s")
 	share := tr.Float64()
+	undelivered, err := tr.store.Letters(tr.Context(), "s", 0)
+	tr.check(err)
 	for _, call := range head.Deferred {
-		if tr.Float64() < share {
+		switch {
+		case tr.Float64() >= share:
+			continue
+		case call.Kind.TakesAnswer():
 			tr.answer(call, req.Answers)
+		case len(undelivered) == 0: // or else the call may have its signal already
+			tr.endWait(call)
 		}
 	}
+	if req.Answers.IsZero() && tr.IntN(2) == 0 {
+		tr.seen["wake"]++
+		req.Mode = runner.ModeWake
+	}
 	return req
+}
+
+// endWait sends a call its signal, or moves the clock on to the end of its wait.
+func (tr *trial) endWait(call runner.DeferredCall) {
+	if call.Kind == snapshot.KindSignal && call.ExpiresAt.Sub(call.Since) != time.Hour {
+		tr.seen["signal"]++
+		tr.signals = append(tr.signals, call.Signal)
+		value, _ := json.Marshal(valueOfSignal(call.Signal))
+		_, err := tr.host.Send(tr.Context(), tr.plan, session.Message{Session: "s", Signal: call.Signal, Value: value})
+		tr.check(err)
+		return
+	}
+	if call.Kind == snapshot.KindSignal {
+		tr.seen["timeout"]++
+	} else {
+		tr.seen["sleep"]++
+	}
+	if call.ExpiresAt.After(tr.now) {
+		tr.now = call.ExpiresAt
+	}
 }
 
 // checkPending expects the store to list just the calls that wait in the snapshot.
@@ -293,7 +334,9 @@ func (tr *trial) edit(head *snapshot.Snapshot) {
 func (tr *trial) refusesAsDrift(head *snapshot.Snapshot) {
 	req := resume("s")
 	for _, call := range head.Deferred {
-		req.Answers.Approvals[call.ID] = runner.Approval{Approved: true}
+		if call.Kind.TakesAnswer() {
+			req.Answers.Approvals[call.ID] = runner.Approval{Approved: true}
+		}
 	}
 	tr.refuses(runner.CodeSpecDrift, "", req)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 )
 
 // A node is a step of a generated flow. It is both written as a spec and run by the
@@ -19,6 +20,8 @@ type node struct {
 	retries   bool
 	trouble   string // "flaky" fails once, and "broken" for some arguments always
 	items     int
+	timeout   string // of a wait_for; with "1h" it gets no signal
+	inLoop    bool
 	steps     []*node
 	others    []*node // the last case of a switch
 
@@ -30,6 +33,7 @@ type node struct {
 type place struct {
 	visible, calls []string
 	depth          int
+	inLoop         bool
 	concurrent     bool // in a parallel or a for_each
 	absorbed       bool // some step around it has on_error: continue
 	mayFail        bool // the way to that step has no parallel or for_each
@@ -37,7 +41,8 @@ type place struct {
 
 type generator struct {
 	*rand.Rand
-	all []*node
+	all     []*node
+	isPlain bool // the store has no mailboxes, so no signal can come
 }
 
 func (g *generator) pick(ids []string) string {
@@ -57,7 +62,7 @@ func (g *generator) sequence(p *place, most int) []*node {
 }
 
 func (g *generator) step(p *place) *node {
-	kinds := []string{"send", "send", "look", "ship", "ship", "generate", "value", "helper"}
+	kinds := []string{"send", "send", "look", "ship", "ship", "generate", "value", "helper", "sleep", "wait_for", "wait_for"}
 	if p.depth < 3 {
 		kinds = append(kinds, "steps", "switch", "parallel", "for_each", "for_each", "repeat")
 	}
@@ -80,6 +85,9 @@ func (g *generator) step(p *place) *node {
 		g.addTrouble(n, p)
 		p.calls = append(p.calls, n.id)
 	}
+	if n.kind == "wait_for" {
+		g.addTimeout(n, p)
+	}
 	g.addSteps(n, p)
 	p.visible = append(p.visible, n.id)
 	return n
@@ -96,11 +104,20 @@ func (g *generator) addTrouble(n *node, p *place) {
 	}
 }
 
+func (g *generator) addTimeout(n *node, p *place) {
+	n.inLoop = p.inLoop
+	n.timeout = g.pick([]string{"", "1h", "9000d"})
+	if g.isPlain {
+		n.timeout = "1h"
+	}
+}
+
 func (g *generator) addSteps(n *node, p *place) {
 	inner := func() *place {
 		return &place{
 			visible: slices.Clone(p.visible), calls: slices.Clone(p.calls), depth: p.depth + 1,
 			concurrent: p.concurrent, absorbed: p.absorbed || n.absorbs, mayFail: p.mayFail || n.absorbs,
+			inLoop: p.inLoop || n.kind == "for_each" || n.kind == "repeat",
 		}
 	}
 	concurrent := func() *place {
@@ -174,6 +191,17 @@ func (n *node) written() map[string]any {
 		step[n.kind] = reads
 	case "fail":
 		step["fail"] = "as planned"
+	case "sleep":
+		step["sleep"] = "${len(prompt)}h"
+	case "wait_for":
+		step["wait_for"] = n.id
+		if n.inLoop {
+			step["wait_for"] = n.id + ":${index}"
+		}
+		step["schema"] = map[string]any{"type": "string"}
+		if n.timeout != "" {
+			step["timeout"] = n.timeout
+		}
 	case "helper":
 		step["call"] = "helper"
 		step["with"] = map[string]any{"task": n.id}
@@ -221,11 +249,15 @@ const helperFlow = `
     config:
       steps:
         - {id: inner1, call: ship, with: {reads: ["${prompt}"]}}
+        - {id: nap, sleep: 1h}
         - {id: inner2, call: send, with: {reads: ["${steps.inner1}"]}}
 `
 
 // A reference runs a flow from start to end, one step after the other.
-type reference struct{ effects []string }
+type reference struct {
+	effects []string
+	signals []string // that its steps take
+}
 
 // An ending is how a step has ended in the reference.
 type ending struct {
@@ -280,6 +312,10 @@ func (r *reference) perform(n *node, holds bool, results map[string]any, positio
 		return ending{value: reads, returned: n.kind == "return"}
 	case "fail":
 		return ending{failed: true}
+	case "sleep":
+		return ending{}
+	case "wait_for":
+		return r.waitFor(n, position)
 	case "helper":
 		first := r.call("inner1", stepArgs{Reads: []any{n.id}})
 		return r.call("inner2", stepArgs{Reads: []any{first.value}})
@@ -313,6 +349,21 @@ func (r *reference) perform(n *node, holds bool, results map[string]any, positio
 	}
 	return r.call(n.id+position, stepArgs{Reads: reads, Trouble: n.trouble, Edited: n.edited})
 }
+
+func (r *reference) waitFor(n *node, position string) ending {
+	if n.timeout == "1h" {
+		return ending{}
+	}
+	name := n.id
+	if n.inLoop {
+		name += ":" + position[strings.LastIndex(position, "[")+1:len(position)-1]
+	}
+	r.signals = append(r.signals, name)
+	return ending{value: valueOfSignal(name)}
+}
+
+// valueOfSignal is the value of every signal with a name.
+func valueOfSignal(name string) string { return "from " + name }
 
 func (r *reference) call(step string, args stepArgs) ending {
 	effect, result := effectOf(step, args)

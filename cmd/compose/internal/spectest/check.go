@@ -1,12 +1,14 @@
 package spectest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/compositor"
@@ -54,13 +56,32 @@ func (s *Suite) eachMatch(visit func(*Match, ...any)) {
 		for j := range c.Answers {
 			visit(&c.Answers[j].Match, "cases", i, "answers", j)
 		}
-		for k, matches := range [][]Match{c.Expect.Calls, c.Expect.NoCalls, c.Expect.Waiting} {
-			for j := range matches {
-				visit(&matches[j], "cases", i, "expect", []string{"calls", "no_calls", "waiting"}[k], j)
+		c.Expect.eachMatch(visit, "cases", i, "expect")
+		for j, action := range c.Then {
+			if action.Answer != nil {
+				visit(&action.Answer.Match, "cases", i, "then", j, "answer")
+			}
+			if action.Expect != nil {
+				action.Expect.eachMatch(visit, "cases", i, "then", j, "expect")
 			}
 		}
 	}
 }
+
+func (e *Expect) eachMatch(visit func(*Match, ...any), keys ...any) {
+	visitAll := func(key string, matches []Match) {
+		for i := range matches {
+			visit(&matches[i], under(keys, key, i)...)
+		}
+	}
+	visitAll("calls", e.Calls)
+	visitAll("no_calls", e.NoCalls)
+	visitAll("waiting", e.Waiting)
+	visitAll("background", e.Background)
+}
+
+// under returns the keys of a value that is inside another.
+func under(keys []any, more ...any) []any { return slices.Concat(keys, more) }
 
 // A checker finds what would make a case mean something else than it says, such
 // as a misspelt name under no_calls, which could never fail.
@@ -135,7 +156,9 @@ func (c *checker) checkStepOfMatch(m *Match, keys []any) {
 	}
 	runsAgent := slices.ContainsFunc(c.tools(step.Tool), func(t *runner.Tool) bool { return t.Agent != nil })
 	switch {
-	case step.Kind != drive.KindCall && step.Kind != drive.KindGenerate:
+	case pauses(step.Kind) && !slices.Contains(keys, "waiting"):
+		c.report(append(keys, "step"), "%s is a %s step, which makes no call; end it under then, or list it under waiting or steps", m.Step, step.Kind)
+	case step.Kind != drive.KindCall && step.Kind != drive.KindGenerate && !pauses(step.Kind):
 		c.report(append(keys, "step"), "%s is a %s step, which makes no call; name a call or a generate step", m.Step, step.Kind)
 	case m.Tool != "" && m.Tool != step.Tool && !runsAgent:
 		c.report(append(keys, "tool"), "the step %s does not call %s", m.Step, m.Tool)
@@ -161,30 +184,70 @@ func (c *checker) checkStub(stub *Stub, keys ...any) {
 }
 
 func (c *checker) checkCase(i int, test *Case) {
-	for j, a := range test.Answers {
-		if count(a.Result != nil, a.Error != "", a.Approve != nil) != 1 {
-			c.report([]any{"cases", i, "answers", j}, "an answer has exactly one of result, error and approve")
-		}
+	for j := range test.Answers {
+		c.checkAnswer(&test.Answers[j], "cases", i, "answers", j)
 	}
-	for j, name := range test.Expect.Steps {
-		c.checkStep(name, []any{"cases", i, "expect", "steps", j})
+	for j := range test.Then {
+		c.checkAction(&test.Then[j], "cases", i, "then", j)
 	}
-	for j, name := range test.Expect.NoSteps {
-		c.checkStep(name, []any{"cases", i, "expect", "no_steps", j})
-	}
-	for j, pattern := range test.Expect.OutputMatches {
-		compiled, err := regexp.Compile(pattern)
-		test.Expect.patterns = append(test.Expect.patterns, compiled)
-		if err != nil {
-			c.report([]any{"cases", i, "expect", "output_matches", j}, "%v", err)
-		}
-	}
+	c.checkExpect(&test.Expect, "cases", i, "expect")
+	c.checkNow(test, "cases", i, "now")
 	req, err := c.request(test)
 	if err == nil {
 		err = runner.Validate(c.Plan, req)
 	}
 	if err != nil {
 		c.report([]any{"cases", i}, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
+}
+
+func (c *checker) checkAnswer(a *Answer, keys ...any) {
+	if count(a.Result != nil, a.Error != "", a.Approve != nil) != 1 {
+		c.report(keys, "an answer has exactly one of result, error and approve")
+	}
+}
+
+func (c *checker) checkAction(a *Action, keys ...any) {
+	switch {
+	case count(a.Wait != nil, a.Signal != "", a.Answer != nil, a.Prompt != "", a.Expect != nil) != 1:
+		c.report(keys, "an entry of then has exactly one of wait, signal, answer, prompt and expect")
+	case a.Value != nil && a.Signal == "":
+		c.report(under(keys, "value"), "only a signal has a value")
+	case a.Answer != nil:
+		c.checkAnswer(a.Answer, under(keys, "answer")...)
+	case a.Expect != nil:
+		c.checkExpect(a.Expect, under(keys, "expect")...)
+	case a.Wait == nil:
+		if _, err := c.message(a); err != nil {
+			c.report(keys, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
+		}
+	}
+}
+
+func (c *checker) checkExpect(e *Expect, keys ...any) {
+	for j, name := range e.Steps {
+		c.checkStep(name, under(keys, "steps", j))
+	}
+	for j, name := range e.NoSteps {
+		c.checkStep(name, under(keys, "no_steps", j))
+	}
+	for j, pattern := range e.OutputMatches {
+		compiled, err := regexp.Compile(pattern)
+		e.patterns = append(e.patterns, compiled)
+		if err != nil {
+			c.report(under(keys, "output_matches", j), "%v", err)
+		}
+	}
+}
+
+// defaultNow is the same in every run of a case, so that a script or a recording can name a date.
+const defaultNow = "2030-01-01T09:00:00Z"
+
+func (c *checker) checkNow(test *Case, keys ...any) {
+	var err error
+	test.start, err = time.Parse(time.RFC3339, cmp.Or(test.Now, defaultNow))
+	if err != nil {
+		c.report(keys, "%q is not a date and time with a zone; write one as in %s", test.Now, defaultNow)
 	}
 }
 
@@ -207,4 +270,13 @@ func (s *Suite) request(c *Case) (runner.Request, error) {
 	var err error
 	req.Attachments, err = attach.Read(os.Open, paths...)
 	return req, err
+}
+
+// message returns the prompt or the signal of an action, as a mailbox would store it.
+func (s *Suite) message(a *Action) (runner.Message, error) {
+	m := runner.Message{Kind: runner.MessagePrompt, Text: a.Prompt}
+	if a.Signal != "" {
+		m = runner.Message{Kind: runner.MessageSignal, Signal: a.Signal, Value: a.Value}
+	}
+	return runner.CheckMessage(s.Plan, runner.Request{}, m, nil)
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rogpeppe/go-internal/diff"
 
@@ -75,28 +76,19 @@ func (f *failures) add(format string, args ...any) { *f = append(*f, fmt.Sprintf
 
 // judge lists what is not as the case expects. What merely follows from a wrong
 // status is left out.
-func (t *trial) judge(result *runner.Result, unused []Answer) []string {
-	var f failures
-	ended := f.status(&t.Expect, result)
-	if ended {
-		f.output(&t.Expect, result)
+func (t *trial) judge() []string {
+	result := t.result
+	want := t.Expect
+	want.Status = cmp.Or(want.Status, want.impliedStatus(), string(runner.Succeeded))
+	if want.Background == nil {
+		want.Background = []Match{}
 	}
-	f.calls(&t.Expect, t.seen.made)
-	f.steps(&t.Expect, t.seen.steps)
-	if !ended {
+	unmet, hasStatus := t.compare(&want)
+	f := slices.Concat(t.failed, t.inbox.untaken(t.seen.signals), unmet)
+	if !hasStatus {
 		return f
 	}
-	for _, m := range t.Expect.Waiting {
-		if !slices.ContainsFunc(result.Deferred, m.matchesWaiting) {
-			f.add("waiting: no call %s waits", m.describe())
-		}
-	}
-	for _, want := range t.Expect.Retrieved {
-		if !slices.ContainsFunc(t.seen.sources, func(source string) bool { return strings.HasSuffix("/"+filepath.ToSlash(source), "/"+want) }) {
-			f.add("retrieved: nothing from %s; got %q", want, slices.Compact(slices.Sorted(slices.Values(t.seen.sources))))
-		}
-	}
-	for _, a := range unused {
+	for _, a := range t.unused {
 		f.add("answers: no call %s waited for its answer", a.describe())
 	}
 	for i, v := range t.Verdicts {
@@ -116,20 +108,52 @@ func (t *trial) judge(result *runner.Result, unused []Answer) []string {
 	return f
 }
 
-func (f *failures) status(want *Expect, result *runner.Result) bool {
-	status := runner.Succeeded
-	if want.Error != "" {
-		status = runner.Failed
-	} else if len(want.Waiting) > 0 {
-		status = runner.Suspended
+// compare lists where the session now differs from an expectation, and reports whether
+// it has the right status.
+func (t *trial) compare(want *Expect) (f failures, hasStatus bool) {
+	result := t.result
+	now := t.inbox.time()
+	hasStatus = f.status(want, result, now)
+	if hasStatus {
+		f.output(want, result)
 	}
-	status = cmp.Or(runner.Status(want.Status), status)
+	f.calls(want, t.seen.made)
+	f.steps(want, t.seen.steps)
+	if !hasStatus {
+		return f, false
+	}
+	for _, m := range want.Waiting {
+		if !slices.ContainsFunc(result.Deferred, m.matchesWaiting) {
+			f.add("waiting: no call %s waits; %s", m.describe(), t.describeWaiting())
+		}
+	}
+	f.background(want, result.Background, now)
+	for _, path := range want.Retrieved {
+		if !slices.ContainsFunc(t.seen.sources, func(source string) bool { return strings.HasSuffix("/"+filepath.ToSlash(source), "/"+path) }) {
+			f.add("retrieved: nothing from %s; got %q", path, slices.Compact(slices.Sorted(slices.Values(t.seen.sources))))
+		}
+	}
+	return f, true
+}
+
+// impliedStatus returns the status that follows from the other keys, or "".
+func (e *Expect) impliedStatus() string {
+	switch {
+	case e.Error != "":
+		return string(runner.Failed)
+	case len(e.Waiting) > 0:
+		return string(runner.Suspended)
+	}
+	return ""
+}
+
+func (f *failures) status(want *Expect, result *runner.Result, now time.Time) bool {
+	status := runner.Status(cmp.Or(want.Status, want.impliedStatus(), string(result.Status)))
 	got := string(result.Status)
 	if result.Error != nil {
 		got += fmt.Sprintf(" (%s: %s)", result.Error.Code, result.Error.Message)
 	} else if len(result.Deferred) > 0 {
-		first := result.Deferred[0]
-		got += fmt.Sprintf(" (answers has no %s for %s)", first.Kind, cmp.Or(first.Step, first.Name))
+		got += " (" + whatIsMissing(result.Deferred[0], now) + ")"
 	}
 	switch {
 	case result.Status != status:
@@ -140,6 +164,25 @@ func (f *failures) status(want *Expect, result *runner.Result) bool {
 		return true
 	}
 	return false
+}
+
+// background holds the calls in the background to a list, if there is one.
+func (f *failures) background(want *Expect, calls []runner.DeferredCall, now time.Time) {
+	if want.Background == nil {
+		return
+	}
+	for _, m := range want.Background {
+		if !slices.ContainsFunc(calls, m.matchesWaiting) {
+			f.add("background: no call %s waits there", m.describe())
+		}
+	}
+	for _, call := range calls {
+		isListed := slices.ContainsFunc(want.Background, func(m Match) bool { return m.matchesWaiting(call) })
+		if !isListed {
+			f.add("background: %s %s still waits there (%s); if it should, list it under background",
+				call.Name, text.Line(string(call.Args), 300), whatIsMissing(call, now))
+		}
+	}
 }
 
 func (f *failures) output(want *Expect, result *runner.Result) {

@@ -11,7 +11,6 @@ import (
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
-	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
 )
 
@@ -37,6 +36,11 @@ type trial struct {
 	seen    *transcript
 	origins *origins
 	notes   *caseMemories
+	inbox   *caseInbox
+
+	result *runner.Result // of the last run
+	unused []Answer       // those of the case that no call has asked for yet
+	failed failures       // of the actions so far
 
 	mu             sync.Mutex
 	stubs          []*Stub
@@ -67,6 +71,8 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 		seen:         newTranscript(secrets, origins),
 		origins:      origins,
 		notes:        newCaseMemories(c.Memories),
+		inbox:        &caseInbox{now: c.start},
+		unused:       slices.Clone(c.Answers),
 		taken:        map[string]*Stub{},
 		flows:        map[string]flowAnswers{},
 		generations:  map[string]*generation{},
@@ -78,14 +84,14 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 		t.stubs = append(t.stubs, &stub)
 	}
 	outcome := Outcome{Name: c.Name, At: s.at("cases", index)}
-	result, unused, err := t.play(running)
+	err := t.play(running)
 	switch {
 	case ctx.Err() != nil:
 		return outcome, ctx.Err()
 	case err != nil:
-		outcome.Failures = []string{err.Error()}
+		outcome.Failures = append(t.failed, err.Error())
 	default:
-		outcome.Failures = t.judge(result, unused)
+		outcome.Failures = t.judge()
 	}
 	outcome.Trail = t.seen.trail
 	outcome.Usage = t.seen.usage
@@ -111,38 +117,12 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	return outcome, nil
 }
 
-// play runs and resumes the session for as long as there are answers. It returns
-// the last result, and the answers that no call asked for.
-func (t *trial) play(ctx context.Context) (*runner.Result, []Answer, error) {
-	req, err := t.suite.request(t.Case)
-	if err != nil {
-		return nil, nil, err
-	}
-	if t.offline {
-		if err := t.castMain(); err != nil {
-			return nil, nil, err
-		}
-	}
-	left := slices.Clone(t.Answers)
-	for {
-		result, err := t.run(ctx, req)
-		if err != nil {
-			return nil, nil, err
-		}
-		req = runner.Request{Mode: runner.ModeResume, Snapshot: result.Snapshot}
-		if result.Status == runner.Suspended {
-			req.Answers, left = answer(result.Deferred, left)
-		}
-		if req.Answers.IsZero() {
-			return result, left, nil
-		}
-	}
-}
-
 // run makes one run. A run that fails is no error here, since a case may expect that.
 func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, error) {
 	req.Middleware = []runner.Middleware{{Name: "test", Model: t.callModel, Tool: t.callTool}}
 	req.Memory = t.notes
+	req.Inbox = t.inbox
+	req.Now = t.inbox.time
 	// A flow's generate steps may fall back on the spec's own script.
 	usesOwnScript := runner.HasFlow(t.suite.Plan) && ownScript(t.suite.Plan) != nil
 	if t.offline && !usesOwnScript {
@@ -150,6 +130,7 @@ func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, er
 	}
 	req.OnEvent = func(e runner.Event) {
 		t.origins.add(e)
+		t.inbox.follow(e)
 		if started, ok := e.Data.(*runner.StepStarted); ok && started.Kind == drive.KindGenerate {
 			t.castGeneration(started)
 		}
@@ -169,28 +150,4 @@ func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, er
 		return nil, err
 	}
 	return result, nil
-}
-
-// answer gives each waiting call the first answer that fits it, and returns the rest.
-func answer(waiting []runner.DeferredCall, left []Answer) (runner.Answers, []Answer) {
-	given := runner.Answers{Calls: map[string]any{}, Errors: map[string]string{}, Approvals: map[string]runner.Approval{}}
-	for _, call := range waiting {
-		i := slices.IndexFunc(left, func(a Answer) bool {
-			return a.matchesWaiting(call) && (call.Kind == snapshot.KindUncertain || (a.Approve != nil) == (call.Kind == snapshot.KindApproval))
-		})
-		if i < 0 {
-			continue
-		}
-		a := left[i]
-		switch {
-		case a.Approve != nil:
-			given.Approvals[call.ID] = runner.Approval{Approved: *a.Approve, Message: a.Message}
-		case a.Result != nil:
-			given.Calls[call.ID] = a.Result
-		default:
-			given.Errors[call.ID] = a.Error
-		}
-		left = slices.Delete(left, i, i+1)
-	}
-	return given, left
 }

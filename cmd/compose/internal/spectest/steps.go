@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
@@ -31,6 +32,9 @@ type writtenStep struct {
 	ID, Kind, Tool, Digest string
 	Loops                  int // how many loops are around it
 }
+
+// pauses reports whether a step of some kind only waits.
+func pauses(kind string) bool { return kind == drive.KindSleep || kind == drive.KindWaitFor }
 
 // stepsOf returns the steps of the flows among some layers.
 func stepsOf(layers []*compositor.Layer) []writtenStep {

@@ -27,6 +27,7 @@ type transcript struct {
 	begun       map[[2]string]bool // the same, by flow and step
 	trail       []string
 	sources     []string
+	signals     []string // the names that calls have waited for
 	usage       llm.Usage
 	model       string
 	modelFailed bool
@@ -90,10 +91,14 @@ func (t *transcript) nameOf(id, tool string) string { return callName(t.origins.
 // hasAnswers reports whether any model has answered or judged.
 func (t *transcript) hasAnswers() bool { return len(t.turns)+len(t.generated)+len(t.verdicts) > 0 }
 
+// note adds a line to the trail, for a conversation that is so many sub-agents deep.
+func (t *transcript) note(depth int, format string, args ...any) {
+	line := t.secrets.Redact(fmt.Sprintf(format, args...))
+	t.trail = append(t.trail, fmt.Sprintf("%*s%s", 2*depth, "", text.Line(line, 160)))
+}
+
 func (t *transcript) add(e runner.Event) {
-	note := func(format string, args ...any) {
-		t.trail = append(t.trail, fmt.Sprintf("%*s%s", 2*len(e.Path), "", text.Line(fmt.Sprintf(format, args...), 160)))
-	}
+	note := func(format string, args ...any) { t.note(len(e.Path), format, args...) }
 	switch data := e.Data.(type) {
 	case *runner.ModelFinished:
 		t.addTurn(e.Path, data)
@@ -123,7 +128,12 @@ func (t *transcript) add(e runner.Event) {
 		if data.Kind == snapshot.KindResult {
 			t.addCall(e.Path, data.ID, data.Name, data.Args)
 		}
-		if data.Kind != snapshot.KindUncertain {
+		if data.Kind == snapshot.KindSignal {
+			t.signals = append(t.signals, data.Signal)
+		}
+		if !data.Kind.TakesAnswer() {
+			note("… %s %s", cmp.Or(t.origins.of(data.ID).ownStep, data.Name), describeWait(data.DeferredCall, data.Since))
+		} else if data.Kind != snapshot.KindUncertain {
 			note("… %s %s waits for its %s", t.nameOf(data.ID, data.Name), data.Args, data.Kind)
 		}
 	case *runner.ToolFinished:
@@ -148,7 +158,7 @@ func describeEnd(end *runner.StepFinished) string {
 		return ""
 	case end.Failure != nil:
 		return "✗ " + end.Step + ": " + end.Failure.Message
-	case end.Value != nil:
+	case end.Value != nil && !pauses(end.Kind):
 		return "✓ " + end.Step + ": " + string(end.Value)
 	}
 	return ""

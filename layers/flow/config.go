@@ -54,7 +54,7 @@ type Step struct {
 	Max    int    `json:"max,omitempty" min:"1" doc:"For repeat, required: the most rounds. If until does not hold by then, the step fails."`
 
 	// Sleep and Timeout take text such as "3d", a [spec.Duration], or a number of seconds.
-	// A [time.Duration] would be taken for seconds too, so convert it.
+	// Convert a [time.Duration], which would be read as a number.
 	Sleep   any `json:"sleep,omitempty" mistaken:"delay,pause" verbatim:"true" doc:"Waits for this long, such as 90s, 2h or 3d, and gives null. It may have expressions."`
 	WaitFor any `json:"wait_for,omitempty" mistaken:"signal,await" verbatim:"true" doc:"Waits for the signal of this name, and gives its value. The name may have expressions."`
 	Timeout any `json:"timeout,omitempty" verbatim:"true" doc:"For wait_for: after this long the step ends with null. It may have expressions. Default: none."`

@@ -18,6 +18,14 @@ var correctSteps = map[string]string{
 	"an enum's values": `
 - if: ${steps.triage.team == 'spam' || steps.triage.team in ['tech', 'billing']}
   return: {sent: false}`,
+	"waits with made names and durations": `
+- sleep: 90
+- sleep: "${inputs.amount}"
+- sleep: "${inputs.amount}h${inputs.amount}m"
+- sleep: "${inputs.amount}h${prompt}"
+- sleep: "${date(prompt) - date('2030-01-01')}"
+- {id: paid, wait_for: "paid:${prompt}", timeout: "${inputs.amount}d", schema: {properties: {sum: {type: number}}}}
+- {if: "${steps.paid != nil && steps.paid.sum > 1}", wait_for: "${inputs.amount}"}`,
 	"any value inside text": `
 - call: send
   with: {text: "${inputs.amount} for ${steps.triage} and ${inputs.files}", by: mail}`,

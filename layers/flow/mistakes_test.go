@@ -123,8 +123,7 @@ var mistakes = []mistake{
 
 	// Steps that wait.
 	{`- ‸sleep: soon`, `"soon" is not a duration; write 90s, 5m, 2h, 7d or a number of seconds`},
-	{`- {wait_for: paid, ‸timeout: null}`, `give a duration, such as 90s, 5m, 2h or 7d`},
-	{`- ‸wait_for: null`, `a wait_for step needs the name of a signal`},
+	{`- ‸sleep: 1000000000`, `a number counts seconds, so this is over three years…`},
 	{`- ‸sleep: -5`, `"-5" is not a duration…`},
 	{`- ‸sleep: "${inputs.amount} days"`, `this never gives a duration…`},
 	{`- sleep: ‸${inputs.files}`, `the value must be a string or a number, not a list`},
@@ -163,6 +162,8 @@ var mistakes = []mistake{
 
 // yamlMistakes are those that Go's types rule out.
 var yamlMistakes = []mistake{
+	{`- {wait_for: paid, ‸timeout: null}`, `give a duration, such as 90s, 5m, 2h or 7d`},
+	{`- ‸wait_for: null`, `a wait_for step needs the name of a signal`},
 	{`- ‸genrate: Hi`, `unknown key; did you mean "generate"?`},
 	{`- {call: send, ‸args: {text: Hi}}`, `unknown key; did you mean "with"?`},
 	{`- {‸when: true, value: 1}`, `unknown key; did you mean "if"?`},

@@ -89,7 +89,8 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	case ctx.Err() != nil:
 		return outcome, ctx.Err()
 	case err != nil:
-		outcome.Failures = append(t.failed, err.Error())
+		t.failed.add("%v", err)
+		outcome.Failures = t.failed
 	default:
 		outcome.Failures = t.judge()
 	}

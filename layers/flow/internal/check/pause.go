@@ -1,6 +1,7 @@
 package check
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/compose/compose/internal/drive"
@@ -53,6 +54,10 @@ func (c *checker) duration(step *tree.Step) {
 		c.errorf(at, "give a duration, such as 90s, 5m, 2h or 7d")
 		return
 	}
+	if isHugeNumber(step.Written[key]) {
+		c.errorf(at, "a number counts seconds, so this is over three years; give it a unit, or in Go make it a spec.Duration")
+		return
+	}
 	if !c.isTextOrNumber(step.Duration, step, key) {
 		return
 	}
@@ -69,6 +74,14 @@ func (c *checker) duration(step *tree.Step) {
 	if _, err := step.ParseDuration(sampleOf(step.Duration)); hasUnit && err != nil {
 		c.errorf(at, `this never gives a duration; write a number and then s, m, h or d, as in "${inputs.days}d"`)
 	}
+}
+
+// isHugeNumber reports whether a value is a number that is hardly meant as seconds, such
+// as the nanoseconds of a time.Duration.
+func isHugeNumber(written any) bool {
+	number, _ := written.(json.Number)
+	seconds, _ := number.Float64()
+	return seconds >= 1e8
 }
 
 // isTextOrNumber checks the value under one of a step's keys, and reports whether it is

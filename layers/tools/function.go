@@ -26,6 +26,7 @@ type Function struct {
 	parameters  json.RawMessage
 	returns     json.RawMessage // nil if the result may be text
 	run         func(context.Context, *runner.Call) (runner.ToolResult, error)
+	waits       bool
 	// fingerprint changes with the fields of the function's argument.
 	fingerprint uint32
 }
@@ -76,6 +77,7 @@ func (f Function) Tool() *runner.Tool {
 		Parameters:  slices.Clone(f.parameters),
 		Returns:     slices.Clone(f.returns),
 		Run:         f.run,
+		Waits:       f.waits,
 	}
 }
 
@@ -119,6 +121,7 @@ func (l *layer) bindFunction(b *compositor.Build, config *Tool, tool *runner.Too
 		return false
 	}
 	tool.Run = f.run
+	tool.Waits = f.waits
 	tool.Returns = f.returns
 	tool.Target = l.targetOf(b, config, f.destination())
 	tool.Description = cmp.Or(tool.Description, f.description)

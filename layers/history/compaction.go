@@ -24,9 +24,12 @@ type compaction struct {
 	limit  int     // what the request has to fit in
 	scale  float64 // the provider's tokens for one of ours
 
+	waiting []runner.DeferredCall // in the background
+
 	// Indexes into the request's messages, which locate keeps up to date.
-	prompt int // the current prompt, or -1
-	latest int // the model's last answer to that prompt, or else the prompt itself
+	prompt int          // the current prompt, or -1
+	latest int          // the model's last answer to that prompt, or else the prompt itself
+	asked  map[int]bool // the other prompts and the outcomes that are being answered
 }
 
 // newCompaction works out the limit that a request has to fit in. Size is the
@@ -35,6 +38,7 @@ type compaction struct {
 func (k *keeper) newCompaction(w *runner.Window, model llm.Info, size int) (*compaction, error) {
 	total := k.exact.total(w.Request)
 	c := &compaction{keeper: k, window: w, info: model, limit: total, scale: max(float64(size)/float64(total), 1)}
+	c.waiting = w.Background()
 	c.locate()
 	fixed := c.fixed()
 	ceiling := total // the most that the provider is thought to accept
@@ -58,6 +62,7 @@ func (k *keeper) newCompaction(w *runner.Window, model llm.Info, size int) (*com
 	if fixed > c.limit*7/8 {
 		c.limit = max(c.limit, (fixed+ceiling)/2)
 	}
+	c.asked = c.findAsked() // which depends on the limit
 	return c, nil
 }
 
@@ -79,10 +84,14 @@ func nameOf(model llm.Info) string {
 }
 
 // run shortens the request in steps, and stops as soon as it fits: it trims
-// retrieved text, cuts the latest tool results, clears older results, summarizes,
-// and as a last resort drops the oldest messages.
+// retrieved text, cuts the latest outcomes and tool results, clears older results,
+// summarizes, and as a last resort drops the oldest messages.
 func (c *compaction) run(ctx context.Context) error {
 	c.trimRetrieved()
+	if c.fits() {
+		return nil
+	}
+	c.cutOutcomes()
 	if c.fits() {
 		return nil
 	}
@@ -146,9 +155,13 @@ func (c *compaction) locate() {
 }
 
 // pinned reports whether message i is kept out of summaries and never dropped.
-// Those are the current prompt, retrieved text, and the user's messages that the
-// model has yet to read. All other messages are called history here.
-func (c *compaction) pinned(i int) bool {
+// Those are the essential messages, and what else the model is answering. All other
+// messages are called history here.
+func (c *compaction) pinned(i int) bool { return c.essential(i) || c.asked[i] }
+
+// essential reports whether message i is the current prompt, retrieved text, or a
+// message in the user's role that the model has yet to read.
+func (c *compaction) essential(i int) bool {
 	m := c.messages()[i]
 	return i == c.prompt || m.Kind == llm.KindRetrieved || i >= c.latest && m.Role == llm.RoleUser
 }
@@ -165,9 +178,11 @@ func (c *compaction) sizeOf(chosen func(i int, m *llm.Message) bool) int {
 }
 
 // fixed returns the size of what no step can shorten: the system prompt, the tools,
-// and the pinned messages other than retrieved text.
+// and the essential messages other than retrieved text and outcomes.
 func (c *compaction) fixed() int {
-	return c.exact.preamble + c.sizeOf(func(i int, m *llm.Message) bool { return c.pinned(i) && m.Kind != llm.KindRetrieved })
+	return c.exact.preamble + c.sizeOf(func(i int, m *llm.Message) bool {
+		return c.essential(i) && m.Kind != llm.KindRetrieved && m.Kind != llm.KindOutcome
+	})
 }
 
 // free is the room that the limit leaves for history.
@@ -231,6 +246,7 @@ func (c *compaction) apply(step string, edits []runner.Edit) bool {
 	c.bound.restart(c.messages())
 	c.exact.restart(c.messages())
 	c.locate()
+	c.asked = c.findAsked()
 	return true
 }
 
@@ -279,7 +295,7 @@ func (c *compaction) drop() int {
 	old, _ := c.historyBefore(end)
 	noteRoom := min(c.summaryRoom(), free-left, c.exact.sum(old)*3/4)
 	var note []*llm.Message
-	if m := digestOf(old).message(c.exact.count, noteRoom); m != nil {
+	if m := c.digestOf(old).message(c.exact.count, noteRoom); m != nil {
 		note = append(note, m)
 	}
 	// A conversation must start with a message of the user's, which a note is.

@@ -23,6 +23,7 @@ const (
 type digest struct {
 	prose         string
 	users, others []string // identifiers, the oldest first
+	waiting       []string // a line for each call in the background
 }
 
 // digestOf returns the digest of the earlier summary among messages, with the
@@ -33,6 +34,10 @@ func digestOf(messages []*llm.Message) digest {
 		if m.Kind == llm.KindSummary {
 			rest, others := cutList(strings.TrimPrefix(m.Text, heading), othersLabel)
 			rest, users := cutList(rest, usersLabel)
+			rest, waiting, hasWaiting := strings.Cut(rest, waitingLabel+waitingItem)
+			if hasWaiting {
+				d.waiting = strings.Split(waiting, waitingItem)
+			}
 			d.prose = strings.TrimSpace(d.prose + "\n" + rest)
 			d.users = append(d.users, users...)
 			d.others = append(d.others, others...)
@@ -52,7 +57,7 @@ func digestOf(messages []*llm.Message) digest {
 		seen[id] = true
 	}
 	for _, m := range messages {
-		if m.Role != llm.RoleUser {
+		if m.Role != llm.RoleUser || m.Kind == llm.KindOutcome {
 			d.others = append(d.others, identifiersOf(m, seen)...)
 		}
 	}
@@ -81,7 +86,7 @@ func identifiersOf(m *llm.Message, seen map[string]bool) []string {
 			ids = append(ids, id)
 		}
 	}
-	texts := []string{m.Text}
+	texts := []string{plainText(m)}
 	for _, call := range m.Calls {
 		texts = append(texts, string(call.Args))
 	}
@@ -103,8 +108,11 @@ func fileName(a llm.Attachment) string {
 	return strings.ReplaceAll(text.Line(a.Name, 200), separator, ",")
 }
 
-// lists returns the identifiers that fit in room. The user's come first.
+// lists returns the waiting calls and the identifiers that fit in room. The calls come
+// first, and then the user's identifiers.
 func (d digest) lists(count tokens.Counter, room int) string {
+	waiting := d.waitingList(count, room*2/3)
+	room -= count(waiting)
 	cost := func(id string) int { return count(separator + id) }
 	list := func(label string, ids []string, room int) string {
 		ids = firstAndLast(ids, room-count(label), cost)
@@ -115,7 +123,7 @@ func (d digest) lists(count tokens.Counter, room int) string {
 	}
 	reservedForOthers := count(list(othersLabel, d.others, room/3))
 	users := list(usersLabel, d.users, room-reservedForOthers)
-	return users + list(othersLabel, d.others, room-count(users))
+	return waiting + users + list(othersLabel, d.others, room-count(users))
 }
 
 // split divides a summary's room between identifiers and prose. It returns the
@@ -134,7 +142,7 @@ func (d digest) split(count tokens.Counter, room int) (lists string, proseRoom i
 // message returns the digest as a message that fits in room, or nil.
 func (d digest) message(count tokens.Counter, room int) *llm.Message {
 	// A label inside the prose would be read back as the start of a list.
-	prose := strings.NewReplacer(usersLabel, "\n", othersLabel, "\n").Replace("\n" + d.prose)[1:]
+	prose := strings.NewReplacer(usersLabel, "\n", othersLabel, "\n", waitingLabel, "\n").Replace("\n" + d.prose)[1:]
 	// The whole may count more tokens than its parts did, so aim lower until it fits.
 	for target := room; target > 0; target = target * 9 / 10 {
 		lists, proseRoom := d.split(count, target)

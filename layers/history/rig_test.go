@@ -13,7 +13,9 @@ import (
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/internal/tokens"
 	"github.com/compose/compose/layers/model"
+	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/prompt"
+	"github.com/compose/compose/layers/timer"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/anthropic"
@@ -64,7 +66,7 @@ func (r *rig) resolve(source string, options ...history.Option) (*compositor.Pla
 		return nil, err
 	}
 	return compositor.Resolve(file, compositor.NewRegistry(
-		history.Type(options...), prompt.Type(), model.Type(append(openai.Providers(), anthropic.Provider())...),
+		history.Type(options...), prompt.Type(), timer.Type(), output.Type(), model.Type(append(openai.Providers(), anthropic.Provider())...),
 		compositor.Define(compositor.Type{Name: "grounder"}, func(*compositor.Build, *struct{}) (*rig, error) { return r, nil }),
 		tools.Type(tools.Func("fetch", "Fetch.", func(_ context.Context, f fetch) (string, error) {
 			return words(f.Tokens/2) + f.Mention + " " + words(f.Tokens/2), nil

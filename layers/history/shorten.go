@@ -199,7 +199,7 @@ func sizeCap(sizes []int, room int) int {
 func (c *compaction) clearEdits() []runner.Edit {
 	var edits []runner.Edit
 	for i, m := range c.messages()[:c.recent()] {
-		if c.pinned(i) {
+		if c.pinned(i) || c.isNotice(m) {
 			continue
 		}
 		if short := cleared(m); short != m && c.exact.size(short) < c.exact.size(m) {
@@ -209,17 +209,18 @@ func (c *compaction) clearEdits() []runner.Edit {
 	return edits
 }
 
-// cleared returns a copy of m with a short note in place of a tool's result or of
-// a user's binary files. It returns m itself if there is nothing to clear.
+// cleared returns a copy of m with a short note in place of a tool's result, an outcome
+// or a user's binary files. It returns m itself if there is nothing to clear.
 func cleared(m *llm.Message) *llm.Message {
 	short := *m
 	switch {
 	case m.Role == llm.RoleTool && !strings.HasPrefix(m.Text, clearedMark):
-		short.Text = clearedMark + ".]"
+		short.Text = clearedNote(m)
 		short.Attachments = nil
-		if kept := mentions(m); len(kept) > 0 {
-			short.Text = clearedMark + ". It mentioned: " + strings.Join(kept, ", ") + " ]"
-		}
+	case m.Kind == llm.KindOutcome && !strings.HasPrefix(plainText(m), clearedMark):
+		preface, _ := splitOutcome(m)
+		short.Text = preface + clearedNote(m)
+		short.Attachments = nil
 	case m.Role == llm.RoleUser && slices.ContainsFunc(m.Attachments, func(a llm.Attachment) bool { return !tokens.IsText(a) }):
 		short.Attachments = slices.Clone(m.Attachments)
 		for i, a := range m.Attachments {
@@ -231,6 +232,14 @@ func cleared(m *llm.Message) *llm.Message {
 		return m
 	}
 	return &short
+}
+
+func clearedNote(m *llm.Message) string {
+	kept := mentions(m)
+	if len(kept) == 0 {
+		return clearedMark + ".]"
+	}
+	return clearedMark + ". It mentioned: " + strings.Join(kept, ", ") + " ]"
 }
 
 // mentions returns the first and last of a result's identifiers. References to

@@ -38,7 +38,7 @@ func (c *compaction) summarize(ctx context.Context) error {
 	// Leave out content that a provider has refused, or it would refuse this request too.
 	adaptations := c.window.Request.Adaptations
 	old = withheld.Without(adaptations, old)
-	d := digestOf(old)
+	d := c.digestOf(old)
 	fresh := slices.DeleteFunc(slices.Clone(old), func(m *llm.Message) bool { return m.Kind == llm.KindSummary })
 	model := cmp.Or(c.summarizer, c.window.Model)
 	earlier := d.prose
@@ -97,7 +97,7 @@ func entries(messages []*llm.Message) []string {
 	var list []string
 	names := map[string]string{}
 	for _, m := range messages {
-		body := m.Text
+		body := plainText(m)
 		for _, a := range m.Attachments {
 			body += fmt.Sprintf("\n[file %s]", fileName(a))
 			if tokens.IsText(a) {
@@ -107,6 +107,8 @@ func entries(messages []*llm.Message) []string {
 		switch {
 		case byUser(m):
 			list = append(list, userLine+body)
+		case m.Kind == llm.KindOutcome:
+			list = append(list, "Tool in the background: "+body)
 		case m.Role == llm.RoleTool && m.IsError:
 			list = append(list, "Tool "+names[m.CallID]+" failed: "+body)
 		case m.Role == llm.RoleTool:

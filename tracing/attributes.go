@@ -71,10 +71,12 @@ func (o Options) details(data runner.EventData) []attribute.KeyValue {
 		}
 	case *runner.Steered:
 		return o.content("compose.message", data.Text)
+	case *runner.Prompted:
+		return o.content("compose.message", data.Text)
 	case *runner.Warning:
 		return o.content("compose.message", data.Message)
 	}
-	return nil
+	return waitDetails(data)
 }
 
 // content is the one way by which text from people, models and tools becomes an attribute.

@@ -98,6 +98,7 @@ func (r *run) finishToolCall(a *agent, data *runner.ToolFinished) {
 	if call == nil { // it was answered or refused, so its span has no length
 		call = r.startToolCall(a, data.ID, data.Name, data.Step)
 	}
+	call.span.SetAttributes(flag("compose.background", data.Background)...)
 	if data.IsError {
 		r.markFailed(call.span, "tool_error", data.Content)
 	} else {
@@ -108,17 +109,15 @@ func (r *run) finishToolCall(a *agent, data *runner.ToolFinished) {
 
 func (r *run) deferToolCall(a *agent, data *runner.ToolDeferred) {
 	step := trace.WithAttributes(stepAttributes(data.Step)...)
-	a.span.AddEvent("tool_deferred", trace.WithTimestamp(r.now), step, trace.WithAttributes(
-		attribute.String("gen_ai.tool.name", data.Name),
-		attribute.String("gen_ai.tool.call.id", data.ID),
-		attribute.String("compose.kind", string(data.Kind)),
-	))
+	a.span.AddEvent("tool_deferred", trace.WithTimestamp(r.now), step, trace.WithAttributes(waitAttributes(data)...))
 	call := a.tools[data.ID]
 	if call == nil {
 		return
 	}
 	if data.Kind == snapshot.KindUncertain {
 		r.markFailed(call.span, string(data.Kind), "")
+	} else {
+		call.span.SetAttributes(attribute.String("compose.waits_for", string(data.Kind)))
 	}
 	r.endToolCall(a, data.ID)
 }

@@ -75,6 +75,7 @@ func (r *run) follow(e runner.Event) {
 	case *runner.ToolStarted:
 		call := r.startToolCall(a, data.ID, data.Name, data.Step)
 		call.span.SetAttributes(r.content("gen_ai.tool.call.arguments", string(data.Args))...)
+		call.span.SetAttributes(resumedAttributes(data.Resumed)...)
 	case *runner.ToolFinished:
 		r.finishToolCall(a, data)
 	case *runner.ToolDeferred:

@@ -69,5 +69,5 @@ func (c *conversation) fitMessage(m *llm.Message, imagesBefore int) *llm.Message
 // fromUser reports whether m is the user's or the runner's own text, which no
 // note ever replaces.
 func fromUser(m *llm.Message) bool {
-	return m.Role == llm.RoleUser && m.Kind != llm.KindRetrieved && m.Kind != llm.KindSummary
+	return m.Role == llm.RoleUser && m.Kind != llm.KindRetrieved && m.Kind != llm.KindSummary && m.Kind != llm.KindOutcome
 }

@@ -93,9 +93,9 @@ func TestAWaitIsNoErrorAndItsMessagesLeaveNoText(t *testing.T) {
 }
 
 func TestATimerSaysWhenItIsForAndWhenItIsCancelled(t *testing.T) {
-	source := rig.Spec([]string{"{type: timer}"}, rig.Calls("timer_set {after: 1h, note: private}"), rig.Calls("timer_cancel {id: call_1}"))
+	s := rig.Start(t, rig.Spec([]string{"{type: timer}"}))
 	ctx, recorder := record(t)
-	_, err := runner.Run(ctx, rig.Plan(t, source), runner.Request{Prompt: "Go."})
+	_, err := s.Try(ctx, rig.Call("timer_set", "after", "1h", "note", "private"), rig.Call("timer_cancel", "id", "c1"))
 	rig.Must(t, err)
 	rig.Match(t, waitLines(t, recorder),
 		"execute_tool timer_set waits_for=time", "execute_tool timer_cancel",

@@ -236,6 +236,17 @@ func TestOnlyWhatIsRefusedChanges(t *testing.T) {
 	}
 }
 
+func TestAFilteredOutcomeIsWithheldLikeAToolsResult(t *testing.T) {
+	host := serveRefusals(t, refusal{"Rude words.", http.StatusBadRequest, `{"error":{"code":"content_filter","message":"Stopped."}}`})
+	_, err := modelAt(t, "openai", host.url, "").Generate(t.Context(), &llm.Request{Messages: []*llm.Message{
+		{Role: llm.RoleUser, Text: "My question."},
+		{Role: llm.RoleAssistant, Text: "An answer."},
+		{Role: llm.RoleUser, Kind: llm.KindOutcome, Text: "Rude words."},
+	}}, nil)
+	rig.Must(t, err)
+	mentions(t, host.taken(), "My question.", "An answer.", "because the provider refused it")
+}
+
 func TestImagesAreScaledOrThinnedOutAsTheRefusalSays(t *testing.T) {
 	wide := blankPNG(3000, 30)
 	inRequest := func(a llm.Attachment) string { return base64.StdEncoding.EncodeToString(a.Data) }

@@ -22,10 +22,9 @@ type Config struct {
 // Type returns the layer type.
 func Type() compositor.Type {
 	return compositor.Define(compositor.Type{
-		Name:   "timer",
-		Doc:    "Tools by which the model has itself woken later, with a note.",
-		Single: true,
-		Check:  checkPlan,
+		Name:  "timer",
+		Doc:   "Tools by which the model has itself woken later, with a note.",
+		Check: checkPlan,
 	}, func(_ *compositor.Build, config *Config) (*layer, error) {
 		l := &layer{config: config}
 		l.tools = l.newTools()

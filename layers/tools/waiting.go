@@ -53,7 +53,7 @@ func checkState[State any](err error) error {
 		return err
 	}
 	switch wait.State.(type) {
-	case nil, State, *State:
+	case nil, *State, State:
 		return err
 	}
 	return fmt.Errorf("the tool ran and asked to wait, but its state has the type %T, and it resumes with %s", wait.State, reflect.TypeFor[State]())

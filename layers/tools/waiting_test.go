@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,7 +106,7 @@ func (d *desk) start() { d.run(runner.Request{Prompt: "Go."}) }
 // answering returns what answers the call that waits, whose id stands for %s.
 func answering(format string) func(*desk) {
 	return func(d *desk) {
-		waiting := append(d.last.Deferred, d.last.Snapshot.Background...)
+		waiting := slices.Concat(d.last.Deferred, d.last.Snapshot.Background)
 		answers, err := runner.ParseAnswers("answers", fmt.Appendf(nil, format, waiting[0].ID))
 		rig.Must(d.t, err)
 		d.run(runner.Request{Answers: answers})

@@ -218,7 +218,7 @@ func explainTools(plan *compositor.Plan, offered []llm.Tool) (lines []string) {
 		if tool.Run == nil && tool.Agent == nil {
 			traits[tool.Name] += " [deferred]"
 		}
-		if tool.Background {
+		if tool.Background && !runner.HasFlow(plan) {
 			traits[tool.Name] += " [waits in the background]"
 		}
 		if tool.Idempotent {

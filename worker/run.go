@@ -29,8 +29,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	stop := context.AfterFunc(ctx, w.drain)
 	defer stop()
-	w.sweepOwnSchedules(ctx)
-	<-ctx.Done()
+	w.sweepOwnSpecs(ctx)
 
 	w.drain()
 	w.queue.Stop()

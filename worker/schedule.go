@@ -10,7 +10,6 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
-	"github.com/compose/compose/worker/internal/queue"
 	"github.com/compose/compose/worker/internal/ttlset"
 )
 
@@ -28,35 +27,6 @@ type schedule struct {
 	runner.Schedule
 	spec, layer string
 	registered  bool // it has been compared with the store's record of it
-}
-
-// sweepSchedules is the part of a sweep that deals with ticks. In a cluster it is
-// left to sweepOwnSchedules, since the node that sweeps for all may lack a spec.
-func (w *Worker) sweepSchedules(ctx context.Context) error {
-	if w.config.Cluster != nil {
-		return nil
-	}
-	return w.startDueTicks(ctx)
-}
-
-// sweepOwnSchedules does a cluster node's own part of each sweep, until ctx ends.
-// It returns at once in a worker that is in no cluster.
-func (w *Worker) sweepOwnSchedules(ctx context.Context) {
-	if w.config.Cluster == nil {
-		return
-	}
-	sweeps := time.NewTicker(queue.SweepInterval)
-	defer sweeps.Stop()
-	for ctx.Err() == nil {
-		err := w.startDueTicks(ctx)
-		if err != nil && ctx.Err() == nil {
-			w.log.Warn("the sweep failed", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-sweeps.C:
-		}
-	}
 }
 
 // startDueTicks queues a run for each schedule that has a tick due. If none has,

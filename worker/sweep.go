@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker/internal/queue"
@@ -16,19 +18,51 @@ const (
 	unlimited  = math.MaxInt32
 )
 
-// sweep searches the store for work. Nothing else watches a waiting session,
-// which is why one costs no memory.
-func (w *Worker) sweep(ctx context.Context) []queue.Job {
+// sweepOwnSpecs queues the runs that nobody asks for, until ctx ends: those of ticks,
+// of times that have come and of unread messages. That takes a spec's plan, so each node
+// of a cluster does it for its own specs, and the store lets one of them through.
+//
+// Nothing else watches a waiting session, which is why one costs no memory.
+func (w *Worker) sweepOwnSpecs(ctx context.Context) {
+	// Ticks do not wait behind a burst of sleepers, since a late tick is skipped.
+	var sweeps sync.WaitGroup
+	sweeps.Go(func() { w.repeatSweep(ctx, w.startDueTicks) })
+	sweeps.Go(func() { w.repeatSweep(ctx, w.wakeSleepers) })
+	sweeps.Wait()
+}
+
+// repeatSweep calls search at once and then at each interval, until ctx ends.
+func (w *Worker) repeatSweep(ctx context.Context, search func(context.Context) error) {
+	ticker := time.NewTicker(queue.SweepInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		w.logSweepFailure(ctx, search(ctx))
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+}
+
+func (w *Worker) wakeSleepers(ctx context.Context) error {
 	_, dueErr := w.wakeAll(ctx, w.dueSessions, sweepLimit)
 	_, unreadErr := w.wakeAll(ctx, w.unreadSessions, sweepLimit)
-	scheduleErr := w.sweepSchedules(ctx)
-	executions, executionErr := w.findExecutions(ctx)
-	announcements, announcementErr := w.findAnnouncements(ctx, sweepLimit)
+	return errors.Join(dueErr, unreadErr)
+}
 
-	err := errors.Join(dueErr, unreadErr, scheduleErr, executionErr, announcementErr)
+func (w *Worker) logSweepFailure(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
 		w.log.Warn("the sweep failed", "error", err)
 	}
+}
+
+// sweep searches the store for the work that is left on the runs that it has.
+// That takes no plan, so in a cluster one node does it for all.
+func (w *Worker) sweep(ctx context.Context) []queue.Job {
+	executions, executionErr := w.findExecutions(ctx)
+	announcements, announcementErr := w.findAnnouncements(ctx, sweepLimit)
+
+	w.logSweepFailure(ctx, errors.Join(executionErr, announcementErr))
 	w.pruneInBackground()
 	return append(executions, announcements...)
 }

@@ -57,9 +57,10 @@ const (
 	ReasonAnswered    = "answered"     // a conflict: the call has its answer
 	ReasonExpired     = "expired"      // a conflict: the answer has come too late
 	ReasonMailboxFull = "mailbox_full" // with the code rate_limit
+	ReasonNoMailbox   = "no_mailbox"   // an invalid request: the store is no [Mailbox]
 )
 
-var errNoMailbox = runner.Errorf(runner.CodeInvalidRequest, "this store keeps no messages: it is no session.Mailbox")
+var errNoMailbox = refusal(runner.CodeInvalidRequest, ReasonNoMailbox, "this store keeps no messages: it is no session.Mailbox")
 
 // Send checks a message and stores it in its session's mailbox. It runs nothing, and works
 // whether or not a run of the session is under way.
@@ -156,6 +157,9 @@ func (s *sending) try() (*Receipt, error) {
 		return receipt, err
 	}
 	letters, err := s.letters(saved, now)
+	if err == nil {
+		err = s.checkDrift(head, saved)
+	}
 	if err != nil {
 		// The first of two with one key may have been stored just now.
 		if receipt, _ := s.findRepeat(); receipt != nil {

@@ -25,10 +25,10 @@ description = json.load(sys.stdin)
 description["components"]["schemas"]["RunRequest"]["properties"]["spec"]["enum"] = ["deploy", "refunds"]
 json.dump(description, sys.stdout)' >openapi.json
 
-# A request for a run can fit its schema and still be wrong, such as an answer to no call.
+# A request for a run, or a message, can fit its schema and still be wrong, such as an answer to no call.
 cat >schemathesis.toml <<'END'
 [[operations]]
-include-operation-id = "createRun"
+include-operation-id = ["createRun", "sendMessage"]
 checks.positive_data_acceptance.enabled = false
 END
 

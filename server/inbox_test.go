@@ -15,6 +15,7 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/session"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of the inbox in this `folder`")
@@ -40,13 +41,16 @@ func TestInbox(t *testing.T) {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	defer closeTab()
 	for name, test := range map[string]func(*site, tab){
-		"answers a form and an approval":  answersInABrowser,
-		"says that another has answered":  anotherAnswers,
-		"answers after the spec changed":  answersOverDrift,
-		"shows hostile text as text":      hostileTextStaysText,
-		"follows a run, and can steer it": followsARun,
-		"shows a flow's steps":            showsAFlowsSteps,
-		"shows hidden characters":         hiddenCharactersAreShown,
+		"answers a form and an approval":   answersInABrowser,
+		"says that another has answered":   anotherAnswers,
+		"answers after the spec changed":   answersOverDrift,
+		"shows hostile text as text":       hostileTextStaysText,
+		"follows a run, and can steer it":  followsARun,
+		"shows a flow's steps":             showsAFlowsSteps,
+		"answers while a run is open":      answersDuringARun,
+		"shows background calls and waits": showsBackgroundCalls,
+		"answers with no mailbox":          answersWithNoMailbox,
+		"shows hidden characters":          hiddenCharactersAreShown,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSite(t, ""), tab{t, ctx}) })
 	}
@@ -137,6 +141,45 @@ func answersInABrowser(s *site, b tab) {
 	b.press("Runs")
 	b.see("nightly")
 	b.look("runs")
+}
+
+func answersDuringARun(s *site, b tab) {
+	s.write(map[string]string{"both.yaml": bothSpec})
+	c := s.start()
+	c.begin(`{"spec": "both", "prompt": "Go", "session": "a/b"}`)
+	<-s.holding
+	b.do(chromedp.Navigate(c.url + "/#token=" + token))
+	b.press("Approve")
+	b.press("Follow the run")
+	b.see("A call was approved", "ship done", "hold running")
+	c.post("/v1/sessions/a%2Fb/messages", `{"prompt": "Any news?"}`).want(202)
+	close(s.gate)
+	b.see("Any news?", "Both done.")
+	if s.shipped.Load() != 1 {
+		s.Errorf("the tool ran %d times", s.shipped.Load())
+	}
+}
+
+func showsBackgroundCalls(s *site, b tab) {
+	s.write(map[string]string{"later.yaml": laterSpec})
+	c := s.start()
+	run := c.run(`{"spec": "later", "prompt": "Go"}`).want(200, "status", "succeeded")
+	b.do(chromedp.Navigate(c.url + "/#token=" + token))
+	b.see("1 waiting", "in the background")
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(c.url+"/#/runs/"+run.at("run_id")))
+	b.see("ship waits in the background.", "sleeping", "This run left a wait until")
+	b.look("background")
+	b.press("Approve")
+	b.see("It has shipped.")
+}
+
+func answersWithNoMailbox(s *site, b tab) {
+	c := s.start(func(c *settings) { c.Worker.Store = struct{ session.Store }{c.Worker.Store} })
+	c.run(`{"spec": "ship", "prompt": "Ship"}`)
+	b.do(chromedp.Navigate(c.url + "/#token=" + token))
+	b.press("Approve")
+	b.press("Follow the run")
+	b.see("Shipped.")
 }
 
 func anotherAnswers(s *site, b tab) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"runtime"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/worker"
 )
 
@@ -20,6 +22,7 @@ type metrics struct {
 	registry *prometheus.Registry
 
 	runs       *prometheus.CounterVec
+	waits      *prometheus.CounterVec
 	runSeconds *prometheus.HistogramVec
 	tokens     *prometheus.CounterVec
 	cost       *prometheus.CounterVec
@@ -35,6 +38,7 @@ func newMetrics(w *worker.Worker) *metrics {
 	}
 
 	m.runs = counter("compose_runs_total", "Runs that ended on this node.", "spec", "status")
+	m.waits = counter("compose_runs_left_waiting_total", "Runs that ended on this node while a call of this kind waited.", "spec", "kind")
 	m.tokens = counter("compose_tokens_total", "Tokens of the runs that ended on this node.", "spec", "kind")
 	m.cost = counter("compose_cost_total", "Cost of the runs that ended on this node.", "spec", "currency")
 	m.requests = counter("compose_http_requests_total", "Requests that were answered.", "route", "status")
@@ -84,6 +88,15 @@ func (m *metrics) countRequest(route string, status int) {
 func (m *metrics) countRun(end worker.End) {
 	m.runs.WithLabelValues(end.Spec, string(end.Result.Status)).Inc()
 	m.runSeconds.WithLabelValues(end.Spec).Observe(end.Took.Seconds())
+
+	// A sleeper's run is suspended too, so the status alone does not say that someone has to answer.
+	kinds := map[snapshot.Kind]bool{}
+	for _, call := range slices.Concat(end.Result.Deferred, end.Result.Background) {
+		kinds[call.Kind] = true
+	}
+	for kind := range kinds {
+		m.waits.WithLabelValues(end.Spec, string(kind)).Inc()
+	}
 
 	// Usage is as a provider reports it, and adding a negative number to a counter panics.
 	usage := end.Result.Usage

@@ -111,7 +111,7 @@ paths:
     post:
       operationId: steerRun
       summary: Add a user's message to a run
-      description: The event "steered" says that the message has joined the conversation. A run may end before that. One that has taken 1 MiB of messages takes no more.
+      description: The event "steered" says that the message has joined the conversation. If the run ends before that, the session's next run takes it.
       parameters: [{$ref: "#/components/parameters/id"}]
       requestBody:
         required: true
@@ -139,6 +139,44 @@ paths:
         "200": {description: "The file, as an attachment.", content: {application/octet-stream: {}}}
         "404": {$ref: "#/components/responses/NotFound"}
         <<: *refusals
+  /v1/sessions/{name}/messages:
+    post:
+      operationId: sendMessage
+      summary: Send a session a prompt, a signal or answers, also while it has a run under way
+      description: >-
+        The message is checked and stored before the reply. It is delivered once, to the run under way or else to a new one.
+        An answer to a call that does not wait gets 400. One to a call that has its answer gets 409 with the reason "answered",
+        and the error says what was decided and by whom. One that comes too late may get 409 with the reason "expired".
+      parameters:
+        - $ref: "#/components/parameters/name"
+        - name: Idempotency-Key
+          in: header
+          description: The same key stores the message once, and with another message is a conflict. Each session has keys of its own.
+          schema: {type: string, maxLength: 200}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+      responses:
+        "202": {description: The message is stored., content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/Later"}
+        <<: *refusals
+  /v1/sessions/{name}/cancel:
+    post:
+      operationId: cancelSession
+      summary: Stop a session's run, and close its waits for a time or a signal and its background calls
+      description: >-
+        A call that waits for an answer in the foreground stays.
+        If there is nothing to cancel, the reply is 409 with the reason "nothing_due".
+      parameters: [{$ref: "#/components/parameters/name"}]
+      responses:
+        "200": {description: It is done. This is the last run that was ended., content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        <<: *refusals
   /v1/sessions/{name}/snapshot:
     get:
       operationId: getSnapshot
@@ -152,8 +190,9 @@ paths:
     get:
       operationId: listPending
       summary: List the calls that wait for an answer, the oldest first
-      description: A session's calls are left out while it has a run that has not ended.
+      description: A call is listed from when it begins to wait until it has its answer, also while a run of its session is under way.
       parameters:
+        - {name: all, in: query, description: Also list the waits for a time or a signal., schema: {type: boolean, default: false}}
         - $ref: "#/components/parameters/spec"
         - $ref: "#/components/parameters/session"
         - name: context
@@ -236,16 +275,18 @@ components:
         events: {operationId: getEvents, parameters: {id: $response.body#/run_id}}
         cancel: {operationId: cancelRun, parameters: {id: $response.body#/run_id}}
         steer: {operationId: steerRun, parameters: {id: $response.body#/run_id}}
+        message: {operationId: sendMessage, parameters: {name: $response.body#/session}}
+        cancelSession: {operationId: cancelSession, parameters: {name: $response.body#/session}}
         snapshot: {operationId: getSnapshot, parameters: {name: $response.body#/session}}
     Ended: {description: The run ended within the wait. Its status says how., content: *run, links: *links}
     Invalid: {description: "The request is wrong, and nothing was changed.", content: &error {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
     NoToken: {description: The token is missing or wrong., content: *error}
     Foreign: {description: "The Host or the Origin is not this server's, or the program that serves the API forbids the request.", content: *error}
     NotFound: {description: "There is no such thing, or it was pruned.", content: *error}
-    Conflict: {description: "The session or the run is in a state that does not allow this, or the key was used for another request.", content: *error}
+    Conflict: {description: "The session, the run or the call is in a state that does not allow this, or the key was used for another request.", content: *error}
     TooLarge: {description: The body is larger than 48 MiB., content: *error}
     Later:
-      description: The queue or the run's steering is full, the store does not answer or the node is stopping.
+      description: The queue or the session's mailbox is full, the store does not answer or the node is stopping.
       headers: {Retry-After: {required: true, description: Seconds., schema: {type: integer}}}
       content: *error
   schemas:
@@ -254,12 +295,15 @@ components:
     RunRequest:
       examples: [{spec: deploy, prompt: Ship 2.4}]
       type: object
-      required: [spec]
       additionalProperties: false
       properties:
-        spec: {type: string, description: "The name of a spec that is served. For denials and errors alone, also that of the session's spec if it is not."}
+        spec:
+          type: [string, "null"]
+          description: >-
+            The name of a spec that is served. A new session needs it, and for one that exists it defaults to the session's own.
+            For denials and errors alone, the session's spec need not be served.
         prompt: {type: [string, "null"], description: "Without it and without answers: resume, or else the spec's own prompt. A flow needs none."}
-        attachments:
+        attachments: &attachments
           type: [array, "null"]
           items:
             type: object
@@ -272,15 +316,42 @@ components:
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
         abandon: {type: [boolean, "null"], description: "Close the waiting calls as errors, or give up an unfinished flow, so that the prompt can follow."}
         allow_drift: {type: [boolean, "null"], description: Go on even if a change of the spec loses state or alters a waiting call's tool.}
+    Message:
+      description: Has exactly one of prompt, signal and deferred_tool_results. Attachments go with a prompt.
+      examples: [{prompt: "Any news?"}, {signal: {name: paid, value: {amount: 12}}}]
+      type: object
+      minProperties: 1
+      additionalProperties: false
+      properties:
+        prompt: {type: [string, "null"], description: It is held while the turn's own calls wait or a flow is unfinished.}
+        attachments: *attachments
+        signal:
+          description: It is kept until something waits for it, and ends one wait.
+          type: [object, "null"]
+          required: [name]
+          additionalProperties: false
+          properties:
+            name: {type: string, minLength: 1}
+            value: {description: "At most 1 MiB. Default, also for null: true."}
+        deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
+    Receipt:
+      type: object
+      required: [session]
+      properties:
+        session: {type: string}
+        repeated: {type: boolean, description: "An earlier request with this key has stored the message, and this one has added nothing."}
+        run_id: {type: string, description: "The run that was under way or was queued for the message, if any. A later run may be the one that takes it."}
     Run:
       description: >-
+        The calls that wait while the conversation goes on are in background_calls, whatever the status.
+        A run that has ended has its context, and a suspended one has in text what the model last said.
         A flow's failed step gives the error code step_failed, with the step as its reason. For a wide flow,
         more_deferred counts the waiting calls that deferred_tool_calls leaves out; /v1/pending lists them all.
       allOf:
         - $ref: "#/components/schemas/Result"
         - type: object
           required: [spec, created_at]
-          properties: {spec: {type: string}, created_at: {type: string, format: date-time}, ended_at: {type: string, format: date-time}}
+          properties: {created_at: {type: string, format: date-time}, ended_at: {type: string, format: date-time}}
     Refusal:
       allOf:
         - $ref: "#/components/schemas/Result"
@@ -291,16 +362,20 @@ components:
       properties:
         tool_call_id: {type: string}
         tool_name: {type: string}
-        kind: {enum: [result, approval, uncertain]}
+        kind: {enum: [result, approval, uncertain, time, signal], description: "The last two take no answer, and are listed only with all=true."}
+        background: {type: boolean, description: The conversation goes on while it waits.}
+        wake_at: {type: string, format: date-time, description: When a wait for a time ends.}
+        signal: {type: string, description: The name of the signal that it waits for.}
+        reason: {type: string, description: "Why a guard or the tool asked for the wait, if it said."}
         args: {description: Exactly what an approval runs.}
         path: {type: array, items: {type: string}, description: The calls that lead to the sub-agent that made this one.}
         step: {type: string, description: "The step of a flow that it belongs to, such as pay[3], or sub/pay in a sub-agent's flow."}
         since: {type: string, format: date-time}
-        expires_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time, description: When the wait ends by itself.}
         age_seconds: {type: integer}
         session: {type: string}
         spec: {type: string}
-        run_id: {type: string, description: The run that left it waiting.}
+        run_id: {type: string, description: "The run that left it waiting, which may still be under way."}
         context: {type: object, additionalProperties: {type: string}}
         form:
           type: object

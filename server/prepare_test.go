@@ -26,6 +26,7 @@ func TestAClientReadsOnlyTheRefusalsOfPrepare(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newSite(t, "").start(func(config *settings) {
+				config.Worker.Specs = nil // or the search for their schedules would log the error
 				config.Worker.Prepare = func(context.Context, session.Run) (worker.Setup, error) { return worker.Setup{}, test.err }
 			})
 			shown := strings.Contains(c.post("/v1/runs", hello).want(test.status).body, test.text)

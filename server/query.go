@@ -52,6 +52,14 @@ func (q *query) text(name string) string {
 	return q.values.Get(name)
 }
 
+func (q *query) flag(name string) bool {
+	given := q.text(name)
+	if q.values.Has(name) && given != "true" && given != "false" {
+		q.reject(name, "true or false")
+	}
+	return given == "true"
+}
+
 func (q *query) number(name string, fallback, least, most int) int {
 	given := q.text(name)
 	if !q.values.Has(name) {

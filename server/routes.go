@@ -18,20 +18,22 @@ var errNoRoute = refuse(http.StatusNotFound, "", "there is no such route; /opena
 // routes returns the handlers by their patterns. A test holds it to openapi.yaml.
 func (s *Server) routes() map[string]handler {
 	return map[string]handler{
-		"POST /v1/runs":                    s.requireToken(s.createRun),
-		"GET /v1/runs":                     s.requireToken(s.listRuns),
-		"GET /v1/runs/{id}":                s.requireToken(s.getRun),
-		"GET /v1/runs/{id}/events":         s.requireToken(s.getEvents),
-		"POST /v1/runs/{id}/cancel":        s.requireToken(s.cancelRun),
-		"POST /v1/runs/{id}/steer":         s.requireToken(s.steerRun),
-		"GET /v1/runs/{id}/files/{name}":   s.requireToken(s.getFile),
-		"GET /v1/sessions/{name}/snapshot": s.requireToken(s.getSnapshot),
-		"GET /v1/pending":                  s.requireToken(s.listPending),
-		"GET /metrics":                     s.requireToken(s.getMetrics),
-		"GET /healthz":                     s.getHealth,
-		"GET /openapi.json":                getOpenAPI,
-		"GET /{$}":                         getInboxPage,
-		"GET /inbox/{name}":                getInboxFile,
+		"POST /v1/runs":                     s.requireToken(s.createRun),
+		"GET /v1/runs":                      s.requireToken(s.listRuns),
+		"GET /v1/runs/{id}":                 s.requireToken(s.getRun),
+		"GET /v1/runs/{id}/events":          s.requireToken(s.getEvents),
+		"POST /v1/runs/{id}/cancel":         s.requireToken(s.cancelRun),
+		"POST /v1/runs/{id}/steer":          s.requireToken(s.steerRun),
+		"GET /v1/runs/{id}/files/{name}":    s.requireToken(s.getFile),
+		"POST /v1/sessions/{name}/messages": s.requireToken(s.sendMessage),
+		"POST /v1/sessions/{name}/cancel":   s.requireToken(s.cancelSession),
+		"GET /v1/sessions/{name}/snapshot":  s.requireToken(s.getSnapshot),
+		"GET /v1/pending":                   s.requireToken(s.listPending),
+		"GET /metrics":                      s.requireToken(s.getMetrics),
+		"GET /healthz":                      s.getHealth,
+		"GET /openapi.json":                 getOpenAPI,
+		"GET /{$}":                          getInboxPage,
+		"GET /inbox/{name}":                 getInboxFile,
 	}
 }
 

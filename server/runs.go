@@ -23,7 +23,6 @@ var statuses = []runner.Status{session.Queued, runner.Running, runner.Succeeded,
 // A runView is a run's result so far, and what the store knows beside it.
 type runView struct {
 	*runner.Result
-	Spec    string    `json:"spec"`
 	Created time.Time `json:"created_at"`
 	Ended   time.Time `json:"ended_at,omitzero"`
 }
@@ -126,7 +125,7 @@ func (s *Server) view(ctx context.Context, run *session.Run) (*runView, error) {
 			return nil, err
 		}
 	}
-	return &runView{Result: result, Spec: run.Spec, Created: run.Created, Ended: run.Ended}, nil
+	return &runView{Result: result, Created: run.Created, Ended: run.Ended}, nil
 }
 
 // viewWithoutEvents shows only what is known of a run without reading its events.
@@ -134,10 +133,11 @@ func viewWithoutEvents(run *session.Run) *runView {
 	result := &runner.Result{
 		RunID:     run.ID,
 		Session:   run.Session,
+		Spec:      run.Spec,
 		Status:    run.Status,
 		Deferred:  []runner.DeferredCall{},
 		Citations: []runner.Citation{},
 		Files:     []runner.File{},
 	}
-	return &runView{Result: result, Spec: run.Spec, Created: run.Created}
+	return &runView{Result: result, Created: run.Created}
 }

@@ -92,7 +92,7 @@ func oneApprovalRuns(s *site) {
 	c := s.pair()
 	suspended := c.run(`{"spec": "ship", "prompt": "Ship", "session": "release"}`).want(200, "status", "suspended")
 	refused := c.post("/v1/runs", `{"spec": "ship", "prompt": "Again", "session": "release"}`).want(409, "error.code", "pending_calls")
-	rig.Match(s.T, []string{refused.at("error.message")}, `these calls still wait…("abandon": true)`)
+	rig.Match(s.T, []string{refused.at("error.message")}, `these calls still wait…("abandon": true)…/messages)`)
 	won := slices.DeleteFunc(race(c, approval(suspended)), func(a answer) bool { return a.status == 400 || a.status == 409 })
 	if len(won) != 1 || s.shipped.Load() != 1 {
 		s.Fatalf("%d approvals were taken, and the tool ran %d times", len(won), s.shipped.Load())

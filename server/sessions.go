@@ -29,6 +29,7 @@ func (s *Server) listPending(w http.ResponseWriter, r *http.Request) error {
 		Spec:    q.text("spec"),
 		Session: q.text("session"),
 		After:   q.text("cursor"),
+		All:     q.flag("all"),
 	}
 	limit := q.number("limit", 50, 1, 200)
 	if age := q.duration("older_than"); age > 0 {

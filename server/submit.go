@@ -61,16 +61,29 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusAccepted, view)
 }
 
-// withAdvice adds to a refusal the field of the body that gets past it.
+// withAdvice adds to a refusal the field of the body, or the route, that gets past it.
 func withAdvice(err error) error {
+	const messages = "POST /v1/sessions/{name}/messages"
 	refusal := runner.AsError(err)
 	switch {
 	case refusal.Code == runner.CodePendingCalls:
-		return fmt.Errorf(`%w ("abandon": true)`, err)
-	case refusal.Code == runner.CodeSpecDrift && refusal.Reason == "": // one with a reason needs something else
+		return fmt.Errorf(`%w ("abandon": true), or have the prompt wait its turn (%s)`, err, messages)
+	case refusal.Reason == session.ReasonHeld:
+		return fmt.Errorf("%w; wait for its end, or send a message (%s)", err, messages)
+	case canAllowDrift(err):
 		return fmt.Errorf(`%w ("allow_drift": true)`, err)
 	}
 	return err
+}
+
+// canAllowDrift reports whether an error is a drift that "allow_drift" gets past.
+// One with a reason needs something else.
+func canAllowDrift(err error) bool {
+	if err == nil {
+		return false
+	}
+	refusal := runner.AsError(err)
+	return refusal.Code == runner.CodeSpecDrift && refusal.Reason == ""
 }
 
 // sessionRequest parses the parts of a body that have formats of their own.

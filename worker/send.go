@@ -24,7 +24,7 @@ func (w *Worker) Send(ctx context.Context, m session.Message) (*session.Receipt,
 	setup, err := w.prepare(ctx, last)
 	hasNoSpec := errors.Is(err, ErrUnknownSpec)
 	if hasNoSpec && !m.Answers.OnlyClose() {
-		return nil, invalid("the session %q is of the spec %q, and %w here", m.Session, last.Spec, err)
+		return nil, notServedHere(m.Session, last.Spec, err)
 	}
 	if err != nil && !hasNoSpec {
 		return nil, err

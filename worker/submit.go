@@ -35,6 +35,7 @@ const ReasonQueueFull = "queue_full"
 // needs no spec. Submit carries it out at once, and returns a run that has ended.
 func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
 	req.Announce = req.Announce || w.config.Announce != nil
+	var specOfSession string
 	if spec == "" && req.Snapshot != nil {
 		spec = req.Snapshot.Spec.Name
 	} else if spec == "" && req.Session != "" {
@@ -44,6 +45,7 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 		}
 		if err == nil {
 			spec = last.Spec
+			specOfSession = last.Spec
 		}
 	}
 	if sessionOf(&req) == "" {
@@ -54,6 +56,9 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 
 	// A run that is half stored when its client disconnects would be in doubt.
 	ctx = context.WithoutCancel(ctx)
+	if errors.Is(err, ErrUnknownSpec) && specOfSession != "" && !req.Answers.OnlyClose() {
+		return nil, notServedHere(req.Session, specOfSession, err)
+	}
 	if errors.Is(err, ErrUnknownSpec) {
 		return w.dismiss(ctx, spec, req)
 	}
@@ -171,6 +176,11 @@ func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) 
 	return w.host.Find(ctx, result.RunID)
 }
 
+// notServedHere wraps Prepare's [ErrUnknownSpec] for a caller that has named only a session.
+func notServedHere(name, spec string, err error) error {
+	return invalid("the session %q is of the spec %q, and %w here", name, spec, err)
+}
+
 // An unknownSpecError is [ErrUnknownSpec] with the name that was asked for.
 type unknownSpecError struct {
 	spec  string
@@ -178,6 +188,9 @@ type unknownSpecError struct {
 }
 
 func (e *unknownSpecError) Error() string {
+	if e.spec == "" {
+		return `"spec" must name a spec that is served; only a request for a "session" that exists can leave it out`
+	}
 	return fmt.Sprintf(`"spec" must name a spec that is served, and %q does not%s`, text.Line(e.spec, 80), text.Hint(e.spec, e.known))
 }
 

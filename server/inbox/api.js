@@ -7,10 +7,11 @@ export const token = {
 };
 
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message @param {string} [code] */
-  constructor(status, message, code) {
+  /** @param {number} status @param {string} message @param {string} [code] @param {string} [reason] */
+  constructor(status, message, code, reason) {
     super(message);
     this.code = code;
+    this.reason = reason;
     this.status = status;
   }
 }
@@ -34,7 +35,8 @@ export async function request(path, init = {}) {
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   const body = await response.json().catch(() => null);
-  throw new Refusal(response.status, body?.error?.message ?? `The server answered with status ${response.status}.`, body?.error?.code);
+  const { message = `The server answered with status ${response.status}.`, code, reason } = body?.error ?? {};
+  throw new Refusal(response.status, message, code, reason);
 }
 
 /** @param {string} path @param {Record<string, string>} [query] @returns {Promise<any>} */

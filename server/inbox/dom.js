@@ -25,6 +25,9 @@ export const badge = (status) => el(`span.badge.${status}`, {}, status);
 /** @param {string} id @param {string} [label] @returns {HTMLElement} */
 export const runLink = (id, label = id) => el("a", { href: `#/runs/${encodeURIComponent(id)}` }, label);
 
+/** @param {string} name @param {string} label @returns {HTMLElement} */
+export const sessionLink = (name, label) => el("a", { href: `#/sessions/${encodeURIComponent(name)}` }, label);
+
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 /** @param {string} time @returns {string} */

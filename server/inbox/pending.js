@@ -1,7 +1,7 @@
 // The calls that wait. A card stays in place once it is shown, so that nothing moves under a finger.
 
 import { Refusal, get, list, post, repeat } from "./api.js";
-import { badge, el, exactText, runLink, when } from "./dom.js";
+import { badge, el, exactText, runLink, sessionLink, when } from "./dom.js";
 import { sheetOf } from "./forms.js";
 
 /** @typedef {import("./forms.js").Call} Call */
@@ -33,6 +33,7 @@ class Card {
     this.element = el("form.card", { onsubmit, ariaLabel: sheet.title },
       el("div.meta", {}, badge(sheet.kind), el("strong", {}, exactText(call.spec)), runLink(call.run_id, exactText(call.session)), when(call.since),
         call.step && el("span.tag", {}, exactText(`step ${call.step}`)),
+        call.background && el("span.tag", {}, "in the background"),
         call.expires_at && el("span", {}, "expires ", when(call.expires_at)),
         ...Object.entries(call.context ?? {}).map(([key, value]) => el("span.tag", {}, exactText(`${key}: ${value}`)))),
       el("h2.text", {}, sheet.title), this.controls, this.outcome);
@@ -48,19 +49,38 @@ class Card {
 
   /** @param {import("./forms.js").Action} action */
   async send(action) {
-    const { spec, session, tool_call_id: id } = this.call;
+    const { session, tool_call_id: id } = this.call;
     this.set("sending", "Sending…");
     try {
       const [group, value] = await action.answer();
-      const run = await post("v1/runs", { spec, session, allow_drift: this.allowDrift.checked, deferred_tool_results: { [group]: { [id]: value } } });
-      this.set("sent", `Sent: ${action.label}. `, runLink(run.run_id, "Follow the run"));
-      this.onSent(run.run_id);
+      const { run_id: run } = await this.deliver({ [group]: { [id]: value } });
+      this.set("sent", `Sent: ${action.label}. `, run ? runLink(run, "Follow the run") : sessionLink(session, "See the session"));
+      if (run) this.onSent(run);
     } catch (error) {
       if (error instanceof Refusal && error.code === "spec_drift") this.drift.hidden = false;
-      this.set("open", error instanceof TypeError ? "The server cannot be reached. Try again." : /** @type {Error} */ (error).message);
+      const isDecided = error instanceof Refusal && error.reason === "answered"; // the message says how, and by whom
+      const message = error instanceof TypeError ? "The server cannot be reached. Try again." : /** @type {Error} */ (error).message;
+      this.set(isDecided ? "gone" : "open", message);
       await this.verify().catch(() => {}); // the first error is on show
     }
     this.outcome.focus({ preventScroll: true });
+  }
+
+  /**
+   * Sends answers as a message, which a session also takes during a run. Only a request for a
+   * run can allow a drift, or reach a store that keeps no messages.
+   * @param {object} answers @returns {Promise<{run_id?: string}>}
+   */
+  async deliver(answers) {
+    const { spec, session } = this.call;
+    const startRun = () => post("v1/runs", { spec, session, allow_drift: this.allowDrift.checked, deferred_tool_results: answers });
+    if (this.allowDrift.checked) return startRun();
+    try {
+      return await post(`v1/sessions/${encodeURIComponent(session)}/messages`, { deferred_tool_results: answers });
+    } catch (error) {
+      if (error instanceof Refusal && error.reason === "no_mailbox") return startRun();
+      throw error;
+    }
   }
 
   /** Asks whether the call still waits, and says why if it does not. */
@@ -70,17 +90,14 @@ class Card {
     const { items } = await list("v1/pending", "pending", { session }, Infinity);
     if (this.state !== "open" && this.state !== "busy") return;
     const link = latest ? [" ", runLink(latest.run_id, "See the run")] : [];
-    // A wide flow's run lists only some of its calls. The store lists them all, or none while a run is open.
-    const isListed = latest?.more_deferred
-      ? items.length === 0
-      : latest?.deferred_tool_calls.some((/** @type {Call} */ c) => c.tool_call_id === this.call.tool_call_id && c.kind === this.call.kind);
     if (items.some((call) => keyOf(call) === keyOf(this.call))) {
       if (this.state === "busy") this.set("open");
     } else if (expiry && Date.parse(expiry) <= Date.now()) {
       this.set("gone", "This has expired.", ...link);
-    } else if (latest?.ended_at && !isListed) {
+    } else if (latest?.ended_at) {
       this.set("gone", "Someone else has just answered this.", ...link);
     } else if (latest) {
+      // A store that keeps no messages lists none of a session's calls during a run.
       this.set("busy", "This session has just been answered, and is running. This form comes back if it is still needed.", ...link);
     } else {
       this.set("gone", "This session was removed.");

@@ -1,7 +1,7 @@
 // One run, live.
 
 import { follow, get, post, repeat, request, trouble } from "./api.js";
-import { badge, cost, el, present, when } from "./dom.js";
+import { badge, cost, el, exactText, present, sessionLink, when } from "./dom.js";
 import { watchPending } from "./pending.js";
 import { Transcript } from "./transcript.js";
 
@@ -26,12 +26,14 @@ export function showRun(main, id, left) {
     controls.hidden = ended;
     head.replaceChildren(
       el("h1", {}, run.spec, " ", badge(run.status)),
-      el("div.meta", {}, el("a", { href: `#/sessions/${encodeURIComponent(run.session)}` }, `session ${run.session}`), el("span", {}, id), when(run.created_at)),
+      el("div.meta", {}, sessionLink(run.session, `session ${run.session}`), el("span", {}, id), when(run.created_at)),
       el("dl.figures", {}, ...present([figure("Model calls", String(requests)), figure("Tokens in", input.toLocaleString("en")),
         figure("Tokens out", output.toLocaleString("en")), figure("Cost", cost(run.usage) || "no price set")])));
     if (!ended) return;
+    const calls = [...run.deferred_tool_calls, ...(run.background_calls ?? [])];
+    end.append(...present(calls.map(sleepNote)));
     if (run.files.length > 0) end.append(el("h2", {}, "Files"), el("div.actions", {}, ...run.files.map((/** @type {any} */ file) => download(path, file))));
-    if (run.status === "suspended") {
+    if (calls.length > 0) {
       watchPending(end, { session: run.session }, left, { onSent: (next) => (location.hash = `#/runs/${encodeURIComponent(next)}`) });
     }
   };
@@ -45,6 +47,15 @@ export function showRun(main, id, left) {
     transcript.show(event);
     if (atEnd && !event.seq) scrollTo(0, document.body.scrollHeight);
   }).then(refresh).catch(() => {}); // the repeated refresh reports it
+}
+
+/**
+ * Says what a call waits for, if that is no answer.
+ * @param {{kind: string, wake_at: string, signal: string}} call @returns {import("./dom.js").Child}
+ */
+function sleepNote(call) {
+  if (call.kind === "time") return el("p.note", {}, `This run left a wait until ${new Date(call.wake_at).toLocaleString()}.`);
+  return call.kind === "signal" && el("p.note", {}, `This run left a wait for the signal ${exactText(call.signal)}.`);
 }
 
 /** @param {string} name @param {string} value @returns {HTMLElement} */

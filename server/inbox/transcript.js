@@ -8,6 +8,15 @@ const entry = (look, who, ...body) => el(`li.${look}`, {}, el("div.who", {}, who
 /** @param {string} content @returns {HTMLElement} */
 const text = (content) => el("p.text", {}, content);
 
+/** @param {string} content @param {{name: string}[]} [attachments] @returns {HTMLElement} */
+const prompt = (content, attachments) => entry("user", "Prompt", text(content), ...(attachments ?? []).map((a) => el("span.tag", {}, a.name)));
+
+/** @param {any} approval @returns {string} */
+const decision = ({ approved, by }) => `A call was ${approved ? "approved" : "denied"}${by ? ` by ${by}` : ""}.`;
+
+/** @type {Record<string, string>} the badges of waiting calls, by their kinds */
+const waitingStates = { uncertain: "uncertain", time: "sleeping", signal: "listening" };
+
 export class Transcript {
   element = el("ol.transcript");
   /** @type {Map<string, HTMLElement>} the answer that is being streamed, by agent */
@@ -50,11 +59,27 @@ export class Transcript {
 
     switch (type) {
       case "run_started":
-        if (data.prompt) add(entry("user", "Prompt", text(data.prompt), ...(data.attachments ?? []).map((/** @type {any} */ a) => el("span.tag", {}, a.name))));
+        if (data.prompt) add(prompt(data.prompt, data.attachments));
         if (!data.prompt) note(data.flow ? "The flow starts." : "The session goes on from an earlier run.");
-        for (const { approved, by } of /** @type {any[]} */ (Object.values(data.answers?.approvals ?? {}))) {
-          note(`A call was ${approved ? "approved" : "denied"}${by ? ` by ${by}` : ""}.`);
-        }
+        for (const approval of Object.values(data.answers?.approvals ?? {})) note(decision(approval));
+        break;
+      case "prompted":
+        add(prompt(data.text, data.attachments));
+        break;
+      case "tool_answered":
+        note(data.approval ? decision(data.approval) : `A call of ${exactText(data.tool_name)} was answered.`);
+        break;
+      case "message_delivered":
+        if (data.signal) note(`The signal ${exactText(data.signal)} came.`);
+        break;
+      case "message_dropped":
+        note(`${data.signal ? `The signal ${exactText(data.signal)}` : "A message"} was dropped: ${data.reason}`);
+        break;
+      case "wait_ended":
+        if (data.timed_out) note(`The wait of ${exactText(data.tool_name)} timed out.`);
+        break;
+      case "wait_cancelled":
+        call("cancelled");
         break;
       case "steered":
         add(entry("user", "Message", text(data.text)));
@@ -79,7 +104,8 @@ export class Transcript {
         call("running");
         break;
       case "tool_deferred":
-        call(data.kind === "uncertain" ? "uncertain" : "waiting");
+        call(waitingStates[data.kind] ?? "waiting");
+        if (data.background) note(`${exactText(data.tool_name)} waits in the background.`);
         break;
       case "tool_finished": {
         const answered = !this.calls.has(data.tool_call_id); // in an earlier run, it began to wait

@@ -26,6 +26,7 @@ type inbox struct {
 	mu      sync.Mutex
 	posted  int // the id of the latest message that is known to exist
 	changed chan struct{}
+	failure error // of the first read that the store has failed
 }
 
 // newInbox returns nil if the store has no mailboxes. The head is nil for a new session.
@@ -91,7 +92,7 @@ func (in *inbox) Messages(ctx context.Context, after int) ([]runner.Message, err
 func (in *inbox) readStore(ctx context.Context) error {
 	letters, err := in.store.Letters(ctx, in.session, in.read)
 	if err != nil {
-		return storeError(err)
+		return in.fail(ctx, err)
 	}
 	for _, letter := range letters {
 		m, err := decodeLetter(letter)
@@ -111,10 +112,31 @@ func (in *inbox) Sync(ctx context.Context) (time.Time, error) {
 		return time.Now(), nil
 	}
 	if err != nil {
-		return now, storeError(err)
+		return now, in.fail(ctx, err)
 	}
 	in.notify(head.Posted)
 	return now, nil
+}
+
+// fail notes that the store has failed a read, unless the caller had given up.
+func (in *inbox) fail(ctx context.Context, err error) error {
+	err = storeError(err)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.failure == nil && ctx.Err() == nil {
+		in.failure = err
+	}
+	return err
+}
+
+// failed returns the error of a read that the store has failed, or nil. The inbox may be nil.
+func (in *inbox) failed() error {
+	if in == nil {
+		return nil
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.failure
 }
 
 // A storedMessage has its answers as they were written, so that reading it checks nothing.

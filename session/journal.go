@@ -218,6 +218,11 @@ func (j *journal) attach(c *Commit, files []runner.File) {
 
 // commit writes to the store under the run's fence.
 func (j *journal) commit(c Commit) error {
+	// A failed read of the mailbox counts as a failed commit: the run does not end for it,
+	// and is left to be taken over.
+	if err := j.inbox.Load().failed(); err != nil && c.Step == End {
+		return err
+	}
 	fence := j.fence.Load()
 	c.Run = j.run
 	c.Fence = int(fence)

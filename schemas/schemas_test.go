@@ -96,7 +96,7 @@ func describe(t *testing.T, of reflect.Type) *jsonschema.Schema {
 		reflect.TypeFor[decimal.Decimal]():                   {Type: "string", Description: "A decimal number."},
 		reflect.TypeFor[runner.EventData]():                  {Type: "object"},
 		reflect.TypeFor[snapshot.Status]():                   enum("new", "queued", "running", "succeeded", "suspended", "failed", "cancelled"),
-		reflect.TypeFor[snapshot.Kind]():                     enum("result", "approval", "uncertain"),
+		reflect.TypeFor[snapshot.Kind]():                     enum("result", "approval", "uncertain", "time", "signal"),
 		reflect.TypeFor[snapshot.Lifecycle]():                enum("suspended", "closed"),
 		reflect.TypeFor[map[string]*snapshot.Conversation](): {Type: "object", AdditionalProperties: &jsonschema.Schema{Ref: "#/$defs/conversation"}},
 		reflect.TypeFor[[]*snapshot.Step]():                  {Type: "array", Items: &jsonschema.Schema{Ref: "#/$defs/step"}},

@@ -96,7 +96,15 @@ func canonical(raw json.RawMessage) string {
 // approvalCovers reports whether what would run is what was shown for approval.
 func (c *conversation) approvalCovers(j *job) bool {
 	approved := effectOfWait(j.open.waits)
-	return approved.covers(j.effect) || c.run.req.AllowDrift && approved.sameCall(j.effect)
+	return approved.covers(j.effect) || c.run.allowsDriftOf(j.open.waits) && approved.sameCall(j.effect)
+}
+
+// allowsDriftOf reports whether a request's AllowDrift holds for the approval of a call. It
+// does not for one that is given during the run, by someone who has allowed no drift.
+func (r *run) allowsDriftOf(waits *DeferredCall) bool {
+	given := r.req.Answers.For(waits.ID)
+	cameWithRequest := !given.IsZero() || !r.mailedAnswer(waits).IsZero()
+	return r.req.AllowDrift && (cameWithRequest || r.recovered != nil)
 }
 
 // A treatment is what a request does to an open call, as far as drift goes.

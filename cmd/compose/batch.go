@@ -184,13 +184,8 @@ func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error 
 	var code error
 	if p.Suspended > 0 {
 		code = exitSuspended
-		if f.NoStore {
-			terminal.Line(w, terminal.Caution, "With no store, the suspended rows cannot be answered.")
-		} else {
-			terminal.Line(w, terminal.Caution, "To see what waits: %s\nOnce it is answered, the same command brings %s up to date.",
-				f.pendingCommand(), f.Out)
-		}
 	}
+	f.showWaiting(w, p)
 	if p.Failed > 0 {
 		code = exitFailed
 		terminal.Line(w, terminal.Failure, "%s", p.FirstFailure)
@@ -210,6 +205,27 @@ func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error 
 	cause := runner.AsError(stopped).Code
 	terminal.Line(w, terminal.Plain, "%s", f.advice(cause))
 	return exitFor(cause)
+}
+
+// showWaiting says what becomes of the rows in which calls wait.
+func (f *batchFlags) showWaiting(w io.Writer, p batch.Progress) {
+	switch {
+	case p.Suspended > 0 && f.NoStore:
+		terminal.Line(w, terminal.Caution, "With no store, the suspended rows cannot be answered.")
+	case p.Paused > 0:
+		terminal.Line(w, terminal.Caution, "To see what waits: %s --all\nOnce its time, signal or answer has come, the same command goes on and brings %s up to date.",
+			f.pendingCommand(), f.Out)
+	case p.Suspended > 0:
+		terminal.Line(w, terminal.Caution, "To see what waits: %s\nOnce it is answered, the same command brings %s up to date.",
+			f.pendingCommand(), f.Out)
+	}
+	switch {
+	case p.Background > 0 && f.NoStore:
+		terminal.Line(w, terminal.Caution, "Rows that left timers or calls in the background: %d. With no store, those never run.", p.Background)
+	case p.Background > 0:
+		terminal.Line(w, terminal.Caution, "Rows that left timers or calls in the background: %d. Their lines are final. To see what still waits: %s --all",
+			p.Background, f.pendingCommand())
+	}
 }
 
 // advice says how to go on with a batch that an error has stopped.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker"
@@ -23,26 +25,30 @@ func cancelCommand() *cobra.Command {
 	var store storeFlag
 	cmd := &cobra.Command{
 		Use:   "cancel RUN|SESSION",
-		Short: "Stop a run, in whichever process it is",
+		Short: "Stop a run, in whichever process it is, or all that would wake a session",
 		Long: `Stop a run, in whichever process it is, and wait until it has ended.
 A run that is queued or was interrupted is ended without a call to a model or a tool,
-even if its spec is gone.`,
+even if its spec is gone.
+
+Given a session, it also closes the session's waits for a time or a signal, its timers and
+its calls in the background. Other calls that wait for an answer stay.`,
 		Args: cobra.ExactArgs(1),
 	}
 	return store.withStore(cmd, func(store session.Store, args []string) error {
-		return cancelRun(cmd, store, args[0])
+		return cancel(cmd, store, args[0])
 	})
 }
 
-// cancelRun cancels the run of this id, or the latest of the session of this name.
-func cancelRun(cmd *cobra.Command, store session.Store, name string) error {
+// cancel cancels the run of this id, or the session of this name.
+func cancel(cmd *cobra.Command, store session.Store, name string) error {
 	ctx := cmd.Context()
 	runs, err := findRuns(ctx, session.New(store), name, 1)
 	if err != nil {
 		return err
 	}
 	run := &runs[0]
-	if !run.Ended.IsZero() {
+	isRun := run.ID == name
+	if isRun && !run.Ended.IsZero() {
 		return badRequest("there is nothing to cancel: the run %s has ended, as %s", run.ID, run.Status)
 	}
 
@@ -70,7 +76,57 @@ func cancelRun(cmd *cobra.Command, store session.Store, name string) error {
 	}
 	defer w.Close()
 
-	run, err = cancelAndWait(ctx, w, run.ID)
+	if isRun {
+		return cancelRun(cmd, w, run.ID)
+	}
+	return cancelSession(cmd, w, run)
+}
+
+func cancelRun(cmd *cobra.Command, w *worker.Worker, id string) error {
+	limited, stop := context.WithTimeout(cmd.Context(), cancelTimeout)
+	defer stop()
+	_, err := w.CancelAndWait(limited, id)
+	if err != nil && !errors.Is(limited.Err(), context.DeadlineExceeded) {
+		return err
+	}
+	return reportCancel(cmd, w, id)
+}
+
+// cancelSession cancels the session whose latest run is given.
+func cancelSession(cmd *cobra.Command, w *worker.Worker, latest *session.Run) error {
+	limited, stop := context.WithTimeout(cmd.Context(), cancelTimeout)
+	defer stop()
+	last, err := w.CancelSession(limited, latest.Session)
+	switch {
+	case err != nil && errors.Is(limited.Err(), context.DeadlineExceeded):
+		err = reportCancel(cmd, w, latest.ID)
+		terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "Any timers and background calls still wait. To close them, repeat this command once the run has ended.")
+		return err
+	case err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue:
+		return nothingToCancel(cmd.Context(), w, latest)
+	case err != nil:
+		return err
+	}
+	if latest.Ended.IsZero() {
+		err = reportCancel(cmd, w, latest.ID)
+	}
+	if err != nil || last.ID == latest.ID {
+		return err
+	}
+	return reportClosed(cmd, w, last.ID)
+}
+
+func nothingToCancel(ctx context.Context, w *worker.Worker, latest *session.Run) error {
+	run, err := w.Find(ctx, latest.ID) // it may have ended just now
+	if err != nil {
+		return err
+	}
+	return badRequest("there is nothing to cancel: the run %s has ended, as %s, and nothing waits for a time or a signal, or in the background", run.ID, run.Status)
+}
+
+// reportCancel says what has become of a run that was asked to stop.
+func reportCancel(cmd *cobra.Command, w *worker.Worker, id string) error {
+	run, err := w.Find(cmd.Context(), id)
 	if err != nil {
 		return err
 	}
@@ -82,35 +138,20 @@ func cancelRun(cmd *cobra.Command, store session.Store, name string) error {
 	return nil
 }
 
-// cancelAndWait cancels a run, and returns it once it has ended or there is no
-// use in waiting longer.
-func cancelAndWait(ctx context.Context, w *worker.Worker, id string) (*session.Run, error) {
-	deadline := time.Now().Add(cancelTimeout)
-	if err := w.Cancel(ctx, id); err != nil {
-		return nil, err
-	}
-	for {
-		run, err := w.Host().Find(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		// If nobody holds the run, Cancel has ended it or has logged why it cannot.
-		if !run.Held || time.Now().After(deadline) {
-			return run, nil
-		}
-
-		waitCtx, stop := context.WithTimeout(ctx, time.Second)
-		run, err = w.Wait(waitCtx, id)
-		stop()
-		if !errors.Is(err, context.DeadlineExceeded) {
-			return run, err
-		}
-
-		// If the run's process has died meanwhile, this ends the run.
-		err = w.Cancel(ctx, id)
-		endedJustNow := err != nil && runner.AsError(err).Code == runner.CodeConflict
-		if err != nil && !endedJustNow {
-			return nil, err
+// reportClosed names the waits that a run has closed.
+func reportClosed(cmd *cobra.Command, w *worker.Worker, id string) error {
+	events, err := w.Host().Events(cmd.Context(), id, 0, 0)
+	var closed []string
+	for _, e := range events {
+		switch data := e.Data.(type) {
+		case *runner.WaitCancelled:
+			closed = append(closed, data.ID+" ("+data.Name+")")
+		case *runner.ToolFinished:
+			closed = append(closed, data.ID+" ("+data.Name+")")
 		}
 	}
+	if len(closed) > 0 {
+		terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "Calls closed: %d: %s", len(closed), text.Line(terminal.Exact(strings.Join(closed, ", ")), 500))
+	}
+	return err
 }

@@ -76,7 +76,7 @@ func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
 	if !f.Interactive() {
 		return f.pipe(ctx, path)
 	}
-	f.Ask = askAtTerminal(cmd)
+	f.Asks = true
 	return f.talk(ctx, path)
 }
 
@@ -124,18 +124,22 @@ func (f *chatFlags) commandFor(command, path string) []string {
 
 func (f *chatFlags) pipe(ctx context.Context, path string) error {
 	result, err := f.Pipe(ctx)
+	next := terminal.Commands{Resume: f.commandFor("resume", path), Send: f.store.sendWords(f.Session)}
 	switch {
 	case ctx.Err() != nil:
 		return exitCancelled
 	case err != nil:
 		return badRequest("standard input: %w", err)
-	case result == nil || result.Status == runner.Succeeded:
+	case result == nil:
+		return nil
+	case result.Status == runner.Succeeded:
+		terminal.Next(f.Notes, result, next)
 		return nil
 	case result.Status == runner.Cancelled:
 		return exitCancelled
 	case result.Error != nil:
 		return exitFor(result.Error.Code)
 	}
-	terminal.Waiting(f.Notes, result.Deferred, f.commandFor("resume", path))
+	terminal.Next(f.Notes, result, next)
 	return exitSuspended
 }

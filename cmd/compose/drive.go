@@ -1,19 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/driver"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
+	"github.com/compose/compose/spec"
 )
 
 // runFlags are the flags that run and resume share.
@@ -24,7 +28,12 @@ type runFlags struct {
 	allowDrift              bool
 	noInput                 bool
 
-	at int // the revision to fork from, if the flag is given
+	wait waitFlag
+
+	at    int // the revision to fork from
+	hasAt bool
+
+	answerWords []string // the answering flags of resume, as they were given
 
 	resuming bool // the command is resume
 	denying  bool // the answers may all be denials, which can be given without the spec
@@ -38,12 +47,28 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.fork, "fork", "", "leave the session or file alone, and carry on in a `NEW` one")
 	cmd.Flags().IntVar(&f.at, "at", 0, "with --fork, go on from this earlier `REVISION`: the session after that many runs")
 	cmd.Flags().BoolVar(&f.noInput, "no-input", false, "never ask on the terminal; suspend instead")
+	cmd.Flags().Var(&f.wait, "wait", "stay for each sleep or timer that ends within `DURATION`, such as 5m, and then go on")
 	cmd.MarkFlagsMutuallyExclusive("session", "snapshot")
 }
 
-// drive makes the request that prepare returns. On a terminal it then asks for
-// what the run waits for and resumes it, for as long as it gets answers. With no
-// path, the spec is the one that the store has recorded.
+// waitFlag is a duration as a spec writes it, so it may be in days.
+type waitFlag time.Duration
+
+func (w *waitFlag) Type() string { return "duration" }
+
+func (w *waitFlag) String() string {
+	if *w == 0 {
+		return ""
+	}
+	return time.Duration(*w).String()
+}
+
+func (w *waitFlag) Set(written string) error {
+	return (*spec.Duration)(w).UnmarshalText([]byte(written))
+}
+
+// drive makes the request that prepare returns, and shows its run. With no path, the
+// spec is the one that the store has recorded.
 func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*compositor.Plan) (session.Request, error)) (err error) {
 	ctx := cmd.Context()
 	plan, path, err := f.load(cmd, path)
@@ -71,17 +96,24 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 		Session:    f.session,
 		File:       f.snapshot,
 		AllowDrift: f.allowDrift,
-	}
-	if f.canAsk(cmd) {
-		d.Ask = askAtTerminal(cmd)
+		Wait:       time.Duration(f.wait),
+		Asks:       f.canAsk(cmd),
+		In:         cmd.InOrStdin(),
+		Notes:      cmd.ErrOrStderr(),
 	}
 	view := f.view(cmd)
 	req.OnEvent = view.show
 	req.Fork = f.fork
-	if cmd.Flag("at").Changed {
+	f.hasAt = cmd.Flag("at").Changed
+	if f.hasAt {
 		req.At = &f.at
 	}
+	f.warnOfFork(cmd, host, req)
 	outcome := d.Drive(ctx, req)
+	if f.hasOnlyTimer(ctx, d, req, outcome) {
+		outcome = driver.Outcome{}
+	}
+	outcome = d.SitOutTimers(ctx, outcome, view.show)
 
 	// The run may have named or forked the session. Printed commands must use that one.
 	f.session = d.Session
@@ -89,10 +121,41 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 	return f.report(view, outcome, path)
 }
 
-func askAtTerminal(cmd *cobra.Command) func(context.Context, []runner.DeferredCall) (runner.Answers, bool) {
-	return func(ctx context.Context, calls []runner.DeferredCall) (runner.Answers, bool) {
-		return terminal.Ask(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), calls)
+// hasOnlyTimer reports whether a resume with no answers was refused in a session which has
+// a timer that --wait covers.
+func (f *runFlags) hasOnlyTimer(ctx context.Context, d *driver.Driver, req session.Request, outcome driver.Outcome) bool {
+	isBare := f.resuming && req.AnswerWith == nil && req.Fork == "" && req.At == nil
+	if f.wait == 0 || !isBare || outcome.Result != nil {
+		return false
 	}
+	refusal := runner.AsError(outcome.Err)
+	hasNothingToResume := refusal.Code == runner.CodeInvalidRequest && refusal.Reason == ""
+	return hasNothingToResume && d.Load(ctx) == nil && d.HasNearTimer(d.Last.Status, d.Last.Background)
+}
+
+// warnOfFork says what a fork leaves behind. If its source cannot be read, the run says why.
+func (f *runFlags) warnOfFork(cmd *cobra.Command, host *session.Host, req session.Request) {
+	name, err := f.sessionName()
+	if req.Fork == "" || err != nil {
+		return
+	}
+	var source *snapshot.Snapshot
+	switch {
+	case req.At != nil:
+		source, err = host.SnapshotAt(cmd.Context(), name, *req.At)
+	case f.snapshot != "":
+		source, err = snapshot.ReadFile(f.snapshot)
+	default:
+		source, err = host.Snapshot(cmd.Context(), name)
+	}
+	if err != nil || len(source.Background) == 0 {
+		return
+	}
+	var names []string
+	for _, call := range source.Background {
+		names = append(names, terminal.Exact(call.ID+" ("+call.Name+")"))
+	}
+	terminal.Warn(cmd.ErrOrStderr(), "a fork takes no timer or background call, so it will not have %s", text.Line(strings.Join(names, ", "), 200))
 }
 
 // report shows how the command's last run ended. Its error is the exit code, or a refusal.
@@ -102,20 +165,23 @@ func (f *runFlags) report(view *view, outcome driver.Outcome, path string) error
 		return f.advise(outcome.Err, path)
 	}
 	view.stored = outcome.Stored
+	next := f.nextCommands(path, result.Session)
 	failure, failed := errors.AsType[*runner.Error](outcome.Err)
 	switch {
+	case result.Status == runner.Succeeded && errors.Is(outcome.Err, context.Canceled): // while it waited for a timer
+		return cmp.Or(view.finish(result, next), error(exitCancelled))
 	case failed && failure != result.Error:
 		return f.finishWithError(view, result, path, failure)
 	case result.Status == runner.Cancelled && outcome.Err == nil:
-		return view.finishDismissed(result, f.resumeWords(path))
+		return view.finishDismissed(result, next)
 	}
-	return view.finish(result, f.resumeWords(path))
+	return view.finish(result, next)
 }
 
 // finishWithError reports a result and a failure that came after the run had ended,
 // as when its snapshot file cannot be written.
 func (f *runFlags) finishWithError(view *view, result *runner.Result, path string, err *runner.Error) error {
-	_ = view.finish(result, f.resumeWords(path)) // its exit code gives way to this failure's
+	_ = view.finish(result, f.nextCommands(path, result.Session)) // its exit code gives way to this failure's
 	terminal.Line(view.notes, terminal.Failure, "compose: %s: %v", err.Code, err)
 	tooLarge := errors.Is(err, snapshot.ErrTooLarge)
 	switch {
@@ -163,36 +229,7 @@ func (f *runFlags) resumeWords(path string) []string {
 	return nil
 }
 
-// advise adds to a refusal the command that gets past it.
-func (f *runFlags) advise(err error, path string) error {
-	refusal := runner.AsError(err)
-	switch refusal.Code {
-	case runner.CodeSpecDrift:
-		return fmt.Errorf("%w%s", err, driftAdvice(refusal))
-	case runner.CodePendingCalls:
-		return fmt.Errorf("%w (--abandon)", err)
-	}
-	switch refusal.Reason {
-	case session.ReasonInterrupted:
-		if refusal.Code == runner.CodeInvalidRequest {
-			return fmt.Errorf("%w:\n  %s", err, terminal.Command(f.resumeWords(path)...))
-		}
-	case session.ReasonStale:
-		if name, nameErr := f.sessionName(); nameErr == nil {
-			export := append([]string{"compose", "export", name, "--out", f.snapshot}, f.store.words()...)
-			return fmt.Errorf("%w\nTo branch from it, add --fork NEW. To refresh it:\n  %s", err, terminal.Command(export...))
-		}
-	}
-	return err
-}
-
-// driftAdvice returns what follows the message of a spec_drift: the flag that gets past it.
-func driftAdvice(drift *runner.Error) string {
-	switch drift.Reason {
-	case runner.ReasonModelChoice:
-		return "\nTo go on with that model, name it with --model"
-	case runner.ReasonDriver:
-		return " (run --abandon)"
-	}
-	return " (--allow-drift)"
+// nextCommands returns the commands that go on with the session of this name.
+func (f *runFlags) nextCommands(path, name string) terminal.Commands {
+	return terminal.Commands{Resume: f.resumeWords(path), Send: f.store.sendWords(name)}
 }

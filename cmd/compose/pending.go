@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 )
 
 func pendingCommand() *cobra.Command {
@@ -26,6 +28,7 @@ func pendingCommand() *cobra.Command {
 	cmd.Flags().StringVar(&filter.Session, "session", "", "only those of the session `NAME`")
 	cmd.Flags().StringVar(&filter.Spec, "spec", "", "only those of the spec with this `NAME`")
 	cmd.Flags().StringArrayVar(&labels, "context", nil, "only those with this value of a context layer, as `KEY=VALUE`")
+	cmd.Flags().BoolVar(&filter.All, "all", false, "also those that wait for a time or a signal")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 100, "list at most `N`; 0 for all")
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"pending": [...]}`)
 	return store.withHost(cmd, func(host *session.Host, _ []string) error {
@@ -44,16 +47,26 @@ func pendingCommand() *cobra.Command {
 		case asJSON:
 			return printExactJSON(cmd.OutOrStdout(), map[string]any{"pending": append([]session.Pending{}, calls...)})
 		case len(calls) == 0:
-			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "Nothing waits.")
+			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "%s", nothingWaits(cmd.Context(), host, filter))
 			return nil
 		}
 		noteLimit(cmd, len(calls), filter.Limit)
 		if err := terminal.Table(cmd.OutOrStdout(), pendingRows(calls)); err != nil {
 			return err
 		}
-		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, `"compose show SESSION" has the whole arguments, and "compose resume --session SESSION" takes answers.`)
+		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, `"compose show SESSION" has the whole arguments, and "compose resume --session SESSION" takes answers, as "compose send" does.`)
 		return nil
 	})
+}
+
+// nothingWaits returns what to say when a filter has found no call.
+func nothingWaits(ctx context.Context, host *session.Host, filter session.PendingFilter) string {
+	filter.All = true
+	filter.Limit = 1
+	if others, _ := host.Pending(ctx, filter); len(others) > 0 { // it is only a hint
+		return "Nothing waits for an answer. --all lists the waits for a time or a signal."
+	}
+	return "Nothing waits."
 }
 
 // printExactJSON is printJSON for calls that a person may be about to approve.
@@ -72,6 +85,8 @@ func pendingRows(calls []session.Pending) [][]string {
 		expires := "-"
 		if left := time.Until(call.ExpiresAt); left > 0 {
 			expires = "in " + terminal.Span(left)
+		} else if call.Kind == snapshot.KindTime {
+			expires = "due"
 		} else if !call.ExpiresAt.IsZero() {
 			expires = "expired"
 		}
@@ -80,6 +95,15 @@ func pendingRows(calls []session.Pending) [][]string {
 			about = terminal.ExactProse(form.Question)
 		}
 		about = text.Line(about, 60)
+		if !call.Kind.TakesAnswer() && call.ByTool {
+			about = terminal.Pause(call.DeferredCall) + " " + about
+		} else if !call.Kind.TakesAnswer() {
+			about = terminal.Pause(call.DeferredCall)
+		}
+		kind := string(call.Kind)
+		if call.Background {
+			kind += " (background)"
+		}
 		if call.Step != "" {
 			about = terminal.Exact(call.Step) + ": " + about
 		}
@@ -90,7 +114,7 @@ func pendingRows(calls []session.Pending) [][]string {
 			terminal.Exact(call.Session),
 			terminal.Exact(call.Spec),
 			terminal.Exact(call.ID),
-			string(call.Kind),
+			kind,
 			terminal.Span(time.Since(call.Since)),
 			expires,
 			terminal.Exact(cmp.Or(call.Target, "-")),

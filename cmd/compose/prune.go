@@ -22,13 +22,14 @@ func pruneCommand() *cobra.Command {
 		Short: "Remove old sessions, with their runs, private workspaces and exported files",
 		Long: `Remove old sessions, with their runs, private workspaces and exported files.
 
-A session stays if a call waits in it or its run was interrupted, unless --waiting
-is given. One that is running always stays.`,
+Unless --waiting is given, a session stays if anything waits in it: a call, also in the
+background, a timer, a flow that sleeps or waits for a signal, a message that no run has
+looked at, or a run that was interrupted. One that is running always stays.`,
 		Example: `  compose prune --older-than 30d`,
 		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().StringVar(&age, "older-than", "", "the least `AGE` of a session's last run, such as 12h or 30d")
-	cmd.Flags().BoolVar(&waiting, "waiting", false, "also remove sessions that wait for an answer or for recovery")
+	cmd.Flags().BoolVar(&waiting, "waiting", false, "also remove sessions that wait for an answer, a time, a signal or recovery")
 	_ = cmd.MarkFlagRequired("older-than") // the flag exists
 	return store.withHost(cmd, func(host *session.Host, _ []string) error {
 		var olderThan spec.Duration

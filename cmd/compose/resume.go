@@ -41,12 +41,17 @@ has come.`,
 			}
 			flags.resuming = true
 			flags.denying = answers.mayOnlyDeny() || !answers.given() && flags.hasUnreadMessages(cmd.Context())
+			flags.answerWords = answers.words()
 			var path string
 			if len(args) > 0 {
 				path = args[0]
 			}
 			return flags.drive(cmd, path, func(*compositor.Plan) (session.Request, error) {
-				return session.Request{Request: runner.Request{Mode: runner.ModeResume}, AnswerWith: answers.values}, nil
+				req := session.Request{Request: runner.Request{Mode: runner.ModeResume}}
+				if answers.given() {
+					req.AnswerWith = answers.values
+				}
+				return req, nil
 			})
 		},
 	}
@@ -72,8 +77,24 @@ func (f *answerFlags) register(cmd *cobra.Command) {
 }
 
 // given reports whether any of the flags is set.
-func (f *answerFlags) given() bool {
-	return f.file != "" || len(f.results)+len(f.answers)+len(f.approve)+len(f.deny) > 0
+func (f *answerFlags) given() bool { return len(f.words()) > 0 }
+
+// words returns the flags as they were given.
+func (f *answerFlags) words() []string {
+	var words []string
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			words = append(words, flag, value)
+		}
+	}
+	add("--approve", f.approve...)
+	add("--deny", f.deny...)
+	add("--answer", f.answers...)
+	add("--result", f.results...)
+	if f.file != "" {
+		add("--results", f.file)
+	}
+	return words
 }
 
 // readFile returns what --results names. It reads only once, since that may be standard input.

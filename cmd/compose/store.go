@@ -118,3 +118,12 @@ func (f *storeFlag) words() []string {
 	}
 	return []string{"--store", f.where}
 }
+
+// sendWords returns the start of the command that sends a message to a session, or nil
+// if no store has it.
+func (f *storeFlag) sendWords(name string) []string {
+	if f.none() || name == "" {
+		return nil
+	}
+	return append([]string{"compose", "send", "--session", name}, f.words()...)
+}

@@ -49,11 +49,12 @@ func (v *view) show(e runner.Event) {
 
 // finish prints a result and, if the session can go on, the command that
 // resumes it. Its error is the exit code.
-func (v *view) finish(result *runner.Result, resume []string) error {
+func (v *view) finish(result *runner.Result, next terminal.Commands) error {
 	switch {
 	case v.json:
 		v.err = printJSON(v.out, result)
 	case !v.events:
+		v.progress.Said(v.notes, result)
 		if result.Status == runner.Succeeded && !v.progress.Streamed(result) {
 			v.err = terminal.Print(v.out, terminal.Output(v.out, result))
 		}
@@ -72,6 +73,7 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 			terminal.Line(v.notes, terminal.Failure, "compose: the run succeeded, but its result could not be written: %v", v.err)
 			return exitFailed
 		}
+		terminal.Next(v.notes, result, next)
 		return nil
 	case runner.Suspended:
 		terminal.Line(v.notes, terminal.Caution, "Suspended.")
@@ -85,23 +87,23 @@ func (v *view) finish(result *runner.Result, resume []string) error {
 		}
 		terminal.Line(v.notes, terminal.Failure, "compose: %s: %s", result.Error.Code, result.Error.Message)
 	}
-	v.adviseNext(result, resume)
+	v.adviseNext(result, next)
 	return code
 }
 
 // finishDismissed reports a resume that closed the session's last waiting calls but
 // could not ask the model to go on, because the spec is gone or no longer fits.
-func (v *view) finishDismissed(result *runner.Result, resume []string) error {
+func (v *view) finishDismissed(result *runner.Result, next terminal.Commands) error {
 	if v.json {
 		v.err = printJSON(v.out, result)
 	}
 	terminal.Line(v.notes, terminal.Caution, "The calls are closed. The model goes on once the spec fits the session.")
-	v.adviseNext(result, resume)
+	v.adviseNext(result, next)
 	return v.err
 }
 
 // adviseNext says how the session can go on.
-func (v *view) adviseNext(result *runner.Result, resume []string) {
+func (v *view) adviseNext(result *runner.Result, next terminal.Commands) {
 	limit := ""
 	if result.Error != nil && result.Error.Code == runner.CodeLimitExceeded {
 		limit, _, _ = strings.Cut(result.Error.Reason, ".")
@@ -110,8 +112,8 @@ func (v *view) adviseNext(result *runner.Result, resume []string) {
 	case promptWasBlocked(result) && len(result.Deferred) == 0:
 		terminal.Line(v.notes, terminal.Plain, "The prompt was not kept. Send another.")
 		return
-	case resume == nil:
-		terminal.Line(v.notes, terminal.Faint, "With no store and no --snapshot, nothing is kept to resume.")
+	case next.Resume == nil:
+		terminal.Next(v.notes, result, next)
 		return
 	case limit == "per_prompt":
 		terminal.Line(v.notes, terminal.Plain, "Send a new prompt, or raise that limit before you resume.")
@@ -122,7 +124,7 @@ func (v *view) adviseNext(result *runner.Result, resume []string) {
 	case !result.Unused.IsZero():
 		terminal.Line(v.notes, terminal.Plain, "The run did not get to the calls that you answered. A resume with no answers uses them.")
 	}
-	terminal.Waiting(v.notes, result.Deferred, resume)
+	terminal.Next(v.notes, result, next)
 }
 
 // promptWasBlocked reports whether a guardrail dropped the run's prompt, so that a

@@ -23,11 +23,13 @@ func workCommand() *cobra.Command {
 	var once bool
 	cmd := &cobra.Command{
 		Use:   "work DIR|SPEC...",
-		Short: "Execute the queued, interrupted and expired runs of some specs, with no HTTP",
-		Long: `Execute the queued, interrupted and expired runs of some specs, with no HTTP.
+		Short: "Execute the runs of some specs in the background, with no HTTP",
+		Long: `Execute the runs of some specs in the background, with no HTTP.
 
 It does the work of "compose serve" on the same store, and goes on until it is stopped.
-That includes starting the runs of the specs' schedule layers.
+It executes queued runs, recovers interrupted ones, and starts those of schedule layers.
+It wakes a session that has a message from "compose send", a sleep or timer that has ended,
+or a call that has expired.
 Processes that are given the same postgres:// store form a cluster.`,
 		Example: `  COMPOSE_STORE=postgres://db/compose compose work specs/
   compose work deploy.yaml --once`,
@@ -70,7 +72,7 @@ func work(cmd *cobra.Command, f *workerFlags, args []string, once bool) error {
 	defer w.Close()
 
 	if f.workers == 0 {
-		config.Log.Warn("with --workers 0 no run is executed; expired calls are only queued for another worker")
+		config.Log.Warn("with --workers 0 no run is executed; what is due is only queued for another worker")
 	}
 	if once {
 		return w.RunOnce(cmd.Context())

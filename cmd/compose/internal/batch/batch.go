@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -52,6 +53,8 @@ type Options struct {
 // Progress counts the rows of a batch, those of earlier commands included.
 type Progress struct {
 	Total, Succeeded, Failed, Suspended int
+	Paused                              int // of the suspended rows, those that wait for a time or a signal
+	Background                          int // of the rows that succeeded, those that left calls in the background
 	Earlier                             int // were finished before this command
 	Usage                               llm.Usage
 	RetrievalUsage                      llm.Usage // of the rows that have a line
@@ -62,12 +65,18 @@ type Progress struct {
 // Done returns how many rows have a line.
 func (p Progress) Done() int { return p.Succeeded + p.Failed + p.Suspended }
 
-func (p *Progress) count(status runner.Status) {
-	switch status {
+func (p *Progress) count(result *runner.Result) {
+	switch result.Status {
 	case runner.Succeeded:
 		p.Succeeded++
+		if len(result.Background) > 0 {
+			p.Background++
+		}
 	case runner.Suspended:
 		p.Suspended++
+		if slices.ContainsFunc(result.Deferred, isPause) {
+			p.Paused++
+		}
 	default:
 		p.Failed++
 	}
@@ -217,7 +226,7 @@ func (b *Batch) sessionOf(digest key) string {
 
 // note counts a line. It needs the lock while the batch runs.
 func (b *Batch) note(l line) {
-	b.tally.count(l.Status)
+	b.tally.count(l.Result)
 	b.tally.RetrievalUsage = b.tally.RetrievalUsage.Add(l.RetrievalUsage)
 	if l.Error != nil {
 		b.tally.FirstFailure = cmp.Or(b.tally.FirstFailure, text.Line(fmt.Sprintf("row %s: %s: %s", l.ID, l.Error.Code, l.Error.Message), 300))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -37,9 +38,29 @@ func (b *Batch) decide(ctx context.Context, w *row, p past) (action, error) {
 		return carryOn, nil
 	case runs[0].ID != p.line.RunID && !runs[0].Held: // someone has answered or resumed it
 		return carryOn, nil
+	case b.canWake(ctx, p.line.Result):
+		return carryOn, nil
 	}
 	return keepLine, nil
 }
+
+// canWake reports whether a result is that of a suspended row which has something to go on
+// with: a time that has come, or a message.
+func (b *Batch) canWake(ctx context.Context, last *runner.Result) bool {
+	if last.Status != runner.Suspended {
+		return false
+	}
+	for _, call := range last.Deferred {
+		if isPause(call) && !call.ExpiresAt.IsZero() && call.ExpiresAt.Before(time.Now()) {
+			return true
+		}
+	}
+	unread, _ := b.Host.Unread(ctx, session.UnreadFilter{Session: last.Session}) // after an error the row stays as it is
+	return len(unread) > 0
+}
+
+// isPause reports whether a call waits for a time or a signal.
+func isPause(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() }
 
 // has reports whether the row has a line with a status.
 func (p past) has(status runner.Status) bool { return p.line != nil && p.line.Status == status }

@@ -130,17 +130,23 @@ func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 		return err
 	}
 	req := runner.Request{Mode: runner.ModeResume}
-	if len(results) == 0 {
+	switch {
+	case len(results) == 0:
 		req, err = b.source.request(w)
 		if err != nil {
 			return r.finish(runner.Refused(refusal(err)))
 		}
-	} else if b.settled(results[0]) {
+	case b.canWake(ctx, results[0]):
+		req.Mode = runner.ModeWake
+	case b.settled(results[0]):
 		return r.finish(results[0])
 	}
 	result, err := r.drive(ctx, req)
 	if result == nil {
 		return err
+	}
+	if result.Error != nil && result.Error.Reason == runner.ReasonNothingDue { // its message is held
+		return r.finish(results[0])
 	}
 	return r.finish(result)
 }

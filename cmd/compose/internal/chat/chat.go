@@ -11,7 +11,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/cmd/compose/internal/driver"
@@ -29,7 +31,7 @@ Up, Down      earlier messages
 Ctrl-C        stop the answer
 Ctrl-D        leave (or /exit)
 /attach FILE  add to the next message
-/resume       go on after a stop`
+/resume       go on after a stop, or answer what waits`
 
 // A Chat is one conversation.
 type Chat struct {
@@ -38,10 +40,10 @@ type Chat struct {
 	// Advice returns what follows an error's message, or "".
 	Advice func(*runner.Error) string
 
-	In         io.Reader
-	Out, Notes io.Writer // for the answers, and for all else
+	Out io.Writer // for the answers; all else goes to Notes
 
 	attachments []llm.Attachment
+	newsFailed  time.Time // when news last could not be taken
 }
 
 // Interactive reports whether there is a person to edit messages and fill in forms.
@@ -50,7 +52,7 @@ func (c *Chat) Interactive() bool { return terminal.IsTerminal(c.In) && terminal
 // Open finds the session, and refuses one that could take no message.
 func (c *Chat) Open(ctx context.Context) (err error) {
 	if c.Session != "" {
-		c.Last, err = c.Host.Snapshot(ctx, c.Session)
+		err = c.Load(ctx)
 		if err != nil && !errors.Is(err, session.ErrNotFound) {
 			return err
 		}
@@ -66,16 +68,19 @@ func (c *Chat) Talk(ctx context.Context) error {
 	signal.Notify(interrupts, os.Interrupt)
 	defer signal.Stop(interrupts)
 	c.greet()
-	if c.waiting() {
-		c.resume(ctx)
-	} else if c.inFlow() {
-		terminal.Line(c.Notes, terminal.Caution, "The flow has not finished.")
-		c.showWaysOn()
-	}
-	input := &editor{in: c.In, out: c.Notes}
+	c.pickUp(ctx)
+	input := &editor{in: c.In, out: c.Notes, hasNews: func() bool { return c.hasNews(ctx) }}
+	hasShownMore := true
 	for ctx.Err() == nil {
-		terminal.Line(c.Notes, terminal.Plain, "")
+		if hasShownMore {
+			terminal.Line(c.Notes, terminal.Plain, "")
+		}
 		message, err := input.read(ctx)
+		if errors.Is(err, errNews) {
+			hasShownMore, _ = c.catchUp(ctx)
+			continue
+		}
+		hasShownMore = true
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -90,6 +95,42 @@ func (c *Chat) Talk(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// pickUp deals with what the session was left with.
+func (c *Chat) pickUp(ctx context.Context) {
+	if c.hasNews(ctx) {
+		if hadNews, _ := c.catchUp(ctx); hadNews { // that has said what waits
+			return
+		}
+	}
+	switch {
+	case c.waiting():
+		c.resume(ctx)
+	case c.inFlow():
+		terminal.Line(c.Notes, terminal.Caution, "The flow has not finished.")
+		c.showWaysOn()
+	case c.Last != nil:
+		c.showBackground()
+	}
+}
+
+// say sends the person's message. It abandons only what the person was told that it would.
+func (c *Chat) say(ctx context.Context, message string) {
+	known := c.Last
+	_, wasStopped := c.catchUp(ctx)
+	isUnfinished := c.waiting() || c.inFlow()
+	switch {
+	case wasStopped:
+		terminal.Line(c.Notes, terminal.Caution, "The message is not sent. Up brings it back.")
+	case c.isPaused() || isUnfinished && c.Last != known:
+		c.hold(ctx, message)
+	default:
+		result := c.turn(ctx, runner.Request{Mode: runner.ModePrompt, Prompt: message, Attachments: c.attachments, Abandon: isUnfinished})
+		if result.RunID != "" {
+			c.attachments = nil
+		}
+	}
+}
+
 // handle acts on a message or a command. It reports whether that was to leave.
 func (c *Chat) handle(ctx context.Context, message string) (leave bool) {
 	commands := []string{"/attach", "/exit", "/help", "/quit", "/resume"}
@@ -98,11 +139,7 @@ func (c *Chat) handle(ctx context.Context, message string) (leave bool) {
 	case word == "/attach":
 		c.attach(strings.Trim(rest, ` "'`)) // a dropped file comes in quotes
 	case rest != "" || !strings.HasPrefix(word, "/") || text.Closest(word, commands) == "":
-		req := runner.Request{Mode: runner.ModePrompt, Prompt: message, Attachments: c.attachments, Abandon: c.waiting() || c.inFlow()}
-		result := c.turn(ctx, req)
-		if result.RunID != "" {
-			c.attachments = nil
-		}
+		c.say(ctx, message)
 	case word == "/exit" || word == "/quit":
 		return true
 	case word == "/resume":
@@ -137,6 +174,7 @@ func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 			}
 		}
 		if strings.TrimSpace(lines.Text()) != "" {
+			c.catchUp(ctx)
 			result = c.turn(ctx, runner.Request{Mode: runner.ModePrompt, Prompt: lines.Text()})
 		}
 	}
@@ -176,45 +214,67 @@ func (c *Chat) attach(path string) {
 	terminal.Line(c.Notes, terminal.Faint, "%s goes with the next message.", files[0].Name)
 }
 
-// resume looks the session up again, since another process may have answered its calls.
+// resume asks about the calls that wait, or goes on with a run that has stopped short.
+// Another process may have done so, which is shown first.
 func (c *Chat) resume(ctx context.Context) {
-	interrupted := false
-	latest, err := c.Host.Snapshot(ctx, c.Session)
-	if err == nil {
-		c.Last = latest
-		open, _ := c.Host.Runs(ctx, session.RunFilter{Session: c.Session, Open: true}) // the run reports a store that fails
-		interrupted = len(open) > 0
-	}
-	if !interrupted && (c.Last == nil || c.Last.Status == runner.Succeeded) {
-		terminal.Line(c.Notes, terminal.Caution, "There is nothing to resume.")
+	known := c.Last
+	_, wasStopped := c.catchUp(ctx)
+	if wasStopped {
 		return
 	}
+	open, _ := c.Host.Runs(ctx, session.RunFilter{Session: c.Session, Open: true}) // the run reports a store that fails
+	interrupted := c.Session != "" && len(open) > 0
+	hasSucceeded := c.Last == nil || c.Last.Status == runner.Succeeded
 	req := runner.Request{Mode: runner.ModeResume}
-	// Drift may alter a call, so with it a run comes first and shows the call as it is today.
-	if !interrupted && c.waiting() && !c.AllowDrift {
-		req.Answers, _ = c.Ask(ctx, c.Last.Deferred)
-		if req.Answers.IsZero() {
-			c.showWaiting()
-			return
+	switch {
+	case interrupted:
+		c.turn(ctx, req)
+	case hasSucceeded && (c.Last == nil || len(c.Last.Background) == 0):
+		if c.Last == known {
+			terminal.Line(c.Notes, terminal.Caution, "There is nothing to resume.")
 		}
+	case c.AllowDrift && !hasSucceeded:
+		// Drift may alter a call, so a run comes first and shows the call as it is today.
+		c.turn(ctx, req)
+	default:
+		c.answer(ctx)
 	}
-	c.turn(ctx, req)
 }
 
-// turn makes a request, and goes on for as long as the person answers what it waits
-// for. Ctrl-C cancels it.
+// answer asks about the calls that wait, in the background too, and resumes with the answers.
+func (c *Chat) answer(ctx context.Context) {
+	answers := c.AskBetweenRuns(ctx, slices.Concat(c.Last.Deferred, c.Last.Background))
+	hasStopped := c.Last.Status != runner.Succeeded && !c.waiting() || c.Last.Status == runner.Failed && c.isPaused()
+	if answers.IsZero() && !hasStopped {
+		if !c.hasNews(ctx) {
+			c.showWaiting()
+			c.showBackground()
+		}
+		return
+	}
+	// What was approved must be what was shown.
+	defer func(allowed bool) { c.AllowDrift = allowed }(c.AllowDrift)
+	c.AllowDrift = false
+	c.turn(ctx, runner.Request{Mode: runner.ModeResume, Answers: answers})
+}
+
+// turn makes a request, and asks the person for what its run waits for. Ctrl-C cancels it.
 func (c *Chat) turn(ctx context.Context, req runner.Request) *runner.Result {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	screen := c.newScreen()
 	req.Inputs = c.Inputs
 	req.OnEvent = screen.show
-	outcome := c.Drive(ctx, session.Request{Request: req})
+	return c.finish(screen, c.Drive(ctx, session.Request{Request: req}))
+}
+
+// finish shows how a run has ended, and returns its result or one for its refusal.
+func (c *Chat) finish(screen *screen, outcome driver.Outcome) *runner.Result {
 	result := outcome.Result
 	if result == nil {
 		result = runner.Refused(outcome.Err)
 	}
 	screen.answer(result)
-	c.showEnd(result, outcome.Usage, outcome.RetrievalUsage)
+	c.showEnd(result)
 	return result
 }

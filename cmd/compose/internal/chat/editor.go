@@ -2,16 +2,19 @@ package chat
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"strings"
+	"time"
 
 	"charm.land/bubbles/v2/key"
 	"charm.land/bubbles/v2/textarea"
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 
+	"github.com/compose/compose/cmd/compose/internal/driver"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
 )
@@ -21,12 +24,25 @@ const (
 	// A paste with more lines or bytes than these is shown as a label.
 	pasteLines = 8
 	pasteBytes = 2000
+	// The editor makes way for news only in a pause of the typing, so that no key is lost.
+	typingPause = time.Second
 )
+
+// errNews says that the editor has made way for news. The next read has the text so far.
+var errNews = errors.New("there is news")
+
+// A lookMsg tells the editor to look for news.
+type lookMsg struct{}
+
+func lookLater() tea.Cmd {
+	return tea.Tick(driver.PollInterval, func(time.Time) tea.Msg { return lookMsg{} })
+}
 
 // An editor reads messages from a terminal, and remembers them for the arrow keys.
 type editor struct {
-	in  io.Reader
-	out io.Writer
+	in      io.Reader
+	out     io.Writer
+	hasNews func() bool
 
 	history []string
 	pastes  []string // label, text, label, text…
@@ -36,14 +52,17 @@ type editor struct {
 	recalled int // its index in history
 	draft    string
 	warned   bool // that Ctrl-C again leaves
+	lastKey  time.Time
 	done     bool
 	err      error
 }
 
-// read returns a message, or io.EOF if the person leaves.
+// read returns a message, or io.EOF if the person leaves, or errNews.
 func (e *editor) read(ctx context.Context) (string, error) {
-	e.area = newArea(terminal.Width(e.out))
-	e.recalled = len(e.history)
+	if !errors.Is(e.err, errNews) {
+		e.area = newArea(terminal.Width(e.out))
+		e.recalled = len(e.history)
+	}
 	e.warned = false
 	e.done = false
 	e.err = nil
@@ -82,7 +101,7 @@ func newArea(width int) textarea.Model {
 	return area
 }
 
-func (e *editor) Init() tea.Cmd { return nil }
+func (e *editor) Init() tea.Cmd { return lookLater() }
 
 func (e *editor) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	if e.done {
@@ -91,9 +110,18 @@ func (e *editor) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	switch m := msg.(type) {
 	case tea.WindowSizeMsg:
 		e.area.SetWidth(terminal.Width(e.out))
+	case lookMsg:
+		if time.Since(e.lastKey) < typingPause || !e.hasNews() {
+			return e, lookLater()
+		}
+		e.done = true
+		e.err = errNews
+		return e, tea.Quit
 	case tea.PasteMsg:
+		e.lastKey = time.Now()
 		msg = tea.PasteMsg{Content: e.paste(m.Content)}
 	case tea.KeyPressMsg:
+		e.lastKey = time.Now()
 		handled := e.press(m.String())
 		if e.done {
 			return e, tea.Quit

@@ -51,6 +51,7 @@ func (s *screen) show(e runner.Event) {
 }
 
 func (s *screen) answer(result *runner.Result) {
+	s.Said(s.out, result)
 	if result.Status == runner.Succeeded && !s.Streamed(result) {
 		_ = terminal.Print(s.out, terminal.Output(s.out, result)) // the session has it, if nobody reads
 	}
@@ -82,7 +83,8 @@ func (c *Chat) greet() {
 }
 
 // showEnd says how a turn ended, and what it used.
-func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
+func (c *Chat) showEnd(result *runner.Result) {
+	used := result.Usage
 	terminal.Extras(c.Notes, result)
 	switch {
 	case result.Status == runner.Cancelled:
@@ -102,6 +104,9 @@ func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 	if len(result.Deferred) > 0 && c.Interactive() {
 		c.showWaiting()
 	}
+	if result.RunID != "" && c.Interactive() {
+		c.remindOfBackground()
+	}
 	if used.InputTokens == 0 && (result.Status != runner.Succeeded || runner.HasFlow(c.Plan)) {
 		return
 	}
@@ -109,12 +114,12 @@ func (c *Chat) showEnd(result *runner.Result, used, retrieval llm.Usage) {
 	if c.Last != nil && c.Last.Usage.Cost != nil && c.Last.Usage.Requests > used.Requests {
 		line += fmt.Sprintf(" (%s in all)", c.Last.Usage.Cost)
 	}
-	terminal.Line(c.Notes, terminal.Faint, "%s%s", line, terminal.Retrieval(retrieval))
+	terminal.Line(c.Notes, terminal.Faint, "%s%s", line, terminal.Retrieval(result.RetrievalUsage))
 }
 
 // showWaysOn says what can be done with a run that has stopped short.
 func (c *Chat) showWaysOn() {
-	if c.inFlow() {
+	if c.inFlow() && !c.isPaused() {
 		terminal.Line(c.Notes, terminal.Faint, "/resume goes on from there; %s.", startsAnew)
 		return
 	}
@@ -122,20 +127,45 @@ func (c *Chat) showWaysOn() {
 }
 
 func (c *Chat) showWaiting() {
+	if !c.waiting() {
+		return
+	}
 	for _, call := range c.Last.Deferred {
 		name := terminal.Exact(call.Name)
 		if call.Step != "" {
 			name = terminal.Exact(call.Step) + ": " + name
 		}
-		if call.Kind == snapshot.KindUncertain {
+		switch {
+		case !call.Kind.TakesAnswer():
+			terminal.Line(c.Notes, terminal.Caution, "Paused: %s.", terminal.Headline(call))
+		case call.Kind == snapshot.KindUncertain:
 			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", name)
-		} else {
+		default:
 			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", name, terminal.Exact(call.ID), call.Kind)
 		}
 	}
-	if c.inFlow() {
+	switch {
+	case c.isPaused() && c.NoStore:
+		terminal.Line(c.Notes, terminal.Faint, "A time ends its wait by itself. With no store, no signal can come and no message can be held.")
+	case c.isPaused():
+		terminal.Line(c.Notes, terminal.Faint, `It goes on by itself, and a new message is held until then. "compose cancel" ends the wait.`)
+	case c.inFlow():
 		terminal.Line(c.Notes, terminal.Faint, "/resume asks again; %s.", startsAnew)
-		return
+	default:
+		terminal.Line(c.Notes, terminal.Faint, "/resume asks again; a new message moves on without it.")
 	}
-	terminal.Line(c.Notes, terminal.Faint, "/resume asks again; a new message moves on without it.")
+}
+
+// showBackground lists the calls in the background.
+func (c *Chat) showBackground() {
+	for _, call := range c.Last.Background {
+		terminal.Line(c.Notes, terminal.Caution, "%s: %s.", terminal.Exact(call.ID), terminal.Headline(call))
+	}
+	c.remindOfBackground()
+}
+
+func (c *Chat) remindOfBackground() {
+	if c.Last != nil && slices.ContainsFunc(c.Last.Background, terminal.CanAsk) {
+		terminal.Line(c.Notes, terminal.Faint, "/resume answers what waits in the background.")
+	}
 }

@@ -1,13 +1,14 @@
-// Package driver has the loop that run, resume and chat share: make a run, ask a
-// person for what it waits for, and resume it with the answers.
+// Package driver has what run, resume and chat share: it makes a run, keeps that open
+// while a person answers or a time draws near, and goes on when something is due.
 package driver
 
 import (
 	"cmp"
 	"context"
+	"io"
+	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
@@ -25,64 +26,31 @@ type Driver struct {
 	Session, File string
 	// Last is the session as the last run left it, or nil.
 	Last *snapshot.Snapshot
-	// AllowDrift holds until a request is accepted. What is approved at the terminal
-	// afterwards must be what was shown there.
+	// AllowDrift holds until a request is accepted.
 	AllowDrift bool
+	// Wait is how far away a time may be for the driver to wait for it.
+	Wait time.Duration
 
-	// Ask gets a person's answers to some of the calls, and reports false if the
-	// person broke off. If it is nil, nobody is asked.
-	Ask func(ctx context.Context, calls []runner.DeferredCall) (runner.Answers, bool)
+	// Asks says that a person at the terminal answers questions and approvals.
+	Asks  bool
+	In    io.Reader
+	Notes io.Writer // for the forms
+
+	seen int64 // the Number of the session's latest run that the caller knows of
 }
 
-// An Outcome is how the last run of [Driver.Drive] ended.
+// An Outcome is how a run ended.
 type Outcome struct {
 	// Result and Err are those of [session.Host.Run]. Result is nil after a refusal.
 	Result *runner.Result
 	Err    error
 	// Stored says that nothing ran, and that the result is an earlier run's.
 	Stored bool
-	// Usage and RetrievalUsage are those of all the runs.
-	Usage, RetrievalUsage llm.Usage
 }
 
-// Drive makes a request, and resumes the session for as long as it is suspended and
-// gets answers. The request's OnEvent is given the events of all these runs.
+// Drive makes a request. Its run stays open while a person is asked, and while it waits
+// for a time that is near enough. The request must have an OnEvent.
 func (d *Driver) Drive(ctx context.Context, req session.Request) Outcome {
-	outcome := Outcome{Stored: true}
-	listener := req.OnEvent
-	onEvent := func(e runner.Event) {
-		if !e.Terminal() {
-			outcome.Stored = false
-		}
-		listener(e)
-	}
-	asking := d.Ask != nil && d.Plan != nil
-	for {
-		req.OnEvent = onEvent
-		result, err := d.run(ctx, req)
-		outcome.Result = result
-		outcome.Err = err
-		if result == nil {
-			return outcome
-		}
-		outcome.Usage = outcome.Usage.Add(result.Usage)
-		outcome.RetrievalUsage = outcome.RetrievalUsage.Add(result.RetrievalUsage)
-
-		// The calls of a stored result may have been answered since.
-		if !asking || outcome.Stored || err != nil || result.Status != runner.Suspended {
-			return outcome
-		}
-		var answers runner.Answers
-		answers, asking = d.Ask(ctx, result.Deferred)
-		if answers.IsZero() {
-			return outcome
-		}
-		req = session.Request{Request: runner.Request{Mode: runner.ModeResume, Answers: answers}}
-	}
-}
-
-// run makes one run, and notes where the session is afterwards.
-func (d *Driver) run(ctx context.Context, req session.Request) (*runner.Result, error) {
 	req.Session = d.Session
 	req.File = d.File
 	req.SpecPath = d.SpecPath
@@ -90,10 +58,12 @@ func (d *Driver) run(ctx context.Context, req session.Request) (*runner.Result, 
 	if d.File == "" && (d.Session == "" || d.NoStore) {
 		req.Snapshot = d.Last
 	}
-	result, err := d.Host.Run(ctx, d.Plan, req)
+	outcome := d.attend(ctx, &req.Request, func() (*runner.Result, error) { return d.Host.Run(ctx, d.Plan, req) })
+	result := outcome.Result
 	if result == nil {
-		return nil, err
+		return outcome
 	}
+
 	d.AllowDrift = false
 	d.Last = cmp.Or(result.Snapshot, d.Last)
 	if d.File != "" {
@@ -101,5 +71,36 @@ func (d *Driver) run(ctx context.Context, req session.Request) (*runner.Result, 
 	} else if !d.NoStore {
 		d.Session = result.Session
 	}
-	return result, err
+	if run, err := d.Host.Find(context.WithoutCancel(ctx), result.RunID); err == nil {
+		d.seen = max(d.seen, run.Number)
+	}
+	return outcome
+}
+
+// attend gives a request an attendant, and calls run, which makes the request.
+func (d *Driver) attend(ctx context.Context, req *runner.Request, run func() (*runner.Result, error)) Outcome {
+	a := newAttendant(ctx, d, req.OnEvent)
+	defer a.leave()
+	outcome := Outcome{Stored: true}
+	req.OnEvent = func(e runner.Event) {
+		if !e.Terminal() {
+			outcome.Stored = false
+		}
+		a.show(e)
+	}
+	if d.Plan != nil && (d.Asks || d.Wait > 0) {
+		req.Await = a.await
+	}
+	outcome.Result, outcome.Err = run()
+	return outcome
+}
+
+// hasNearTime reports whether one of the calls waits for a time that is within Wait.
+func (d *Driver) hasNearTime(calls []runner.DeferredCall) bool {
+	for _, call := range calls {
+		if d.Wait > 0 && call.Kind == snapshot.KindTime && time.Until(call.ExpiresAt) <= d.Wait {
+			return true
+		}
+	}
+	return false
 }

@@ -18,24 +18,26 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// Ask puts the questions and approvals among the calls to the person at the
-// terminal. Keys that come before a form opens are dropped. If the person breaks
-// off with Ctrl-C, it returns what they had answered and false.
-func Ask(ctx context.Context, in io.Reader, out io.Writer, calls []runner.DeferredCall) (runner.Answers, bool) {
+// CanAsk reports whether there is a form for a call: it is a question, or takes an approval.
+func CanAsk(call runner.DeferredCall) bool {
+	return askhuman.FormOf(call) != nil || call.Kind == snapshot.KindApproval || call.Kind == snapshot.KindUncertain
+}
+
+// Ask puts a call to the person at the terminal. Keys that come before its form opens are
+// dropped. It fails if the person breaks off with Ctrl-C, or if ctx ends.
+func Ask(ctx context.Context, in io.Reader, out io.Writer, call runner.DeferredCall) (runner.Answers, error) {
 	a := asker{ctx: ctx, in: in, out: out}
 	a.answers = runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
-	for _, call := range calls {
-		var err error
-		if form := askhuman.FormOf(call); form != nil {
-			err = a.question(call.ID, form)
-		} else if call.Kind != snapshot.KindResult {
-			err = a.approval(call)
-		}
-		if err != nil {
-			return a.answers, false
-		}
+	if form := askhuman.FormOf(call); form != nil {
+		return a.answers, a.question(call.ID, form)
 	}
-	return a.answers, true
+	return a.answers, a.approval(call)
+}
+
+// DropKeys drops keys until the keyboard is quiet. What someone was typing into a form that
+// has closed must not reach a shell or a chat.
+func DropKeys(ctx context.Context, in io.Reader) {
+	_ = withKeyboard(ctx, in, io.Discard, (*keyboard).awaitQuiet) // whatever ends it, there is no more to drop
 }
 
 type asker struct {
@@ -52,7 +54,7 @@ func (a *asker) run(fields ...huh.Field) error {
 
 // approval prints the arguments above the form, where no length cuts them.
 func (a *asker) approval(call runner.DeferredCall) error {
-	Line(a.out, Strong, "\n%s", headline(call))
+	Line(a.out, Strong, "\n%s", Headline(call))
 	Line(a.out, Plain, "%s", details(call))
 	question := "Run it?"
 	if call.Kind == snapshot.KindUncertain {

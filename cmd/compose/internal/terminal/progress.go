@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +21,12 @@ import (
 type Progress struct {
 	Text  io.Writer // for the streamed answer; nil to show none
 	Notes io.Writer
+	// ShowsPrompts shows the prompt that a run begins with, which the person has not typed.
+	ShowsPrompts bool
 
+	prompt  string          // of the run, until it is shown
 	answer  strings.Builder // what the last model call has streamed
+	earlier map[string]bool // what the calls before it have
 	midLine bool
 	status  bool // the last line of Notes is a tool's progress, which the next event clears
 }
@@ -38,7 +43,7 @@ func (p *Progress) Show(e runner.Event) {
 		}
 	case *runner.ModelStarted:
 		if len(e.Path) == 0 {
-			p.answer.Reset()
+			p.beginAnswer()
 		}
 	case *runner.Warning:
 		p.EndLine()
@@ -74,6 +79,29 @@ func (p *Progress) Show(e runner.Event) {
 		p.note(e, Faint, "· taking over the interrupted run")
 	case *runner.Result:
 		p.EndLine()
+	default:
+		p.showMessage(e)
+	}
+}
+
+func (p *Progress) beginAnswer() {
+	if p.answer.Len() == 0 {
+		return
+	}
+	p.EndLine()
+	if p.earlier == nil {
+		p.earlier = map[string]bool{}
+	}
+	p.earlier[p.answer.String()] = true
+	p.answer.Reset()
+}
+
+// Said writes what the model said beside a result's output, unless that was streamed.
+func (p *Progress) Said(w io.Writer, result *runner.Result) {
+	for _, said := range append(slices.Clip(result.EarlierAnswers), result.Said) {
+		if said != "" && !p.earlier[said] && said != p.answer.String() {
+			Line(w, Plain, "%s", strings.TrimRight(said, "\n"))
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ func (t *Transcript) stepEnd(ended *runner.StepFinished) {
 		t.entry(Failure, "failed", "%s: %s", name, t.shorten(ended.Failure.Message))
 	case ended.Kind == drive.KindUntil:
 		t.entry(Faint, "until", "%s: %s", name, ended.Value)
-	case ended.Value != nil && ended.Kind != drive.KindCall:
+	case ended.Value != nil && ended.Kind != drive.KindCall && ended.Kind != drive.KindSleep:
 		t.entry(Faint, "value", "%s: %s", name, t.shorten(valueText(ended.Value)))
 	}
 }

@@ -43,7 +43,7 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.ToolFinished:
 		t.result(data)
 	case *runner.ToolDeferred:
-		t.entry(Caution, "waits", "%s (%s)\n%s", headline(data.DeferredCall), Exact(data.ID), details(data.DeferredCall))
+		t.wait(data.DeferredCall)
 	case *runner.StepStarted:
 		t.stepStart(data)
 	case *runner.StepFinished:
@@ -56,7 +56,17 @@ func (t *Transcript) Show(e runner.Event) {
 		t.warning(data)
 	case *runner.Result:
 		t.end(data)
+	default:
+		t.message(e)
 	}
+}
+
+func (t *Transcript) wait(call runner.DeferredCall) {
+	entry := fmt.Sprintf("%s (%s)", Headline(call), Exact(call.ID))
+	if !isPauseStep(call) {
+		entry += "\n" + details(call)
+	}
+	t.entry(Caution, "waits", "%s", entry)
 }
 
 func (t *Transcript) warning(data *runner.Warning) {
@@ -68,19 +78,9 @@ func (t *Transcript) warning(data *runner.Warning) {
 }
 
 func (t *Transcript) opening(data *runner.RunStarted) {
-	if data.Prompt != "" {
-		t.entry(Strong, "user", "%s", data.Prompt)
-	}
-	for _, a := range data.Attachments {
-		t.entry(Faint, "attached", "%s (%s, %d bytes)", a.Name, a.MediaType, len(a.Data))
-	}
+	t.prompt(data.Prompt, data.Attachments)
 	for _, id := range slices.Sorted(maps.Keys(data.Answers.Approvals)) {
-		approval := data.Answers.Approvals[id]
-		label := "denied"
-		if approval.Approved {
-			label = "approved"
-		}
-		t.entry(Strong, label, "%s", strings.TrimSuffix(fmt.Sprintf("%s by %s: %s", id, cmp.Or(approval.By, "someone unnamed"), approval.Message), ": "))
+		t.approval(id, data.Answers.Approvals[id])
 	}
 }
 

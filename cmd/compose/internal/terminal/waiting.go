@@ -18,9 +18,43 @@ import (
 // maxListed is how many waiting calls are shown. A flow may have thousands.
 const maxListed = 50
 
-// Waiting lists the calls that wait, and completes the words of a resume
+// Waiting lists calls that wait for an answer, and completes the words of a resume
 // command with the flags that answer them.
 func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
+	list(w, calls)
+	showAnswers(w, "To continue", calls, resume)
+}
+
+// listed returns the calls that there is room for.
+func listed(calls []runner.DeferredCall) []runner.DeferredCall {
+	if len(calls) > maxListed && calls[maxListed].Step != "" {
+		return calls[:maxListed]
+	}
+	return calls
+}
+
+func list(w io.Writer, calls []runner.DeferredCall) {
+	shown := listed(calls)
+	for _, call := range shown {
+		Line(w, Strong, "%s: %s", Exact(call.ID), Headline(call))
+		if !isPauseStep(call) {
+			Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
+		}
+	}
+	if more := calls[len(shown):]; len(more) > 0 {
+		command := "compose pending --limit 0"
+		if !more[0].Kind.TakesAnswer() {
+			command += " --all"
+		}
+		Line(w, Strong, "%d more calls wait. %q lists them all.", len(more), command)
+	}
+}
+
+// isPauseStep reports whether a call stands for a flow's sleep or wait_for. Its arguments
+// say nothing that its headline does not.
+func isPauseStep(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() && !call.ByTool }
+
+func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume []string) {
 	questions := 0
 	for _, call := range calls {
 		if askhuman.FormOf(call) != nil {
@@ -28,13 +62,7 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 		}
 	}
 	resume = slices.Clone(resume)
-	for i, call := range calls {
-		if i == maxListed && call.Step != "" {
-			Line(w, Strong, `%d more calls wait. "compose pending --limit 0" lists them all.`, len(calls)-i)
-			break
-		}
-		Line(w, Strong, "%s: %s", Exact(call.ID), headline(call))
-		Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
+	for _, call := range listed(calls) {
 		form := askhuman.FormOf(call)
 		switch {
 		case call.Kind == snapshot.KindApproval:
@@ -47,7 +75,7 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 			resume = append(resume, "--result", call.ID+"="+schema.Text(longAnswer(form)))
 		}
 	}
-	Line(w, Plain, "\nTo continue:\n  %s", Command(resume...))
+	Line(w, Plain, "\n%s:\n  %s", title, Command(resume...))
 	if slices.ContainsFunc(calls, func(c runner.DeferredCall) bool { return c.Kind == snapshot.KindUncertain }) {
 		Line(w, Faint, "For a call that was interrupted, --approve ID runs it again and --deny ID does not.")
 	} else if slices.Contains(resume, "--approve") {
@@ -55,9 +83,15 @@ func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
 	}
 }
 
-func headline(call runner.DeferredCall) string {
-	if call.Step != "" {
+// Headline says what a call waits for, and where.
+func Headline(call runner.DeferredCall) string {
+	switch {
+	case isPauseStep(call):
+		return "the step " + Exact(call.Step) + " waits " + Pause(call)
+	case call.Step != "":
 		return stateOf(call) + ", in the step " + Exact(call.Step)
+	case call.Background:
+		return stateOf(call) + ", in the background"
 	}
 	return stateOf(call)
 }
@@ -65,6 +99,8 @@ func headline(call runner.DeferredCall) string {
 func stateOf(call runner.DeferredCall) string {
 	name := Exact(call.Name)
 	switch {
+	case !call.Kind.TakesAnswer():
+		return name + " waits " + Pause(call)
 	case askhuman.FormOf(call) != nil:
 		return "a question waits for an answer"
 	case call.Kind == snapshot.KindApproval:
@@ -73,6 +109,17 @@ func stateOf(call runner.DeferredCall) string {
 		return name + " was interrupted, and may have taken effect"
 	}
 	return name + " waits for its result"
+}
+
+// Pause words a wait for a time or a signal, to follow "waits".
+func Pause(call runner.DeferredCall) string {
+	if call.Kind == snapshot.KindTime {
+		return "until " + Moment(call.WakeAt)
+	}
+	if call.ExpiresAt.IsZero() {
+		return "for the signal " + Exact(call.Signal)
+	}
+	return "for the signal " + Exact(call.Signal) + " until " + Moment(call.ExpiresAt)
 }
 
 // details shows a call's arguments whole: what is approved is what runs. The

@@ -1,0 +1,113 @@
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
+)
+
+// Commands has the first words of the commands that go on with a session. Resume is nil if
+// the session is not kept, and Send if no store keeps it.
+type Commands struct{ Resume, Send []string }
+
+// Next lists what a run has left waiting, and the commands that go on from there.
+func Next(w io.Writer, result *runner.Result, commands Commands) {
+	calls := slices.Concat(result.Deferred, result.Background)
+	if commands.Resume == nil {
+		list(w, calls)
+		if result.Status != runner.Succeeded || len(calls) > 0 {
+			Line(w, Faint, "With no store and no --snapshot, nothing is kept to resume.")
+		}
+		if slices.ContainsFunc(calls, waitsForTime) {
+			Line(w, Faint, "With --wait, the command itself waits for a time.")
+		}
+		return
+	}
+
+	answerable, pauses := splitByAnswer(result.Deferred)
+	hasStopped := result.Status == runner.Failed || result.Status == runner.Cancelled
+	if len(answerable) > 0 || hasStopped {
+		Waiting(w, answerable, commands.Resume)
+	}
+	answerable, timers := splitByAnswer(result.Background)
+	if len(answerable) > 0 {
+		list(w, answerable)
+		showAnswers(w, "To answer, at any time", answerable, commands.Resume)
+	}
+	pauses = append(pauses, timers...)
+	list(w, pauses)
+	showSignals(w, pauses, commands)
+	showFirstTime(w, pauses, commands)
+}
+
+// splitByAnswer parts the calls that take an answer from those that wait for a time or a signal.
+func splitByAnswer(calls []runner.DeferredCall) (answerable, pauses []runner.DeferredCall) {
+	for _, call := range calls {
+		if call.Kind.TakesAnswer() {
+			answerable = append(answerable, call)
+		} else {
+			pauses = append(pauses, call)
+		}
+	}
+	return answerable, pauses
+}
+
+func waitsForTime(call runner.DeferredCall) bool { return call.Kind == snapshot.KindTime }
+
+func showSignals(w io.Writer, pauses []runner.DeferredCall, commands Commands) {
+	var names []string
+	for _, call := range pauses {
+		if call.Kind == snapshot.KindSignal && len(names) < maxListed && !slices.Contains(names, call.Signal) {
+			names = append(names, call.Signal)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	if commands.Send == nil {
+		Line(w, Plain, "\nA signal is sent through a store. Resume the snapshot once with a --store, and then use \"compose send\".")
+		return
+	}
+	Line(w, Plain, "\nTo send a signal, with =JSON after its name if it has a value:")
+	for _, name := range names {
+		Line(w, Plain, "  %s", Command(append(slices.Clip(commands.Send), "--signal", name)...))
+	}
+	Line(w, Plain, "A worker then goes on, or else:\n  %s", Command(commands.Resume...))
+}
+
+func showFirstTime(w io.Writer, pauses []runner.DeferredCall, commands Commands) {
+	var first time.Time
+	for _, call := range pauses {
+		if waitsForTime(call) && (first.IsZero() || call.ExpiresAt.Before(first)) {
+			first = call.ExpiresAt
+		}
+	}
+	if first.IsZero() {
+		return
+	}
+	who := "a worker or a resume"
+	if commands.Send == nil {
+		who = "a resume"
+	}
+	wait := append(slices.Clip(commands.Resume), "--wait", roundUp(time.Until(first)))
+	Line(w, Plain, "\nOnce the time has come, %s goes on. To wait for it here:\n  %s", who, Command(wait...))
+}
+
+// roundUp returns a duration as a flag takes it: in one unit, and no shorter than it is.
+func roundUp(d time.Duration) string {
+	switch {
+	case d <= time.Hour:
+		return fmt.Sprintf("%.0fm", max(math.Ceil(d.Minutes()), 1))
+	case d <= 48*time.Hour:
+		return fmt.Sprintf("%.0fh", math.Ceil(d.Hours()))
+	}
+	return fmt.Sprintf("%.0fd", math.Ceil(d.Hours()/24))
+}
+
+// Moment returns a time as the local clock shows it.
+func Moment(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -17,6 +17,9 @@ type Scope struct {
 	// What a layer keeps outside its state it files under both of these: a name
 	// is unique only in its store.
 	Session, SessionUID string
+	// Tenant is whose session it is, if anyone's. What a layer shares between sessions,
+	// such as a connection or a keyed folder, it must not share between tenants.
+	Tenant string
 
 	Inputs map[string]any
 	// Protected lists the files that no tool may change.

@@ -118,7 +118,7 @@ func (r *run) check() (opening, error) {
 	if r.recovered == nil {
 		return r.opening(info)
 	}
-	r.root.setup.inputs = r.root.inputs
+	r.root.setup.inputs = r.withCaller(r.root.plan, r.root.inputs)
 	r.root.setup.onlyTools = r.root.onlyTools
 	if _, err := r.checkDriver(); err != nil {
 		return opening{}, err
@@ -165,7 +165,7 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	}
 	started := r.runStarted(inputs)
 	started.Plan = info
-	r.root.setup.inputs = inputs
+	r.root.setup.inputs = r.withCaller(r.root.plan, inputs)
 	r.root.setup.onlyTools = started.Tools
 
 	start := opening{first: started}
@@ -198,6 +198,8 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 		Session:    r.base.Session,
 		Spec:       plan.Spec.Name,
 		Revision:   r.base.Revision,
+		By:         r.req.By,
+		Tenant:     r.req.Tenant,
 		Inputs:     inputs,
 		Context:    map[string]any{},
 		Answers:    maskAnswers(r.secrets, r.req.Answers),
@@ -217,7 +219,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	}
 	maps.Copy(started.Context, r.req.Context)
 	for _, labeler := range declared[Labeler](plan) {
-		for key, value := range labeler.Labels(inputs) {
+		for key, value := range labeler.Labels(r.withCaller(plan, inputs)) {
 			started.Context[key] = maskValue(r.secrets, value)
 		}
 	}

@@ -123,7 +123,7 @@ func (c *conversation) runSubAgent(ctx context.Context, j *job) (ToolResult, err
 	child := &conversation{
 		state: j.open.agent, run: c.run, plan: plan, parent: c, path: append(slices.Clip(c.path), j.call.ID),
 		limits: limitsFor(plan), driver: driverOf(plan), inSteps: joinSteps(c.inSteps, j.open),
-		setup: setup{inputs: inputs, records: j.open.agent.records},
+		setup: setup{inputs: c.run.withCaller(plan, inputs), records: j.open.agent.records},
 	}
 	output, err := child.work(ctx, j.tool.layer, func(_ context.Context, entryErr error) error {
 		if entryErr != nil {

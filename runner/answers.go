@@ -23,13 +23,6 @@ type Answers struct {
 	Approvals map[string]Approval `json:"approvals,omitempty"`
 }
 
-// An Approval lets a call run, or denies it.
-type Approval struct {
-	Approved bool   `json:"approved" required:"true"`
-	Message  string `json:"message,omitempty"` // for the model, with a denial
-	By       string `json:"by,omitempty"`      // for the record
-}
-
 // IsZero reports whether there are no answers.
 func (a Answers) IsZero() bool { return len(a.Calls)+len(a.Errors)+len(a.Approvals) == 0 }
 
@@ -102,6 +95,9 @@ func (r *run) siteOf(path []string, c *openCall) callSite {
 // It also returns a warning for each answer that came too late.
 func (r *run) answer(given Answers) (ended []endedWait, warnings []string, _ error) {
 	var errs []error
+	if len(given.Approvals) > 0 {
+		errs = append(errs, checkEditsForSecrets(r.secrets, given))
+	}
 	waiting := map[string]bool{}
 	r.root.eachCall(nil, func(path []string, c *openCall) {
 		if c.waits == nil {
@@ -232,6 +228,8 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 		return nil, errors.New("this call takes a result or an error, not an approval")
 	case (hasValue || hasFailure) && waits.Kind == snapshot.KindApproval:
 		return nil, errors.New("this call takes an approval or a denial, not a result")
+	case hasApproval && approval.Args != "":
+		return nil, checkEdit(waits, tool, approval)
 	case hasValue && (tool == nil || waits.ByTool) && waits.Kind == snapshot.KindResult:
 		_, err := encodeAnswer(value)
 		return nil, err

@@ -37,7 +37,7 @@ func ParseAnswers(name string, data []byte) (Answers, error) {
 	for id, raw := range file.Approvals {
 		approval, ok := parseApproval(raw)
 		if !ok {
-			return Answers{}, Errorf(CodeInvalidRequest, "%s: approvals.%s: expected true, false or {approved, message, by}", name, id)
+			return Answers{}, Errorf(CodeInvalidRequest, "%s: approvals.%s: expected true, false or {approved, message, by, args}", name, id)
 		}
 		a.Approvals[id] = approval
 	}
@@ -51,7 +51,16 @@ func parseApproval(raw json.RawMessage) (approval Approval, ok bool) {
 	if yamltree.CheckValues(raw, yamltree.AllLevels) != nil {
 		return Approval{}, false
 	}
-	err := spec.Unmarshal("approval", raw, &approval)
+	// It has no approver, which only an authenticator can tell.
+	var given struct {
+		Approved bool            `json:"approved" required:"true"`
+		Message  string          `json:"message"`
+		By       string          `json:"by"`
+		Args     json.RawMessage `json:"args"`
+	}
+	err := spec.Unmarshal("approval", raw, &given)
+	approval = Approval{Approved: given.Approved, Message: given.Message, By: given.By}
+	_ = approval.Args.UnmarshalJSON(given.Args) // it cannot fail
 	return approval, err == nil
 }
 

@@ -42,12 +42,8 @@ func (c *conversation) receive(ctx context.Context) (ready []*openCall, took boo
 func (c *conversation) callAt(path []string, id string) *openCall {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
-	s := c.run.root.state
-	s.loadStepOf(id)
-	for _, caller := range path {
-		s = s.open[caller].agent
-	}
-	return s.call(id)
+	c.run.root.loadStepOf(id)
+	return c.run.root.callIn(path, id)
 }
 
 // ownCall returns the conversation's call that a wait is, or is inside of.

@@ -46,6 +46,9 @@ type RunStarted struct {
 	Context     map[string]any   `json:"context,omitempty"`
 	Answers     Answers          `json:"answers,omitzero"`
 	AllowDrift  bool             `json:"allow_drift,omitempty"`
+	// By is who made the request, and Tenant whose session it is, if the request says.
+	By     string `json:"by,omitempty"`
+	Tenant string `json:"tenant,omitempty"`
 	// After is the id of the run that left that snapshot. If there was none, History
 	// has the messages that the session was imported with.
 	After   string         `json:"after,omitempty"`
@@ -158,6 +161,8 @@ type ToolStarted struct {
 	Step       string          `json:"step,omitempty"`  // if a flow makes the call
 	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
 	Plan       *PlanInfo       `json:"plan,omitempty"`  // the sub-agent's, if its layers are new or have changed
+	// Edited has the arguments as an approver gave them, if Args come from those.
+	Edited json.RawMessage `json:"edited_args,omitempty"`
 	// Resumed is set if the tool is called again after a wait that it asked for.
 	Resumed *Resumption `json:"resumed,omitempty"`
 	// As in a [DeferredCall].
@@ -190,6 +195,8 @@ type ToolFinished struct {
 	Files       []File           `json:"files,omitempty"`
 	DurationMS  int64            `json:"duration_ms,omitempty"`
 	Step        string           `json:"step,omitempty"` // if a flow made the call
+	// Edited is as in [ToolStarted]. A model is told of it with the result.
+	Edited json.RawMessage `json:"edited_args,omitempty"`
 	// Denied says that a person, a guard or an expiry kept the call from running.
 	Denied bool `json:"denied,omitempty"`
 	// Unanswered says that the call was waiting, and ends with no answer: by a signal, a

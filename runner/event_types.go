@@ -30,6 +30,7 @@ func (*ToolAnswered) eventType() EventType     { return "tool_answered" }
 func (*WaitEnded) eventType() EventType        { return "wait_ended" }
 func (*WaitCancelled) eventType() EventType    { return "wait_cancelled" }
 func (*WaitExtended) eventType() EventType     { return "wait_extended" }
+func (*AllowanceUsed) eventType() EventType    { return "allowance_used" }
 func (*Prompted) eventType() EventType         { return "prompted" }
 func (*MessageDelivered) eventType() EventType { return "message_delivered" }
 func (*MessageDropped) eventType() EventType   { return "message_dropped" }
@@ -56,7 +57,7 @@ func blankData() []EventData {
 		&ModelFinished{}, &ToolStarted{}, &ToolProgress{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
 		&Steered{}, &LayerChanged{}, &Warning{}, &FlowOutlined{}, &StepStarted{}, &StepFinished{},
 		&ToolAnswered{}, &WaitEnded{}, &WaitCancelled{}, &WaitExtended{},
-		&Prompted{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
+		&AllowanceUsed{}, &Prompted{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
 		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
 	}
 }

@@ -66,6 +66,7 @@ type MessageDelivered struct {
 	Kind    MessageKind `json:"kind"`
 	Arrived time.Time   `json:"arrived_at"`
 	Signal  string      `json:"signal,omitempty"`
+	By      string      `json:"by,omitempty"` // who sent it, if that is known
 	// ID is the call that it answers, or whose wait it ends.
 	ID string `json:"tool_call_id,omitempty"`
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -20,9 +21,10 @@ const grace = 3 * time.Second
 type job struct {
 	open   *openCall // as the state has it
 	tool   boundTool
-	call   Call   // as the tool gets it
-	effect effect // as events and people see it
-	task   string // the prompt of the sub-agent that it starts
+	call   Call            // as the tool gets it
+	effect effect          // as events and people see it
+	edited json.RawMessage // its arguments, if an approver gave them
+	task   string          // the prompt of the sub-agent that it starts
 
 	released drive.Call // if it is a flow's
 	// Set by a sub-agent.
@@ -49,7 +51,7 @@ func (c *conversation) recordStart(j *job) {
 	}
 	started := &ToolStarted{
 		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Step: j.call.Step, Idempotent: j.tool.Idempotent,
-		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest, Resumed: j.call.Resumed,
+		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest, Resumed: j.call.Resumed, Edited: j.edited,
 	}
 	if j.tool.Agent != nil {
 		c.describeSubAgent(j, started)
@@ -171,7 +173,7 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	// that could weigh the doubt.
 	unknown := o.isUnknown()
 	if unknown && !j.tool.Idempotent && (j.open.approved || j.open.step != nil) {
-		c.record(c.inStep(j.open, uncertain(j.open.started)))
+		c.record(c.inStep(j.open, uncertain(j.open)))
 		return nil
 	}
 

@@ -59,7 +59,9 @@ func (c *FlowCache) put(flow *cachedFlow) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.flows = slices.DeleteFunc(c.flows, func(old *cachedFlow) bool { return old.snapshot.Session == flow.snapshot.Session })
+	c.flows = slices.DeleteFunc(c.flows, func(old *cachedFlow) bool {
+		return old.snapshot.Session == flow.snapshot.Session && old.snapshot.UID == flow.snapshot.UID
+	})
 	c.flows = append(c.flows, flow)
 
 	steps := 0

@@ -80,7 +80,7 @@ func (s *state) reopenCall(st *step, deferred map[string]*DeferredCall) {
 	}
 	if cut := saved.Cut; cut != nil && c.waits == nil {
 		c.started = &ToolStarted{
-			ID: c.ID, Name: cut.Name, Args: cut.Args, Resumed: cut.Resumed,
+			ID: c.ID, Name: cut.Name, Args: cut.Args, Resumed: cut.Resumed, Edited: cut.Edited,
 			Idempotent: cut.Resumed == nil || !cut.Resumed.Approved, // a snapshot holds no approval
 			ToolDigest: cut.ToolDigest, Target: cut.Target, TargetDigest: cut.TargetDigest,
 		}
@@ -103,7 +103,7 @@ func (st *step) entry() *snapshot.Step {
 	case c.agent != nil:
 		entry.Call.Agent = c.agent.conversation()
 	case c.started != nil && !c.closed:
-		entry.Call.Cut = &uncertain(c.started).DeferredCall
+		entry.Call.Cut = &uncertain(c).DeferredCall
 		entry.Call.Cut.Since = time.Time{}
 	}
 	return &entry

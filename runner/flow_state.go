@@ -267,13 +267,7 @@ func (s *state) endStep(data *StepFinished) error {
 
 // stepOf returns the step that has made an open call, or "" if a model has.
 func (s *state) stepOf(path []string, id string) string {
-	for _, caller := range path {
-		if s.open[caller] == nil || s.open[caller].agent == nil {
-			return ""
-		}
-		s = s.open[caller].agent
-	}
-	if c := s.open[id]; c != nil && c.step != nil {
+	if c := s.callIn(path, id); c != nil && c.step != nil {
 		return c.step.Name
 	}
 	return ""

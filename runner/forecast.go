@@ -14,8 +14,9 @@ import (
 //
 // It starts no layer, so it cannot always tell where a waiting call would go. It
 // returns a doubt for each such call whose layers were edited.
-func CheckResume(plan *compositor.Plan, saved *snapshot.Snapshot, events []Event) (doubts []string, err error) {
+func CheckResume(plan *compositor.Plan, saved *snapshot.Snapshot, tenant string, events []Event) (doubts []string, err error) {
 	req := Request{Mode: ModeResume, Snapshot: saved}
+	req.Tenant = tenant
 	req.Recover = events
 	r, err := newRun(context.Background(), func(error) {}, plan, req)
 	if err != nil {
@@ -27,6 +28,7 @@ func CheckResume(plan *compositor.Plan, saved *snapshot.Snapshot, events []Event
 		r.root.setup.inputs, err = r.bindInputs()
 	}
 	if err == nil {
+		r.root.setup.inputs = r.withCaller(plan, r.root.setup.inputs)
 		_, err = r.compareSpec()
 	}
 	if err == nil {

@@ -142,6 +142,25 @@ type Verdict struct {
 	Expires time.Duration // after which a wait for approval counts as a denial
 	// Background lets the conversation go on while the approval waits; see [Tool.Background].
 	Background bool
+	// Approvers, if set, are the only ones who may approve the call.
+	Approvers *Approvers
+	// Rule tells the guard's rules apart. If an approver changes the arguments and another
+	// rule then asks for an approval, the call waits again.
+	Rule string
+	// Allowance, with [Allow], bounds what the rule allows over a session.
+	Allowance *Allowance
+}
+
+// Approvers are people and groups, by name. Nobody among them can approve a call who has
+// prompted, steered or signalled since its turn or its flow began. They bind only an
+// [Approval] that has an Approver.
+type Approvers struct{ Names []string }
+
+func (a *Approvers) names() []string {
+	if a == nil {
+		return nil
+	}
+	return a.Names
 }
 
 // Action is what happens to a call.

@@ -29,7 +29,7 @@ func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unuse
 			cut.OutcomeUnknown = true
 			r.record(path, cut)
 		case c.started != nil:
-			wait := uncertain(c.started)
+			wait := uncertain(c)
 			wait.Step = joinSteps(r.stepsAlong(path), c)
 			r.record(path, wait)
 		case c.hasValue:

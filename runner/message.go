@@ -26,6 +26,8 @@ type Message struct {
 	Answers Answers   `json:"answers,omitzero"`
 	Since   time.Time `json:"since,omitzero"`
 
+	// By is who sent it, if that is known.
+	By string `json:"by,omitempty"`
 	// Warnings are recorded when it is delivered.
 	Warnings []string `json:"warnings,omitempty"`
 
@@ -89,5 +91,5 @@ func signalValue(value json.RawMessage) json.RawMessage {
 }
 
 func (m *Message) delivered(callID string) *MessageDelivered {
-	return &MessageDelivered{Message: m.ID, Kind: m.Kind, Arrived: m.Arrived, Signal: m.Signal, ID: callID}
+	return &MessageDelivered{Message: m.ID, Kind: m.Kind, Arrived: m.Arrived, Signal: m.Signal, By: m.By, ID: callID}
 }

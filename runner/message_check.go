@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -33,7 +34,7 @@ func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *Deferred
 	case MessageSignal:
 		err = checkSignal(plan, secretsOf(plan, &req), &m)
 	case MessageAnswer:
-		err = checkAnswer(plan, &m, waits)
+		err = cmp.Or(checkEditsForSecrets(secretsOf(plan, &req), m.Answers), checkAnswer(plan, &m, waits))
 	default:
 		err = fmt.Errorf("a message cannot be of the kind %q", m.Kind)
 	}

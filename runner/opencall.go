@@ -21,6 +21,7 @@ type openCall struct {
 	callAnswer
 
 	inBackground bool
+	isCounted    bool // towards its allowances
 	// isParked says that its sub-agent went as far as it could in this run. No event says so.
 	isParked bool
 }
@@ -108,7 +109,7 @@ func (c *openCall) start(data *ToolStarted) {
 	c.started = data
 	c.isParked = false
 	if data.Agent != nil {
-		c.agent = &state{inputs: data.Agent.Inputs, callIDs: map[string]bool{}, discovered: isDiscovered(data.ToolDigest)}
+		c.agent = &state{inputs: data.Agent.Inputs, editedArgs: data.Edited, callIDs: map[string]bool{}, discovered: isDiscovered(data.ToolDigest)}
 		if data.Agent.Flow {
 			c.agent.flow = newFlow(data.ID)
 		}

@@ -114,7 +114,10 @@ func maskAnswers(secrets secret.Set, a Answers) Answers {
 		a.Errors[id] = clean(message)
 	}
 	for id, approval := range a.Approvals {
-		a.Approvals[id] = Approval{approval.Approved, clean(approval.Message), clean(approval.By)}
+		approval.Message = clean(approval.Message)
+		approval.By = clean(approval.By)
+		approval.Args = Arguments(secrets.Redact(string(approval.Args)))
+		a.Approvals[id] = approval
 	}
 	return a
 }

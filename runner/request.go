@@ -18,6 +18,9 @@ type Request struct {
 	// Inputs bind when a session starts, and cannot change afterwards.
 	Inputs map[string]any
 
+	// By is who makes the request, for the record. A session.Host that acts for a principal sets it.
+	By string
+
 	// Snapshot is the session to continue, or nil to start one. It is not changed.
 	Snapshot *snapshot.Snapshot
 	// Answers are for some or all of the calls that wait in the snapshot.
@@ -93,6 +96,8 @@ const (
 type Durability struct {
 	// RunID is the run's id. Default: a random one.
 	RunID string
+	// Tenant is whose session it is, if anyone's. Layers keep what is a tenant's apart by it.
+	Tenant string
 	// Journal stores the events before anything depends on them.
 	Journal Journal
 	// Inbox has the messages that are addressed to the session.
@@ -130,6 +135,8 @@ const MaxBrief = 250
 
 // A Journal stores a run's events. Each call is one atomic commit, and must not
 // keep the slice. After an error the run stops, and writes no more.
+//
+// If it has a method CancelledBy() string, that gives [Result.CancelledBy].
 type Journal interface {
 	Append(ctx context.Context, events []Event) error
 	// Finish stores the last events, the terminal one among them, together with

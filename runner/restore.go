@@ -42,6 +42,9 @@ func restoreSessionWith(saved *snapshot.Snapshot, entries *ledger) *state {
 	}
 	s.restoreBackground(saved.Background)
 	s.wakes = saved.Wakes
+	s.startedBy = saved.StartedBy
+	s.participants = saved.Participants
+	s.allowed = maps.Clone(saved.Allowed)
 	s.isConcluded = saved.Status == Succeeded
 	s.earlier.session = saved.Usage
 	s.session = saved.Session
@@ -74,7 +77,7 @@ func restoreMessages(saved *snapshot.Conversation) *state {
 	s := &state{
 		inputs: saved.Inputs, records: slices.Clone(saved.Layers), queued: slices.Clone(saved.Queued),
 		turns: saved.Turns, calls: saved.Calls, callIDs: map[string]bool{},
-		discovered: saved.Discovered, generations: maps.Clone(saved.Generations),
+		discovered: saved.Discovered, editedArgs: saved.EditedArgs, generations: maps.Clone(saved.Generations),
 		// A sub-agent's whole session is its one task.
 		earlier: earlierUsage{run: saved.Spent.Run, prompt: saved.Spent.Prompt, session: saved.Spent.Prompt},
 		elapsed: time.Duration(saved.Spent.ElapsedMS) * time.Millisecond,
@@ -163,7 +166,7 @@ func (s *state) conversation() *snapshot.Conversation {
 func (s *state) withoutFlow() *snapshot.Conversation {
 	saved := &snapshot.Conversation{
 		Inputs: s.inputs, Layers: slices.Clone(s.records), Messages: slices.Clip(s.messages), Queued: s.queued,
-		Turns: s.turns, Calls: s.calls, Measured: s.measured, Discovered: s.discovered, Generations: maps.Clone(s.generations),
+		Turns: s.turns, Calls: s.calls, Measured: s.measured, Discovered: s.discovered, EditedArgs: s.editedArgs, Generations: maps.Clone(s.generations),
 		Spent: snapshot.Spent{Prompt: s.earlier.prompt.Add(s.usage), Run: s.earlier.run.Add(s.usage), ElapsedMS: s.elapsed.Milliseconds()},
 	}
 	if saved.Inputs == nil {

@@ -29,6 +29,9 @@ type Result struct {
 	RunID   string `json:"run_id"`
 	Session string `json:"session"`
 	Status  Status `json:"status"`
+	Tenant  string `json:"tenant,omitempty"`
+	// CancelledBy is who cancelled the run, if that is known.
+	CancelledBy string `json:"cancelled_by,omitempty"`
 	// Spec is the spec's name, and Context has the values of its context layers.
 	Spec    string         `json:"spec,omitempty"`
 	Context map[string]any `json:"context,omitempty"`

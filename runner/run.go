@@ -130,6 +130,7 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 		r.reportEarlyEnd(ctx, result, cause)
 	}
 	result.Reasoning = r.root.reasoning
+	result.Tenant = r.req.Tenant
 	result.Spec = r.root.spec.Name
 	result.Context = r.root.context
 	result.EarlierAnswers = r.root.earlierAnswers
@@ -185,6 +186,7 @@ func (r *run) reportSuccess(result *Result, output []byte) {
 func (r *run) reportEarlyEnd(ctx context.Context, result *Result, cause error) {
 	if result.Status == Cancelled { // what was sent before a cancel must not start the session again
 		r.receiveLast(ctx)
+		result.CancelledBy = r.cancelledBy()
 	}
 	if err := r.root.takeMessages(ctx, false); err != nil {
 		r.root.warn(err.Error())
@@ -200,6 +202,16 @@ func (r *run) reportEarlyEnd(ctx context.Context, result *Result, cause error) {
 		result.Unused = unused
 	}
 	result.ProviderRefused = result.Status == Failed && r.root.flow == nil && isRefusal(cause)
+}
+
+func (r *run) cancelledBy() string {
+	if r.req.Mode == ModeCancel {
+		return r.req.By
+	}
+	if journal, ok := r.journal.(interface{ CancelledBy() string }); ok {
+		return journal.CancelledBy()
+	}
+	return ""
 }
 
 // receiveLast takes the arrivals of a run that cannot go on. Were they left, each would

@@ -144,6 +144,11 @@ func (s *answerScreening) screenCall(id string, screens screens) {
 	}
 	if approval, ok := s.masked.Approvals[id]; ok {
 		approval.Message, _ = s.pass(id, approval.Message, screens.input, nil)
+		if approval.Args != "" {
+			if _, changed := s.pass(id, canonical([]byte(approval.Args)), screens.input, nil); changed {
+				s.blocked = &block{by: s.lastScreen, Objection: Objection{Message: "a call never runs with redacted arguments"}}
+			}
+		}
 		s.given.Approvals[id] = approval
 	}
 	if failure, ok := s.masked.Errors[id]; ok {

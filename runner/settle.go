@@ -75,7 +75,7 @@ func (c *conversation) triage(ctx context.Context, index int, open *openCall) (*
 			return j, nil
 		}
 	}
-	return nil, c.inStep(open, uncertain(open.started))
+	return nil, c.inStep(open, uncertain(open))
 }
 
 // admitCall checks a call against today's tools, limits and guards.
@@ -100,107 +100,39 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 	case open.Malformed != "":
 		return refuse("This call did not run: its arguments are not one whole JSON object. They began: %s", open.Malformed)
 	}
-	j := &job{tool: tool, open: open, call: c.newCall(tool, open.ID, open.Args)}
-	args, err := tool.arguments(&j.call)
+	j, err := c.newJob(tool, open, open.lastEdit())
 	if err != nil {
 		return refuse("This call did not run: its arguments are invalid: %v", err)
+	}
+	return c.authorize(ctx, j)
+}
+
+// newJob returns a call as it would run, with an approver's arguments unless those are nil.
+func (c *conversation) newJob(tool boundTool, open *openCall, edited json.RawMessage) (*job, error) {
+	j := &job{tool: tool, open: open, call: c.newCall(tool, open.ID, open.Args), edited: edited}
+	if edited != nil {
+		j.call.Args = edited
+	}
+	args, err := tool.arguments(&j.call)
+	if err != nil {
+		return nil, err
 	}
 	j.call.Args = args
 	j.call.Resumed = open.resumption()
 	j.effect = c.effectOf(tool, open.ID, c.run.secrets.RedactJSON(args))
-
-	return c.authorize(ctx, j)
-}
-
-// authorize asks the guards about a valid call, and sees that it has any approval that
-// it needs. An approval holds only for the effect that was shown with it.
-func (c *conversation) authorize(ctx context.Context, j *job) (*job, EventData) {
-	open := j.open
-	verdict := c.judge(ctx, j)
-	if verdict.Action >= Deny {
-		message := "This call did not run: " + cmp.Or(verdict.Reason, "the policy denies it.")
-		return nil, c.run.fitResult(denied(open.ID, open.name(), message), c.limits)
-	}
-	if open.agent != nil { // it was let in, with these arguments, when its sub-agent began
-		return j, nil
-	}
-	if j.call.Resumed != nil {
-		return c.authorizeResumed(j)
-	}
-	if open.step != nil && open.step.Call.Unsettled && !open.approved {
-		return nil, c.beginWait(j, &Wait{For: snapshot.KindUncertain})
-	}
-
-	needsApproval := verdict.Action == Confirm && !open.approved
-	if open.approved && !c.approvalCovers(j) {
-		c.warn(fmt.Sprintf(approvalLapsed, open.ID))
-		needsApproval = true
-	}
-	switch {
-	case needsApproval:
-		return nil, c.beginWait(j, &Wait{For: snapshot.KindApproval, Timeout: verdict.Expires, Reason: verdict.Reason, Background: verdict.Background})
-	case j.tool.deferred():
-		return nil, c.beginWait(j, &Wait{For: snapshot.KindResult, Timeout: j.tool.Timeout})
-	case j.tool.Agent != nil:
-		return c.withTask(ctx, j)
-	}
 	return j, nil
-}
-
-const approvalLapsed = "the call %s is no longer what was approved, so it needs a new approval"
-
-// authorizeResumed is for a call whose tool has run and waited. It was let in before its
-// tool first ran, and goes on if it still has the same effect.
-func (c *conversation) authorizeResumed(j *job) (*job, EventData) {
-	open := j.open
-	isSame := open.waits == nil || c.approvalCovers(j) // triage compares a call that a crash cut
-	switch {
-	case j.tool.Waits && j.tool.Run != nil && isSame:
-		return j, nil
-	case j.tool.Waits && open.approved:
-		c.warn(fmt.Sprintf(approvalLapsed, open.ID))
-		again := c.beginWait(j, &Wait{For: snapshot.KindApproval, Reason: open.waits.Reason})
-		again.ByTool = open.waits.ByTool
-		again.State = open.waits.State
-		again.Resumed = open.waits.Resumed
-		return nil, again
-	}
-	return nil, failed(open.ID, open.name(), "This call had begun, and was not continued: its tool changed while it waited.")
 }
 
 func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) Call {
 	call := Call{
 		ID: id, Name: tool.Name, Args: args, Layer: tool.layer,
-		Session: c.run.base.Session, SessionUID: c.run.base.UID, Inputs: c.setup.inputs, conversation: c,
+		Session: c.run.base.Session, SessionUID: c.run.base.UID, Tenant: c.run.req.Tenant, Inputs: c.setup.inputs, conversation: c,
 	}
 	if st := c.call(id).step; st != nil && c.flow != nil { // all its tries have one key
 		call.Step = st.Name
 		call.key = idempotencyKey(call.Session, call.SessionUID, c.flow.start+" "+st.Name)
 	}
 	return call
-}
-
-// judge returns the strictest of the guards' verdicts and the tool's own.
-func (c *conversation) judge(ctx context.Context, j *job) Verdict {
-	var strictest Verdict
-	if j.tool.Confirm {
-		strictest.Action = Confirm
-	}
-	for _, guard := range c.guards {
-		verdict := guard.Judge(ctx, j.call.clone())
-		sooner := verdict.Expires > 0 && (strictest.Expires == 0 || verdict.Expires < strictest.Expires)
-		switch {
-		case verdict.Action > strictest.Action:
-			strictest = verdict
-		case verdict.Action == strictest.Action:
-			strictest.Background = strictest.Background || verdict.Background
-			strictest.Reason = cmp.Or(strictest.Reason, verdict.Reason)
-			if sooner {
-				strictest.Expires = verdict.Expires
-			}
-		}
-	}
-	return strictest
 }
 
 func (c *conversation) isOutput(open *openCall) bool {
@@ -232,9 +164,16 @@ func (e effect) wait(id string, kind snapshot.Kind) *ToolDeferred {
 	}}
 }
 
-func uncertain(started *ToolStarted) *ToolDeferred {
-	deferred := effectOfStart(started).wait(started.ID, snapshot.KindUncertain)
-	deferred.Resumed = started.Resumed
+// uncertain returns the event by which a call that has started begins to wait. Whoever
+// may run it again is whoever could approve it.
+func uncertain(c *openCall) *ToolDeferred {
+	deferred := effectOfStart(c.started).wait(c.ID, snapshot.KindUncertain)
+	deferred.Resumed = c.started.Resumed
+	deferred.Edited = c.started.Edited
+	if c.waits != nil {
+		deferred.Approvers = c.waits.Approvers
+		deferred.Requesters = c.waits.Requesters
+	}
 	return deferred
 }
 

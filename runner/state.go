@@ -24,7 +24,8 @@ type state struct {
 	calls      int
 	callIDs    map[string]bool // of the calls that this run has seen
 	measured   snapshot.Measure
-	discovered bool // it is a sub-agent that an instance offers
+	editedArgs json.RawMessage // see [snapshot.Conversation]
+	discovered bool            // it is a sub-agent that an instance offers
 	earlier    earlierUsage
 	elapsed    time.Duration // of the timeout; the one thing that no event says
 
@@ -40,10 +41,13 @@ type state struct {
 	onlyTools    []string // nil for all
 	safeguards   []string // see [snapshot.Snapshot.Safeguards]
 
-	background []*openCall
-	wakes      int // see [snapshot.Snapshot]
-	waits      waitIndex
-	context    map[string]any
+	background   []*openCall
+	wakes        int // see [snapshot.Snapshot]
+	waits        waitIndex
+	context      map[string]any
+	startedBy    string
+	participants []string // see [snapshot.Snapshot]
+	allowed      map[string]snapshot.Allowed
 
 	// How the run before this one failed.
 	overflowed bool
@@ -92,6 +96,17 @@ func (s *state) call(id string) *openCall {
 	return nil
 }
 
+// callIn returns an unfinished call of the conversation at a path, or nil.
+func (s *state) callIn(path []string, id string) *openCall {
+	for _, caller := range path {
+		if s.open[caller] == nil || s.open[caller].agent == nil {
+			return nil
+		}
+		s = s.open[caller].agent
+	}
+	return s.call(id)
+}
+
 // ownCalls returns the batch and the calls in the background. It must not be changed.
 func (s *state) ownCalls() []*openCall {
 	if len(s.background) == 0 {
@@ -132,6 +147,9 @@ func (s *state) complete(path []string, data EventData) {
 		data.Step = s.stepOf(path, data.ID)
 		data.Unanswered = s.waits.byID[data.ID] != nil
 		data.Background = inBackground(data.ID)
+		if c := s.callIn(path, data.ID); c != nil && data.Edited == nil {
+			data.Edited = c.edited()
+		}
 	case *ToolDeferred:
 		data.Background = data.Background || inBackground(data.ID)
 	}
@@ -161,6 +179,9 @@ func (s *state) apply(path []string, data EventData) error {
 		return err
 	}
 	s.waits.fold(path, data)
+	if use, ok := data.(*AllowanceUsed); ok {
+		s.useAllowance(use)
+	}
 	if _, answered := data.(*ModelFinished); answered && call != nil && call.generates() {
 		above.countAnswer(call)
 	}
@@ -194,6 +215,12 @@ func (s *state) applyOwn(data EventData) error {
 		return s.updateWaiting(data.ID, s.cancelWait)
 	case *WaitExtended:
 		return s.updateWaiting(data.ID, func(c *openCall) { c.expireAt(data.ExpiresAt) })
+	case *AllowanceUsed:
+		return s.update(data.ID, func(c *openCall) { c.isCounted = true })
+	case *MessageDelivered:
+		if data.Kind != MessageAnswer {
+			s.addParticipant(data.By)
+		}
 	case *AwaitEnded:
 		if data.Renews {
 			s.renewLimits()
@@ -242,6 +269,9 @@ func (s *state) count(data EventData) {
 func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
 	s.context = data.Context
+	if data.Revision == 0 {
+		s.startedBy = data.By
+	}
 	s.onlyTools = data.Tools
 	s.noteSafeguards(data)
 	s.spec.Name = data.Spec
@@ -273,6 +303,8 @@ func (s *state) beginPrompt(data *RunStarted) {
 	s.earlier.prompt = llm.Usage{}
 	s.cut = nil
 	s.wakes = 0
+	s.participants = nil
+	s.addParticipant(data.By)
 	s.flow = nil
 	s.makeRoomForPrompt()
 	if data.Flow {
@@ -381,7 +413,7 @@ func (s *state) finish(c *openCall, data *ToolFinished) {
 		s.finishInBackground(c, data)
 		return
 	}
-	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: data.Content, IsError: data.IsError, Attachments: data.Attachments}
+	c.result = &llm.Message{Role: llm.RoleTool, CallID: c.ID, Text: withEdit(data), IsError: data.IsError, Attachments: data.Attachments}
 	s.output = data.Output
 	if data.Rejected {
 		s.reject(data.Content)

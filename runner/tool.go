@@ -118,6 +118,7 @@ type Call struct {
 
 	Session    string
 	SessionUID string // tells sessions of one name apart
+	Tenant     string // whose session it is, if anyone's
 	Inputs     map[string]any
 	// Layer is the instance of the layer that offers the tool.
 	Layer *compositor.Instance

@@ -94,6 +94,11 @@ func (r *run) deferFor(id string, e effect, w *Wait) *ToolDeferred {
 func (c *conversation) beginWait(j *job, w *Wait) *ToolDeferred {
 	deferred := c.run.deferFor(j.open.ID, j.effect, w)
 	deferred.Resumed = j.call.Resumed
+	deferred.Edited = j.edited
+	if earlier := j.open.waits; earlier != nil { // they hold for any later approval of the call
+		deferred.Approvers = earlier.Approvers
+		deferred.Requesters = earlier.Requesters
+	}
 	if (w.Background || j.tool.Background) && c.mayLeaveInBackground(j) {
 		deferred.Background = true
 		deferred.Notice = cmp.Or(c.run.clean(w.Notice), backgroundNotice(deferred))

@@ -62,6 +62,7 @@ func (r *run) openWithMailedPrompt() {
 		}
 		r.opensWith = m
 		r.req.Mode = ModePrompt
+		r.req.By = m.By
 		r.req.Prompt = m.Text
 		r.req.Attachments = m.Attachments
 		if r.req.Tools == nil { // a message has no say in that, so it lifts no restriction

@@ -14,6 +14,7 @@ func (s *submission) newRun(status runner.Status) Run {
 	return Run{
 		ID:       cmp.Or(s.req.RunID, ids.New("r-")),
 		Session:  s.base.Session,
+		Tenant:   s.host.scope.Tenant,
 		Spec:     s.specName(),
 		Status:   status,
 		Fence:    1,

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -14,19 +15,20 @@ import (
 // A call gets one answer, whether by a request or by a message. The first to have its
 // decision stored wins, and any later one is told what that was.
 
-// decisionOf returns what some answers decide for one of their calls.
-func decisionOf(answers runner.Answers, id string) Decision {
+// decisionOf returns what some answers decide for one of their calls, given who sent them.
+func decisionOf(answers runner.Answers, id, sender string) Decision {
 	approval, hasApproval := answers.Approvals[id]
 	_, hasError := answers.Errors[id]
+	decision := Decision{Call: id, Verdict: GivenResult, By: text.Line(cmp.Or(approval.By, sender), ids.MaxName)}
 	switch {
 	case hasApproval && approval.Approved:
-		return Decision{Call: id, Verdict: Approved, By: text.Line(approval.By, ids.MaxName)}
+		decision.Verdict = Approved
 	case hasApproval:
-		return Decision{Call: id, Verdict: Denied, By: text.Line(approval.By, ids.MaxName)}
+		decision.Verdict = Denied
 	case hasError:
-		return Decision{Call: id, Verdict: GivenError}
+		decision.Verdict = GivenError
 	}
-	return Decision{Call: id, Verdict: GivenResult}
+	return decision
 }
 
 // decisionsOf returns what a request decides for the calls of its snapshot. The plan may be nil.
@@ -34,7 +36,7 @@ func decisionsOf(plan *compositor.Plan, req *runner.Request) []Decision {
 	var decisions []Decision
 	if prompts(req) {
 		for _, call := range req.Snapshot.Waiting() {
-			decisions = append(decisions, Decision{Call: call.ID, Verdict: Abandoned})
+			decisions = append(decisions, Decision{Call: call.ID, Verdict: Abandoned, By: req.By})
 		}
 		return decisions
 	}
@@ -43,7 +45,7 @@ func decisionsOf(plan *compositor.Plan, req *runner.Request) []Decision {
 		answers.Approvals = runner.Mask(plan, runner.Request{Answers: runner.Answers{Approvals: answers.Approvals}, Secrets: req.Secrets}).Answers.Approvals
 	}
 	for _, id := range answers.IDs() {
-		decisions = append(decisions, decisionOf(answers, id))
+		decisions = append(decisions, decisionOf(answers, id, req.By))
 	}
 	return decisions
 }

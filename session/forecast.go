@@ -13,6 +13,7 @@ import (
 // A Misfit is an unfinished session that a version of its spec would refuse, or might.
 type Misfit struct {
 	Session string `json:"session"`
+	Tenant  string `json:"tenant,omitempty"`
 	// Error is the refusal. If it is nil there are only Doubts; see [runner.CheckResume].
 	Error  *runner.Error `json:"error,omitempty"`
 	Doubts []string      `json:"doubts,omitempty"`
@@ -30,16 +31,17 @@ func (h *Host) Misfits(ctx context.Context, plan *compositor.Plan) ([]Misfit, er
 		return nil, storeError(err)
 	}
 	misfits := []Misfit{}
-	for _, name := range names {
-		doubts, err := h.checkResume(ctx, plan, name)
+	for _, stored := range names {
+		tenant, name := splitName(stored)
+		doubts, err := h.inTenant(tenant).checkResume(ctx, plan, name)
 		switch {
 		case errors.Is(err, ErrNotFound): // it was pruned just now
 		case err != nil && runner.AsError(err).Code == runner.CodeStoreError:
 			return nil, err
 		case err != nil:
-			misfits = append(misfits, Misfit{Session: name, Error: runner.AsError(err)})
+			misfits = append(misfits, Misfit{Session: name, Tenant: tenant, Error: runner.AsError(err)})
 		case len(doubts) > 0:
-			misfits = append(misfits, Misfit{Session: name, Doubts: doubts})
+			misfits = append(misfits, Misfit{Session: name, Tenant: tenant, Doubts: doubts})
 		}
 	}
 	return misfits, nil
@@ -48,7 +50,7 @@ func (h *Host) Misfits(ctx context.Context, plan *compositor.Plan) ([]Misfit, er
 // listingPage is how many calls or runs are read at once.
 const listingPage = 1000
 
-// maybeUnfinished lists the sessions of a plan's spec that are worth reading.
+// maybeUnfinished lists, by their stored names, the sessions of a plan's spec that are worth reading.
 func (h *Host) maybeUnfinished(ctx context.Context, plan *compositor.Plan) ([]string, error) {
 	names := map[string]bool{}
 	waiting := PendingFilter{Spec: plan.Spec.Name, All: true, Limit: listingPage}
@@ -116,5 +118,5 @@ func (h *Host) checkResume(ctx context.Context, plan *compositor.Plan, name stri
 	if len(events) == 0 && (!isUnfinished || saved.Spec.Name != plan.Spec.Name) {
 		return nil, nil
 	}
-	return runner.CheckResume(plan, saved, events)
+	return runner.CheckResume(plan, saved, h.scope.Tenant, events)
 }

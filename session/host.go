@@ -30,11 +30,22 @@ type Host struct {
 	// It may be changed before the first run. Default: 12 seconds.
 	Lease time.Duration
 
-	store   Store
-	mailbox Mailbox // the store, if it is one
-	id      string
-	recent  recent
-	flows   runner.FlowCache
+	// The store and its mailbox as this host sees them; see [Host.As]. The mailbox is nil if
+	// the store is none.
+	store     Store
+	mailbox   Mailbox
+	scope     Scope
+	principal *Principal // nil for the program itself
+
+	*shared
+}
+
+// shared is what a host has in common with those that [Host.As] makes of it.
+type shared struct {
+	root   *Host // that sees the whole store
+	id     string
+	recent recent
+	flows  runner.FlowCache
 
 	mu       sync.Mutex
 	held     map[string]*journal   // by run
@@ -45,8 +56,10 @@ type Host struct {
 // New returns a host on a store, which it never closes. With a nil store
 // nothing is kept but snapshots, and nothing stops one from being continued twice.
 func New(store Store) *Host {
-	mailbox, _ := store.(Mailbox)
-	return &Host{Lease: 12 * time.Second, store: store, mailbox: mailbox, id: ids.New(""), held: map[string]*journal{}, secrets: map[string]secret.Set{}}
+	h := &Host{Lease: 12 * time.Second, store: store}
+	h.mailbox, _ = store.(Mailbox)
+	h.shared = &shared{root: h, id: ids.New(""), held: map[string]*journal{}, secrets: map[string]secret.Set{}}
+	return h
 }
 
 // A Request is a [runner.Request] together with the session that it is for: the
@@ -188,6 +201,9 @@ func (h *Host) execute(ctx context.Context, runID string, a attempt) (*runner.Re
 	if err != nil {
 		return nil, err
 	}
+	if err := h.principal.Require(CanRun); err != nil {
+		return nil, err
+	}
 	a.run = run
-	return h.carryOn(ctx, a)
+	return h.inTenant(run.Tenant).carryOn(ctx, a)
 }

@@ -27,6 +27,9 @@ func (h *Host) Import(ctx context.Context, plan *compositor.Plan, session string
 	if h.store == nil {
 		return errNoStore
 	}
+	if err := h.principal.Require(CanRun); err != nil {
+		return err
+	}
 	if err := checkName("session's name", session); err != nil {
 		return err
 	}
@@ -43,7 +46,7 @@ func (h *Host) Import(ctx context.Context, plan *compositor.Plan, session string
 	imported.Messages = maskMessages(plan, messages)
 
 	// A store adds a session only with a run, so this one is discarded at once.
-	run := Run{ID: ids.New("r-"), Session: session, Spec: plan.Spec.Name, Status: runner.Running, Fence: 1}
+	run := Run{ID: ids.New("r-"), Session: session, Tenant: h.scope.Tenant, Spec: plan.Spec.Name, Status: runner.Running, Fence: 1}
 	err := h.claim(ctx, position{base: imported, adopt: true}, &Opening{Run: run, Lease: h.Lease})
 	if errors.Is(err, ErrConflict) {
 		return conflict("", "the session %q exists already", session)

@@ -73,10 +73,11 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 	req.Flows = &j.host.flows
 	req.RunID = j.run
 	req.Journal = j
-	if store, ok := j.host.store.(runner.MemoryStore); ok && req.Memory == nil {
-		req.Memory = store
+	req.Tenant = j.host.scope.Tenant
+	if req.Memory == nil {
+		req.Memory = j.host.Memory()
 	}
-	if store, ok := j.host.store.(interface{ Files() []string }); ok {
+	if store, ok := j.host.root.store.(interface{ Files() []string }); ok {
 		req.Protected = slices.Concat(req.Protected, store.Files())
 	}
 	for _, e := range req.Recover {
@@ -145,7 +146,7 @@ func (j *journal) Finish(_ context.Context, events []runner.Event, next *snapsho
 	if err := j.commit(last); err != nil {
 		return err
 	}
-	j.host.recent.put(next)
+	j.host.recent.put(StoredName(j.host.scope.Tenant, next.Session), next)
 	return nil
 }
 
@@ -155,6 +156,7 @@ func (j *journal) reject(cause error, onEvent func(runner.Event)) (*runner.Resul
 	result.RunID = j.run
 	result.Session = j.session
 	result.Spec = j.spec
+	result.Tenant = j.host.scope.Tenant
 	e := runner.Event{Seq: 1, RunID: j.run, Time: time.Now().UTC(), Type: "run_failed", Path: []string{}, Data: result}
 	if err := j.write(Commit{Step: End}, []runner.Event{e}); err != nil {
 		return nil, err
@@ -248,6 +250,16 @@ func (j *journal) commit(c Commit) error {
 
 func (j *journal) lost() error {
 	return conflict(ReasonHeld, "this process lost its lease on the run %s, and another has taken it over", j.run)
+}
+
+// CancelledBy returns who has asked the store to cancel the run, if that is known. A cancel
+// may reach the run by another way before a commit's reply does.
+func (j *journal) CancelledBy() string {
+	runs, _ := j.host.store.Runs(j.ctx, RunFilter{ID: j.run, OmitRequest: true}) // the run ends without it too
+	if len(runs) == 0 {
+		return ""
+	}
+	return runs[0].CancelledBy
 }
 
 // leave gives the run up, unless that was done. If the store fails, the lease runs out.

@@ -68,7 +68,7 @@ func (h *Host) openJournal(ctx context.Context, run *Run) (*journal, error) {
 	h.held[run.ID] = j
 	if !h.renewing {
 		h.renewing = true
-		time.AfterFunc(h.renewalInterval(), h.renewAll)
+		time.AfterFunc(h.renewalInterval(), h.root.renewAll)
 	}
 	return j, nil
 }
@@ -118,7 +118,7 @@ func (h *Host) renew(journals []*journal) {
 	if len(commits) == 0 {
 		return
 	}
-	replies, err := h.store.Write(context.Background(), commits...)
+	replies, err := h.root.store.Write(context.Background(), commits...)
 	if err != nil {
 		return // the next renewal tries again; if the lease lapses, the fence keeps this owner out
 	}

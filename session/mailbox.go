@@ -112,6 +112,7 @@ type MailChange struct {
 // Unread is a session that has unread messages.
 type Unread struct {
 	Session string
+	Tenant  string // a [Host] sets it
 	Spec    string // of its latest posting
 	LastRun string // as in [Head]
 }
@@ -119,6 +120,6 @@ type Unread struct {
 // An UnreadFilter selects the sessions that match all of its fields that are set.
 type UnreadFilter struct {
 	Session, Spec string
-	After         string // its name sorts after this: the next page
+	After         string // its [StoredName] sorts after this: the next page
 	Limit         int
 }

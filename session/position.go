@@ -25,7 +25,7 @@ func (h *Host) position(ctx context.Context, req *Request, a *address) (position
 		return unknownPosition(req, a)
 	}
 	head, stored, err := h.head(ctx, a.name)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) && runner.AsError(err).Reason != reasonHidden {
 		return unknownPosition(req, a)
 	}
 	if err != nil {

@@ -40,9 +40,9 @@ func (h *Host) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 	if h.store == nil {
 		return nil, errNoStore
 	}
-	runs, err := h.store.Runs(ctx, f)
+	runs, err := h.readRuns(ctx, f)
 	if err != nil {
-		return nil, storeError(err)
+		return nil, err
 	}
 	ownerless := map[string]int{} // fences, by run
 	for i := range runs {
@@ -55,11 +55,21 @@ func (h *Host) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 	}
 	// An owner is also gone when it has just ended its run. A run that still has the
 	// same fence afterwards has not ended.
-	runs, err = h.store.Runs(ctx, f)
+	runs, err = h.readRuns(ctx, f)
 	for i := range runs {
 		if ownerless[runs[i].ID] == runs[i].Fence {
 			runs[i].Held = false
 		}
+	}
+	return runs, storeError(err)
+}
+
+// readRuns lists runs under their own names and keys.
+func (h *Host) readRuns(ctx context.Context, f RunFilter) ([]Run, error) {
+	runs, err := h.store.Runs(ctx, f)
+	for i := range runs {
+		runs[i].Session = ownName(runs[i].Session)
+		runs[i].Key = ownName(runs[i].Key)
 	}
 	return runs, storeError(err)
 }
@@ -92,14 +102,14 @@ func (h *Host) Result(ctx context.Context, runID string) (*runner.Result, error)
 		if err != nil {
 			return nil, err
 		}
-		return result, h.refill(ctx, result)
+		return result, h.inTenant(run.Tenant).refill(ctx, result)
 	}
 	usage, err := h.usageSoFar(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
 	return &runner.Result{
-		RunID: run.ID, Session: run.Session, Spec: run.Spec, Status: run.Status, Usage: usage,
+		RunID: run.ID, Session: run.Session, Tenant: run.Tenant, Spec: run.Spec, Status: run.Status, Usage: usage,
 		Deferred: []runner.DeferredCall{}, Citations: []runner.Citation{}, Files: []runner.File{},
 	}, nil
 }
@@ -147,7 +157,10 @@ func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) 
 			f.After = page[len(page)-1].Cursor
 		}
 		wanted := slices.DeleteFunc(page, isUnwanted)
-		calls = append(calls, wanted...)
+		for _, call := range wanted {
+			call.Session = ownName(call.Session)
+			calls = append(calls, call)
+		}
 		f.Limit -= len(wanted)
 		if isLast || f.Limit == 0 {
 			return calls, nil
@@ -178,6 +191,9 @@ const pruneBatch = 100
 func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(context.Context, *snapshot.Snapshot) error) (int, error) {
 	if h.store == nil {
 		return 0, errNoStore
+	}
+	if err := h.principal.Require(CanAdmin); err != nil {
+		return 0, err
 	}
 	var errs []error
 	total := 0

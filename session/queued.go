@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/blobs"
@@ -39,6 +40,7 @@ func encodeQueued(plan *compositor.Plan, req runner.Request) ([]byte, error) {
 	req = runner.Mask(plan, req)
 	stored := storedOf(&req)
 	stored.Plan = planDigest(plan)
+	stored.Start.By = req.By
 	stored.Start.SnapshotDigest = req.SnapshotDigest
 	stored.Warnings = req.Warnings
 	stored.Needs = unstorable(&req)
@@ -78,6 +80,7 @@ func unstorable(r *runner.Request) []string {
 // fill completes the request of whoever executes the run, which has its Snapshot.
 // That request's own Limits and Tools hold only where nothing else sets them.
 func (s *storedRequest) fill(r *runner.Request) {
+	r.By = s.Start.By
 	r.Prompt = s.Start.Prompt
 	r.Attachments = s.Start.Attachments
 	r.Inputs = s.Start.Inputs
@@ -112,7 +115,8 @@ func planDigest(plan *compositor.Plan) string {
 // digest tells the request from any that asks for something else.
 func (s *submission) digest() string {
 	req := s.req.Request
-	req.AllowDrift = false                // it may be added to a command that is repeated
+	req.AllowDrift = false // it may be added to a command that is repeated
+	req.Answers = withoutApprovers(req.Answers)
 	request, _ := storedOf(&req).encode() // the runner refuses what does not encode
 	name := ""
 	if s.plan != nil {
@@ -128,4 +132,15 @@ func (s *submission) digest() string {
 	}
 	sum.Write(request)
 	return hex.EncodeToString(sum.Sum(nil)[:16])
+}
+
+// withoutApprovers returns answers as their sender gave them, since a group may change between
+// a request and its repeat.
+func withoutApprovers(answers runner.Answers) runner.Answers {
+	answers.Approvals = maps.Clone(answers.Approvals)
+	for id, approval := range answers.Approvals {
+		approval.Approver = nil
+		answers.Approvals[id] = approval
+	}
+	return answers
 }

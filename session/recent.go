@@ -10,13 +10,12 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// recent has the snapshots that this host's runs left, by session, for as long
+// recent has the snapshots that this host's runs left, by stored name, for as long
 // as their callers hold on to them. So a conversation's next run reads nothing
 // again, and a session that waits costs no memory.
 type recent struct{ snapshots sync.Map }
 
-func (r *recent) put(s *snapshot.Snapshot) {
-	name := s.Session
+func (r *recent) put(name string, s *snapshot.Snapshot) {
 	pointer := weak.Make(s)
 	r.snapshots.Store(name, pointer)
 	runtime.AddCleanup(s, func(name string) { r.snapshots.CompareAndDelete(name, pointer) }, name)
@@ -32,7 +31,7 @@ func (r *recent) get(name string) *snapshot.Snapshot {
 // head reads a session, and returns it without Parts. The function gives its
 // snapshot, for those who need it.
 func (h *Host) head(ctx context.Context, name string) (*Head, func() (*snapshot.Snapshot, error), error) {
-	known := h.recent.get(name)
+	known := h.recent.get(StoredName(h.scope.Tenant, name))
 	run := ""
 	if known != nil {
 		run = lastRun(known)

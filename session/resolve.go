@@ -34,6 +34,12 @@ type submission struct {
 //
 // If a run that never started is in the way, resolve deletes it from the store.
 func (s *submission) resolve() (earlier *Run, err error) {
+	if err := s.checkRights(); err != nil {
+		return nil, err
+	}
+	s.req.By = cmp.Or(s.host.principal.name(), s.req.By)
+	s.req.Tenant = s.host.scope.Tenant
+	s.req.Answers = s.host.principal.sign(s.req.Answers)
 	s.address, err = s.host.locate(s.ctx, &s.req)
 	if err != nil {
 		return nil, err
@@ -154,6 +160,9 @@ func (s *submission) checkNewRun() error {
 	if err := s.collectAnswers(s.base); err != nil {
 		return err
 	}
+	if err := s.checkAnswers(); err != nil {
+		return err
+	}
 	s.inbox = s.host.newInbox(s.base.Session, s.head)
 	if err := s.findUnused(); err != nil {
 		return err
@@ -182,7 +191,7 @@ func (s *submission) collectAnswers(base *snapshot.Snapshot) error {
 	if err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 	}
-	s.req.Answers = answers
+	s.req.Answers = s.host.principal.sign(answers)
 	return nil
 }
 

@@ -82,6 +82,13 @@ func (h *Host) Send(ctx context.Context, plan *compositor.Plan, m Message) (*Rec
 	if err := m.check(); err != nil {
 		return nil, err
 	}
+	denial := h.principal.Require(CanRun)
+	if !m.Answers.IsZero() || m.AnswerWith != nil {
+		denial = h.principal.requireAnyAnswer()
+	}
+	if denial != nil {
+		return nil, denial
+	}
 	s := &sending{host: h, ctx: ctx, plan: plan, Message: m, digest: m.digest()}
 
 	// After a conflict in the store, the checks find what has changed and say so.
@@ -156,7 +163,7 @@ func (s *sending) try() (*Receipt, error) {
 	if receipt, err := s.findRepeat(); receipt != nil || err != nil {
 		return receipt, err
 	}
-	letters, err := s.letters(saved, now)
+	letters, err := s.letters(saved, head, now)
 	if err == nil {
 		err = s.checkDrift(head, saved)
 	}
@@ -195,14 +202,14 @@ func (s *sending) findRepeat() (*Receipt, error) {
 }
 
 // letters returns the message as it is to be stored. Saved has no messages and no steps.
-func (s *sending) letters(saved *snapshot.Snapshot, now time.Time) ([]Letter, error) {
+func (s *sending) letters(saved *snapshot.Snapshot, head *Head, now time.Time) ([]Letter, error) {
 	for _, layer := range saved.Layers {
 		if layer.Lifecycle == snapshot.LayerClosed {
 			return nil, runner.Errorf(runner.CodeInvalidRequest, "the session %q is over: on_exit deleted its layer %q", s.Session, layer.Name)
 		}
 	}
 	if s.AnswerWith != nil || !s.Answers.IsZero() {
-		return s.answerLetters(now)
+		return s.answerLetters(saved, head, now)
 	}
 	m := runner.Message{Kind: runner.MessagePrompt, Text: s.Prompt, Attachments: s.Attachments}
 	if s.Prompt == "" && len(s.Attachments) == 0 {
@@ -213,13 +220,14 @@ func (s *sending) letters(saved *snapshot.Snapshot, now time.Time) ([]Letter, er
 }
 
 func (s *sending) letter(m runner.Message, waits *runner.DeferredCall) (Letter, error) {
+	m.By = s.host.principal.name()
 	m, err := runner.CheckMessage(s.plan, runner.Request{Secrets: s.Secrets}, m, waits)
 	if err != nil {
 		return Letter{}, err
 	}
 	letter := Letter{Since: m.Since}
 	if waits != nil {
-		letter.Decision = new(decisionOf(m.Answers, waits.ID))
+		letter.Decision = new(decisionOf(m.Answers, waits.ID, m.By))
 	}
 	letter.Body, err = encodeMessage(m)
 	if err != nil {
@@ -229,7 +237,7 @@ func (s *sending) letter(m runner.Message, waits *runner.DeferredCall) (Letter, 
 }
 
 // answerLetters returns a letter for each call that is answered.
-func (s *sending) answerLetters(now time.Time) ([]Letter, error) {
+func (s *sending) answerLetters(saved *snapshot.Snapshot, head *Head, now time.Time) ([]Letter, error) {
 	if err := s.collectAnswers(); err != nil {
 		return nil, err
 	}
@@ -239,7 +247,11 @@ func (s *sending) answerLetters(now time.Time) ([]Letter, error) {
 		if err != nil {
 			return nil, err
 		}
-		letter, err := s.letter(runner.Message{Kind: runner.MessageAnswer, Answers: s.Answers.For(id)}, waits)
+		answer := s.host.principal.sign(s.Answers.For(id))
+		if err := s.host.checkAnswer(s.ctx, waits, answer, saved, head); err != nil {
+			return nil, err
+		}
+		letter, err := s.letter(runner.Message{Kind: runner.MessageAnswer, Answers: answer}, waits)
 		if err != nil {
 			return nil, err
 		}
@@ -325,5 +337,8 @@ func (h *Host) Unread(ctx context.Context, f UnreadFilter) ([]Unread, error) {
 		return nil, nil
 	}
 	unread, err := h.mailbox.Unread(ctx, f)
+	for i := range unread {
+		unread[i].Tenant, unread[i].Session = splitName(unread[i].Session)
+	}
 	return unread, storeError(err)
 }

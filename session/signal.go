@@ -16,7 +16,10 @@ const maxSteering = 256 << 10
 // Cancel asks a run to stop. Its owner learns of it within about a second. One
 // that has no owner ends as cancelled when it is next executed or resumed.
 func (h *Host) Cancel(ctx context.Context, runID string) error {
-	return h.signal(ctx, runID, Signal{Cancel: true})
+	if err := h.principal.Require(CanRun); err != nil {
+		return err
+	}
+	return h.signal(ctx, runID, Signal{Cancel: true, By: h.principal.name()})
 }
 
 // Steer adds a user's message to a run that has not ended. The event "steered" says
@@ -30,6 +33,9 @@ func (h *Host) Cancel(ctx context.Context, runID string) error {
 // that this host was given are masked in it. A host that only steers has none,
 // so its caller passes the message through [runner.Mask], as a prompt.
 func (h *Host) Steer(ctx context.Context, runID, message string) error {
+	if err := h.principal.Require(CanRun); err != nil {
+		return err
+	}
 	if blank(message) || len(message) > maxSteering {
 		return runner.Errorf(runner.CodeInvalidRequest, "the message is blank, or longer than %d KiB", maxSteering>>10)
 	}
@@ -45,8 +51,8 @@ func (h *Host) Steer(ctx context.Context, runID, message string) error {
 		return h.signal(ctx, runID, Signal{Steer: message})
 	}
 
-	body, _ := encodeMessage(runner.Message{Kind: runner.MessageSteering, Text: message}) // plain values always encode
-	_, err = h.post(ctx, &Posting{Session: run.Session, Spec: run.Spec, Run: runID, Letters: []Letter{{Body: body}}})
+	body, _ := encodeMessage(runner.Message{Kind: runner.MessageSteering, Text: message, By: h.principal.name()}) // plain values always encode
+	_, err = h.inTenant(run.Tenant).post(ctx, &Posting{Session: run.Session, Spec: run.Spec, Run: runID, Letters: []Letter{{Body: body}}})
 	if errors.Is(err, errOvertaken) {
 		return endedError(runID)
 	}

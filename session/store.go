@@ -31,7 +31,7 @@ import (
 //
 // A store that lives in files also has a method Files() []string, so that no
 // tool is allowed to change them. A store may also be an [EventSelector], a
-// [Mailbox] and a [ScheduleStore].
+// [Mailbox], a [ScheduleStore] and a [TenantStore].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -106,7 +106,7 @@ type Part struct {
 
 // An Opening is a new run, with what it expects of its session.
 type Opening struct {
-	// Run has its ID, Session, Spec, Status, Key, Digest, SpecPath, File, Owner, Request and Announce.
+	// Run has its ID, Session, Tenant, Spec, Status, Key, Digest, SpecPath, File, Owner, Request and Announce.
 	Run Run
 	// Lease is how long the run is held from now; zero for one that is queued.
 	Lease time.Duration
@@ -171,6 +171,7 @@ type Reply struct {
 // A Signal is a change to a run by someone other than its owner.
 type Signal struct {
 	Cancel bool
+	By     string // who cancels; a [TenantStore] keeps the first as [Run.CancelledBy]
 	Steer  string // a message to add
 	Copied bool   // the run's File was written, so it is cleared
 
@@ -194,6 +195,7 @@ const Queued runner.Status = "queued"
 type Run struct {
 	ID      string        `json:"run_id"`
 	Session string        `json:"session"`
+	Tenant  string        `json:"tenant,omitempty"`
 	Spec    string        `json:"spec"`
 	Status  runner.Status `json:"status"`
 	Created time.Time     `json:"created_at"`
@@ -201,7 +203,8 @@ type Run struct {
 	Usage   llm.Usage     `json:"usage"` // once it has ended
 	// Held says that a process has its lease. A running run without one was
 	// interrupted, and waits to be recovered.
-	Held bool `json:"held"`
+	Held        bool   `json:"held"`
+	CancelledBy string `json:"cancelled_by,omitempty"`
 
 	Number   int64  `json:"-"` // rises from run to run; see [RunFilter.Before]
 	Events   int    `json:"-"` // how many are stored
@@ -231,6 +234,7 @@ type RunFilter struct {
 type Pending struct {
 	runner.DeferredCall
 	Session string `json:"session"`
+	Tenant  string `json:"tenant,omitempty"`
 	Spec    string `json:"spec"`
 	// RunID is the session's latest run. A call can wait through several runs, so
 	// this need not be the one in which the model made the call.

@@ -94,7 +94,7 @@ func (h *Host) refill(ctx context.Context, result *runner.Result) error {
 
 // leftWaiting returns the oldest calls that a run left waiting, as far as they are known.
 func (h *Host) leftWaiting(ctx context.Context, result *runner.Result) ([]runner.DeferredCall, error) {
-	if known := h.recent.get(result.Session); known != nil && lastRun(known) == result.RunID {
+	if known := h.recent.get(StoredName(h.scope.Tenant, result.Session)); known != nil && lastRun(known) == result.RunID {
 		return known.Deferred, nil
 	}
 	pending, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, All: true, Limit: runner.MaxBrief})
@@ -145,7 +145,7 @@ func (j *journal) likeWaiting() Pending {
 	for key, value := range j.context {
 		labels[key] = schema.Text(value)
 	}
-	return Pending{Session: j.session, Spec: j.spec, RunID: j.run, Context: labels}
+	return Pending{Session: j.session, Tenant: j.host.scope.Tenant, Spec: j.spec, RunID: j.run, Context: labels}
 }
 
 // lastContext returns the context of the latest of a session's recent runs that

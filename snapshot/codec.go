@@ -152,6 +152,11 @@ func (s *Snapshot) Validate() error {
 			return errors.New("the snapshot is damaged: the key of a cut call is not one that a run makes")
 		}
 	}
+	for _, allowed := range s.Allowed {
+		if !allowed.isPossible() {
+			return errors.New("the snapshot is damaged: a count of allowed calls is negative or out of range")
+		}
+	}
 	open := map[string]bool{}
 	if err := s.validate(open, 0); err != nil {
 		return fmt.Errorf("the snapshot is damaged: %w", err)

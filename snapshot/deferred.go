@@ -35,6 +35,15 @@ type DeferredCall struct {
 	Target       string `json:"target,omitempty"`
 	TargetDigest string `json:"target_digest,omitempty"`
 
+	// Approvers has a list of names and groups for each rule that asks for the approval. Whoever
+	// approves must be on every list, and not among the Requesters.
+	Approvers  [][]string `json:"approvers,omitempty"`
+	Requesters []string   `json:"requesters,omitempty"`
+	// Fixed names the arguments that an approver cannot change. Edited has those that an earlier
+	// approver has given in place of the model's or the step's.
+	Fixed  []string        `json:"fixed,omitempty"`
+	Edited json.RawMessage `json:"edited_args,omitempty"`
+
 	// ByTool says that the running tool asked for the wait. It is called again when
 	// the wait ends, with its State.
 	ByTool bool            `json:"by_tool,omitempty"`
@@ -76,7 +85,7 @@ type Resumption struct {
 
 // fitsVersion1 reports whether a reader of that version understands the call.
 func (c DeferredCall) fitsVersion1() bool {
-	return c.Kind.TakesAnswer() && !c.Background && !c.ByTool && c.Resumed == nil
+	return c.Kind.TakesAnswer() && !c.Background && !c.ByTool && c.Resumed == nil && c.Approvers == nil && c.Edited == nil
 }
 
 func (c *DeferredCall) validate() error {

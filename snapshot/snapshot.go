@@ -55,6 +55,13 @@ type Snapshot struct {
 	Background []DeferredCall `json:"background_calls,omitempty"`
 	Wakes      int            `json:"wakes,omitempty"`
 
+	// StartedBy is who made the session's first run. Participants are those who have prompted,
+	// steered or signalled since the last turn or flow began. Each is known only if a request said.
+	StartedBy    string   `json:"started_by,omitempty"`
+	Participants []string `json:"participants,omitempty"`
+	// Allowed counts what the guards' allowances have let through, by their keys.
+	Allowed map[string]Allowed `json:"allowed,omitempty"`
+
 	// Overflowed says that the last run failed with context_overflow. If the model
 	// never answered its prompt, the next prompt takes that one's place.
 	Overflowed bool `json:"overflowed,omitempty"`
@@ -111,6 +118,8 @@ type Conversation struct {
 
 	// Spent is kept until the last prompt is answered.
 	Spent Spent `json:"spent,omitzero"`
+	// EditedArgs are those that an approver gave the call of a sub-agent.
+	EditedArgs json.RawMessage `json:"edited_args,omitempty"`
 	// Discovered marks a sub-agent whose tool is known only once its caller's layers are entered.
 	Discovered bool `json:"discovered,omitempty"`
 }
@@ -191,17 +200,17 @@ func (s *Snapshot) Fork(session string) *Snapshot {
 // LowestVersion returns the oldest version of the format that can hold s.
 func (s *Snapshot) LowestVersion() int {
 	isNewer := func(c DeferredCall) bool { return !c.fitsVersion1() }
-	if s.hasFlow() || len(s.Background) > 0 || slices.ContainsFunc(s.Deferred, isNewer) {
+	if s.needsVersion2() || len(s.Background) > 0 || slices.ContainsFunc(s.Deferred, isNewer) {
 		return Version2
 	}
 	return Version
 }
 
-func (c *Conversation) hasFlow() bool {
+func (c *Conversation) needsVersion2() bool {
 	for _, agent := range c.Agents {
-		if agent.hasFlow() {
+		if agent.needsVersion2() {
 			return true
 		}
 	}
-	return c.Flow != nil
+	return c.Flow != nil || c.EditedArgs != nil
 }

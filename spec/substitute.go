@@ -31,6 +31,9 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 		switch {
 		case match == dollar:
 			// It comes from Literal and is copied as it is, to be expanded with the template.
+		case ok && ref.Scope == "caller" && !slices.Contains(r.refs, ref.Scope): // in an older spec it may be meant as text
+			d.warnf(p, "%s stays as it is; it can stand only in the values of a context layer", match)
+			match = "$" + match
 		case ok && nested:
 			d.errorf(p, "%s stands inside another reference, and references do not nest", match)
 		case ok && ref.Scope == "env":
@@ -78,6 +81,8 @@ func (d *decoder) checkRef(p place, ref Ref, r rules) {
 		d.errorf(p, "%s cannot stand here, only ${%s.…}", ref, strings.Join(append([]string{"env"}, r.refs...), ".…}, ${"))
 	case ref.Scope == "inputs" && !isInput:
 		d.errorf(p, "%s is not declared under inputs%s", ref, text.Hint(name, slices.Collect(maps.Keys(d.inputs))))
+	case ref.Scope == "caller" && ref.Name != "name" && ref.Name != "tenant":
+		d.errorf(p, "unknown reference %s; there are ${caller.name} and ${caller.tenant}", ref)
 	case ref.Scope == "call" && ref.Name != "id" && ref.Name != "key":
 		d.errorf(p, "unknown reference %s; a call has ${call.id} and ${call.key}", ref)
 	}

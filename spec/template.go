@@ -40,7 +40,7 @@ func (r Ref) In(values map[string]any) any {
 }
 
 var (
-	scopes    = []string{"env", "inputs", "args", "context", "call"}
+	scopes    = []string{"env", "inputs", "args", "context", "call", "caller"}
 	reference = regexp.MustCompile(`\$\$\{|\$\{[^{}\n]*\}`)
 )
 

@@ -9,12 +9,13 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
 // Config is a context layer's config.
 type Config struct {
-	Values map[string]any `json:"values,omitempty" refs:"inputs" doc:"Values that tools read as ${context.KEY} and that a run's first event carries."`
+	Values map[string]any `json:"values,omitempty" refs:"inputs,caller" doc:"Values that tools read as ${context.KEY} and that a run's first event carries. ${caller.name} and ${caller.tenant} are those of whoever started the session."`
 }
 
 // Type returns the layer type.
@@ -23,16 +24,33 @@ func Type() compositor.Type {
 }
 
 // Values is a context layer's value. A nil one stands for an unbound slot.
-type Values struct{ templates map[string]any }
+type Values struct {
+	templates  map[string]any
+	usesCaller bool
+}
 
-func build(_ *compositor.Build, config *Config) (*Values, error) { return &Values{config.Values}, nil }
+func build(_ *compositor.Build, config *Config) (*Values, error) {
+	isCaller := func(ref spec.Ref) bool { return ref.Scope == "caller" }
+	return &Values{templates: config.Values, usesCaller: slices.ContainsFunc(spec.RefsIn(config.Values), isCaller)}, nil
+}
+
+// UsesCaller implements [runner.CallerUser].
+func (v *Values) UsesCaller() bool { return v != nil && v.usesCaller }
 
 // Labels returns the values for a session with the given inputs.
 func (v *Values) Labels(inputs map[string]any) map[string]any {
 	if v == nil {
 		return nil
 	}
-	labels, _ := spec.Fill(v.templates, func(ref spec.Ref) any { return ref.In(inputs) }).(map[string]any)
+	lookup := func(ref spec.Ref) any {
+		if ref.Scope != "caller" {
+			return ref.In(inputs)
+		}
+		caller, _ := inputs[runner.CallerInput].(map[string]any)
+		value, _ := caller[ref.Name].(string)
+		return value
+	}
+	labels, _ := spec.Fill(v.templates, lookup).(map[string]any)
 	return labels
 }
 

@@ -23,11 +23,9 @@ const defaultConns = 16
 
 // store is embedded under this name so that the field is not exported.
 type store interface {
-	runner.MemoryStore
 	session.Store
 	session.ScheduleStore
-	session.EventSelector
-	session.Mailbox
+	session.TenantStore
 }
 
 // A Store is a [session.Store] in a PostgreSQL database.

@@ -46,8 +46,8 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 	if call.Kind.TakesAnswer() {
 		answerable = 1
 	}
-	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, call, answerable, expires, data) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		place, call.Session, call.Spec, call.ID, answerable, expiryOf(call), []byte(data))
+	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, call, answerable, expires, data, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		place, call.Session, call.Spec, call.ID, answerable, expiryOf(call), []byte(data), call.Tenant)
 	if err != nil {
 		return err
 	}
@@ -94,8 +94,14 @@ func editPending(tx Tx, name string, ended []string, waiting []session.Pending) 
 }
 
 // Pending implements session.Store.
-func (s *Store) Pending(ctx context.Context, f session.PendingFilter) (calls []session.Pending, err error) {
+func (s *Store) Pending(ctx context.Context, f session.PendingFilter) ([]session.Pending, error) {
+	return s.PendingIn(ctx, session.Scope{}, f)
+}
+
+// PendingIn implements session.TenantStore.
+func (s *Store) PendingIn(ctx context.Context, scope session.Scope, f session.PendingFilter) (calls []session.Pending, err error) {
 	var q query
+	q.within(scope)
 	from := "pending"
 	order := "pending.place"
 	for i, key := range slices.Sorted(maps.Keys(f.Context)) {

@@ -10,8 +10,14 @@ import (
 
 // Runs implements session.Store. Whether a run is held, and whether its
 // announcement is due, go by the database's clock.
-func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.Run, err error) {
+func (s *Store) Runs(ctx context.Context, f session.RunFilter) ([]session.Run, error) {
+	return s.RunsIn(ctx, session.Scope{}, f)
+}
+
+// RunsIn implements session.TenantStore.
+func (s *Store) RunsIn(ctx context.Context, scope session.Scope, f session.RunFilter) (runs []session.Run, err error) {
 	var q query
+	q.within(scope)
 	q.where(f.ID != "", "id = ?", f.ID)
 	q.where(f.Session != "", "session = ?", f.Session)
 	q.where(f.Spec != "", "spec = ?", f.Spec)
@@ -25,7 +31,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 		request = "request"
 	}
 	selection := `
-		SELECT number, id, session, spec, status, created, ended, usage, lease > ` + s.Now + `,
+		SELECT number, id, session, tenant, cancelled_by, spec, status, created, ended, usage, lease > ` + s.Now + `,
 			(SELECT COALESCE(MAX(seq), 0) FROM events WHERE run = runs.number),
 			COALESCE(key, ''), digest, spec_path, file, owner, fence, announce > 0, ` + request + `
 		FROM runs`
@@ -34,7 +40,7 @@ func (s *Store) Runs(ctx context.Context, f session.RunFilter) (runs []session.R
 			var r session.Run
 			var created, ended int64
 			var usage []byte
-			err := row.Scan(&r.Number, &r.ID, &r.Session, &r.Spec, (*string)(&r.Status), &created, &ended, &usage, &r.Held,
+			err := row.Scan(&r.Number, &r.ID, &r.Session, &r.Tenant, &r.CancelledBy, &r.Spec, (*string)(&r.Status), &created, &ended, &usage, &r.Held,
 				&r.Events, &r.Key, &r.Digest, &r.SpecPath, &r.File, &r.Owner, &r.Fence, &r.Announce, &r.Request)
 			r.Created = timeOf(created)
 			r.Ended = timeOf(ended)

@@ -30,11 +30,11 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 		}
 		r := &o.Run
 		return expectOne(tx.Exec(`
-			INSERT INTO runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce)
+			INSERT INTO runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce, tenant)
 			VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, `+s.Now+`,
-				CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END, CASE WHEN $12 THEN 1 ELSE 0 END)
+				CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END, CASE WHEN $12 THEN 1 ELSE 0 END, $13)
 			ON CONFLICT DO NOTHING`,
-			r.ID, r.Session, r.Spec, string(r.Status), r.Key, r.Digest, r.SpecPath, r.File, r.Owner, r.Request, int64(o.Lease), r.Announce))
+			r.ID, r.Session, r.Spec, string(r.Status), r.Key, r.Digest, r.SpecPath, r.File, r.Owner, r.Request, int64(o.Lease), r.Announce, r.Tenant))
 	})
 }
 
@@ -148,10 +148,15 @@ func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, er
 // selects and makes tombstones of all of them, so no run can begin on a session
 // between its selection and the deletion of its contents.
 func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]session.Head, error) {
+	return s.PruneIn(ctx, "", f, limit)
+}
+
+// PruneIn implements session.TenantStore. With no tenant it is Prune.
+func (s *Store) PruneIn(ctx context.Context, tenant string, f session.PruneFilter, limit int) ([]session.Head, error) {
 	var heads []session.Head
 	err := s.DB.Write(ctx, func(tx Tx) error {
 		var err error
-		heads, err = s.selectPrunable(tx, f, limit)
+		heads, err = s.selectPrunable(tx, tenant, f, limit)
 		if err != nil {
 			return err
 		}
@@ -169,7 +174,7 @@ func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]
 }
 
 // selectPrunable locks and returns up to limit sessions that f selects, the oldest first.
-func (s *Store) selectPrunable(tx Tx, f session.PruneFilter, limit int) ([]session.Head, error) {
+func (s *Store) selectPrunable(tx Tx, tenant string, f session.PruneFilter, limit int) ([]session.Head, error) {
 	idle := `open_run = '' AND unread = 0 AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
 	if f.Waiting {
 		// Waiting calls do not protect a session, nor does an old run whose lease has ended.
@@ -182,8 +187,8 @@ func (s *Store) selectPrunable(tx Tx, f session.PruneFilter, limit int) ([]sessi
 	var heads []session.Head
 	err := tx.Query(`
 			SELECT name, revision, last_run, open_run, state FROM sessions
-			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
-		[]any{int64(f.OlderThan), limit}, func(row Row) error {
+			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND substr(name, 1, length($3)) = $3 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
+		[]any{int64(f.OlderThan), limit, session.StoredName(tenant, "")}, func(row Row) error {
 			var head session.Head
 			err := row.Scan(&head.Session, &head.Revision, &head.LastRun, &head.OpenRun, &head.State)
 			heads = append(heads, head)

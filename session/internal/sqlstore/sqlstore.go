@@ -30,6 +30,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/compose/compose/session"
 )
 
 // A DB runs transactions, and is safe for concurrent use. Each method calls f at
@@ -86,6 +88,16 @@ func (q *query) where(applies bool, condition string, args ...any) {
 		condition = strings.Replace(condition, "?", fmt.Sprintf("$%d", len(q.args)), 1)
 	}
 	q.conditions = append(q.conditions, condition)
+}
+
+// within adds the conditions of a scope, for a table with the columns tenant and spec.
+func (q *query) within(scope session.Scope) {
+	q.where(scope.Tenant != "", "tenant <> '' AND tenant = ?", scope.Tenant) // the first part lets the index serve
+	specs := make([]any, len(scope.Specs))
+	for i, spec := range scope.Specs {
+		specs[i] = spec
+	}
+	q.where(len(specs) > 0, "spec IN ("+strings.TrimSuffix(strings.Repeat("?, ", len(specs)), ", ")+")", specs...)
 }
 
 // run completes selection with the conditions, the order and the limit, and calls

@@ -43,6 +43,14 @@ CREATE INDEX pending_by_call ON pending (session, call);
 CREATE INDEX pending_answerable ON pending (place) WHERE answerable = 1;
 CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerable = 1;
 
+-- Tenants. The name of a tenant's session starts with the tenant's; see session.StoredName.
+
+ALTER TABLE runs ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN cancelled_by TEXT NOT NULL DEFAULT '';
+ALTER TABLE pending ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+CREATE INDEX runs_by_tenant ON runs (tenant, number) WHERE tenant <> '';
+CREATE INDEX pending_by_tenant ON pending (tenant, answerable, place) WHERE tenant <> '';
+
 -- Memories.
 
 CREATE TABLE memories (

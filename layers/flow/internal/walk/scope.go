@@ -7,6 +7,7 @@ import (
 
 	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/layers/flow/internal/tree"
+	"github.com/compose/compose/runner"
 )
 
 // A scope is what the expressions of some steps can read.
@@ -23,9 +24,11 @@ type scope struct {
 
 func rootScope(flow *tree.Flow, start drive.Start) *scope {
 	s := &scope{steps: map[string]any{}, errors: map[string]any{}, names: map[string]string{}}
+	declared := maps.Clone(start.Inputs)
+	delete(declared, runner.CallerInput)
 	s.variables = map[string]any{
 		"prompt":  start.Prompt,
-		"inputs":  asObject(start.Inputs),
+		"inputs":  asObject(declared),
 		"context": map[string]any{},
 		"steps":   s.steps,
 		"errors":  s.errors,

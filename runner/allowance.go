@@ -1,0 +1,94 @@
+package runner
+
+import (
+	"maps"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/compose/compose/snapshot"
+)
+
+// An Allowance bounds what one rule of a guard lets through over a whole session. A
+// [Verdict] that allows and has one acts as [Confirm] if the call would take the session
+// past it. The run does the counting, one call at a time, so the guard need keep no state.
+// A call that a person approves is not counted.
+type Allowance struct {
+	// Key names the count. It must stay the same when the bounds are changed.
+	Key string
+	// Calls is how many calls may be allowed. Zero is no bound.
+	Calls int
+	// Totals has the most that some amounts may add up to, and Amounts this call's, which
+	// must not be negative.
+	Totals, Amounts map[string]decimal.Decimal
+}
+
+// AllowanceUsed says that a call has been allowed, and counts towards an [Allowance].
+type AllowanceUsed struct {
+	ID      string                     `json:"tool_call_id"`
+	Key     string                     `json:"key"`
+	Amounts map[string]decimal.Decimal `json:"amounts,omitempty"`
+}
+
+func (a *Allowance) hasRoom(used snapshot.Allowed) bool {
+	for name, most := range a.Totals {
+		amount, isGiven := a.Amounts[name]
+		if !isGiven || amount.IsNegative() || used.Totals[name].Add(amount).GreaterThan(most) {
+			return false
+		}
+	}
+	return a.Calls == 0 || used.Calls < a.Calls
+}
+
+// confirmations returns the verdicts by which a call needs an approval. If there are none and
+// count is set, it counts the call towards its allowances. Both happen under one lock, so
+// that sub-agents cannot overspend side by side.
+func (c *conversation) confirmations(j *job, verdicts []judgement, count bool) []judgement {
+	if len(verdicts) == 0 {
+		return nil
+	}
+	r := c.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	wasAllowed := j.open.isCounted || j.open.started != nil && !j.open.approved
+	var confirmations []judgement
+	var uses []*AllowanceUsed
+	for _, v := range verdicts {
+		switch a := v.Allowance; {
+		case v.Action == Confirm, !wasAllowed && !a.hasRoom(r.root.allowed[a.Key]):
+			confirmations = append(confirmations, v)
+		default:
+			uses = addUse(uses, &AllowanceUsed{ID: j.open.ID, Key: a.Key, Amounts: a.Amounts})
+		}
+	}
+	if count && len(confirmations) == 0 {
+		for _, use := range uses {
+			r.add(c.path, use)
+		}
+	}
+	return confirmations
+}
+
+// addUse counts a call once under a key that two guards share.
+func addUse(uses []*AllowanceUsed, use *AllowanceUsed) []*AllowanceUsed {
+	for _, earlier := range uses {
+		if earlier.Key == use.Key {
+			earlier.Amounts = maps.Clone(earlier.Amounts)
+			for name, amount := range use.Amounts {
+				earlier.Amounts = with(earlier.Amounts, name, amount)
+			}
+			return uses
+		}
+	}
+	return append(uses, use)
+}
+
+// useAllowance folds a use into the session's own state.
+func (s *state) useAllowance(data *AllowanceUsed) {
+	used := s.allowed[data.Key]
+	used.Calls++
+	used.Totals = maps.Clone(used.Totals) // a snapshot may share it
+	for name, amount := range data.Amounts {
+		used.Totals = with(used.Totals, name, used.Totals[name].Add(amount))
+	}
+	s.allowed = with(s.allowed, data.Key, used)
+}

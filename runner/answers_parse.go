@@ -51,15 +51,15 @@ func parseApproval(raw json.RawMessage) (approval Approval, ok bool) {
 	if yamltree.CheckValues(raw, yamltree.AllLevels) != nil {
 		return Approval{}, false
 	}
-	// It has no approver, which only an authenticator can tell.
 	var given struct {
 		Approved bool            `json:"approved" required:"true"`
 		Message  string          `json:"message"`
 		By       string          `json:"by"`
 		Args     json.RawMessage `json:"args"`
+		Approver *Approver       `json:"approver"` // as in a stored result; a principal's own replaces it
 	}
 	err := spec.Unmarshal("approval", raw, &given)
-	approval = Approval{Approved: given.Approved, Message: given.Message, By: given.By}
+	approval = Approval{Approved: given.Approved, Message: given.Message, By: given.By, Approver: given.Approver}
 	_ = approval.Args.UnmarshalJSON(given.Args) // it cannot fail
 	return approval, err == nil
 }

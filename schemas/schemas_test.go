@@ -102,7 +102,7 @@ func describe(t *testing.T, of reflect.Type) *jsonschema.Schema {
 		reflect.TypeFor[[]*snapshot.Step]():                  {Type: "array", Items: &jsonschema.Schema{Ref: "#/$defs/step"}},
 		reflect.TypeFor[snapshot.StepStatus]():               enum("running", "succeeded", "skipped", "failed", "continued"),
 		reflect.TypeFor[runner.Approval](): {Types: []string{"boolean", "object"}, Required: []string{"approved"}, Properties: map[string]*jsonschema.Schema{
-			"approved": {Type: "boolean"}, "message": {Type: "string"}, "by": {Type: "string"},
+			"approved": {Type: "boolean"}, "message": {Type: "string"}, "by": {Type: "string"}, "args": {Type: "object"}, "approver": {Type: "object"},
 		}},
 	}})
 	if err != nil {

@@ -27,7 +27,7 @@ type Allowed struct {
 
 func (a Allowed) isPossible() bool {
 	for _, total := range a.Totals {
-		if total.IsNegative() || total.Exponent() > 500 || total.Exponent() < -500 {
+		if total.IsNegative() || total.Exponent() > 1000 || total.Exponent() < -1000 {
 			return false
 		}
 	}

@@ -49,7 +49,7 @@ func (w *Worker) Cancel(ctx context.Context, runID string) error {
 		if errors.Is(err, errGaveUp) {
 			return caller.Err()
 		}
-		w.execute(run, setup)
+		w.root.execute(run, setup)
 		return nil
 	}
 

@@ -111,6 +111,9 @@ func (w *Worker) workAll(ctx context.Context, jobs []queue.Job, limit int) {
 }
 
 func (w *Worker) beginWork() error {
+	if w != w.root {
+		return invalid("a worker that acts for a principal does none of the work")
+	}
 	if w.draining.Err() != nil || isClosed(w.closed) {
 		return invalid("the worker has stopped, and cannot be run again")
 	}

@@ -39,10 +39,11 @@ func (w *Worker) Send(ctx context.Context, m session.Message) (*session.Receipt,
 
 	// The message is stored. If no run takes it now, a sweep finds it.
 	if hasNoSpec {
-		if result, _ := w.runWithoutSpec(ctx, last, runner.ModeWake); result != nil {
+		own, _ := w.inTenant(last.Tenant) // the store has just shown that it can
+		if result, _ := own.runWithoutSpec(ctx, last, runner.ModeWake); result != nil {
 			receipt.RunID = result.RunID
 		}
-	} else if run := w.wake(ctx, sleeper{m.Session, last.Spec, last.ID}); run != nil {
+	} else if run := w.wake(ctx, sleeper{last.Tenant, m.Session, last.Spec, last.ID}); run != nil {
 		receipt.RunID = run.ID
 	}
 	return receipt, nil
@@ -65,7 +66,7 @@ func (w *Worker) lastRun(ctx context.Context, name string) (*session.Run, error)
 	if err != nil {
 		return nil, err
 	}
-	return &session.Run{Session: name, Spec: saved.Spec.Name}, nil
+	return &session.Run{Session: name, Tenant: w.tenant(), Spec: saved.Spec.Name}, nil
 }
 
 // runWithoutSpec makes a run that calls nothing, in the session of an earlier run.
@@ -83,6 +84,9 @@ func (w *Worker) runWithoutSpec(ctx context.Context, last *session.Run, mode run
 // It returns the last run that it has ended. If there was nothing to cancel, the error has
 // the reason [runner.ReasonNothingDue]. It needs no spec.
 func (w *Worker) CancelSession(ctx context.Context, name string) (*session.Run, error) {
+	if err := w.host.Principal().Require(session.CanRun); err != nil {
+		return nil, err
+	}
 	var cancelled *session.Run
 	for {
 		last, err := w.lastRun(ctx, name)

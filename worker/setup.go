@@ -91,7 +91,7 @@ func (w *Worker) mayServe(spec string) bool {
 // storedFields names the fields of a [runner.Request] that a queued run keeps.
 var storedFields = []string{
 	"Prompt", "Attachments", "Inputs", "Snapshot", "Answers", "Mode", "Abandon", "AllowDrift",
-	"Limits", "Tools", "RunID", "Warnings",
+	"Limits", "Tools", "RunID", "Warnings", "By",
 }
 
 // combine adds the fields of a submitted request to a prepared one. It refuses a

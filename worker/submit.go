@@ -48,11 +48,14 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 			specOfSession = last.Spec
 		}
 	}
+	if err := w.checkSpec(spec); err != nil {
+		return nil, err
+	}
 	if sessionOf(&req) == "" {
 		req.NewSession = w.nameNewSession(ctx, &req)
 	}
 	name := cmp.Or(sessionOf(&req), req.NewSession)
-	setup, err := w.prepare(ctx, &session.Run{Spec: spec, Session: name, SpecPath: req.SpecPath})
+	setup, err := w.prepare(ctx, &session.Run{Spec: spec, Session: name, Tenant: w.tenant(), SpecPath: req.SpecPath})
 
 	// A run that is half stored when its client disconnects would be in doubt.
 	ctx = context.WithoutCancel(ctx)
@@ -155,7 +158,7 @@ func (w *Worker) addJob(ctx context.Context, job queue.Job) {
 // dismiss takes a request for a spec that is not served. All that it can do is to
 // deny the calls that still wait in a session of that spec, or give them errors.
 func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
-	unknown := invalid("%w", &unknownSpecError{spec: spec, known: w.config.Specs})
+	unknown := invalid("%w", &unknownSpecError{spec: spec, known: w.knownSpecs()})
 	if !req.Answers.OnlyClose() || req.Session == "" || spec == "" {
 		return nil, unknown
 	}

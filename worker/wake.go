@@ -32,7 +32,7 @@ const (
 
 // A sleeper is a session with no open run that has something to go on with: a wait whose
 // time is up, or unread messages.
-type sleeper struct{ session, spec, lastRun string }
+type sleeper struct{ tenant, session, spec, lastRun string }
 
 // A finder yields the sleepers of one spec, or of all if it is empty. It may yield one twice.
 type finder func(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error]
@@ -49,7 +49,7 @@ func (w *Worker) dueSessions(ctx context.Context, spec string, page int) iter.Se
 			}
 			for _, call := range calls {
 				filter.After = call.Cursor
-				if !yield(sleeper{call.Session, call.Spec, call.RunID}, nil) {
+				if !yield(sleeper{call.Tenant, call.Session, call.Spec, call.RunID}, nil) {
 					return
 				}
 			}
@@ -71,8 +71,8 @@ func (w *Worker) unreadSessions(ctx context.Context, spec string, page int) iter
 				return
 			}
 			for _, unread := range sessions {
-				filter.After = unread.Session
-				if !yield(sleeper{unread.Session, unread.Spec, unread.LastRun}, nil) {
+				filter.After = session.StoredName(unread.Tenant, unread.Session)
+				if !yield(sleeper{unread.Tenant, unread.Session, unread.Spec, unread.LastRun}, nil) {
 					return
 				}
 			}
@@ -121,10 +121,10 @@ func (w *Worker) wakeEach(ctx context.Context, sleepers iter.Seq2[sleeper, error
 			failure = err
 			break
 		}
-		if tried[s.session] || w.postponed.Has(s.key()) {
+		if tried[s.name()] || w.postponed.Has(s.key()) {
 			continue
 		}
-		tried[s.session] = true
+		tried[s.name()] = true
 		group.Go(func() error {
 			if w.wake(ctx, s) != nil {
 				woken.Add(1)
@@ -136,8 +136,10 @@ func (w *Worker) wakeEach(ctx context.Context, sleepers iter.Seq2[sleeper, error
 	return int(woken.Load()), failure
 }
 
+func (s sleeper) name() string { return session.StoredName(s.tenant, s.session) }
+
 // key changes with each run that leaves the session otherwise.
-func (s sleeper) key() string { return s.lastRun + " " + s.session }
+func (s sleeper) key() string { return s.lastRun + " " + s.name() }
 
 // wake returns the run that it has queued for a sleeper, or nil.
 func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
@@ -157,10 +159,10 @@ func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
 		w.postponed.Add(s.key(), retryAfterRefusal)
 	case errors.Is(err, errNotPrepared):
 		w.postponed.Add(s.key(), retryAfterFailure)
-		w.log.Error("a session cannot be woken, and will be tried again", "session", s.session, "error", err)
+		w.log.Error("a session cannot be woken, and will be tried again", "session", s.session, "tenant", s.tenant, "error", err)
 	case !anotherWasFirst && !nextSweepMayDoBetter:
 		w.postponed.Add(s.key(), retryAfterRefusal)
-		w.log.Error("a session has a message or a time to go on with, and cannot be resumed", "session", s.session, "error", err)
+		w.log.Error("a session has a message or a time to go on with, and cannot be resumed", "session", s.session, "tenant", s.tenant, "error", err)
 	}
 	return nil
 }
@@ -173,7 +175,11 @@ var (
 // queueWake stores a run that takes a session's messages and the times that have come.
 // Nobody has asked for that run, so it keeps the limits and the tools of the last.
 func (w *Worker) queueWake(ctx context.Context, s sleeper) (*session.Run, error) {
-	last := &session.Run{ID: s.lastRun, Session: s.session} // if the session came from a snapshot
+	w, err := w.inTenant(s.tenant)
+	if err != nil {
+		return nil, err
+	}
+	last := &session.Run{ID: s.lastRun, Session: s.session, Tenant: s.tenant} // if the session came from a snapshot
 	runs, err := w.host.Runs(ctx, session.RunFilter{Session: s.session, Limit: 1})
 	if err != nil {
 		return nil, err

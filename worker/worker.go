@@ -54,7 +54,7 @@ type Config struct {
 	// submitted, steered or cancelled, and each time that a worker starts it or
 	// takes it over. It should be quick, and give the same answer in every process.
 	//
-	// For a run that is being submitted only Spec, Session and SpecPath are set.
+	// For a run that is being submitted only Spec, Session, Tenant and SpecPath are set.
 	// If the request names no session, Session is the name that the new one will get.
 	// For a message, and for a wait whose time is up, the run is the session's latest.
 	//
@@ -129,9 +129,15 @@ type Cluster interface {
 // A Worker submits, executes and follows the runs of a store. It is safe for
 // concurrent use, and a program needs just one.
 type Worker struct {
+	host *session.Host // which may act for a principal
+	*shared
+}
+
+// shared is what a worker has in common with those that [Worker.As] makes of it.
+type shared struct {
+	root   *Worker // that acts for nobody
 	config Config
 	log    *slog.Logger
-	host   *session.Host
 	queue  queue.Queue
 	hub    feed.Hub
 
@@ -162,10 +168,11 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	config.MaxQueued = cmp.Or(config.MaxQueued, 1000)
 	config.PollInterval = cmp.Or(config.PollInterval, 2*time.Second)
 
-	w := &Worker{
+	w := &Worker{host: session.New(config.Store)}
+	w.shared = &shared{
+		root:   w,
 		config: config,
 		log:    cmp.Or(config.Log, slog.Default()),
-		host:   session.New(config.Store),
 		queue:  new(queue.Local),
 		closed: make(chan struct{}),
 	}

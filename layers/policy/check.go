@@ -72,6 +72,11 @@ func (l *layer) review(reach runner.Reach) spec.Problems {
 		for _, c := range r.conditions {
 			problems = append(problems, c.review(tools, r.verdict.Action)...)
 		}
+		if r.upTo != nil {
+			for _, amount := range r.upTo.amounts {
+				problems = append(problems, amount.review(tools, runner.Allow)...)
+			}
+		}
 		if !slices.ContainsFunc(tools, func(t *runner.Tool) bool { return !decided[t.Name] }) {
 			problems = append(problems, warning(r.at, "this rule never applies: earlier rules decide on every call of its tools, and the first match wins"))
 		}

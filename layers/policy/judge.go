@@ -22,9 +22,37 @@ func (l *layer) Judge(_ context.Context, call *runner.Call) runner.Verdict {
 	variants := sync.OnceValue(func() map[string][]string { return schema.CaseVariants(parametersOf(call)) })
 	distinct := func(a, b string) bool { return slices.Contains(variants()[a], b) }
 
-	for i := range l.rules {
+	i := l.firstMatch(0, call.Name, args, distinct)
+	if i < 0 {
+		return l.fallback
+	}
+	verdict := l.rules[i].verdict
+	upTo := l.rules[i].upTo
+	if upTo == nil {
+		return verdict
+	}
+
+	verdict.Allowance = upTo.allowanceFor(args(), distinct)
+	if verdict.Allowance == nil {
+		verdict.Action = runner.Confirm
+	}
+	// A call that is past the bound must be no easier to approve than if the rule were not there.
+	for verdict.Approvers == nil && l.rules[i].upTo != nil {
+		i = l.firstMatch(i+1, call.Name, args, distinct)
+		if i < 0 {
+			break
+		}
+		verdict.Approvers = l.rules[i].verdict.Approvers
+	}
+	return verdict
+}
+
+// firstMatch returns the index of the first rule, from some index on, that takes effect for a
+// call. It returns -1 if none does.
+func (l *layer) firstMatch(from int, tool string, args func() map[string]any, distinct func(a, b string) bool) int {
+	for i := from; i < len(l.rules); i++ {
 		r := &l.rules[i]
-		if !r.names(call.Name) {
+		if !r.names(tool) {
 			continue
 		}
 		outcome := schema.Holds
@@ -33,10 +61,10 @@ func (l *layer) Judge(_ context.Context, call *runner.Call) runner.Verdict {
 		}
 		// A rule that is undecided never allows, and always confirms or denies.
 		if outcome == schema.Holds || outcome == schema.Undecided && r.verdict.Action != runner.Allow {
-			return r.verdict
+			return i
 		}
 	}
-	return l.fallback
+	return -1
 }
 
 // parametersOf returns the schema of a call's tool, or nil if it is unknown.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,7 +31,9 @@ type Rule struct {
 	Expires spec.Duration          `json:"expires,omitempty" doc:"For confirm: how long an approval may take before the call counts as denied. Default: no limit."`
 	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny, what the model is told. For confirm, what the person is shown with the call."`
 
-	Background bool `json:"background,omitempty" doc:"For confirm: the conversation goes on while the approval waits, and the model gets the call's outcome as a message."`
+	Background bool     `json:"background,omitempty" doc:"For confirm: the conversation goes on while the approval waits, and the model gets the call's outcome as a message."`
+	Approvers  []string `json:"approvers,omitempty" oneOrMany:"true" doc:"For confirm: the groups or names of the only principals who may approve. Nobody may who has prompted, steered or signalled since the turn or flow began."`
+	UpTo       *UpTo    `json:"up_to,omitempty" doc:"For allow: bounds over the session. Past one, or with a missing or negative amount, the rule acts as confirm, and so it takes the keys of that."`
 }
 
 // Type returns the layer type.
@@ -57,6 +60,7 @@ type rule struct {
 	globs      []glob
 	conditions []condition
 	verdict    runner.Verdict
+	upTo       *bound // or nil
 }
 
 type glob struct {
@@ -76,25 +80,50 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	return l, nil
 }
 
-func (l *layer) add(b *compositor.Build, config *Rule) {
-	r := rule{at: b.At(config), verdict: runner.Verdict{
+// verdictOf returns what a rule says of the calls that it matches.
+func (l *layer) verdictOf(b *compositor.Build, config *Rule) runner.Verdict {
+	verdict := runner.Verdict{
 		Action:     actions[config.Action],
 		Reason:     config.Reason,
 		Expires:    time.Duration(config.Expires),
 		Background: config.Background,
-	}}
-	if r.verdict.Action == runner.Confirm {
+		Rule:       strconv.Itoa(len(l.rules) + 1),
+	}
+	if config.UpTo != nil && verdict.Action != runner.Allow {
+		b.Errorf(&config.UpTo, `only the action "allow" has "up_to"`)
+	}
+	mayConfirm := verdict.Action == runner.Confirm || config.UpTo != nil
+	if mayConfirm {
 		l.confirms = append(l.confirms, b.At(&config.Action))
 	} else if config.Expires != 0 {
 		b.Errorf(&config.Expires, `only the action "confirm" expires`)
 	}
-	if config.Background && r.verdict.Action == runner.Confirm {
+	if config.Background && mayConfirm {
 		l.inBackground = append(l.inBackground, b.At(&config.Background))
 	} else if config.Background {
 		b.Errorf(&config.Background, `only a call that waits for an answer goes into the background, so this needs the action "confirm"`)
 	}
-	if r.verdict.Action == runner.Allow && config.Reason != "" {
+	if verdict.Action == runner.Allow && !mayConfirm && config.Reason != "" {
 		b.Errorf(&config.Reason, `only the actions "deny" and "confirm" have a reason`)
+	}
+	if config.Approvers == nil {
+		return verdict
+	}
+
+	verdict.Approvers = &runner.Approvers{Names: config.Approvers}
+	if !mayConfirm {
+		b.Errorf(&config.Approvers, `only the action "confirm", and "allow" with "up_to", have approvers`)
+	}
+	if len(config.Approvers) == 0 || slices.ContainsFunc(config.Approvers, func(name string) bool { return strings.TrimSpace(name) == "" }) {
+		b.Errorf(&config.Approvers, "name at least one group or principal, and none that is blank")
+	}
+	return verdict
+}
+
+func (l *layer) add(b *compositor.Build, config *Rule) {
+	r := rule{at: b.At(config), verdict: l.verdictOf(b, config)}
+	if config.UpTo != nil {
+		r.upTo = newBound(b, config)
 	}
 	if len(config.Tools) == 0 {
 		b.Errorf(&config.Tools, `name at least one tool, or "*" for all`)
@@ -120,6 +149,12 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 	note := config.Action + " " + strings.Join(config.Tools, ", ")
 	if when, _ := schema.Encode(config.When); len(config.When) > 0 {
 		note += fmt.Sprintf(" when %s", when)
+	}
+	if r.upTo != nil {
+		note += ", up to " + r.upTo.String() + ", then confirm"
+	}
+	if config.Approvers != nil {
+		note += ", by " + strings.Join(config.Approvers, " or ")
 	}
 	if config.Expires != 0 {
 		note += ", within " + config.Expires.String()

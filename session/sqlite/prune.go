@@ -17,7 +17,12 @@ const eraseWait = 2 * time.Second
 // overwritten in the file and removed from its write-ahead log. If a long read
 // by another process prevents that, the next Prune does it.
 func (s *Store) Prune(ctx context.Context, f session.PruneFilter, limit int) ([]session.Head, error) {
-	heads, err := s.store.Prune(ctx, f, limit)
+	return s.PruneIn(ctx, "", f, limit)
+}
+
+// PruneIn implements [session.TenantStore], and erases as Prune does.
+func (s *Store) PruneIn(ctx context.Context, tenant string, f session.PruneFilter, limit int) ([]session.Head, error) {
+	heads, err := s.store.PruneIn(ctx, tenant, f, limit)
 	if err != nil {
 		return nil, err
 	}

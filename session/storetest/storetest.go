@@ -47,6 +47,8 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 		{"a run's decisions go if it changes nothing", suite.decisionsOfRuns},
 		{"one of many answers wins", suite.racingAnswers},
 		{"calls are listed and changed during a run", suite.waitingDuringRuns},
+		{"runs and calls are listed, and sessions pruned, by scope", suite.scopes},
+		{"the first who cancels a run is kept", suite.cancellers},
 		{"a schedule is saved over its previous version", suite.schedules},
 		{"a tick and its run are stored together", suite.ticks},
 		{"one of many runs of a tick wins", suite.racingTicks},

@@ -32,7 +32,7 @@ func TestAnswersThatWouldCostTooMuchAreRefused(t *testing.T) {
 	many := jsonMembers(100_001, "7")
 	for source, want := range map[string]string{
 		`{"calls": {` + many + "}}":             "a: more than 100000 values are given",
-		`{"approvals": {"c1": {` + many + "}}}": "a: approvals.c1: expected true, false or {approved, message, by}",
+		`{"approvals": {"c1": {` + many + "}}}": "a: approvals.c1: expected true, false or {approved, message, by, args}",
 		"calls: {c1: {" + many + "}}":           "a: more than 100000 values or commas are given in YAML; use JSON",
 	} {
 		_, err := runner.ParseAnswers("a", []byte(source))

@@ -128,9 +128,9 @@ func TestParseAnswers(t *testing.T) {
 		"calls: {1: 2024-01-02, b: 0755, c: '${env.HOME}', d: 12345678901234567890}": `{"calls":{"1":"2024-01-02","b":"0755","c":"${env.HOME}","d":12345678901234567890}}`,
 		"\ufeffapprovals:\r\n  a: No\r\n  b: {approved: yes, by: ops}\r\n":           `{"approvals":{"a":{"approved":false},"b":{"approved":true,"by":"ops"}}}`,
 		"aprovals: {a: true}":            `a.yaml:1:1: aprovals: unknown key; did you mean "approvals"?`,
-		"approvals: {a: maybe}":          "a.yaml: approvals.a: expected true, false or {approved, message, by}",
-		"approvals: {a: {by: ops}}":      "a.yaml: approvals.a: expected true, false or {approved, message, by}",
-		"approvals: {a: }":               "a.yaml: approvals.a: expected true, false or {approved, message, by}",
+		"approvals: {a: maybe}":          "a.yaml: approvals.a: expected true, false or {approved, message, by, args}",
+		"approvals: {a: {by: ops}}":      "a.yaml: approvals.a: expected true, false or {approved, message, by, args}",
+		"approvals: {a: }":               "a.yaml: approvals.a: expected true, false or {approved, message, by, args}",
 		"approvals: {a: false, a: true}": `a.yaml:1:23: the key "a" is given twice; the first is on line 1`,
 		"[1]":                            "a.yaml:1:1: expected a mapping, found a list",
 	} {

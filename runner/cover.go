@@ -104,7 +104,8 @@ func (c *conversation) approvalCovers(j *job) bool {
 func (r *run) allowsDriftOf(waits *DeferredCall) bool {
 	given := r.req.Answers.For(waits.ID)
 	cameWithRequest := !given.IsZero() || !r.mailedAnswer(waits).IsZero()
-	return r.req.AllowDrift && (cameWithRequest || r.recovered != nil)
+	needsNoApproval := waits.ByTool && waits.Resumed != nil
+	return r.req.AllowDrift && (cameWithRequest || needsNoApproval || r.recovered != nil)
 }
 
 // A treatment is what a request does to an open call, as far as drift goes.

@@ -64,9 +64,18 @@ func (s *state) dropLastPrompt() {
 	}
 }
 
+// truncate drops the messages from an index on. The outcomes of background calls among them
+// stay, as any call's result does: the model has no other way to learn of those.
 func (s *state) truncate(length int) {
-	if length < len(s.messages) {
-		s.messages = slices.Clip(s.messages[:length])
-		s.measured = snapshot.Measure{}
+	if length >= len(s.messages) {
+		return
 	}
+	kept := slices.Clip(s.messages[:length])
+	for _, m := range s.messages[length:] {
+		if m.Kind == llm.KindOutcome {
+			kept = append(kept, m)
+		}
+	}
+	s.messages = kept
+	s.measured = snapshot.Measure{}
 }

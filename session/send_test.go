@@ -199,6 +199,19 @@ func TestAConversationGoesOnWhileACallWaitsInTheBackground(t *testing.T) {
 	d.wantRefusal(d.post(session.Message{Prompt: "3"}), runner.CodeInvalidRequest, "", "is over")
 }
 
+func TestAnOutcomeOutlastsTheRefusedPromptBesideIt(t *testing.T) {
+	d := newDesk(t, "")
+	d.run(runner.Succeeded, say("1 refund"))
+	d.check(d.post(session.Message{Answers: decide("refund-1", true, "")}))
+	refused := say("2")
+	refused.Middleware = []runner.Middleware{{Model: func(context.Context, *runner.ModelCall, runner.ModelHandler) (*llm.Response, error) {
+		return nil, &llm.Error{Code: llm.CodeContentFilter, Message: "No."}
+	}}}
+	d.run(runner.Failed, refused)
+	d.run(runner.Succeeded, say("3"))
+	d.equal("what was said", d.said(), []string{"1 refund", `{"tool_call_id":"refund-1","tool_name":"refund","result":"done"}`, "3"})
+}
+
 func TestCancellingASessionEndsItsTimedAndBackgroundCalls(t *testing.T) {
 	d := newDesk(t, "")
 	d.run(runner.Suspended, say("1 refund later nap listen ship"))

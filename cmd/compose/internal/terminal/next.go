@@ -30,17 +30,17 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 	}
 
 	answerable, pauses := splitByAnswer(result.Deferred)
+	inBackground, timers := splitByAnswer(result.Background)
+	pauses = append(pauses, timers...)
+	list(w, pauses)
+	list(w, inBackground)
 	hasStopped := result.Status == runner.Failed || result.Status == runner.Cancelled
 	if len(answerable) > 0 || hasStopped {
 		Waiting(w, answerable, commands.Resume)
 	}
-	answerable, timers := splitByAnswer(result.Background)
-	if len(answerable) > 0 {
-		list(w, answerable)
-		showAnswers(w, "To answer, at any time", answerable, commands.Resume)
+	if len(inBackground) > 0 {
+		showAnswers(w, "To answer what is in the background, at any time", inBackground, commands.Resume)
 	}
-	pauses = append(pauses, timers...)
-	list(w, pauses)
 	showSignals(w, pauses, commands)
 	showFirstTime(w, pauses, commands)
 }

@@ -32,7 +32,7 @@ func CheckResume(plan *compositor.Plan, saved *snapshot.Snapshot, tenant string,
 		_, err = r.compareSpec()
 	}
 	if err == nil {
-		doubts = r.root.forecastTargets(&r.drift)
+		doubts = append(r.root.forecastBackground(&r.drift), r.root.forecastTargets(&r.drift)...)
 		err = r.refuseDrift(&r.drift)
 	}
 	if err == nil && (r.recovered != nil || r.unfinished()) {
@@ -42,6 +42,24 @@ func CheckResume(plan *compositor.Plan, saved *snapshot.Snapshot, tenant string,
 		return nil, r.redactError(err)
 	}
 	return doubts, nil
+}
+
+// forecastBackground compares the tools of the calls in the background with today's. A resume
+// does that only for a call that it answers. A wait for a time or a signal ends all the
+// same, so for that it returns a doubt.
+func (c *conversation) forecastBackground(d *drift) (doubts []string) {
+	for _, open := range c.background {
+		if isDiscovered(open.waits.ToolDigest) {
+			continue
+		}
+		tool := declaredTool(c.plan, open.Name)
+		if open.waits.Kind.TakesAnswer() {
+			d.compareTool(open, tool)
+		} else if tool == nil {
+			doubts = append(doubts, fmt.Sprintf("the tool %q was removed, so the call %s ends with an error once its wait is over", open.waits.Name, open.ID))
+		}
+	}
+	return doubts
 }
 
 // An inspectable layer can tell its tools' targets outside a run, as long as the layers

@@ -26,7 +26,7 @@ type eventPage struct {
 }
 
 // getEvents answers with a page of a run's events, or with a stream of them.
-func (s *Server) getEvents(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) getEvents(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	after := q.number("after", 0, 0, math.MaxInt32)
 	limit := q.number("limit", 200, 1, 1000)
@@ -40,7 +40,7 @@ func (s *Server) getEvents(w http.ResponseWriter, r *http.Request) error {
 		}
 		after = int(seq)
 	}
-	run, err := s.worker.Find(r.Context(), r.PathValue("id"))
+	run, err := c.worker.Find(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -52,11 +52,11 @@ func (s *Server) getEvents(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	if wantsStream {
-		s.streamEvents(r.Context(), w, run, min(after, run.Events))
+		c.streamEvents(r.Context(), w, run, min(after, run.Events))
 		return nil
 	}
 
-	events, err := s.host.EventPage(r.Context(), run.ID, after, limit)
+	events, err := c.host.EventPage(r.Context(), run.ID, after, limit)
 	if err != nil {
 		return err
 	}
@@ -71,13 +71,13 @@ func (s *Server) getEvents(w http.ResponseWriter, r *http.Request) error {
 
 // streamEvents sends a run's events as server-sent events. On any error it just
 // ends the stream: the client reconnects, to any node, with its Last-Event-ID.
-func (s *Server) streamEvents(ctx context.Context, w http.ResponseWriter, run *session.Run, after int) {
-	s.metrics.streams.Inc()
-	defer s.metrics.streams.Dec()
+func (c *caller) streamEvents(ctx context.Context, w http.ResponseWriter, run *session.Run, after int) {
+	c.metrics.streams.Inc()
+	defer c.metrics.streams.Dec()
 
 	stream := startStream(w)
 	defer stream.close()
-	for event, err := range s.worker.Follow(ctx, run.ID, after) {
+	for event, err := range c.worker.Follow(ctx, run.ID, after) {
 		if err != nil {
 			return
 		}

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/netip"
@@ -33,7 +31,7 @@ func (s *Server) checkRequest(r *http.Request) error {
 	name := hostname(r.Host)
 	if !s.isListedHost(name) && name != "localhost" && !isAddress(name) {
 		return refuse(http.StatusForbidden, "host",
-			"this server does not answer to the name %q; start it with %s to add a name", name, s.settingName("Hosts"))
+			"this server does not answer to the name %q; start it with %s to add a name", name, s.config.settingName("Hosts"))
 	}
 	if !s.allowsOrigin(r) {
 		return refuse(http.StatusForbidden, "origin", "pages from another origin may not call this server")
@@ -88,20 +86,4 @@ func isText(u *url.URL) bool {
 	}
 	target := u.Path + query
 	return utf8.ValidString(target) && !strings.ContainsRune(target, 0)
-}
-
-// requireToken lets only those who have the token through to a handler.
-func (s *Server) requireToken(next handler) handler {
-	// Digests all have one length, so comparing them does not reveal the token's.
-	want := sha256.Sum256([]byte(s.config.Token))
-
-	return func(w http.ResponseWriter, r *http.Request) error {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return refuse(http.StatusUnauthorized, "token", `send the server's token, as "Authorization: Bearer TOKEN"`)
-		}
-		return next(w, r)
-	}
 }

@@ -25,7 +25,7 @@ type signalRequest struct {
 
 // sendMessage stores a message in a session's mailbox, by Worker.Send. Unlike
 // createRun it works while a run of the session is under way.
-func (s *Server) sendMessage(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) sendMessage(w http.ResponseWriter, r *http.Request) error {
 	if err := queryOf(r).check(); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (s *Server) sendMessage(w http.ResponseWriter, r *http.Request) error {
 	message.Session = r.PathValue("name")
 	message.Key = r.Header.Get("Idempotency-Key")
 
-	receipt, err := s.worker.Send(r.Context(), message)
+	receipt, err := c.worker.Send(r.Context(), message)
 	if canAllowDrift(err) {
 		return fmt.Errorf(`%w (POST /v1/runs with "allow_drift": true)`, err)
 	}
@@ -84,11 +84,11 @@ func (body *messageRequest) message() (session.Message, error) {
 }
 
 // cancelSession answers once the session's open run has ended, and its waits with it.
-func (s *Server) cancelSession(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) cancelSession(w http.ResponseWriter, r *http.Request) error {
 	if err := queryOf(r).check(); err != nil {
 		return err
 	}
-	run, err := s.worker.CancelSession(r.Context(), r.PathValue("name"))
+	run, err := c.worker.CancelSession(r.Context(), r.PathValue("name"))
 	if err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue {
 		// As for a run that has ended, the request is sound and the state is in its way.
 		conflict := *runner.AsError(err)
@@ -98,9 +98,5 @@ func (s *Server) cancelSession(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	view, err := s.view(r.Context(), run)
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, view)
+	return c.showRun(w, r, http.StatusOK, run, 0)
 }

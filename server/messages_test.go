@@ -335,7 +335,7 @@ func TestAFullMailboxStillTakesAnswers(t *testing.T) {
 	id := c.run(`{"spec": "ship", "prompt": "Ship", "session": "a"}`).at("deferred_tool_calls.0.tool_call_id")
 	plan := newSite(t, "").plans()["ship"]
 	for range session.MaxLetters {
-		must(c.server.host.Send(t.Context(), plan, session.Message{Session: "a", Prompt: "Well?"}))
+		must(c.server.worker.Host().Send(t.Context(), plan, session.Message{Session: "a", Prompt: "Well?"}))
 	}
 	full := c.send("a", `{"prompt": "Well?"}`).want(429, "error.code", "rate_limit", "error.reason", "mailbox_full")
 	rig.Equal(t, full.header.Get("Retry-After"), "1")
@@ -364,7 +364,7 @@ layers:
 			refused := c.send("a", `{`+approvalBy(id, "ann")+`}`).want(409, "error.code", "spec_drift")
 			rig.Match(t, []string{refused.at("error.message")}, `…(POST /v1/runs with "allow_drift": true)`)
 			c.get("/v1/pending").want(200, "pending.#", "1")
-			c.run(`{"session": "a", "allow_drift": true, `+approvalBy(id, "ann")+`}`)
+			c.run(`{"session": "a", "allow_drift": true, ` + approvalBy(id, "ann") + `}`)
 		})
 	}
 }

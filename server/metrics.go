@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
@@ -107,16 +108,38 @@ func (m *metrics) countRun(end worker.End) {
 	}
 }
 
-func (s *Server) getMetrics(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	// The length of the queue is read for each request, and left out if the store fails.
 	fromStore := prometheus.NewRegistry()
-	queued, err := s.host.Runs(r.Context(), session.RunFilter{Status: session.Queued})
+	queued, err := c.host.Runs(r.Context(), session.RunFilter{Status: session.Queued})
 	if err == nil {
 		options := prometheus.GaugeOpts{Name: "compose_runs_queued", Help: "Runs in the store that have yet to start."}
 		promauto.With(fromStore).NewGauge(options).Set(float64(len(queued)))
 	}
 
-	all := prometheus.Gatherers{s.metrics.registry, fromStore}
+	all := prometheus.Gatherers{prometheus.GathererFunc(c.gatherVisible), fromStore}
 	promhttp.HandlerFor(all, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
 	return nil
+}
+
+// gatherVisible returns the node's metrics, without the series that count anything beyond the
+// caller's tenant and specs.
+func (c *caller) gatherVisible() ([]*dto.MetricFamily, error) {
+	families, err := c.metrics.registry.Gather()
+	for _, family := range families {
+		family.Metric = slices.DeleteFunc(family.Metric, c.isHiddenSeries)
+	}
+	isEmpty := func(family *dto.MetricFamily) bool { return len(family.Metric) == 0 }
+	return slices.DeleteFunc(families, isEmpty), err
+}
+
+// isHiddenSeries goes by the labels. A series without the label "tenant" counts all tenants,
+// and one without "spec" counts all specs.
+func (c *caller) isHiddenSeries(series *dto.Metric) bool {
+	labels := map[string]string{}
+	for _, label := range series.Label {
+		labels[label.GetName()] = label.GetValue()
+	}
+	inTenant := c.principal.Tenant == "" || c.principal.Tenant == labels["tenant"]
+	return !inTenant || !c.principal.MayUse(labels["spec"])
 }

@@ -3,15 +3,20 @@ openapi: 3.1.0
 info:
   title: compose
   version: "1"
-  description: Runs the specs of one folder. An error has the shape of a failed result. An unknown key or query parameter is refused.
+  description: >-
+    Runs the specs of one folder. An error has the shape of a failed result. An unknown key or query parameter is refused.
+    An operation needs one of the rights in its x-rights, or "admin". Where it lists several, the body decides:
+    a prompt or a signal takes "run", a result "answer", and an approval or the answer to an uncertain call "approve".
 security: [{token: []}]
 paths:
   /v1/runs:
     post:
       operationId: createRun
+      x-rights: [run, answer, approve]
       summary: Start a run, with a prompt or with answers
       description: The run is stored before the reply, and goes on if the client disconnects.
       parameters:
+        - $ref: "#/components/parameters/tenant"
         - $ref: "#/components/parameters/wait"
         - name: Idempotency-Key
           in: header
@@ -34,8 +39,10 @@ paths:
         "503": {$ref: "#/components/responses/Later"}
     get:
       operationId: listRuns
+      x-rights: [read]
       summary: List runs, the newest first
       parameters:
+        - $ref: "#/components/parameters/tenant"
         - $ref: "#/components/parameters/spec"
         - $ref: "#/components/parameters/session"
         - {name: status, in: query, schema: {enum: [queued, running, succeeded, suspended, failed, cancelled], type: string}}
@@ -56,25 +63,28 @@ paths:
           "400": {$ref: "#/components/responses/Invalid"}
           "401": {$ref: "#/components/responses/NoToken"}
           "403": {$ref: "#/components/responses/Foreign"}
+          "404": {$ref: "#/components/responses/NotFound"}
           "503": {$ref: "#/components/responses/Later"}
   /v1/runs/{id}:
     get:
       operationId: getRun
+      x-rights: [read]
       summary: Get a run's result so far
-      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/wait"}]
+      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/wait"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {$ref: "#/components/responses/Run"}
-        "404": {$ref: "#/components/responses/NotFound"}
         <<: *refusals
   /v1/runs/{id}/events:
     get:
       operationId: getEvents
+      x-rights: [read]
       summary: Read or follow a run's events
       description: >-
         With "Accept: text/event-stream" the reply is a stream that ends after the terminal event.
         A stored event has its seq as its id. Deltas have none, and are not sent again.
         A JSON page ends before its events would pass 4 MiB, so a short page need not be the last.
       parameters:
+        - $ref: "#/components/parameters/tenant"
         - $ref: "#/components/parameters/id"
         - {name: after, in: query, description: The seq of the last event that is not wanted., schema: {type: integer, minimum: 0, maximum: 2147483647}}
         - {name: limit, in: query, description: The most events on a JSON page., schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
@@ -95,24 +105,24 @@ paths:
                   done: {type: boolean, description: There will be no further event.}
             text/event-stream: {}
         "204": {description: A stream was asked for after the terminal event.}
-        "404": {$ref: "#/components/responses/NotFound"}
         <<: *refusals
   /v1/runs/{id}/cancel:
     post:
       operationId: cancelRun
+      x-rights: [run]
       summary: Stop a run
-      parameters: [{$ref: "#/components/parameters/id"}]
+      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "202": {$ref: "#/components/responses/Run"}
-        "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         <<: *refusals
   /v1/runs/{id}/steer:
     post:
       operationId: steerRun
+      x-rights: [run]
       summary: Add a user's message to a run
       description: The event "steered" says that the message has joined the conversation. If the run ends before that, the session's next run takes it.
-      parameters: [{$ref: "#/components/parameters/id"}]
+      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/tenant"}]
       requestBody:
         required: true
         content:
@@ -124,7 +134,6 @@ paths:
               properties: {message: {type: string, pattern: "\\S", description: At most 256 KiB., examples: [Be brief.]}}
       responses:
         "202": {$ref: "#/components/responses/Run"}
-        "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/Invalid"}
@@ -133,21 +142,23 @@ paths:
   /v1/runs/{id}/files/{name}:
     get:
       operationId: getFile
+      x-rights: [read]
       summary: Download a file that a run exported
-      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/name"}]
+      parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: "The file, as an attachment.", content: {application/octet-stream: {}}}
-        "404": {$ref: "#/components/responses/NotFound"}
         <<: *refusals
   /v1/sessions/{name}/messages:
     post:
       operationId: sendMessage
+      x-rights: [run, answer, approve]
       summary: Send a session a prompt, a signal or answers, also while it has a run under way
       description: >-
         The message is checked and stored before the reply. It is delivered once, to the run under way or else to a new one.
         An answer to a call that does not wait gets 400. One to a call that has its answer gets 409 with the reason "answered",
         and the error says what was decided and by whom. One that comes too late may get 409 with the reason "expired".
       parameters:
+        - $ref: "#/components/parameters/tenant"
         - $ref: "#/components/parameters/name"
         - name: Idempotency-Key
           in: header
@@ -158,7 +169,6 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
       responses:
         "202": {description: The message is stored., content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
-        "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/Invalid"}
@@ -167,31 +177,33 @@ paths:
   /v1/sessions/{name}/cancel:
     post:
       operationId: cancelSession
+      x-rights: [run]
       summary: Stop a session's run, and close its waits for a time or a signal and its background calls
       description: >-
         A call that waits for an answer in the foreground stays.
         If there is nothing to cancel, the reply is 409 with the reason "nothing_due".
-      parameters: [{$ref: "#/components/parameters/name"}]
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: It is done. This is the last run that was ended., content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
-        "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         <<: *refusals
   /v1/sessions/{name}/snapshot:
     get:
       operationId: getSnapshot
+      x-rights: [admin]
       summary: Get a session as its last finished run left it
-      parameters: [{$ref: "#/components/parameters/name"}]
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: The snapshot., content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
-        "404": {$ref: "#/components/responses/NotFound"}
         <<: *refusals
   /v1/pending:
     get:
       operationId: listPending
+      x-rights: [read]
       summary: List the calls that wait for an answer, the oldest first
       description: A call is listed from when it begins to wait until it has its answer, also while a run of its session is under way.
       parameters:
+        - $ref: "#/components/parameters/tenant"
         - {name: all, in: query, description: Also list the waits for a time or a signal., schema: {type: boolean, default: false}}
         - $ref: "#/components/parameters/spec"
         - $ref: "#/components/parameters/session"
@@ -214,10 +226,21 @@ paths:
                   pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
                   next_cursor: {type: string, description: Absent on the last page.}
         <<: *refusals
+  /v1/me:
+    get:
+      operationId: getMe
+      summary: Who is calling, and what they can do
+      parameters: [{$ref: "#/components/parameters/tenant"}]
+      responses:
+        "200": {description: The principal., content: {application/json: {schema: {$ref: "#/components/schemas/Principal"}}}}
+        <<: *refusals
   /metrics:
     get:
       operationId: getMetrics
+      x-rights: [admin]
       summary: This node's metrics, for Prometheus
+      description: A principal with a tenant or a list of specs gets only the series that count nothing else.
+      parameters: [{$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: The text format., content: {text/plain: {schema: {type: string}}}}
         <<: *refusals
@@ -262,6 +285,11 @@ components:
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
     name: {name: name, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
+    tenant:
+      name: tenant
+      in: query
+      description: The tenant to act in, for a principal that has none. A principal that has one can name only its own.
+      schema: {type: string, minLength: 1, maxLength: 200, pattern: "^[^\\x00-\\x1f\\x7f-\\x9f]*$"}
     spec: {name: spec, in: query, schema: {$ref: "#/components/schemas/Text"}}
     session: {name: session, in: query, schema: {$ref: "#/components/schemas/Text"}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 50}}
@@ -280,13 +308,13 @@ components:
         snapshot: {operationId: getSnapshot, parameters: {name: $response.body#/session}}
     Ended: {description: The run ended within the wait. Its status says how., content: *run, links: *links}
     Invalid: {description: "The request is wrong, and nothing was changed.", content: &error {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
-    NoToken: {description: The token is missing or wrong., content: *error}
-    Foreign: {description: "The Host or the Origin is not this server's, or the program that serves the API forbids the request.", content: *error}
-    NotFound: {description: "There is no such thing, or it was pruned.", content: *error}
+    NoToken: {description: "The token is missing, wrong or expired.", content: *error}
+    Foreign: {description: "The principal lacks the right (reason forbidden) or may not approve the call (not_approver), the Host or the Origin is not this server's, or the program that serves the API forbids the request.", content: *error}
+    NotFound: {description: "There is no such thing, it was pruned, or it is outside the principal's tenant or specs.", content: *error}
     Conflict: {description: "The session, the run or the call is in a state that does not allow this, or the key was used for another request.", content: *error}
     TooLarge: {description: The body is larger than 48 MiB., content: *error}
     Later:
-      description: The queue or the session's mailbox is full, the store does not answer or the node is stopping.
+      description: The queue or the session's mailbox is full, the store or the issuer of tokens does not answer, or the node is stopping.
       headers: {Retry-After: {required: true, description: Seconds., schema: {type: integer}}}
       content: *error
   schemas:
@@ -312,7 +340,7 @@ components:
             properties: {name: {type: [string, "null"]}, media_type: {type: string}, data: {type: [string, "null"], contentEncoding: base64}}
         inputs: {type: [object, "null"]}
         session: {type: [string, "null"], maxLength: 200, description: "The session to start or continue. Default: a new one."}
-        session_snapshot: {description: Only if the server accepts snapshots., anyOf: [{$ref: "#/components/schemas/Snapshot"}, {type: "null"}]}
+        session_snapshot: {description: "Only for an admin, and if the server accepts snapshots.", anyOf: [{$ref: "#/components/schemas/Snapshot"}, {type: "null"}]}
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
         abandon: {type: [boolean, "null"], description: "Close the waiting calls as errors, or give up an unfinished flow, so that the prompt can follow."}
         allow_drift: {type: [boolean, "null"], description: Go on even if a change of the spec loses state or alters a waiting call's tool.}
@@ -334,6 +362,15 @@ components:
             name: {type: string, minLength: 1}
             value: {description: "At most 1 MiB. Default, also for null: true."}
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
+    Principal:
+      type: object
+      required: [name, can]
+      properties:
+        name: {type: string}
+        can: {type: array, items: {enum: [run, read, answer, approve, admin]}}
+        groups: {type: array, items: {type: string}}
+        tenant: {type: string, description: Absent for a principal that sees all tenants.}
+        specs: {type: array, items: {type: string}, description: Absent for a principal that sees all specs.}
     Receipt:
       type: object
       required: [session]
@@ -343,6 +380,7 @@ components:
         run_id: {type: string, description: "The run that was under way or was queued for the message, if any. A later run may be the one that takes it."}
     Run:
       description: >-
+        A principal without "read" gets the result only of a run that its own request starts; of another it gets the status.
         The calls that wait while the conversation goes on are in background_calls, whatever the status.
         A run that has ended has its context, and a suspended one has in text what the model last said.
         A flow's failed step gives the error code step_failed, with the step as its reason. For a wide flow,
@@ -374,7 +412,10 @@ components:
         expires_at: {type: string, format: date-time, description: When the wait ends by itself.}
         age_seconds: {type: integer}
         session: {type: string}
+        tenant: {type: string, description: "A principal with no tenant passes it as ?tenant= to answer the call."}
         spec: {type: string}
+        approvers: {type: array, items: {type: array, items: {type: string}}, description: "Lists of groups and names. Whoever approves must be in each."}
+        requesters: {type: array, items: {type: string}, description: "Those who may not approve it, having prompted, steered or signalled."}
         run_id: {type: string, description: "The run that left it waiting, which may still be under way."}
         context: {type: object, additionalProperties: {type: string}}
         form:

@@ -15,6 +15,9 @@ import (
 	"github.com/compose/compose/spec"
 )
 
+// tenantParameter is taken by every route that has a principal, before its handler is called.
+const tenantParameter = "tenant"
+
 // A query reads a URL's parameters. It keeps the first mistake, so that a handler
 // can read all that it takes and then call check once.
 type query struct {
@@ -28,7 +31,7 @@ func queryOf(r *http.Request) *query {
 	if err != nil {
 		err = invalid("the query cannot be read: %v", err)
 	}
-	return &query{values: values, err: err}
+	return &query{values: values, known: []string{tenantParameter}, err: err}
 }
 
 // reject notes that a parameter is not as expected.

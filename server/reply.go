@@ -78,9 +78,13 @@ func (s *Server) replyError(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
 	clientLeft := r.Context().Err() != nil
 	expected := status == http.StatusServiceUnavailable && s.worker.Stats().Draining
-	if status >= 500 && !clientLeft && !expected {
+	isLogged := runner.AsError(shown).Reason == reasonAuthenticator
+	if status >= 500 && !clientLeft && !expected && !isLogged {
 		s.log.Error("a request failed", "route", r.Pattern, "error", err)
 	}
 	_ = reply(w, status, runner.Refused(shown)) // a result of plain text always encodes

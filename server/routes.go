@@ -13,38 +13,56 @@ import (
 // the error becomes the response.
 type handler func(http.ResponseWriter, *http.Request) error
 
+// A route is a handler with the rule for who may call it. The functions public,
+// signedIn and needs each make one.
+type route func(*Server, http.ResponseWriter, *http.Request) error
+
 var errNoRoute = refuse(http.StatusNotFound, "", "there is no such route; /openapi.json lists them")
 
-// routes returns the handlers by their patterns. A test holds it to openapi.yaml.
-func (s *Server) routes() map[string]handler {
-	return map[string]handler{
-		"POST /v1/runs":                     s.requireToken(s.createRun),
-		"GET /v1/runs":                      s.requireToken(s.listRuns),
-		"GET /v1/runs/{id}":                 s.requireToken(s.getRun),
-		"GET /v1/runs/{id}/events":          s.requireToken(s.getEvents),
-		"POST /v1/runs/{id}/cancel":         s.requireToken(s.cancelRun),
-		"POST /v1/runs/{id}/steer":          s.requireToken(s.steerRun),
-		"GET /v1/runs/{id}/files/{name}":    s.requireToken(s.getFile),
-		"POST /v1/sessions/{name}/messages": s.requireToken(s.sendMessage),
-		"POST /v1/sessions/{name}/cancel":   s.requireToken(s.cancelSession),
-		"GET /v1/sessions/{name}/snapshot":  s.requireToken(s.getSnapshot),
-		"GET /v1/pending":                   s.requireToken(s.listPending),
-		"GET /metrics":                      s.requireToken(s.getMetrics),
-		"GET /healthz":                      s.getHealth,
-		"GET /openapi.json":                 getOpenAPI,
-		"GET /{$}":                          getInboxPage,
-		"GET /inbox/{name}":                 getInboxFile,
+// routes returns the routes by their patterns. A test holds it to openapi.yaml.
+func (s *Server) routes() map[string]route {
+	const (
+		run     = session.CanRun
+		read    = session.CanRead
+		answer  = session.CanAnswer
+		approve = session.CanApprove
+		admin   = session.CanAdmin
+	)
+	return map[string]route{
+		// The body says which of the three rights it takes, and the caller's worker checks that.
+		"POST /v1/runs":                     needs((*caller).createRun, run, answer, approve),
+		"POST /v1/sessions/{name}/messages": needs((*caller).sendMessage, run, answer, approve),
+
+		"POST /v1/runs/{id}/cancel":       needs((*caller).cancelRun, run),
+		"POST /v1/runs/{id}/steer":        needs((*caller).steerRun, run),
+		"POST /v1/sessions/{name}/cancel": needs((*caller).cancelSession, run),
+
+		"GET /v1/runs":                   needs((*caller).listRuns, read),
+		"GET /v1/runs/{id}":              needs((*caller).getRun, read),
+		"GET /v1/runs/{id}/events":       needs((*caller).getEvents, read),
+		"GET /v1/runs/{id}/files/{name}": needs((*caller).getFile, read),
+		"GET /v1/pending":                needs((*caller).listPending, read),
+
+		"GET /v1/sessions/{name}/snapshot": needs((*caller).getSnapshot, admin),
+		"GET /metrics":                     needs((*caller).getMetrics, admin),
+
+		"GET /v1/me": signedIn(getMe),
+
+		"GET /healthz":      public(s.getHealth),
+		"GET /openapi.json": public(getOpenAPI),
+		"GET /{$}":          public(getInboxPage),
+		"GET /inbox/{name}": public(getInboxFile),
 	}
 }
 
 func (s *Server) newMux() *http.ServeMux {
 	routes := s.routes()
-	routes["/"] = s.refuseRoute
+	routes["/"] = public(s.refuseRoute)
 
 	mux := http.NewServeMux()
-	for pattern, handle := range routes {
+	for pattern, serve := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := handle(w, r); err != nil {
+			if err := serve(s, w, r); err != nil {
 				s.replyError(w, r, err)
 			}
 		})
@@ -56,7 +74,7 @@ func (s *Server) newMux() *http.ServeMux {
 // itself, but in plain text.
 func (s *Server) refuseRoute(w http.ResponseWriter, r *http.Request) error {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 		_, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL})
 		if pattern != "/" {
 			allowed = append(allowed, method)
@@ -77,7 +95,7 @@ func (s *Server) getHealth(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 
 	// Looking for a run that does not exist is the cheapest question to a store.
-	if _, err := s.host.Runs(ctx, session.RunFilter{ID: "-"}); err != nil {
+	if _, err := s.worker.Host().Runs(ctx, session.RunFilter{ID: "-"}); err != nil {
 		// The caller has shown no token, so only the log gets the cause.
 		s.log.Error("the store does not answer", "error", err)
 		return refuse(http.StatusServiceUnavailable, "", "the store does not answer")

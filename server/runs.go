@@ -32,16 +32,16 @@ type runPage struct {
 	Next int64      `json:"next_cursor,omitempty,string"`
 }
 
-func (s *Server) getRun(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) getRun(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	wait := q.duration("wait")
 	if err := q.check(); err != nil {
 		return err
 	}
-	return s.replyWithRun(w, r, http.StatusOK, wait)
+	return c.replyWithRun(w, r, http.StatusOK, wait)
 }
 
-func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) listRuns(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	filter := session.RunFilter{
 		Spec:    q.text("spec"),
@@ -58,7 +58,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	filter.Limit = limit + 1 // one more shows whether there is another page
-	runs, err := s.host.Runs(r.Context(), filter)
+	runs, err := c.host.Runs(r.Context(), filter)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 		page.Next = runs[limit-1].Number
 	}
 	for i := range runs {
-		view, err := s.view(r.Context(), &runs[i])
+		view, err := c.view(r.Context(), &runs[i])
 		if errors.Is(err, session.ErrNotFound) { // it was pruned just now
 			continue
 		}
@@ -81,12 +81,21 @@ func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) error {
 }
 
 // replyWithRun answers with the run that the request's path names.
-func (s *Server) replyWithRun(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) error {
-	run, err := s.worker.Find(r.Context(), r.PathValue("id"))
+func (c *caller) replyWithRun(w http.ResponseWriter, r *http.Request, status int, wait time.Duration) error {
+	run, err := c.worker.Find(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	view, err := s.viewAfterWait(r.Context(), run, wait)
+	return c.showRun(w, r, status, run, wait)
+}
+
+// showRun answers with a run that may be someone else's. A caller who may not read learns
+// only its status.
+func (c *caller) showRun(w http.ResponseWriter, r *http.Request, status int, run *session.Run, wait time.Duration) error {
+	if !c.principal.May(session.CanRead) {
+		return reply(w, status, viewWithoutEvents(run))
+	}
+	view, err := c.viewAfterWait(r.Context(), run, wait)
 	if err != nil {
 		return err
 	}
@@ -94,33 +103,33 @@ func (s *Server) replyWithRun(w http.ResponseWriter, r *http.Request, status int
 }
 
 // viewAfterWait returns a run's view once the run has ended, or after wait.
-func (s *Server) viewAfterWait(ctx context.Context, run *session.Run, wait time.Duration) (*runView, error) {
+func (c *caller) viewAfterWait(ctx context.Context, run *session.Run, wait time.Duration) (*runView, error) {
 	if wait == 0 || !run.Ended.IsZero() {
-		return s.view(ctx, run)
+		return c.view(ctx, run)
 	}
 	waitCtx, cancel := context.WithTimeout(ctx, min(wait, maxWait))
 	defer cancel()
 
-	latest, err := s.worker.Wait(waitCtx, run.ID)
+	latest, err := c.worker.Wait(waitCtx, run.ID)
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, worker.ErrClosed) {
-		latest, err = s.worker.Find(ctx, run.ID)
+		latest, err = c.worker.Find(ctx, run.ID)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.view(ctx, latest)
+	return c.view(ctx, latest)
 }
 
-func (s *Server) view(ctx context.Context, run *session.Run) (*runView, error) {
+func (c *caller) view(ctx context.Context, run *session.Run) (*runView, error) {
 	if run.Events == 0 {
 		return viewWithoutEvents(run), nil
 	}
-	result, err := s.host.Result(ctx, run.ID)
+	result, err := c.host.Result(ctx, run.ID)
 	if err != nil {
 		return nil, err
 	}
 	if result.Status != run.Status { // it has ended since run was read
-		run, err = s.worker.Find(ctx, run.ID)
+		run, err = c.worker.Find(ctx, run.ID)
 		if err != nil {
 			return nil, err
 		}
@@ -133,11 +142,12 @@ func viewWithoutEvents(run *session.Run) *runView {
 	result := &runner.Result{
 		RunID:     run.ID,
 		Session:   run.Session,
+		Tenant:    run.Tenant,
 		Spec:      run.Spec,
 		Status:    run.Status,
 		Deferred:  []runner.DeferredCall{},
 		Citations: []runner.Citation{},
 		Files:     []runner.File{},
 	}
-	return &runView{Result: result, Created: run.Created}
+	return &runView{Result: result, Created: run.Created, Ended: run.Ended}
 }

@@ -18,21 +18,25 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker"
 )
 
 // shutdownGrace is how long Serve lets requests finish once the worker has drained.
 const shutdownGrace = 5 * time.Second
 
-// A Config describes a [Server]. Token is required.
+// A Config describes a [Server]. It needs a Token, an Authenticator or both.
 type Config struct {
-	// Token is what clients send as "Authorization: Bearer TOKEN". Whoever has it
-	// can run every spec and read every session. Only the inbox's own files,
-	// /healthz and /openapi.json are served without it.
+	// Token is what clients send as "Authorization: Bearer TOKEN". Whoever has it is
+	// an admin of all tenants and specs, named [SharedName], whose approvals keep the
+	// "by" that they are sent with.
 	Token string
+
+	// Authenticator says who has sent a request that does not have Token. Only the
+	// inbox's own files, /healthz and /openapi.json are served to someone unknown.
+	Authenticator Authenticator
 
 	// Hosts lists the names that the server answers to, beside localhost and IP
 	// addresses. A request for another name is refused, and so is one from a page
@@ -61,9 +65,10 @@ type Server struct {
 	config  Config
 	log     *slog.Logger
 	worker  *worker.Worker
-	host    *session.Host
 	metrics *metrics
 	mux     *http.ServeMux
+
+	rulesChanged atomic.Pointer[chan struct{}] // Reauthenticate closes it, and puts another in its place
 }
 
 // New returns a server for a worker's runs. It starts nothing: runs execute in
@@ -73,8 +78,8 @@ func New(w *worker.Worker, config Config) (*Server, error) {
 		return nil, errors.New("a server needs a worker")
 	}
 	config.Token = strings.TrimSpace(config.Token)
-	if config.Token == "" {
-		return nil, errors.New("a server needs a token")
+	if config.Token == "" && config.Authenticator == nil {
+		return nil, errors.New("a server needs a token or an authenticator")
 	}
 	if config.StallTimeout < 0 {
 		return nil, errors.New("a server's StallTimeout cannot be negative")
@@ -85,9 +90,9 @@ func New(w *worker.Worker, config Config) (*Server, error) {
 		config:  config,
 		log:     cmp.Or(config.Log, slog.Default()),
 		worker:  w,
-		host:    w.Host(),
 		metrics: newMetrics(w),
 	}
+	s.rulesChanged.Store(new(make(chan struct{})))
 	s.mux = s.newMux()
 	return s, nil
 }
@@ -155,6 +160,6 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 }
 
 // settingName returns what errors call a field of the [Config].
-func (s *Server) settingName(field string) string {
-	return cmp.Or(s.config.SettingNames[field], "Config."+field)
+func (c *Config) settingName(field string) string {
+	return cmp.Or(c.SettingNames[field], "Config."+field)
 }

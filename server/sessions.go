@@ -22,7 +22,7 @@ type pendingPage struct {
 	Next    string        `json:"next_cursor,omitempty"`
 }
 
-func (s *Server) listPending(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) listPending(w http.ResponseWriter, r *http.Request) error {
 	now := time.Now()
 	q := queryOf(r)
 	filter := session.PendingFilter{
@@ -46,7 +46,7 @@ func (s *Server) listPending(w http.ResponseWriter, r *http.Request) error {
 	}
 	filter.Context = values
 	filter.Limit = limit + 1 // one more shows whether there is another page
-	calls, err := s.host.Pending(r.Context(), filter)
+	calls, err := c.host.Pending(r.Context(), filter)
 	if err != nil {
 		return err
 	}
@@ -83,8 +83,8 @@ func contextFilter(q *query) (values map[string]string, satisfiable bool) {
 	return values, satisfiable
 }
 
-func (s *Server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
-	latest, err := s.host.Snapshot(r.Context(), r.PathValue("name"))
+func (c *caller) getSnapshot(w http.ResponseWriter, r *http.Request) error {
+	latest, err := c.host.Snapshot(r.Context(), r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -92,9 +92,9 @@ func (s *Server) getSnapshot(w http.ResponseWriter, r *http.Request) error {
 }
 
 // getFile never says what a file holds, so that no browser shows or runs it.
-func (s *Server) getFile(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) getFile(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("name")
-	data, err := s.host.File(r.Context(), r.PathValue("id"), name)
+	data, err := c.host.File(r.Context(), r.PathValue("id"), name)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type runRequest struct {
 // queued run, by Worker.Submit. Nothing executes in this request: a
 // worker, on this node or another, takes the run from the queue and hands it to
 // [session.Host.TryExecute].
-func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) createRun(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	wait := q.duration("wait")
 	if err := q.check(); err != nil {
@@ -38,22 +38,23 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) error {
 	if err := readBody(r, &body); err != nil {
 		return err
 	}
-	req, err := s.sessionRequest(&body)
+	req, err := c.sessionRequest(&body)
 	if err != nil {
 		return err
 	}
 	req.Key = r.Header.Get("Idempotency-Key")
 
-	run, err := s.worker.Submit(r.Context(), body.Spec, req)
+	run, err := c.worker.Submit(r.Context(), body.Spec, req)
 	if err != nil {
 		return withAdvice(err)
 	}
+	// The run is the caller's own, so its result is shown even without the right to read.
 	run.Request = nil // it can be large, and the wait can be long
-	w.Header().Set("Location", prefixOf(r)+"/v1/runs/"+run.ID)
+	w.Header().Set("Location", locationOf(r, run))
 
-	view, err := s.viewAfterWait(r.Context(), run, wait)
+	view, err := c.viewAfterWait(r.Context(), run, wait)
 	if err != nil { // the run is stored all the same, and the client must learn that
-		view = viewWithoutEvents(run)
+		return reply(w, http.StatusAccepted, viewWithoutEvents(run))
 	}
 	if wait > 0 && !view.Ended.IsZero() {
 		return reply(w, http.StatusOK, view)
@@ -87,7 +88,7 @@ func canAllowDrift(err error) bool {
 }
 
 // sessionRequest parses the parts of a body that have formats of their own.
-func (s *Server) sessionRequest(body *runRequest) (session.Request, error) {
+func (c *caller) sessionRequest(body *runRequest) (session.Request, error) {
 	req := session.Request{
 		Session: body.Session,
 		Request: runner.Request{
@@ -108,8 +109,11 @@ func (s *Server) sessionRequest(body *runRequest) (session.Request, error) {
 	}
 
 	if !isNull(body.Snapshot) {
-		if !s.config.AcceptSnapshots {
-			return req, invalid(`this server takes no "session_snapshot"; name a "session", or start it with %s`, s.settingName("AcceptSnapshots"))
+		if err := c.principal.Require(session.CanAdmin); err != nil { // before the work of parsing it
+			return req, err
+		}
+		if !c.config.AcceptSnapshots {
+			return req, invalid(`this server takes no "session_snapshot"; name a "session", or start it with %s`, c.config.settingName("AcceptSnapshots"))
 		}
 		given, err := snapshot.Parse(body.Snapshot)
 		if err != nil {
@@ -120,22 +124,22 @@ func (s *Server) sessionRequest(body *runRequest) (session.Request, error) {
 	return req, nil
 }
 
-func (s *Server) cancelRun(w http.ResponseWriter, r *http.Request) error {
-	if err := s.worker.Cancel(r.Context(), r.PathValue("id")); err != nil {
+func (c *caller) cancelRun(w http.ResponseWriter, r *http.Request) error {
+	if err := c.worker.Cancel(r.Context(), r.PathValue("id")); err != nil {
 		return err
 	}
-	return s.replyWithRun(w, r, http.StatusAccepted, 0)
+	return c.replyWithRun(w, r, http.StatusAccepted, 0)
 }
 
-func (s *Server) steerRun(w http.ResponseWriter, r *http.Request) error {
+func (c *caller) steerRun(w http.ResponseWriter, r *http.Request) error {
 	var body struct {
 		Message string `json:"message"`
 	}
 	if err := readBody(r, &body); err != nil {
 		return err
 	}
-	if err := s.worker.Steer(r.Context(), r.PathValue("id"), body.Message); err != nil {
+	if err := c.worker.Steer(r.Context(), r.PathValue("id"), body.Message); err != nil {
 		return err
 	}
-	return s.replyWithRun(w, r, http.StatusAccepted, 0)
+	return c.replyWithRun(w, r, http.StatusAccepted, 0)
 }

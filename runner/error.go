@@ -30,7 +30,7 @@ const (
 	CodeStoreError    Code = "store_error"
 )
 
-// ErrPaused is the error of a run that was stopped by [Durability.Pause].
+// ErrPaused is the error of a run that was stopped by [Durability.Pause], or by its [Pacer].
 var ErrPaused = errors.New("the run was paused")
 
 // errSuspended unwinds a conversation whose calls all wait.

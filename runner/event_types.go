@@ -31,6 +31,7 @@ func (*WaitEnded) eventType() EventType        { return "wait_ended" }
 func (*WaitCancelled) eventType() EventType    { return "wait_cancelled" }
 func (*WaitExtended) eventType() EventType     { return "wait_extended" }
 func (*AllowanceUsed) eventType() EventType    { return "allowance_used" }
+func (*ModelPostponed) eventType() EventType   { return "model_postponed" }
 func (*Prompted) eventType() EventType         { return "prompted" }
 func (*MessageDelivered) eventType() EventType { return "message_delivered" }
 func (*MessageDropped) eventType() EventType   { return "message_dropped" }
@@ -57,7 +58,7 @@ func blankData() []EventData {
 		&ModelFinished{}, &ToolStarted{}, &ToolProgress{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
 		&Steered{}, &LayerChanged{}, &Warning{}, &FlowOutlined{}, &StepStarted{}, &StepFinished{},
 		&ToolAnswered{}, &WaitEnded{}, &WaitCancelled{}, &WaitExtended{},
-		&AllowanceUsed{}, &Prompted{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
+		&AllowanceUsed{}, &Prompted{}, &ModelPostponed{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
 		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
 	}
 }

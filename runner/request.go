@@ -111,6 +111,8 @@ type Durability struct {
 	// Pause, once closed, stops the run at the next point where nothing is in
 	// flight. It has not ended then, and can be recovered. See [ErrPaused].
 	Pause <-chan struct{}
+	// Pacer, if set, has the run pause at a rate limit, and not fail.
+	Pacer Pacer
 	// Protected lists files that no tool may change, beside the spec's own.
 	Protected []string
 	// Arrived is when a request that has waited in a queue was accepted. Whether a

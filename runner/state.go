@@ -63,16 +63,18 @@ type state struct {
 	earlierAnswers []string
 
 	// Of this run alone. The totals include the sub-agents'.
-	output      json.RawMessage
-	rejections  int    // of the output
-	rejection   string // why, the last time
-	lastCall    bool   // the model was told to answer now
-	reasoning   string
-	modelCalls  int
-	usage       llm.Usage
-	usageBefore llm.Usage // that the limits were last renewed after, and that usage leaves out
-	retrieval   llm.Usage
-	files       []File
+	output         json.RawMessage
+	rejections     int    // of the output
+	rejection      string // why, the last time
+	lastCall       bool   // the model was told to answer now
+	reasoning      string
+	modelCalls     int
+	usage          llm.Usage
+	usageBefore    llm.Usage // that the limits were last renewed after, and that usage leaves out
+	postponements  int       // since a model last answered
+	postponedSince time.Time
+	retrieval      llm.Usage
+	files          []File
 }
 
 // addCall puts a call into the batch.
@@ -252,6 +254,16 @@ func (s *state) count(data EventData) {
 		}
 	case *ModelFinished:
 		s.usage = s.usage.Add(data.Usage)
+		if data.Error == "" && data.Purpose == "" {
+			s.postponements = 0
+			s.postponedSince = time.Time{}
+		}
+	case *ModelPostponed:
+		s.postponements++
+		s.postponedSince = data.Since
+		if data.Message != "" {
+			s.modelCalls--
+		}
 	case *Retrieved:
 		s.retrieval = s.retrieval.Add(data.Usage)
 	case *Warning:

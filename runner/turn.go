@@ -27,7 +27,7 @@ func (c *conversation) turn(ctx context.Context) error {
 			return err
 		}
 		c.request.Messages = append(slices.Clip(c.request.Messages), rewrite...)
-		_, err = c.generate(ctx, "", c.model, &c.request)
+		err = c.generateTurn(ctx)
 		if err == nil {
 			return nil
 		}

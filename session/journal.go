@@ -181,6 +181,8 @@ func (j *journal) addEvents(c *Commit, events []runner.Event) (err error) {
 	for i, e := range events {
 		j.note(e)
 		switch data := e.Data.(type) {
+		case *runner.ModelPostponed:
+			c.Owner = j.postponeUntil(data.Until)
 		case *runner.ToolFinished:
 			j.attach(c, data.Files)
 		case *runner.Result:
@@ -267,6 +269,17 @@ func (j *journal) leave(step Step) {
 	if j.fence.Load() > 0 {
 		_ = j.commit(Commit{Step: step})
 	}
+}
+
+// postponeUntil returns the run's owner with a time before which no worker is to take the run.
+// So any store keeps that time.
+func (j *journal) postponeUntil(until time.Time) string {
+	j.ownerMu.Lock()
+	defer j.ownerMu.Unlock()
+	if until.After(j.owner.ResumesAt) {
+		j.owner.ResumesAt = until
+	}
+	return j.owner.String()
 }
 
 // recordGroup stores a process group, for whoever takes over to end.

@@ -17,6 +17,8 @@ type owner struct {
 	Host    string       `json:"host"`
 	Process proc.Process `json:"process"`
 	Groups  []proc.Group `json:"groups,omitempty"`
+	// ResumesAt is set if the process leaves the run to wait out a rate limit.
+	ResumesAt time.Time `json:"resumes_at,omitzero"`
 }
 
 func parseOwner(text string) (o owner) {

@@ -70,6 +70,9 @@ func (h *Host) readRuns(ctx context.Context, f RunFilter) ([]Run, error) {
 	for i := range runs {
 		runs[i].Session = ownName(runs[i].Session)
 		runs[i].Key = ownName(runs[i].Key)
+		if runs[i].Status == runner.Running && !runs[i].Held {
+			runs[i].ResumesAt = parseOwner(runs[i].Owner).ResumesAt
+		}
 	}
 	return runs, storeError(err)
 }

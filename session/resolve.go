@@ -137,6 +137,8 @@ func (s *submission) resolveOpenRun() (*Run, error) {
 		return run, nil
 	case s.forkExists:
 		return nil, forkExistsError(&s.req)
+	case !run.ResumesAt.IsZero():
+		return nil, heldError(s.name)
 	}
 	return nil, refusal(runner.CodeInvalidRequest, ReasonInterrupted,
 		"the run %s of the session %q was interrupted, and must be resumed first, with no prompt or answers", run.ID, s.name)

@@ -203,8 +203,11 @@ type Run struct {
 	Usage   llm.Usage     `json:"usage"` // once it has ended
 	// Held says that a process has its lease. A running run without one was
 	// interrupted, and waits to be recovered.
-	Held        bool   `json:"held"`
-	CancelledBy string `json:"cancelled_by,omitempty"`
+	Held bool `json:"held"`
+	// ResumesAt is set, by a [Host], for a running run that nobody holds because it waits out
+	// a rate limit. A worker takes it again at that time.
+	ResumesAt   time.Time `json:"resumes_at,omitzero"`
+	CancelledBy string    `json:"cancelled_by,omitempty"`
 
 	Number   int64  `json:"-"` // rises from run to run; see [RunFilter.Before]
 	Events   int    `json:"-"` // how many are stored

@@ -24,7 +24,7 @@ const (
 
 // prepareAndExecute executes a run, if it needs a worker and this one can take it.
 func (w *Worker) prepareAndExecute(ctx context.Context, run *session.Run) {
-	if run.Held || !run.Ended.IsZero() || w.postponed.Has(run.ID) {
+	if run.Held || !run.Ended.IsZero() || isPostponed(run) || w.postponed.Has(run.ID) {
 		return
 	}
 	setup, done, err := w.prepareUntil(ctx, w.draining, run)
@@ -51,14 +51,18 @@ func (w *Worker) execute(run *session.Run, setup Setup) {
 	defer w.stats.running.Add(-1)
 
 	e := &execution{
-		worker:  w,
-		log:     w.log.With("run", run.ID, "spec", run.Spec),
-		forward: setup.Request.OnEvent,
+		worker:       w,
+		log:          w.log.With("run", run.ID, "spec", run.Spec),
+		forward:      setup.Request.OnEvent,
+		wasPostponed: !run.ResumesAt.IsZero(),
 	}
 	req := setup.Request
 	req.OnEvent = e.onEvent
 	req.Pause = w.draining.Done()
 	req.Brief = true
+	if w.config.RateLimitWait > 0 {
+		req.Pacer = w.quotas.For(run.Tenant, w.config.RateLimitWait)
+	}
 
 	start := time.Now()
 	var result *runner.Result
@@ -85,6 +89,8 @@ type execution struct {
 	log     *slog.Logger
 	forward func(runner.Event) // the program's own OnEvent, or nil
 
+	wasPostponed, isPostponed bool // by a rate limit, before this execution and in it
+
 	seq    int            // of the latest stored event that this execution has seen
 	result *runner.Result // set if the run ended in this execution
 }
@@ -93,8 +99,12 @@ type execution struct {
 func (e *execution) onEvent(event runner.Event) {
 	switch data := event.Data.(type) {
 	case *runner.RunRecovered:
-		e.worker.stats.takenOver.Add(1)
-		e.log.Info("run taken over")
+		if !e.wasPostponed {
+			e.worker.stats.takenOver.Add(1)
+			e.log.Info("run taken over")
+		}
+	case *runner.ModelPostponed:
+		e.isPostponed = true
 	case *runner.Result:
 		notStored := event.Seq == 0
 		if notStored || e.endedElsewhere(event) {
@@ -137,6 +147,11 @@ func (e *execution) reportUnfinished(run *session.Run, result *runner.Result, er
 		return
 	}
 	switch {
+	case errors.Is(err, runner.ErrPaused) && e.isPostponed:
+		e.worker.stats.postponed.Add(1)
+		if !e.wasPostponed {
+			e.log.Info("run postponed by a rate limit")
+		}
 	case errors.Is(err, runner.ErrPaused):
 		e.log.Info("run handed on")
 	case result != nil || hasCode(err, runner.CodeStoreError):

@@ -17,6 +17,7 @@ type Stats struct {
 
 	Running   int64 // runs that it is executing
 	TakenOver int64 // interrupted runs that it has carried on
+	Postponed int64 // times that it has put a run off for a rate limit
 
 	AnnouncementsDelivered int64
 	AnnouncementsFailed    int64 // tries that will be repeated
@@ -29,6 +30,7 @@ func (w *Worker) Stats() Stats {
 		Draining:               w.draining.Err() != nil,
 		Running:                w.stats.running.Load(),
 		TakenOver:              w.stats.takenOver.Load(),
+		Postponed:              w.stats.postponed.Load(),
 		AnnouncementsDelivered: w.stats.delivered.Load(),
 		AnnouncementsFailed:    w.stats.failed.Load(),
 		AnnouncementsDropped:   w.stats.dropped.Load(),
@@ -52,8 +54,8 @@ func (w *Worker) OnEnd(f func(End)) {
 }
 
 type counters struct {
-	running, takenOver         atomic.Int64
-	delivered, failed, dropped atomic.Int64
+	running, takenOver, postponed atomic.Int64
+	delivered, failed, dropped    atomic.Int64
 
 	mu    sync.Mutex
 	onEnd []func(End) // only ever appended to

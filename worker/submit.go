@@ -84,7 +84,7 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 		return nil, err
 	}
 	if run.Ended.IsZero() && !run.Held {
-		w.addJob(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
+		w.addJob(ctx, executeJob(run))
 	}
 	return run, nil
 }
@@ -115,7 +115,8 @@ func mayResume(req *session.Request) bool {
 
 // acceptIfRoom stores a run, unless that would make the queue too long.
 func (w *Worker) acceptIfRoom(ctx context.Context, setup Setup, req session.Request) (*session.Run, error) {
-	reserved, err := w.backlog.reserve(ctx)
+	group := groupOf(w.tenant(), setup.Plan.Spec.Name)
+	reserved, err := w.backlog.reserve(ctx, group)
 	if err != nil {
 		return nil, err
 	}
@@ -126,9 +127,9 @@ func (w *Worker) acceptIfRoom(ctx context.Context, setup Setup, req session.Requ
 
 	run, err := w.host.Accept(ctx, setup.Plan, req)
 	if reserved && err == nil {
-		w.backlog.confirm()
+		w.backlog.confirm(group)
 	} else if reserved {
-		w.backlog.giveBack()
+		w.backlog.giveBack(group)
 	}
 	return run, err
 }

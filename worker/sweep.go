@@ -76,14 +76,25 @@ func (w *Worker) findExecutions(ctx context.Context) ([]queue.Job, error) {
 	}
 	var jobs []queue.Job
 	for _, run := range slices.Backward(open) {
-		if run.Held || !w.mayBeTaken(&run) {
+		if run.Held || isPostponed(&run) || !w.mayBeTaken(&run) {
 			continue
 		}
-		begun := run.Fence > 1 || run.Events > 0
-		jobs = append(jobs, queue.Job{Kind: queue.Execute, Run: run.ID, Urgent: begun})
+		job := executeJob(&run)
+		hasBegun := run.Fence > 1 || run.Events > 0
+		job.Urgent = hasBegun && run.ResumesAt.IsZero()
+		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }
+
+func executeJob(run *session.Run) queue.Job {
+	return queue.Job{Kind: queue.Execute, Run: run.ID, Group: groupOf(run.Tenant, run.Spec)}
+}
+
+func groupOf(tenant, spec string) string { return session.StoredName(tenant, spec) }
+
+// isPostponed reports whether a run still waits out a rate limit.
+func isPostponed(run *session.Run) bool { return time.Now().Before(run.ResumesAt) }
 
 // mayBeTaken reports whether a job for a run might find a worker that takes it.
 func (w *Worker) mayBeTaken(run *session.Run) bool {

@@ -10,7 +10,6 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
-	"github.com/compose/compose/worker/internal/queue"
 )
 
 // maxLateness is how long after a tick its run may start without the tick having
@@ -142,7 +141,7 @@ func (t *tickCheck) start(ctx context.Context, tick time.Time) error {
 		t.log().Warn("earlier ticks were missed", "first", first)
 	}
 	t.log().Info("tick queued", "tick", tick, "run", run.ID, "session", run.Session)
-	w.addJob(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
+	w.addJob(ctx, executeJob(run))
 	return nil
 }
 

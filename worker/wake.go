@@ -15,7 +15,6 @@ import (
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
-	"github.com/compose/compose/worker/internal/queue"
 )
 
 const (
@@ -145,7 +144,7 @@ func (s sleeper) key() string { return s.lastRun + " " + s.name() }
 func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
 	run, err := w.queueWake(ctx, s)
 	if err == nil {
-		w.addJob(ctx, queue.Job{Kind: queue.Execute, Run: run.ID})
+		w.addJob(ctx, executeJob(run))
 		return run
 	}
 

@@ -31,6 +31,7 @@ import (
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/worker/internal/feed"
+	"github.com/compose/compose/worker/internal/pace"
 	"github.com/compose/compose/worker/internal/queue"
 	"github.com/compose/compose/worker/internal/ttlset"
 )
@@ -90,7 +91,15 @@ type Config struct {
 	// MaxQueued is how many runs may wait in the store before Submit refuses more.
 	// Each process counts them once a second, so several processes can overshoot
 	// by what they accept in that time. Default: 1000.
+	//
+	// A spec of a tenant whose own runs are less than a tenth of that is refused only at
+	// twice the number, so that one backlog does not shut everyone out.
 	MaxQueued int
+
+	// RateLimitWait is for how long a run is put off again and again while its model's
+	// provider answers with a rate limit. The run holds no worker meanwhile, and then fails.
+	// If it is negative, a run retries as it does with no worker. Default: one hour.
+	RateLimitWait time.Duration
 
 	// Announce, if set, is given the terminal event of each run that was submitted
 	// to a worker that has one. [Webhook] makes such a function.
@@ -142,6 +151,7 @@ type shared struct {
 	hub    feed.Hub
 
 	backlog backlog
+	quotas  pace.Quotas
 	pruner  pruner
 	stats   counters
 	// postponed has the ids of the runs that this worker could not take, until it
@@ -166,6 +176,7 @@ func New(ctx context.Context, config Config) (*Worker, error) {
 	}
 	config.Concurrency = max(0, cmp.Or(config.Concurrency, 64))
 	config.MaxQueued = cmp.Or(config.MaxQueued, 1000)
+	config.RateLimitWait = cmp.Or(config.RateLimitWait, time.Hour)
 	config.PollInterval = cmp.Or(config.PollInterval, 2*time.Second)
 
 	w := &Worker{host: session.New(config.Store)}

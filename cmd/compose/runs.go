@@ -57,6 +57,9 @@ func runsCommand() *cobra.Command {
 
 // statusOf tells a run that is under way from one whose process has gone.
 func statusOf(run session.Run) string {
+	if !run.ResumesAt.IsZero() {
+		return "postponed"
+	}
 	if run.Status == runner.Running && !run.Held {
 		return "interrupted"
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,11 +58,22 @@ func (c *chain) moveTo(l *layer) {
 // Info describes the model in use.
 func (c *chain) Info() llm.Info { return c.current.Load().info }
 
+// Quota is the same for the calls that meet the same rate limits: those of the same models,
+// at the same addresses and with the same keys. See [runner.Pacer].
+func (c *chain) Quota() string {
+	var quotas []string
+	for l := c.layer; l != nil; l = l.fallback {
+		quotas = append(quotas, l.quota)
+	}
+	return strings.Join(quotas, " ")
+}
+
 // Generate asks one model after another, until one begins to answer.
 func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
 	call := &call{stream: stream}
 	var failures []*llm.Error
 	for l := c.current.Load(); ; l = l.fallback {
+		call.leavesRateLimits = l.fallback == nil && runner.Postpones(ctx)
 		resp, err := call.generate(ctx, l.endpoint, req)
 		if err == nil {
 			c.moveTo(l)
@@ -115,6 +127,8 @@ type call struct {
 	stream func(llm.Delta)
 	begun  bool      // a piece of an answer has been shown, so no other may follow
 	wasted llm.Usage // the cost of the attempts that failed
+
+	leavesRateLimits bool // to the run, which makes the call again later
 }
 
 func (c *call) show(delta llm.Delta) {
@@ -140,7 +154,9 @@ func (c *call) generate(ctx context.Context, e *endpoint, req *llm.Request) (*ll
 		if repaired {
 			continue
 		}
-		retry := retries.wait(ctx, err)
+		failure, _ := errors.AsType[*llm.Error](err)
+		isLeft := c.leavesRateLimits && failure != nil && failure.Code == llm.CodeRateLimit
+		retry := !isLeft && retries.wait(ctx, err)
 		if !retry {
 			return resp, repairs.giveUp(ctx, err)
 		}

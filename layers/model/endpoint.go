@@ -26,6 +26,7 @@ type endpoint struct {
 
 	info           llm.Info
 	host           string
+	quota          string  // its name, its address and where its key comes from
 	keyNote        string  // where the key comes from, for a person
 	relative       string  // the model whose window it has, if the catalogue lacks its own name
 	price          *tariff // nil if there is none
@@ -77,6 +78,7 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 	} else {
 		e.consultCatalog(b, c, at)
 	}
+	e.quota = fmt.Sprintf("%q %q %q", c.Model, at.address, at.keyEnv)
 	e.connect(b, c, p, at)
 	return e
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/worker/internal/queue"
+	"github.com/compose/compose/worker/internal/ttlset"
 )
 
 // fetchCooldown is the least time between two fetches of jobs, and between two
@@ -27,6 +29,8 @@ type sharedQueue struct {
 	log      *slog.Logger
 	relay    *relay
 	producer *river.Client[pgx.Tx] // adds and cancels jobs
+
+	recentGroups ttlset.Set // that this node has lately put a job at the front for
 
 	// These are set by Start.
 	handler  queue.Handler
@@ -97,24 +101,22 @@ func (q *sharedQueue) work(jobCtx context.Context, job *river.Job[runArgs]) erro
 
 // Add implements [queue.Queue].
 func (q *sharedQueue) Add(ctx context.Context, job queue.Job) error {
-	_, err := q.producer.Insert(ctx, runArgs{job.Run}, insertOptions(job))
+	_, err := q.producer.Insert(ctx, runArgs{job.Run}, q.insertOptions(job))
 	return err
 }
 
 // insertOptions places a job, and keeps it out while the same one is unfinished.
-func insertOptions(job queue.Job) *river.InsertOpts {
+func (q *sharedQueue) insertOptions(job queue.Job) *river.InsertOpts {
 	unfinished := []rivertype.JobState{
 		rivertype.JobStateAvailable, rivertype.JobStatePending, rivertype.JobStateRunning, rivertype.JobStateScheduled,
 	}
-	options := &river.InsertOpts{
+	metadata, _ := json.Marshal(map[string]string{"group": job.Group}) // strings always encode
+	return &river.InsertOpts{
 		Queue:      string(job.Kind),
-		Priority:   2,
+		Priority:   q.priorityOf(job),
+		Metadata:   metadata,
 		UniqueOpts: river.UniqueOpts{ByArgs: true, ByQueue: true, ByState: unfinished},
 	}
-	if job.Urgent {
-		options.Priority = 1
-	}
-	return options
 }
 
 // Cancel implements [queue.Queue].

@@ -56,6 +56,9 @@ func (q *sharedQueue) sweep(ctx context.Context, job *river.Job[sweepArgs]) erro
 	if err := q.addMissing(ctx, jobs); err != nil {
 		q.log.Warn("the sweep's jobs could not be queued", "error", err)
 	}
+	if err := q.takeTurns(ctx); err != nil {
+		q.log.Warn("the queue's jobs could not be put in turn", "error", err)
+	}
 	if job.Args.Backup {
 		return river.JobSnooze(backupInterval)
 	}
@@ -107,7 +110,7 @@ func (q *sharedQueue) addMissing(ctx context.Context, jobs []queue.Job) error {
 	var inserts []river.InsertManyParams
 	for _, job := range jobs {
 		if missing[keyOf(job)] {
-			inserts = append(inserts, river.InsertManyParams{Args: runArgs{job.Run}, InsertOpts: insertOptions(job)})
+			inserts = append(inserts, river.InsertManyParams{Args: runArgs{job.Run}, InsertOpts: q.insertOptions(job)})
 		}
 	}
 	if len(inserts) == 0 {

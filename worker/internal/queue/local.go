@@ -22,7 +22,7 @@ type Local struct {
 type lane struct {
 	free   int // how many more jobs may start
 	urgent []Job
-	normal []Job
+	normal turns
 	known  map[string]bool // the runs of the jobs that are queued or being done
 }
 
@@ -81,7 +81,7 @@ func (q *Local) add(job Job) {
 	case job.Urgent:
 		l.urgent = append(l.urgent, job)
 	default:
-		l.normal = append(l.normal, job)
+		l.normal.push(job)
 	}
 }
 
@@ -110,9 +110,8 @@ func (q *Local) finish(l *lane, done Job) (next Job, ok bool) {
 	case len(l.urgent) > 0:
 		next = l.urgent[0]
 		l.urgent = l.urgent[1:]
-	case len(l.normal) > 0:
-		next = l.normal[0]
-		l.normal = l.normal[1:]
+	case !l.normal.isEmpty():
+		next = l.normal.pop()
 	default:
 		l.free++
 		return Job{}, false

@@ -50,3 +50,17 @@ func TestLocalDoesUrgentJobsFirstAndEachOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestGroupsTakeTurns(t *testing.T) {
+	var q turns
+	for _, run := range []string{"a1", "a2", "a3", "b1", "c1", "b2"} {
+		q.push(Job{Run: run, Group: run[:1]})
+	}
+	var got []string
+	for !q.isEmpty() {
+		got = append(got, q.pop().Run)
+	}
+	if diff := cmp.Diff([]string{"a1", "b1", "c1", "a2", "b2", "a3"}, got); diff != "" {
+		t.Error(diff)
+	}
+}

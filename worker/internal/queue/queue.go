@@ -31,6 +31,9 @@ const (
 type Job struct {
 	Kind Kind
 	Run  string
+	// Group is the same for the runs of one spec and tenant. Groups take turns, so that the
+	// backlog of one does not starve another.
+	Group string
 	// Urgent puts the job ahead of the others, as for a run that has begun.
 	Urgent bool
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 	"slices"
@@ -106,6 +107,8 @@ type workerFlags struct {
 	webhook string
 	retain  string
 	logJSON bool
+
+	rateLimitWait string
 }
 
 func (f *workerFlags) register(cmd *cobra.Command) {
@@ -113,6 +116,7 @@ func (f *workerFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.webhook, "webhook", "", "post each run's terminal event to `URL`, signed with $COMPOSE_WEBHOOK_SECRET")
 	flags.StringVar(&f.retain, "retain", "", "prune finished sessions after `AGE`, such as 30d (default: keep them)")
+	flags.StringVar(&f.rateLimitWait, "rate-limit-wait", "1h", "put a run off for up to this `TIME` while its provider answers with a rate limit; with 0 it retries and fails")
 	flags.BoolVar(&f.logJSON, "log-json", false, "write the log as JSON lines")
 }
 
@@ -134,6 +138,12 @@ func (f *workerFlags) config(cmd *cobra.Command, level slog.Level) (worker.Confi
 		}
 		config.Retain = time.Duration(age)
 	}
+
+	var patience spec.Duration
+	if err := patience.UnmarshalText([]byte(f.rateLimitWait)); err != nil {
+		return config, badRequest("--rate-limit-wait: %w", err)
+	}
+	config.RateLimitWait = cmp.Or(time.Duration(patience), -1) // to the worker, 0 means the default
 
 	if f.webhook != "" {
 		announce, err := worker.Webhook(f.webhook, os.Getenv("COMPOSE_WEBHOOK_SECRET"))

@@ -98,6 +98,12 @@ func (s *submission) checkAnswers() error {
 	if p == nil || p.Local {
 		return nil
 	}
+	// Allowing drift would also stretch the approvals that others have sent.
+	if s.req.AllowDrift && s.head != nil && s.head.Undelivered > 0 {
+		if err := p.Require(CanAdmin); err != nil {
+			return err
+		}
+	}
 	if s.req.Answers.IsZero() {
 		return p.Require(CanRun)
 	}

@@ -151,6 +151,18 @@ func TestAnApprovalMustSatisfyTodaysRules(t *testing.T) {
 	o.equal("how often it ran", len(o.refunded), 1)
 }
 
+func TestNobodyUsesAnothersKeyOrStretchesAnothersApproval(t *testing.T) {
+	o := newOffice(t, forFinance)
+	keyed := session.Request{Session: "s", Key: "k", Request: runner.Request{Prompt: "70", Model: llm.ModelFunc(askForRefunds)}}
+	must(o.as(web).Run(t.Context(), o.plan, keyed))
+	_, err := o.as(kim).Run(t.Context(), o.plan, keyed)
+	o.equal("the reason", runner.AsError(err).Reason, session.ReasonKeyReused)
+
+	o.check(o.send(lee, session.Message{Answers: decide("t0-0", true, "")}))
+	_, err = o.do(web, runner.Request{AllowDrift: true})
+	o.equal("the reason", runner.AsError(err).Reason, session.ReasonForbidden)
+}
+
 func TestAnApproverCanChangeTheArguments(t *testing.T) {
 	o := newOffice(t, `{tools: refund, when: {amount: {minimum: 1000}}, action: deny},
 		{tools: refund, when: {amount: {minimum: 100}}, action: confirm, approvers: board}, `+forFinance)

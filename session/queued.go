@@ -130,6 +130,9 @@ func (s *submission) digest() string {
 	if s.req.At != nil {
 		fmt.Fprintf(sum, "at %d ", *s.req.At)
 	}
+	if p := s.host.principal; p != nil && !p.Shared && !p.Local { // nobody gets another's run by its key
+		fmt.Fprintf(sum, "by %q ", p.Name)
+	}
 	sum.Write(request)
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }

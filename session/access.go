@@ -18,7 +18,8 @@ import (
 // to their calls' approvers, and records the principal's name. It does not ask for [CanRead],
 // since every change reads too; whoever shows what was read has to.
 //
-// A tenant, or a list of specs, needs a store that is a [TenantStore].
+// A tenant, or a list of specs, needs a store that is a [TenantStore]. A host with no store
+// takes a tenant too.
 func (h *Host) As(p Principal) (*Host, error) {
 	if h.principal != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "this host acts for %q already", h.principal.Name)
@@ -41,6 +42,9 @@ func (h *Host) Principal() *Principal { return h.principal }
 func (h *Host) within(scope Scope) (*Host, error) {
 	view := &Host{Lease: h.Lease, shared: h.shared, store: h.root.store, mailbox: h.root.mailbox, scope: scope}
 	if scope.Tenant == "" && len(scope.Specs) == 0 {
+		return view, nil
+	}
+	if h.root.store == nil && len(scope.Specs) == 0 { // nothing is kept, so there is nothing to keep apart
 		return view, nil
 	}
 	store, ok := h.root.store.(TenantStore)

@@ -193,6 +193,11 @@ func (s *scopedStore) MarkRead(ctx context.Context, seen *Head) error {
 	return s.store.MarkRead(ctx, s.storedHead(seen))
 }
 
-func (s *scopedStore) Unread(context.Context, UnreadFilter) ([]Unread, error) {
-	return nil, runner.Errorf(runner.CodeInvalidRequest, "only a host that sees the whole store lists the unread sessions")
+func (s *scopedStore) Unread(ctx context.Context, f UnreadFilter) ([]Unread, error) {
+	if f.Session == "" {
+		return nil, runner.Errorf(runner.CodeInvalidRequest, "only a host that sees the whole store lists the unread sessions")
+	}
+	f.Session = s.stored(f.Session)
+	unread, err := s.store.Unread(ctx, f)
+	return slices.DeleteFunc(unread, func(u Unread) bool { return !s.hasSpec(u.Spec) }), err
 }

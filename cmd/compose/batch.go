@@ -103,6 +103,7 @@ func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 	bar := &terminal.Bar{Out: notes}
 	f.Rows = rows
 	f.Host = host
+	f.Tenant = host.Principal().Tenant
 	f.NoStore = f.store.none()
 	f.SpecPath = absolute(path)
 	f.Warn = func(message string) {

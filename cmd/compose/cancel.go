@@ -22,7 +22,7 @@ import (
 const cancelTimeout = 30 * time.Second
 
 func cancelCommand() *cobra.Command {
-	var store storeFlag
+	var flags storeFlag
 	cmd := &cobra.Command{
 		Use:   "cancel RUN|SESSION",
 		Short: "Stop a run, in whichever process it is, or all that would wake a session",
@@ -34,15 +34,19 @@ Given a session, it also closes the session's waits for a time or a signal, its 
 its calls in the background. Other calls that wait for an answer stay.`,
 		Args: cobra.ExactArgs(1),
 	}
-	return store.withStore(cmd, func(store session.Store, args []string) error {
-		return cancel(cmd, store, args[0])
+	return flags.withStore(cmd, func(store session.Store, args []string) error {
+		return cancel(cmd, &flags, store, args[0])
 	})
 }
 
 // cancel cancels the run of this id, or the session of this name.
-func cancel(cmd *cobra.Command, store session.Store, name string) error {
+func cancel(cmd *cobra.Command, flags *storeFlag, store session.Store, name string) error {
 	ctx := cmd.Context()
-	runs, err := findRuns(ctx, session.New(store), name, 1)
+	host, err := flags.hostOn(store)
+	if err != nil {
+		return err
+	}
+	runs, err := flags.findRuns(ctx, host, name, 1)
 	if err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func cancel(cmd *cobra.Command, store session.Store, name string) error {
 		}
 		return worker.Setup{Plan: plan}, err
 	}
-	w, err := worker.New(ctx, worker.Config{
+	root, err := worker.New(ctx, worker.Config{
 		Store:        store,
 		Prepare:      prepare,
 		PollInterval: 25 * time.Millisecond,
@@ -74,7 +78,11 @@ func cancel(cmd *cobra.Command, store session.Store, name string) error {
 	if err != nil {
 		return err
 	}
-	defer w.Close()
+	defer root.Close()
+	w, err := root.As(flags.principal())
+	if err != nil {
+		return err
+	}
 
 	if isRun {
 		return cancelRun(cmd, w, run.ID)

@@ -25,7 +25,7 @@ func exportCommand() *cobra.Command {
 	return store.withHost(cmd, func(host *session.Host, args []string) error {
 		saved, err := host.Snapshot(cmd.Context(), args[0])
 		if err != nil {
-			return err
+			return store.withTenantHint(cmd.Context(), args[0], err)
 		}
 		if out == "" {
 			data, err := saved.Marshal()

@@ -45,10 +45,10 @@ logs until "compose prune" removes them.`,
 		}
 		return nil
 	}
-	return f.store.withStore(cmd, func(store session.Store, _ []string) error {
-		memories, ok := store.(runner.MemoryStore)
+	return f.store.withHost(cmd, func(host *session.Host, _ []string) error {
+		memories := host.Memory()
 		switch {
-		case !ok:
+		case memories == nil:
 			return badRequest("this needs a store, and --store is none")
 		case f.clear:
 			return f.clearAll(cmd, memories)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +49,7 @@ func pendingCommand() *cobra.Command {
 			return printExactJSON(cmd.OutOrStdout(), map[string]any{"pending": append([]session.Pending{}, calls...)})
 		case len(calls) == 0:
 			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "%s", nothingWaits(cmd.Context(), host, filter))
+			store.noteTenants(cmd, filter.Session)
 			return nil
 		}
 		noteLimit(cmd, len(calls), filter.Limit)
@@ -55,6 +57,9 @@ func pendingCommand() *cobra.Command {
 			return err
 		}
 		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, `"compose show SESSION" has the whole arguments, and "compose resume --session SESSION" takes answers, as "compose send" does.`)
+		if slices.ContainsFunc(calls, func(call session.Pending) bool { return call.Tenant != "" }) {
+			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "For a tenant's session, add --tenant TENANT to each.")
+		}
 		return nil
 	})
 }
@@ -81,7 +86,10 @@ func printExactJSON(w io.Writer, v any) error {
 
 func pendingRows(calls []session.Pending) [][]string {
 	rows := [][]string{{"SESSION", "SPEC", "CALL", "KIND", "AGE", "EXPIRES", "TARGET", "TOOL", "ABOUT"}}
+	var tenants, approvers []string
 	for _, call := range calls {
+		tenants = append(tenants, call.Tenant)
+		approvers = append(approvers, terminal.Approvers(call.DeferredCall))
 		expires := "-"
 		if left := time.Until(call.ExpiresAt); left > 0 {
 			expires = "in " + terminal.Span(left)
@@ -122,5 +130,6 @@ func pendingRows(calls []session.Pending) [][]string {
 			about,
 		})
 	}
-	return rows
+	rows = withColumn(rows, slices.Index(rows[0], "TARGET"), "APPROVERS", approvers)
+	return withColumn(rows, 0, "TENANT", tenants)
 }

@@ -46,13 +46,14 @@ has come.`,
 			if len(args) > 0 {
 				path = args[0]
 			}
-			return flags.drive(cmd, path, func(*compositor.Plan) (session.Request, error) {
+			err := flags.drive(cmd, path, func(*compositor.Plan) (session.Request, error) {
 				req := session.Request{Request: runner.Request{Mode: runner.ModeResume}}
 				if answers.given() {
 					req.AnswerWith = answers.values
 				}
 				return req, nil
 			})
+			return flags.store.withTenantHint(cmd.Context(), flags.session, err)
 		},
 	}
 	flags.register(cmd)

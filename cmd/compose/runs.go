@@ -38,10 +38,13 @@ func runsCommand() *cobra.Command {
 			return printJSON(cmd.OutOrStdout(), map[string]any{"runs": append([]session.Run{}, runs...)})
 		case len(runs) == 0:
 			terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "There are no such runs.")
+			store.noteTenants(cmd, filter.Session)
 			return nil
 		}
 		rows := [][]string{{"RUN", "SESSION", "SPEC", "STATUS", "STARTED", "TOOK", "USAGE"}}
+		var tenants []string
 		for _, run := range runs {
+			tenants = append(tenants, run.Tenant)
 			took := "-"
 			usage := "-"
 			if !run.Ended.IsZero() {
@@ -51,7 +54,7 @@ func runsCommand() *cobra.Command {
 			rows = append(rows, []string{run.ID, run.Session, run.Spec, statusOf(run), run.Created.Local().Format(time.DateTime), took, usage})
 		}
 		noteLimit(cmd, len(runs), filter.Limit)
-		return terminal.Table(cmd.OutOrStdout(), rows)
+		return terminal.Table(cmd.OutOrStdout(), withColumn(rows, 1, "TENANT", tenants))
 	})
 }
 
@@ -73,7 +76,7 @@ func noteLimit(cmd *cobra.Command, listed, limit int) {
 }
 
 // findRuns returns the run with an id, or else the latest of a session, the newest first.
-func findRuns(ctx context.Context, host *session.Host, name string, limit int) ([]session.Run, error) {
+func (f *storeFlag) findRuns(ctx context.Context, host *session.Host, name string, limit int) ([]session.Run, error) {
 	if name == "" {
 		return nil, badRequest("the name of the run or session is empty")
 	}
@@ -81,6 +84,12 @@ func findRuns(ctx context.Context, host *session.Host, name string, limit int) (
 		if runs, err := host.Runs(ctx, filter); err != nil || len(runs) > 0 {
 			return runs, err
 		}
+	}
+	if hint := f.tenantHint(ctx, name); hint != "" {
+		return nil, badRequest("there is no session %q without a tenant\n%s", name, hint)
+	}
+	if f.tenant != "" {
+		return nil, badRequest(`the tenant %q has no run or session %q; see "compose runs"`, f.tenant, name)
 	}
 	return nil, badRequest(`the store has no run or session %q; see "compose runs"`, name)
 }

@@ -50,7 +50,8 @@ Exit codes: 0 stored, 2 refused, 4 the call has its answer already, or has expir
 			if len(args) > 0 {
 				path = args[0]
 			}
-			return f.send(cmd, path)
+			err := f.send(cmd, path)
+			return f.store.withTenantHint(cmd.Context(), f.session, err)
 		},
 	}
 	flags := cmd.Flags()
@@ -77,7 +78,10 @@ func (f *sendFlags) send(cmd *cobra.Command, path string) error {
 		return err
 	}
 	defer store.Close()
-	host := session.New(store)
+	host, err := f.store.hostOn(store)
+	if err != nil {
+		return err
+	}
 
 	f.resuming = true
 	f.denying = f.answers.mayOnlyDeny()
@@ -89,7 +93,7 @@ func (f *sendFlags) send(cmd *cobra.Command, path string) error {
 		defer plan.Close()
 	}
 
-	answering := &answering{ctx: ctx, flags: &f.answers, store: store, session: f.session}
+	answering := &answering{ctx: ctx, flags: &f.answers, host: host, store: store, session: f.session}
 	if f.answers.given() {
 		message.AnswerWith = answering.answers
 	}

@@ -15,6 +15,7 @@ import (
 type answering struct {
 	ctx     context.Context
 	flags   *answerFlags
+	host    *session.Host
 	store   session.Store
 	session string
 
@@ -67,8 +68,9 @@ func (a *answering) findEarlier(competes func(step string, d *session.Decision) 
 	if !ok {
 		return
 	}
+	stored := session.StoredName(a.host.Principal().Tenant, a.session)
 	for _, call := range a.recentCalls() {
-		decision, err := mailbox.Decision(a.ctx, a.session, call.ID)
+		decision, err := mailbox.Decision(a.ctx, stored, call.ID)
 		if err != nil {
 			return
 		}
@@ -82,16 +84,15 @@ func (a *answering) findEarlier(competes func(step string, d *session.Decision) 
 // recentCalls returns the id and step of each call that the session's last finished run left
 // waiting, or that its latest run has dealt with.
 func (a *answering) recentCalls() []runner.DeferredCall {
-	host := session.New(a.store)
 	var calls []runner.DeferredCall
-	if saved, err := host.Snapshot(a.ctx, a.session); err == nil {
+	if saved, err := a.host.Snapshot(a.ctx, a.session); err == nil {
 		calls = slices.Concat(saved.Deferred, saved.Background)
 	}
-	runs, err := host.Runs(a.ctx, session.RunFilter{Session: a.session, Limit: 1, OmitRequest: true})
+	runs, err := a.host.Runs(a.ctx, session.RunFilter{Session: a.session, Limit: 1, OmitRequest: true})
 	if err != nil || len(runs) == 0 {
 		return calls
 	}
-	events, _ := host.Events(a.ctx, runs[0].ID, 0, 0)
+	events, _ := a.host.Events(a.ctx, runs[0].ID, 0, 0)
 	for _, e := range slices.Backward(events) {
 		switch data := e.Data.(type) {
 		case *runner.ToolDeferred:

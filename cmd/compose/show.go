@@ -25,7 +25,7 @@ type shownRun struct {
 // heading names the run and the revision that it began with. A fork at that revision
 // takes the run's place.
 func (r shownRun) heading() string {
-	heading := fmt.Sprintf("Run %s of %s, session %s, %s", r.ID, r.Spec, r.Session, r.Created.Local().Format(time.DateTime))
+	heading := fmt.Sprintf("Run %s of %s, session %s, %s", r.ID, r.Spec, sessionLabel(r.Session, r.Tenant), r.Created.Local().Format(time.DateTime))
 	for _, e := range r.Events {
 		if started, ok := e.Data.(*runner.RunStarted); ok {
 			return fmt.Sprintf("%s, from revision %d", heading, started.Revision)
@@ -45,7 +45,7 @@ func showCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"runs": [...]}, the oldest first, each with its result and events`)
 	cmd.Flags().BoolVar(&full, "full", false, "print tool results and reasoning whole, and the stack of a tool's panic")
 	return store.withHost(cmd, func(host *session.Host, args []string) error {
-		runs, err := findRuns(cmd.Context(), host, args[0], 0)
+		runs, err := store.findRuns(cmd.Context(), host, args[0], 0)
 		if err != nil {
 			return err
 		}

@@ -19,10 +19,20 @@ import (
 	"github.com/compose/compose/session/sqlite"
 )
 
-// storeFlag is the flag that says where sessions are kept.
-type storeFlag struct{ where string }
+// storeFlag has the flags that say where sessions are kept, and whose they are.
+type storeFlag struct {
+	where  string
+	tenant tenantFlag
+}
 
+// register adds --store and --tenant.
 func (f *storeFlag) register(cmd *cobra.Command) {
+	f.registerStore(cmd)
+	cmd.Flags().Var(&f.tenant, "tenant", "act on the sessions and memories of the tenant `NAME`, and on no others")
+}
+
+// registerStore adds only --store, for a command that works for all tenants.
+func (f *storeFlag) registerStore(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.where, "store", "", "`WHERE` sessions are kept: a SQLite file, a postgres:// URL, or none (default $COMPOSE_STORE, or a file under $XDG_STATE_HOME)")
 }
 
@@ -30,16 +40,23 @@ func (f *storeFlag) chosen() string { return cmp.Or(f.where, os.Getenv("COMPOSE_
 
 func (f *storeFlag) none() bool { return f.chosen() == "none" }
 
-// open returns a host on the store, and the function that closes the store.
+// open returns a host that acts for the command's user, and the function that closes the store.
 func (f *storeFlag) open(ctx context.Context) (*session.Host, func(), error) {
 	if f.none() {
-		return session.New(nil), func() {}, nil
+		host, err := f.hostOn(nil)
+		return host, func() {}, err
 	}
 	store, err := f.openStore(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	return session.New(store), func() { _ = store.Close() }, nil // every commit is on the disk already
+	closeStore := func() { _ = store.Close() } // every commit is on the disk already
+	host, err := f.hostOn(store)
+	if err != nil {
+		closeStore()
+		return nil, nil, err
+	}
+	return host, closeStore, nil
 }
 
 type closableStore interface {
@@ -79,10 +96,15 @@ func (f *storeFlag) openExisting(ctx context.Context) (closableStore, error) {
 	return f.openStore(ctx)
 }
 
-// withHost adds --store to cmd, and makes cmd call work with a host on that store.
+// withHost adds --store and --tenant to cmd, and makes cmd call work with a host that acts for
+// the command's user.
 func (f *storeFlag) withHost(cmd *cobra.Command, work func(host *session.Host, args []string) error) *cobra.Command {
 	return f.withStore(cmd, func(store session.Store, args []string) error {
-		return work(session.New(store), args)
+		host, err := f.hostOn(store)
+		if err != nil {
+			return err
+		}
+		return work(host, args)
 	})
 }
 
@@ -104,9 +126,16 @@ func (f *storeFlag) withStore(cmd *cobra.Command, work func(store session.Store,
 	return cmd
 }
 
-// words returns the flag as it was given, for a command that is printed. A URL
-// that may hold a password is replaced with a placeholder.
+// words returns the flags as they were given, for a command that is printed.
 func (f *storeFlag) words() []string {
+	if f.tenant == "" {
+		return f.storeWords()
+	}
+	return append(f.storeWords(), "--tenant", string(f.tenant))
+}
+
+// storeWords replaces a URL that may hold a password with a placeholder.
+func (f *storeFlag) storeWords() []string {
 	if f.where == "" {
 		return nil
 	}

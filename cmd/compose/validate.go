@@ -45,7 +45,10 @@ func (v *validation) run(paths []string) error {
 			return err
 		}
 		defer store.Close()
-		host = session.New(store)
+		host, err = v.store.hostOn(store)
+		if err != nil {
+			return err
+		}
 	}
 	for _, path := range paths {
 		if err := v.validate(path, host); err != nil {
@@ -109,7 +112,7 @@ func (v *validation) addMisfits(path string, misfits []session.Misfit) {
 		return
 	}
 	for _, misfit := range misfits {
-		name := terminal.Exact(misfit.Session)
+		name := sessionLabel(misfit.Session, misfit.Tenant)
 		if misfit.Error != nil {
 			terminal.Line(v.cmd.OutOrStdout(), terminal.Failure, "%s: session %s: %s: %s", path, name, misfit.Error.Code, misfit.Error.Message)
 		}

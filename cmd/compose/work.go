@@ -112,7 +112,8 @@ type workerFlags struct {
 }
 
 func (f *workerFlags) register(cmd *cobra.Command) {
-	f.hostFlags.register(cmd)
+	f.model.register(cmd)
+	f.store.registerStore(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.webhook, "webhook", "", "post each run's terminal event to `URL`, signed with $COMPOSE_WEBHOOK_SECRET")
 	flags.StringVar(&f.retain, "retain", "", "prune finished sessions after `AGE`, such as 30d (default: keep them)")

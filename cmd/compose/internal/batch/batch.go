@@ -32,7 +32,8 @@ type Options struct {
 	Plan     *compositor.Plan
 	SpecPath string // for a later resume of a row
 	Host     *session.Host
-	NoStore  bool // the host has none, so that only the output tells what was done
+	NoStore  bool   // the host has none, so that only the output tells what was done
+	Tenant   string // that the host acts in, if any
 
 	Rows, Out   string
 	Columns     Columns
@@ -167,6 +168,9 @@ func (b *Batch) prepare(ctx context.Context) (err error) {
 	}
 	b.ledger, err = readLedger(b.out)
 	if err != nil {
+		return err
+	}
+	if err := b.ledger.setTenant(b.Tenant); err != nil {
 		return err
 	}
 	b.tally.Total = len(digests)

@@ -37,7 +37,8 @@ type ledger struct {
 
 type header struct {
 	Version int    `json:"version"`
-	Origin  origin `json:"origin"` // of the last command
+	Origin  origin `json:"origin"`           // of the last command
+	Tenant  string `json:"tenant,omitempty"` // of the rows' sessions
 	// SpecNames are those that went into the names of version 0's sessions.
 	SpecNames []string `json:"spec_names,omitempty"`
 }
@@ -102,6 +103,19 @@ func (l *ledger) decode(data []byte) error {
 		}
 		l.entries[e.Row] = e
 	}
+}
+
+// setTenant says whose the batch is. It refuses another tenant than the batch was begun for.
+func (l *ledger) setTenant(tenant string) error {
+	earlier := l.header.Tenant
+	switch {
+	case !l.resumed || earlier == tenant:
+		l.header.Tenant = tenant
+		return nil
+	case earlier == "":
+		return errors.New("this batch was begun with no tenant; leave --tenant out, or choose another --out")
+	}
+	return fmt.Errorf("this batch was begun for the tenant %q; name that with --tenant, or choose another --out", earlier)
 }
 
 // open replaces the file with what is in memory, and makes it ready for more entries.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/user"
 	"strings"
 
 	"charm.land/huh/v2"
@@ -173,14 +172,4 @@ func valueOf(field askhuman.Field, typed string) (any, error) {
 		}
 	}
 	return attach.Read(os.Open, paths...)
-}
-
-// User returns the name of the person at the terminal, for the record of an approval.
-func User() string {
-	name := os.Getenv("USER")
-	current, err := user.Current()
-	if name == "" && err == nil {
-		return current.Username
-	}
-	return name
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/worker"
 )
 
@@ -28,6 +29,7 @@ func TestMessages(t *testing.T) {
 		"a signal ends a wait":                      signalEndsAWait,
 		"a background call is answered later":       backgroundCallIsAnswered,
 		"a session is cancelled":                    sessionIsCancelled,
+		"a node passes on what it cannot run":       nodePassesRunsOn,
 		"a node wakes the sessions of its specs":    nodeWakesItsOwnSpecs,
 	})
 }
@@ -290,6 +292,20 @@ func nodeWakesItsOwnSpecs(s *site) {
 	must(session.New(s.open()).Send(s.Context(), s.plans()["order"], signal))
 	c.untilLatest("order", "status", "succeeded")
 	c.untilLatest("nap", "status", "succeeded")
+}
+
+func nodePassesRunsOn(s *site) {
+	s.start(func(c *settings) { c.Worker.Specs = []string{"ship"} })
+	run := s.start(noWorkers).begin(hello)
+	if store, isCluster := s.open().(*postgres.Store); isCluster {
+		mostPasses := func() (passes int) {
+			const query = `SELECT COALESCE(max((args->>'passes')::int), 0) FROM compose.river_job`
+			rig.Must(s.T, store.Pool().QueryRow(s.Context(), query).Scan(&passes))
+			return passes
+		}
+		eventually(s.T, "the run is passed on", func() bool { return mostPasses() > 0 })
+	}
+	s.start().get(run+"?wait=50s").want(200, "output", "Hello.")
 }
 
 func TestWrongMessagesNameTheirCause(t *testing.T) {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -154,7 +155,28 @@ func (w *Worker) work(ctx context.Context, job queue.Job) {
 	switch job.Kind {
 	case queue.Execute:
 		w.prepareAndExecute(ctx, run)
+		if w.postponed.Has(run.ID) {
+			w.passOn(ctx, job, run)
+		}
 	case queue.Announce:
 		w.announce(ctx, run)
 	}
+}
+
+// A run that no node can take must not circle for ever, so only a new one is passed
+// on, and only so often. After that each sweep offers it once.
+const (
+	maxPasses    = 16
+	maxAgeToPass = 5 * time.Second
+)
+
+// passOn offers the other nodes of a cluster a run that this one has taken and cannot
+// execute, as when it lacks the spec.
+func (w *Worker) passOn(ctx context.Context, job queue.Job, run *session.Run) {
+	if w.config.Cluster == nil || job.Passes >= maxPasses || time.Since(run.Created) > maxAgeToPass {
+		return
+	}
+	next := executeJob(run)
+	next.Passes = job.Passes + 1
+	w.addJob(ctx, next)
 }

@@ -40,6 +40,9 @@ type sharedQueue struct {
 // runArgs is a [queue.Job] as River stores it.
 type runArgs struct {
 	Run string `json:"run"`
+	// Passes also tells a job that is passed on from the one that is being done,
+	// which would otherwise keep it out.
+	Passes int `json:"passes,omitempty"`
 }
 
 func (runArgs) Kind() string { return "run" }
@@ -95,13 +98,13 @@ func (q *sharedQueue) work(jobCtx context.Context, job *river.Job[runArgs]) erro
 	})
 	defer stop()
 
-	q.handler.Work(ctx, queue.Job{Kind: queue.Kind(job.Queue), Run: job.Args.Run})
+	q.handler.Work(ctx, queue.Job{Kind: queue.Kind(job.Queue), Run: job.Args.Run, Passes: job.Args.Passes})
 	return nil
 }
 
 // Add implements [queue.Queue].
 func (q *sharedQueue) Add(ctx context.Context, job queue.Job) error {
-	_, err := q.producer.Insert(ctx, runArgs{job.Run}, q.insertOptions(job))
+	_, err := q.producer.Insert(ctx, runArgs{Run: job.Run, Passes: job.Passes}, q.insertOptions(job))
 	return err
 }
 

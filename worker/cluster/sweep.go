@@ -110,7 +110,7 @@ func (q *sharedQueue) addMissing(ctx context.Context, jobs []queue.Job) error {
 	var inserts []river.InsertManyParams
 	for _, job := range jobs {
 		if missing[keyOf(job)] {
-			inserts = append(inserts, river.InsertManyParams{Args: runArgs{job.Run}, InsertOpts: q.insertOptions(job)})
+			inserts = append(inserts, river.InsertManyParams{Args: runArgs{Run: job.Run}, InsertOpts: q.insertOptions(job)})
 		}
 	}
 	if len(inserts) == 0 {

@@ -36,6 +36,8 @@ type Job struct {
 	Group string
 	// Urgent puts the job ahead of the others, as for a run that has begun.
 	Urgent bool
+	// Passes counts the nodes of a cluster that have taken the job and could not do it.
+	Passes int
 }
 
 // A Handler does the jobs of a [Queue].

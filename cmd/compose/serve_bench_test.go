@@ -155,18 +155,23 @@ layers:
 	}
 }
 
-// multiplySessions copies the rows that a listing reads, which is much faster than making runs.
+// multiplySessions copies the rows that a listing or a sweep reads, which is much faster than making runs.
 func multiplySessions(b *testing.B, store string, times int) {
 	var script string
 	for _, insert := range []string{
 		`sessions (name, revision, last_run, open_run, touched, state) SELECT name || '-' || i, revision, last_run, open_run, touched, state FROM sessions`,
-		`pending (place, session, spec, expires, data) SELECT place || '-' || i, session || '-' || i, spec, expires, data FROM pending`,
-		`labels (label, place) SELECT label, place || '-' || i FROM labels`,
+		`runs (id, session, spec, status, lease, created, ended, announce, digest, spec_path, file, owner)
+			SELECT id || '-' || i, session || '-' || i, spec, status, lease, created, ended, announce, digest, spec_path, file, owner FROM runs`,
+		`pending (place, session, spec, call, answerable, expires, data)
+			SELECT place || '-' || i, session || '-' || i, spec, call, answerable, expires, data FROM pending`,
+		`labels (label, place, needs_answer) SELECT label, place || '-' || i, needs_answer FROM labels`,
 	} {
 		script += fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO %s, n WHERE i > 1;`, times, insert)
 	}
 	if strings.Contains(store, "://") {
-		pgtest.Exec(b, store, "SET search_path = compose;"+script+"ANALYZE") // as autovacuum would have by then
+		pgtest.Exec(b, store, "SET search_path = compose;"+script)
+		pgtest.Exec(b, store, "VACUUM ANALYZE") // as autovacuum would have by then
+		pgtest.Exec(b, store, "CHECKPOINT")
 		return
 	}
 	db, err := sqlitedb.Open(b.Context(), store, sqlitedb.Rebuildable)

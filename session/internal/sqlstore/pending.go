@@ -52,7 +52,8 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 		return err
 	}
 	for key, value := range call.Context {
-		if _, err := tx.Exec(`INSERT INTO labels (label, place) VALUES ($1, $2)`, label(key, value), place); err != nil {
+		_, err := tx.Exec(`INSERT INTO labels (label, place, needs_answer) VALUES ($1, $2, $3)`, label(key, value), place, answerable)
+		if err != nil {
 			return err
 		}
 	}
@@ -110,6 +111,7 @@ func (s *Store) PendingIn(ctx context.Context, scope session.Scope, f session.Pe
 			from = "labels AS lead CROSS JOIN pending"
 			order = "lead.place"
 			q.where(true, "lead.label = ? AND pending.place = lead.place", label(key, f.Context[key]))
+			q.where(!f.All, "lead.needs_answer = 1")
 		} else {
 			q.where(true, "EXISTS (SELECT 1 FROM labels WHERE label = ? AND place = pending.place)", label(key, f.Context[key]))
 		}

@@ -45,6 +45,8 @@ UPDATE pending SET in_doubt = 1 WHERE session IN (SELECT name FROM sessions WHER
 CREATE INDEX pending_by_call ON pending (session, call);
 CREATE INDEX pending_answerable ON pending (place) WHERE answerable = 1;
 CREATE INDEX pending_answerable_by_spec ON pending (spec, place) WHERE answerable = 1;
+ALTER TABLE labels ADD COLUMN needs_answer INTEGER NOT NULL DEFAULT 1; -- as its call is answerable
+CREATE INDEX labels_answerable ON labels (label, needs_answer, place) WHERE needs_answer = 1;
 
 -- Tenants. The name of a tenant's session starts with the tenant's; see session.StoredName.
 

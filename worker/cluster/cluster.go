@@ -52,7 +52,7 @@ func (c cluster) Join(ctx context.Context, hub *feed.Hub, log *slog.Logger) (que
 	}
 
 	// This client is never started, so a node that executes nothing can add jobs.
-	config := &river.Config{Schema: postgres.Schema, Logger: log, FetchCooldown: fetchCooldown, MaxAttempts: 1}
+	config := &river.Config{Schema: postgres.Schema, Logger: log, FetchCooldown: notifyCooldown, MaxAttempts: 1}
 	producer, err := river.NewClient(riverpgxv5.New(c.pool), config)
 	if err != nil {
 		return nil, err

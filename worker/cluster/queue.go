@@ -18,9 +18,15 @@ import (
 	"github.com/compose/compose/worker/internal/ttlset"
 )
 
-// fetchCooldown is the least time between two fetches of jobs, and between two
-// notifications that there are new ones.
-const fetchCooldown = 5 * time.Millisecond
+const (
+	// fetchCooldown is the least time between two fetches of jobs.
+	fetchCooldown = 5 * time.Millisecond
+	// notifyCooldown is the least time between two of a node's notifications that there are
+	// new jobs. A job that gets none is found with the next that does, or else by a poll.
+	notifyCooldown = river.FetchCooldownMin
+	// pollInterval is as long as it is because polls are much of what an idle node costs.
+	pollInterval = 500 * time.Millisecond
+)
 
 // A sharedQueue is a [queue.Queue] that all the nodes on one database share. River
 // has a queue for each [queue.Kind], and one for the sweep.
@@ -35,6 +41,9 @@ type sharedQueue struct {
 	// These are set by Start.
 	handler  queue.Handler
 	consumer *river.Client[pgx.Tx] // does jobs
+
+	// lastSweep is when this node last did one of the leader's sweeps. A node does one sweep at a time.
+	lastSweep time.Time
 }
 
 // runArgs is a [queue.Job] as River stores it.
@@ -58,7 +67,7 @@ func (q *sharedQueue) Start(ctx context.Context, h queue.Handler, maxRuns int) e
 		string(queue.Announce): {MaxWorkers: queue.MaxAnnouncing},
 	}
 	if maxRuns > 0 {
-		queues[string(queue.Execute)] = river.QueueConfig{MaxWorkers: maxRuns, FetchPollInterval: 200 * time.Millisecond}
+		queues[string(queue.Execute)] = river.QueueConfig{MaxWorkers: maxRuns, FetchPollInterval: pollInterval}
 	}
 
 	consumer, err := river.NewClient(riverpgxv5.New(q.pool), &river.Config{

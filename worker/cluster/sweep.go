@@ -52,17 +52,29 @@ func (q *sharedQueue) sweep(ctx context.Context, job *river.Job[sweepArgs]) erro
 		return nil // a newer sweep has been queued since
 	}
 
+	if !job.Args.Backup {
+		q.lastSweep = time.Now()
+		q.queueWhatIsLeft(ctx)
+		return nil
+	}
+	leaderIsAtWork := time.Since(q.lastSweep) < 2*queue.SweepInterval
+	if !leaderIsAtWork {
+		q.queueWhatIsLeft(ctx)
+	}
+	return river.JobSnooze(backupInterval)
+}
+
+func (q *sharedQueue) queueWhatIsLeft(ctx context.Context) {
 	jobs := q.handler.Sweep(ctx)
+	if len(jobs) == 0 {
+		return
+	}
 	if err := q.addMissing(ctx, jobs); err != nil {
 		q.log.Warn("the sweep's jobs could not be queued", "error", err)
 	}
 	if err := q.takeTurns(ctx); err != nil {
 		q.log.Warn("the queue's jobs could not be put in turn", "error", err)
 	}
-	if job.Args.Backup {
-		return river.JobSnooze(backupInterval)
-	}
-	return nil
 }
 
 // missingJobs returns those of the keys $1 that have no job that is queued or with

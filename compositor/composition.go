@@ -26,6 +26,8 @@ type Scope struct {
 	Protected []string
 	// Secrets must appear in nothing that a layer writes.
 	Secrets []string
+	// Live also has the secrets that are fetched during the run. It is nil outside one.
+	Live LiveSecrets
 	// For a composition that runs inside another: the calls that led to it, and
 	// the layer that started it.
 	Path   []string

@@ -10,6 +10,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/snapshot"
 )
@@ -63,7 +64,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 // newRun restores the state that a request starts from: its snapshot, and the
 // events so far if it recovers a run.
 func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, error) {
-	r := &run{req: req, base: req.Snapshot, secrets: secretsOf(plan, &req)}
+	r := &run{req: req, base: req.Snapshot, secrets: secret.Live{Fixed: secretsOf(plan, &req)}}
 	r.arrived = req.Arrived
 	if r.arrived.IsZero() {
 		r.arrived = r.now()
@@ -202,7 +203,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 		Tenant:     r.req.Tenant,
 		Inputs:     inputs,
 		Context:    map[string]any{},
-		Answers:    maskAnswers(r.secrets, r.req.Answers),
+		Answers:    maskAnswers(r.secrets.Now(), r.req.Answers),
 		AllowDrift: r.req.AllowDrift,
 		Limits:     r.req.Limits,
 		Tools:      r.req.Tools,
@@ -220,7 +221,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	maps.Copy(started.Context, r.req.Context)
 	for _, labeler := range declared[Labeler](plan) {
 		for key, value := range labeler.Labels(r.withCaller(plan, inputs)) {
-			started.Context[key] = maskValue(r.secrets, value)
+			started.Context[key] = maskValue(r.secrets.Now(), value)
 		}
 	}
 	return started
@@ -264,7 +265,7 @@ func (r *run) message() (Request, error) {
 	if err := checkPromptSize(prompt, r.req.Attachments); err != nil {
 		return Request{}, Errorf(CodeInvalidRequest, "%w", err)
 	}
-	return maskMessage(r.root.plan, r.secrets, Request{Prompt: prompt, Attachments: r.req.Attachments}), nil
+	return maskMessage(r.root.plan, r.secrets.Now(), Request{Prompt: prompt, Attachments: r.req.Attachments}), nil
 }
 
 // recordOpening records the first event, the warnings, and the calls that the request closes.

@@ -96,7 +96,7 @@ func (r *run) siteOf(path []string, c *openCall) callSite {
 func (r *run) answer(given Answers) (ended []endedWait, warnings []string, _ error) {
 	var errs []error
 	if len(given.Approvals) > 0 {
-		errs = append(errs, checkEditsForSecrets(r.secrets, given))
+		errs = append(errs, checkEditsForSecrets(r.secrets.Now(), given))
 	}
 	waiting := map[string]bool{}
 	r.root.eachCall(nil, func(path []string, c *openCall) {
@@ -143,7 +143,7 @@ func (r *run) endByAnswer(site callSite, given Answers) (EventData, error) {
 	case err != nil:
 		return nil, err
 	case waits.ByTool && !r.hasNoSpec && !given.Approvals[waits.ID].Approved:
-		return resumeWith(waits, maskAnswers(r.secrets, given.For(waits.ID))), nil
+		return resumeWith(waits, maskAnswers(r.secrets.Now(), given.For(waits.ID))), nil
 	case result == nil:
 		return nil, nil
 	}

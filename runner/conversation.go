@@ -117,7 +117,7 @@ func (c *conversation) enter(ctx context.Context, starter *compositor.Instance) 
 	r := c.run
 	scope := &compositor.Scope{
 		Session: r.base.Session, SessionUID: r.base.UID, Tenant: r.req.Tenant, Inputs: c.setup.inputs, Path: c.path, Parent: starter,
-		Protected: slices.Concat(r.root.plan.Files, r.req.Protected), Secrets: r.secrets,
+		Protected: slices.Concat(r.root.plan.Files, r.req.Protected), Secrets: r.secrets.Fixed, Live: &r.secrets,
 	}
 	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State {
 		return stateOf(findRecord(c.setup.records, l.Name))

@@ -61,10 +61,11 @@ type digestedTarget struct {
 }
 
 func (r *run) digestTarget(target Target) digestedTarget {
-	shown := r.clean(target.Shown)
+	// What has been fetched differs from run to run, so it must not reach the digest.
+	shown := r.secrets.Fixed.Redact(text.Clean(target.Shown))
 	details := make([]string, len(target.Details))
 	for i, detail := range target.Details {
-		details[i] = r.secrets.Redact(detail)
+		details[i] = r.secrets.Fixed.Redact(detail)
 	}
 	target.Details = slices.Clone(target.Details) // the tool may reuse its own
 	return digestedTarget{Target: target, line: text.Cut(shown, maxShownTarget), digest: targetFormula + hash(12, shown, details)}

@@ -115,7 +115,7 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 	if r.hasNoSpec && r.base.Spec.Screened {
 		m.Answers, m.Warnings = m.Answers.withoutText(m.Warnings)
 	}
-	s := answerScreening{ctx: ctx, root: c, masked: maskAnswers(r.secrets, m.Answers), given: m.Answers.clone()}
+	s := answerScreening{ctx: ctx, root: c, masked: maskAnswers(r.secrets.Now(), m.Answers), given: m.Answers.clone()}
 	s.screenCall(waits.ID, site.screens)
 	if s.blocked != nil {
 		r.drop(m, "it was "+s.blocked.Error())
@@ -133,7 +133,7 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 		r.drop(m, err.Error())
 		return false, nil
 	}
-	events := []EventData{answered(waits, maskAnswers(r.secrets, s.given))}
+	events := []EventData{answered(waits, maskAnswers(r.secrets.Now(), s.given))}
 	if end != nil {
 		events = append(events, end)
 	}

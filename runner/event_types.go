@@ -59,6 +59,7 @@ func blankData() []EventData {
 		&Steered{}, &LayerChanged{}, &Warning{}, &FlowOutlined{}, &StepStarted{}, &StepFinished{},
 		&ToolAnswered{}, &WaitEnded{}, &WaitCancelled{}, &WaitExtended{},
 		&AllowanceUsed{}, &Prompted{}, &ModelPostponed{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
+		&ToolTurnedAway{},
 		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
 	}
 }

@@ -32,6 +32,8 @@ type job struct {
 	structured bool // its output is JSON
 	denied     bool // its flow has failed on a denial
 
+	isRepeat bool // a crash cut its call, which is idempotent
+
 	runs     toolRuns
 	began    time.Time
 	reported atomic.Bool // its outcome has been sent
@@ -56,6 +58,7 @@ func (c *conversation) recordStart(j *job) {
 	if j.tool.Agent != nil {
 		c.describeSubAgent(j, started)
 	}
+	j.isRepeat = j.open.started != nil
 	c.record(started)
 	if j.open.step == nil {
 		j.call.key = c.run.inheritedKey(j.call.ID)
@@ -95,7 +98,7 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 	})
 	defer stopWatching()
 	o.result, o.err = c.callTool(ctx, j, c.middleware)
-	if o.err != nil && ctx.Err() != nil && o.wait() == nil {
+	if o.err != nil && ctx.Err() != nil && o.wait() == nil && !o.hadNoEffect() {
 		o.err = context.Cause(ctx)
 	}
 }
@@ -132,7 +135,7 @@ func (o outcome) wait() *Wait {
 func (o outcome) isUnknown() bool {
 	isStep := o.job.open.step != nil && o.job.tool.Agent == nil
 	brokeOff := errors.Is(o.err, context.DeadlineExceeded) || errors.Is(o.err, errPanicked)
-	return errors.Is(o.err, ErrOutcomeUnknown) || isStep && brokeOff
+	return errors.Is(o.err, ErrOutcomeUnknown) || isStep && brokeOff && !o.hadNoEffect()
 }
 
 type toolTimeout time.Duration
@@ -155,6 +158,9 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 			return nil
 		}
 		o.err = fmt.Errorf("the tool ran and asked to wait, but %w", err)
+	}
+	if o.keepsApproval() {
+		return c.turnAway(o)
 	}
 	if o.err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

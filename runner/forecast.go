@@ -98,7 +98,7 @@ func (c *conversation) inspectTool(name string) (boundTool, bool) {
 			ok = ok && !compositor.Provides[compositor.Enterer](dep)
 		}
 		if ok {
-			bound.layer.Value = source.Inspect(c.run.secrets)
+			bound.layer.Value = source.Inspect(c.run.secrets.Fixed)
 		}
 		return bound, ok
 	}

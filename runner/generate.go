@@ -122,10 +122,7 @@ type deltas struct {
 }
 
 func (c *conversation) newDeltas(shown bool) deltas {
-	d := deltas{conversation: c, began: time.Now(), shown: shown && c.run.onEvent != nil}
-	d.text.Set = c.run.secrets
-	d.reasoning.Set = c.run.secrets
-	return d
+	return deltas{conversation: c, began: time.Now(), shown: shown && c.run.onEvent != nil}
 }
 
 func (d *deltas) add(delta llm.Delta) {
@@ -133,6 +130,8 @@ func (d *deltas) add(delta llm.Delta) {
 		d.first = cmp.Or(time.Since(d.began), 1)
 	}
 	if d.shown {
+		d.text.Follow(&d.conversation.run.secrets) // the call itself may have fetched one
+		d.reasoning.Follow(&d.conversation.run.secrets)
 		d.conversation.showDelta(d.text.Next(delta.Text), d.reasoning.Next(delta.Reasoning))
 	}
 }

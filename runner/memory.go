@@ -64,7 +64,7 @@ func (r *run) checkMemoryKey() error {
 		if !ok {
 			continue
 		}
-		if _, err := user.MemoryKey(r.root.setup.inputs, r.secrets); err != nil {
+		if _, err := user.MemoryKey(r.root.setup.inputs, r.secrets.Fixed); err != nil {
 			return Errorf(CodeInvalidRequest, "layer %q: %w", layer.Name, err)
 		}
 	}

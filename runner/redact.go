@@ -202,7 +202,7 @@ func (r *run) maskResult(result *ToolFinished) {
 	result.Content = r.clean(result.Content)
 	result.Attachments = slices.Clone(result.Attachments)
 	for i := range result.Attachments {
-		maskAttachment(r.secrets, &result.Attachments[i])
+		maskAttachment(r.secrets.Now(), &result.Attachments[i])
 	}
 }
 

@@ -28,7 +28,7 @@ type run struct {
 	recovered *RunStarted        // its first event, if it is being recovered
 	arrived   time.Time          // when its request did
 	root      *conversation
-	secrets   secret.Set
+	secrets   secret.Live
 	cached    *cachedFlow // that the run has taken from the request's cache
 
 	hasNoSpec bool // see [Dismiss]

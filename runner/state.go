@@ -207,6 +207,8 @@ func (s *state) applyOwn(data EventData) error {
 		s.addAnswer(data)
 	case *ToolStarted:
 		return s.update(data.ID, func(c *openCall) { c.start(data) })
+	case *ToolTurnedAway:
+		return s.update(data.ID, func(c *openCall) { c.started = nil })
 	case *ToolDeferred:
 		return s.update(data.ID, func(c *openCall) { s.deferCall(c, data) })
 	case *ToolAnswered:

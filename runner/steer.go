@@ -78,7 +78,7 @@ func (c *conversation) steering(ctx context.Context, message string) ([]EventDat
 	}
 	events := []EventData{&Steered{passed}}
 	// One that has waited in a store was masked on its way there.
-	if len(c.run.secrets) > 0 && strings.Contains(masked, secret.Mask) {
+	if len(c.run.secrets.Now()) > 0 && strings.Contains(masked, secret.Mask) {
 		events = append(events, &Warning{Message: maskedIn(c.plan, message, "a steering message")})
 	}
 	return events, nil
@@ -111,7 +111,7 @@ func (c *conversation) takeSaid(ctx context.Context, m *Message) error {
 // prompting returns the events by which a prompt joins a run that is under way.
 func (c *conversation) prompting(ctx context.Context, m *Message) ([]EventData, *block) {
 	r := c.run
-	masked := maskMessage(c.plan, r.secrets, Request{Prompt: m.Text, Attachments: m.Attachments})
+	masked := maskMessage(c.plan, r.secrets.Now(), Request{Prompt: m.Text, Attachments: m.Attachments})
 	said := &RunStarted{Prompt: masked.Prompt, Attachments: masked.Attachments}
 	if blocked := r.screenPrompt(ctx, said); blocked != nil {
 		return nil, blocked

@@ -274,6 +274,10 @@ func (d *decoder) text(p place, source string, r rules) string {
 	if d.verbatim || r.verbatim || !strings.Contains(source, "${") {
 		return source
 	}
+	takesCredential := r.takesCredential()
 	r.refs = nil
-	return d.substitute(p, source, r).Expand(func(Ref) any { return nil })
+	if takesCredential {
+		r.refs = []string{credentialScope}
+	}
+	return d.substitute(p, source, r).Expand(keepCredential)
 }

@@ -31,6 +31,12 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 		switch {
 		case match == dollar:
 			// It comes from Literal and is copied as it is, to be expanded with the template.
+		case match == writtenCredential && r.takesCredential():
+			match = CredentialMark
+		case match == writtenCredential && !r.prose:
+			d.errorf(p, "%s can stand only in the headers or the env of a model, tools or mcp layer; write $%[1]s for the text itself", match)
+		case ref.Scope == credentialScope && r.takesCredential():
+			d.warnf(p, "%s stays as it is; did you mean %s?", match, writtenCredential)
 		case ok && ref.Scope == "caller" && !slices.Contains(r.refs, ref.Scope): // in an older spec it may be meant as text
 			d.warnf(p, "%s stays as it is; it can stand only in the values of a context layer", match)
 			match = "$" + match
@@ -78,7 +84,7 @@ func (d *decoder) checkRef(p place, ref Ref, r rules) {
 	_, isInput := d.inputs[name]
 	switch {
 	case !slices.Contains(r.refs, ref.Scope):
-		d.errorf(p, "%s cannot stand here, only ${%s.…}", ref, strings.Join(append([]string{"env"}, r.refs...), ".…}, ${"))
+		d.errorf(p, "%s cannot stand here, only ${%s.…}", ref, strings.Join(r.scopes(), ".…}, ${"))
 	case ref.Scope == "inputs" && !isInput:
 		d.errorf(p, "%s is not declared under inputs%s", ref, text.Hint(name, slices.Collect(maps.Keys(d.inputs))))
 	case ref.Scope == "caller" && ref.Name != "name" && ref.Name != "tenant":

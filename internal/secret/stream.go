@@ -8,7 +8,7 @@ import (
 // A Stream redacts text that arrives in pieces. What it returns adds up to what
 // [Set.Redact] makes of the whole text, wherever the pieces are cut.
 type Stream struct {
-	Set Set // must not change once the stream is in use
+	Set Set // once the stream is in use, only [Stream.Follow] may change it
 	// KeepLines gives each line of a secret a mask of its own, so that the lines
 	// after it keep their numbers.
 	KeepLines bool

@@ -43,7 +43,7 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	}
 	var line int
 	if err == nil {
-		data, line, err = replaceEncoded(data, in.OldText, in.NewText, f.secrets)
+		data, line, err = replaceEncoded(data, in.OldText, in.NewText, f.secrets())
 	}
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("%s was not changed: %w", in.Path, err)

@@ -16,13 +16,15 @@ import (
 type instance struct {
 	layer     *layer
 	workspace *workspace.Workspace
-	secrets   secret.Set
+	scope     *compositor.Scope
 	exported  sync.Map // the path that each name stands for
 }
 
 func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	return &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets}, nil
+	return &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), scope: entry.Scope}, nil
 }
+
+func (f *instance) secrets() secret.Set { return f.scope.SecretsNow() }
 
 // lock keeps other calls from changing the workspace's files.
 func (f *instance) lock() (unlock func()) {

@@ -81,7 +81,7 @@ func (f *instance) checkRewrite(name, content string) error {
 		return fmt.Errorf("%s was not changed: %w", name, err)
 	}
 	old, _ := text.DecodeAny(data) // a binary file is never shown, and counts as empty
-	if f.secrets.Redact(old) != old {
+	if f.secrets().Redact(old) != old {
 		return fmt.Errorf("%s was not changed: it holds a secret, which is shown as %s and would be lost; use file_edit on the text around it", name, secret.Mask)
 	}
 	return nil

@@ -65,7 +65,7 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 	if info.IsDir() {
 		return f.list(in.Path, new(listing))
 	}
-	c := newContent(f.secrets)
+	c := newContent(f.secrets())
 	c.reset(file)
 	image := llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}
 	switch {

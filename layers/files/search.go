@@ -48,7 +48,7 @@ func (f *instance) search(ctx context.Context, start, glob string, visit func(na
 			ignored.enter(name)
 			return nil
 		}
-		shown := f.secrets.Redact(name) // or a glob could spell out a secret in a name
+		shown := f.secrets().Redact(name) // or a glob could spell out a secret in a name
 		matches := doublestar.MatchUnvalidated(glob, strings.TrimPrefix(shown, top+"/")) || doublestar.MatchUnvalidated(glob, shown)
 		if matches && !visit(name, open) {
 			return fs.SkipAll
@@ -90,7 +90,7 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 		return runner.ToolResult{}, err
 	}
 	var incomplete error // why a step cannot have all its lines
-	c := newContent(f.secrets)
+	c := newContent(f.secrets())
 	err = f.search(ctx, in.Path, in.Glob, func(name string, open opener) bool {
 		file, err := open()
 		if err != nil { // a link, a pipe, or not ours to read

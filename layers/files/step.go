@@ -31,7 +31,7 @@ func (f *instance) readStep(ctx context.Context, in readArgs) (runner.ToolResult
 		return f.list(in.Path, &listing{whole: true})
 	}
 
-	c := newContent(f.secrets)
+	c := newContent(f.secrets())
 	c.reset(file)
 	if !c.binary {
 		data, err := c.span(ctx, first, in.EndLine)

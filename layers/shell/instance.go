@@ -53,7 +53,7 @@ func (*layer) CheckState(saved compositor.State) error {
 type instance struct {
 	layer     *layer
 	workspace *workspace.Workspace
-	secrets   []string
+	scope     *compositor.Scope
 	logs      string // the folder
 
 	mu      sync.Mutex
@@ -68,7 +68,7 @@ func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), secrets: entry.Secrets, started: previous.Started}
+	s := &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), scope: entry.Scope, started: previous.Started}
 	s.logs, err = s.workspace.Annex(l.name)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (s *instance) start(ctx context.Context, script string) (*job, error) {
 	if running := slices.DeleteFunc(slices.Clone(s.jobs), (*job).ended); len(running) >= maxRunning {
 		return nil, fmt.Errorf("%d jobs are running, which is the limit; stop one, such as job %d", maxRunning, running[0].id)
 	}
-	log, err := newLog(s.logPath(s.started+1), newRedactor(s.secrets, s.layer.patterns))
+	log, err := newLog(s.logPath(s.started+1), newRedactor(s.scope.SecretsNow(), s.layer.patterns))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/compose/compose/compositor"
+)
+
+// ErrNoEffect is wrapped in a tool's error to say that the call certainly did nothing,
+// for a reason that is not in its arguments, as when its credential is refused.
+//
+// If a person approved the call, the run fails and the call waits again, with its
+// approval kept for the next resume. For any other call it is an ordinary error.
+var ErrNoEffect = errors.New("the call had no effect")
+
+// ToolTurnedAway says that an approved call ended with [ErrNoEffect]. From here on the
+// call counts as one that has not started.
+type ToolTurnedAway struct {
+	ID      string `json:"tool_call_id"`
+	Name    string `json:"tool_name"`
+	Message string `json:"message"`
+}
+
+func (*ToolTurnedAway) eventType() EventType { return "tool_turned_away" }
+
+// hadNoEffect reports whether the job's own tool has said so.
+func (o outcome) hadNoEffect() bool {
+	return errors.Is(o.err, ErrNoEffect) && !errors.Is(o.err, ErrOutcomeUnknown) && !o.job.open.generates() && o.job.tool.Agent == nil
+}
+
+// keepsApproval reports whether the job leaves its call's approval unused. One that
+// repeats a call after a crash does not, since the first try may have used it.
+func (o outcome) keepsApproval() bool {
+	return o.hadNoEffect() && o.job.open.approved && !o.job.isRepeat
+}
+
+// turnAway takes back the start of a call, and returns the error that ends the run.
+func (c *conversation) turnAway(o outcome) error {
+	call := &o.job.call
+	message := c.run.clean(o.err.Error())
+	if len(c.screens.toolResult) > 0 { // it may quote a reply, which has passed no screen
+		message = ErrNoEffect.Error() + ": it was turned away"
+	}
+	c.record(&ToolTurnedAway{ID: call.ID, Name: call.Name, Message: message})
+	return &Error{Code: CodeLayerError, Reason: "no_effect", Message: call.Name + ": " + message}
+}
+
+// InstanceOf returns the instance that a layer's value has in the run that ctx comes from.
+// It serves a layer that is called through its value, as an embedding model is. The
+// instance is nil if the layer has not been entered, or if there is no run.
+func InstanceOf(ctx context.Context, value compositor.Enterer) (instance any, inRun bool) {
+	c, inRun := ctx.Value(conversationKey{}).(*conversation)
+	for ; c != nil; c = c.parent {
+		for _, l := range c.plan.Layers {
+			if l.Value != any(value) || c.layers == nil {
+				continue
+			}
+			if entered := c.layers.Instance(l); entered != nil {
+				return entered.Value, true
+			}
+		}
+	}
+	return nil, inRun
+}

@@ -40,7 +40,7 @@ var apart = []struct{ packages, forbidden string }{
 // A program that registers only the basic layers links none of the heavy libraries.
 var (
 	lean  = regexp.MustCompile(`^(spec|compositor|snapshot|runner|session|worker|llm(/(openai|anthropic))?|layers/(askhuman|guardrail|history|memory|model|output|prompt|runcontext|timer|tools))$`)
-	heavy = regexp.MustCompile(`^database/sql$|sqlite|pgx|riverqueue|modelcontextprotocol|tiktoken|/pdf|charm\.land|charmbracelet|cobra|opentelemetry|prometheus|expr-lang|robfig|tzdata`)
+	heavy = regexp.MustCompile(`^database/sql$|sqlite|pgx|riverqueue|modelcontextprotocol|oauth2|tiktoken|/pdf|charm\.land|charmbracelet|cobra|opentelemetry|prometheus|expr-lang|robfig|tzdata`)
 )
 
 func heightOf(t *testing.T, name string) int {

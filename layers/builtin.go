@@ -7,6 +7,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/agent"
 	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/layers/credential"
 	"github.com/compose/compose/layers/files"
 	"github.com/compose/compose/layers/flow"
 	"github.com/compose/compose/layers/guardrail"
@@ -34,6 +35,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 	return compositor.NewRegistry(
 		agent.Type(),
 		askhuman.Type(),
+		credential.Type(),
 		files.Type(),
 		flow.Type(),
 		guardrail.Type(),

@@ -40,10 +40,10 @@ func (c *conversation) turnAway(o outcome) error {
 	call := &o.job.call
 	message := c.run.clean(o.err.Error())
 	if len(c.screens.toolResult) > 0 { // it may quote a reply, which has passed no screen
-		message = ErrNoEffect.Error() + ": it was turned away"
+		message = "it was turned away"
 	}
 	c.record(&ToolTurnedAway{ID: call.ID, Name: call.Name, Message: message})
-	return &Error{Code: CodeLayerError, Reason: "no_effect", Message: call.Name + ": " + message}
+	return &Error{Code: CodeLayerError, Reason: "no_effect", Message: "the approved call of " + call.Name + " had no effect: " + message}
 }
 
 // InstanceOf returns the instance that a layer's value has in the run that ctx comes from.

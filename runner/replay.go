@@ -73,6 +73,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 	next := &snapshot.Snapshot{
 		Session:      base.Session,
 		UID:          base.UID,
+		Tenant:       result.Tenant,
 		Revision:     base.Revision + 1,
 		Status:       result.Status,
 		Lineage:      append(slices.Clone(earlierRuns), result.RunID),

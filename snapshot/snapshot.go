@@ -55,6 +55,10 @@ type Snapshot struct {
 	Background []DeferredCall `json:"background_calls,omitempty"`
 	Wakes      int            `json:"wakes,omitempty"`
 
+	// Tenant is whose session it is. A snapshot cannot say that of itself, so it is not in
+	// the JSON: it is set in a run's result, and in what a host gives to be cleaned up.
+	Tenant string `json:"-"`
+
 	// StartedBy is who made the session's first run. Participants are those who have prompted,
 	// steered or signalled since the last turn or flow began. Each is known only if a request said.
 	StartedBy    string   `json:"started_by,omitempty"`

@@ -112,3 +112,11 @@ func (o Options) answer(m *llm.Message, finish llm.Finish) []attribute.KeyValue 
 	messages := []object{{"role": "assistant", "parts": parts, "finish_reason": finish}}
 	return o.content("gen_ai.output.messages", schema.Text(messages))
 }
+
+// tenantAttributes returns nothing for a session of no tenant.
+func tenantAttributes(tenant string) []attribute.KeyValue {
+	if tenant == "" {
+		return nil
+	}
+	return []attribute.KeyValue{attribute.String("compose.tenant", tenant)}
+}

@@ -68,6 +68,7 @@ func (r *run) follow(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		a.span.SetAttributes(r.prompt(data.Prompt)...)
+		a.span.SetAttributes(tenantAttributes(data.Tenant)...)
 	case *runner.ModelStarted:
 		r.startModelCall(a, e.Path, data)
 	case *runner.ModelFinished:
@@ -78,6 +79,8 @@ func (r *run) follow(e runner.Event) {
 		call.span.SetAttributes(resumedAttributes(data.Resumed)...)
 	case *runner.ToolFinished:
 		r.finishToolCall(a, data)
+	case *runner.ToolTurnedAway:
+		r.finishToolCall(a, &runner.ToolFinished{ID: data.ID, Name: data.Name, Content: data.Message, IsError: true})
 	case *runner.ToolDeferred:
 		r.deferToolCall(a, data)
 	case *runner.StepStarted:
@@ -159,6 +162,7 @@ func (r *run) markFailed(span trace.Span, code, message string) {
 func (r *run) finish(result *runner.Result) {
 	span := r.root.span
 	span.SetAttributes(usage(result.Usage)...)
+	span.SetAttributes(tenantAttributes(result.Tenant)...) // a recovered run has had no run_started
 	span.SetAttributes(attribute.String("compose.run.status", string(result.Status)))
 	if result.Error != nil {
 		r.markFailed(span, string(result.Error.Code), result.Error.Message)

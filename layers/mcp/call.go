@@ -44,7 +44,7 @@ func (s *server) call(ctx context.Context, name string, hasSchema bool, call *ru
 	if parsed.Get("isError").Bool() {
 		said := cmp.Or(flatten(parsed).Content, "the tool failed and did not say why")
 		if call.Step != "" {
-			said = step.Excerpt(said, s.secrets)
+			said = step.Excerpt(said, s.access.secrets())
 		}
 		return runner.ToolResult{}, errors.New(said)
 	}

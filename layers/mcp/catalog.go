@@ -17,6 +17,7 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/runner"
 )
 
@@ -90,6 +91,7 @@ func (s *server) page(ctx context.Context, cursor string) (string, error) {
 // each that cannot be used.
 func (c *catalog) fill(s *server, listed []gjson.Result) {
 	config := s.layer.config
+	secrets := s.access.secrets()
 	seen := map[string]bool{}
 	for _, described := range listed {
 		name := described.Get("name").Str
@@ -100,24 +102,24 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 		if config.Allow != nil && !slices.ContainsFunc(config.Allow, func(glob string) bool { return text.Match(glob, name) }) {
 			continue
 		}
-		parameters, err := usableSchema(gjson.ParseBytes(s.secrets.RedactJSON([]byte(described.Get("inputSchema").Raw))))
+		parameters, err := usableSchema(gjson.ParseBytes(secrets.RedactJSON([]byte(described.Get("inputSchema").Raw))))
 		if name == "" {
 			err = errors.New("it has no name")
 		}
 		if err != nil {
-			c.warnings = append(c.warnings, fmt.Sprintf("the tool %q is left out: %v", text.Line(s.secrets.Redact(name), 80), err))
+			c.warnings = append(c.warnings, fmt.Sprintf("the tool %q is left out: %v", text.Line(secrets.Redact(name), 80), err))
 			continue
 		}
-		returns := returnsOf(gjson.ParseBytes(s.secrets.RedactJSON([]byte(described.Get("outputSchema").Raw))))
+		returns := returnsOf(gjson.ParseBytes(secrets.RedactJSON([]byte(described.Get("outputSchema").Raw))))
 		hints := described.Get("annotations")
 		c.tools = append(c.tools, &runner.Tool{
-			Name: config.Prefix + name, Description: s.secrets.Redact(described.Get("description").Str), Parameters: parameters,
+			Name: config.Prefix + name, Description: secrets.Redact(described.Get("description").Str), Parameters: parameters,
 			Idempotent: hints.Get("readOnlyHint").Type == gjson.True || hints.Get("idempotentHint").Type == gjson.True,
 			Returns:    returns,
 			Timeout:    time.Duration(config.Timeout),
 			Target:     s.targetOf(name),
 			Run: func(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
-				return s.call(ctx, name, returns != nil, call)
+				return authorized(ctx, s, auth.In(call), func() (runner.ToolResult, error) { return s.call(ctx, name, returns != nil, call) })
 			},
 		})
 	}

@@ -3,8 +3,11 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -20,8 +23,8 @@ type lease struct {
 // An instance is the layer in one run.
 type instance struct {
 	tools []*runner.Tool
-	// Only the run's first mcp instance has these. It holds the leases of all the
-	// mcp layers, which is safe because it is the last to exit.
+	// Only the first instance among peers has these. It holds the leases of them
+	// all, which is safe because it is the last to exit.
 	leases map[*layer]*lease
 	cancel context.CancelFunc
 }
@@ -30,9 +33,13 @@ type instance struct {
 // of a run starts the servers of all of them, so that they start in parallel.
 func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
 	own := new(instance)
-	first, isFirst := compositor.Shared(entry, func() *instance { return own })
-	if isFirst {
-		own.leaseAll(ctx, l.peers, entry.Scope)
+	first := own
+	if !l.hasCredential {
+		first, _ = compositor.Shared(entry, func() *instance { return own })
+	}
+	if first == own {
+		credential, _ := entry.Dep(auth.SlotName).(auth.Credential)
+		own.leaseAll(ctx, l.peers, entry.Scope, credential)
 	}
 	mine := first.leases[l]
 	<-mine.ready
@@ -46,7 +53,7 @@ func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 	return own, nil
 }
 
-func (i *instance) leaseAll(ctx context.Context, layers []*layer, scope *compositor.Scope) {
+func (i *instance) leaseAll(ctx context.Context, layers []*layer, scope *compositor.Scope, credential auth.Credential) {
 	ctx, i.cancel = context.WithCancel(ctx)
 	i.leases = map[*layer]*lease{}
 	for _, l := range layers {
@@ -54,35 +61,50 @@ func (i *instance) leaseAll(ctx context.Context, layers []*layer, scope *composi
 		i.leases[l] = taken
 		go func() {
 			defer close(taken.ready)
-			taken.server, taken.err = l.serverFor(scope)
+			taken.server, taken.err = l.serverFor(scope, credential)
 			if taken.err == nil {
-				taken.catalog, taken.err = taken.server.list(ctx)
+				taken.catalog, taken.err = authorized(ctx, taken.server, credential, func() (*catalog, error) { return taken.server.list(ctx) })
 			}
 		}()
 	}
 }
 
-// serverFor fills the session's context into the command line or the address, and
-// takes the server for the result from the pool.
-func (l *layer) serverFor(scope *compositor.Scope) (*server, error) {
-	values := l.context.Labels(scope.Inputs)
-	lookup := func(ref spec.Ref) any { return ref.In(values) }
-	if l.line == nil {
-		address, header, err := l.endpoint.Fill(lookup)
-		if err != nil {
-			return nil, err
-		}
-		return l.pool.take(l, &remote{address, header, l.transport}, scope.Secrets)
-	}
-	args, err := l.line.Args(lookup)
+// serverFor takes the session's server from the pool. The credential may be nil.
+func (l *layer) serverFor(scope *compositor.Scope, credential auth.Credential) (*server, error) {
+	to, err := l.locate(l.context.Labels(scope.Inputs))
 	if err != nil {
 		return nil, err
 	}
-	env := map[string]string{}
-	for name, value := range l.config.Env {
-		env[name] = value.Expand(lookup)
+	key := fmt.Sprintf("%q %s", scope.Tenant, to.key())
+	if credential != nil {
+		key += credential.Key()
 	}
-	return l.pool.take(l, &program{l.line.Program, args, env, l.dir}, scope.Secrets)
+	return l.pool.take(l, key, to, scope.Secrets)
+}
+
+// locate fills a context into the command line or the address.
+func (l *layer) locate(values map[string]any) (location, error) {
+	lookup := func(ref spec.Ref) any { return ref.In(values) }
+	if l.line == nil {
+		address, header, err := l.endpoint.Fill(auth.Fill("", lookup))
+		headerWith := func(secret string) (http.Header, error) {
+			if secret == "" {
+				return header.Clone(), nil
+			}
+			_, filled, err := l.endpoint.Fill(auth.Fill(secret, lookup))
+			return filled, err
+		}
+		return &remote{url: address, header: headerWith, transport: l.transport}, err
+	}
+	args, err := l.line.Args(lookup)
+	envWith := func(secret string) map[string]string {
+		env := map[string]string{}
+		for name, value := range l.config.Env {
+			env[name] = value.Expand(auth.Fill(secret, lookup))
+		}
+		return env
+	}
+	return &program{path: l.line.Program, args: args, env: envWith, dir: l.dir}, err
 }
 
 func (i *instance) Tools() []*runner.Tool { return i.tools }

@@ -2,8 +2,8 @@
 // server, over standard input and output or streamable HTTP.
 //
 // A connection belongs to the plan. It is made when the first run needs it, is
-// shared by all runs whose context gives the same command line or address, and
-// ends when the plan is closed.
+// shared by all runs of one tenant whose context gives the same command line or
+// address and the same credential, and ends when the plan is closed.
 package mcp
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/layers/internal/argv"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/runcontext"
@@ -28,23 +29,27 @@ import (
 // Config is an mcp layer's config. It has exactly one of Command and URL.
 type Config struct {
 	Command []spec.Template          `json:"command,omitempty" refs:"context" prose:"true" doc:"The server's program and its arguments, run with no shell and no sandbox in the spec's folder."`
-	Env     map[string]spec.Template `json:"env,omitempty" refs:"context" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG and TMPDIR."`
+	Env     map[string]spec.Template `json:"env,omitempty" refs:"context,credential" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG and TMPDIR."`
 	URL     spec.Template            `json:"url,omitempty" refs:"context" secret:"url" doc:"The address of a server that speaks streamable HTTP."`
-	Headers map[string]spec.Template `json:"headers,omitempty" refs:"context" secret:"true" doc:"Sent with each request to the URL."`
+	Headers map[string]spec.Template `json:"headers,omitempty" refs:"context,credential" secret:"true" doc:"Sent with each request to the URL."`
 
 	Allow  []string `json:"allow,omitempty" oneOrMany:"true" doc:"The tools to offer, by the server's own names, or globs of them. No other can be called. Default: all."`
 	Prefix string   `json:"prefix,omitempty" doc:"Put before each tool's name, such as files_."`
 
 	Timeout      spec.Duration `json:"timeout,omitempty" default:"10m" doc:"The longest that a call may take. 0 is no limit."`
 	StartTimeout spec.Duration `json:"start_timeout,omitempty" default:"2m" min:"0.001" doc:"The longest that the server may take to start, and again to list its tools."`
-	MaxIdle      *int          `json:"max_idle,omitempty" default:"16" min:"0" doc:"How many connections that no run uses are kept for later ones. There is more than one only if ${context.…} makes them differ."`
+	MaxIdle      *int          `json:"max_idle,omitempty" default:"16" min:"0" doc:"How many connections that no run uses are kept for later ones. There is one for each tenant, and more if ${context.…} or a credential makes them differ."`
 }
 
 // Type returns the layer type.
 func Type() compositor.Type {
 	return compositor.Define(compositor.Type{
 		Name: "mcp", Doc: "The tools of an MCP server.",
-		Slots: []compositor.Slot{runcontext.Slot()}, Check: linkPeers,
+		Slots: []compositor.Slot{
+			runcontext.Slot(),
+			auth.Slot("The credential that goes to the URL as a bearer token, or where ${credential} stands in headers or env."),
+		},
+		Check: linkPeers,
 	}, build)
 }
 
@@ -52,8 +57,10 @@ type layer struct {
 	name    string
 	config  *Config
 	context *runcontext.Values
-	peers   []*layer // all the plan's layers of this type
+	peers   []*layer // the layers whose servers start with this one's, itself included
 	pool    pool
+
+	hasCredential bool
 
 	// These are set for a command. portableDir and envDetail go into the tools' targets.
 	line        *argv.Line
@@ -67,6 +74,7 @@ type layer struct {
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{name: b.Name, config: config, context: runcontext.Of(b), pool: pool{maxIdle: *config.MaxIdle}}
+	l.hasCredential = auth.Of(b) != nil
 	switch {
 	case config.Command != nil && config.URL != "":
 		return nil, errors.New(`give either "command" or "url", not both`)
@@ -84,6 +92,10 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		for _, name := range slices.Sorted(maps.Keys(config.Env)) {
 			l.context.Check(b, &config.Env, config.Env[name].Refs())
 		}
+		if !auth.Placed(b, &config.Env) && l.hasCredential {
+			b.Errorf(&config.Env, "the server would not get the layer's credential; put ${credential} in its env")
+		}
+		auth.WarnIfInCommand(b, &config.Command)
 		if config.Headers != nil {
 			b.Errorf(&config.Headers, `only a "url" has headers; a command has "env"`)
 		}
@@ -109,11 +121,15 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 }
 
 // linkPeers gives each mcp layer of a plan the list of all of them, so that the
-// first to be entered can start all their servers at once.
+// first to be entered can start all their servers at once. One with a credential
+// has to wait until that is entered, so it starts by itself.
 func linkPeers(plan *compositor.Plan, _ *spec.Checker) {
 	var peers []*layer
 	for _, declared := range plan.Layers {
-		if l, ok := declared.Value.(*layer); ok {
+		l, ok := declared.Value.(*layer)
+		if ok && l.hasCredential {
+			l.peers = []*layer{l}
+		} else if ok {
 			peers = append(peers, l)
 		}
 	}

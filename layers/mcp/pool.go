@@ -16,15 +16,15 @@ type pool struct {
 	maxIdle int
 
 	mu      sync.Mutex
-	servers map[string]*server // by their location's key
+	servers map[string]*server // by their keys
 	users   map[*server]int
 	idle    []*server // oldest first
 	closed  bool
 	closing sync.WaitGroup
 }
 
-// take returns the server for a location, which must be released. It does not start it.
-func (p *pool) take(l *layer, to location, secrets secret.Set) (*server, error) {
+// take returns the server with a key, which must be released. It does not start it.
+func (p *pool) take(l *layer, key string, to location, secrets secret.Set) (*server, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -34,10 +34,10 @@ func (p *pool) take(l *layer, to location, secrets secret.Set) (*server, error) 
 		p.servers = map[string]*server{}
 		p.users = map[*server]int{}
 	}
-	s := p.servers[to.key()]
+	s := p.servers[key]
 	if s == nil {
-		s = &server{layer: l, location: to, secrets: secrets}
-		p.servers[to.key()] = s
+		s = &server{layer: l, key: key, location: to, access: access{fixed: secrets}}
+		p.servers[key] = s
 	}
 	p.users[s]++
 	p.idle = slices.DeleteFunc(p.idle, func(other *server) bool { return other == s })
@@ -56,7 +56,7 @@ func (p *pool) release(s *server) {
 	delete(p.users, s)
 	p.idle = append(p.idle, s)
 	if len(p.idle) > p.maxIdle {
-		delete(p.servers, p.idle[0].location.key())
+		delete(p.servers, p.idle[0].key)
 		p.closing.Go(p.idle[0].close)
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}

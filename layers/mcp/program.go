@@ -17,7 +17,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/compose/compose/internal/proc"
-	"github.com/compose/compose/internal/secret"
 )
 
 const (
@@ -32,15 +31,17 @@ const (
 type program struct {
 	path string
 	args []string
-	env  map[string]string
+	env  func(secret string) map[string]string
 	dir  string
 }
 
-func (p *program) key() string { return fmt.Sprintf("%q %q", p.args, p.env) }
+func (p *program) key() string { return fmt.Sprintf("%q %q", p.args, p.env("")) }
 
 // open starts the program. It is not recorded as a process of the run that
 // needed it first, since it outlives that run.
-func (p *program) open(_ context.Context, secrets secret.Set) (sdk.Connection, error) {
+func (p *program) open(_ context.Context, with *access) (sdk.Connection, error) {
+	env := p.env(with.latest())
+	secrets := with.secrets()
 	processCtx, stop := context.WithCancel(context.Background())
 	output, written := io.Pipe()
 	running := &process{
@@ -51,7 +52,7 @@ func (p *program) open(_ context.Context, secrets secret.Set) (sdk.Connection, e
 	running.lines.Buffer(nil, maxMessage)
 	cmd := exec.CommandContext(processCtx, p.path, p.args...)
 	cmd.Dir = p.dir
-	cmd.Env = proc.Env(p.env)
+	cmd.Env = proc.Env(env)
 	cmd.Stdout = written
 	cmd.Stderr = running.stderr
 	var err error

@@ -15,9 +15,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/traceheader"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/internal/endpoint"
 )
 
@@ -27,14 +27,17 @@ const maxRefusal = 64 << 10
 // A remote is a server that speaks streamable HTTP.
 type remote struct {
 	url       *url.URL
-	header    http.Header
+	header    func(secret string) (http.Header, error)
 	transport http.RoundTripper
 }
 
-func (r *remote) key() string { return fmt.Sprintf("%q %q", r.url, r.header) }
+func (r *remote) key() string {
+	header, _ := r.header("") // it has been filled once already
+	return fmt.Sprintf("%q %q", r.url, header)
+}
 
-func (r *remote) open(ctx context.Context, secrets secret.Set) (_ sdk.Connection, err error) {
-	c := &remoteConnection{remote: r, client: endpoint.Client(r.transport), secrets: secrets}
+func (r *remote) open(ctx context.Context, with *access) (_ sdk.Connection, err error) {
+	c := &remoteConnection{remote: r, client: endpoint.Client(r.transport), access: with}
 	transport := &sdk.StreamableClientTransport{
 		// The SDK puts this address in its errors, and the real one may hold a secret.
 		Endpoint:   r.url.Scheme + "://" + r.url.Host,
@@ -52,7 +55,7 @@ type remoteConnection struct {
 	sdk.Connection
 	remote  *remote
 	client  *http.Client
-	secrets secret.Set
+	access  *access
 	version atomic.Pointer[string] // of the protocol
 }
 
@@ -73,6 +76,8 @@ type httpFailure struct {
 	expired bool // the server does not know the session
 }
 
+func (f *httpFailure) Unwrap() error { return f.error }
+
 func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := new(exchange)
 	if req.Method == http.MethodPost { // the others only resume a reply or end the session
@@ -81,8 +86,12 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	ctx, connected := endpoint.Watch(req.Context())
 	req = req.Clone(ctx)
 	req.URL = c.remote.url
-	req.Host = c.remote.header.Get("Host")
-	header := c.remote.header.Clone()
+	secret := c.access.latest()
+	header, err := c.remote.header(secret)
+	if err != nil {
+		return nil, err
+	}
+	req.Host = header.Get("Host")
 	if version := c.version.Load(); version != nil && *version != "" {
 		header.Set("Mcp-Protocol-Version", *version)
 	}
@@ -98,6 +107,12 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	}
 	// After a redirect or a 4xx the server has not acted. After a 5xx it may have.
 	x.sent.Store(resp.StatusCode/100 == 2 || resp.StatusCode/100 == 5)
+	if secret != "" && auth.IsRefusal(req, resp) {
+		failure := c.refusal(req, resp)
+		failure.error = &auth.Refusal{Err: failure.error}
+		x.failed.Store(failure)
+		return nil, failure // given the reply, the SDK would end the session and its other calls
+	}
 	if resp.StatusCode/100 != 2 {
 		x.failed.Store(c.refusal(req, resp))
 	} else if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
@@ -112,9 +127,10 @@ func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *http
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
 	resp.Body.Close()
 	resp.Body = io.NopCloser(bytes.NewReader(body))
-	redact := c.secrets.Redact
+	secrets := c.access.secrets()
+	redact := secrets.Redact
 	if err != nil || len(body) == maxRefusal {
-		redact = c.secrets.RedactStart
+		redact = secrets.RedactStart
 	}
 	detail := text.Line(redact(string(body)), 500)
 	if to, err := resp.Location(); err == nil {

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/compose/compose/internal/secret"
 )
+
+var errNotStarted = errors.New("the MCP server did not start")
 
 // A location is where a server is: a program to run, or an address.
 type location interface {
@@ -19,25 +19,30 @@ type location interface {
 	key() string
 	// open makes a connection that outlasts ctx. It masks the secrets in whatever
 	// it cuts short for an error.
-	open(ctx context.Context, secrets secret.Set) (sdk.Connection, error)
+	open(ctx context.Context, with *access) (sdk.Connection, error)
 }
 
 // A server is a location with its session, which is made anew when it has ended.
 type server struct {
 	layer    *layer
+	key      string // the same for the runs that may share it
 	location location
-	secrets  secret.Set              // of the plan, and so the same for every run
+	access   access
 	catalog  atomic.Pointer[catalog] // the latest
 	pages    sync.Map                // the latest pages of its list of tools, by cursor, for when the SDK answers from its cache
 
 	mu     sync.Mutex
 	start  *startAttempt // the latest
 	closed bool
+
+	retired  []*session // that have an earlier secret, and may still have calls
+	retiring sync.WaitGroup
 }
 
 // A startAttempt is one attempt to open a session, shared by all runs that wait for
 // it. It goes on even if they all give up, since a later run will want the session.
 type startAttempt struct {
+	secret  string // the latest when it began
 	done    chan struct{}
 	cancel  context.CancelFunc
 	session *session
@@ -61,6 +66,7 @@ func (s *server) session(ctx context.Context) (*session, error) {
 		s.mu.Unlock()
 		return nil, errClosed
 	}
+	s.retireIfOutdated()
 	if s.start == nil || s.start.isDead() {
 		s.start = s.startSession()
 	}
@@ -77,13 +83,13 @@ func (s *server) session(ctx context.Context) (*session, error) {
 // startSession begins to connect in the background.
 func (s *server) startSession() *startAttempt {
 	ctx, cancel := s.layer.withStartTimeout(context.Background())
-	attempt := &startAttempt{done: make(chan struct{}), cancel: cancel}
+	attempt := &startAttempt{secret: s.access.latest(), done: make(chan struct{}), cancel: cancel}
 	go func() {
 		defer close(attempt.done)
 		defer cancel()
-		attempt.session, attempt.err = connect(ctx, s.location, s.secrets)
+		attempt.session, attempt.err = connect(ctx, s.location, &s.access)
 		if attempt.err != nil {
-			attempt.err = fmt.Errorf("the MCP server did not start: %w", attempt.err)
+			attempt.err = fmt.Errorf("%w: %w", errNotStarted, attempt.err)
 		}
 	}()
 	return attempt
@@ -109,6 +115,10 @@ func (s *server) close() {
 	attempt := s.start
 	s.closed = true
 	s.mu.Unlock()
+	for _, old := range s.retired { // which no longer changes
+		old.close()
+	}
+	s.retiring.Wait()
 	if attempt == nil {
 		return
 	}

@@ -13,8 +13,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
-
-	"github.com/compose/compose/internal/secret"
 )
 
 // handshakeVersion is the last version of the protocol that begins with
@@ -27,14 +25,15 @@ type session struct {
 	client *sdk.ClientSession
 	wire   *wire
 	ended  atomic.Bool
+	inUse  sync.RWMutex // each request holds it for reading
 }
 
 // connect opens a session with handshakeVersion. If the server refuses that, it
 // tries the SDK's latest version, and reports the first error if both fail.
-func connect(ctx context.Context, to location, secrets secret.Set) (*session, error) {
-	s, refused, err := handshake(ctx, to, secrets, handshakeVersion)
+func connect(ctx context.Context, to location, with *access) (*session, error) {
+	s, refused, err := handshake(ctx, to, with, handshakeVersion)
 	if refused {
-		if later, _, laterErr := handshake(ctx, to, secrets, ""); laterErr == nil {
+		if later, _, laterErr := handshake(ctx, to, with, ""); laterErr == nil {
 			return later, nil
 		}
 	}
@@ -43,8 +42,8 @@ func connect(ctx context.Context, to location, secrets secret.Set) (*session, er
 
 // handshake opens a connection and initialises it. refused says that the server
 // answered with a rejection, so another version of the protocol is worth a try.
-func handshake(ctx context.Context, to location, secrets secret.Set, version string) (s *session, refused bool, err error) {
-	conn, err := to.open(ctx, secrets)
+func handshake(ctx context.Context, to location, with *access, version string) (s *session, refused bool, err error) {
+	conn, err := to.open(ctx, with)
 	if err != nil {
 		return nil, false, err
 	}
@@ -95,6 +94,10 @@ type lostError struct{ error }
 // send returns a request's result as the server wrote it. It is nil if the SDK
 // answered from its cache.
 func (s *session) send(ctx context.Context, req request) (json.RawMessage, error) {
+	if !s.inUse.TryRLock() {
+		return nil, staleError{errors.New("the server was restarted with a new credential")}
+	}
+	defer s.inUse.RUnlock()
 	x := new(exchange)
 	err := req(context.WithValue(ctx, exchangeKey{}, x), s.client)
 	s.wire.forget(x)

@@ -9,7 +9,7 @@ import (
 // targetOf returns the Target of the tool that the server knows by a name.
 func (s *server) targetOf(name string) func(*runner.Call) runner.Target {
 	return func(call *runner.Call) runner.Target {
-		values := target.Values{Context: s.layer.context.Labels(call.Inputs), Secrets: s.secrets}
+		values := target.Values{Context: s.layer.context.Labels(call.Inputs), Secrets: s.access.fixed}
 		to := s.layer.serverTarget(values)
 		to.Shown = "the MCP server " + to.Shown
 		to.Details = append(to.Details, name)

@@ -212,9 +212,9 @@ func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request, strea
 	case e.unusable != nil:
 		return nil, e.unusable
 	case e.stripThink:
-		resp, err = withoutThinking(ctx, e.model, req, stream)
+		resp, err = withoutThinking(ctx, e.keyed(), req, stream)
 	default:
-		resp, err = e.model.Generate(ctx, req, stream)
+		resp, err = e.keyed().Generate(ctx, req, stream)
 	}
 	if resp == nil {
 		return nil, cmp.Or(err, errNoAnswer)

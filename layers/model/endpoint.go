@@ -19,7 +19,8 @@ import (
 
 // An endpoint is one model at one address.
 type endpoint struct {
-	model llm.Model
+	model   llm.Model
+	keyring *keyring // nil if the layer has no credential
 	// unusable says what the environment lacks. It fails calls, not the spec,
 	// which may be checked away from where it runs.
 	unusable *llm.Error
@@ -71,7 +72,11 @@ func newEndpoint(b *compositor.Build, c *Config, known map[string]provider.Provi
 		b.Errorf(&c.APIKeyEnv, "expected the name of a variable, such as OPENAI_API_KEY, and not the key itself")
 	}
 	warnOfIgnored(b, c, p)
+	e.keyring = newKeyring(b, c)
 	at := locate(b, c, p)
+	if e.keyring.givesKey() {
+		at.keyEnv = ""
+	}
 	// What a local server calls a model says nothing of the window that it was started with.
 	if p.KeyOptional {
 		e.noPrice = "the server is your own"
@@ -152,7 +157,7 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 		return
 	}
 
-	model, err := p.New(provider.Config{
+	config := provider.Config{
 		Model:         c.Model,
 		BaseURL:       address,
 		APIKey:        key,
@@ -163,7 +168,12 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 		Accepts:       c.Accepts,
 		Settings:      c.Settings,
 		ExtraBody:     c.ExtraBody,
-	})
+	}
+	if e.keyring != nil {
+		e.keyring.config = config
+		e.keyring.newModel = p.New
+	}
+	model, err := p.New(config)
 	if err != nil {
 		b.Errorf(nil, "%v", err)
 		return
@@ -176,6 +186,8 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 
 	atVendor := !p.KeyOptional && (address == p.BaseURL || p.BaseURL == "")
 	switch {
+	case e.keyring.givesKey():
+		e.keyNote = "the key is the layer's credential"
 	case key != "":
 		e.keyNote = "the key is from " + keyEnv
 	case c.APIKeyEnv == "" && hasCredentials(c.Headers):

@@ -11,6 +11,7 @@ import (
 	"reflect"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
 	"github.com/compose/compose/runner"
@@ -29,7 +30,7 @@ type Config struct {
 	Model         string                     `json:"model,omitempty" doc:"The model's name at the provider; at Azure, the deployment's."`
 	BaseURL       string                     `json:"base_url,omitempty" secret:"url" doc:"The address, up to /v1, or the bare host for Anthropic. It is sent a key only if api_key_env names one. Default: the provider's."`
 	APIKeyEnv     string                     `json:"api_key_env,omitempty" secret:"true" doc:"The name of the variable that holds the key. Default: the provider's usual one."`
-	Headers       map[string]string          `json:"headers,omitempty" secret:"true" doc:"Headers for every request."`
+	Headers       map[string]string          `json:"headers,omitempty" refs:"credential" secret:"true" doc:"Headers for every request."`
 	Stream        *bool                      `json:"stream,omitempty" default:"true" doc:"Whether to ask for answers piece by piece."`
 	StallTimeout  spec.Duration              `json:"stall_timeout,omitempty" default:"5m" doc:"How long a stream, or a call for embeddings or a ranking, may be silent before it has failed; 0 for no limit."`
 	Settings      provider.Settings          `json:"settings,omitzero" doc:"Sampling, reasoning and the like, under the same names for every provider."`
@@ -55,8 +56,10 @@ func Type(providers ...provider.Provider) compositor.Type {
 		Doc:         "A language model. The one named llm is the main model.",
 		DefaultName: runner.MainModel,
 		Reserved:    true,
-		Slots: []compositor.Slot{{Name: fallbackSlot, Accepts: reflect.TypeFor[*layer](),
-			Doc: "The model that takes over if this one fails before it has begun to answer."}},
+		Slots: []compositor.Slot{
+			{Name: fallbackSlot, Accepts: reflect.TypeFor[*layer](), Doc: "The model that takes over if this one fails before it has begun to answer."},
+			auth.Slot("The credential that is the provider's key, or that goes where ${credential} stands in headers."),
+		},
 		Check: func(plan *compositor.Plan, c *spec.Checker) {
 			runner.Check(plan, c)
 			checkPrices(plan, c)

@@ -79,6 +79,7 @@ func callWithRetries[M, T any](ctx context.Context, e *endpoint, service string,
 		return none, e.explain(&llm.Error{Code: llm.CodeModelError, Message: "this provider has no API for " + service})
 	}
 
+	call = keyedCall(e, call)
 	metered, used := meter.Start[llm.Usage](ctx)
 	retries := retrier{endpoint: e}
 	result, err := call(metered, m)

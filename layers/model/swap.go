@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -19,7 +20,7 @@ import (
 //
 // With PROVIDER/NAME the layer keeps its settings. Any change drops its price,
 // its window and what it accepts, and a change of provider also its address,
-// key, headers, extra body and fallback.
+// key, credential, headers, extra body and fallback.
 func Swap(choice string) spec.Option {
 	return spec.Edit(func(s *spec.Spec) error {
 		if choice == "" {
@@ -66,6 +67,7 @@ func rename(main *spec.Layer, provider, name string) error {
 	if main.Get("provider") != provider {
 		stale = append(stale, "base_url", "api_key_env", "headers", "extra_body", "script")
 		delete(main.Deps, fallbackSlot)
+		delete(main.Deps, auth.SlotName)
 	} else if main.Get("model") == name {
 		return nil
 	}
@@ -90,10 +92,13 @@ func replace(s *spec.Spec, main *spec.Layer, name string) error {
 		l := main
 		for steps := 0; l != nil && steps <= len(s.Layers); steps++ {
 			if l.Deps[fallbackSlot] == runner.MainModel {
-				l.Deps = nil
+				l.Deps = maps.Clone(l.Deps)
+				delete(l.Deps, fallbackSlot)
 			}
 			l = find(s, l.Deps[fallbackSlot])
 		}
+	case inherited != nil && inherited.Deps[auth.SlotName] != "":
+		return fmt.Errorf("cannot swap in the model %q, whose credential is a layer of another spec; declare both in this one", name)
 	case inherited != nil:
 		main.Config = inherited.Config
 		main.Deps = nil

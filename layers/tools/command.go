@@ -12,6 +12,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/layers/internal/argv"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
@@ -29,6 +30,8 @@ type command struct {
 	line  *argv.Line
 	env   map[string]spec.Template
 	dir   string
+	// needsCredential says that ${credential} stands in env.
+	needsCredential bool
 	// portableDir is dir as a target names it.
 	portableDir string
 	// files are the line's, if it runs in a workspace and so cannot find them by their names.
@@ -58,6 +61,9 @@ func (l *layer) command(b *compositor.Build, config *Tool) *command {
 	for _, value := range config.Env {
 		l.checkRefs(b, config, &config.Env, value.Refs())
 	}
+	c.needsCredential = auth.Placed(b, &config.Env)
+	l.sendsCredential = l.sendsCredential || c.needsCredential
+	auth.WarnIfInCommand(b, &config.Command)
 	l.explained.Notes = append(l.explained.Notes, fmt.Sprintf("%s runs %q", config.Name, c.line.Written))
 	return c
 }
@@ -70,6 +76,13 @@ func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	}
 	for i, path := range c.files {
 		args[i] = path
+	}
+	if c.needsCredential { // nothing tells of a refusal, so the command never runs twice
+		secret, err := auth.Get(ctx, auth.In(call))
+		if err != nil {
+			return runner.ToolResult{}, err
+		}
+		lookup = auth.Fill(secret, lookup)
 	}
 	env := map[string]string{"COMPOSE_IDEMPOTENCY_KEY": call.Key()}
 	for name, value := range c.env {

@@ -18,20 +18,25 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/traceheader"
 	"github.com/compose/compose/internal/transport"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/internal/endpoint"
 	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
-const httpTimeout = 2 * time.Minute
+const (
+	httpTimeout = 2 * time.Minute
+	// maxRefusal is how many characters are kept of the reply to a refused credential.
+	maxRefusal = 500
+)
 
 // HTTP declares the request that a tool makes.
 type HTTP struct {
 	Method  string                   `json:"method,omitempty" default:"POST" doc:"GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS."`
 	URL     spec.Template            `json:"url" required:"true" refs:"args,context,call" secret:"url" doc:"Where to send it. Values are escaped, and cannot stand in the scheme, the host or the port."`
 	Query   map[string]any           `json:"query,omitempty" refs:"args,context,call" secret:"true" doc:"Added to the URL's query. A list repeats its key, and a missing value leaves it out. Default for GET, HEAD and DELETE with no body: the arguments that stand nowhere else."`
-	Headers map[string]spec.Template `json:"headers,omitempty" refs:"args,context,call" secret:"true" doc:"Sent beside Idempotency-Key. One that comes out empty is left out."`
+	Headers map[string]spec.Template `json:"headers,omitempty" refs:"args,context,call,credential" secret:"true" doc:"Sent beside Idempotency-Key. One that comes out empty is left out."`
 	Body    any                      `json:"body,omitempty" refs:"args,context,call" doc:"A mapping or a list, sent as JSON or as the form that Content-Type names; or text. Default, except for GET, HEAD and DELETE: the arguments."`
 }
 
@@ -66,6 +71,7 @@ func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
 		}
 	}
 	checkBody(b, h)
+	l.sendsCredential = true
 
 	// When a reused connection breaks, net/http quietly repeats any request that
 	// has an Idempotency-Key, whether or not the server honours it.
@@ -90,9 +96,15 @@ func (l *layer) Close() error {
 }
 
 func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
+	return auth.Try(ctx, auth.In(call), func(secret string) (runner.ToolResult, error) {
+		return r.send(ctx, call, auth.Fill(secret, r.layer.lookup(call)))
+	})
+}
+
+func (r *request) send(ctx context.Context, call *runner.Call, lookup func(spec.Ref) any) (runner.ToolResult, error) {
 	ctx, connected := endpoint.Watch(ctx)
 	var resp *http.Response
-	req, err := r.prepare(ctx, call)
+	req, err := r.prepare(ctx, call, lookup)
 	if err == nil {
 		resp, err = r.client.Do(req)
 	}
@@ -116,6 +128,10 @@ func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 		if call.Step != "" {
 			said = step.Excerpt(said, secretsOf(call))
 		}
+		if auth.In(call) != nil && auth.IsRefusal(req, resp) { // this may become the run's error, which is one short line
+			said = text.Line(secretsOf(call).Redact(said), maxRefusal)
+			return runner.ToolResult{}, &auth.Refusal{Err: fmt.Errorf("HTTP %s", strings.TrimSuffix(resp.Status+": "+said, ": "))}
+		}
 		return runner.ToolResult{}, fmt.Errorf("HTTP %s", strings.TrimSpace(resp.Status+"\n"+said))
 	case err != nil:
 		return runner.ToolResult{}, fmt.Errorf("the reply broke off after HTTP %s (%w); %w", resp.Status, err, runner.ErrOutcomeUnknown)
@@ -127,8 +143,7 @@ func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 	return result, nil
 }
 
-func (r *request) prepare(ctx context.Context, call *runner.Call) (*http.Request, error) {
-	lookup := r.layer.lookup(call)
+func (r *request) prepare(ctx context.Context, call *runner.Call, lookup func(spec.Ref) any) (*http.Request, error) {
 	address, header, err := r.endpoint.Fill(lookup)
 	if err != nil {
 		return nil, err

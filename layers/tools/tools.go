@@ -16,6 +16,7 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/internal/background"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/runner"
@@ -43,7 +44,7 @@ type Tool struct {
 	Background bool                     `json:"background,omitempty" doc:"With confirm or deferred: the conversation goes on while a call waits, and the model gets its outcome as a message."`
 	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash may simply run again."`
 	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: 2m for an HTTP request, else no limit."`
-	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
+	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call,credential" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
 }
 
 // Type returns the layer type. Specs can name the given functions.
@@ -54,12 +55,18 @@ func Type(functions ...Function) compositor.Type {
 	}
 	return compositor.Define(compositor.Type{
 		Name: "tools", Doc: "Tools for the model to call.",
-		Slots: []compositor.Slot{runcontext.Slot(), workspaceSlot()},
+		Slots: []compositor.Slot{
+			runcontext.Slot(), workspaceSlot(),
+			auth.Slot("The credential that HTTP tools send as a bearer token, or that goes where ${credential} stands in headers or env."),
+		},
 		Check: checkPlan,
 	}, func(b *compositor.Build, config *Config) (*layer, error) {
 		l := &layer{context: runcontext.Of(b), functions: byName}
 		for i := range config.Tools {
 			l.add(b, &config.Tools[i])
+		}
+		if auth.Of(b) != nil && !l.sendsCredential {
+			b.Warnf(&config.Tools, "no tool sends the layer's credential; a command gets it only where ${credential} stands in its env")
 		}
 		return l, nil
 	})
@@ -72,7 +79,8 @@ type layer struct {
 	clients   []*http.Client
 	explained compositor.Explanation
 
-	inBackground []spec.Place // of each "background: true"
+	sendsCredential bool
+	inBackground    []spec.Place // of each "background: true"
 }
 
 func checkPlan(plan *compositor.Plan, c *spec.Checker) {

@@ -21,6 +21,7 @@ import (
 type Workspace struct {
 	layer   *Layer
 	storage storage
+	area    string // of its tenant
 	folder  string // as in the state; empty if it is borrowed or gone
 	session string // the session's folder in the storage
 	path    []string

@@ -13,14 +13,20 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/userdir"
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
+	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
 type state struct {
 	Folder string `json:"folder"` // "root", or one of the storage
 	Used   bool   `json:"used"`   // it has files, so its loss would matter
+	// Area is that of the tenant whose storage has the folder. It never chooses a run's storage.
+	Area string `json:"area,omitempty"`
 }
+
+var validArea = regexp.MustCompile(`^([0-9a-f]{24})?$`)
 
 var validFolder = regexp.MustCompile(`^(root|shared/[0-9a-f]{24}|private/[0-9a-f]{24}-[0-9a-f]{24})$`)
 
@@ -43,6 +49,9 @@ func (l *Layer) CheckState(saved compositor.State) error {
 	if !validFolder.MatchString(was.Folder) {
 		return fmt.Errorf("%q is not the name of a workspace", text.Line(was.Folder, 80))
 	}
+	if !validArea.MatchString(was.Area) {
+		return fmt.Errorf("%q is not the name of a tenant's workspaces", text.Line(was.Area, 80))
+	}
 	dir := l.config.Root
 	kind, _, _ := strings.Cut(was.Folder, "/")
 	switch {
@@ -51,7 +60,7 @@ func (l *Layer) CheckState(saved compositor.State) error {
 	case kind != l.kind():
 		return fmt.Errorf("%w: the session's files are in a %s folder, and the spec now has a %s one", compositor.ErrDrift, kind, l.kind())
 	case dir == "":
-		s, err := openStorage()
+		s, err := openStorage(was.Area)
 		if err != nil {
 			return err
 		}
@@ -66,15 +75,20 @@ func (l *Layer) CheckState(saved compositor.State) error {
 // Enter returns the run's [*Workspace]. A sub-agent whose caller has bound a
 // workspace works in that folder, with its own sandbox settings.
 func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
-	s, err := openStorage()
+	hidden, err := userdir.State()
+	if err != nil {
+		return nil, err
+	}
+	area := areaOf(entry.Tenant)
+	s, err := openStorage(area)
 	if err != nil {
 		return nil, err
 	}
 	o := ownerOf(entry.Session, entry.SessionUID)
-	w := &Workspace{layer: l, storage: s, session: s.path(o.folder()), path: entry.Path, layers: entry.Entered}
+	w := &Workspace{layer: l, storage: s, area: area, session: s.path(o.folder()), path: entry.Path, layers: entry.Entered}
 	w.paths = sandbox.Paths{
 		Dir: l.config.Root, Readable: slices.Clone(l.config.Readable),
-		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Dir(string(s))},
+		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Clean(hidden)},
 	}
 	if l.sandboxed() {
 		w.sandbox = &sandbox.Sandbox{Network: l.config.Network, Home: filepath.Join(w.session, "home-"+rand.Text())}
@@ -116,6 +130,12 @@ func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry, o owner) 
 	if err := entry.State.Decode(&was); err != nil {
 		return err
 	}
+	if was.Area != w.area {
+		if was.Used {
+			runner.Warnf(ctx, "the session comes from another tenant, and its workspace's files stay there")
+		}
+		was = state{}
+	}
 	config := w.layer.config
 	w.key = config.Key.Expand(func(ref spec.Ref) any { return ref.In(entry.Inputs) })
 	forked := false
@@ -148,7 +168,7 @@ func (w *Workspace) State() any {
 	if w.folder == "" {
 		return nil
 	}
-	return state{w.folder, !isEmpty(w.paths.Dir)}
+	return state{Folder: w.folder, Used: !isEmpty(w.paths.Dir), Area: w.area}
 }
 
 // Exit lets go of the folder. A private one that is empty is removed, so that it

@@ -28,11 +28,25 @@ import (
 // SESSION and KEY are hashes, since a name is never a path. SESSION covers the
 // uid too, since two stores may each have a session of one name. RANDOM keeps a
 // made-up snapshot from naming the folder of another session.
+//
+// Each tenant has a storage of its own, in tenants/AREA/. So no folder that a
+// snapshot names can be another tenant's.
 type storage string
 
-func openStorage() (storage, error) {
+// areaOf returns the name of a tenant's storage, or "" for no tenant.
+func areaOf(tenant string) string {
+	if tenant == "" {
+		return ""
+	}
+	return hash(tenant)
+}
+
+func openStorage(area string) (storage, error) {
 	state, err := userdir.State()
-	return storage(filepath.Join(state, "workspaces")), err
+	if area == "" {
+		return storage(filepath.Join(state, "workspaces")), err
+	}
+	return storage(filepath.Join(state, "workspaces", "tenants", area)), err
 }
 
 func (s storage) path(parts ...string) string {
@@ -144,10 +158,11 @@ func isEmpty(path string) bool {
 
 // Prune removes what a session keeps on this machine: its private workspaces,
 // its logs and its exported files. It fails on a private workspace that a run is
-// using, and never touches a root or a shared folder.
+// using, and never touches a root or a shared folder. It looks only among the
+// folders of the snapshot's Tenant.
 func Prune(ctx context.Context, session *snapshot.Snapshot) error {
 	o := ownerOf(session.Session, session.UID)
-	s, err := openStorage()
+	s, err := openStorage(areaOf(session.Tenant))
 	if err != nil {
 		return err
 	}

@@ -103,6 +103,9 @@ export class Transcript {
       case "tool_started":
         call("running");
         break;
+      case "tool_turned_away":
+        call("failed").append(el("pre", {}, data.message));
+        break;
       case "tool_deferred":
         call(waitingStates[data.kind] ?? "waiting");
         if (data.background) note(`${exactText(data.tool_name)} waits in the background.`);

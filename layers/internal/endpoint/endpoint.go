@@ -60,6 +60,7 @@ func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.T
 			b.Errorf(headers, "only ${env.…} may stand in the header Host")
 		}
 	}
+	e.placeCredential(b, address, headers)
 	return e
 }
 

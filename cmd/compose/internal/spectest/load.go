@@ -13,6 +13,7 @@ import (
 	"github.com/compose/compose/internal/bounded"
 	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/layers"
+	"github.com/compose/compose/layers/credential"
 	"github.com/compose/compose/spec"
 )
 
@@ -139,7 +140,11 @@ func (s *Suite) resolve(opts []spec.Option) (*compositor.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		return compositor.Resolve(file, layers.Builtin().With(s.standInType()))
+		registry := layers.Builtin().With(s.standInType())
+		if s.mode == Offline {
+			registry = registry.With(credential.OfflineType())
+		}
+		return compositor.Resolve(file, registry)
 	}
 	if s.mode != Offline {
 		return load()

@@ -63,7 +63,8 @@ func TestAStateThatHidesItsTenantFindsNoFiles(t *testing.T) {
 }
 
 func TestPruningAStoreRemovesATenantsFolders(t *testing.T) {
-	plan := rig.Files{"main.yaml": rig.Spec([]string{"type: workspace", "type: files"}, rig.Calls("file_write {path: note, content: x}", "file_export {path: note}"))}.Plan(t)
+	plan := rig.Files{"main.yaml": rig.Spec([]string{"type: workspace", "type: files"},
+		rig.Calls("file_write {path: note, content: x}"), rig.Calls("file_export {path: note}"))}.Plan(t)
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"))
 	rig.Must(t, err)
 	defer store.Close()

@@ -54,7 +54,7 @@ func (c *command) fetch(ctx context.Context, req Request) (fetched, error) {
 		return fetched{}, fmt.Errorf("its command did not start: %w", err)
 	}
 	if err := proc.Wait(cmd); err != nil {
-		return fetched{}, fmt.Errorf("its command failed (%w); to see why, run %s yourself", err, c.line.Written[0])
+		return fetched{}, fmt.Errorf("its command failed (%w); run it yourself to see why", err)
 	}
 	return fetched{Token: Token{Secret: stdout.String()}}, nil
 }

@@ -99,7 +99,7 @@ func TestEachTenantAndContextHasItsOwnSecret(t *testing.T) {
 
 func TestACommandThatGivesNoSecretIsNotQuoted(t *testing.T) {
 	for script, want := range map[string]string{
-		"echo half-a-secret; echo half-a-secret >&2; exit 3": "its command failed (exit status 3); to see why, run sh yourself",
+		"echo half-a-secret; echo half-a-secret >&2; exit 3": "its command failed (exit status 3); run it yourself to see why",
 		"true":                  "it is empty",
 		"echo a; echo b":        "it has more than one line, or a control character",
 		"yes | head -c 9999999": "it is longer than 16 KiB",

@@ -102,3 +102,12 @@ func (r *run) cacheFlow(result *Result) {
 		r.req.Flows.put(&cachedFlow{snapshot: result.Snapshot, plan: r.root.plan, ledger: r.root.flow.ledger, walk: r.root.walk, waits: r.root.waits})
 	}
 }
+
+// Forget drops what the cache has of a session.
+func (c *FlowCache) Forget(session, uid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.flows = slices.DeleteFunc(c.flows, func(flow *cachedFlow) bool {
+		return flow.snapshot.Session == session && flow.snapshot.UID == uid
+	})
+}

@@ -13,9 +13,12 @@ type Memory struct {
 	ID    string    `json:"id"`
 	Text  string    `json:"text"`
 	Saved time.Time `json:"saved_at"`
-	// Session and RunID say where it was saved.
+	// Session and RunID say where it was saved. They are empty once that session is deleted.
 	Session string `json:"session"`
 	RunID   string `json:"run_id"`
+	// Context has the values of the context that its key stands for, as text, so that it can be
+	// deleted by one of them. A store need not return it.
+	Context map[string]string `json:"-"`
 }
 
 // ErrMemoryFull says that a key has as many memories as it may.

@@ -108,6 +108,7 @@ func (j *journal) startQueued(a attempt) (*runner.Result, error) {
 		a.plan = nil // so the run ends, and calls nothing
 	}
 	stored.fill(&a.req)
+	j.context = stored.Context
 	if j.host.mailbox != nil {
 		j.mail.claimed = decisionsOf(nil, &a.req)
 	}

@@ -30,6 +30,7 @@ func (s *submission) newRun(status runner.Status) Run {
 // the position. Of two requests that race, this lets one through.
 func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
 	opening.Seen = at.head
+	opening.Marks = h.marks(at)
 	if at.adopt {
 		head, err := encodeHead(at.base, nil)
 		if err != nil {
@@ -38,6 +39,9 @@ func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
 		opening.Adopt = head
 	}
 	err := h.store.Begin(ctx, opening)
+	if errors.Is(err, ErrDeleted) {
+		return deletedError(opening.Run.Session)
+	}
 	if errors.Is(err, ErrAnswered) {
 		return h.explainAnswered(ctx, opening)
 	}
@@ -94,7 +98,7 @@ func (s *submission) start(ctx context.Context) (*runner.Result, error) {
 // storeQueued stores the request as a run that nobody holds.
 func (s *submission) storeQueued() (*Run, error) {
 	run := s.newRun(Queued)
-	request, err := encodeQueued(s.plan, s.runnerRequest())
+	request, err := encodeQueued(s.plan, s.runnerRequest(), s.adopt || s.base.Revision == 0)
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}

@@ -32,7 +32,7 @@ func (h *Host) Misfits(ctx context.Context, plan *compositor.Plan) ([]Misfit, er
 	}
 	misfits := []Misfit{}
 	for _, stored := range names {
-		tenant, name := splitName(stored)
+		tenant, name := SplitName(stored)
 		doubts, err := h.inTenant(tenant).checkResume(ctx, plan, name)
 		switch {
 		case errors.Is(err, ErrNotFound): // it was pruned just now

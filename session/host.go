@@ -102,6 +102,7 @@ const (
 	ReasonKeyReused   = "key_reused"  // a conflict: the key was used for another request
 	ReasonInterrupted = "interrupted" // the session has a run to recover first, by a bare resume
 	ReasonPruned      = "pruned"      // the session was pruned
+	ReasonDeleted     = "deleted"     // a conflict: the snapshot is of a session that was deleted
 )
 
 // Run makes one run, with the results of [runner.Run].

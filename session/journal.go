@@ -86,7 +86,10 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 	j.mail.take(false) // those changes are stored
 	j.isRecovered = len(req.Recover) > 0
 	if plan == nil && !j.isRecovered {
-		req.Context = j.host.lastContext(j.ctx, j.session)
+		req.Context = j.context // a session's first run has it from the queue
+		if len(req.Context) == 0 {
+			req.Context = j.host.lastContext(j.ctx, j.session)
+		}
 	}
 	j.connectMailbox(plan, &req)
 	if req.Steering == nil {

@@ -59,6 +59,7 @@ type Posting struct {
 	Session string
 	Spec    string // that the letters were checked with
 	Run     string // if set, the run that must be the session's open one
+	Mark    string // of the session that the letters were checked against; see [DeleteStore]
 	// Key, if set, is kept with Digest for as long as the session is.
 	Key, Digest string
 	Letters     []Letter

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/blobs"
 	"github.com/compose/compose/internal/schema"
@@ -25,6 +27,8 @@ type storedRequest struct {
 	Warnings   []string `json:"warnings,omitempty"`
 	Needs      []string `json:"needs,omitempty"`      // its fields that cannot be stored
 	Unscreened bool     `json:"unscreened,omitempty"` // its text has yet to pass a screen
+	// Context is that of a session which has had no run here, so that it can be deleted by that.
+	Context map[string]any `json:"context,omitzero"`
 }
 
 func storedOf(r *runner.Request) storedRequest {
@@ -35,8 +39,9 @@ func storedOf(r *runner.Request) storedRequest {
 	return storedRequest{Start: start, Mode: r.Mode, Abandon: r.Abandon}
 }
 
-// encodeQueued returns a request as it waits in the store, with no secret in it.
-func encodeQueued(plan *compositor.Plan, req runner.Request) ([]byte, error) {
+// encodeQueued returns a request as it waits in the store, with no secret in it. With
+// isFirst the store has no earlier run of its session.
+func encodeQueued(plan *compositor.Plan, req runner.Request, isFirst bool) ([]byte, error) {
 	req = runner.Mask(plan, req)
 	stored := storedOf(&req)
 	stored.Plan = planDigest(plan)
@@ -45,6 +50,9 @@ func encodeQueued(plan *compositor.Plan, req runner.Request) ([]byte, error) {
 	stored.Warnings = req.Warnings
 	stored.Needs = unstorable(&req)
 	stored.Unscreened = runner.ScreensInput(plan, req)
+	if isFirst {
+		stored.Context = runner.ContextOf(plan, req)
+	}
 	return stored.encode()
 }
 
@@ -52,7 +60,11 @@ func (s storedRequest) encode() ([]byte, error) { return encodeWithResults(&s, &
 
 // decodeQueued is the inverse of encodeQueued.
 func decodeQueued(data []byte) (storedRequest, error) {
-	return blobs.Decode(data, unmarshal[storedRequest])
+	stored, err := blobs.Decode(data, unmarshal[storedRequest])
+	if err == nil && len(stored.Context) > 0 { // its numbers have to stay exact
+		err = decode([]byte(gjson.GetBytes(data, "context").Raw), &stored.Context)
+	}
+	return stored, err
 }
 
 // unstorable names the fields of a request that change what its run may do, and

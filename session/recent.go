@@ -37,6 +37,11 @@ func (h *Host) head(ctx context.Context, name string) (*Head, func() (*snapshot.
 		run = lastRun(known)
 	}
 	stored, err := h.store.Head(ctx, name, run)
+	if err == nil && known != nil && !isTombstone(stored) && uidOf(stored) != known.UID {
+		// The session was deleted. Another has its name, and if that is a fork, maybe its last run.
+		known = nil
+		stored, err = h.store.Head(ctx, name, "")
+	}
 	if err != nil {
 		return nil, nil, err
 	}

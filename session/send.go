@@ -176,6 +176,7 @@ func (s *sending) try() (*Receipt, error) {
 	}
 
 	posting := &Posting{Session: s.Session, Spec: saved.Spec.Name, Key: s.Key, Digest: s.digest, Letters: letters}
+	posting.Mark = mark(StoredName(h.scope.Tenant, s.Session), saved.UID)
 	if s.plan != nil {
 		posting.Spec = s.plan.Spec.Name
 	}
@@ -312,7 +313,7 @@ func (s *sending) waitingCall(id string, now time.Time) (*runner.DeferredCall, e
 func (h *Host) post(ctx context.Context, p *Posting) (*Head, error) {
 	head, err := h.mailbox.Post(ctx, p)
 	switch {
-	case errors.Is(err, ErrNotFound):
+	case errors.Is(err, ErrNotFound) || errors.Is(err, ErrDeleted):
 		return nil, notFound("session", p.Session)
 	case errors.Is(err, ErrConflict):
 		return nil, errOvertaken
@@ -338,7 +339,7 @@ func (h *Host) Unread(ctx context.Context, f UnreadFilter) ([]Unread, error) {
 	}
 	unread, err := h.mailbox.Unread(ctx, f)
 	for i := range unread {
-		unread[i].Tenant, unread[i].Session = splitName(unread[i].Session)
+		unread[i].Tenant, unread[i].Session = SplitName(unread[i].Session)
 	}
 	return unread, storeError(err)
 }

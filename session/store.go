@@ -31,7 +31,7 @@ import (
 //
 // A store that lives in files also has a method Files() []string, so that no
 // tool is allowed to change them. A store may also be an [EventSelector], a
-// [Mailbox], a [ScheduleStore] and a [TenantStore].
+// [Mailbox], a [ScheduleStore], a [TenantStore], a [DeleteStore] and a [UsageStore].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -122,6 +122,8 @@ type Opening struct {
 	Decisions []Decision
 	// Schedule is set only for a [ScheduleStore], which saves it together with the run.
 	Schedule *Schedule
+	// Marks, for a [DeleteStore], are those of the sessions that this one must not be.
+	Marks []string
 }
 
 // A Commit is a change by the holder of a run's fence.

@@ -44,8 +44,8 @@ func StoredName(tenant, name string) string {
 	return tenant + tenantSeparator + name
 }
 
-// splitName is the inverse of [StoredName].
-func splitName(stored string) (tenant, name string) {
+// SplitName is the inverse of [StoredName].
+func SplitName(stored string) (tenant, name string) {
 	tenant, name, hasTenant := strings.Cut(stored, tenantSeparator)
 	if !hasTenant {
 		return "", stored
@@ -55,7 +55,7 @@ func splitName(stored string) (tenant, name string) {
 
 // ownName returns a stored name without its tenant.
 func ownName(stored string) string {
-	_, name := splitName(stored)
+	_, name := SplitName(stored)
 	return name
 }
 

@@ -115,7 +115,7 @@ type Config struct {
 	// Default: for ever.
 	Retain time.Duration
 
-	// CleanUp, if set, removes what a pruned session keeps outside the store.
+	// CleanUp, if set, removes what a pruned or deleted session keeps outside the store.
 	// See [session.Host.Prune].
 	CleanUp func(ctx context.Context, last *snapshot.Snapshot) error
 

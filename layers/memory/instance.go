@@ -14,6 +14,7 @@ type instance struct {
 	layer   *layer
 	store   runner.MemoryStore
 	key     string
+	context map[string]string // see [runner.Memory.Context]
 	runID   string
 	secrets secret.Set
 }
@@ -28,7 +29,7 @@ func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	return &instance{layer: l, store: store, key: key, runID: runID, secrets: entry.Secrets}, nil
+	return &instance{layer: l, store: store, key: key, context: l.keyContext(entry.Inputs), runID: runID, secrets: entry.Secrets}, nil
 }
 
 // Ground implements [runner.Grounder]. The notes do not depend on the prompt.

@@ -66,6 +66,17 @@ func (l *layer) key(inputs map[string]any, secrets secret.Set) (string, error) {
 	return key, checkForm(key)
 }
 
+// keyContext returns the values of the context that the key stands for. Other values are
+// left out, since the sessions that share the key may differ in those.
+func (l *layer) keyContext(inputs map[string]any) map[string]string {
+	all := l.context.Labels(inputs)
+	values := map[string]string{}
+	for _, name := range l.context.Determined(l.config.Key.Refs()) {
+		values[name] = schema.Text(spec.Ref{Name: name}.In(all))
+	}
+	return values
+}
+
 // separators yields each reference that another follows, with the text between them.
 func separators(key spec.Template) iter.Seq2[spec.Ref, string] {
 	return func(yield func(spec.Ref, string) bool) {

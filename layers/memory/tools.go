@@ -73,6 +73,7 @@ func save(ctx context.Context, call *runner.Call, args saveArgs) (runner.ToolRes
 		Saved:   time.Now().UTC(),
 		Session: call.Session,
 		RunID:   in.runID,
+		Context: in.context,
 	}
 	if err := in.layer.checkNote(m); err != nil {
 		return runner.ToolResult{}, fmt.Errorf("nothing was saved: %w", err)

@@ -35,6 +35,11 @@ func (d database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	return d.transact(ctx, reading, f)
 }
 
+// ReadLong is Read, since each transaction has a connection of its own.
+func (d database) ReadLong(ctx context.Context, f func(sqlstore.Tx) error) error {
+	return d.Read(ctx, f)
+}
+
 // Write may overlap with other writes. The store's row locks order those that
 // touch the same run or session.
 func (d database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {

@@ -11,14 +11,15 @@ import (
 	"github.com/compose/compose/session/internal/sqlstore"
 )
 
-// A database is a [sqlstore.DB] on two connections, each with its prepared
+// A database is a [sqlstore.DB] on three connections, each with its prepared
 // statements. Writers queue for the first, which is fairer and cheaper than
-// polling the file's lock. The second is opened only when a reader would wait.
+// polling the file's lock. The others are opened only when they are needed.
 type database struct {
 	path   string
 	pool   *sql.DB
 	main   connection // for writes, and for reads while it is free
 	second connection // for reads while main is busy
+	long   connection // for long reads
 }
 
 // A connection is a [sqlstore.Tx] while it is locked. Its statements are short,
@@ -46,6 +47,13 @@ func (d *database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	}
 	defer c.Unlock()
 	return d.transact(ctx, c, "BEGIN", f)
+}
+
+// ReadLong is Read on a connection that nothing else waits for.
+func (d *database) ReadLong(ctx context.Context, f func(sqlstore.Tx) error) error {
+	d.long.Lock()
+	defer d.long.Unlock()
+	return d.transact(ctx, &d.long, "BEGIN", f)
 }
 
 // transact runs f in a transaction on c, which the caller has locked. It checks
@@ -168,11 +176,11 @@ func (b *blob) Scan(value any) error {
 	return nil
 }
 
-// close waits for the transactions in progress. It keeps both connections locked
-// until the pool is closed, so that neither is opened again.
+// close waits for the transactions in progress. It keeps the connections locked
+// until the pool is closed, so that none is opened again.
 func (d *database) close() error {
 	var errs []error
-	for _, c := range []*connection{&d.second, &d.main} {
+	for _, c := range []*connection{&d.long, &d.second, &d.main} {
 		c.Lock()
 		defer c.Unlock()
 		for _, stmt := range c.prepared {

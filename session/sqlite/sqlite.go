@@ -35,6 +35,8 @@ type store interface {
 	session.Store
 	session.ScheduleStore
 	session.TenantStore
+	session.DeleteStore
+	session.UsageStore
 }
 
 // A Store is a [session.Store] in a SQLite file.

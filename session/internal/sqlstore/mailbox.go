@@ -16,6 +16,9 @@ func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, er
 	err := s.DB.Write(ctx, func(tx Tx) error {
 		found, err := scanOne(tx, `SELECT revision, last_run, open_run, posted, undelivered FROM sessions WHERE name = $1 AND state IS NOT NULL`+s.Lock,
 			[]any{p.Session}, &head.Revision, &head.LastRun, &head.OpenRun, &head.Posted, &head.Undelivered)
+		if err == nil {
+			err = refuseDeleted(tx, p.Mark)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -222,8 +225,8 @@ func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []
 // MarkRead implements session.Mailbox.
 func (s *Store) MarkRead(ctx context.Context, seen *session.Head) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
-		_, err := tx.Exec(`UPDATE sessions SET unread = 0 WHERE name = $1 AND unread = 1 AND open_run = '' AND revision = $2 AND posted = $3`,
-			seen.Session, seen.Revision, seen.Posted)
+		_, err := tx.Exec(`UPDATE sessions SET unread = 0 WHERE name = $1 AND unread = 1 AND open_run = '' AND revision = $2 AND posted = $3 AND last_run = $4`,
+			seen.Session, seen.Revision, seen.Posted, seen.LastRun)
 		return err
 	})
 }

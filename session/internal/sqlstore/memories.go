@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/session"
 )
 
 // SaveMemory implements [runner.MemoryStore].
@@ -11,6 +12,7 @@ import (
 // A key has no row to lock. Instead, saves that overlap try to take the same next
 // number. One gets it, and the others look at the key again.
 func (s *Store) SaveMemory(ctx context.Context, key string, m runner.Memory, limit int) error {
+	tenant, _ := session.SplitName(key)
 	isFull := false
 	err := s.DB.Write(ctx, func(tx Tx) error {
 		for {
@@ -25,9 +27,9 @@ func (s *Store) SaveMemory(ctx context.Context, key string, m runner.Memory, lim
 				isFull = true
 				return nil
 			}
-			added, err := tx.Exec(`INSERT INTO memories (key, number, id, saved, session, run, body)
-				VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-				key, last+1, m.ID, nanos(m.Saved), m.Session, m.RunID, []byte(m.Text))
+			added, err := tx.Exec(`INSERT INTO memories (key, number, id, saved, session, run, body, tenant, labels)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`,
+				key, last+1, m.ID, nanos(m.Saved), m.Session, m.RunID, []byte(m.Text), tenant, memoryLabels(m.Context))
 			if err != nil || added > 0 {
 				return err
 			}

@@ -17,7 +17,11 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 				return err
 			}
 		}
-		if err := expectOne(s.setOpenRun(tx, o)); err != nil {
+		changed, err := s.setOpenRun(tx, o)
+		if err == nil {
+			err = refuseDeleted(tx, o.Marks...)
+		}
+		if err := expectOne(changed, err); err != nil {
 			return err
 		}
 		if o.Adopt != nil {
@@ -160,6 +164,13 @@ func (s *Store) PruneIn(ctx context.Context, tenant string, f session.PruneFilte
 		if err != nil {
 			return err
 		}
+		names := make([]string, len(heads))
+		for i, head := range heads {
+			names[i] = head.Session
+		}
+		if err := keepUsage(tx, names...); err != nil {
+			return err
+		}
 		for _, head := range heads {
 			if err := makeTombstone(tx, head); err != nil {
 				return err
@@ -198,7 +209,8 @@ func (s *Store) selectPrunable(tx Tx, tenant string, f session.PruneFilter, limi
 }
 
 // makeTombstone reduces a session to its name, revision and last run. Those stay
-// so that an older copy of the session is still recognised as out of date.
+// so that an older copy of the session is still recognised as out of date. Its mark
+// stays for a later Delete.
 func makeTombstone(tx Tx, head session.Head) error {
 	if head.OpenRun != "" {
 		// The interrupted run may have called tools. Counting it as the last run
@@ -209,8 +221,10 @@ func makeTombstone(tx Tx, head session.Head) error {
 	if err := deleteContents(tx, head.Session); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`UPDATE sessions SET revision = $2, last_run = $3, open_run = '', state = NULL, undelivered = 0, unread = 0, spec = '' WHERE name = $1`,
-		head.Session, head.Revision, head.LastRun)
+	_, err := tx.Exec(`
+		UPDATE sessions SET revision = $2, last_run = $3, open_run = '', state = NULL, undelivered = 0, unread = 0, spec = '', mark = $4
+		WHERE name = $1`,
+		head.Session, head.Revision, head.LastRun, session.MarkOf(&head))
 	return err
 }
 

@@ -40,6 +40,8 @@ import (
 type DB interface {
 	// Read runs f on a snapshot: all its queries see the same committed data.
 	Read(ctx context.Context, f func(Tx) error) error
+	// ReadLong is Read for a function that may take seconds. It holds up no other transaction.
+	ReadLong(ctx context.Context, f func(Tx) error) error
 	// Write runs f with at least the isolation "read committed". Unless
 	// [Store.Lock] is set, it must run only one f at a time, across all processes.
 	Write(ctx context.Context, f func(Tx) error) error
@@ -101,12 +103,14 @@ func (q *query) within(scope session.Scope) {
 }
 
 // run completes selection with the conditions, the order and the limit, and calls
-// each for every row. A limit of 0 is none.
+// each for every row. An empty order and a limit of 0 are none.
 func (q *query) run(tx Tx, selection, order string, limit int, each func(Row) error) error {
 	if len(q.conditions) > 0 {
 		selection += " WHERE " + strings.Join(q.conditions, " AND ")
 	}
-	selection += " ORDER BY " + order
+	if order != "" {
+		selection += " ORDER BY " + order
+	}
 	if limit > 0 {
 		q.args = append(q.args, limit)
 		selection += fmt.Sprintf(" LIMIT $%d", len(q.args))

@@ -66,8 +66,30 @@ CREATE TABLE memories (
     session TEXT COLLATE "C" NOT NULL, -- this and the run may have been pruned
     run     TEXT COLLATE "C" NOT NULL,
     body    BYTEA NOT NULL,
+    tenant  TEXT COLLATE "C" NOT NULL, -- of the key
+    labels  TEXT NOT NULL, -- hashes of the context's values that the key stands for
     PRIMARY KEY (key, number),
     UNIQUE (key, id)
+);
+CREATE INDEX memories_by_session ON memories (session);
+
+-- Deleting. A mark is a hash that stands for a session; see session.MarkOf.
+
+CREATE TABLE deleted (
+    mark TEXT COLLATE "C" PRIMARY KEY
+);
+
+ALTER TABLE sessions ADD COLUMN mark TEXT NOT NULL DEFAULT ''; -- as it was when it was last pruned
+
+-- What the runs that were pruned or deleted have used.
+CREATE TABLE spent (
+    tenant   TEXT COLLATE "C" NOT NULL,
+    spec     TEXT COLLATE "C" NOT NULL,
+    day      BIGINT NOT NULL, -- in days since 1970
+    currency TEXT COLLATE "C" NOT NULL,
+    runs     BIGINT NOT NULL,
+    usage    BYTEA,
+    PRIMARY KEY (tenant, spec, day, currency)
 );
 
 -- Schedules.

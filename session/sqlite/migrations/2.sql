@@ -63,9 +63,31 @@ CREATE TABLE memories (
     session TEXT NOT NULL,    -- this and the run may have been pruned
     run     TEXT NOT NULL,
     body    BLOB NOT NULL,
+    tenant  TEXT NOT NULL, -- of the key
+    labels  TEXT NOT NULL, -- hashes of the context's values that the key stands for
     PRIMARY KEY (key, number),
     UNIQUE (key, id)
 );
+CREATE INDEX memories_by_session ON memories (session);
+
+-- Deleting. A mark is a hash that stands for a session; see session.MarkOf.
+
+CREATE TABLE deleted (
+    mark TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
+ALTER TABLE sessions ADD COLUMN mark TEXT NOT NULL DEFAULT ''; -- as it was when it was last pruned
+
+-- What the runs that were pruned or deleted have used.
+CREATE TABLE spent (
+    tenant   TEXT NOT NULL,
+    spec     TEXT NOT NULL,
+    day      INTEGER NOT NULL, -- in days since 1970
+    currency TEXT NOT NULL,
+    runs     INTEGER NOT NULL,
+    usage    BLOB,
+    PRIMARY KEY (tenant, spec, day, currency)
+) WITHOUT ROWID;
 
 -- Schedules.
 

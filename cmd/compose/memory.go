@@ -28,7 +28,7 @@ func memoryCommand() *cobra.Command {
 		Long: `List or remove the notes that a memory layer keeps under a key.
 
 The sessions that saved a note, or were shown it, have its text in their own
-logs until "compose prune" removes them.`,
+logs until "compose prune" or "compose delete" removes them.`,
 		Example: `  compose memory --key ann
   compose memory --key ann --clear`,
 		Args: cobra.NoArgs,

@@ -52,6 +52,15 @@ func Run(t *testing.T, open func(t *testing.T) session.Store) {
 		{"a schedule is saved over its previous version", suite.schedules},
 		{"a tick and its run are stored together", suite.ticks},
 		{"one of many runs of a tick wins", suite.racingTicks},
+		{"deleting leaves only a mark", suite.deleting},
+		{"a deletion needs the session as it was seen", suite.deletionConditions},
+		{"a tombstone is deleted under its session's mark", suite.deletingTombstones},
+		{"a deletion or a claim wins, and never both", suite.racingDeletions},
+		{"a deleted name leaves schedules and memories", suite.deletedNames},
+		{"memories are deleted by a whole value of their context", suite.deletingMemories},
+		{"the contexts of runs are listed", suite.contexts},
+		{"usage is totalled by tenant, spec, day and currency", suite.usage},
+		{"removing sessions at once changes no total", suite.keptUsage},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}

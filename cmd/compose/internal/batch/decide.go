@@ -28,7 +28,7 @@ func (b *Batch) decide(ctx context.Context, w *row, p past) (action, error) {
 	if p.has(runner.Succeeded) {
 		return keepLine, nil
 	}
-	runs, err := b.history(ctx, p.Session)
+	runs, err := b.ownHistory(ctx, p.entry)
 	switch {
 	case err != nil:
 		return 0, err
@@ -98,7 +98,7 @@ func (b *Batch) explainRefusal(next action, w *row, p past) string {
 	case next == refuseElsewhere && p.Unstored:
 		return fmt.Sprintf("the row %s was begun with no store, so what it did is not known", id)
 	case next == refuseElsewhere:
-		return fmt.Sprintf("the row %s was begun in the session %s, which this store does not have; name its store with --store", id, p.Session)
+		return fmt.Sprintf("the row %s was begun in the session %s, which this store does not have; name its store with --store, unless the session was deleted", id, p.Session)
 	}
 	return ""
 }
@@ -129,7 +129,7 @@ func (b *Batch) decideEdited(ctx context.Context, p past) (action, error) {
 	case !p.begun || p.Unstored && b.NoStore:
 		return startAnew, nil
 	}
-	harmless, err := b.calledNoTool(ctx, p.Session)
+	harmless, err := b.calledNoTool(ctx, p.entry)
 	if harmless {
 		return startAnew, nil
 	}
@@ -178,6 +178,24 @@ func (b *Batch) history(ctx context.Context, name string) ([]session.Run, error)
 	return slices.DeleteFunc(runs, func(r session.Run) bool { return r.Events == 0 }), err
 }
 
+// ownHistory is history, but is empty if the row's session was deleted and another has its name.
+func (b *Batch) ownHistory(ctx context.Context, row entry) ([]session.Run, error) {
+	isOwn, err := b.hasOwnSession(ctx, row)
+	if err != nil || !isOwn {
+		return nil, err
+	}
+	return b.history(ctx, row.Session)
+}
+
+// hasOwnSession reports whether the store has the run that is known of a row, if one is.
+func (b *Batch) hasOwnSession(ctx context.Context, row entry) (bool, error) {
+	if b.NoStore || row.Run == "" {
+		return true, nil
+	}
+	runs, err := b.Host.Runs(ctx, session.RunFilter{ID: row.Run, OmitRequest: true})
+	return len(runs) > 0, err
+}
+
 func (b *Batch) wasPruned(ctx context.Context, name string) (bool, error) {
 	if b.NoStore {
 		return false, nil
@@ -191,8 +209,8 @@ func (b *Batch) wasPruned(ctx context.Context, name string) (bool, error) {
 
 // calledNoTool reports whether the store shows that a session never started a
 // tool, nor handed a call to someone outside.
-func (b *Batch) calledNoTool(ctx context.Context, name string) (bool, error) {
-	runs, err := b.history(ctx, name)
+func (b *Batch) calledNoTool(ctx context.Context, row entry) (bool, error) {
+	runs, err := b.ownHistory(ctx, row)
 	if err != nil {
 		return false, err
 	}

@@ -15,10 +15,14 @@ const givenUpMessage = "The batch gave this session up, to run its row from the 
 
 // giveUp leaves nothing in a session that could still be approved or recovered.
 // Its row runs again in another, and a call must not be made in both.
-func (b *Batch) giveUp(ctx context.Context, name string) error {
+func (b *Batch) giveUp(ctx context.Context, row entry) error {
 	if b.NoStore {
 		return nil
 	}
+	if isOwn, err := b.hasOwnSession(ctx, row); err != nil || !isOwn {
+		return err
+	}
+	name := row.Session
 	if err := b.endOpenRun(ctx, name); err != nil {
 		return err
 	}

@@ -49,6 +49,8 @@ type entry struct {
 	Row     key    `json:"row"`          // of its id
 	ID      string `json:"id,omitempty"` // as messages show it; empty if it is not known
 	Session string `json:"session"`
+	// Run is one of the session's runs. It tells the session from a later one of its name.
+	Run string `json:"run,omitempty"`
 	origin
 	Unstored bool `json:"unstored,omitempty"` // it ran with no store
 	// Finished says that the output has had the row's final line. If that line is

@@ -126,7 +126,7 @@ func final(status runner.Status) bool { return status == runner.Succeeded || sta
 func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 	var refused problems
 	var failure error
-	var givenUp []string // sessions
+	var givenUp []entry
 	inFile := map[key]bool{}
 	counted := map[key]bool{} // the rows whose sessions tell what they spent
 	err := b.source.each(ctx, func(w *row) bool {
@@ -139,6 +139,9 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 		if !p.begun {
 			p.Session = p.line.Session
 		}
+		if p.Run == "" && p.line != nil && p.line.Session == p.Session {
+			p.Run = p.line.RunID
+		}
 		var next action
 		next, failure = b.decide(ctx, w, p)
 		if failure != nil {
@@ -150,7 +153,7 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 		}
 		counted[w.key] = next == carryOn
 		if next == startAnew && p.Session != "" {
-			givenUp = append(givenUp, p.Session)
+			givenUp = append(givenUp, p.entry)
 		}
 		b.apply(next, w, p)
 		return true
@@ -169,7 +172,7 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 		}
 		if b.RestartRows {
 			delete(b.ledger.entries, id)
-			givenUp = append(givenUp, e.Session)
+			givenUp = append(givenUp, e)
 			continue
 		}
 		which := "a row"
@@ -188,9 +191,9 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 		}
 	}
 	// The ledger still has these sessions, so after a crash they are given up again.
-	for _, name := range givenUp {
-		if err := b.giveUp(ctx, name); err != nil {
-			return fmt.Errorf("nothing was run, as the session %s cannot be given up: %w", name, err)
+	for _, e := range givenUp {
+		if err := b.giveUp(ctx, e); err != nil {
+			return fmt.Errorf("nothing was run, as the session %s cannot be given up: %w", e.Session, err)
 		}
 	}
 	return b.warnOfRemovedRows(ctx, lines, inFile)

@@ -191,12 +191,13 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The run waits for its first event to be handled, which is in the store by then.
-	enter := sync.OnceFunc(func() {
-		if err := r.begin(); err != nil {
+	var once sync.Once
+	enter := func(runID string) {
+		if err := r.begin(runID); err != nil {
 			r.stop(err)
 			cancel()
 		}
-	})
+	}
 	if r.NoStore {
 		req.Snapshot = snapshot.Start(r.entry.Session)
 	}
@@ -205,7 +206,7 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 		req.AllowDrift = r.AllowDrift
 		req.Middleware = []runner.Middleware{r.pace.middleware(r.halt)}
 		req.OnEvent = func(e runner.Event) {
-			enter()
+			once.Do(func() { enter(e.RunID) })
 			r.follow(e)
 		}
 		result, err := r.Host.Run(ctx, r.Plan, session.Request{Request: req, Session: r.entry.Session, SpecPath: r.SpecPath})
@@ -241,7 +242,8 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 	}
 }
 
-func (r *rowRun) begin() error {
+func (r *rowRun) begin(runID string) error {
+	r.entry.Run = runID
 	r.entry.ID = shownID(r.row.id)
 	r.entry.origin = r.origin
 	r.entry.Unstored = r.NoStore

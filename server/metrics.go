@@ -56,6 +56,13 @@ func newMetrics(w *worker.Worker) *metrics {
 
 	registerWorkerStats(factory, w)
 	w.OnEnd(m.countRun)
+
+	tenants := &tenantMetrics{
+		tokens:   counter("compose_tenant_tokens_total", "Tokens of the tenants' runs that ended on this node.", "tenant", "spec", "kind"),
+		cost:     counter("compose_tenant_cost_total", "Cost of the tenants' runs that ended on this node.", "tenant", "spec", "currency"),
+		labelled: map[string]bool{},
+	}
+	w.OnEnd(tenants.countRun)
 	return m
 }
 

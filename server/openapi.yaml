@@ -148,6 +148,19 @@ paths:
       responses:
         "200": {description: "The file, as an attachment.", content: {application/octet-stream: {}}}
         <<: *refusals
+  /v1/sessions/{name}:
+    delete:
+      operationId: deleteSession
+      x-rights: [admin]
+      summary: Erase a session, with its runs, files, messages and waiting calls
+      description: >-
+        Its snapshots are refused from then on, and its name can be used again. A queued or interrupted run goes with it.
+        If it is running, the reply is 409 with the reason "held".
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      responses:
+        "204": {description: It is deleted.}
+        "409": {$ref: "#/components/responses/Conflict"}
+        <<: *refusals
   /v1/sessions/{name}/messages:
     post:
       operationId: sendMessage
@@ -225,6 +238,29 @@ paths:
                 properties:
                   pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
                   next_cursor: {type: string, description: Absent on the last page.}
+        <<: *refusals
+  /v1/usage:
+    get:
+      operationId: getUsage
+      x-rights: [read]
+      summary: Total the runs, tokens and cost, also of pruned and deleted sessions
+      parameters:
+        - $ref: "#/components/parameters/tenant"
+        - name: by
+          in: query
+          description: What to group and sort by. Without it all runs are one group.
+          schema: {type: array, items: {enum: [tenant, spec, day], type: string}}
+        - {name: since, in: query, description: "Only from the start of the day, in UTC, that was this long ago.", schema: {$ref: "#/components/schemas/Duration"}}
+      responses:
+        "200":
+          description: A total for each group and currency.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [usage]
+                properties:
+                  usage: {type: array, items: {$ref: "#/components/schemas/UsageTotal"}}
         <<: *refusals
   /v1/me:
     get:
@@ -371,6 +407,21 @@ components:
         groups: {type: array, items: {type: string}}
         tenant: {type: string, description: Absent for a principal that sees all tenants.}
         specs: {type: array, items: {type: string}, description: Absent for a principal that sees all specs.}
+    UsageTotal:
+      type: object
+      required: [runs, requests, input_tokens, cached_input_tokens, output_tokens, reasoning_tokens]
+      properties:
+        tenant: {type: string, description: Absent for the runs with no tenant.}
+        spec: {type: string}
+        day: {type: string, format: date, description: "On which the runs were created, in UTC."}
+        runs: {type: integer}
+        requests: {type: integer}
+        input_tokens: {type: integer, description: Cached ones included.}
+        cached_input_tokens: {type: integer}
+        output_tokens: {type: integer}
+        reasoning_tokens: {type: integer}
+        cost: {type: string, description: A decimal number. Absent if no price is known.}
+        currency: {type: string}
     Receipt:
       type: object
       required: [session]

@@ -42,8 +42,10 @@ func (s *Server) routes() map[string]route {
 		"GET /v1/runs/{id}/events":       needs((*caller).getEvents, read),
 		"GET /v1/runs/{id}/files/{name}": needs((*caller).getFile, read),
 		"GET /v1/pending":                needs((*caller).listPending, read),
+		"GET /v1/usage":                  needs((*caller).getUsage, read),
 
 		"GET /v1/sessions/{name}/snapshot": needs((*caller).getSnapshot, admin),
+		"DELETE /v1/sessions/{name}":       needs((*caller).deleteSession, admin),
 		"GET /metrics":                     needs((*caller).getMetrics, admin),
 
 		"GET /v1/me": signedIn(getMe),

@@ -3,11 +3,16 @@ package sqlite
 import (
 	"context"
 	"fmt"
+
+	"github.com/compose/compose/internal/sqlitedb"
 )
 
-// Scrub implements [session.DeleteStore]. It empties the write-ahead log, and fails if a
-// long read by another process prevents that.
+// Scrub implements [session.DeleteStore]. It reads the whole file for stray copies of rows, and
+// empties the write-ahead log. It fails if a long read by another connection prevents the latter.
 func (s *Store) Scrub(ctx context.Context) error {
+	if err := sqlitedb.WipeUnused(ctx, s.db.pool); err != nil {
+		return fmt.Errorf("%s: erase what was deleted: %w", s.db.path, withAdvice(err))
+	}
 	if err := s.erase(ctx, true); err != nil {
 		return err
 	}

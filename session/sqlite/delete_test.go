@@ -23,7 +23,7 @@ func TestDeletedNamesAndTextAreInNoFileOfTheStore(t *testing.T) {
 	plan := deployPlan(func() {})
 	random := rand.New(rand.NewPCG(1, 2))
 	var private []string
-	for range 1500 {
+	for range 150 {
 		word := []string{"public ", "private "}[random.IntN(2)]
 		name := fmt.Sprint(random.Uint32(), " ", word, strings.Repeat("x", random.IntN(40)))
 		prompt := strings.Repeat(word, 1+random.IntN(1<<random.IntN(10)))

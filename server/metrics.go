@@ -29,6 +29,7 @@ type metrics struct {
 	cost       *prometheus.CounterVec
 	requests   *prometheus.CounterVec
 	streams    prometheus.Gauge
+	tenants    *tenantMetrics
 }
 
 func newMetrics(w *worker.Worker) *metrics {
@@ -57,12 +58,12 @@ func newMetrics(w *worker.Worker) *metrics {
 	registerWorkerStats(factory, w)
 	w.OnEnd(m.countRun)
 
-	tenants := &tenantMetrics{
+	m.tenants = &tenantMetrics{
 		tokens:   counter("compose_tenant_tokens_total", "Tokens of the tenants' runs that ended on this node.", "tenant", "spec", "kind"),
 		cost:     counter("compose_tenant_cost_total", "Cost of the tenants' runs that ended on this node.", "tenant", "spec", "currency"),
 		labelled: map[string]bool{},
 	}
-	w.OnEnd(tenants.countRun)
+	w.OnEnd(m.tenants.countRun)
 	return m
 }
 

@@ -33,8 +33,10 @@ type Kept struct {
 // its snapshots are refused with [ReasonDeleted]. Its name can be used again. Its memories, its
 // forks and what it has spent stay. The store must be a [DeleteStore].
 //
-// A session whose run a process holds is a conflict. A run that is queued or interrupted goes
-// with its session, and so does a tombstone. If cleanUp is set it is called as by [Host.Prune].
+// A session whose run a process holds, or waits out a rate limit, is a conflict. A run that is
+// queued or interrupted goes with its session. A tombstone can be deleted too.
+//
+// If cleanUp is set it is called as by [Host.Prune].
 //
 // Delete goes on after a session that it cannot delete. The error has the cause for each of
 // those, and any failure to clean up. The result holds also if there is an error.
@@ -233,7 +235,7 @@ func (d *deleter) try(ctx context.Context, name, withRun string) error {
 	return nil
 }
 
-// openRun returns a session's open run, which is zero if it has none. One that a process holds is an error.
+// openRun returns a session's open run, which is zero if it has none. One that is running is an error.
 func (d *deleter) openRun(ctx context.Context, head *Head) (Run, error) {
 	if head.OpenRun == "" {
 		return Run{}, nil
@@ -244,7 +246,7 @@ func (d *deleter) openRun(ctx context.Context, head *Head) (Run, error) {
 		return Run{}, errOvertaken
 	case err != nil:
 		return Run{}, err
-	case run.Held:
+	case run.Held || !run.ResumesAt.IsZero():
 		return Run{}, runningError(run.Session)
 	}
 	return *run, nil

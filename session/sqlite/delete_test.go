@@ -2,9 +2,11 @@ package sqlite_test
 
 import (
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,4 +68,50 @@ func TestDeleteSaysWhenAReaderKeepsTextInTheLog(t *testing.T) {
 	if left := timesInFiles(store, "private"); left > 0 {
 		t.Errorf("the deleted text is still there %d times", left)
 	}
+}
+
+func TestAReleasedStoreIsDeletedFromByContextAndKeepsItsUsage(t *testing.T) {
+	ctx := t.Context()
+	store := must(sqlite.Open(ctx, copyOfGolden(t)))
+	defer store.Close()
+	host := session.New(store)
+	usage := func() string {
+		return string(must(json.Marshal(must(host.Usage(ctx, session.UsageQuery{By: []string{"spec", "day"}})))))
+	}
+	before := usage()
+
+	deleted, err := host.DeleteByContext(ctx, "tenant", "acme", nil)
+	if want := []string{"done", "interrupted", "queued", "waits"}; err != nil || !slices.Equal(deleted.Sessions, want) {
+		t.Errorf("got %+v and the error %v, want %q", deleted, err, want)
+	}
+	if after := usage(); after != before || !strings.Contains(before, `"runs":6,"requests":5`) {
+		t.Errorf("the usage was %s, and is %s", before, after)
+	}
+}
+
+func TestATombstoneOfAReleaseIsDeletedUnderItsName(t *testing.T) {
+	ctx := t.Context()
+	current := must(sqlite.Open(ctx, copyOfGolden(t)))
+	defer current.Close()
+	late := approval("")
+	late.Snapshot = must(session.New(current).Snapshot(ctx, "waits"))
+
+	path := copyOfGolden(t)
+	released := must(sql.Open("sqlite", path))
+	must(released.Exec(`UPDATE sessions SET state = NULL WHERE name = 'waits'`))
+	check(released.Close())
+	store := must(sqlite.Open(ctx, path))
+	defer store.Close()
+	host := session.New(store)
+	must(host.Delete(ctx, []string{"waits"}, nil))
+
+	plan := deployPlan(t.Fail)
+	if _, err := host.Run(ctx, plan, late); err == nil || runner.AsError(err).Reason != session.ReasonDeleted {
+		t.Errorf("the old snapshot got the error %v", err)
+	}
+
+	// A new session has the name, and its own snapshots go on.
+	next := approval("")
+	next.Snapshot = must(host.Run(ctx, plan, session.Request{Session: "waits", Request: runner.Request{Prompt: "Ship."}})).Snapshot
+	must(host.Run(ctx, deployPlan(func() {}), next))
 }

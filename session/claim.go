@@ -30,7 +30,7 @@ func (s *submission) newRun(status runner.Status) Run {
 // the position. Of two requests that race, this lets one through.
 func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
 	opening.Seen = at.head
-	opening.Marks = h.marks(at)
+	opening.Marks = h.marks(at.base, at.foreign)
 	if at.adopt {
 		head, err := encodeHead(at.base, nil)
 		if err != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/snapshot"
 )
 
 // A DeleteStore is a [Store] that can remove every trace of a session. The package
@@ -25,6 +27,8 @@ type DeleteStore interface {
 	//
 	// It fails with [ErrNotFound], or with [ErrConflict] if the session is not as expected.
 	Delete(ctx context.Context, d Deletion) (*Head, error)
+	// CheckMarks returns [ErrDeleted] if any of the marks is a deleted session's.
+	CheckMarks(ctx context.Context, marks []string) error
 	// DeleteMemories removes those of a tenant's memories whose Context has this value
 	// under this key, and returns how many. The tenant may be none.
 	DeleteMemories(ctx context.Context, tenant, key, value string) (int, error)
@@ -82,14 +86,28 @@ func hashOf(format string, args ...any) string {
 
 func uidOf(head *Head) string { return gjson.GetBytes(head.State, "uid").Str }
 
-// marks returns those that keep a run from beginning at a position.
-func (h *Host) marks(at position) []string {
-	name := StoredName(h.scope.Tenant, at.base.Session)
-	marks := []string{mark(name, at.base.UID)}
-	if at.isForeign {
+// marks returns those that keep a run from beginning with a snapshot.
+func (h *Host) marks(base *snapshot.Snapshot, isForeign bool) []string {
+	name := StoredName(h.scope.Tenant, base.Session)
+	marks := []string{mark(name, base.UID)}
+	if isForeign {
 		marks = append(marks, nameMark(name))
 	}
 	return marks
+}
+
+// checkNotDeleted refuses a snapshot that was brought of a deleted session. The claim would too,
+// but other checks come before that, and would blame the spec for the files that are gone.
+func (s *submission) checkNotDeleted() error {
+	store, ok := s.host.root.store.(DeleteStore)
+	if !ok || !s.isForeign(s.head) {
+		return nil
+	}
+	err := store.CheckMarks(s.ctx, s.host.marks(s.given, true))
+	if errors.Is(err, ErrDeleted) {
+		return deletedError(s.name)
+	}
+	return storeError(err)
 }
 
 // isForeign reports whether the caller has brought a snapshot of a session that is not the

@@ -16,8 +16,8 @@ type position struct {
 	head  *Head              // as stored; nil if the session is unknown
 	base  *snapshot.Snapshot // what a new run begins with; nil if the caller's copy is stale
 	adopt bool               // the store does not have base yet
-	// isForeign says that base was brought, and is not known to be of the stored session.
-	isForeign bool
+	// foreign says that base was brought, and is not known to be of the stored session.
+	foreign bool
 }
 
 // position reads the session at an address. If that is a fork which the store has
@@ -43,7 +43,7 @@ func (h *Host) position(ctx context.Context, req *Request, a *address) (position
 		return position{head: head}, nil
 	}
 	if given != nil && (given.Revision > head.Revision || isTombstone(head)) {
-		return position{head: head, base: given, adopt: true, isForeign: a.isForeign(head)}, nil
+		return position{head: head, base: given, adopt: true, foreign: a.isForeign(head)}, nil
 	}
 	base, err := stored()
 	if err != nil {
@@ -61,7 +61,7 @@ func unknownPosition(req *Request, a *address) (position, error) {
 	needsSession := req.Mode != runner.ModeAuto && req.Mode != runner.ModePrompt
 	switch {
 	case a.given != nil:
-		return position{base: a.given, adopt: true, isForeign: a.isForeign(nil)}, nil
+		return position{base: a.given, adopt: true, foreign: a.isForeign(nil)}, nil
 	case needsSession && a.file != nil:
 		return position{}, notFound("snapshot file", req.File)
 	case needsSession && a.name != "":

@@ -52,6 +52,9 @@ func (s *submission) resolve() (earlier *Run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkNotDeleted(); err != nil {
+		return nil, err
+	}
 	if s.isStale() {
 		return s.resolveStaleCopy()
 	}

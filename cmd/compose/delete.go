@@ -39,6 +39,9 @@ A session that is running stays, and the exit code is 4. The others are still de
 		if !isRefused {
 			f.report(cmd, deleted)
 		}
+		if len(names) == 1 {
+			return f.store.withTenantHint(cmd.Context(), names[0], err)
+		}
 		return err
 	})
 }

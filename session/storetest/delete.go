@@ -73,6 +73,8 @@ func (s suite) deleting() {
 	s.check(err)
 	s.equal("how many calls wait", len(calls), 1)
 
+	s.check(store.CheckMarks(s.Context(), []string{"another"}))
+	s.wantError(store.CheckMarks(s.Context(), []string{"another", session.MarkOf(old)}), session.ErrDeleted)
 	s.wantError(store.Begin(s.Context(), marked(opening("adopting", "s", nil), old)), session.ErrDeleted)
 	s.wantError(store.Begin(s.Context(), marked(opening("late", "s", &next), old)), session.ErrDeleted)
 

@@ -70,7 +70,12 @@ func (s *Store) lockToDelete(tx Tx, d session.Deletion, head *session.Head) (str
 	return d.Mark, nil
 }
 
-// refuseDeleted returns session.ErrDeleted if any of the marks is a deleted session's. It comes
+// CheckMarks implements session.DeleteStore.
+func (s *Store) CheckMarks(ctx context.Context, marks []string) error {
+	return s.DB.Read(ctx, func(tx Tx) error { return refuseDeleted(tx, marks...) })
+}
+
+// refuseDeleted returns session.ErrDeleted if any of the marks is a deleted session's. A write calls it
 // after the statement that locks the session, and so sees a deletion which that has waited for.
 func refuseDeleted(tx Tx, marks ...string) error {
 	for _, mark := range marks {

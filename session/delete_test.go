@@ -66,7 +66,7 @@ func TestASnapshotOfADeletedSessionRepeatsNoCall(t *testing.T) {
 				elsewhere := prompt("", "Ship.")
 				elsewhere.Snapshot = snapshot.Start("s")
 				s.ends(runner.Suspended, elsewhere)
-				s.refuses(runner.CodeConflict, session.ReasonDeleted, approving(old))
+				s.refuses(runner.CodeConflict, session.ReasonStale, approving(old))
 				s.equal("how often the call ran", s.times("s", "c1"), 1)
 				fork := approving(old)
 				fork.Fork = "copy"

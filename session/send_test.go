@@ -120,7 +120,7 @@ func TestAMessageIsCheckedOnArrival(t *testing.T) {
 	}
 
 	_, err := session.New(plainStore{d.store}).Send(t.Context(), d.plan, session.Message{Session: "s", Prompt: "2"})
-	d.wantRefusal(err, runner.CodeInvalidRequest, "", "no session.Mailbox")
+	d.wantRefusal(err, runner.CodeInvalidRequest, session.ReasonNoMailbox, "no session.Mailbox")
 	d.equal("the calls that a plain store lists", len(must(session.New(plainStore{d.store}).Pending(t.Context(), session.PendingFilter{Limit: 2}))), 1)
 }
 

@@ -224,7 +224,7 @@ func cleanUpAfter(ctx context.Context, heads []Head, cleanUp func(context.Contex
 	for i := range heads {
 		last, err := decodeHead(&heads[i], nil)
 		if err == nil {
-			last.Tenant, _ = splitName(heads[i].Session)
+			last.Tenant, _ = SplitName(heads[i].Session)
 			err = cleanUp(context.WithoutCancel(ctx), last)
 		}
 		errs = append(errs, err)

@@ -2,6 +2,7 @@ package credential_test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,5 +133,23 @@ func TestAnMCPCallThatIsRefusedInMidRunKeepsItsApproval(t *testing.T) {
 
 	shop.change(func() { shop.takesNone = false })
 	rig.Equal(t, d.resume(runner.Answers{}).Status, runner.Succeeded)
+	rig.Equal(t, shop.counts(), "2 tokens, 2 refusals, 1 refunds")
+}
+
+func TestARunThatDiesAfterARefusalIsRecoveredWithItsApproval(t *testing.T) {
+	shop := newShop(t)
+	shop.takesNone = true
+	plan := rig.Plan(t, ways["an HTTP tool"](shop))
+	waiting := rig.Run(t, plan, runner.Request{Prompt: "Refund it"}, runner.Suspended)
+	req := runner.Request{Mode: runner.ModeResume, Snapshot: waiting.Snapshot}
+	req.Answers.Approvals = map[string]runner.Approval{waiting.Deferred[0].ID: {Approved: true}}
+	events := rig.Run(t, plan, req, runner.Failed).Events
+	last := slices.IndexFunc(events, func(e runner.Event) bool { return e.Type == "tool_turned_away" })
+
+	shop.change(func() { shop.takesNone = false })
+	recovery := runner.Request{Snapshot: waiting.Snapshot}
+	recovery.Recover = events[:last+1]
+	_, err := runner.Run(t.Context(), plan, recovery)
+	rig.Must(t, err)
 	rig.Equal(t, shop.counts(), "2 tokens, 2 refusals, 1 refunds")
 }

@@ -326,9 +326,10 @@ func (a *audit) checkRelay(name string) {
 		case *runner.MessageDelivered:
 			events = append(events, fmt.Sprint("message ", data.Message))
 		case *runner.StepFinished:
-			if data.Kind == "sleep" {
+			switch data.Kind {
+			case "sleep":
 				events = append(events, "slept")
-			} else if data.Kind == "wait_for" {
+			case "wait_for":
 				events = append(events, "got "+string(data.Value))
 			}
 		}

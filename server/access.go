@@ -104,7 +104,7 @@ func inNamedTenant(p session.Principal, r *http.Request) (session.Principal, err
 		return p, q.err
 	}
 	if p.Tenant != "" && p.Tenant != tenant {
-		return p, refuse(http.StatusNotFound, "not_found", "the tenant %q was not found", text.Line(tenant, 80))
+		return p, refuse(http.StatusNotFound, "", "the tenant %q was not found", text.Line(tenant, 80))
 	}
 	p.Tenant = tenant
 	return p, nil

@@ -50,6 +50,7 @@ func TestInbox(t *testing.T) {
 		"answers while a run is open":      answersDuringARun,
 		"shows background calls and waits": showsBackgroundCalls,
 		"answers with no mailbox":          answersWithNoMailbox,
+		"answers the calls of tenants":     answersForTenants,
 		"shows hidden characters":          hiddenCharactersAreShown,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSite(t, ""), tab{t, ctx}) })

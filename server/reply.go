@@ -87,7 +87,12 @@ func (s *Server) replyError(w http.ResponseWriter, r *http.Request, err error) {
 	if status >= 500 && !clientLeft && !expected && !isLogged {
 		s.log.Error("a request failed", "route", r.Pattern, "error", err)
 	}
-	_ = reply(w, status, runner.Refused(shown)) // a result of plain text always encodes
+	result := runner.Refused(shown)
+	if status == http.StatusNotFound {
+		// A reason could tell what is hidden from the caller from what does not exist.
+		result.Error = &runner.Error{Code: result.Error.Code, Message: result.Error.Message}
+	}
+	_ = reply(w, status, result) // a result of plain text always encodes
 }
 
 func reply(w http.ResponseWriter, status int, v any) error {

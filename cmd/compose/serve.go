@@ -13,12 +13,14 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/specdir"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/server"
+	"github.com/compose/compose/server/access"
 	"github.com/compose/compose/worker"
 )
 
 type serveFlags struct {
 	workerFlags
 	addr            string
+	accessFile      string
 	hosts           []string
 	maxQueued       int
 	acceptSnapshots bool
@@ -32,9 +34,12 @@ func serveCommand() *cobra.Command {
 		Short: "Serve a folder of specs over HTTP, with an inbox for the people who answer",
 		Long: `Serve a folder of specs over HTTP, with an inbox for the people who answer.
 
-Every request needs the token in COMPOSE_TOKEN; one is made and printed if that is unset.
+Every request needs a token. The one in COMPOSE_TOKEN can do everything. With --access, each
+person or program has its own, with its own rights; SIGHUP has that file read again.
+With neither, a token is made and printed.
 Processes that are given the same postgres:// store form a cluster.`,
 		Example: `  compose serve specs/
+  compose serve specs/ --access access.yaml
   COMPOSE_STORE=postgres://db/compose compose serve specs/ --addr :8080 --host agents.example.com`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.serve(cmd, args[0]) },
@@ -45,6 +50,7 @@ Processes that are given the same postgres:// store form a cluster.`,
 	f.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
+	flags.StringVar(&f.accessFile, "access", "", "read who may call, and their rights, from `FILE`")
 	flags.StringSliceVar(&f.hosts, "host", nil, "also answer to this `NAME`, beside localhost and IP addresses")
 	flags.IntVar(&f.workers, "workers", 64, "make up to `N` runs at once; with 0 the node only answers requests")
 	flags.IntVar(&f.maxQueued, "max-queued", 1000, "answer 429 while `N` runs wait for a worker")
@@ -58,6 +64,10 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
+	var hangups <-chan os.Signal
+	if f.accessFile != "" {
+		hangups = catchHangups()
+	}
 	paths, err := specdir.Find(dir)
 	if err != nil {
 		return err
@@ -67,6 +77,22 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	defer specs.Close()
+
+	serverConfig := server.Config{
+		Token:           strings.TrimSpace(os.Getenv("COMPOSE_TOKEN")),
+		Hosts:           append(f.hosts, f.addr),
+		AcceptSnapshots: f.acceptSnapshots,
+		SettingNames:    map[string]string{"Hosts": "--host", "AcceptSnapshots": "--accept-snapshots"},
+		Log:             config.Log,
+	}
+	var people *access.File
+	if f.accessFile != "" {
+		people, err = access.Load(f.accessFile, access.Options{Specs: specs.Names(), SharedToken: serverConfig.Token})
+		if err != nil {
+			return err
+		}
+		serverConfig.Authenticator = people
+	}
 
 	// Listening comes before the store, so that a wrong address makes no database.
 	listener, err := net.Listen("tcp", f.addr)
@@ -80,21 +106,20 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 	}
 	defer store.Close()
 
-	token := serverToken(cmd, listener.Addr().(*net.TCPAddr))
+	if serverConfig.Token == "" && people == nil {
+		serverConfig.Token = makeToken(cmd, listener.Addr().(*net.TCPAddr))
+	}
 	w, err := newWorker(cmd, config, store, specs)
 	if err != nil {
 		return err
 	}
 	defer w.Close()
-	api, err := server.New(w, server.Config{
-		Token:           token,
-		Hosts:           append(f.hosts, f.addr),
-		AcceptSnapshots: f.acceptSnapshots,
-		SettingNames:    map[string]string{"Hosts": "--host", "AcceptSnapshots": "--accept-snapshots"},
-		Log:             config.Log,
-	})
+	api, err := server.New(w, serverConfig)
 	if err != nil {
 		return err
+	}
+	if people != nil {
+		go reloadAccess(cmd.Context(), hangups, people, api, config.Log)
 	}
 
 	config.Log.Info("serving", "address", listener.Addr().String(), "specs", len(specs), "workers", f.workers)
@@ -105,6 +130,9 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 func (f *serveFlags) workerConfig(cmd *cobra.Command) (worker.Config, error) {
 	if f.store.none() {
 		return worker.Config{}, badRequest("a server needs a store; leave --store out, or name a file or a postgres:// URL")
+	}
+	if cmd.Flags().Changed("access") && f.accessFile == "" {
+		return worker.Config{}, badRequest("--access needs the name of a file")
 	}
 	if f.maxQueued < 1 {
 		return worker.Config{}, badRequest("--max-queued must be at least 1")
@@ -118,14 +146,9 @@ func (f *serveFlags) workerConfig(cmd *cobra.Command) (worker.Config, error) {
 	return config, err
 }
 
-// serverToken returns $COMPOSE_TOKEN. If that is unset it makes a token, and
-// prints it with a link that signs in.
-func serverToken(cmd *cobra.Command, address *net.TCPAddr) string {
-	token := strings.TrimSpace(os.Getenv("COMPOSE_TOKEN"))
-	if token != "" {
-		return token
-	}
-	token = rand.Text()
+// makeToken makes a token, and prints it with a link that signs in.
+func makeToken(cmd *cobra.Command, address *net.TCPAddr) string {
+	token := rand.Text()
 	page := "http://" + address.String() + "/"
 	if address.IP.IsUnspecified() {
 		page = fmt.Sprintf("http://localhost:%d/", address.Port)

@@ -29,6 +29,12 @@ export function parse(text) {
   return JSON.parse(text, keep);
 }
 
+/**
+ * Returns the query that names a tenant, if there is one. Someone who sees all tenants needs it to name a session.
+ * @param {string} [tenant] @returns {Record<string, string>}
+ */
+export const inTenant = (tenant) => (tenant ? { tenant } : {});
+
 /** @param {string} path @param {RequestInit} [init] @returns {Promise<Response>} */
 export async function request(path, init = {}) {
   const response = await fetch(path, { ...init, headers: { ...init.headers, Authorization: `Bearer ${token.get()}` } });
@@ -44,10 +50,10 @@ export async function get(path, query = {}) {
   return parse(await (await request(`${path}?${new URLSearchParams(query)}`)).text());
 }
 
-/** @param {string} path @param {unknown} [body] @returns {Promise<any>} */
-export async function post(path, body = {}) {
+/** @param {string} path @param {unknown} [body] @param {Record<string, string>} [query] @returns {Promise<any>} */
+export async function post(path, body = {}, query = {}) {
   const init = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  return parse(await (await request(path, init)).text());
+  return parse(await (await request(`${path}?${new URLSearchParams(query)}`, init)).text());
 }
 
 /**

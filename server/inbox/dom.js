@@ -25,8 +25,11 @@ export const badge = (status) => el(`span.badge.${status}`, {}, status);
 /** @param {string} id @param {string} [label] @returns {HTMLElement} */
 export const runLink = (id, label = id) => el("a", { href: `#/runs/${encodeURIComponent(id)}` }, label);
 
-/** @param {string} name @param {string} label @returns {HTMLElement} */
-export const sessionLink = (name, label) => el("a", { href: `#/sessions/${encodeURIComponent(name)}` }, label);
+/** @param {string} name @param {string} label @param {string} [tenant] @returns {HTMLElement} */
+export function sessionLink(name, label, tenant) {
+  const path = tenant ? [name, tenant] : [name];
+  return el("a", { href: `#/sessions/${path.map(encodeURIComponent).join("/")}` }, label);
+}
 
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 

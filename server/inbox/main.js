@@ -23,11 +23,11 @@ function route(refused = false) {
   main.focus({ preventScroll: true });
   document.title = "compose";
   nav.hidden = !token.get();
-  const [, section, id] = location.hash.split("/");
+  const [, section, id, tenant] = location.hash.split("/");
   nav.querySelectorAll("a").forEach((a, i) => (a.ariaCurrent = Boolean(section) === (i === 1) ? "page" : null));
   if (!token.get()) signIn(refused);
   else if (section === "runs" && id) showRun(main, decodeURIComponent(id), view.signal);
-  else if (section) showRuns(main, decodeURIComponent(id ?? ""), view.signal);
+  else if (section) showRuns(main, decodeURIComponent(id ?? ""), decodeURIComponent(tenant ?? ""), view.signal);
   else showInbox(main, view.signal);
 }
 

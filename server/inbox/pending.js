@@ -1,6 +1,6 @@
 // The calls that wait. A card stays in place once it is shown, so that nothing moves under a finger.
 
-import { Refusal, get, list, post, repeat } from "./api.js";
+import { Refusal, get, inTenant, list, post, repeat } from "./api.js";
 import { badge, el, exactText, runLink, sessionLink, when } from "./dom.js";
 import { sheetOf } from "./forms.js";
 
@@ -9,7 +9,7 @@ import { sheetOf } from "./forms.js";
 const pageSize = 50;
 
 /** @param {Call} call @returns {string} */
-const keyOf = (call) => JSON.stringify([call.session, call.tool_call_id, call.kind, call.since]);
+const keyOf = (call) => JSON.stringify([call.tenant, call.session, call.tool_call_id, call.kind, call.since]);
 
 class Card {
   /** @type {"open" | "sending" | "sent" | "busy" | "gone"} */
@@ -32,6 +32,7 @@ class Card {
     };
     this.element = el("form.card", { onsubmit, ariaLabel: sheet.title },
       el("div.meta", {}, badge(sheet.kind), el("strong", {}, exactText(call.spec)), runLink(call.run_id, exactText(call.session)), when(call.since),
+        call.tenant && el("span.tag", {}, exactText(`tenant ${call.tenant}`)),
         call.step && el("span.tag", {}, exactText(`step ${call.step}`)),
         call.background && el("span.tag", {}, "in the background"),
         call.expires_at && el("span", {}, "expires ", when(call.expires_at)),
@@ -49,12 +50,12 @@ class Card {
 
   /** @param {import("./forms.js").Action} action */
   async send(action) {
-    const { session, tool_call_id: id } = this.call;
+    const { session, tenant, tool_call_id: id } = this.call;
     this.set("sending", "Sending…");
     try {
       const [group, value] = await action.answer();
       const { run_id: run } = await this.deliver({ [group]: { [id]: value } });
-      this.set("sent", `Sent: ${action.label}. `, run ? runLink(run, "Follow the run") : sessionLink(session, "See the session"));
+      this.set("sent", `Sent: ${action.label}. `, run ? runLink(run, "Follow the run") : sessionLink(session, "See the session", tenant));
       if (run) this.onSent(run);
     } catch (error) {
       if (error instanceof Refusal && error.code === "spec_drift") this.drift.hidden = false;
@@ -72,11 +73,11 @@ class Card {
    * @param {object} answers @returns {Promise<{run_id?: string}>}
    */
   async deliver(answers) {
-    const { spec, session } = this.call;
-    const startRun = () => post("v1/runs", { spec, session, allow_drift: this.allowDrift.checked, deferred_tool_results: answers });
+    const { spec, session, tenant } = this.call;
+    const startRun = () => post("v1/runs", { spec, session, allow_drift: this.allowDrift.checked, deferred_tool_results: answers }, inTenant(tenant));
     if (this.allowDrift.checked) return startRun();
     try {
-      return await post(`v1/sessions/${encodeURIComponent(session)}/messages`, { deferred_tool_results: answers });
+      return await post(`v1/sessions/${encodeURIComponent(session)}/messages`, { deferred_tool_results: answers }, inTenant(tenant));
     } catch (error) {
       if (error instanceof Refusal && error.reason === "no_mailbox") return startRun();
       throw error;
@@ -85,9 +86,9 @@ class Card {
 
   /** Asks whether the call still waits, and says why if it does not. */
   async verify() {
-    const { session, expires_at: expiry } = this.call;
-    const { runs: [latest] } = await get("v1/runs", { session, limit: "1" });
-    const { items } = await list("v1/pending", "pending", { session }, Infinity);
+    const { session, tenant, expires_at: expiry } = this.call;
+    const { runs: [latest] } = await get("v1/runs", { session, ...inTenant(tenant), limit: "1" });
+    const { items } = await list("v1/pending", "pending", { session, ...inTenant(tenant) }, Infinity);
     if (this.state !== "open" && this.state !== "busy") return;
     const link = latest ? [" ", runLink(latest.run_id, "See the run")] : [];
     if (items.some((call) => keyOf(call) === keyOf(this.call))) {

@@ -1,6 +1,6 @@
 // One run, live.
 
-import { follow, get, post, repeat, request, trouble } from "./api.js";
+import { follow, get, inTenant, post, repeat, request, trouble } from "./api.js";
 import { badge, cost, el, exactText, present, sessionLink, when } from "./dom.js";
 import { watchPending } from "./pending.js";
 import { Transcript } from "./transcript.js";
@@ -26,7 +26,7 @@ export function showRun(main, id, left) {
     controls.hidden = ended;
     head.replaceChildren(
       el("h1", {}, run.spec, " ", badge(run.status)),
-      el("div.meta", {}, sessionLink(run.session, `session ${run.session}`), el("span", {}, id), when(run.created_at)),
+      el("div.meta", {}, sessionLink(run.session, `session ${run.session}`, run.tenant), el("span", {}, id), when(run.created_at)),
       el("dl.figures", {}, ...present([figure("Model calls", String(requests)), figure("Tokens in", input.toLocaleString("en")),
         figure("Tokens out", output.toLocaleString("en")), figure("Cost", cost(run.usage) || "no price set")])));
     if (!ended) return;
@@ -34,7 +34,7 @@ export function showRun(main, id, left) {
     end.append(...present(calls.map(sleepNote)));
     if (run.files.length > 0) end.append(el("h2", {}, "Files"), el("div.actions", {}, ...run.files.map((/** @type {any} */ file) => download(path, file))));
     if (calls.length > 0) {
-      watchPending(end, { session: run.session }, left, { onSent: (next) => (location.hash = `#/runs/${encodeURIComponent(next)}`) });
+      watchPending(end, { session: run.session, ...inTenant(run.tenant) }, left, { onSent: (next) => (location.hash = `#/runs/${encodeURIComponent(next)}`) });
     }
   };
   const refresh = async () => {

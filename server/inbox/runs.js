@@ -1,17 +1,17 @@
 // The latest runs.
 
-import { list, repeat } from "./api.js";
+import { inTenant, list, repeat } from "./api.js";
 import { badge, cost, el, when } from "./dom.js";
 
-/** @param {HTMLElement} main @param {string} session one, or "" for all @param {AbortSignal} left */
-export function showRuns(main, session, left) {
+/** @param {HTMLElement} main @param {string} session one, or "" for all @param {string} tenant likewise @param {AbortSignal} left */
+export function showRuns(main, session, tenant, left) {
   let wanted = 50;
   const rows = el("div.rows");
   const empty = el("p.empty", { hidden: true }, "No runs yet. POST /v1/runs starts one.");
   const more = el("button", { hidden: true, onclick: () => { wanted += 50; refresh().catch(() => {}); } }, "Show more");
   let shown = "";
   const refresh = async () => {
-    const page = await list("v1/runs", "runs", { session }, wanted);
+    const page = await list("v1/runs", "runs", { session, ...inTenant(tenant) }, wanted);
     const state = JSON.stringify(page.items.map((run) => [run.run_id, run.status, run.usage]));
     more.hidden = !page.more;
     empty.hidden = page.items.length > 0;

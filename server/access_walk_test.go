@@ -21,6 +21,7 @@ type probe struct {
 	right      session.Right // "" if any principal may
 	status     int
 	isRunning  bool // the target's run has to be under way
+	mayStart   bool // for a stranger it is a request for a new session, and lacks a spec
 	isList     bool // for a stranger it succeeds too, and shows nothing of the target
 }
 
@@ -32,7 +33,8 @@ const (
 // probes has every operation of openapi.yaml, by its id. A public one has no probe.
 var probes = map[string][]probe{
 	"createRun": {
-		{path: "/v1/runs", body: `{"session": "SESSION", "prompt": "Stop", "abandon": true}`, right: "run", status: 202},
+		{path: "/v1/runs", body: `{"session": "SESSION", "prompt": "Stop", "abandon": true}`, right: "run", status: 202, mayStart: true},
+		{path: "/v1/runs", body: `{"spec": "desk", "session": "SESSION", ` + resultOfTarget + `}`, right: "answer", status: 202},
 		{path: "/v1/runs", body: `{"session": "SESSION", ` + resultOfTarget + `}`, right: "answer", status: 202},
 		{path: "/v1/runs", body: `{"session": "SESSION", ` + approvalOfTarget + `}`, right: "approve", status: 202},
 	},
@@ -244,7 +246,8 @@ func routesHideWhatIsAnothers(s *site) {
 			}
 			want := p.send(stranger.person, method, absent, stranger.tenant)
 			renamed := strings.NewReplacer(t.run, absent.run, t.session, absent.session).Replace(got.body)
-			if got.status != 404 || want.status != 404 || renamed != want.body {
+			isRefused := got.status == 404 || p.mayStart && got.status == 400
+			if !isRefused || got.status != want.status || renamed != want.body {
 				s.Errorf("%s\nand for what does not exist: %d %s", what, want.status, want.body)
 			}
 		}
@@ -278,6 +281,7 @@ func keysAndCursorsStayApart(s *site) {
 	// In its own tenant, a key gives nobody a run of a spec that is not theirs.
 	colleague := w.admit(session.Principal{Name: "colleague", Tenant: "acme", Specs: []string{"other"}, Can: can("admin")})
 	colleague.post("/v1/runs", request, "Idempotency-Key", "k").want(404)
+	colleague.post("/v1/runs", `{"spec": "other", "session": "same", "prompt": "Go", "allow_drift": true, "abandon": true}`).want(404)
 	colleague.post("/v1/runs", `{"spec": "absent", "prompt": "Go"}`).want(404)
 	reused := colleague.post("/v1/runs", `{"spec": "other", "prompt": "Go"}`, "Idempotency-Key", "k").want(409)
 	if strings.Contains(reused.body, ours) || strings.Contains(reused.body, "same") {

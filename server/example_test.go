@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/compose/compose/server"
+	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker"
 )
 
@@ -19,4 +20,28 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	mux.Handle("/agents/", http.StripPrefix("/agents", api))
+}
+
+// logins is the program's own record of who is signed in.
+type logins struct{ byToken map[string]user }
+
+type user struct{ email, company string }
+
+func (l logins) Authenticate(r *http.Request) (session.Principal, error) {
+	u, ok := l.byToken[server.BearerToken(r)]
+	if !ok {
+		return session.Principal{}, server.ErrUnauthenticated
+	}
+	return session.Principal{Name: u.email, Tenant: u.company, Can: []session.Right{session.CanRun, session.CanRead}}, nil
+}
+
+// A program says who is calling, by its own logins.
+func ExampleAuthenticator() {
+	var w *worker.Worker // from worker.New
+
+	api, err := server.New(w, server.Config{Authenticator: logins{}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	http.Handle("/", api)
 }

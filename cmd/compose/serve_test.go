@@ -41,7 +41,8 @@ func specFolder(t testing.TB, specs map[string]string) string {
 	return dir
 }
 
-func startNode(t testing.TB, dir, store string, flags ...string) *nodeProcess {
+// launchNode starts a node, and does not wait for it to serve.
+func launchNode(t testing.TB, dir, store string, flags ...string) *nodeProcess {
 	t.Helper()
 	log, err := os.CreateTemp(dir, "*.log")
 	if err != nil {
@@ -54,6 +55,12 @@ func startNode(t testing.TB, dir, store string, flags ...string) *nodeProcess {
 		t.Fatal(err)
 	}
 	t.Cleanup(n.kill)
+	return n
+}
+
+func startNode(t testing.TB, dir, store string, flags ...string) *nodeProcess {
+	t.Helper()
+	n := launchNode(t, dir, store, flags...)
 	ready := regexp.MustCompile(`(?s)Inbox: (\S+)/#token=(\S+).*msg=serving`)
 	n.until("it serves", func() bool {
 		found := ready.FindStringSubmatch(n.logged())

@@ -6,7 +6,7 @@ import { el, exact, exactProse, exactText, target } from "./dom.js";
 /**
  * @typedef {{name: string, type: string, label: string, required?: boolean, default?: string, options?: {value: string, label: string}[]}} Field
  * @typedef {{title?: string, question: string, markdown?: string, urgency: string, fields: Field[], actions: {id: string, label: string}[]}} Form
- * @typedef {{tool_call_id: string, tool_name: string, kind: string, args: unknown, session: string, spec: string, run_id: string,
+ * @typedef {{tool_call_id: string, tool_name: string, kind: string, args: unknown, session: string, tenant?: string, spec: string, run_id: string,
  *   since: string, expires_at?: string, target?: string, background?: boolean, context?: Record<string, string>, form?: Form}} Call
  * @typedef {[group: "calls" | "errors" | "approvals", value: unknown]} Answer
  * @typedef {{label: string, look?: string, unchecked?: boolean, answer: () => Answer | Promise<Answer>}} Action

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/server"
 	"github.com/compose/compose/server/oidc"
 	"github.com/compose/compose/session"
@@ -102,7 +101,7 @@ func (c *checker) checkName(name string, at place) {
 }
 
 func (c *checker) checkOwnName(name string, at place) {
-	if !at.isWritten() || at.node.Kind == yamltree.Null { // decoding has asked for it
+	if !at.hasValue() { // decoding has asked for it
 		return
 	}
 	c.checkName(name, at)
@@ -163,16 +162,16 @@ func (c *checker) checkToken(e *entry, at place) (digest [sha256.Size]byte) {
 }
 
 func (c *checker) checkIssuer(config *oidc.Config, at place) {
-	if err := oidc.CheckIssuer(config.Issuer); err != nil && at.key("issuer").isWritten() {
+	if err := oidc.CheckIssuer(config.Issuer); err != nil && at.key("issuer").hasValue() {
 		c.errorf(at.key("issuer"), "%v", err)
 	}
-	if strings.TrimSpace(config.Audience) == "" && at.key("audience").isWritten() {
+	if strings.TrimSpace(config.Audience) == "" && at.key("audience").hasValue() {
 		c.errorf(at.key("audience"), "the audience is empty; it is the client id that the issuer has for this server")
 	}
 	if config.Header != "" && !httpguts.ValidHeaderFieldName(config.Header) {
 		c.errorf(at.key("header"), "expected the name of a header, such as X-Forwarded-Access-Token")
 	}
-	if claim := at.key("tenant_claim"); claim.isWritten() && claim.node.Kind == yamltree.Null {
+	if claim := at.key("tenant_claim"); claim.isWritten() && !claim.hasValue() {
 		c.errorf(claim, `the claim is missing; name one, or write "" to give the issuer's people access to all tenants`)
 	}
 	for i, grant := range config.Grants {

@@ -106,4 +106,6 @@ func (p place) descend(key string) place {
 
 func (p place) isWritten() bool { return p.node != nil }
 
+func (p place) hasValue() bool { return p.node != nil && p.node.Kind != yamltree.Null }
+
 func (p place) isMapping() bool { return p.node != nil && p.node.Kind == yamltree.Map }

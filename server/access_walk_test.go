@@ -63,12 +63,14 @@ var probes = map[string][]probe{
 		{path: "/v1/pending?session=SESSION", right: "read", status: 200, isList: true},
 		{path: "/v1/pending?spec=desk&context=team%3Dpayments", right: "read", status: 200, isList: true},
 	},
-	"getSnapshot": {{path: "/v1/sessions/SESSION/snapshot", right: "admin", status: 200}},
-	"getMetrics":  {{path: "/metrics", right: "admin", status: 200, isList: true}},
-	"getMe":       {{path: "/v1/me", status: 200, isList: true}},
-	"getHealth":   nil,
-	"getOpenAPI":  nil,
-	"getInbox":    nil,
+	"getSnapshot":   {{path: "/v1/sessions/SESSION/snapshot", right: "admin", status: 200}},
+	"deleteSession": {{path: "/v1/sessions/SESSION", right: "admin", status: 204}},
+	"getUsage":      {{path: "/v1/usage?by=spec&by=tenant", right: "read", status: 200, isList: true}},
+	"getMetrics":    {{path: "/metrics", right: "admin", status: 200, isList: true}},
+	"getMe":         {{path: "/v1/me", status: 200, isList: true}},
+	"getHealth":     nil,
+	"getOpenAPI":    nil,
+	"getInbox":      nil,
 }
 
 // deskSpec exports a file, and then waits for an approval and an answer.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -43,6 +44,11 @@ func newOffice(t *testing.T, rules string) *office {
 }
 
 func (o *office) setRules(rules string) {
+	o.plan = rig.Plan(o.TB, officeSpec+"  - {type: policy, config: {rules: ["+rules+"]}}\n", o.desk())
+}
+
+// desk returns the layer type that has the tool refund.
+func (o *office) desk() compositor.Type {
 	refund := &runner.Tool{
 		Name:       "refund",
 		Parameters: json.RawMessage(`{"type": "object", "properties": {"amount": {"type": "number"}, "shop": {"type": "string"}}, "additionalProperties": false}`),
@@ -54,7 +60,7 @@ func (o *office) setRules(rules string) {
 			return runner.ToolResult{Content: "done"}, o.fail
 		},
 	}
-	o.plan = rig.Plan(o.TB, officeSpec+"  - {type: policy, config: {rules: ["+rules+"]}}\n", rig.Type("desk", deskTools{refund}))
+	return rig.Type("desk", deskTools{refund})
 }
 
 func askForRefunds(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Response, error) {

@@ -28,6 +28,11 @@ func checkPlan(plan *compositor.Plan, c *spec.Checker) {
 				c.Errorf(at, "a call that is to be confirmed waits for an answer, which needs a layer of type history")
 			}
 		}
+		for _, at := range l.bounds {
+			if !runner.HasHistory(plan) {
+				c.Errorf(at, "a call past this bound waits for an approval, which needs a layer of type history")
+			}
+		}
 		background.WarnIfIgnored(plan, c, l.inBackground)
 		for _, p := range l.review(runner.DeclaredReach(plan)) {
 			if p.Warning {
@@ -40,7 +45,7 @@ func checkPlan(plan *compositor.Plan, c *spec.Checker) {
 }
 
 // MayConfirm reports whether the policy can make a call wait for an approval.
-func (l *layer) MayConfirm() bool { return len(l.confirms) > 0 }
+func (l *layer) MayConfirm() bool { return len(l.confirms)+len(l.bounds) > 0 }
 
 func (l *layer) CheckReach(reach runner.Reach) error {
 	return slices.DeleteFunc(l.review(reach), func(p spec.Problem) bool { return p.Warning }).Err()
@@ -73,9 +78,7 @@ func (l *layer) review(reach runner.Reach) spec.Problems {
 			problems = append(problems, c.review(tools, r.verdict.Action)...)
 		}
 		if r.upTo != nil {
-			for _, amount := range r.upTo.amounts {
-				problems = append(problems, amount.review(tools, runner.Allow)...)
-			}
+			problems = append(problems, r.upTo.review(tools)...)
 		}
 		if !slices.ContainsFunc(tools, func(t *runner.Tool) bool { return !decided[t.Name] }) {
 			problems = append(problems, warning(r.at, "this rule never applies: earlier rules decide on every call of its tools, and the first match wins"))
@@ -83,6 +86,22 @@ func (l *layer) review(reach runner.Reach) spec.Problems {
 		for _, tool := range tools {
 			decided[tool.Name] = decided[tool.Name] || len(r.conditions) == 0
 		}
+	}
+	return problems
+}
+
+// review holds the arguments of a total against the tools of its rule.
+func (b *bound) review(tools []*runner.Tool) spec.Problems {
+	var problems spec.Problems
+	for _, amount := range b.amounts {
+		found := amount.review(tools, runner.Allow)
+		isDeclared := slices.ContainsFunc(tools, func(tool *runner.Tool) bool {
+			return slices.Contains(schema.Properties(tool.Parameters), amount.argument)
+		})
+		if len(found) > 0 && isDeclared { // those problems speak of a condition that the spec does not have
+			found = spec.Problems{problem(amount.at, "%q is not declared as a number, so it cannot be added up", amount.argument)}
+		}
+		problems = append(problems, found...)
 	}
 	return problems
 }

@@ -50,6 +50,7 @@ type layer struct {
 	rules     []rule
 	fallback  runner.Verdict
 	confirms  []spec.Place // of each action that waits for an approval
+	bounds    []spec.Place // of each up_to, past which a call does
 	explained compositor.Explanation
 
 	inBackground []spec.Place // of each "background: true"
@@ -93,9 +94,12 @@ func (l *layer) verdictOf(b *compositor.Build, config *Rule) runner.Verdict {
 		b.Errorf(&config.UpTo, `only the action "allow" has "up_to"`)
 	}
 	mayConfirm := verdict.Action == runner.Confirm || config.UpTo != nil
-	if mayConfirm {
+	switch {
+	case verdict.Action == runner.Confirm:
 		l.confirms = append(l.confirms, b.At(&config.Action))
-	} else if config.Expires != 0 {
+	case config.UpTo != nil:
+		l.bounds = append(l.bounds, b.At(&config.UpTo))
+	case config.Expires != 0:
 		b.Errorf(&config.Expires, `only the action "confirm" expires`)
 	}
 	if config.Background && mayConfirm {
@@ -116,6 +120,11 @@ func (l *layer) verdictOf(b *compositor.Build, config *Rule) runner.Verdict {
 	}
 	if len(config.Approvers) == 0 || slices.ContainsFunc(config.Approvers, func(name string) bool { return strings.TrimSpace(name) == "" }) {
 		b.Errorf(&config.Approvers, "name at least one group or principal, and none that is blank")
+	}
+	for _, name := range config.Approvers {
+		if strings.Contains(name, ", ") {
+			b.Warnf(&config.Approvers, "%q is read as one name; write several as a list, in brackets", name)
+		}
 	}
 	return verdict
 }
@@ -161,6 +170,9 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 	}
 	if config.Background {
 		note += ", in the background"
+	}
+	if config.Reason != "" && r.verdict.Action != runner.Deny {
+		note += fmt.Sprintf(", with the reason %q", text.Line(config.Reason, 70))
 	}
 	l.rules = append(l.rules, r)
 	l.explained.Notes = append(l.explained.Notes, note)

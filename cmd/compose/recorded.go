@@ -17,7 +17,7 @@ import (
 // from a snapshot file, which is not trusted to choose a spec or a model.
 type record struct {
 	specPath string
-	model    string // the --model of the last run, unless that run succeeded
+	model    string // the --model of the last run, unless that run left nothing to go on with
 }
 
 // load returns the plan of the spec at path. A resume takes what its flags leave
@@ -108,11 +108,14 @@ func (f *storeFlag) recordOf(ctx context.Context, name string) (record, error) {
 }
 
 // unfinishedModel returns the model that was chosen for the latest run that started,
-// or "" if that run succeeded. The runs are the newest first.
+// or "" if that run succeeded and left no call in the background. The runs are the newest first.
 func unfinishedModel(ctx context.Context, host *session.Host, runs []session.Run) (string, error) {
 	for _, run := range runs {
 		if run.Status == runner.Succeeded {
-			break
+			result, err := host.Result(ctx, run.ID)
+			if err != nil || len(result.Background) == 0 {
+				return "", err
+			}
 		}
 		events, err := host.Events(ctx, run.ID, 0, 1)
 		if err != nil {

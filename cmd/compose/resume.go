@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -63,8 +65,8 @@ has come.`,
 
 // answerFlags are the flags that answer deferred calls.
 type answerFlags struct {
-	file                            string
-	results, answers, approve, deny []string
+	file                                   string
+	results, answers, approve, deny, edits []string
 
 	fileData []byte // once it has been read
 }
@@ -74,6 +76,7 @@ func (f *answerFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.results, "result", nil, "the result of one call, as `ID=JSON`")
 	cmd.Flags().StringArrayVar(&f.answers, "answer", nil, "answer the one question that waits with `TEXT`")
 	cmd.Flags().StringArrayVar(&f.approve, "approve", nil, "let the call with this `ID` run; all: every call that waits for approval")
+	cmd.Flags().StringArrayVar(&f.edits, "edit", nil, "approve a call with other arguments, as `ID=JSON`; they replace all but the fixed ones")
 	cmd.Flags().StringArrayVar(&f.deny, "deny", nil, "refuse the call with this `ID`, or all")
 }
 
@@ -89,6 +92,7 @@ func (f *answerFlags) words() []string {
 		}
 	}
 	add("--approve", f.approve...)
+	add("--edit", f.edits...)
 	add("--deny", f.deny...)
 	add("--answer", f.answers...)
 	add("--result", f.results...)
@@ -109,13 +113,13 @@ func (f *answerFlags) readFile() (data []byte, err error) {
 // label returns a text that is the same only for flags which say the same.
 func (f *answerFlags) label() (string, error) {
 	data, err := f.readFile()
-	return fmt.Sprintf("%q %q %q %q %q", f.results, f.answers, f.approve, f.deny, data), err
+	return fmt.Sprintf("%q %q %q %q %q %q", f.results, f.answers, f.approve, f.deny, f.edits, data), err
 }
 
 // mayOnlyDeny reports whether the flags give no answer but denials, as far as is
 // known without reading a file.
 func (f *answerFlags) mayOnlyDeny() bool {
-	return len(f.results)+len(f.answers)+len(f.approve) == 0 && (len(f.deny) > 0 || f.file != "")
+	return len(f.results)+len(f.answers)+len(f.approve)+len(f.edits) == 0 && (len(f.deny) > 0 || f.file != "")
 }
 
 func (f *answerFlags) values(waiting []runner.DeferredCall) (runner.Answers, error) {
@@ -180,6 +184,9 @@ func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCa
 			}
 		}
 	}
+	if err := f.addEdits(a, waiting); err != nil {
+		return err
+	}
 	for _, call := range waiting {
 		_, hasResult := a.Calls[call.ID]
 		_, hasError := a.Errors[call.ID]
@@ -188,6 +195,26 @@ func (f *answerFlags) addApprovals(a runner.Answers, waiting []runner.DeferredCa
 		if covered && !hasResult && !hasError && !hasApproval {
 			a.Approvals[call.ID] = runner.Approval{Approved: approveAll, By: by}
 		}
+	}
+	return nil
+}
+
+// addEdits approves calls with other arguments. Such a call may have an --approve as well.
+func (f *answerFlags) addEdits(a runner.Answers, waiting []runner.DeferredCall) error {
+	for _, pair := range f.edits {
+		name, args, _ := strings.Cut(pair, "=")
+		if !json.Valid([]byte(args)) || !strings.HasPrefix(strings.TrimSpace(args), "{") {
+			return badRequest(`--edit %s: expected ID=JSON with an object of arguments, as in 'call_1={"amount": 80}'`, text.Line(pair, 200))
+		}
+		id := callNamed(name, waiting)
+		approval, isAnswered := a.Approvals[id]
+		if isAnswered && (!approval.Approved || approval.Args != "") {
+			return badRequest("the call %s is answered twice", id)
+		}
+		approval.Approved = true
+		approval.By = cmp.Or(approval.By, terminal.User())
+		approval.Args = runner.Arguments(args)
+		a.Approvals[id] = approval
 	}
 	return nil
 }

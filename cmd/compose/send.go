@@ -135,7 +135,7 @@ func (f *sendFlags) message(cmd *cobra.Command) (m session.Message, err error) {
 	case hasAnswers && !hasPrompt && !hasSignal:
 		m.Label, err = f.answers.label()
 	default:
-		err = badRequest("give exactly one of --prompt, --signal and answers (--approve, --deny, --answer, --result, --results)")
+		err = badRequest("give exactly one of --prompt, --signal and answers (--approve, --edit, --deny, --answer, --result, --results)")
 	}
 	return m, err
 }

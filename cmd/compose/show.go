@@ -2,8 +2,8 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -32,6 +32,22 @@ func (r shownRun) heading() string {
 		}
 	}
 	return heading // it never started
+}
+
+// waitedBefore returns the calls that waited when the run began, as far as the store can say.
+func (r shownRun) waitedBefore(ctx context.Context, host *session.Host) []runner.DeferredCall {
+	if len(r.Events) == 0 {
+		return nil
+	}
+	started, ok := r.Events[0].Data.(*runner.RunStarted)
+	if !ok || started.After == "" {
+		return nil
+	}
+	earlier, err := host.Result(ctx, started.After)
+	if err != nil { // it was made elsewhere, or is pruned
+		return nil
+	}
+	return slices.Concat(earlier.Deferred, earlier.Background)
 }
 
 func showCommand() *cobra.Command {
@@ -67,19 +83,22 @@ func showCommand() *cobra.Command {
 		if asJSON {
 			return printExactJSON(out, map[string]any{"runs": shown})
 		}
+		transcript := &terminal.Transcript{Out: out, Full: full}
+		transcript.Recall(shown[0].waitedBefore(cmd.Context(), host)...)
 		if terminal.IsTerminal(out) {
-			printRuns(out, shown, full)
+			printRuns(transcript, shown)
 			return nil
 		}
 		buffered := bufio.NewWriter(out)
-		printRuns(buffered, shown, full)
+		transcript.Out = buffered
+		printRuns(transcript, shown)
 		return buffered.Flush()
 	})
 }
 
-func printRuns(w io.Writer, runs []shownRun, full bool) {
+func printRuns(transcript *terminal.Transcript, runs []shownRun) {
 	var total, retrieval llm.Usage
-	transcript := terminal.Transcript{Out: w, Full: full}
+	w := transcript.Out
 	for i, run := range runs {
 		if i > 0 {
 			terminal.Line(w, terminal.Plain, "")

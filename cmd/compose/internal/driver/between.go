@@ -45,7 +45,7 @@ func (d *Driver) askWhileItWaits(ctx context.Context, call runner.DeferredCall) 
 			}
 		}
 	}()
-	answers, err := terminal.Ask(ctx, d.In, d.Notes, call)
+	answers, err := terminal.Ask(ctx, d.In, d.Notes, d.Plan, call)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

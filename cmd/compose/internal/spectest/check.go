@@ -205,6 +205,9 @@ func (c *checker) checkAnswer(a *Answer, keys ...any) {
 	if count(a.Result != nil, a.Error != "", a.Approve != nil) != 1 {
 		c.report(keys, "an answer has exactly one of result, error and approve")
 	}
+	if a.Edit != nil && (a.Approve == nil || !*a.Approve) {
+		c.report(under(keys, "edit"), "only an answer with approve: true can edit a call's arguments")
+	}
 }
 
 func (c *checker) checkAction(a *Action, keys ...any) {
@@ -258,6 +261,8 @@ func count(conditions ...bool) int {
 // request returns what starts a case.
 func (s *Suite) request(c *Case) (runner.Request, error) {
 	req := runner.Request{Mode: runner.ModePrompt, Prompt: c.Prompt, Inputs: map[string]any{}}
+	req.By = c.Caller.Name
+	req.Tenant = c.Caller.Tenant
 	for name, value := range c.Inputs {
 		req.Inputs[name] = value
 	}

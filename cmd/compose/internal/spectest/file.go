@@ -23,6 +23,7 @@ type Case struct {
 	Name     string                     `json:"name" required:"true" doc:"What the case shows. It is unique in the file."`
 	Prompt   string                     `json:"prompt,omitempty" doc:"The user's message. Default: the spec's own."`
 	Inputs   map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
+	Caller   Caller                     `json:"caller,omitzero" doc:"Who starts the session, for ${caller.name} and ${caller.tenant}."`
 	Attach   []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
 	Memories []string                   `json:"memories,omitempty" oneOrMany:"true" doc:"The notes that a memory layer starts with, the oldest first. Their ids are m-1, m-2 and so on."`
 	Script   []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. In a flow they go to the generate steps that have no stub, in the order in which those start. Default: the case's recording, or else the spec's own script."`
@@ -34,6 +35,12 @@ type Case struct {
 	Expect   Expect                     `json:"expect,omitzero" doc:"What must hold at the end. Default: the run succeeds."`
 
 	start time.Time // Now, once it is checked
+}
+
+// A Caller is who starts a case's session.
+type Caller struct {
+	Name   string `json:"name,omitempty" doc:"The value of ${caller.name}."`
+	Tenant string `json:"tenant,omitempty" doc:"The value of ${caller.tenant}."`
 }
 
 // An Action is one thing that happens to a case's session after its prompt, or a check
@@ -67,10 +74,11 @@ type Stub struct {
 // An Answer is for a call that waits.
 type Answer struct {
 	Match
-	Result  json.RawMessage `json:"result,omitempty" doc:"The call's result, or the answer to a question."`
-	Error   string          `json:"error,omitempty" doc:"The call's error."`
-	Approve *bool           `json:"approve,omitempty" doc:"Lets the call run, or denies it."`
-	Message string          `json:"message,omitempty" doc:"The reason for a denial, for the model."`
+	Result  json.RawMessage            `json:"result,omitempty" doc:"The call's result, or the answer to a question."`
+	Error   string                     `json:"error,omitempty" doc:"The call's error."`
+	Approve *bool                      `json:"approve,omitempty" doc:"Lets the call run, or denies it."`
+	Message string                     `json:"message,omitempty" doc:"The reason for a denial, for the model."`
+	Edit    map[string]json.RawMessage `json:"edit,omitempty" mistaken:"edited_args,new_args,with_args" doc:"With approve: true, the approval's args, which replace the call's. The fixed ones are left out, and stay."`
 }
 
 // A Verdict stands in for the model of a guardrail's rubric.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -147,7 +148,7 @@ func answer(waiting []runner.DeferredCall, left []Answer) (runner.Answers, []Ans
 		a := left[i]
 		switch {
 		case a.Approve != nil:
-			given.Approvals[call.ID] = runner.Approval{Approved: *a.Approve, Message: a.Message}
+			given.Approvals[call.ID] = runner.Approval{Approved: *a.Approve, Message: a.Message, Args: a.editedArgs()}
 		case a.Result != nil:
 			given.Calls[call.ID] = a.Result
 		default:
@@ -156,6 +157,15 @@ func answer(waiting []runner.DeferredCall, left []Answer) (runner.Answers, []Ans
 		left = slices.Delete(left, i, i+1)
 	}
 	return given, left
+}
+
+// editedArgs returns the arguments that an approval gives its call, or "" for none.
+func (a Answer) editedArgs() runner.Arguments {
+	if a.Edit == nil {
+		return ""
+	}
+	args, _ := schema.Encode(a.Edit) // they were read as JSON
+	return runner.Arguments(args)
 }
 
 // fits reports whether an answer is for a call, and of the kind that the call waits for.

@@ -114,6 +114,9 @@ func (s *Suite) requestDigest(c *Case) string {
 	if len(c.Memories) > 0 { // a case with none keeps the digest of earlier releases
 		parts = append(parts, c.Memories)
 	}
+	if c.Caller != (Caller{}) {
+		parts = append(parts, c.Caller)
+	}
 	for _, action := range c.Then {
 		if action.Prompt != "" {
 			parts = append(parts, action.Prompt)

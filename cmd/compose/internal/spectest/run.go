@@ -121,6 +121,8 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 // run makes one run. A run that fails is no error here, since a case may expect that.
 func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, error) {
 	req.Middleware = []runner.Middleware{{Name: "test", Model: t.callModel, Tool: t.callTool}}
+	req.By = t.Caller.Name
+	req.Tenant = t.Caller.Tenant
 	req.Memory = t.notes
 	req.Inbox = t.inbox
 	req.Now = t.inbox.time

@@ -11,6 +11,7 @@ import (
 	"charm.land/huh/v2"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/runner"
@@ -24,8 +25,10 @@ func CanAsk(call runner.DeferredCall) bool {
 
 // Ask puts a call to the person at the terminal. Keys that come before its form opens are
 // dropped. It fails if the person breaks off with Ctrl-C, or if ctx ends.
-func Ask(ctx context.Context, in io.Reader, out io.Writer, call runner.DeferredCall) (runner.Answers, error) {
-	a := asker{ctx: ctx, in: in, out: out}
+//
+// The plan checks edited arguments. If it is nil, the form does not offer to edit them.
+func Ask(ctx context.Context, in io.Reader, out io.Writer, plan *compositor.Plan, call runner.DeferredCall) (runner.Answers, error) {
+	a := asker{ctx: ctx, in: in, out: out, plan: plan}
 	a.answers = runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
 	if form := askhuman.FormOf(call); form != nil {
 		return a.answers, a.question(call.ID, form)
@@ -43,6 +46,7 @@ type asker struct {
 	ctx     context.Context
 	in      io.Reader
 	out     io.Writer
+	plan    *compositor.Plan
 	answers runner.Answers
 }
 
@@ -55,25 +59,50 @@ func (a *asker) run(fields ...huh.Field) error {
 func (a *asker) approval(call runner.DeferredCall) error {
 	Line(a.out, Strong, "\n%s", Headline(call))
 	Line(a.out, Plain, "%s", details(call))
+	approval := runner.Approval{By: User()}
+	for {
+		said, err := a.confirm(call)
+		switch {
+		case err != nil:
+			return err
+		case said == replyNo:
+			return a.denial(call)
+		case said == replyYes:
+			approval.Approved = true
+			a.answers.Approvals[call.ID] = approval
+			return nil
+		}
+		approval.Args, err = a.edit(call, approval.Args)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// confirm asks whether the call that was shown last is to run.
+func (a *asker) confirm(call runner.DeferredCall) (said reply, err error) {
 	question := "Run it?"
 	if call.Kind == snapshot.KindUncertain {
 		question = "Run it again?"
 	}
-	approval := runner.Approval{By: User()}
-	err := withKeyboard(a.ctx, a.in, a.out, func(k *keyboard) (err error) {
-		approval.Approved, err = k.confirm(question)
+	mayEdit := a.canEdit(call)
+	if mayEdit {
+		Line(a.out, Faint, "To change the arguments first, type edit.")
+	}
+	err = withKeyboard(a.ctx, a.in, a.out, func(k *keyboard) (err error) {
+		said, err = k.confirm(question, mayEdit)
 		return err
 	})
-	if err != nil {
+	return said, err
+}
+
+func (a *asker) denial(call runner.DeferredCall) error {
+	denial := runner.Approval{By: User()}
+	reason := huh.NewInput().Title("Why not? (for the model; optional)").Value(&denial.Message)
+	if err := a.run(reason); err != nil {
 		return err
 	}
-	if !approval.Approved {
-		reason := huh.NewInput().Title("Why not? (for the model; optional)").Value(&approval.Message)
-		if err := a.run(reason); err != nil {
-			return err
-		}
-	}
-	a.answers.Approvals[call.ID] = approval
+	a.answers.Approvals[call.ID] = denial
 	return nil
 }
 

@@ -145,17 +145,26 @@ func (k *keyboard) awaitQuiet() error {
 	return nil
 }
 
-// confirm asks until the answer is yes or no. Only the whole word, typed after
-// the prompt is shown and followed by Enter, is a yes.
-func (k *keyboard) confirm(question string) (bool, error) {
+// A reply is what a person says when asked for an approval.
+type reply int
+
+const (
+	replyNo reply = iota
+	replyYes
+	replyEdit
+)
+
+// confirm asks until the answer is yes or no, or with mayEdit also edit. Only the whole
+// word, typed after the prompt is shown and followed by Enter, is a yes.
+func (k *keyboard) confirm(question string, mayEdit bool) (reply, error) {
 	for {
 		if err := k.awaitQuiet(); err != nil {
-			return false, err
+			return replyNo, err
 		}
 		// Each attempt has its own editor, so that it inherits no keys from the last.
 		editor := term.NewTerminal(k, question+" Type yes or no: ")
 		if err := editor.SetSize(Width(k.out), 24); err != nil {
-			return false, err
+			return replyNo, err
 		}
 		line, err := editor.ReadLine()
 		if errors.Is(err, term.ErrPasteIndicator) || err == nil && k.pasted() {
@@ -164,13 +173,17 @@ func (k *keyboard) confirm(question string) (bool, error) {
 		}
 		if err != nil {
 			fmt.Fprint(k.out, "\r\n")
-			return false, err
+			return replyNo, err
 		}
 		switch strings.ToLower(strings.TrimRight(line, " ")) {
 		case "yes":
-			return true, nil
+			return replyYes, nil
 		case "no", "n":
-			return false, nil
+			return replyNo, nil
+		case "edit":
+			if mayEdit {
+				return replyEdit, nil
+			}
 		}
 	}
 }

@@ -35,11 +35,11 @@ func answersTo(t *testing.T, strokes ...stroke) (answers []bool) {
 		defer cancel()
 		k := &keyboard{ctx: ctx, keys: keys, out: io.Discard}
 		for {
-			approved, err := k.confirm("Run it?")
+			said, err := k.confirm("Run it?", false)
 			if err != nil {
 				break
 			}
-			answers = append(answers, approved)
+			answers = append(answers, said == replyYes)
 		}
 		time.Sleep(time.Hour) // for the typist to finish
 	})
@@ -59,6 +59,7 @@ func TestOnlyTheWordYesAfterThePromptApproves(t *testing.T) {
 		"yes":                      {[]stroke{{later, "yes\r"}}, []bool{true}},
 		"corrected, in capitals":   {[]stroke{{later, "YEZ\x7fS\r"}}, []bool{true}},
 		"no, then yes":             {[]stroke{{later, "n\r"}, {later, "yes\r"}}, []bool{false, true}},
+		"edit, if not offered":     {[]stroke{{later, "edit\r"}}, nil},
 		"a letter":                 {[]stroke{{later, "y"}, {later, "\r"}}, nil},
 		"Enter":                    {[]stroke{{later, "\r"}, {later, "\r"}}, nil},
 		"yes without Enter":        {[]stroke{{later, "yes"}}, nil},

@@ -2,8 +2,7 @@ package terminal
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
+	"encoding/json"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -107,14 +106,15 @@ func (p *Progress) showPrompt(e runner.Event) {
 func (t *Transcript) message(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.MessageDelivered:
-		t.entry(Faint, "message", "%s, sent at %s", messageName(data), Moment(data.Arrived))
+		t.sender = data.By
+		t.entry(Faint, "message", "%s, sent at %s%s", messageName(data), Moment(data.Arrived), byWhom(data.By))
 	case *runner.MessageDropped:
-		t.entry(Caution, "dropped", "%s, sent at %s: %s", messageName(&data.MessageDelivered), Moment(data.Arrived), data.Reason)
+		t.entry(Caution, "dropped", "%s, sent at %s%s: %s", messageName(&data.MessageDelivered), Moment(data.Arrived), byWhom(data.By), data.Reason)
 	case *runner.Prompted:
 		t.prompt(data.Text, data.Attachments)
 	case *runner.ToolAnswered:
 		if data.Approval != nil {
-			t.approval(data.ID, *data.Approval)
+			t.approval(data.ID, *data.Approval, t.sender)
 		} else {
 			t.entry(Strong, "answered", "%s (%s)", Exact(data.Name), Exact(data.ID))
 		}
@@ -136,7 +136,31 @@ func (t *Transcript) prompt(prompt string, attachments []llm.Attachment) {
 	}
 }
 
-func (t *Transcript) approval(id string, approval runner.Approval) {
-	entry := fmt.Sprintf("%s by %s: %s", id, decider(approval), approval.Message)
-	t.entry(Strong, decisionLabel(approval), "%s", strings.TrimSuffix(entry, ": "))
+// approval writes an approval or a denial. Its sender may have given it in another's name.
+func (t *Transcript) approval(id string, approval runner.Approval, sender string) {
+	approval.By = cmp.Or(approval.By, sender)
+	entry := Exact(id) + " by " + decider(approval)
+	if sender != "" && sender != approval.By {
+		entry += " (sent by " + Exact(sender) + ")"
+	}
+	if approval.Message != "" {
+		entry += ": " + approval.Message
+	}
+	t.entry(Strong, decisionLabel(approval), "%s", entry)
+	if approval.Args == "" {
+		return
+	}
+	edit := "to   " + Arguments(json.RawMessage(approval.Args))
+	if before, isKnown := t.waited[id]; isKnown {
+		edit = "from " + Arguments(before) + "\n" + edit
+	}
+	t.entry(Strong, "edited", "%s", edit)
+}
+
+// byWhom returns the words that follow an act to name who did it, or none if that is not known.
+func byWhom(name string) string {
+	if name == "" {
+		return ""
+	}
+	return " by " + Exact(name)
 }

@@ -1,8 +1,6 @@
 package terminal
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -159,9 +157,8 @@ func (p *Progress) EndLine() {
 
 // Output returns a result's output, with its JSON laid out if w is a terminal.
 func Output(w io.Writer, result *runner.Result) string {
-	var indented bytes.Buffer
-	if result.Structured && IsTerminal(w) && json.Indent(&indented, result.Output, "", "  ") == nil {
-		return indented.String()
+	if result.Structured && IsTerminal(w) {
+		return indented(string(result.Output))
 	}
 	return result.Text()
 }

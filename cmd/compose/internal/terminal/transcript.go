@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -21,7 +22,20 @@ type Transcript struct {
 	Out  io.Writer
 	Full bool // tool results are not shortened, and reasoning and a panic's stack are shown
 
-	depth int // of the event's sub-agent
+	depth  int                        // of the event's sub-agent
+	waited map[string]json.RawMessage // the arguments that each call last waited with
+	sender string                     // of the last message that was delivered
+}
+
+// Recall takes note of calls that wait, so that an edit of their arguments can be shown beside
+// those. It is needed only for calls that began to wait before the first event.
+func (t *Transcript) Recall(calls ...runner.DeferredCall) {
+	if t.waited == nil {
+		t.waited = map[string]json.RawMessage{}
+	}
+	for _, call := range calls {
+		t.waited[call.ID] = json.RawMessage(editable(call))
+	}
 }
 
 // Show writes one event.
@@ -43,7 +57,10 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.ToolFinished:
 		t.result(data)
 	case *runner.ToolDeferred:
+		t.Recall(data.DeferredCall)
 		t.wait(data.DeferredCall)
+	case *runner.AllowanceUsed:
+		t.allowance(data)
 	case *runner.StepStarted:
 		t.stepStart(data)
 	case *runner.StepFinished:
@@ -78,10 +95,26 @@ func (t *Transcript) warning(data *runner.Warning) {
 }
 
 func (t *Transcript) opening(data *runner.RunStarted) {
-	t.prompt(data.Prompt, data.Attachments)
-	for _, id := range slices.Sorted(maps.Keys(data.Answers.Approvals)) {
-		t.approval(id, data.Answers.Approvals[id])
+	if data.By != "" {
+		t.entry(Faint, "started", "by %s", Exact(data.By))
 	}
+	t.prompt(data.Prompt, data.Attachments)
+	for _, id := range data.Answers.IDs() {
+		if approval, isApproval := data.Answers.Approvals[id]; isApproval {
+			t.approval(id, approval, data.By)
+		} else if data.By != "" {
+			t.entry(Strong, "answered", "%s by %s", Exact(id), Exact(data.By))
+		}
+	}
+}
+
+// allowance says what a call adds to the counts of a rule with up_to.
+func (t *Transcript) allowance(data *runner.AllowanceUsed) {
+	counted := []string{"1 call"}
+	for _, name := range slices.Sorted(maps.Keys(data.Amounts)) {
+		counted = append(counted, Exact(name)+" "+data.Amounts[name].String())
+	}
+	t.entry(Faint, "counted", "%s towards a rule's up_to (%s)", strings.Join(counted, ", "), Exact(data.ID))
 }
 
 func (t *Transcript) answer(data *runner.ModelFinished) {
@@ -117,6 +150,9 @@ func (t *Transcript) end(result *runner.Result) {
 	}
 	for _, f := range result.Files {
 		t.entry(Faint, "file", "%s (%d bytes)", f.Name, f.Size)
+	}
+	if result.CancelledBy != "" {
+		t.entry(Caution, "cancelled", "by %s", Exact(result.CancelledBy))
 	}
 	if result.Error != nil {
 		t.entry(Failure, "failure", "%s: %s", result.Error.Code, result.Error.Message)

@@ -128,10 +128,12 @@ func details(call runner.DeferredCall) string {
 	if form := askhuman.FormOf(call); form != nil {
 		return formDetails(form)
 	}
-	shown := Arguments(call.Args)
-	var indented bytes.Buffer
-	if len(shown) >= 70 && json.Indent(&indented, []byte(shown), "", "  ") == nil {
-		shown = indented.String()
+	shown := laidOut(call.Args)
+	if call.Edited != nil {
+		shown += "\nAn earlier approver has changed these arguments."
+	}
+	if approvers := Approvers(call); approvers != "" {
+		shown += "\nApprovers: " + approvers
 	}
 	if call.Reason != "" {
 		shown += "\nReason: " + Reason(call)

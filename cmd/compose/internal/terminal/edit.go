@@ -28,9 +28,13 @@ func (a *asker) canEdit(call runner.DeferredCall) bool {
 func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner.Arguments, error) {
 	own := editable(call)
 	typed := indented(Exact(string(cmp.Or(earlier, own))))
-	// Keys that follow Enter at once can still change the text, so what counts is the last that passed.
-	args := cmp.Or(earlier, own)
+	// Keys that follow Enter at once can still change the text while the editor closes. So the first
+	// text that passes counts, and nothing after it keeps the editor open.
+	var args runner.Arguments
 	check := func(typed string) error {
+		if args != "" {
+			return nil
+		}
 		passed, err := a.readEdit(call, typed)
 		if err != nil {
 			return errors.New(ExactProse(err.Error()))
@@ -50,7 +54,7 @@ func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner
 	if err := a.run(editor); err != nil {
 		return "", err
 	}
-	if args == own {
+	if args == "" || args == own {
 		Line(a.out, Strong, "\n%s would run with its arguments unchanged", Exact(call.Name))
 		Line(a.out, Plain, "%s", details(call))
 		return "", nil

@@ -95,10 +95,10 @@ func (t *Transcript) warning(data *runner.Warning) {
 }
 
 func (t *Transcript) opening(data *runner.RunStarted) {
+	t.prompt(data.Prompt, data.Attachments)
 	if data.By != "" {
 		t.entry(Faint, "started", "by %s", Exact(data.By))
 	}
-	t.prompt(data.Prompt, data.Attachments)
 	for _, id := range data.Answers.IDs() {
 		if approval, isApproval := data.Answers.Approvals[id]; isApproval {
 			t.approval(id, approval, data.By)

@@ -21,6 +21,9 @@ const MaxMessageSize = 32 << 20
 // Validate returns the error with which [Run] would refuse a request, as far as
 // that is known without entering a layer. It has no side effect.
 func Validate(plan *compositor.Plan, req Request) error {
+	if req.Mode == ModeCancel { // a run that calls nothing is checked as it is made
+		return nil
+	}
 	r, _, err := admit(context.Background(), func(error) {}, plan, req)
 	if err == nil {
 		req.Flows.put(r.cached)
@@ -64,7 +67,8 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 // newRun restores the state that a request starts from: its snapshot, and the
 // events so far if it recovers a run.
 func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, error) {
-	r := &run{req: req, base: req.Snapshot, secrets: secret.Live{Fixed: secretsOf(plan, &req)}}
+	r := &run{req: req, base: req.Snapshot, isWake: req.Mode == ModeWake, stopped: ctx.Done()}
+	r.secrets.Fixed = secretsOf(plan, &req)
 	r.arrived = req.Arrived
 	if r.arrived.IsZero() {
 		r.arrived = r.now()
@@ -176,7 +180,6 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	}
 	if resuming {
 		started.ByExpiry = r.startsByTime(len(start.ended))
-		started.Woken = req.Mode == ModeWake
 		start.warnings = append(start.warnings, r.lostSafeguards()...)
 		return start, r.resumeDriver(started)
 	}
@@ -199,6 +202,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 		Session:    r.base.Session,
 		Spec:       plan.Spec.Name,
 		Revision:   r.base.Revision,
+		Woken:      r.isWake,
 		By:         r.req.By,
 		Tenant:     r.req.Tenant,
 		Inputs:     inputs,
@@ -288,7 +292,7 @@ func (r *run) recordOpening(start opening) {
 		r.take(r.opensWith, r.opensWith.delivered(""), nil)
 	}
 	if abandonsFlow {
-		r.dropSignals(func(m *Message) bool { return !m.Arrived.After(r.arrived) })
+		r.dropSignals(func(m *Message) bool { return !m.Arrived.After(r.arrived) }, flowHasEnded)
 	}
 	for _, message := range warnings {
 		r.root.warn(message)

@@ -14,9 +14,13 @@ import (
 const maxShownText = 16 << 10
 
 // importFiles hands the files that a run opens with to its first [Importer].
-func (r *run) importFiles(start opening) (err error) {
+func (r *run) importFiles(start *opening) (err error) {
 	if started, ok := start.first.(*RunStarted); ok {
 		started.Imported, err = r.importAll(started.Attachments)
+	}
+	if err != nil && r.opensWith != nil { // a refusal would leave the message in the way of all others
+		start.warnings = append(start.warnings, err.Error())
+		err = nil
 	}
 	for _, wait := range start.ended {
 		if err == nil && len(wait.path) == 0 { // a sub-agent has layers of its own

@@ -32,6 +32,7 @@ func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
 	hasMessage := r.hasMail()
 	ready, took, err := c.receive(ctx)
 	c.record(&AwaitEnded{Renews: len(ready) > 0 && (hasMessage || c.driver != nil)})
+	c.seen = view{latest: -1} // with new turns it takes more
 	// An Await whose answers are all refused would only give them again.
 	return len(ready) > 0 || took && answers.IsZero(), err
 }

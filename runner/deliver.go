@@ -33,6 +33,9 @@ func (c *conversation) receive(ctx context.Context) (ready []*openCall, took boo
 			if !used { // the call still waits, so the later messages pair otherwise
 				break
 			}
+			if a.message != nil || a.wait.Background || !a.wait.Kind.TakesAnswer() {
+				c.run.hasCause.Store(true)
+			}
 			ready = append(ready, own)
 		}
 	}

@@ -55,6 +55,7 @@ func Dismiss(ctx context.Context, specName string, req Request) (*Result, error)
 	r.receiveLast(ctx)
 	if req.Mode == ModeCancel {
 		r.cancelWaits(true)
+		r.dropSignals(r.isStray, "the session was cancelled, and nothing had waited for it")
 	} else if len(r.root.deferred()) > 0 {
 		return r.end(ctx, nil, errSuspended)
 	}
@@ -120,10 +121,8 @@ func (a Answers) withoutText(warnings []string) (Answers, []string) {
 	return a, warnings
 }
 
-// hasWaitsToCancel reports whether [ModeCancel] would end any.
-func (r *run) hasWaitsToCancel() bool {
-	return slices.ContainsFunc(r.waitingNow(), func(w DeferredCall) bool { return w.Background || !w.Kind.TakesAnswer() })
-}
+// isStray reports whether a message is a signal that no flow is under way to take.
+func (r *run) isStray(m *Message) bool { return m.Kind == MessageSignal && r.root.flow == nil }
 
 // dismissal returns the opening of a run with no spec.
 func (r *run) dismissal(stopped bool) (opening, error) {
@@ -131,7 +130,7 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	if req.Mode == ModeCancel && (req.prompting() || !req.Answers.IsZero()) {
 		return opening{}, Errorf(CodeInvalidRequest, "a request that cancels has no prompt and no answers")
 	}
-	if req.Mode == ModeCancel && r.recovered == nil && !r.hasWaitsToCancel() {
+	if req.Mode == ModeCancel && r.recovered == nil && len(r.waitsToCancel(true))+len(r.heldOf(r.isStray)) == 0 {
 		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingDue, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background"}
 	}
 	if !stopped && req.Mode != ModeCancel && !r.onlyCloses() {

@@ -74,7 +74,7 @@ func (c *conversation) drive(ctx context.Context) (json.RawMessage, error) {
 	f.closeUnreached()
 	output, err := c.checkFlowOutput(ctx, output)
 	if err == nil && c.parent == nil {
-		c.run.dropSignals(func(*Message) bool { return true })
+		c.run.dropSignals(func(*Message) bool { return true }, flowHasEnded)
 	}
 	return output, err
 }

@@ -39,7 +39,7 @@ func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unuse
 			unused.Approvals = with(unused.Approvals, c.ID, c.approval)
 			r.record(path, stillWaits(c))
 		case c.approved && (inFlow || c.inBackground || c.waits.ByTool || c.waits.Kind == snapshot.KindUncertain): // the approval is withdrawn
-			r.record(path, stillWaits(c))
+			r.record(path, &ToolDeferred{DeferredCall: *c.waits})
 		default:
 			r.record(path, failed(c.ID, c.name(), "This call did not run: the run ended first."))
 		}

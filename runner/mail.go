@@ -105,11 +105,13 @@ func (r *run) heldOf(test func(*Message) bool) []*Message {
 	return found
 }
 
-// dropSignals drops the held signals that were for a flow which has ended.
-func (r *run) dropSignals(wasForIt func(*Message) bool) {
-	isLeft := func(m *Message) bool { return m.Kind == MessageSignal && wasForIt(m) }
+const flowHasEnded = "the flow ended, and no step had waited for it"
+
+// dropSignals drops the held signals that pass a test.
+func (r *run) dropSignals(test func(*Message) bool, reason string) {
+	isLeft := func(m *Message) bool { return m.Kind == MessageSignal && test(m) }
 	for _, m := range r.heldOf(isLeft) {
-		r.drop(m, "the flow ended, and no step had waited for it")
+		r.drop(m, reason)
 	}
 }
 
@@ -120,6 +122,22 @@ func (c *conversation) owns(path []string) bool {
 		return false
 	}
 	return len(path) == depth || !c.busy[path[depth]]
+}
+
+// takes reports whether the conversation is to take the arrivals for a wait now. It needs the lock.
+//
+// A run that is cancelled, or has used up its turns, leaves those of the background to the next:
+// the model could not be told of their outcomes.
+func (c *conversation) takes(w *indexedWait) bool {
+	if !w.Background || c.parent != nil {
+		return c.owns(w.Path)
+	}
+	select {
+	case <-c.run.stopped:
+		return false
+	default:
+		return c.modelCalls == 0 || c.overspent(0) == nil
+	}
 }
 
 // A view tells whether pairing the held messages again could find anything new.
@@ -144,7 +162,7 @@ func (c *conversation) arrivals() []arrival {
 		return nil
 	}
 	for w := range r.root.waits.dueBy(r.now()) {
-		if c.owns(w.Path) && r.hasEnded(w) {
+		if c.takes(w) && r.hasEnded(w) {
 			found = append(found, arrival{wait: w})
 		}
 	}
@@ -157,9 +175,6 @@ func (c *conversation) pairMessages() []arrival {
 	var found []arrival
 	var free map[string][]*indexedWait // the waits for each signal that no earlier one has ended
 	for _, m := range c.run.mail.held {
-		if c.run.hasNoSpec && !m.Answers.OnlyClose() {
-			continue
-		}
 		var w *indexedWait
 		switch m.Kind {
 		case MessageAnswer:
@@ -181,7 +196,7 @@ func (c *conversation) pairMessages() []arrival {
 				free = with(free, m.Signal, waits[i+1:])
 			}
 		}
-		if w != nil && c.owns(w.Path) {
+		if w != nil && c.takes(w) && (!c.run.hasNoSpec || m.Answers.OnlyClose()) {
 			found = append(found, arrival{message: m, wait: w})
 		}
 	}
@@ -214,7 +229,7 @@ func (c *conversation) nextEnd() *indexedWait {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, w := range r.root.waits.byTime {
-		if !w.ended && c.owns(w.Path) && r.clockRuns(&w.DeferredCall) {
+		if !w.ended && c.takes(w) && r.clockRuns(&w.DeferredCall) {
 			return w
 		}
 	}

@@ -99,15 +99,16 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		next.Flow = s.flow.appendChanges()
 	}
 	if result.Status == Succeeded {
-		s.closeExchange(next)
+		s.closeExchange(next, result.HeldPrompts > 0)
 	}
 	next.Version = next.LowestVersion()
 	return next
 }
 
 // closeExchange drops from a snapshot what lasts only until a prompt is answered. A call
-// in the background still belongs to its prompt, and needs the layers and the transcript.
-func (s *state) closeExchange(next *snapshot.Snapshot) {
+// in the background still belongs to its prompt, and needs the layers and the transcript. A
+// prompt that is held needs the layers.
+func (s *state) closeExchange(next *snapshot.Snapshot, holdsPrompts bool) {
 	next.Spent = snapshot.Spent{}
 	if len(next.Background) > 0 {
 		return
@@ -116,7 +117,7 @@ func (s *state) closeExchange(next *snapshot.Snapshot) {
 	next.Tools = nil
 	next.Safeguards = nil
 	for i := range next.Layers {
-		if layer := &next.Layers[i]; slices.Contains(s.deletes, layer.Name) {
+		if layer := &next.Layers[i]; slices.Contains(s.deletes, layer.Name) && !holdsPrompts {
 			layer.Lifecycle = snapshot.LayerClosed
 			layer.State = nil
 		}

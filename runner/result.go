@@ -44,6 +44,8 @@ type Result struct {
 	// EarlierAnswers are the answers that the model gave in this run before a message, or
 	// the outcome of a call in the background, made it go on.
 	EarlierAnswers []string `json:"earlier_answers,omitempty"`
+	// HeldPrompts counts the prompts that the run has left in its inbox for a later one.
+	HeldPrompts int `json:"held_prompts,omitempty"`
 	// Background has the calls that wait while the conversation goes on.
 	Background []DeferredCall `json:"background_calls,omitempty"`
 	Deferred   []DeferredCall `json:"deferred_tool_calls"`

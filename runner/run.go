@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/compose/compose/compositor"
@@ -37,6 +38,10 @@ type run struct {
 	mailedAnswers map[string]*Message // that were in the inbox when the run began, by call
 	opensWith     *Message            // that gave the run its prompt, if one did
 	clocksStopped time.Time           // with no inbox, since when nobody can answer a call
+	isWake        bool                // its request has [ModeWake]
+	hasCause      atomic.Bool         // something has arrived that even a cancelled session goes on with
+	leavesPrompts bool                // to the next run, since a screen has blocked one
+	stopped       <-chan struct{}     // closed once the run is cancelled
 	wasIdle       bool                // the run was stopped while it did nothing but await
 
 	drift     drift
@@ -90,10 +95,12 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	if err := r.checkMemoryStore(r.root.plan); err != nil {
 		return err
 	}
+	if entryErr != nil && (r.isWake || r.opensWith != nil) && r.recovered == nil && ctx.Err() == nil {
+		return entryErr // the messages and the times stay for a run that can use them
+	}
 	if entryErr != nil {
 		_ = r.screenOpening(ctx, &first) // the run fails anyway, and keeps only what passed
 		r.recordOpening(first)
-		r.receiveLast(ctx)
 		return entryErr
 	}
 	if err := r.root.checkEntered(&r.drift); err != nil {
@@ -106,7 +113,7 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	if err := r.answerEntered(&first); err != nil {
 		return err
 	}
-	if err := r.importFiles(first); err != nil {
+	if err := r.importFiles(&first); err != nil {
 		return err
 	}
 	r.recordOpening(first)
@@ -114,6 +121,11 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 
 	// Whatever then fails, a run that a message or a time has started takes that first.
 	_, _, err := r.root.receive(ctx)
+	if err == nil && r.staysCancelled(first) {
+		r.wasIdle = true
+		r.stop(context.Canceled)
+		return context.Canceled
+	}
 	return err
 }
 
@@ -133,6 +145,7 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 	result.Tenant = r.req.Tenant
 	result.Spec = r.root.spec.Name
 	result.Context = r.root.context
+	result.HeldPrompts = len(r.heldOf((*Message).isSaid))
 	result.EarlierAnswers = r.root.earlierAnswers
 	result.Usage = r.root.totalUsage()
 	result.RetrievalUsage = r.root.retrieval
@@ -259,7 +272,7 @@ func (r *run) deleteLayers(ctx context.Context, result *Result) error {
 	for _, layers := range r.retired {
 		errs = append(errs, layers.Delete(ctx, func(string) bool { return true }))
 	}
-	if result.Status == Succeeded && len(result.Background) == 0 {
+	if result.Status == Succeeded && len(result.Background)+result.HeldPrompts == 0 {
 		errs = append(errs, r.root.layers.Delete(ctx, r.root.plan.Spec.OnExit.Deletes))
 	}
 	if err := errors.Join(errs...); err != nil {

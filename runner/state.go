@@ -57,9 +57,9 @@ type state struct {
 	adaptations []string
 
 	// Where the talk stands.
-	isConcluded    bool // the last run succeeded, and nothing has been said since
-	hasFreshPrompt bool // the last message is the prompt that this run began with
-	hasAnswered    bool // the last message is an answer of this run's, with no calls
+	isConcluded    bool         // the last run succeeded, and nothing has been said since
+	freshPrompt    *llm.Message // that this run began with, until the model answers
+	hasAnswered    bool         // the last message is an answer of this run's, with no calls
 	earlierAnswers []string
 
 	// Of this run alone. The totals include the sub-agents'.
@@ -326,15 +326,14 @@ func (s *state) beginPrompt(data *RunStarted) {
 		return
 	}
 	text, attachments := withImports(data.Prompt, data.Attachments, data.Imported)
-	s.say(&llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments})
-	s.hasFreshPrompt = true
+	s.freshPrompt = &llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments}
+	s.say(s.freshPrompt)
 }
 
 // say adds a user's message, after the results of the calls that are open.
 func (s *state) say(m *llm.Message) {
 	s.output = nil
 	s.isConcluded = false
-	s.hasFreshPrompt = false
 	s.hasAnswered = false
 	if len(s.batch) > 0 {
 		s.queued = append(s.queued, m)
@@ -373,7 +372,7 @@ func (s *state) addAnswer(data *ModelFinished) {
 		s.measured = snapshot.Measure{Tokens: data.Usage.InputTokens, Messages: len(s.messages)}
 	}
 	s.messages = append(s.messages, m)
-	s.hasFreshPrompt = false
+	s.freshPrompt = nil
 	s.hasAnswered = len(m.Calls) == 0 && !m.Interrupted
 	s.reasoning = m.Reasoning
 	s.turns++
@@ -450,6 +449,10 @@ func (s *state) closeBatch() {
 		if c.result != nil {
 			s.messages = append(s.messages, c.result)
 		}
+	}
+	if len(s.queued) > 0 && s.output != nil { // the model goes on, as after interject
+		s.earlierAnswers = append(s.earlierAnswers, string(s.output))
+		s.output = nil
 	}
 	s.messages = append(s.messages, s.queued...)
 	s.batch = nil

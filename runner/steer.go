@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/compose/compose/internal/secret"
@@ -25,7 +26,7 @@ func (c *conversation) takeMessages(ctx context.Context, withPrompts bool) error
 	}
 	for _, m := range c.run.heldOf((*Message).isSaid) {
 		// A run that has no turn left for a prompt leaves it to the next.
-		if m.Kind == MessagePrompt && (!withPrompts || c.lastCall || c.isSpent()) {
+		if m.Kind == MessagePrompt && (!withPrompts || c.run.leavesPrompts || c.lastCall || c.isSpent()) {
 			continue
 		}
 		if err := c.takeSaid(ctx, m); err != nil {
@@ -91,18 +92,19 @@ func (c *conversation) takeSaid(ctx context.Context, m *Message) error {
 		r.drop(m, "a flow takes no steering")
 		return nil
 	}
-	var events []EventData
-	var blocked *block
-	what := "a steering message"
-	if m.Kind == MessageSteering {
-		events, blocked = c.steering(ctx, m.Text)
-	} else {
-		what = "a prompt"
-		events, blocked = c.prompting(ctx, m)
+	if m.Kind == MessagePrompt {
+		events, blocked := c.prompting(ctx, m)
+		if blocked != nil { // it is to fail a run of its own, and not the one that answers another
+			r.leavesPrompts = true
+			return nil
+		}
+		r.take(m, m.delivered(""), nil, events...)
+		return nil
 	}
+	events, blocked := c.steering(ctx, m.Text)
 	if blocked != nil {
 		r.drop(m, "it was "+blocked.Error())
-		return blocked.failure(what)
+		return blocked.failure("a steering message")
 	}
 	r.take(m, m.delivered(""), nil, events...)
 	return nil
@@ -117,7 +119,7 @@ func (c *conversation) prompting(ctx context.Context, m *Message) ([]EventData, 
 		return nil, blocked
 	}
 	prompted := &Prompted{Text: said.Prompt, Attachments: said.Attachments}
-	prompted.Earlier = c.hasFreshPrompt && r.opensWith == nil && r.recovered == nil && !m.Arrived.After(r.arrived)
+	prompted.Earlier = c.freshPrompt != nil && r.opensWith == nil && r.recovered == nil && !m.Arrived.After(r.arrived)
 
 	var err error
 	prompted.Imported, err = r.importAll(said.Attachments)
@@ -133,8 +135,8 @@ func (s *state) addPrompt(data *Prompted) {
 	m := &llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments}
 	s.cut = nil
 	s.wakes = 0
-	if n := len(s.messages); data.Earlier && n > 0 {
-		s.messages = append(s.messages[:n-1:n-1], m, s.messages[n-1])
+	if i := slices.Index(s.messages, s.freshPrompt); data.Earlier && i >= 0 {
+		s.messages = slices.Insert(slices.Clip(s.messages), i, m)
 		return
 	}
 	s.interject(m)

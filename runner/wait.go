@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/compose/compose/internal/drive"
@@ -167,11 +168,7 @@ func resume(waits *DeferredCall, how Resumption) *WaitEnded {
 // that was cancelled. Those in the background are left, unless all is set: then every
 // call in the background ends too.
 func (r *run) cancelWaits(all bool) {
-	for _, w := range r.waitingNow() {
-		isCancelled := all && w.Background || !w.Background && !w.Kind.TakesAnswer()
-		if !isCancelled {
-			continue
-		}
+	for _, w := range r.waitsToCancel(all) {
 		open := r.root.callAt(w.Path, w.ID)
 		switch {
 		case open.pauses(): // a cancel must not pass for a failure of its step
@@ -182,6 +179,14 @@ func (r *run) cancelWaits(all bool) {
 			r.record(w.Path, denied(w.ID, w.Name, "This call was cancelled while it waited."))
 		}
 	}
+}
+
+func (r *run) waitsToCancel(all bool) []DeferredCall {
+	calls := slices.DeleteFunc(r.waitingNow(), func(w DeferredCall) bool { return w.Background || w.Kind.TakesAnswer() })
+	if all {
+		calls = append(calls, r.root.backgroundCalls()...)
+	}
+	return calls
 }
 
 // now returns the time by which waits begin and end.

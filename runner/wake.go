@@ -49,27 +49,49 @@ func (r *run) expired(waits *DeferredCall) bool {
 // openWithMailedPrompt makes the inbox's oldest prompt the request's own, if the request
 // brings nothing and the session can take a prompt.
 func (r *run) openWithMailedPrompt() {
+	m := r.nextPrompt()
+	if m == nil || r.recovered != nil || r.req.prompting() || !r.req.Answers.IsZero() {
+		return
+	}
+	r.opensWith = m
+	r.req.Mode = ModePrompt
+	r.req.By = m.By
+	r.req.Prompt = m.Text
+	r.req.Attachments = m.Attachments
+	if r.req.Tools == nil { // a message has no say in that, so it lifts no restriction
+		r.req.Tools = r.base.Tools
+	}
+}
+
+// nextPrompt returns the inbox's oldest prompt, if the session could take one now, or nil.
+func (r *run) nextPrompt() *Message {
 	s := r.root.state
-	isBare := r.recovered == nil && !r.req.prompting() && r.req.Answers.IsZero()
+	isPrompt := func(m *Message) bool {
+		return m.Kind == MessagePrompt || m.Kind == MessageSteering && r.root.driver == nil
+	}
+	i := slices.IndexFunc(r.mail.held, isPrompt)
 	flowIsOwed := r.root.driver != nil && s.last().Role == llm.RoleUser // see checkDriver
-	holdsPrompts := func(c *openCall) bool { return !c.closed && !r.wasCutShort(c) }
-	if !isBare || s.flow != nil || flowIsOwed || slices.ContainsFunc(s.batch, holdsPrompts) {
-		return
+	if i < 0 || s.flow != nil || flowIsOwed {
+		return nil
 	}
-	for _, m := range r.mail.held {
-		if m.Kind != MessagePrompt && (m.Kind != MessageSteering || r.root.driver != nil) {
-			continue
-		}
-		r.opensWith = m
-		r.req.Mode = ModePrompt
-		r.req.By = m.By
-		r.req.Prompt = m.Text
-		r.req.Attachments = m.Attachments
-		if r.req.Tools == nil { // a message has no say in that, so it lifts no restriction
-			r.req.Tools = r.base.Tools
-		}
-		return
+	isHeld := false
+	s.eachCall(nil, func(_ []string, c *openCall) {
+		isHeld = isHeld || c.waits != nil && !c.inBackground && !r.wasCutShort(c)
+	})
+	if isHeld {
+		return nil
 	}
+	return r.mail.held[i]
+}
+
+// staysCancelled reports whether a wake of a cancelled session has done all that it was for:
+// it has let a call expire, or dropped a message. Nobody has asked the session to go on.
+func (r *run) staysCancelled(start opening) bool {
+	isInBackground := func(w endedWait) bool {
+		return slices.ContainsFunc(r.base.Background, func(call DeferredCall) bool { return call.ID == w.id })
+	}
+	hasCause := r.hasCause.Load() || r.opensWith != nil || slices.ContainsFunc(start.ended, isInBackground)
+	return r.isWake && r.recovered == nil && r.base.Status == Cancelled && !hasCause
 }
 
 // hasMail reports whether a message could be delivered to a waiting call, or dropped.
@@ -82,7 +104,7 @@ func (r *run) hasArrivals() bool {
 			return true
 		}
 	}
-	return r.hasMail()
+	return r.hasMail() || r.nextPrompt() != nil
 }
 
 // checkResumable refuses a resume that has nothing to go on with.

@@ -3,12 +3,14 @@ package session_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -22,6 +24,8 @@ type desk struct {
 	*world
 	sender *session.Host // as in another process, which never crashes
 
+	isDown bool // the layer "flaky" cannot start
+
 	// These are under the world's lock.
 	resumed map[string]runner.Resumption // what each call of listen or ticket was last called with
 }
@@ -29,6 +33,16 @@ type desk struct {
 type deskTools []*runner.Tool
 
 func (t deskTools) Tools() []*runner.Tool { return t }
+
+// A flaky layer cannot be entered while it is down.
+type flaky struct{ isDown *bool }
+
+func (f flaky) Enter(context.Context, *compositor.Entry) (any, error) {
+	if *f.isDown {
+		return nil, errors.New("it is down")
+	}
+	return f, nil
+}
 
 const deskSpec = `
 name: desk
@@ -52,7 +66,7 @@ func newDesk(t testing.TB, more string) *desk {
 		{Name: "remind", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Unix(1, 0), Background: true}), Waits: true, Idempotent: true},
 		{Name: "later", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Now().Add(time.Hour), Background: true}), Waits: true},
 		{Name: "nap", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Now().Add(time.Hour)}), Waits: true},
-	}))
+	}), rig.Type("flaky", flaky{&d.isDown}))
 	return d
 }
 

@@ -180,10 +180,16 @@ func (s *submission) checkNewRun() error {
 		return nil
 	}
 	err := runner.Validate(s.plan, s.runnerRequest())
-	if err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue && s.inbox != nil && s.head != nil {
+	if s.req.Mode == runner.ModeWake && takesNothing(err) && s.inbox != nil && s.head != nil {
 		return cmp.Or(storeError(s.host.mailbox.MarkRead(s.ctx, s.head)), err)
 	}
 	return err
+}
+
+// takesNothing reports whether a refusal says that no run could take the session's messages:
+// they are held, or the session is over.
+func takesNothing(err error) bool {
+	return err != nil && (runner.AsError(err).Reason == runner.ReasonNothingDue || runner.AsError(err).Code == runner.CodeInvalidSnapshot)
 }
 
 // collectAnswers calls the request's AnswerWith. That may ask a person or read its

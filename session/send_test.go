@@ -35,23 +35,18 @@ func TestAPromptIsHeldWhileTheTurnsCallsWait(t *testing.T) {
 
 func TestMessagesThatWereSentEarlierStandBeforeARequestsPrompt(t *testing.T) {
 	d := newDesk(t, "")
-	d.run(runner.Succeeded, say("1"))
+	d.run(runner.Succeeded, say("1 refund"))
 	d.check(d.post(session.Message{Prompt: "2"}))
+	d.check(d.post(session.Message{Answers: decide("refund-1", false, "")}))
 	d.check(d.post(session.Message{Prompt: "3"}))
 	d.run(runner.Succeeded, say("4"))
-	d.equal("what was said", d.said(), []string{"1", "2", "3", "4"})
+	d.equal("what was said", d.said()[:4], []string{"1 refund", "2", "3", "4"})
 }
 
 // interrupted returns a request with a prompt, to which another is sent during the first turn.
 func (d *desk) interrupted(first, second string) runner.Request {
-	req := say(first)
-	req.Middleware = []runner.Middleware{{Model: func(ctx context.Context, call *runner.ModelCall, next runner.ModelHandler) (*llm.Response, error) {
-		if call.Request.Turn == 0 {
-			must(d.host.Send(ctx, d.plan, session.Message{Session: "s", Prompt: second}))
-		}
-		return next(ctx, call)
-	}}}
-	return req
+	send := func() { must(d.host.Send(d.Context(), d.plan, session.Message{Session: "s", Prompt: second})) }
+	return duringFirstTurn(say(first), send, nil)
 }
 
 func TestAnAnswerThatAPromptFollowsIsKeptInTheResult(t *testing.T) {
@@ -246,12 +241,14 @@ func TestABlockedMessageIsErasedAndItsCallCanBeAnsweredAgain(t *testing.T) {
 	d.run(runner.Failed, wake)
 	d.check(d.post(session.Message{Answers: runner.Answers{Calls: map[string]any{"ticket-1": "fine"}}}))
 	d.run(runner.Succeeded, wake)
-	d.check(d.post(session.Message{Prompt: "forbidden"}))
-	d.check(d.post(session.Message{Prompt: "2"}))
+	for _, prompt := range []string{"2", "forbidden", "3"} {
+		d.check(d.post(session.Message{Prompt: prompt}))
+	}
+	d.run(runner.Succeeded, wake)
 	d.run(runner.Failed, wake)
 	d.run(runner.Succeeded, wake)
 
-	d.equal("what was said", d.said(), []string{"1 ticket", "2"})
+	d.equal("what was said", d.said(), []string{"1 ticket", "2", "3"})
 	d.equal("the dropped messages", len(eventsOf[*runner.MessageDropped](d)), 2)
 	d.equal("the letters", len(must(d.store.Letters(t.Context(), "s", 0))), 0)
 	if all := string(must(json.Marshal(eventsOf[runner.EventData](d)))); strings.Contains(all, "forbidden") {

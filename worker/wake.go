@@ -24,9 +24,11 @@ const (
 	maxWaking = 8
 	// wakePrefix starts the id of a run that nobody has asked for.
 	wakePrefix = "r-wake-"
-	// retryAfterRejection is how long a session is left alone after such a run was refused
-	// when its turn came. Each try leaves a failed run.
-	retryAfterRejection = 15 * time.Minute
+	// A session is left alone for a while after such a run was refused when its turn came, as when a
+	// layer could not start. Each try leaves a failed run, so the pause triples up to the longest.
+	firstRejectionPause   = 5 * time.Second
+	longestRejectionPause = 15 * time.Minute
+	countedRejections     = 6
 )
 
 // A sleeper is a session with no open run that has something to go on with: a wait whose
@@ -155,7 +157,7 @@ func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
 	case errors.Is(err, ErrUnknownSpec):
 		w.postponed.Add(s.key(), time.Hour)
 	case errors.Is(err, errRejectedLately):
-		w.postponed.Add(s.key(), retryAfterRefusal)
+		w.postponed.Add(s.key(), firstRejectionPause)
 	case errors.Is(err, errNotPrepared):
 		w.postponed.Add(s.key(), retryAfterFailure)
 		w.log.Error("a session cannot be woken, and will be tried again", "session", s.session, "tenant", s.tenant, "error", err)
@@ -179,15 +181,14 @@ func (w *Worker) queueWake(ctx context.Context, s sleeper) (*session.Run, error)
 		return nil, err
 	}
 	last := &session.Run{ID: s.lastRun, Session: s.session, Tenant: s.tenant} // if the session came from a snapshot
-	runs, err := w.host.Runs(ctx, session.RunFilter{Session: s.session, Limit: 1})
+	runs, err := w.host.Runs(ctx, session.RunFilter{Session: s.session, Limit: countedRejections})
 	if err != nil {
 		return nil, err
 	}
 	if len(runs) > 0 {
 		last = &runs[0]
 	}
-	wasRejected := strings.HasPrefix(last.ID, wakePrefix) && last.Status == runner.Failed && last.Events == 1
-	if wasRejected && time.Since(last.Ended) < retryAfterRejection {
+	if time.Since(last.Ended) < pauseAfter(runs) {
 		return nil, errRejectedLately
 	}
 
@@ -214,8 +215,21 @@ func (w *Worker) queueWake(ctx context.Context, s sleeper) (*session.Run, error)
 	return w.host.Accept(ctx, setup.Plan, req)
 }
 
-// lastLimits returns the limits that the request of a session's last run set, given a list
-// with that run or none. It passes over the runs that were refused, which have no first event to say.
+// pauseAfter returns how long a session is left alone after its latest runs, the newest first.
+func pauseAfter(runs []session.Run) time.Duration {
+	var pause time.Duration
+	for _, run := range runs {
+		wasRejected := strings.HasPrefix(run.ID, wakePrefix) && run.Status == runner.Failed && run.Events == 1
+		if !wasRejected {
+			break
+		}
+		pause = min(max(3*pause, firstRejectionPause), longestRejectionPause)
+	}
+	return pause
+}
+
+// lastLimits returns the limits that the request of a session's last run set, given its latest
+// runs. It passes over the runs that were refused, which have no first event to say.
 func (w *Worker) lastLimits(ctx context.Context, runs []session.Run) (spec.Limits, error) {
 	for len(runs) > 0 {
 		events, err := w.host.Events(ctx, runs[0].ID, 0, 1)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
@@ -119,6 +120,9 @@ func (r *run) checkResumable() error {
 	}
 	if r.unfinished() || r.hasArrivals() || len(r.root.background) > 0 && !req.Answers.IsZero() {
 		return nil
+	}
+	if next := r.root.waits.byTime; len(next) > 0 && next[0].Kind == snapshot.KindTime {
+		return Errorf(CodeInvalidRequest, "there is nothing to resume yet: the call %s (%s) waits in the background until %s", next[0].ID, next[0].Name, next[0].WakeAt.Format(time.RFC3339))
 	}
 	if len(r.root.background) > 0 {
 		return Errorf(CodeInvalidRequest, "there is nothing to resume: the session's calls in the background still wait; answer one, or give it a prompt")

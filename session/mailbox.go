@@ -12,7 +12,8 @@ import (
 //
 // Beside these methods, a Mailbox honours the fields that name it: in [Head], [Opening],
 // [Commit], [Reply] and [PendingFilter]. Pruning a session removes its messages, keys and
-// decisions, and a session with unread messages counts as waiting.
+// decisions, and a session counts as waiting if it has unread messages, or has any and its last run
+// did not succeed.
 //
 // A store that wraps a Mailbox has to be one too, or none of the processes that share it may
 // use the mailbox.

@@ -48,14 +48,13 @@ func (h *Host) rewind(ctx context.Context, latest *snapshot.Snapshot, revision i
 	wanted := current
 	for i, step := range steps {
 		isFork := i > 0 && step.session != steps[i-1].session
+		if isFork {
+			current = current.Fork(latest.Session)
+			current.UID = latest.UID
+		}
 		if isFork && step.SnapshotDigest != contentDigest(current) {
 			return nil, cannotRewind(latest, revision, fmt.Sprintf(
 				"the events do not add up to the snapshot that the fork %q began with, because that was edited or an older version made the fork", step.session))
-		}
-		if isFork {
-			forked := *current
-			forked.Background = nil
-			current = &forked
 		}
 		events, err := h.Events(ctx, step.run, 0, 0)
 		if err != nil {

@@ -318,7 +318,7 @@ func (h *Host) post(ctx context.Context, p *Posting) (*Head, error) {
 	case errors.Is(err, ErrConflict):
 		return nil, errOvertaken
 	case errors.Is(err, ErrFull):
-		full := runner.Errorf(llm.CodeRateLimit, "the session %q takes no more: %w, which is %d prompts and signals or %d MiB; try again once a run has taken some",
+		full := runner.Errorf(llm.CodeRateLimit, "the mailbox of the session %q is full: %w, which is %d prompts and signals or %d MiB",
 			p.Session, ErrFull, MaxLetters, MaxLetterBytes>>20)
 		full.Reason = ReasonMailboxFull
 		return nil, full

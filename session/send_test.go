@@ -194,6 +194,17 @@ func TestAConversationGoesOnWhileACallWaitsInTheBackground(t *testing.T) {
 	d.wantRefusal(d.post(session.Message{Prompt: "3"}), runner.CodeInvalidRequest, "", "is over")
 }
 
+func TestAForksModelIsToldThatItsBackgroundCallsAreGone(t *testing.T) {
+	for _, first := range []string{"1 refund", "1 refund ship"} {
+		d := newDesk(t, "")
+		must(d.try(say(first)))
+		fork := session.Request{Session: "s", Fork: "f", Request: runner.Request{Prompt: "2", Abandon: true, Model: llm.ModelFunc(obey)}}
+		messages := must(d.host.Run(t.Context(), d.plan, fork)).Snapshot.Messages
+		rig.Match(t, rig.Lines(messages[len(messages)-3:]), `…"refund-1"…No outcome will come here…`, "user: 2", "assistant: …")
+		d.equal("the calls of the revision before the fork", len(must(d.host.SnapshotAt(t.Context(), "f", 1)).Background), 1)
+	}
+}
+
 func TestAnOutcomeOutlastsTheRefusedPromptBesideIt(t *testing.T) {
 	d := newDesk(t, "")
 	d.run(runner.Succeeded, say("1 refund"))

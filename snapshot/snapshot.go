@@ -192,12 +192,12 @@ func (s *Snapshot) Waiting() []DeferredCall {
 }
 
 // Fork returns a copy of s that is another session, with idempotency keys and
-// private files of its own. It has none of the calls in the background.
+// private files of its own. It has none of the calls in the background, and its model is told so.
 func (s *Snapshot) Fork(session string) *Snapshot {
 	fork := *s
 	fork.Session = session
 	fork.UID = rand.Text()
-	fork.Background = nil
+	fork.dropBackground()
 	return &fork
 }
 

@@ -184,10 +184,14 @@ func (s suite) removingMail() {
 	answer.Key = "k"
 	answer.Digest = "d"
 	s.post(answer)
+	s.begin(opening("f", "f", nil))
+	s.write(session.Commit{Run: "f", Fence: 1, Step: session.End, Status: runner.Failed, Head: head("f", 1, "f")})
+	s.post(posting("f", "held"))
 	s.prune(session.PruneFilter{}, 10)
 	s.check(s.mailbox().MarkRead(s.Context(), s.head("s")))
+	s.check(s.mailbox().MarkRead(s.Context(), s.head("f")))
 	s.prune(session.PruneFilter{}, 10, "s")
-	s.prune(session.PruneFilter{Waiting: true}, 10, "a")
+	s.prune(session.PruneFilter{Waiting: true}, 10, "a", "f")
 
 	s.wantLetters("s", 0)
 	s.wantLetters("a", 0)

@@ -187,6 +187,8 @@ func (s *Store) PruneIn(ctx context.Context, tenant string, f session.PruneFilte
 // selectPrunable locks and returns up to limit sessions that f selects, the oldest first.
 func (s *Store) selectPrunable(tx Tx, tenant string, f session.PruneFilter, limit int) ([]session.Head, error) {
 	idle := `open_run = '' AND unread = 0 AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
+	// Messages that no run could take protect a session too, unless it has finished.
+	idle += ` AND (undelivered = 0 OR NOT EXISTS (SELECT 1 FROM runs WHERE id = last_run AND status <> 'succeeded'))`
 	if f.Waiting {
 		// Waiting calls do not protect a session, nor does an old run whose lease has ended.
 		idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs

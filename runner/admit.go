@@ -10,7 +10,6 @@ import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/snapshot"
 )

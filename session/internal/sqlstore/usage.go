@@ -136,7 +136,7 @@ func (t tally) addOpenRun(tx Tx, number int64, key usageKey) error {
 	return err
 }
 
-// parseUsage reads the JSON of an [llm.Usage]. With encoding/json a report takes twice as long.
+// parseUsage reads the JSON of an [llm.Usage]. It uses no reflection, since a report calls it for every run.
 func parseUsage(encoded gjson.Result) (llm.Usage, error) {
 	var usage llm.Usage
 	var err error

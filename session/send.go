@@ -280,7 +280,7 @@ func (s *sending) collectAnswers() error {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 	}
 	if s.Answers.IsZero() {
-		return runner.Errorf(runner.CodeInvalidRequest, "no call of the session %q waits for such an answer", s.Session)
+		return runner.Errorf(runner.CodeInvalidRequest, "the session %q has no waiting call that this could answer", s.Session)
 	}
 	return nil
 }

@@ -134,6 +134,7 @@ func (c *Checker) Files() []string { return slices.Clone(c.files) }
 //
 //	doc:"…"            the description
 //	required:"true"    the key must be given
+//	notEmpty:"true"    the key with no value is a mistake, as for a restriction that would silently be lifted
 //	default:"3"        the value of a key that is not given
 //	enum:"a,b"         the values allowed
 //	min:"1" max:"9"    the bounds of a number, or of a Duration in seconds

@@ -126,6 +126,8 @@ func (d *decoder) structure(p place, v reflect.Value, skip string) *yamltree.Nod
 			d.decode(at, target, f.rules)
 		case f.required:
 			d.errorf(p, "the key %q is required", f.key)
+		case isWritten && f.notEmpty:
+			d.errorf(at, "this key has no value; give it one, or remove it")
 		default:
 			d.omitted(p.at(f.key), target, f)
 		}

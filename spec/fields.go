@@ -15,6 +15,7 @@ type field struct {
 	doc      string
 	fallback string
 	required bool
+	notEmpty bool
 	mistaken []string // keys that people write in place of this one
 	advice   string   // "KEY: text", on a key that does not exist
 	rules
@@ -55,6 +56,7 @@ func fieldsOf(t reflect.Type) []field {
 			doc:      f.Tag.Get("doc"),
 			fallback: f.Tag.Get("default"),
 			required: f.Tag.Get("required") == "true",
+			notEmpty: f.Tag.Get("notEmpty") == "true",
 			mistaken: listOf(f.Tag, "mistaken"),
 			advice:   f.Tag.Get("advice"),
 			rules:    rulesOf(f.Tag),

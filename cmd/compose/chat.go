@@ -85,6 +85,11 @@ func (f *chatFlags) talk(ctx context.Context, path string) error {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	err := f.Talk(ctx)
+	if f.Session != "" && f.Last != nil {
+		for _, call := range f.Last.Background {
+			terminal.Line(f.Notes, terminal.Plain, "%s: %s", terminal.Exact(call.ID), terminal.Headline(call))
+		}
+	}
 	if f.Session != "" {
 		terminal.Line(f.Notes, terminal.Plain, "To pick this up:\n  %s", terminal.Command(f.commandFor("chat", path)...))
 	}

@@ -24,7 +24,9 @@ func pruneCommand() *cobra.Command {
 
 Unless --waiting is given, a session stays if anything waits in it: a call, also in the
 background, a timer, a flow that sleeps or waits for a signal, a message that no run has
-looked at, or a run that was interrupted. One that is running always stays.`,
+looked at, or a run that was interrupted. One that is running always stays.
+
+A pruned session's name cannot be used again, until "compose delete" frees it.`,
 		Example: `  compose prune --older-than 30d`,
 		Args:    cobra.NoArgs,
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/session"
-	"github.com/compose/compose/snapshot"
 )
 
 // sendFlags are the flags of the command send.
@@ -151,51 +149,4 @@ func parseSignal(flag string) (name string, value json.RawMessage, err error) {
 		return "", nil, badRequest(`--signal %s: the value is not JSON; text needs quotes of its own, as in '%s="done"'`, name, name)
 	}
 	return name, json.RawMessage(written), nil
-}
-
-// delivery says how a stored message will reach its session. It is only advice, so after an
-// error of the store it says less.
-func (f *sendFlags) delivery(ctx context.Context, host *session.Host, m session.Message, receipt *session.Receipt, path string) string {
-	if receipt.Repeated {
-		return "A message with this key was stored before. Nothing is added."
-	}
-	resume := "\n  " + terminal.Command(f.resumeWords(path)...)
-	if hold := holdOn(ctx, host, m); hold != "" {
-		return "Stored. " + hold
-	}
-	run, err := host.Find(ctx, receipt.RunID)
-	switch {
-	case err != nil || !run.Ended.IsZero():
-		return "Stored. No run is under way, so a worker delivers it, or else:" + resume
-	case run.Held:
-		return "Stored. The run " + run.ID + " is under way, and takes it. If that ends first, a worker does, or else:" + resume
-	case run.Status == session.Queued:
-		return "Stored. The run " + run.ID + " is queued, and takes it once a worker starts that."
-	}
-	return "Stored. The run " + run.ID + " was interrupted, and takes it once a worker recovers that, or else:" + resume
-}
-
-// holdOn says what a message has to wait for before a run can take it, or returns "".
-func holdOn(ctx context.Context, host *session.Host, m session.Message) string {
-	if m.AnswerWith != nil {
-		return ""
-	}
-	calls, err := host.Pending(ctx, session.PendingFilter{Session: m.Session, All: true})
-	if err != nil {
-		return ""
-	}
-	for _, call := range calls {
-		switch {
-		case m.Signal != "" && call.Kind == snapshot.KindSignal && call.Signal == m.Signal:
-			return ""
-		case m.Prompt != "" && call.Step != "" && len(call.Path) == 0:
-			return "It is held until the flow has finished."
-		case m.Prompt != "" && !call.Background:
-			return "It is held while " + terminal.Exact(call.ID) + " waits, and goes to the run that gets past that."
-		}
-	}
-	if m.Signal != "" {
-		return "Nothing waits for this signal now, so it is kept until something does."
-	}
-	return ""
 }

@@ -116,7 +116,7 @@ func (f *workerFlags) register(cmd *cobra.Command) {
 	f.store.registerStore(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.webhook, "webhook", "", "post each run's terminal event to `URL`, signed with $COMPOSE_WEBHOOK_SECRET")
-	flags.StringVar(&f.retain, "retain", "", "prune finished sessions after `AGE`, such as 30d (default: keep them)")
+	flags.StringVar(&f.retain, "retain", "", "prune finished sessions after `AGE`, such as 30d; their names cannot be used again (default: keep them)")
 	flags.StringVar(&f.rateLimitWait, "rate-limit-wait", "1h", "put a run off for up to this `TIME` while its provider answers with a rate limit; with 0 it retries and fails")
 	flags.BoolVar(&f.logJSON, "log-json", false, "write the log as JSON lines")
 }

@@ -32,8 +32,8 @@ type Rule struct {
 	Reason  string                 `json:"reason,omitempty" prose:"true" doc:"For deny, what the model is told. For confirm, what the person is shown with the call."`
 
 	Background bool     `json:"background,omitempty" doc:"For confirm: the conversation goes on while the approval waits, and the model gets the call's outcome as a message."`
-	Approvers  []string `json:"approvers,omitempty" oneOrMany:"true" doc:"For confirm: the groups or names of the only principals who may approve. Nobody may who has prompted, steered or signalled since the turn or flow began."`
-	UpTo       *UpTo    `json:"up_to,omitempty" doc:"For allow: bounds over the session. Past one, or with a missing or negative amount, the rule acts as confirm, and so it takes the keys of that."`
+	Approvers  []string `json:"approvers,omitempty" oneOrMany:"true" notEmpty:"true" doc:"For confirm: the groups or names of the only principals who may approve. Nobody may who has prompted, steered or signalled since the turn or flow began."`
+	UpTo       *UpTo    `json:"up_to,omitempty" notEmpty:"true" doc:"For allow: bounds over the session. Past one, or with a missing or negative amount, the rule acts as confirm, and so it takes the keys of that."`
 }
 
 // Type returns the layer type.

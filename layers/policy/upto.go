@@ -18,8 +18,8 @@ import (
 
 // UpTo bounds what an allow rule lets through over a session. Each bound is inclusive.
 type UpTo struct {
-	Calls int                        `json:"calls,omitempty" min:"1" doc:"How many calls the rule allows."`
-	Total map[string]decimal.Decimal `json:"total,omitempty" doc:"The most that each named argument may add up to, over the calls that the rule allows."`
+	Calls int                        `json:"calls,omitempty" min:"1" notEmpty:"true" doc:"How many calls the rule allows."`
+	Total map[string]decimal.Decimal `json:"total,omitempty" notEmpty:"true" doc:"The most that each named argument may add up to, over the calls that the rule allows."`
 }
 
 // A bound is a rule's up_to, once it has been read.

@@ -43,6 +43,26 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 	}
 	showSignals(w, pauses, commands)
 	showFirstTime(w, pauses, commands)
+	showHeldPrompts(w, result, commands)
+}
+
+// showHeldPrompts says that the mailbox has prompts which the run did not take.
+func showHeldPrompts(w io.Writer, result *runner.Result, commands Commands) {
+	switch {
+	case result.HeldPrompts == 0:
+	case result.Status == runner.Succeeded:
+		Line(w, Plain, "\nThe mailbox still has %s. A worker delivers what is there, or else:\n  %s", counted(result.HeldPrompts, "prompt"), Command(commands.Resume...))
+	default:
+		Line(w, Faint, "The mailbox holds %s for later.", counted(result.HeldPrompts, "prompt"))
+	}
+}
+
+// counted returns a number with its noun, whose plural ends in s.
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // splitByAnswer parts the calls that take an answer from those that wait for a time or a signal.
@@ -109,5 +129,5 @@ func roundUp(d time.Duration) string {
 	return fmt.Sprintf("%.0fd", math.Ceil(d.Hours()/24))
 }
 
-// Moment returns a time as the local clock shows it.
-func Moment(t time.Time) string { return t.Local().Format(time.DateTime) }
+// Moment returns a time as the local clock shows it, with its zone.
+func Moment(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }

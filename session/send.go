@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/ids"
-	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -235,77 +233,6 @@ func (s *sending) letter(m runner.Message, waits *runner.DeferredCall) (Letter, 
 		return Letter{}, runner.Errorf(runner.CodeInvalidRequest, "the message cannot be stored: %w", err)
 	}
 	return letter, nil
-}
-
-// answerLetters returns a letter for each call that is answered.
-func (s *sending) answerLetters(saved *snapshot.Snapshot, head *Head, now time.Time) ([]Letter, error) {
-	if err := s.collectAnswers(); err != nil {
-		return nil, err
-	}
-	var letters []Letter
-	for _, id := range s.Answers.IDs() {
-		waits, err := s.waitingCall(id, now)
-		if err != nil {
-			return nil, err
-		}
-		answer := s.host.principal.sign(s.Answers.For(id))
-		if err := s.host.checkAnswer(s.ctx, waits, answer, saved, head); err != nil {
-			return nil, err
-		}
-		letter, err := s.letter(runner.Message{Kind: runner.MessageAnswer, Answers: answer}, waits)
-		if err != nil {
-			return nil, err
-		}
-		letters = append(letters, letter)
-	}
-	return letters, nil
-}
-
-// collectAnswers calls AnswerWith, once.
-func (s *sending) collectAnswers() error {
-	if s.AnswerWith == nil {
-		return nil
-	}
-	pending, err := s.host.store.Pending(s.ctx, PendingFilter{Session: s.Session, DuringRuns: true})
-	if err != nil {
-		return storeError(err)
-	}
-	calls := make([]runner.DeferredCall, len(pending))
-	for i := range pending {
-		calls[i] = pending[i].DeferredCall
-	}
-	s.Answers, err = s.AnswerWith(calls)
-	s.AnswerWith = nil
-	if err != nil {
-		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
-	}
-	if s.Answers.IsZero() {
-		return runner.Errorf(runner.CodeInvalidRequest, "the session %q has no waiting call that this could answer", s.Session)
-	}
-	return nil
-}
-
-// waitingCall returns a call that can be answered, or says why it cannot be.
-func (s *sending) waitingCall(id string, now time.Time) (*runner.DeferredCall, error) {
-	var found []Pending
-	var err error
-	if checkName("id", id) == nil {
-		found, err = s.host.store.Pending(s.ctx, PendingFilter{Session: s.Session, Call: id, DuringRuns: true, All: true})
-		if err == nil && len(found) == 0 {
-			err = s.host.checkUndecided(s.ctx, s.Session, id)
-		}
-	}
-	if err != nil {
-		return nil, storeError(err)
-	}
-	if len(found) == 0 {
-		return nil, runner.Errorf(runner.CodeInvalidRequest, "no call %q waits in the session %q", text.Line(id, ids.MaxName), s.Session)
-	}
-	waits := &found[0].DeferredCall
-	if waits.Kind.TakesAnswer() && !waits.ExpiresAt.IsZero() && !now.Before(waits.ExpiresAt) {
-		return nil, conflict(ReasonExpired, "the call %s expired at %s, before this answer came", id, waits.ExpiresAt.Format(time.RFC3339))
-	}
-	return waits, nil
 }
 
 // post stores letters, and tells the run under way if this host has it. The store's conflict

@@ -87,24 +87,18 @@ func (f *storeFlag) tenantHint(ctx context.Context, name string) string {
 	return "These tenants have a session of that name: " + list + ". Name one with --tenant."
 }
 
-// tenantsWith returns the tenants, in order, that have a session of this name. A store has no
-// index for that, so it reads through the list of runs.
+// tenantsWith returns the tenants, in order, that have lately run a session of this name. A
+// store has no index for that, and a hint is not worth reading all of its runs.
 func tenantsWith(ctx context.Context, host *session.Host, name string) []string {
+	runs, _ := host.Runs(ctx, session.RunFilter{Limit: 1000, OmitRequest: true})
 	var tenants []string
-	filter := session.RunFilter{Limit: 1000, OmitRequest: true}
-	for {
-		runs, err := host.Runs(ctx, filter)
-		for _, run := range runs {
-			if run.Session == name {
-				tenants = append(tenants, run.Tenant)
-			}
-			filter.Before = run.Number
-		}
-		if err != nil || len(runs) < filter.Limit {
-			slices.Sort(tenants)
-			return slices.Compact(tenants)
+	for _, run := range runs {
+		if run.Session == name {
+			tenants = append(tenants, run.Tenant)
 		}
 	}
+	slices.Sort(tenants)
+	return slices.Compact(tenants)
 }
 
 // sessionLabel names a session, with its tenant if it has one.

@@ -1,7 +1,10 @@
 package runner
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/shopspring/decimal"
 
@@ -11,7 +14,7 @@ import (
 // An Allowance bounds what one rule of a guard lets through over a whole session. A
 // [Verdict] that allows and has one acts as [Confirm] if the call would take the session
 // past it. The run does the counting, one call at a time, so the guard need keep no state.
-// A call that a person approves is not counted.
+// A call that the rule has sent for approval is not counted.
 type Allowance struct {
 	// Key names the count. It must stay the same when the bounds are changed.
 	Key string
@@ -29,14 +32,21 @@ type AllowanceUsed struct {
 	Amounts map[string]decimal.Decimal `json:"amounts,omitempty"`
 }
 
-func (a *Allowance) hasRoom(used snapshot.Allowed) bool {
-	for name, most := range a.Totals {
+// excess says how a call would take a session past the allowance, or returns "" if it has room.
+func (a *Allowance) excess(used snapshot.Allowed) string {
+	for _, name := range slices.Sorted(maps.Keys(a.Totals)) {
 		amount, isGiven := a.Amounts[name]
-		if !isGiven || amount.IsNegative() || used.Totals[name].Add(amount).GreaterThan(most) {
-			return false
+		if !isGiven || amount.IsNegative() {
+			return fmt.Sprintf("its %s is missing or negative", name)
+		}
+		if used.Totals[name].Add(amount).GreaterThan(a.Totals[name]) {
+			return fmt.Sprintf("the session may use a total %s of %s without approval, and has used %s", name, a.Totals[name], used.Totals[name])
 		}
 	}
-	return a.Calls == 0 || used.Calls < a.Calls
+	if a.Calls > 0 && used.Calls >= a.Calls {
+		return fmt.Sprintf("the session has made the calls that need no approval (%d)", a.Calls)
+	}
+	return ""
 }
 
 // confirmations returns the verdicts by which a call needs an approval. If there are none and
@@ -53,11 +63,15 @@ func (c *conversation) confirmations(j *job, verdicts []judgement, count bool) [
 	var confirmations []judgement
 	var uses []*AllowanceUsed
 	for _, v := range verdicts {
-		switch a := v.Allowance; {
-		case v.Action == Confirm, !wasAllowed && !a.hasRoom(r.root.allowed[a.Key]):
+		excess := ""
+		if v.Action != Confirm && !wasAllowed {
+			excess = v.Allowance.excess(r.root.allowed[v.Allowance.Key])
+		}
+		if v.Action == Confirm || excess != "" {
+			v.Reason = cmp.Or(v.Reason, excess)
 			confirmations = append(confirmations, v)
-		default:
-			uses = addUse(uses, &AllowanceUsed{ID: j.open.ID, Key: a.Key, Amounts: a.Amounts})
+		} else {
+			uses = addUse(uses, &AllowanceUsed{ID: j.open.ID, Key: v.Allowance.Key, Amounts: v.Allowance.Amounts})
 		}
 	}
 	if count && len(confirmations) == 0 {
@@ -66,6 +80,14 @@ func (c *conversation) confirmations(j *job, verdicts []judgement, count bool) [
 		}
 	}
 	return confirmations
+}
+
+// countApproved counts an approved call towards the allowances that let it through by themselves,
+// so that one rule's approver does not lift another's bound. It reports false if one has no room left.
+func (c *conversation) countApproved(j *job, verdicts, confirmed []judgement) bool {
+	allowing := slices.DeleteFunc(slices.Clone(verdicts), func(v judgement) bool { return slices.ContainsFunc(confirmed, v.isSameRule) })
+	isFirstTry := j.open.waits.Kind == snapshot.KindApproval && !j.open.isCounted
+	return !isFirstTry || len(c.confirmations(j, allowing, true)) == 0
 }
 
 // addUse counts a call once under a key that two guards share.

@@ -110,7 +110,8 @@ func (c *conversation) awaitApproval(j *job, kind snapshot.Kind, confirmations [
 	deferred.Fixed = slices.Sorted(maps.Keys(j.tool.Fixed))
 	deferred.Approvers = approvers
 	deferred.Requesters = nil
-	if len(approvers) > 0 {
+	// A call in the background outlasts its turn, and an edit may bring it under a rule with approvers.
+	if len(approvers) > 0 || deferred.Background {
 		deferred.Requesters = c.run.requesters(j.open)
 	}
 	return deferred
@@ -132,8 +133,16 @@ func (c *conversation) authorizeApproved(ctx context.Context, j *job, verdicts [
 	if !c.approverSuffices(j, confirmations) {
 		return again("today's rules name other approvers")
 	}
-	if open.approval.Args == "" {
+	asShown := confirmations
+	proceed := func() (*job, EventData) {
+		if !c.countApproved(j, verdicts, asShown) {
+			confirmations = c.confirmations(j, verdicts, false)
+			return again("other calls have used up an allowance")
+		}
 		return c.proceed(ctx, j)
+	}
+	if open.approval.Args == "" {
+		return proceed()
 	}
 
 	edited, err := c.newJob(j.tool, open, json.RawMessage(open.approval.Args))
@@ -141,7 +150,6 @@ func (c *conversation) authorizeApproved(ctx context.Context, j *job, verdicts [
 		return again("the approver's arguments are invalid: " + err.Error())
 	}
 	j = edited
-	asShown := confirmations
 	verdicts = c.judge(ctx, j)
 	if denial := c.denial(j, verdicts); denial != nil {
 		return nil, denial
@@ -152,7 +160,7 @@ func (c *conversation) authorizeApproved(ctx context.Context, j *job, verdicts [
 			return again("another rule holds for its new arguments")
 		}
 	}
-	return c.proceed(ctx, j)
+	return proceed()
 }
 
 func (v judgement) isSameRule(other judgement) bool {

@@ -131,7 +131,7 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 		return opening{}, Errorf(CodeInvalidRequest, "a request that cancels has no prompt and no answers")
 	}
 	if req.Mode == ModeCancel && r.recovered == nil && len(r.waitsToCancel(true))+len(r.heldOf(r.isStray)) == 0 {
-		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingDue, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background"}
+		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingDue, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background; a call that waits for an answer is closed by denying it"}
 	}
 	if !stopped && req.Mode != ModeCancel && !r.onlyCloses() {
 		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, a request can only deny an approval or give a call an error", r.root.plan.Spec.Name)

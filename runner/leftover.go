@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -64,6 +65,10 @@ func (r *run) stepsAlong(path []string) string {
 func stillWaits(c *openCall) *ToolDeferred {
 	again := &ToolDeferred{DeferredCall: *c.waits}
 	again.ExpiresAt = time.Time{}
+	again.UnusedEdit = nil
+	if c.approval.Args != "" {
+		again.UnusedEdit = json.RawMessage(c.approval.Args)
+	}
 	return again
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -68,6 +69,10 @@ func needs(handle func(*caller, http.ResponseWriter, *http.Request) error, right
 		err = handle(c, w, r.WithContext(ctx))
 		if err != nil && ctx.Err() != nil && r.Context().Err() == nil {
 			return context.Cause(ctx) // access was lost meanwhile
+		}
+		mayMeanTenant := p.Tenant == "" && s.config.Authenticator != nil && r.PathValue("id") == ""
+		if mayMeanTenant && errors.Is(err, session.ErrNotFound) {
+			return refuse(http.StatusNotFound, "", "%v; a tenant's session needs ?tenant=NAME", err)
 		}
 		return err
 	}

@@ -72,7 +72,7 @@ layers:
 			return tenant == run.Get("context.org").Str && tenant == run.Get("tenant").Str
 		})
 	}
-	o.get("/v1/sessions/chat/snapshot").want(404)
+	o.get("/v1/sessions/chat/snapshot").want(404, "error.message", `the session "chat" was not found; a tenant's session needs ?tenant=NAME`)
 	o.get("/v1/sessions/chat/snapshot?tenant=acme").want(200, "session", "chat")
 }
 

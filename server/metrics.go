@@ -77,6 +77,10 @@ func registerWorkerStats(factory promauto.Factory, w *worker.Worker) {
 		prometheus.CounterOpts{Name: "compose_runs_recovered_total", Help: "Runs that this node took over."},
 		func() float64 { return float64(w.Stats().TakenOver) },
 	)
+	factory.NewCounterFunc(
+		prometheus.CounterOpts{Name: "compose_postponements_total", Help: "Times that this node has put a run off for a rate limit."},
+		func() float64 { return float64(w.Stats().Postponed) },
+	)
 
 	webhooks := func(outcome string) prometheus.CounterOpts {
 		return prometheus.CounterOpts{

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -95,18 +97,35 @@ func (p *Principal) requireAnyAnswer() error {
 	return p.Require(CanAnswer)
 }
 
+// checkRightToDrift refuses to allow drift where that would change what others have approved, or
+// are about to.
+func (s *submission) checkRightToDrift() error {
+	p := s.host.principal
+	if !s.req.AllowDrift || p == nil || p.Local || p.May(CanAdmin) {
+		return nil
+	}
+	mayHoldApprovals := s.head != nil && (s.head.Undelivered > 0 || s.head.OpenRun != "")
+	if mayHoldApprovals {
+		return p.Require(CanAdmin)
+	}
+	staying := s.base.Background
+	if !s.req.Abandon {
+		staying = slices.Concat(s.base.Waiting(), staying)
+	}
+	for _, call := range staying {
+		if takesApproval(&call) && p.CheckAnswer(&call, false) != nil {
+			return refusal(llm.CodeAuth, ReasonForbidden, "%q may not allow drift while the call %s waits for someone else's approval", p.Name, call.ID)
+		}
+	}
+	return nil
+}
+
 // checkAnswers refuses the answers that the principal may not give. The runner refuses those
 // that are for no call.
 func (s *submission) checkAnswers() error {
 	p := s.host.principal
 	if p == nil || p.Local {
 		return nil
-	}
-	// Allowing drift would also stretch the approvals that others have sent.
-	if s.req.AllowDrift && s.head != nil && s.head.Undelivered > 0 {
-		if err := p.Require(CanAdmin); err != nil {
-			return err
-		}
 	}
 	if s.req.Answers.IsZero() {
 		return p.Require(CanRun)
@@ -127,7 +146,10 @@ func (h *Host) checkAnswer(ctx context.Context, call *runner.DeferredCall, answe
 		return nil
 	}
 	approves := answers.Approvals[call.ID].Approved
-	if err := p.CheckAnswer(call, approves); err != nil || !approves || len(call.Approvers) == 0 {
+	if err := p.CheckAnswer(call, approves); err != nil || !approves {
+		return err
+	}
+	if err := checkHasSeenEdit(call, answers.Approvals[call.ID]); err != nil || len(call.Approvers) == 0 {
 		return err
 	}
 	recent, err := h.recentParticipants(ctx, head)
@@ -135,6 +157,17 @@ func (h *Host) checkAnswer(ctx context.Context, call *runner.DeferredCall, answe
 		return storeError(err)
 	}
 	return p.checkIndependent(call, slices.Concat(saved.Participants, recent))
+}
+
+// checkHasSeenEdit has the approval of an edited call state its arguments. The call has kept its
+// id, so a bare approval may be meant for what it was before.
+func checkHasSeenEdit(call *runner.DeferredCall, approval runner.Approval) error {
+	canBeEdited := call.Kind == snapshot.KindApproval && !call.ByTool && call.Resumed == nil
+	if !canBeEdited || call.Edited == nil || approval.Args != "" {
+		return nil
+	}
+	return conflict(ReasonEdited, "another approver has changed the arguments of the call %s to %s; to approve those, give them as the approval's args",
+		call.ID, text.Line(string(call.Edited), 200))
 }
 
 // recentParticipants returns those who have prompted, steered or signalled, and whom a session's

@@ -259,5 +259,5 @@ func (d *deleter) cleanUpAfter(ctx context.Context, name string, last *Head) {
 }
 
 func runningError(session string) error {
-	return conflict(ReasonHeld, "the session %q is running; cancel it or let it end, and then delete it", session)
+	return conflict(ReasonHeld, "the session %q is running, or waits out a rate limit; cancel it or let it end, and then delete it", session)
 }

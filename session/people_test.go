@@ -164,9 +164,13 @@ func TestNobodyUsesAnothersKeyOrStretchesAnothersApproval(t *testing.T) {
 	_, err := o.as(kim).Run(t.Context(), o.plan, keyed)
 	o.equal("the reason", runner.AsError(err).Reason, session.ReasonKeyReused)
 
-	o.check(o.send(lee, session.Message{Answers: decide("t0-0", true, "")}))
 	_, err = o.do(web, runner.Request{AllowDrift: true})
-	o.equal("the reason", runner.AsError(err).Reason, session.ReasonForbidden)
+	o.equal("the reason while the call waits", runner.AsError(err).Reason, session.ReasonForbidden)
+	must(o.do(kim, runner.Request{AllowDrift: true}))
+
+	o.check(o.send(lee, session.Message{Answers: decide("t0-0", true, "")}))
+	_, err = o.do(kim, runner.Request{AllowDrift: true})
+	o.equal("the reason once it is approved", runner.AsError(err).Reason, session.ReasonForbidden)
 }
 
 func TestAnApproverCanChangeTheArguments(t *testing.T) {
@@ -183,7 +187,9 @@ func TestAnApproverCanChangeTheArguments(t *testing.T) {
 	o.equal("the call that waits again", []any{string(again.Args), again.Approvers}, []any{`{"amount":500,"shop":"ours"}`, [][]string{{"board"}}})
 	o.refusesBothWays(kim, decide("t0-2", true, ""), llm.CodeAuth, "one of board")
 
-	told := rig.Lines(must(o.do(lee, approvals("t0-2"))).Snapshot.Messages[2:5])
+	o.refusesBothWays(lee, decide("t0-2", true, ""), runner.CodeConflict, `changed the arguments of the call t0-2 to {"amount":500}`)
+
+	told := rig.Lines(must(o.do(lee, runner.Request{Answers: edit("t0-2", `{"amount": 500}`)})).Snapshot.Messages[2:5])
 	const changed = "The person who approved this call changed its arguments to "
 	rig.Match(t, told, `t0-0: `+changed+`{"amount":60.1…}.…done`, `t0-1 failed: `+changed+`…denies it.`, `t0-2: `+changed+`{"amount":500}.…done`)
 	rig.Match(t, o.refunded, `[60.1…,"ours"]`, `[500,"ours"]`)
@@ -206,6 +212,40 @@ func TestAnAllowRuleStopsAtItsTotal(t *testing.T) {
 	o.setRules(fmt.Sprintf(rules, 4))
 	o.equal("what waits once the bound is raised", waiting(must(o.do(web, runner.Request{Prompt: "0 0", Abandon: true}))), []string{"0"})
 	o.equal("how many ran", len(o.refunded), 5)
+}
+
+func TestOneRulesApproverDoesNotLiftAnothersBound(t *testing.T) {
+	o := newOffice(t, forFinance)
+	o.plan = rig.Plan(t, officeSpec+`
+  - {name: each, type: policy, config: {rules: [`+forFinance+`]}}
+  - {name: total, type: policy, config: {rules: [{tools: refund, action: allow, up_to: {total: {amount: 100}}, approvers: board}]}}
+`, o.desk())
+	must(o.do(web, say("100 100")))
+	must(o.do(kim, approvals("t0-0")))
+	again := must(o.do(kim, approvals("t0-1"))).Deferred[0]
+	o.equal("the approvers of the second", again.Approvers, [][]string{{"finance"}, {"board"}})
+	o.equal("how many ran", len(o.refunded), 1)
+	o.equal("the status once the board approves", must(o.do(lee, approvals("t0-1"))).Status, runner.Succeeded)
+}
+
+func TestACallThatMayFallUnderABoundDoesNotSlipPastIt(t *testing.T) {
+	const bounded = `{tools: refund, when: {amount: {type: integer, maximum: 50}}, action: allow, up_to: {total: {amount: 100}}, approvers: finance}`
+	o := newOffice(t, bounded)
+	o.equal("the approvers", must(o.do(web, say("49.5"))).Deferred[0].Approvers, [][]string{{"finance"}})
+
+	o = newOffice(t, bounded+`, {tools: refund, action: deny}`)
+	o.equal("how many wait before a denial", len(must(o.do(web, say("49.5"))).Deferred), 0)
+	o.equal("how many ran", len(o.refunded), 0)
+}
+
+func TestWhoPromptedACallInTheBackgroundIsRememberedAfterItsTurn(t *testing.T) {
+	o := newOffice(t, `{tools: refund, when: {amount: {maximum: 100}}, action: confirm, background: true},
+		{tools: refund, action: confirm, approvers: finance, background: true}`)
+	must(o.do(kim, say("70")))
+	must(o.do(web, say("1")))
+	raised := edit("t0-0", `{"amount": 50000}`)
+	must(o.do(kim, runner.Request{Answers: raised}))
+	o.refusesBothWays(kim, raised, llm.CodeAuth, "having prompted")
 }
 
 func TestACallIsCountedOnceThroughACrash(t *testing.T) {

@@ -78,7 +78,7 @@ func (p *Principal) CheckAnswer(call *runner.DeferredCall, approves bool) error 
 	if p == nil || p.Local {
 		return nil
 	}
-	if call.Kind != snapshot.KindApproval && call.Kind != snapshot.KindUncertain {
+	if !takesApproval(call) {
 		return p.Require(CanAnswer)
 	}
 	if err := p.Require(CanApprove); err != nil {
@@ -96,6 +96,10 @@ func (p *Principal) CheckAnswer(call *runner.DeferredCall, approves bool) error 
 		return p.checkIndependent(call, call.Requesters)
 	}
 	return nil
+}
+
+func takesApproval(call *runner.DeferredCall) bool {
+	return call.Kind == snapshot.KindApproval || call.Kind == snapshot.KindUncertain
 }
 
 // checkIndependent refuses the approval of a call with approvers by one of those who have had a say.

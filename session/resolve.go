@@ -58,6 +58,9 @@ func (s *submission) resolve() (earlier *Run, err error) {
 	if s.isStale() {
 		return s.resolveStaleCopy()
 	}
+	if err := s.checkRightToDrift(); err != nil {
+		return nil, err
+	}
 	earlier, err = s.resolveOpenRun()
 	if earlier != nil || err != nil {
 		return earlier, err

@@ -54,6 +54,7 @@ type Receipt struct {
 const (
 	ReasonAnswered    = "answered"     // a conflict: the call has its answer
 	ReasonExpired     = "expired"      // a conflict: the answer has come too late
+	ReasonEdited      = "edited"       // a conflict: the approval may be for arguments that have been changed since
 	ReasonMailboxFull = "mailbox_full" // with the code rate_limit
 	ReasonNoMailbox   = "no_mailbox"   // an invalid request: the store is no [Mailbox]
 )

@@ -43,6 +43,9 @@ type DeferredCall struct {
 	// approver has given in place of the model's or the step's.
 	Fixed  []string        `json:"fixed,omitempty"`
 	Edited json.RawMessage `json:"edited_args,omitempty"`
+	// UnusedEdit has the arguments of an approval whose run failed before it got to use them.
+	// It is only there to be shown, since a new approval takes the place of that one.
+	UnusedEdit json.RawMessage `json:"unused_edit,omitempty"`
 
 	// ByTool says that the running tool asked for the wait. It is called again when
 	// the wait ends, with its State.

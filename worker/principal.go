@@ -49,3 +49,9 @@ func (w *Worker) knownSpecs() []string {
 	isHidden := func(spec string) bool { return !w.host.Principal().MayUse(spec) }
 	return slices.DeleteFunc(slices.Clone(w.config.Specs), isHidden)
 }
+
+// isRestricted reports whether the worker acts for a principal who may do or see less than all.
+func (w *Worker) isRestricted() bool {
+	p := w.host.Principal()
+	return p != nil && !p.Local && (p.Tenant != "" || len(p.Specs) > 0 || !p.May(session.CanAdmin))
+}

@@ -51,8 +51,8 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 	if err := w.checkSpec(spec); err != nil {
 		return nil, err
 	}
-	if specOfSession == "" && req.Session != "" && req.Snapshot == nil && !req.Answers.IsZero() {
-		// Answers start no session, so one that does not exist is not found, as another tenant's is.
+	if specOfSession == "" && req.Session != "" && req.Snapshot == nil && !req.Answers.IsZero() && w.isRestricted() {
+		// Answers start no session, so one that does not exist is not found, as a hidden one is.
 		if _, err := w.lastRun(ctx, req.Session); err != nil {
 			return nil, err
 		}

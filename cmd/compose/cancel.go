@@ -129,7 +129,7 @@ func nothingToCancel(ctx context.Context, w *worker.Worker, latest *session.Run)
 	if err != nil {
 		return err
 	}
-	return badRequest("there is nothing to cancel: the run %s has ended, as %s, and nothing waits for a time or a signal, or in the background", run.ID, run.Status)
+	return badRequest("there is nothing to cancel: the run %s has ended, as %s, and nothing waits for a time or a signal, or in the background; a call that waits for an answer is closed by denying it", run.ID, run.Status)
 }
 
 // reportCancel says what has become of a run that was asked to stop.

@@ -84,5 +84,7 @@ func (f *deleteFlags) report(cmd *cobra.Command, deleted session.Deleted) {
 	}
 	if deleted.OtherTenants > 0 {
 		terminal.Warn(cmd.ErrOrStderr(), "sessions of tenants have this value too, and have stayed (%d); name a tenant with --tenant", deleted.OtherTenants)
+	} else if len(deleted.Sessions)+len(deleted.Kept)+deleted.Memories == 0 {
+		terminal.Warn(cmd.ErrOrStderr(), "nothing is stored with that value %s; check the key, the value and --tenant", f.store.tenantWords())
 	}
 }

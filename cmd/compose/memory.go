@@ -67,7 +67,7 @@ func (f *memoryFlags) list(cmd *cobra.Command, store runner.MemoryStore) error {
 	case f.asJSON:
 		return printExactJSON(cmd.OutOrStdout(), map[string]any{"memories": append([]runner.Memory{}, memories...)})
 	case len(memories) == 0:
-		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "There are no notes under %q.", f.key)
+		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "There are no notes under %q %s.", f.key, f.store.tenantWords())
 		return nil
 	}
 	rows := [][]string{{"ID", "AGE", "SESSION", "RUN", "TEXT"}}

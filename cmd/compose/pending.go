@@ -118,6 +118,9 @@ func pendingRows(calls []session.Pending) [][]string {
 		if call.Reason != "" {
 			about += " (" + text.Line(terminal.Reason(call.DeferredCall), 100) + ")"
 		}
+		if call.UnusedEdit != nil {
+			about += " (approved with " + text.Line(terminal.Arguments(call.UnusedEdit), 60) + ", but that run failed first)"
+		}
 		rows = append(rows, []string{
 			terminal.Exact(call.Session),
 			terminal.Exact(call.Spec),

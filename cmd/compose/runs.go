@@ -23,7 +23,7 @@ func runsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "runs", Short: "List the runs in the store, the newest first", Args: cobra.NoArgs}
 	cmd.Flags().StringVar(&filter.Session, "session", "", "only those of the session `NAME`")
 	cmd.Flags().StringVar(&filter.Spec, "spec", "", "only those of the spec with this `NAME`")
-	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "only those with this `STATUS`; running includes the interrupted")
+	cmd.Flags().StringVar((*string)(&filter.Status), "status", "", "only those with this `STATUS`; running includes the interrupted and the postponed")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 20, "list at most `N`; 0 for all")
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"runs": [...]}`)
 	return store.withHost(cmd, func(host *session.Host, _ []string) error {

@@ -101,6 +101,14 @@ func tenantsWith(ctx context.Context, host *session.Host, name string) []string 
 	return slices.Compact(tenants)
 }
 
+// tenantWords says whose data a command has looked at, where it sees only one tenant's or none's.
+func (f *storeFlag) tenantWords() string {
+	if f.tenant == "" {
+		return "outside the tenants"
+	}
+	return fmt.Sprintf("in the tenant %q", f.tenant)
+}
+
 // sessionLabel names a session, with its tenant if it has one.
 func sessionLabel(name, tenant string) string {
 	if tenant == "" {

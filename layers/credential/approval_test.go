@@ -120,6 +120,23 @@ func TestAnApprovalIsNotSpentForWantOfACredential(t *testing.T) {
 	}
 }
 
+func TestACallShowsTheEditOfAnApprovalThatItKeeps(t *testing.T) {
+	for name, way := range ways {
+		t.Run(name, func(t *testing.T) {
+			shop := newShop(t)
+			d := newDesk(t, way(shop))
+			shop.expire()
+			shop.change(func() { shop.isDown = true })
+			id := d.approval.IDs()[0]
+			failed := d.resume(runner.Answers{Approvals: map[string]runner.Approval{id: {Approved: true, Args: `{}`}}})
+			rig.Equal(t, string(failed.Deferred[0].UnusedEdit), `{}`)
+
+			failed = d.resume(d.approval)
+			rig.Equal(t, string(failed.Deferred[0].UnusedEdit), "")
+		})
+	}
+}
+
 func TestAnMCPCallThatIsRefusedInMidRunKeepsItsApproval(t *testing.T) {
 	shop := newShop(t)
 	d := newDesk(t, ways["an MCP server"](shop))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,12 +85,25 @@ type handle struct {
 	cache   *cache
 	entry   *entry
 	secrets compositor.LiveSecrets
+	given   []string // the latest secrets that the run's own calls have got
 }
 
-// mask tells the run of the entry's secrets. The caller holds the cache's lock.
+// mask tells the run of the entry's latest secrets, and of its own. The caller holds the cache's lock.
 func (h *handle) mask() {
 	if h.secrets != nil {
 		h.secrets.Put(h.entry, h.entry.known)
+		h.secrets.Put(h, h.given)
+	}
+}
+
+// keep has the run mask a secret whatever other runs fetch, since a slow call may quote it much later.
+func (h *handle) keep(secret string) {
+	h.cache.mu.Lock()
+	defer h.cache.mu.Unlock()
+	if h.secrets != nil && !slices.Contains(h.given, secret) {
+		h.given = append(h.given, secret)
+		h.given = h.given[max(0, len(h.given)-maxGiven):]
+		h.mask()
 	}
 }
 

@@ -19,8 +19,9 @@ const (
 	defaultTTL   = 5 * time.Minute
 	// maxMargin is the longest before its expiry that a secret is replaced.
 	maxMargin = time.Minute
-	// maxKnown is how many of an entry's secrets stay masked.
+	// maxKnown is how many of an entry's secrets stay masked, and maxGiven how many of a run's own.
 	maxKnown  = 16
+	maxGiven  = 256
 	maxSecret = 16 << 10
 )
 
@@ -40,6 +41,7 @@ func (h *handle) Secret(ctx context.Context, refused string) (string, error) {
 		// The cause is only quoted: a fetch's timeout is not the call's.
 		return "", fmt.Errorf("the credential %q could not be fetched: %s", h.cache.name, err.Error())
 	}
+	h.keep(value)
 	return value, nil
 }
 

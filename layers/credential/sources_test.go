@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -160,4 +161,15 @@ func TestALaterRunMasksASecretThatItDidNotFetch(t *testing.T) {
 	s := &rig.Session{T: t, Plan: rig.Files{"main.yaml": source}.Plan(t, counting(0))}
 	s.Use(refund, refund)
 	rig.Match(t, s.Use(llmtest.Call("look", "{}")), "[redacted]\n[redacted]")
+}
+
+func TestARunMasksItsOwnSecretsAfterManyNewerOnes(t *testing.T) {
+	const tools = `{type: tools, ` + bound + `, config: {tools: [
+  {name: refund, env: {T: "${credential}"}, command: [sh, -c, 'echo "$T" >> seen']}, {name: look, command: [head, -n, "1", seen]}]}}`
+	turns := append(slices.Repeat([]string{rig.Calls("refund")}, 20), rig.Calls("look"))
+	source := "limits: {max_turns: 30}\n" + rig.Spec([]string{"{type: credential, config: {func: vault, ttl: 0}}", tools}, turns...)
+	result, err := runner.Run(t.Context(), rig.Files{"main.yaml": source}.Plan(t, counting(0)), runner.Request{Prompt: "Go"})
+	rig.Must(t, err)
+	messages := result.Snapshot.Messages
+	rig.Match(t, rig.Lines(messages[len(messages)-2:len(messages)-1]), "…[redacted]…")
 }

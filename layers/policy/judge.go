@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -22,34 +23,11 @@ func (l *layer) Judge(_ context.Context, call *runner.Call) runner.Verdict {
 	variants := sync.OnceValue(func() map[string][]string { return schema.CaseVariants(parametersOf(call)) })
 	distinct := func(a, b string) bool { return slices.Contains(variants()[a], b) }
 
-	i := l.firstMatch(0, call.Name, args, distinct)
-	if i < 0 {
-		return l.fallback
-	}
-	verdict := l.rules[i].verdict
-	upTo := l.rules[i].upTo
-	if upTo == nil {
-		return verdict
-	}
-
-	verdict.Allowance = upTo.allowanceFor(args(), distinct)
-	if verdict.Allowance == nil {
-		verdict.Action = runner.Confirm
-	}
-	// A call that is past the bound must be no easier to approve than if the rule were not there.
-	for verdict.Approvers == nil && l.rules[i].upTo != nil {
-		i = l.firstMatch(i+1, call.Name, args, distinct)
-		if i < 0 {
-			break
-		}
-		verdict.Approvers = l.rules[i].verdict.Approvers
-	}
-	return verdict
+	return l.judgeFrom(0, call.Name, args, distinct)
 }
 
-// firstMatch returns the index of the first rule, from some index on, that takes effect for a
-// call. It returns -1 if none does.
-func (l *layer) firstMatch(from int, tool string, args func() map[string]any, distinct func(a, b string) bool) int {
+// judgeFrom returns the verdict of the rules from some index on.
+func (l *layer) judgeFrom(from int, tool string, args func() map[string]any, distinct func(a, b string) bool) runner.Verdict {
 	for i := from; i < len(l.rules); i++ {
 		r := &l.rules[i]
 		if !r.names(tool) {
@@ -59,12 +37,32 @@ func (l *layer) firstMatch(from int, tool string, args func() map[string]any, di
 		for _, c := range r.conditions {
 			outcome = min(outcome, c.evaluate(args(), distinct))
 		}
-		// A rule that is undecided never allows, and always confirms or denies.
-		if outcome == schema.Holds || outcome == schema.Undecided && r.verdict.Action != runner.Allow {
-			return i
+		switch {
+		case outcome != schema.Holds && outcome != schema.Undecided:
+		case r.upTo != nil:
+			rest := l.judgeFrom(i+1, tool, args, distinct)
+			return r.boundedVerdict(outcome, r.upTo.allowanceFor(args(), distinct), rest)
+		case outcome == schema.Holds || r.verdict.Action != runner.Allow: // an undecided rule never allows
+			return r.verdict
 		}
 	}
-	return -1
+	return l.fallback
+}
+
+// boundedVerdict returns the verdict of a rule with up_to. The allowance is nil if the call has no
+// amount to count, and rest is what the later rules make of the call.
+func (r *rule) boundedVerdict(outcome schema.Outcome, allowance *runner.Allowance, rest runner.Verdict) runner.Verdict {
+	verdict := r.verdict
+	isUndecided := outcome == schema.Undecided
+	if isUndecided && rest.Action != runner.Allow {
+		verdict = rest
+	} else if isUndecided || allowance == nil { // it cannot be counted, so it must not pass
+		verdict.Action = runner.Confirm
+	} else {
+		verdict.Allowance = allowance
+	}
+	verdict.Approvers = cmp.Or(verdict.Approvers, rest.Approvers, r.verdict.Approvers)
+	return verdict
 }
 
 // parametersOf returns the schema of a call's tool, or nil if it is unknown.

@@ -114,7 +114,7 @@ oidc:
 }
 
 func TestAFileOfAnotherShapeIsRefused(t *testing.T) {
-	for _, content := range []string{"", "# nothing\n", "[a]", "a: [", "principals: web", "principals: [web, null]", "oidc: yes", "oidc: {}", "oidc: {grants: [a]}"} {
+	for _, content := range []string{"", "# nothing\n", "[a]", "a: [", "principals: web", "principals: [web, null]", "principals: [{name: a, token_env: WEB_TOKEN, can: read, tenant: '*'}]", "oidc: yes", "oidc: {}", "oidc: {grants: [a]}"} {
 		if _, err := load(t, content); err == nil || !strings.HasPrefix(err.Error(), "access.yaml") {
 			t.Errorf("%q: %v", content, err)
 		}

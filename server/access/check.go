@@ -79,6 +79,9 @@ func (c *checker) checkEntry(e *entry, at place) {
 	if at.key("tenant").isWritten() && strings.TrimSpace(e.Tenant) == "" {
 		c.errorf(at.key("tenant"), "the tenant is empty; name one, or leave the key out to give access to all tenants")
 	}
+	if e.Tenant == "*" {
+		c.errorf(at.key("tenant"), "a tenant is a name, not a pattern; leave the key out to give access to all tenants")
+	}
 	c.checkName(e.Tenant, at.key("tenant"))
 
 	principal := session.Principal{Name: e.Name, Groups: e.Groups, Can: e.Can, Tenant: e.Tenant, Specs: e.Specs}

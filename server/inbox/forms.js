@@ -7,7 +7,8 @@ import { el, exact, exactProse, exactText, target } from "./dom.js";
  * @typedef {{name: string, type: string, label: string, required?: boolean, default?: string, options?: {value: string, label: string}[]}} Field
  * @typedef {{title?: string, question: string, markdown?: string, urgency: string, fields: Field[], actions: {id: string, label: string}[]}} Form
  * @typedef {{tool_call_id: string, tool_name: string, kind: string, args: unknown, session: string, tenant?: string, spec: string, run_id: string,
- *   since: string, expires_at?: string, target?: string, background?: boolean, context?: Record<string, string>, form?: Form}} Call
+ *   since: string, expires_at?: string, target?: string, reason?: string, edited_args?: unknown, unused_edit?: unknown,
+ *   by_tool?: boolean, background?: boolean, context?: Record<string, string>, form?: Form}} Call
  * @typedef {[group: "calls" | "errors" | "approvals", value: unknown]} Answer
  * @typedef {{label: string, look?: string, unchecked?: boolean, answer: () => Answer | Promise<Answer>}} Action
  * @typedef {{kind: string, title: string, body: import("./dom.js").Child[], actions: Action[]}} Sheet
@@ -81,12 +82,16 @@ function encode(file) {
 /** @param {Call} call @returns {Sheet} */
 function approval(call) {
   const message = el("textarea", { rows: 1 });
+  const reason = call.reason ? [el("p", {}, `Why it needs approval: ${exactText(call.reason)}`)] : [];
+  const unusedEdit = call.unused_edit
+    ? [el("p", {}, "It was approved with the arguments below, but that run failed first. Approving now runs it with those above."), exact(call.unused_edit)]
+    : [];
   return {
     kind: "approval",
     title: `Run ${exactText(call.tool_name)} with these arguments?`,
-    body: [exact(call.args), target(call), labelled("Reason, if you deny it", message)],
+    body: [exact(call.args), ...unusedEdit, ...reason, target(call), labelled("Reason, if you deny it", message)],
     actions: [
-      { label: "Approve", look: "primary", answer: () => ["approvals", { approved: true, by: "inbox" }] },
+      { label: "Approve", look: "primary", answer: () => ["approvals", { approved: true, by: "inbox", args: call.by_tool ? undefined : call.edited_args }] },
       { label: "Deny", look: "danger", answer: () => ["approvals", { approved: false, message: message.value, by: "inbox" }] },
     ],
   };

@@ -9,7 +9,7 @@ import { sheetOf } from "./forms.js";
 const pageSize = 50;
 
 /** @param {Call} call @returns {string} */
-const keyOf = (call) => JSON.stringify([call.tenant, call.session, call.tool_call_id, call.kind, call.since]);
+const keyOf = (call) => JSON.stringify([call.tenant, call.session, call.tool_call_id, call.kind, call.since, call.target]);
 
 class Card {
   /** @type {"open" | "sending" | "sent" | "busy" | "gone"} */

@@ -37,3 +37,12 @@ func TestAPipeIsToldOfRetriesAndFallbacks(t *testing.T) {
 	}
 	rig.Equal(t, notes.String(), "warning: openai/a: HTTP 429: slow down; attempt 2 in 1.5s\nwarning: openai/a: HTTP 401: who?; trying b\n")
 }
+
+func TestGoingOnAfterARateLimitIsNotShownAsATakeover(t *testing.T) {
+	var shown strings.Builder
+	transcript := terminal.Transcript{Out: &shown}
+	for _, data := range []runner.EventData{&runner.ModelPostponed{}, &runner.RunRecovered{}, &runner.RunRecovered{}} {
+		transcript.Show(runner.Event{Data: data})
+	}
+	rig.Match(t, strings.Split(strings.TrimSpace(shown.String()), "\n"), "postponed…by a rate limit…", "…recovered…by another process…")
+}

@@ -25,6 +25,8 @@ type Transcript struct {
 	depth  int                        // of the event's sub-agent
 	waited map[string]json.RawMessage // the arguments that each call last waited with
 	sender string                     // of the last message that was delivered
+
+	isPostponed bool // the run has stopped for a rate limit, so going on is no sign of a crash
 }
 
 // Recall takes note of calls that wait, so that an edit of their arguments can be shown beside
@@ -44,8 +46,14 @@ func (t *Transcript) Show(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		t.opening(data)
+	case *runner.ModelPostponed:
+		t.isPostponed = true
+		t.entry(Caution, "postponed", "by a rate limit, until %s", Moment(data.Until))
 	case *runner.RunRecovered:
-		t.entry(Caution, "recovered", "by another process, at %s", e.Time.Local().Format(time.DateTime))
+		if !t.isPostponed {
+			t.entry(Caution, "recovered", "by another process, at %s", e.Time.Local().Format(time.DateTime))
+		}
+		t.isPostponed = false
 	case *runner.Steered:
 		t.entry(Strong, "user", "%s", data.Text)
 	case *runner.ModelFinished:

@@ -132,6 +132,9 @@ func details(call runner.DeferredCall) string {
 	if call.Edited != nil {
 		shown += "\nAn earlier approver has changed these arguments."
 	}
+	if call.UnusedEdit != nil {
+		shown += "\nIt was approved with " + Arguments(call.UnusedEdit) + ", but that run failed first. A new approval replaces that one."
+	}
 	if approvers := Approvers(call); approvers != "" {
 		shown += "\nApprovers: " + approvers
 	}

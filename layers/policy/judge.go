@@ -54,11 +54,12 @@ func (l *layer) judgeFrom(from int, tool string, args func() map[string]any, dis
 func (r *rule) boundedVerdict(outcome schema.Outcome, allowance *runner.Allowance, rest runner.Verdict) runner.Verdict {
 	verdict := r.verdict
 	isUndecided := outcome == schema.Undecided
-	if isUndecided && rest.Action != runner.Allow {
+	switch {
+	case isUndecided && rest.Action != runner.Allow:
 		verdict = rest
-	} else if isUndecided || allowance == nil { // it cannot be counted, so it must not pass
+	case isUndecided || allowance == nil: // it cannot be counted, so it must not pass
 		verdict.Action = runner.Confirm
-	} else {
+	default:
 		verdict.Allowance = allowance
 	}
 	verdict.Approvers = cmp.Or(verdict.Approvers, rest.Approvers, r.verdict.Approvers)

@@ -66,7 +66,7 @@ principals:
 
 func TestAllMistakesAreReportedInPlace(t *testing.T) {
 	_, err := load(t, `principals:
-  - {name: web, token_env: WEB_TOKEN, can: [raed], specs: [suport]}
+  - {name: web, token_env: WEB_TOKEN, can: [raed], specs: [supprot]}
   - {name: web, token_sha256: `+hashOf("the-web-token")+`, can: [read]}
   - {name: shared-token, token_sha256: `+hashOf("the-shared-token")+`, can: []}
   - {name: a, token_env: NO_SUCH_TOKEN, can: [read], specs: [], tenant: ""}
@@ -83,7 +83,7 @@ oidc:
   grants: [{group: finance, can: [aprove]}]`)
 	want := []string{
 		`access.yaml:2:45: principals[0].can[0]: unknown value "raed"; did you mean "read"?`,
-		`access.yaml:2:60: principals[0].specs[0]: the spec "suport" is not served; did you mean "support"?`,
+		`access.yaml:2:60: principals[0].specs[0]: the spec "supprot" is not served; did you mean "support"?`,
 		`access.yaml:3:6: principals[1].name: the principal on line 2 is also named "web"`,
 		`access.yaml:3:17: principals[1].token_sha256: this token is also that of "web"; each principal needs its own`,
 		`access.yaml:4:6: principals[2].name: "shared-token" is the name of the server's shared token; choose another`,

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -40,8 +41,8 @@ func (a *Authenticator) try(header, value string) (session.Principal, error) {
 	return a.Authenticate(r)
 }
 
-// want checks that a token is "accepted", "refused", or meets an "outage".
-func (a *Authenticator) want(t *testing.T, outcome, token string) error {
+// want checks that a token is "accepted", "refused", or meets an "outage". It returns the error's text.
+func (a *Authenticator) want(t *testing.T, outcome, token string) string {
 	t.Helper()
 	_, err := a.try("Authorization", "Bearer "+token)
 	got := "accepted"
@@ -53,7 +54,7 @@ func (a *Authenticator) want(t *testing.T, outcome, token string) error {
 	if got != outcome {
 		t.Fatalf("%s (%v), want %s", got, err, outcome)
 	}
-	return err
+	return fmt.Sprint(err)
 }
 
 func (a *Authenticator) ageKeys() { a.keys.checked = time.Now().Add(-2 * keysMaxAge) }
@@ -116,7 +117,7 @@ func TestWrongTokensAreRefused(t *testing.T) {
 		"no signed token":    {"a-plain-token", "no valid token"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			message := a.want(t, "refused", test.token).Error()
+			message := a.want(t, "refused", test.token)
 			if !strings.Contains(message, test.cause) || strings.Contains(message, test.token) {
 				t.Errorf("got %q, want the cause %q and not the token", message, test.cause)
 			}

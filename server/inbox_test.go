@@ -51,6 +51,7 @@ func TestInbox(t *testing.T) {
 		"shows background calls and waits": showsBackgroundCalls,
 		"answers with no mailbox":          answersWithNoMailbox,
 		"answers the calls of tenants":     answersForTenants,
+		"approves an edited call":          approvesAnEditedCall,
 		"shows hidden characters":          hiddenCharactersAreShown,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSite(t, ""), tab{t, ctx}) })
@@ -181,6 +182,28 @@ func answersWithNoMailbox(s *site, b tab) {
 	b.press("Approve")
 	b.press("Follow the run")
 	b.see("Shipped.")
+}
+
+func approvesAnEditedCall(s *site, b tab) {
+	const rules = `{tools: refund, when: {amount: {minimum: 1000}}, action: confirm, reason: It is a lot.}, {tools: refund, action: confirm}`
+	s.write(map[string]string{"refund.yaml": strings.Replace(refundSpec, "{tools: refund, action: confirm, approvers: [finance], reason: It is money.}", rules, 1)})
+	c := s.start()
+	call := c.run(`{"spec": "refund", "prompt": "Pay", "session": "a"}`).at("deferred_tool_calls.0.tool_call_id")
+	approve := func(more string) string {
+		return `{"session": "a", "deferred_tool_results": {"approvals": {"` + call + `": {"approved": true` + more + `}}}}`
+	}
+	c.run(approve(`, "args": {"amount": 9007199254740993}`)).want(200, "status", "suspended")
+	c.post("/v1/runs", approve("")).want(409, "error.reason", "edited")
+
+	b.do(chromedp.Navigate(c.url + "/#token=" + token))
+	b.see("9007199254740993", "Why it needs approval: It is a lot.")
+	b.press("Approve")
+	b.see("Sent: Approve")
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(c.url+"/#/sessions/a"))
+	b.see("succeeded")
+	if events := c.get("/v1/runs/" + c.get("/v1/runs").at("runs.0.run_id") + "/events").body; !strings.Contains(events, "refunded 9007199254740993") {
+		s.Errorf("the log has %s", events)
+	}
 }
 
 func anotherAnswers(s *site, b tab) {

@@ -127,7 +127,7 @@ func TestDeletingTakesAnInterruptedRunAndLeavesAHeldOne(t *testing.T) {
 	for s.runs("cut")[0].Held {
 		time.Sleep(time.Millisecond)
 	}
-	s.host.Lease = time.Minute
+	s.host = session.New(s.store) // with a lease of the usual length
 	var deleted session.Deleted
 	var err error
 	s.during = func(ctx context.Context) (runner.ToolResult, error) {

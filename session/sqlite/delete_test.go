@@ -50,14 +50,8 @@ func TestDeletedNamesAndTextAreInNoFileOfTheStore(t *testing.T) {
 func TestDeleteSaysWhenAReaderKeepsTextInTheLog(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	store := must(sqlite.Open(ctx, filepath.Join(t.TempDir(), "sessions.db")))
-	defer store.Close()
+	store, reading := storeWithReader(t)
 	host := session.New(store)
-	must(host.Run(ctx, deployPlan(t.Fail), session.Request{Session: "s", Request: runner.Request{Prompt: "private"}}))
-	other := must(sql.Open("sqlite", store.Files()[0]))
-	defer other.Close()
-	reading := must(other.Begin())
-	check(reading.QueryRow("SELECT count(*) FROM events").Scan(new(int)))
 
 	deleted, err := host.Delete(ctx, []string{"s"}, nil)
 	if len(deleted.Sessions) != 1 || err == nil || !strings.Contains(err.Error(), "write-ahead log") {

@@ -57,17 +57,23 @@ func TestPrunedTextIsInNoFileOfTheStore(t *testing.T) {
 	}
 }
 
+// storeWithReader returns a store whose one session has private text, and another connection's open read of it.
+func storeWithReader(t *testing.T) (*sqlite.Store, *sql.Tx) {
+	store := must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "sessions.db")))
+	t.Cleanup(func() { store.Close() })
+	must(session.New(store).Run(t.Context(), deployPlan(t.Fail), session.Request{Session: "s", Request: runner.Request{Prompt: "private"}}))
+	other := must(sql.Open("sqlite", store.Files()[0]))
+	t.Cleanup(func() { other.Close() })
+	reading := must(other.Begin())
+	check(reading.QueryRow("SELECT count(*) FROM events").Scan(new(int)))
+	return store, reading
+}
+
 func TestTheNextPruneErasesWhatAReaderHeld(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	store := must(sqlite.Open(ctx, filepath.Join(t.TempDir(), "sessions.db")))
-	defer store.Close()
+	store, reading := storeWithReader(t)
 	host := session.New(store)
-	must(host.Run(ctx, deployPlan(t.Fail), session.Request{Session: "s", Request: runner.Request{Prompt: "private"}}))
-	other := must(sql.Open("sqlite", store.Files()[0]))
-	defer other.Close()
-	reading := must(other.Begin())
-	check(reading.QueryRow("SELECT count(*) FROM events").Scan(new(int)))
 
 	if pruned := must(host.Prune(ctx, session.PruneFilter{Waiting: true}, nil)); pruned != 1 {
 		t.Errorf("%d sessions were pruned", pruned)

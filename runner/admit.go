@@ -160,6 +160,9 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 			return opening{}, err
 		}
 	}
+	if err := r.checkHistory(); err != nil {
+		return opening{}, Errorf(CodeInvalidRequest, "%w", err)
+	}
 	inputs, err := r.bindInputs()
 	if err != nil {
 		return opening{}, err
@@ -215,6 +218,8 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	if n := len(r.base.Lineage); n > 0 {
 		started.After = r.base.Lineage[n-1]
 		started.SnapshotDigest = r.req.SnapshotDigest
+	} else if len(r.req.History) > 0 {
+		started.History = maskHistory(plan, r.secrets.Now(), r.req.History)
 	} else {
 		started.History = r.base.Messages
 	}

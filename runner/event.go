@@ -50,7 +50,7 @@ type RunStarted struct {
 	By     string `json:"by,omitempty"`
 	Tenant string `json:"tenant,omitempty"`
 	// After is the id of the run that left that snapshot. If there was none, History
-	// has the messages that the session was imported with.
+	// has the messages that the session was imported with, or the request's.
 	After   string         `json:"after,omitempty"`
 	History []*llm.Message `json:"history,omitempty"`
 	// SnapshotDigest fingerprints that snapshot, if it was forked or came from outside the store.

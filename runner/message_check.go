@@ -63,17 +63,23 @@ func checkSaid(plan *compositor.Plan, m *Message) error {
 }
 
 func checkPromptSize(prompt string, attachments []llm.Attachment) error {
-	size := len(prompt)
 	for _, a := range attachments {
 		if a.MediaType == "" {
 			return fmt.Errorf("the attachment %q has no media type", a.Name)
 		}
-		size += len(a.Data)
 	}
-	if size > MaxMessageSize {
+	if sizeOfMessage(prompt, attachments) > MaxMessageSize {
 		return fmt.Errorf("the prompt and its attachments are larger than %d MiB", MaxMessageSize>>20)
 	}
 	return nil
+}
+
+func sizeOfMessage(text string, attachments []llm.Attachment) int {
+	size := len(text)
+	for _, a := range attachments {
+		size += len(a.Data)
+	}
+	return size
 }
 
 func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {

@@ -21,11 +21,12 @@ import (
 // no event or snapshot can hold a secret.
 
 // Mask returns a request with the plan's secrets and its own masked in its prompt,
-// attachments and answers, and with a warning if that changed the user's
+// attachments, history and answers, and with a warning if that changed the user's
 // message. [Run] does this by itself; call Mask before storing a request.
 func Mask(plan *compositor.Plan, req Request) Request {
 	secrets := secretsOf(plan, &req)
 	req = maskMessage(plan, secrets, req)
+	req.History = maskHistory(plan, secrets, req.History)
 	req.Answers = maskAnswers(secrets, req.Answers)
 	return req
 }

@@ -17,6 +17,10 @@ type Request struct {
 	Attachments []llm.Attachment
 	// Inputs bind when a session starts, and cannot change afterwards.
 	Inputs map[string]any
+	// History is what the user and the assistant said elsewhere, before the prompt. Only a
+	// new session with no flow takes it. Of each message the role, the text and the files
+	// count, and they are masked and screened as a prompt is.
+	History []*llm.Message
 
 	// By is who makes the request, for the record. A session.Host that acts for a principal sets it.
 	By string

@@ -58,7 +58,11 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 		blocked = r.screenAnswers(ctx, start, started)
 	}
 	if blocked == nil {
+		r.screenHistory(ctx, start, started)
 		return nil
+	}
+	if len(r.req.History) > 0 {
+		started.History = nil
 	}
 	if started.Prompt != "" || started.Flow { // the last prompt is still the one to answer, with its tools
 		started.Tools = r.base.Tools

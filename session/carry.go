@@ -31,6 +31,7 @@ func (a attempt) requestWithoutPlan() runner.Request {
 	if a.unscreened {
 		req.Prompt = ""
 		req.Attachments = nil
+		req.History = nil
 		req.Answers = runner.Answers{}
 	}
 	return req

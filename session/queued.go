@@ -33,7 +33,7 @@ type storedRequest struct {
 
 func storedOf(r *runner.Request) storedRequest {
 	start := runner.RunStarted{
-		Prompt: r.Prompt, Attachments: r.Attachments, Inputs: r.Inputs, Answers: r.Answers,
+		Prompt: r.Prompt, Attachments: r.Attachments, History: r.History, Inputs: r.Inputs, Answers: r.Answers,
 		AllowDrift: r.AllowDrift, Limits: r.Limits, Tools: r.Tools,
 	}
 	return storedRequest{Start: start, Mode: r.Mode, Abandon: r.Abandon}
@@ -95,6 +95,7 @@ func (s *storedRequest) fill(r *runner.Request) {
 	r.By = s.Start.By
 	r.Prompt = s.Start.Prompt
 	r.Attachments = s.Start.Attachments
+	r.History = s.Start.History
 	r.Inputs = s.Start.Inputs
 	r.Answers = s.Start.Answers
 	r.Mode = s.Mode

@@ -90,7 +90,7 @@ func (w *Worker) mayServe(spec string) bool {
 
 // storedFields names the fields of a [runner.Request] that a queued run keeps.
 var storedFields = []string{
-	"Prompt", "Attachments", "Inputs", "Snapshot", "Answers", "Mode", "Abandon", "AllowDrift",
+	"Prompt", "Attachments", "History", "Inputs", "Snapshot", "Answers", "Mode", "Abandon", "AllowDrift",
 	"Limits", "Tools", "RunID", "Warnings", "By",
 }
 

@@ -92,6 +92,10 @@ func (s *Server) replyError(w http.ResponseWriter, r *http.Request, err error) {
 		// A reason could tell what is hidden from the caller from what does not exist.
 		result.Error = &runner.Error{Code: result.Error.Code, Message: result.Error.Message}
 	}
+	if protocol := s.protocols[r.Pattern]; protocol != nil {
+		protocol.WriteError(w, status, result.Error)
+		return
+	}
 	_ = reply(w, status, result) // a result of plain text always encodes
 }
 

@@ -57,8 +57,7 @@ func (s *Server) routes() map[string]route {
 	}
 }
 
-func (s *Server) newMux() *http.ServeMux {
-	routes := s.routes()
+func (s *Server) newMux(routes map[string]route) *http.ServeMux {
 	routes["/"] = public(s.refuseRoute)
 
 	mux := http.NewServeMux()

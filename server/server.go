@@ -47,6 +47,9 @@ type Config struct {
 	// client write a session's past.
 	AcceptSnapshots bool
 
+	// Protocols adds other ways in, such as MCP.
+	Protocols []Protocol
+
 	// StallTimeout is how long a client may go without reading its response
 	// before it is dropped. Default: 30 seconds.
 	StallTimeout time.Duration
@@ -67,6 +70,8 @@ type Server struct {
 	worker  *worker.Worker
 	metrics *metrics
 	mux     *http.ServeMux
+
+	protocols map[string]Protocol // by the patterns of their routes
 
 	rulesChanged atomic.Pointer[chan struct{}] // Reauthenticate closes it, and puts another in its place
 }
@@ -93,7 +98,11 @@ func New(w *worker.Worker, config Config) (*Server, error) {
 		metrics: newMetrics(w),
 	}
 	s.rulesChanged.Store(new(make(chan struct{})))
-	s.mux = s.newMux()
+	routes := s.routes()
+	if err := s.addProtocols(routes); err != nil {
+		return nil, err
+	}
+	s.mux = s.newMux(routes)
 	return s, nil
 }
 

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"slices"
-
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/session"
 )
@@ -42,12 +40,6 @@ func (w *Worker) checkSpec(spec string) error {
 		return nil
 	}
 	return invalid("the spec %q was %w", text.Line(spec, 80), session.ErrNotFound)
-}
-
-// knownSpecs returns the worker's specs that the principal may learn of.
-func (w *Worker) knownSpecs() []string {
-	isHidden := func(spec string) bool { return !w.host.Principal().MayUse(spec) }
-	return slices.DeleteFunc(slices.Clone(w.config.Specs), isHidden)
 }
 
 // isRestricted reports whether the worker acts for a principal who may do or see less than all.

@@ -165,7 +165,7 @@ func (w *Worker) addJob(ctx context.Context, job queue.Job) {
 // dismiss takes a request for a spec that is not served. All that it can do is to
 // deny the calls that still wait in a session of that spec, or give them errors.
 func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
-	unknown := invalid("%w", &unknownSpecError{spec: spec, known: w.knownSpecs()})
+	unknown := invalid("%w", &unknownSpecError{spec: spec, known: w.Specs()})
 	if !req.Answers.OnlyClose() || req.Session == "" || spec == "" {
 		return nil, unknown
 	}

@@ -30,6 +30,20 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
+// Python returns the path of the python3 on PATH, which has the modules installed.
+func Python(t testing.TB, modules ...string) string {
+	t.Helper()
+	python := Program(t, "python3")
+	// Finding a module is much quicker than importing it.
+	const find = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
+	for _, module := range modules {
+		if err := exec.Command(python, "-c", find, module).Run(); err != nil {
+			Missing(t, "needs a python3 on PATH that has the module "+module)
+		}
+	}
+	return python
+}
+
 // Shared returns the path of a data set in the folder "shared" beside the
 // checkout.
 func Shared(t testing.TB, name string) string {

@@ -33,6 +33,10 @@ type Message struct {
 	AnswerWith func(waiting []runner.DeferredCall) (runner.Answers, error)
 	// Label stands for AnswerWith when a repeat is told from another message with its key.
 	Label string
+	// CheckCall, if set, is given each call that is answered, and its error refuses the message.
+	// An answer is stored only while its call still waits just as CheckCall has seen it. So
+	// whoever has shown a call to a person can see to it that the answer is for what was shown.
+	CheckCall func(waiting runner.DeferredCall) error
 
 	// Key makes a repeat harmless: the message is stored once. The same key with another
 	// message is a conflict. Each session has keys of its own.

@@ -22,6 +22,11 @@ func (s *sending) answerLetters(saved *snapshot.Snapshot, head *Head, now time.T
 		if err != nil {
 			return nil, err
 		}
+		if s.CheckCall != nil {
+			if err := s.CheckCall(*waits); err != nil {
+				return nil, err
+			}
+		}
 		answer := s.host.principal.sign(s.Answers.For(id))
 		if err := s.host.checkAnswer(s.ctx, waits, answer, saved, head); err != nil {
 			return nil, err

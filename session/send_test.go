@@ -96,6 +96,17 @@ func TestACallGetsOneAnswerWhicheverWayItComes(t *testing.T) {
 	d.equal("how often they ran", []int{d.times("s", "ship-1"), d.times("s", "refund-1")}, []int{0, 1})
 }
 
+func TestASenderCanRefuseTheCallThatItsAnswerWouldReach(t *testing.T) {
+	d := newDesk(t, "")
+	d.run(runner.Suspended, say("1 ship"))
+	refuse := func(call runner.DeferredCall) error {
+		return runner.Errorf(runner.CodeConflict, "%s was not shown", call.ID)
+	}
+	err := d.post(session.Message{Answers: decide("ship-1", true, ""), CheckCall: refuse})
+	d.equal("the refusal", runner.AsError(err).Message, "ship-1 was not shown")
+	d.equal("the listed calls", d.pending(false), []string{"ship-1"})
+}
+
 func TestAMessageIsCheckedOnArrival(t *testing.T) {
 	d := newDesk(t, "")
 	d.wantRefusal(d.post(session.Message{Prompt: "1"}), runner.CodeInvalidRequest, "", "not found")

@@ -1,4 +1,4 @@
-package terminal
+package text
 
 import (
 	"fmt"
@@ -26,9 +26,9 @@ var joiningScripts = []*unicode.RangeTable{
 	unicode.Malayalam, unicode.Sinhala, unicode.Tamil, unicode.Telugu,
 }
 
-// hidden reports whether a character cannot be seen, passes for a space, or
+// IsHidden reports whether a character cannot be seen, passes for a space, or
 // changes how its neighbours are shown.
-func hidden(r rune) bool {
+func IsHidden(r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsControl(r)
 	}
@@ -74,7 +74,7 @@ func escape(s string, keep func(before, r, after rune) bool) string {
 	var out strings.Builder
 	var before rune
 	for i, r := range s {
-		shown := !hidden(r)
+		shown := !IsHidden(r)
 		if !shown {
 			after, _ := utf8.DecodeRuneInString(s[i+utf8.RuneLen(r):])
 			shown = keep(before, r, after)

@@ -3,12 +3,8 @@ package agent
 import (
 	"encoding/json"
 	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
@@ -74,7 +70,7 @@ func parametersOf(child *compositor.Plan, arguments []string) json.RawMessage {
 	properties := []string{taskProperty}
 	for _, name := range arguments {
 		key, _ := schema.Encode(name) // a string always encodes
-		properties = append(properties, fmt.Sprintf("%s:%s", key, asProperty(name, child.Spec.Inputs[name])))
+		properties = append(properties, fmt.Sprintf("%s:%s", key, schema.AsProperty(name, child.Spec.Inputs[name])))
 		if child.Inputs.Required(name) {
 			required = append(required, name)
 		}
@@ -82,26 +78,6 @@ func parametersOf(child *compositor.Plan, arguments []string) json.RawMessage {
 	// The object is closed, or a misspelt argument would silently take its default.
 	return fmt.Appendf(nil, `{"type":"object","required":%s,"properties":{%s},"additionalProperties":false}`,
 		schema.Text(required), strings.Join(properties, ","))
-}
-
-var (
-	localRef       = regexp.MustCompile(`"\$ref"\s*:\s*"#[/"]`)
-	pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
-)
-
-// asProperty returns an input's schema with its references to its own parts
-// pointing to where those are, once it is the property of that name.
-func asProperty(name string, input []byte) string {
-	if len(input) == 0 {
-		return "{}"
-	}
-	if gjson.GetBytes(input, "$id").Exists() { // references start there, wherever it stands
-		return string(input)
-	}
-	home := `"$ref":"#/properties/` + url.PathEscape(pointerEscaper.Replace(name))
-	return localRef.ReplaceAllStringFunc(string(input), func(ref string) string {
-		return home + ref[len(ref)-1:]
-	})
 }
 
 // outputSchemaOf returns the schema of a plan's output layer, or nil if it has none.

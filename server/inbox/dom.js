@@ -52,7 +52,7 @@ setInterval(() => document.querySelectorAll("time").forEach((t) => (t.textConten
 export const cost = (usage) => (usage.cost ? `${usage.cost} ${usage.currency ?? ""}` : "");
 
 // Characters that cannot be seen, pass for a space, or change how their neighbours are shown.
-// The terminal has the same rules, in cmd/compose/internal/terminal/escape.go.
+// The terminal has the same rules, in internal/text/exact.go.
 const hidden = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc\u{16fe4}\u{1d159}]/gu;
 
 const pictograph = String.raw`(?:(?![\0-\u218f])[\p{So}\p{Sk}])`;

@@ -79,7 +79,7 @@ func Command(words ...string) string {
 
 // quote spells a hidden character as a call of printf, which can be seen and copied.
 func quote(word string) string {
-	if plainWord().MatchString(word) && !strings.ContainsFunc(word, hidden) {
+	if plainWord().MatchString(word) && !strings.ContainsFunc(word, text.IsHidden) {
 		return word
 	}
 	var out strings.Builder
@@ -87,7 +87,7 @@ func quote(word string) string {
 		switch {
 		case r == '\'':
 			out.WriteString(`'\''`)
-		case hidden(r) && r != '\n': // the shell drops a line feed that printf writes
+		case text.IsHidden(r) && r != '\n': // the shell drops a line feed that printf writes
 			out.WriteString(`'"$(printf '`)
 			for _, b := range []byte(string(r)) {
 				fmt.Fprintf(&out, `\%03o`, b)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/layers/internal/httptool"
 	"github.com/compose/compose/spec"
 )
 
@@ -18,11 +19,6 @@ const (
 	jsonType = "application/json"
 	formType = "application/x-www-form-urlencoded"
 )
-
-func mediaType(contentType string) string {
-	kind, _, _ := strings.Cut(contentType, ";")
-	return strings.ToLower(strings.TrimSpace(kind))
-}
 
 // loneRef returns the reference that a value consists of, if it does.
 func loneRef(value any) (spec.Ref, bool) {
@@ -40,7 +36,7 @@ func checkBody(b *compositor.Build, h *HTTP) {
 	var kind string
 	for name, value := range h.Headers {
 		if strings.EqualFold(name, "Content-Type") {
-			kind = mediaType(string(value))
+			kind = httptool.MediaType(string(value))
 			if len(value.Refs()) > 0 {
 				b.Errorf(&h.Headers, "only ${env.…} may stand in the header Content-Type")
 			}
@@ -72,7 +68,7 @@ func encodeBody(written any, args map[string]any, header http.Header, lookup fun
 		fallback = "text/plain; charset=utf-8"
 	}
 	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), fallback))
-	kind := mediaType(header.Get("Content-Type"))
+	kind := httptool.MediaType(header.Get("Content-Type"))
 	fields, isObject := value.(map[string]any)
 	switch {
 	case isText && (!isLone || !strings.HasSuffix(kind, "json")):

@@ -13,6 +13,7 @@ import (
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/layers/internal/argv"
 	"github.com/compose/compose/layers/internal/auth"
+	"github.com/compose/compose/layers/internal/callscope"
 	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
@@ -69,7 +70,7 @@ func (l *layer) command(b *compositor.Build, config *Tool) *command {
 }
 
 func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
-	lookup := c.layer.lookup(call)
+	lookup := c.layer.Lookup(call)
 	args, err := c.line.Args(lookup)
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the command did not run: %w", err)
@@ -99,8 +100,8 @@ func (c *command) run(ctx context.Context, call *runner.Call) (runner.ToolResult
 }
 
 func (c *command) runForStep(ctx context.Context, call *runner.Call, cmd *exec.Cmd) (runner.ToolResult, error) {
-	stdout := step.NewOutput(secretsOf(call))
-	stderr := step.NewErrors(secretsOf(call))
+	stdout := step.NewOutput(callscope.Secrets(call))
+	stderr := step.NewErrors(callscope.Secrets(call))
 	cmd.Stdout = stdout
 	cmd.Stderr = stderr
 	wait, err := c.start(ctx, call, cmd)
@@ -112,8 +113,8 @@ func (c *command) runForStep(ctx context.Context, call *runner.Call, cmd *exec.C
 }
 
 func (c *command) runForModel(ctx context.Context, call *runner.Call, cmd *exec.Cmd) (runner.ToolResult, error) {
-	stdout := &proc.Buffer{Head: keptOutput, Tail: keptOutput, Secrets: secretsOf(call)}
-	stderr := &proc.Buffer{Tail: keptErrors, Secrets: secretsOf(call)}
+	stdout := &proc.Buffer{Head: keptOutput, Tail: keptOutput, Secrets: callscope.Secrets(call)}
+	stderr := &proc.Buffer{Tail: keptErrors, Secrets: callscope.Secrets(call)}
 	cmd.Stdout = stdout
 	cmd.Stderr = stderr
 	wait, err := c.start(ctx, call, cmd)

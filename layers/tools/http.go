@@ -1,34 +1,22 @@
 package tools
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/internal/traceheader"
-	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/layers/internal/auth"
+	"github.com/compose/compose/layers/internal/callscope"
 	"github.com/compose/compose/layers/internal/endpoint"
-	"github.com/compose/compose/layers/internal/step"
+	"github.com/compose/compose/layers/internal/httptool"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
-)
-
-const (
-	httpTimeout = 2 * time.Minute
-	// maxRefusal is how many characters are kept of the reply to a refused credential.
-	maxRefusal = 500
 )
 
 // HTTP declares the request that a tool makes.
@@ -49,7 +37,6 @@ type request struct {
 	*HTTP
 	layer    *layer
 	endpoint *endpoint.Endpoint
-	client   *http.Client
 	placed   []string // the arguments that the URL and the headers hold
 }
 
@@ -73,15 +60,17 @@ func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
 	checkBody(b, h)
 	l.sendsCredential = true
 
-	// When a reused connection breaks, net/http quietly repeats any request that
-	// has an Idempotency-Key, whether or not the server honours it.
-	connections := transport.New()
-	connections.DisableKeepAlives = !config.Idempotent
-	r.client = endpoint.Client(connections)
-	l.clients = append(l.clients, r.client)
-	tool.Run = r.run
+	sender := &httptool.Tool{Clients: l.clients, Idempotent: config.Idempotent, Prepare: r.prepare}
+	if config.Pick != nil {
+		var err error
+		sender.Pick, err = httptool.ParsePick(config.Pick)
+		if err != nil {
+			b.Errorf(&config.Pick, "%v", err)
+		}
+	}
+	tool.Run = sender.Run
 	tool.Target = l.targetOf(b, config, r.destination)
-	tool.Timeout = cmp.Or(tool.Timeout, httpTimeout)
+	tool.Timeout = cmp.Or(tool.Timeout, httptool.DefaultTimeout)
 	if host := r.endpoint.Host; host != "" && !slices.Contains(l.explained.Hosts, host) {
 		l.explained.Hosts = append(l.explained.Hosts, host)
 	}
@@ -89,67 +78,17 @@ func (l *layer) bindHTTP(b *compositor.Build, config *Tool, tool *runner.Tool) {
 
 // Close ends the connections that HTTP tools keep between calls.
 func (l *layer) Close() error {
-	for _, client := range l.clients {
-		client.CloseIdleConnections()
-	}
+	l.clients.Close()
 	return nil
 }
 
-func (r *request) run(ctx context.Context, call *runner.Call) (runner.ToolResult, error) {
-	return auth.Try(ctx, auth.In(call), func(secret string) (runner.ToolResult, error) {
-		return r.send(ctx, call, auth.Fill(secret, r.layer.lookup(call)))
-	})
-}
-
-func (r *request) send(ctx context.Context, call *runner.Call, lookup func(spec.Ref) any) (runner.ToolResult, error) {
-	ctx, connected := endpoint.Watch(ctx)
-	var resp *http.Response
-	req, err := r.prepare(ctx, call, lookup)
-	if err == nil {
-		resp, err = r.client.Do(req)
-	}
-	if err != nil && !connected.Load() {
-		return runner.ToolResult{}, fmt.Errorf("the request was not sent: %w", endpoint.Cause(err))
-	} else if err != nil {
-		return runner.ToolResult{}, fmt.Errorf("the request got no reply (%w); %w", endpoint.Cause(err), runner.ErrOutcomeUnknown)
-	}
-	defer resp.Body.Close()
-	limit := int64(maxReply)
-	if call.Step != "" {
-		limit = step.MaxResult
-	}
-	data, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
-	to, noLocation := resp.Location()
-	switch {
-	case resp.StatusCode/100 == 3 && noLocation == nil:
-		return runner.ToolResult{}, fmt.Errorf("HTTP %s: the redirect to %s://%s%s was not followed", resp.Status, to.Scheme, to.Host, to.Path)
-	case resp.StatusCode/100 != 2:
-		said := readReply(resp, data, err != nil, secretsOf(call)).Content
-		if call.Step != "" {
-			said = step.Excerpt(said, secretsOf(call))
-		}
-		if auth.In(call) != nil && auth.IsRefusal(req, resp) { // this may become the run's error, which is one short line
-			said = text.Line(secretsOf(call).Redact(said), maxRefusal)
-			return runner.ToolResult{}, &auth.Refusal{Err: fmt.Errorf("HTTP %s", strings.TrimSuffix(resp.Status+": "+said, ": "))}
-		}
-		return runner.ToolResult{}, fmt.Errorf("HTTP %s", strings.TrimSpace(resp.Status+"\n"+said))
-	case err != nil:
-		return runner.ToolResult{}, fmt.Errorf("the reply broke off after HTTP %s (%w); %w", resp.Status, err, runner.ErrOutcomeUnknown)
-	case call.Step != "":
-		return wholeReply(resp, data)
-	}
-	result := readReply(resp, data, false, secretsOf(call))
-	result.Content = cmp.Or(result.Content, "HTTP "+resp.Status)
-	return result, nil
-}
-
-func (r *request) prepare(ctx context.Context, call *runner.Call, lookup func(spec.Ref) any) (*http.Request, error) {
+func (r *request) prepare(call *runner.Call, secret string) (httptool.Request, error) {
+	lookup := auth.Fill(secret, r.layer.Lookup(call))
 	address, header, err := r.endpoint.Fill(lookup)
 	if err != nil {
-		return nil, err
+		return httptool.Request{}, err
 	}
-	decoded, _ := schema.Decode(call.Args) // the runner has checked them
-	args, _ := decoded.(map[string]any)
+	args := callscope.Args(call)
 	query, _ := spec.Fill(r.Query, lookup).(map[string]any)
 	var body []byte
 	if r.Body != nil || !slices.Contains(bodiless, r.Method) {
@@ -160,19 +99,8 @@ func (r *request) prepare(ctx context.Context, call *runner.Call, lookup func(sp
 		maps.DeleteFunc(args, func(name string, _ any) bool { return slices.Contains(r.placed, name) || taken.Has(name) })
 		query = args
 	}
-	if err != nil {
-		return nil, err
-	}
 	address.RawQuery = strings.Trim(address.RawQuery+"&"+encodeForm(query), "&")
-	req, err := http.NewRequestWithContext(ctx, r.Method, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	header.Set("Idempotency-Key", cmp.Or(header.Get("Idempotency-Key"), call.Key()))
-	traceheader.Set(ctx, header)
-	req.Header = header
-	req.Host = header.Get("Host")
-	return req, nil
+	return httptool.Request{Method: r.Method, URL: address, Header: header, Body: body}, err
 }
 
 func encodeForm(fields map[string]any) string {

@@ -27,7 +27,7 @@ func (l *layer) targetOf(b *compositor.Build, config *Tool, where destination) f
 	}
 	settings := target.Fields(b, fields...)
 	return func(call *runner.Call) runner.Target {
-		values := target.Values{Inputs: call.Inputs, Context: l.context.Labels(call.Inputs), Secrets: scopeOf(call).Secrets}
+		values := l.TargetValues(call)
 		to := where(call, values)
 		to.Details = append(to.Details, settings(), values.Details(refs))
 		return to

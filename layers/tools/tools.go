@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,8 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/internal/background"
+	"github.com/compose/compose/layers/internal/callscope"
+	"github.com/compose/compose/layers/internal/httptool"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -42,9 +43,10 @@ type Tool struct {
 	Fixed      map[string]any           `json:"fixed,omitempty" refs:"inputs,context,call" doc:"Arguments that the model neither sees nor sets."`
 	Confirm    bool                     `json:"confirm,omitempty" doc:"Each call waits for an approval."`
 	Background bool                     `json:"background,omitempty" doc:"With confirm or deferred: the conversation goes on while a call waits, and the model gets its outcome as a message."`
-	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash may simply run again."`
+	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash, or got HTTP 429, may simply run again."`
 	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: 2m for an HTTP request, else no limit."`
 	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call,credential" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
+	Pick       []string                 `json:"pick,omitzero" oneOrMany:"true" doc:"For an HTTP request: the only fields of a JSON reply that are kept, as dotted paths such as items.id."`
 }
 
 // Type returns the layer type. Specs can name the given functions.
@@ -61,7 +63,7 @@ func Type(functions ...Function) compositor.Type {
 		},
 		Check: checkPlan,
 	}, func(b *compositor.Build, config *Config) (*layer, error) {
-		l := &layer{context: runcontext.Of(b), functions: byName}
+		l := &layer{Layer: callscope.Layer{Context: runcontext.Of(b)}, functions: byName, clients: httptool.NewClients()}
 		for i := range config.Tools {
 			l.add(b, &config.Tools[i])
 		}
@@ -73,10 +75,10 @@ func Type(functions ...Function) compositor.Type {
 }
 
 type layer struct {
-	context   *runcontext.Values
+	callscope.Layer
 	functions map[string]Function
 	tools     []*runner.Tool
-	clients   []*http.Client
+	clients   *httptool.Clients
 	explained compositor.Explanation
 
 	sendsCredential bool
@@ -123,6 +125,9 @@ func (l *layer) add(b *compositor.Build, config *Tool) {
 	if config.Env != nil && config.Command == nil {
 		b.Errorf(&config.Env, "only a command has variables")
 	}
+	if config.Pick != nil && config.HTTP == nil {
+		b.Errorf(&config.Pick, "only the reply to an HTTP request has fields to pick")
+	}
 	l.checkBackground(b, config)
 	l.fix(b, config, tool)
 	l.tools = append(l.tools, tool)
@@ -148,42 +153,23 @@ func count(conditions ...bool) int {
 func (l *layer) fix(b *compositor.Build, config *Tool, tool *runner.Tool) {
 	properties := schema.Properties(tool.Parameters)
 	closed := gjson.GetBytes(tool.Parameters, "additionalProperties").Type == gjson.False
-	l.context.Check(b, &config.Fixed, spec.RefsIn(config.Fixed))
+	l.Context.Check(b, &config.Fixed, spec.RefsIn(config.Fixed))
 	tool.Fixed = map[string]func(*runner.Call) any{}
 	for name, value := range config.Fixed {
 		if closed && !slices.Contains(properties, name) {
 			b.Errorf(&config.Fixed, "the tool has no parameter %q%s", name, text.Hint(name, properties))
 		}
-		tool.Fixed[name] = func(call *runner.Call) any { return spec.Fill(value, l.lookup(call)) }
+		tool.Fixed[name] = l.Fix(value)
 	}
 }
 
 // checkRefs reports the references of a field that no call could fill.
 func (l *layer) checkRefs(b *compositor.Build, config *Tool, field any, refs []spec.Ref) {
-	l.context.Check(b, field, refs)
+	l.Context.Check(b, field, refs)
 	known := append(schema.Properties(config.Parameters), slices.Collect(maps.Keys(config.Fixed))...)
 	for _, ref := range refs {
 		if ref.Scope == "args" && !slices.Contains(known, ref.Root()) {
 			b.Errorf(field, "%s is not among the tool's parameters%s", ref, text.Hint(ref.Root(), known))
 		}
-	}
-}
-
-// lookup gives the values of the references in one call.
-func (l *layer) lookup(call *runner.Call) func(spec.Ref) any {
-	return func(ref spec.Ref) any {
-		switch {
-		case ref.Scope == "inputs":
-			return ref.In(call.Inputs)
-		case ref.Scope == "context":
-			return ref.In(l.context.Labels(call.Inputs))
-		case ref.Scope == "call" && ref.Name == "id":
-			return call.ID
-		case ref.Scope == "call":
-			return call.Key()
-		}
-		decoded, _ := schema.Decode(call.Args) // the runner has checked them
-		args, _ := decoded.(map[string]any)
-		return ref.In(args)
 	}
 }

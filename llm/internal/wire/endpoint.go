@@ -105,7 +105,7 @@ func (e *Endpoint) do(req *http.Request, beta string) (*http.Response, error) {
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	failure := Failure(resp.StatusCode, string(body))
-	failure.RetryAfter = max(failure.RetryAfter, retryAfter(resp.Header))
+	failure.RetryAfter = max(failure.RetryAfter, transport.RetryAfter(resp.Header))
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		failure.Message = "the server redirects to " + address(to) + "; if that is right, make it the base URL"
 	} else if resp.StatusCode == http.StatusNotFound && failure.Reason == "" && failure.Detail == "" {

@@ -139,18 +139,6 @@ func outputRoom(words string) int {
 	return max(0, window-input)
 }
 
-func retryAfter(h http.Header) time.Duration {
-	for _, text := range []string{h.Get("Retry-After-Ms") + "ms", h.Get("Retry-After") + "s"} {
-		if wait, err := time.ParseDuration(text); err == nil {
-			return wait
-		}
-	}
-	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return time.Until(at)
-	}
-	return 0
-}
-
 // lasting reports whether a failure to connect will be the same next time.
 func lasting(err error) bool {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/llm"
 )
 
@@ -66,10 +67,10 @@ func TestFailuresAreToldApart(t *testing.T) {
 func TestRetryAfter(t *testing.T) {
 	inAnHour := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
 	for i, tt := range []struct{ got, want time.Duration }{
-		{retryAfter(http.Header{"Retry-After": {"2"}}), 2 * time.Second},
-		{retryAfter(http.Header{"Retry-After": {"2"}, "Retry-After-Ms": {"1500"}}), 1500 * time.Millisecond},
-		{retryAfter(http.Header{"Retry-After": {inAnHour}}).Round(time.Minute), time.Hour},
-		{retryAfter(http.Header{"Retry-After": {"soon"}}), 0},
+		{transport.RetryAfter(http.Header{"Retry-After": {"2"}}), 2 * time.Second},
+		{transport.RetryAfter(http.Header{"Retry-After": {"2"}, "Retry-After-Ms": {"1500"}}), 1500 * time.Millisecond},
+		{transport.RetryAfter(http.Header{"Retry-After": {inAnHour}}).Round(time.Minute), time.Hour},
+		{transport.RetryAfter(http.Header{"Retry-After": {"soon"}}), 0},
 		{Failure(429, `{"error":{"details":[{},{"retryDelay":"7s"}]}}`).RetryAfter, 7 * time.Second},
 	} {
 		if tt.got != tt.want {

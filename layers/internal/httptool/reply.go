@@ -1,4 +1,4 @@
-package tools
+package httptool
 
 import (
 	"bytes"
@@ -53,8 +53,14 @@ func wholeReply(resp *http.Response, data []byte) (runner.ToolResult, error) {
 	return runner.ToolResult{Content: content}, nil
 }
 
+// MediaType returns the type that a Content-Type names, in lower case and without parameters.
+func MediaType(contentType string) string {
+	kind, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(kind))
+}
+
 func replyType(resp *http.Response, data []byte) string {
-	return mediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
+	return MediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
 }
 
 func isAttachable(kind string) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/server"
 	"github.com/compose/compose/server/access"
+	"github.com/compose/compose/server/mcpserver"
 	"github.com/compose/compose/worker"
 )
 
@@ -114,6 +115,9 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	defer w.Close()
+	mcp := mcpserver.New(mcpserver.Config{Version: versionName(), Log: config.Log})
+	defer mcp.Close()
+	serverConfig.Protocols = append(serverConfig.Protocols, mcp)
 	api, err := server.New(w, serverConfig)
 	if err != nil {
 		return err

@@ -59,6 +59,10 @@ type conversation struct {
 	request    llm.Request // kept from turn to turn
 	cache      llm.Cache
 	exited     atomic.Bool
+
+	// For tools that change during the run; see refresh.go.
+	refreshers   []Refresher
+	removedTools map[string]*Tool // a guard may still name them
 }
 
 type setup struct {
@@ -148,6 +152,7 @@ func (c *conversation) gather() (err error) {
 	for _, keeper := range entered[Keeper](c.layers) {
 		c.keeper = keeper
 	}
+	c.refreshers = entered[Refresher](c.layers)
 	c.tools, err = newToolbox(c.layers, c.shaper, c.setup.onlyTools)
 	c.request = llm.Request{Tools: c.tools.offered, Output: outputOf(c.shaper), Cache: &c.cache}
 	c.updateSystemPrompt()

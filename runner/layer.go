@@ -39,7 +39,8 @@ type Labeler interface {
 // A Toolset offers tools. Those of a layer's value are checked with the spec;
 // an instance that is a Toolset too replaces them for its run.
 type Toolset interface {
-	// Tools is called several times, and must return the same pointers each time.
+	// Tools is called several times, and must return the same pointers each time,
+	// unless the instance is a [Refresher].
 	Tools() []*Tool
 }
 

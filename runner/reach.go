@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/compose/compose/compositor"
@@ -23,7 +24,8 @@ type Reach struct {
 // A ReachChecker is a layer's [Guard] that has to fit the tools that it judges.
 type ReachChecker interface {
 	// CheckReach is called after the layers of its agent or of a sub-agent are
-	// entered, and before that agent's model or tools are called.
+	// entered, and before that agent's model or tools are called. It is called again
+	// when a [Refresher] has changed that agent's tools.
 	CheckReach(Reach) error
 }
 
@@ -46,6 +48,7 @@ func (r *Reach) add(plan *compositor.Plan, current *conversation) {
 		for _, set := range entered[Toolset](running.layers) {
 			tools = append(tools, set.Tools()...)
 		}
+		tools = slices.AppendSeq(tools, maps.Values(running.removedTools))
 	} else {
 		for _, tool := range DeclaredTools(plan) {
 			tools = append(tools, tool)

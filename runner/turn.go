@@ -14,6 +14,9 @@ const maxOverflows = 3
 
 // turn asks the model for its next answer, in a request that fits its window.
 func (c *conversation) turn(ctx context.Context) error {
+	if err := c.refreshTools(ctx); err != nil {
+		return err
+	}
 	c.announceLastCall()
 	var overflow *Error        // the provider's refusal of the last try
 	var rewrite []*llm.Message // the outputs that a screen sent back, each with its reason

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/compose/compose/internal/attended"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker/internal/queue"
 )
@@ -25,7 +26,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	defer w.working.Store(false)
 
-	if err := w.queue.Start(ctx, jobHandler{w}, w.config.Concurrency); err != nil {
+	if err := w.queue.Start(attended.With(ctx), jobHandler{w}, w.config.Concurrency); err != nil {
 		return err
 	}
 	stop := context.AfterFunc(ctx, w.drain)

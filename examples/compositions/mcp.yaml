@@ -16,6 +16,7 @@ layers:
       command: [mcp-server-filesystem, "${env.NOTES:-.}"]
       allow: [list_directory, read_text_file, write_file]
       prefix: notes_
+      instructions: true
   - type: policy
     config:
       rules:

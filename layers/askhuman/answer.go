@@ -1,6 +1,7 @@
 package askhuman
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -36,18 +37,11 @@ func accept(args, raw json.RawMessage) (runner.ToolResult, error) {
 	if err := json.Unmarshal(args, &form); err != nil {
 		return runner.ToolResult{}, fmt.Errorf("its form cannot be read: %w", err)
 	}
-	if err := yamltree.CheckValues(raw, yamltree.AllLevels); err != nil {
-		return runner.ToolResult{}, err
-	}
-	answer, err := form.read(raw)
+	answer, err := form.Read(raw)
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
 	var result runner.ToolResult
-	answer.Status = cmp.Or(answer.Status, "submitted")
-	if !slices.Contains(statuses, answer.Status) {
-		return result, fmt.Errorf("unknown status %q%s", answer.Status, text.Hint(answer.Status, statuses))
-	}
 	if answer.Status == "submitted" {
 		result.Attachments, err = form.check(answer)
 		if err != nil {
@@ -62,9 +56,26 @@ func accept(args, raw json.RawMessage) (runner.ToolResult, error) {
 	return result, nil
 }
 
-func (f *Form) read(raw json.RawMessage) (*Answer, error) {
+// Read decodes an answer in its long or its short form, and fills in its status. It
+// checks neither the action nor the values.
+func (f *Form) Read(raw json.RawMessage) (*Answer, error) {
+	if err := yamltree.CheckValues(raw, yamltree.AllLevels); err != nil {
+		return nil, err
+	}
+	answer, err := f.decodeAnswer(raw)
+	if err != nil {
+		return nil, err
+	}
+	answer.Status = cmp.Or(answer.Status, "submitted")
+	if !slices.Contains(statuses, answer.Status) {
+		return nil, fmt.Errorf("unknown status %q%s", answer.Status, text.Hint(answer.Status, statuses))
+	}
+	return answer, nil
+}
+
+func (f *Form) decodeAnswer(raw json.RawMessage) (*Answer, error) {
 	answer := &Answer{Values: map[string]any{}}
-	if raw[0] == '{' {
+	if bytes.HasPrefix(raw, []byte("{")) {
 		return answer, decode(raw, answer)
 	}
 	value, err := schema.Decode(raw)

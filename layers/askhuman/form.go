@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -153,11 +155,25 @@ func distinct(keys []string) bool {
 
 // FormOf returns the form of a call that waits for a person's answer, or nil
 // for any other call.
+//
+// Any running tool can ask too: it waits for a result, with a [runner.Wait] whose
+// State has a [Form] under the key "form". That tool checks the answer itself.
 func FormOf(call runner.DeferredCall) *Form {
-	if call.Name != toolName || call.Kind != snapshot.KindResult {
+	if call.Kind != snapshot.KindResult {
 		return nil
 	}
-	normal, err := normalise(call.Args) // a snapshot may have been edited
+	if call.ByTool && call.Resumed == nil {
+		return readForm(json.RawMessage(gjson.GetBytes(call.State, "form").Raw))
+	}
+	if call.Name != toolName {
+		return nil
+	}
+	return readForm(call.Args)
+}
+
+// readForm returns nil for what is no form.
+func readForm(raw json.RawMessage) *Form {
+	normal, err := normalise(raw) // a snapshot may have been edited
 	form := new(Form)
 	if err != nil || json.Unmarshal(normal, form) != nil {
 		return nil

@@ -39,7 +39,7 @@ func (c *command) fetch(ctx context.Context, req Request) (fetched, error) {
 	if err != nil {
 		return fetched{}, fmt.Errorf("its command did not run: %w", err)
 	}
-	env := map[string]string{}
+	env := proc.NetworkEnv()
 	for name, value := range c.env {
 		env[name] = value.Expand(lookup)
 	}

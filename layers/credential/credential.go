@@ -22,7 +22,7 @@ import (
 type Config struct {
 	OAuth2  *OAuth2                  `json:"oauth2,omitempty" doc:"An OAuth 2 server that gives access tokens."`
 	Command []spec.Template          `json:"command,omitempty" refs:"context" prose:"true" doc:"A program and its arguments, run with no shell in the spec's folder. It prints the secret on one line."`
-	Env     map[string]spec.Template `json:"env,omitempty" refs:"context" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_TENANT."`
+	Env     map[string]spec.Template `json:"env,omitempty" refs:"context" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG, TMPDIR, COMPOSE_TENANT and those that name a proxy or certificates."`
 	Func    string                   `json:"func,omitempty" doc:"The name of a Go function that the embedding program has registered."`
 
 	TTL *spec.Duration `json:"ttl,omitempty" doc:"The longest that a secret is used before another is fetched; 0 fetches one for each call. Default: until shortly before the expiry that comes with it, or else 5m."`
@@ -65,7 +65,10 @@ func define(build func(*compositor.Build, *Config) (*layer, error)) compositor.T
 		Name:  "credential",
 		Doc:   "A secret that is fetched when a call needs it, and never stored.",
 		Slots: []compositor.Slot{runcontext.Slot()},
-		Check: warnOfUnbound,
+		Check: func(plan *compositor.Plan, c *spec.Checker) {
+			warnOfUnbound(plan, c)
+			chooseResources(plan, c)
+		},
 	}, build)
 }
 

@@ -29,6 +29,7 @@ type OAuth2 struct {
 	ClientSecretEnv string          `json:"client_secret_env,omitempty" secret:"true" doc:"The name of the variable that holds the client's secret. It may be left out with refresh_token_env."`
 	RefreshTokenEnv string          `json:"refresh_token_env,omitempty" secret:"true" doc:"The name of the variable that holds a refresh token. Without it the grant is client credentials."`
 	Scopes          []spec.Template `json:"scopes,omitempty" oneOrMany:"true" refs:"context" doc:"The scopes to ask for."`
+	Resource        *string         `json:"resource,omitempty" doc:"The address of the service that the token is for; an empty text sends none. Default: the URL of the mcp layer that uses the credential."`
 }
 
 // An oauth gets access tokens, by client credentials or by a refresh token.
@@ -37,6 +38,7 @@ type oauth struct {
 	host         string
 	clientSecret string
 	refreshToken string // as the environment has it
+	resource     string // or empty for none
 	client       *http.Client
 	inForm       atomic.Bool // the client names itself in the form, and not by a Basic header
 }
@@ -50,6 +52,9 @@ func newOAuth(b *compositor.Build, config *OAuth2, values *runcontext.Values) *o
 	}
 	for i, scope := range config.Scopes {
 		values.Check(b, &config.Scopes[i], scope.Refs())
+	}
+	if config.Resource != nil {
+		o.resource = strings.TrimSpace(*config.Resource)
 	}
 	o.inForm.Store(o.clientSecret == "")
 	o.client = endpoint.Client(transport.New())
@@ -92,6 +97,10 @@ func (o *oauth) fetch(ctx context.Context, req Request) (fetched, error) {
 	defer cancel()
 	ctx = context.WithValue(ctx, oauth2.HTTPClient, o.client)
 	grant := &clientcredentials.Config{TokenURL: o.config.TokenURL, ClientID: o.config.ClientID, ClientSecret: o.clientSecret}
+	grant.EndpointParams = url.Values{}
+	if o.resource != "" {
+		grant.EndpointParams.Set("resource", o.resource)
+	}
 	for _, template := range o.config.Scopes {
 		scope := template.Expand(func(ref spec.Ref) any { return ref.In(req.Context) })
 		if len(template.Refs()) > 0 && len(strings.Fields(scope)) != 1 {
@@ -159,6 +168,9 @@ func (o *oauth) explain(err error, refreshToken string) error {
 	}
 	if refusal.ErrorCode == "invalid_grant" && refreshToken != "" {
 		message += "; the refresh token in " + o.config.RefreshTokenEnv + " may have expired, or have been replaced in another process"
+	}
+	if refusal.ErrorCode == "invalid_target" {
+		message += fmt.Sprintf("; the resource was %q, and oauth2.resource sets another", o.resource)
 	}
 	return errors.New(message)
 }

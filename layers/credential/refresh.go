@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"net/url"
 	"sync"
 
 	"golang.org/x/oauth2/clientcredentials"
@@ -38,7 +37,8 @@ func (o *oauth) refresh(ctx context.Context, grant *clientcredentials.Config) (f
 	}
 
 	// Unlike the library's own refresh, this sends the scopes.
-	grant.EndpointParams = url.Values{"grant_type": {"refresh_token"}, "refresh_token": {r.current}}
+	grant.EndpointParams.Set("grant_type", "refresh_token")
+	grant.EndpointParams.Set("refresh_token", r.current)
 	got, err := o.request(ctx, grant)
 	if len(got.others) > 0 {
 		r.current = got.others[0]

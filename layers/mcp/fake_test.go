@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 )
 
@@ -33,6 +35,9 @@ var pages = map[string]string{
 		"properties":{"pattern":{"pattern":"^(?!x)"},"b":{"pattern":"^b"}},"patternProperties":{"^(?=y)":{}},"additionalProperties":false}}]}`,
 }
 
+// maxDiscoverWait is the layer's.
+const maxDiscoverWait = 2 * time.Second
+
 // note adds a line to a file in the spec's folder.
 func note(name, line string) {
 	if file, err := os.OpenFile(name, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
@@ -53,6 +58,12 @@ func serveStdio(mode string) {
 		fmt.Fprintln(os.Stderr, said)
 		bufio.NewScanner(os.Stdin).Scan()
 		os.Exit(3)
+	case "slow":
+		time.Sleep(maxDiscoverWait + 200*time.Millisecond)
+		fallthrough
+	case "sdk":
+		_ = newShop().server.Run(context.Background(), new(sdk.StdioTransport))
+		return
 	case "mute":
 		time.Sleep(time.Minute)
 	case "meet":
@@ -69,6 +80,12 @@ func serveStdio(mode string) {
 			fmt.Fprint(os.Stderr, strings.Repeat("log\n", 100_000))
 			fmt.Print("Listening!\n\n{\"level\":\"info\"}\r\n{broken\n\xff\x00\nready> ")
 		}
+		if strings.Contains(lines.Text(), "server/discover") && mode == "deaf" {
+			continue
+		}
+		if strings.Contains(lines.Text(), "server/discover") && mode == "touchy" {
+			os.Exit(1)
+		}
 		if mode == "freezing" && strings.Contains(lines.Text(), `"hang"`) {
 			time.Sleep(time.Minute)
 		}
@@ -82,6 +99,8 @@ func serveStdio(mode string) {
 func respond(req gjson.Result, die func()) string {
 	var answer string
 	switch params := req.Get("params"); cmp.Or(params.Get("name").Str, req.Get("method").Str) {
+	case "server/discover":
+		answer = `"error":{"code":-32601,"message":"no such method"}`
 	case "initialize":
 		answer = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"fake","version":"1"}}`
 	case "tools/list":

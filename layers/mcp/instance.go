@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -16,13 +18,18 @@ import (
 type lease struct {
 	ready   chan struct{}
 	server  *server
-	catalog *catalog
+	listing *listing
 	err     error
 }
 
 // An instance is the layer in one run.
 type instance struct {
-	tools []*runner.Tool
+	server     *server
+	credential auth.Credential // nil if the layer has none
+	listing    *listing        // what the run's model is offered
+	hasCalled  atomic.Bool     // since that was listed
+	briefing   string          // the server's instructions, as the system prompt has them
+
 	// Only the first instance among peers has these. It holds the leases of them
 	// all, which is safe because it is the last to exit.
 	leases map[*layer]*lease
@@ -33,23 +40,27 @@ type instance struct {
 // of a run starts the servers of all of them, so that they start in parallel.
 func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
 	own := new(instance)
+	own.credential, _ = entry.Dep(auth.SlotName).(auth.Credential)
 	first := own
 	if !l.hasCredential {
 		first, _ = compositor.Shared(entry, func() *instance { return own })
 	}
 	if first == own {
-		credential, _ := entry.Dep(auth.SlotName).(auth.Credential)
-		own.leaseAll(ctx, l.peers, entry.Scope, credential)
+		own.leaseAll(ctx, l.peers, entry.Scope, own.credential)
 	}
 	mine := first.leases[l]
 	<-mine.ready
 	if mine.err != nil {
 		return nil, errors.Join(mine.err, own.Exit(ctx))
 	}
-	for _, warning := range mine.catalog.warnings {
+	for _, warning := range mine.listing.warnings {
 		runner.Warnf(ctx, "layer %q: %s", l.name, warning)
 	}
-	own.tools = mine.catalog.tools
+	own.server = mine.server
+	own.listing = mine.listing
+	if l.config.Instructions {
+		own.briefing = l.quoteInstructions(ctx, mine.server.access.secrets().Redact(mine.listing.instructions))
+	}
 	return own, nil
 }
 
@@ -63,7 +74,7 @@ func (i *instance) leaseAll(ctx context.Context, layers []*layer, scope *composi
 			defer close(taken.ready)
 			taken.server, taken.err = l.serverFor(scope, credential)
 			if taken.err == nil {
-				taken.catalog, taken.err = authorized(ctx, taken.server, credential, func() (*catalog, error) { return taken.server.list(ctx) })
+				taken.listing, taken.err = taken.server.listWith(ctx, credential)
 			}
 		}()
 	}
@@ -98,7 +109,7 @@ func (l *layer) locate(values map[string]any) (location, error) {
 	}
 	args, err := l.line.Args(lookup)
 	envWith := func(secret string) map[string]string {
-		env := map[string]string{}
+		env := proc.NetworkEnv()
 		for name, value := range l.config.Env {
 			env[name] = value.Expand(auth.Fill(secret, lookup))
 		}
@@ -107,7 +118,7 @@ func (l *layer) locate(values map[string]any) (location, error) {
 	return &program{path: l.line.Program, args: args, env: envWith, dir: l.dir}, err
 }
 
-func (i *instance) Tools() []*runner.Tool { return i.tools }
+func (i *instance) Tools() []*runner.Tool { return i.listing.tools }
 
 func (i *instance) Exit(context.Context) error {
 	if i.cancel != nil {

@@ -12,10 +12,13 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/layers/internal/argv"
@@ -29,12 +32,16 @@ import (
 // Config is an mcp layer's config. It has exactly one of Command and URL.
 type Config struct {
 	Command []spec.Template          `json:"command,omitempty" refs:"context" prose:"true" doc:"The server's program and its arguments, run with no shell and no sandbox in the spec's folder."`
-	Env     map[string]spec.Template `json:"env,omitempty" refs:"context,credential" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG and TMPDIR."`
+	Env     map[string]spec.Template `json:"env,omitempty" refs:"context,credential" secret:"true" doc:"Variables for the command. Beside them it gets only PATH, HOME, LANG, TMPDIR and those that name a proxy or certificates."`
 	URL     spec.Template            `json:"url,omitempty" refs:"context" secret:"url" doc:"The address of a server that speaks streamable HTTP."`
 	Headers map[string]spec.Template `json:"headers,omitempty" refs:"context,credential" secret:"true" doc:"Sent with each request to the URL."`
 
 	Allow  []string `json:"allow,omitempty" oneOrMany:"true" doc:"The tools to offer, by the server's own names, or globs of them. No other can be called. Default: all."`
 	Prefix string   `json:"prefix,omitempty" doc:"Put before each tool's name, such as files_."`
+
+	TrustHints   *bool  `json:"trust_hints,omitempty" default:"true" doc:"Whether a tool that the server calls read-only or idempotent may run again after a crash, with nobody asked."`
+	Instructions bool   `json:"instructions,omitempty" doc:"Whether the server's instructions on how to use its tools are quoted in the system prompt."`
+	Protocol     string `json:"protocol,omitempty" default:"auto" enum:"auto,2025-11-25" doc:"The newest revision of the protocol to offer. auto begins with 2026-07-28."`
 
 	Timeout      spec.Duration `json:"timeout,omitempty" default:"10m" doc:"The longest that a call may take. 0 is no limit."`
 	StartTimeout spec.Duration `json:"start_timeout,omitempty" default:"2m" min:"0.001" doc:"The longest that the server may take to start, and again to list its tools."`
@@ -95,6 +102,9 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		if !auth.Placed(b, &config.Env) && l.hasCredential {
 			b.Errorf(&config.Env, "the server would not get the layer's credential; put ${credential} in its env")
 		}
+		for _, name := range proc.ProxiesWithPassword() { // the server may print its environment
+			b.Secret(name)
+		}
 		auth.WarnIfInCommand(b, &config.Command)
 		if config.Headers != nil {
 			b.Errorf(&config.Headers, `only a "url" has headers; a command has "env"`)
@@ -139,6 +149,19 @@ func linkPeers(plan *compositor.Plan, _ *spec.Checker) {
 }
 
 func (*layer) DiscoversTools() {}
+
+// Resource implements [auth.Resource]. The query and a user's name are no part of it.
+func (l *layer) Resource() string {
+	address, err := url.Parse(strings.TrimSpace(string(l.config.URL)))
+	if err != nil || l.line != nil {
+		return ""
+	}
+	if strings.Contains(address.Path, "${") { // it differs between sessions
+		address.Path = ""
+	}
+	canonical := url.URL{Scheme: address.Scheme, Host: strings.ToLower(address.Host), Path: address.Path, RawPath: address.RawPath}
+	return canonical.String()
+}
 
 func (l *layer) Explain() compositor.Explanation {
 	offered := "offers all the tools that the server lists when a run starts"

@@ -125,7 +125,7 @@ func checkResults(t *testing.T, layer string) {
 		{`reply {result: {isError: true}}`, "error: the tool failed and did not say why"},
 		{`reply {error: {code: -32603, message: busy}}`, "error: the call failed: busy"},
 		{`reply {result: {content: [{type: hologram}, {type: image, data: "?"}]}}`, "[hologram content, which cannot be shown]\n[an image that cannot be read]"},
-		{`reply {result: {content: [{type: resource_link, uri: "db://1", name: one}, {type: resource, resource: {uri: "db://2", blob: AAAA}}]}}`, "[resource db://1; one]\n[resource db://2]"},
+		{`reply {result: {content: [{type: resource_link, uri: "db://1", name: one}, {type: resource, resource: {uri: "db://2", blob: AAAA}}]}}`, "[resource db://1; one]\n[resource db://2]\n[3 bytes of binary content, which cannot be shown]"},
 		{`reply {result: {content: [{type: resource, resource: {uri: "db://3", text: three}}]}}`, "[resource db://3]\nthree"},
 		{`reply {result: {content: [{type: image, mimeType: image/png, data: aGk=}]}}`, "[image-1 is attached]"},
 		{`reply {result: {content: [{type: text, text: KEY}]}}`, ""},

@@ -78,5 +78,7 @@ func TestEverythingServerOverHTTPAcrossARestart(t *testing.T) {
 		return stop
 	}
 	stop := listen()
-	checkEverything(t, `{type: mcp, config: {url: "http://127.0.0.1:`+port+`/mcp"}}`, func() { stop(); listen() })
+	layer := `{type: mcp, config: {url: "http://127.0.0.1:` + port + `/mcp"}}`
+	checkEverything(t, layer, func() { stop(); listen() })
+	checkEverythingAsks(t, layer)
 }

@@ -44,6 +44,13 @@ func (p *pool) take(l *layer, key string, to location, secrets secret.Set) (*ser
 	return s, nil
 }
 
+// retain adds a use to a server that is in use. That too must be released.
+func (p *pool) retain(s *server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.users[s]++
+}
+
 // release ends one use of a server. If more than maxIdle are then unused, it closes
 // the one that has been unused longest.
 func (p *pool) release(s *server) {

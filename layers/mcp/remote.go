@@ -8,7 +8,9 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -57,6 +59,11 @@ type remoteConnection struct {
 	client  *http.Client
 	access  *access
 	version atomic.Pointer[string] // of the protocol
+
+	// For servers that ask inside an open request; see stream.go.
+	askedIn   sync.Map               // the call in whose reply each question came, by the question's id
+	unrelated func(*jsonrpc.Request) // takes what comes outside any reply
+	listener  listener
 }
 
 // Read records the protocol version that the handshake agrees on. Each later request
@@ -64,7 +71,9 @@ type remoteConnection struct {
 func (c *remoteConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := c.Connection.Read(ctx)
 	if reply, ok := message.(*jsonrpc.Response); ok && c.version.Load() == nil {
-		c.version.Store(new(gjson.GetBytes(reply.Result, "protocolVersion").Str))
+		if version := gjson.GetBytes(reply.Result, "protocolVersion").Str; version != "" {
+			c.version.Store(&version)
+		}
 	}
 	return message, err
 }
@@ -92,7 +101,7 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 		return nil, err
 	}
 	req.Host = header.Get("Host")
-	if version := c.version.Load(); version != nil && *version != "" {
+	if version := c.version.Load(); version != nil {
 		header.Set("Mcp-Protocol-Version", *version)
 	}
 	maps.Copy(header, req.Header)
@@ -115,8 +124,10 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	}
 	if resp.StatusCode/100 != 2 {
 		x.failed.Store(c.refusal(req, resp))
-	} else if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+	} else if !isEventStream(resp) {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+	} else if x.call != nil {
+		resp.Body = c.watchForQuestions(resp.Body, x.call)
 	}
 	return resp, nil
 }
@@ -137,10 +148,33 @@ func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *http
 		detail = fmt.Sprintf("the redirect to %s://%s%s was not followed", to.Scheme, to.Host, to.Path)
 		resp.Header.Del("Location") // or the SDK's client would follow it
 	}
+	detail = strings.TrimSuffix(resp.Status+": "+detail, ": ") + redact(c.adviceOn(resp))
 	// The protocol wants 404 for a session that is gone, but many servers say 400.
 	gone := resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest
 	return &httpFailure{
-		error:  fmt.Errorf("HTTP %s", strings.TrimSuffix(resp.Status+": "+detail, ": ")),
+		error:  fmt.Errorf("HTTP %s", detail),
 		status: resp.StatusCode, expired: gone && req.Header.Get("Mcp-Session-Id") != "",
 	}
+}
+
+var scopeOfChallenge = regexp.MustCompile(`\bscope="([^"]{1,200})"`)
+
+// adviceOn says what to add to the spec if a reply asks for authorization. It is
+// empty, or starts with "; ".
+func (c *remoteConnection) adviceOn(resp *http.Response) string {
+	challenge := resp.Header.Get("WWW-Authenticate")
+	scopes := ""
+	if found := scopeOfChallenge.FindStringSubmatch(challenge); found != nil {
+		scopes = fmt.Sprintf("; the server asks for the scopes %q", found[1])
+	}
+	switch {
+	case resp.StatusCode == http.StatusUnauthorized && c.access.credential.Load() == nil:
+		if resp.Request.Header.Get("Authorization") != "" {
+			return "; the header Authorization was refused, and for a token that expires, bind a layer of type credential in its place" + scopes
+		}
+		return "; add a layer of type credential and bind it with deps: {credential: NAME}, or put a token in headers" + scopes
+	case resp.StatusCode == http.StatusUnauthorized, resp.StatusCode == http.StatusForbidden:
+		return scopes
+	}
+	return ""
 }

@@ -28,8 +28,9 @@ type server struct {
 	key      string // the same for the runs that may share it
 	location location
 	access   access
-	catalog  atomic.Pointer[catalog] // the latest
-	pages    sync.Map                // the latest pages of its list of tools, by cursor, for when the SDK answers from its cache
+	latest   atomic.Pointer[listing]
+	changes  atomic.Int64 // how often it has said that its tools have changed
+	held     sync.Map     // the calls that wait for a person's answer, by their ids; see held.go
 
 	mu     sync.Mutex
 	start  *startAttempt // the latest
@@ -87,7 +88,7 @@ func (s *server) startSession() *startAttempt {
 	go func() {
 		defer close(attempt.done)
 		defer cancel()
-		attempt.session, attempt.err = connect(ctx, s.location, &s.access)
+		attempt.session, attempt.err = s.connect(ctx)
 		if attempt.err != nil {
 			attempt.err = fmt.Errorf("%w: %w", errNotStarted, attempt.err)
 		}
@@ -115,6 +116,9 @@ func (s *server) close() {
 	attempt := s.start
 	s.closed = true
 	s.mu.Unlock()
+	for id := range s.held.Range {
+		s.giveUp(id.(string))
+	}
 	for _, old := range s.retired { // which no longer changes
 		old.close()
 	}

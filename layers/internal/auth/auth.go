@@ -40,6 +40,13 @@ type Credential interface {
 	Key() string
 }
 
+// A Resource is the value of a layer whose server wants tokens that were issued for it
+// alone, as RFC 8707 describes.
+type Resource interface {
+	// Resource returns the server's address, or "" if it has none.
+	Resource() string
+}
+
 // Slot returns the slot "credential". It never binds by itself, so that a secret goes
 // only where a spec sends it.
 func Slot(doc string) compositor.Slot {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/attended"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
@@ -58,7 +59,7 @@ func (d *Driver) Drive(ctx context.Context, req session.Request) Outcome {
 	if d.File == "" && (d.Session == "" || d.NoStore) {
 		req.Snapshot = d.Last
 	}
-	outcome := d.attend(ctx, &req.Request, func() (*runner.Result, error) { return d.Host.Run(ctx, d.Plan, req) })
+	outcome := d.attend(ctx, &req.Request, func(ctx context.Context) (*runner.Result, error) { return d.Host.Run(ctx, d.Plan, req) })
 	result := outcome.Result
 	if result == nil {
 		return outcome
@@ -78,7 +79,7 @@ func (d *Driver) Drive(ctx context.Context, req session.Request) Outcome {
 }
 
 // attend gives a request an attendant, and calls run, which makes the request.
-func (d *Driver) attend(ctx context.Context, req *runner.Request, run func() (*runner.Result, error)) Outcome {
+func (d *Driver) attend(ctx context.Context, req *runner.Request, run func(context.Context) (*runner.Result, error)) Outcome {
 	a := newAttendant(ctx, d, req.OnEvent)
 	defer a.leave()
 	outcome := Outcome{Stored: true}
@@ -91,7 +92,10 @@ func (d *Driver) attend(ctx context.Context, req *runner.Request, run func() (*r
 	if d.Plan != nil && (d.Asks || d.Wait > 0) {
 		req.Await = a.await
 	}
-	outcome.Result, outcome.Err = run()
+	if d.Asks {
+		ctx = attended.With(ctx)
+	}
+	outcome.Result, outcome.Err = run(ctx)
 	return outcome
 }
 

@@ -154,7 +154,9 @@ func (d *Driver) follow(ctx context.Context, run *session.Run, listen func(runne
 			continue
 		}
 		req := runner.Request{OnEvent: listen}
-		outcome := d.attend(ctx, &req, func() (*runner.Result, error) { return d.Host.TryExecute(ctx, d.Plan, run.ID, req) })
+		outcome := d.attend(ctx, &req, func(ctx context.Context) (*runner.Result, error) {
+			return d.Host.TryExecute(ctx, d.Plan, run.ID, req)
+		})
 		if outcome.Result != nil || runner.AsError(outcome.Err).Code != runner.CodeConflict {
 			return d.moveTo(ctx, run, outcome)
 		}

@@ -106,6 +106,9 @@ type Response struct {
 	Finish  Finish
 	Refusal string // the provider's words, when it refused to answer
 	Usage   Usage
+	// Model and ID are what the provider calls the model that answered, and the
+	// answer. Each is empty if it did not say.
+	Model, ID string
 	// Adaptations are those that the model made from what it knows of its
 	// provider, unless the request listed them already.
 	Adaptations []Adaptation

@@ -147,6 +147,11 @@ type ModelFinished struct {
 	Usage        llm.Usage    `json:"usage"`
 	LatencyMS    int64        `json:"latency_ms"`
 	FirstTokenMS int64        `json:"first_token_ms,omitempty"`
+	// ResponseModel and ResponseID are the provider's own names for the model and the answer.
+	ResponseModel string `json:"response_model,omitempty"`
+	ResponseID    string `json:"response_id,omitempty"`
+	// CacheWriteTokens counts the input tokens that were written to a prompt cache.
+	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
 	// Withheld says that there was an answer, and a screen blocked it.
 	Withheld bool `json:"withheld,omitempty"`
 }

@@ -127,6 +127,9 @@ func (m *modelCalls) describe(model llm.Model, resp *llm.Response) *ModelFinishe
 		return done
 	}
 	done.Finish = resp.Finish
+	done.ResponseModel = m.conversation.run.clean(resp.Model)
+	done.ResponseID = m.conversation.run.clean(resp.ID)
+	done.CacheWriteTokens = resp.CacheWriteTokens
 	done.Usage = m.conversation.usageOf(resp)
 	done.Usage.Requests = 1
 	return done

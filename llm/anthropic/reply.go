@@ -47,6 +47,8 @@ func (r *reply) message(message gjson.Result) error {
 		index++
 	}
 	r.usage(message.Get("usage"))
+	r.SetModel(message.Get("model"))
+	r.SetID(message.Get("id"))
 	return r.stop(message)
 }
 

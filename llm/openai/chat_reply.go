@@ -50,6 +50,10 @@ func (r *chatReply) Event(chunk gjson.Result) (err error) {
 			}
 		case "usage":
 			r.SetUsage(v)
+		case "model":
+			r.SetModel(v)
+		case "id":
+			r.SetID(v)
 		case "x_groq":
 			r.SetUsage(v.Get("usage"))
 			if wire.HasError(v.Get("error")) {

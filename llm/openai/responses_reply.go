@@ -188,6 +188,8 @@ func (r *responsesReply) item(it *item, v gjson.Result) {
 
 func (r *responsesReply) end(response gjson.Result, status string) error {
 	r.SetUsage(response.Get("usage"))
+	r.SetModel(response.Get("model"))
+	r.SetID(response.Get("id"))
 	output := response.Get("output")
 	if !r.sawItemEnd && hasItems(output) {
 		sawText := r.sawText

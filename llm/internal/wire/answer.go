@@ -61,6 +61,21 @@ func (a *Answer) Items(list gjson.Result) iter.Seq[gjson.Result] {
 	}
 }
 
+// maxIdentity is the length in bytes of the longest name of a model, or id of an answer.
+const maxIdentity = 256
+
+// SetModel notes the model that a reply names, unless an earlier event has named one.
+func (a *Answer) SetModel(name gjson.Result) { setIdentity(&a.Model, name.Str) }
+
+// SetID is SetModel for the reply's id.
+func (a *Answer) SetID(id gjson.Result) { setIdentity(&a.ID, id.Str) }
+
+func setIdentity(field *string, value string) {
+	if *field == "" && len(value) <= maxIdentity {
+		*field = strings.Clone(value) // so that it does not pin its event
+	}
+}
+
 // AddText adds a piece of the visible text.
 func (a *Answer) AddText(piece string) {
 	piece = a.keep(&a.text, piece)

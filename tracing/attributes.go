@@ -17,6 +17,8 @@ func provider(name string) attribute.KeyValue {
 		name = "openai"
 	case "azure":
 		name = "azure.ai.openai"
+	case "bedrock":
+		name = "aws.bedrock"
 	case "gemini":
 		name = "gcp.gemini"
 	case "mistral":
@@ -44,14 +46,38 @@ func usage(u llm.Usage) []attribute.KeyValue {
 }
 
 func response(data *runner.ModelFinished) []attribute.KeyValue {
-	attributes := append(usage(data.Usage), provider(data.Provider), attribute.String("gen_ai.response.model", data.Model))
-	if data.Finish != "" {
-		attributes = append(attributes, attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(data.Finish)}))
+	attributes := append(usage(data.Usage), provider(data.Provider))
+	if data.ResponseModel != "" || data.Error == "" { // the configured name stands in, and shows a fallback
+		attributes = append(attributes, attribute.String("gen_ai.response.model", cmp.Or(data.ResponseModel, data.Model)))
+	}
+	if data.ResponseID != "" {
+		attributes = append(attributes, attribute.String("gen_ai.response.id", data.ResponseID))
+	}
+	if data.CacheWriteTokens > 0 {
+		attributes = append(attributes, attribute.Int("gen_ai.usage.cache_creation.input_tokens", data.CacheWriteTokens))
+	}
+	if reason := finishReason(data); reason != "" {
+		attributes = append(attributes, attribute.StringSlice("gen_ai.response.finish_reasons", []string{reason}))
 	}
 	if data.FirstTokenMS > 0 {
 		attributes = append(attributes, attribute.Float64("gen_ai.response.time_to_first_chunk", float64(data.FirstTokenMS)/1000))
 	}
 	return attributes
+}
+
+// finishReason says in the conventions' words why a model stopped. Some providers say
+// "stop" after calls, or say nothing. It is empty if there was no answer.
+func finishReason(data *runner.ModelFinished) string {
+	hasCalls := data.Message != nil && len(data.Message.Calls) > 0
+	switch {
+	case data.Finish == llm.FinishToolCalls, hasCalls && (data.Finish == "" || data.Finish == llm.FinishStop):
+		return "tool_call"
+	case data.Finish != "" || data.Message == nil:
+		return string(data.Finish)
+	case data.Error != "":
+		return "error"
+	}
+	return "stop"
 }
 
 // details describes an event that has no span of its own.
@@ -98,11 +124,14 @@ func (o Options) prompt(text string) []attribute.KeyValue {
 	return o.content("gen_ai.input.messages", schema.Text(messages))
 }
 
-func (o Options) answer(m *llm.Message, finish llm.Finish) []attribute.KeyValue {
+func (o Options) answer(m *llm.Message, finish string) []attribute.KeyValue {
 	if !o.Content || m == nil {
 		return nil
 	}
 	parts := []object{}
+	if m.Reasoning != "" {
+		parts = append(parts, object{"type": "reasoning", "content": m.Reasoning})
+	}
 	if m.Text != "" {
 		parts = append(parts, object{"type": "text", "content": m.Text})
 	}

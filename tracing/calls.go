@@ -62,7 +62,7 @@ func (r *run) finishModelCall(a *agent, path []string, data *runner.ModelFinishe
 	a.models = slices.Delete(a.models, i, i+1)
 
 	span.SetAttributes(response(data)...)
-	span.SetAttributes(r.answer(data.Message, data.Finish)...)
+	span.SetAttributes(r.answer(data.Message, finishReason(data))...)
 	if data.Error != "" {
 		r.markFailed(span, string(data.Error), "")
 	}

@@ -170,7 +170,7 @@ func (r *run) finish(result *runner.Result) {
 			span.SetAttributes(stepAttributes(result.Error.Reason)...)
 		}
 	} else if result.Output != nil && r.Content {
-		span.SetAttributes(r.answer(&llm.Message{Text: result.Text()}, llm.FinishStop)...)
+		span.SetAttributes(r.answer(&llm.Message{Text: result.Text()}, "stop")...)
 	}
 	r.endAll()
 }

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/compose/compose/internal/text"
 )
 
 // retries end well within flushTime. The library's default goes on for a minute.
@@ -68,10 +71,19 @@ func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) er
 	e.collector.failure = nil
 	err := e.SpanExporter.ExportSpans(ctx, spans)
 	if err != nil && !e.failing {
-		e.warn(fmt.Errorf("traces did not reach %s: %w", e.collector.address.Host, cmp.Or(e.collector.failure, err)))
+		e.warn(e.explain(err))
 	}
 	e.failing = err != nil
 	return nil
+}
+
+func (e *exporter) explain(err error) error {
+	host := e.collector.address.Host
+	// The library's type for this error is internal.
+	if _, said, isPartial := strings.Cut(err.Error(), "OTLP partial success: "); isPartial && e.collector.failure == nil {
+		return fmt.Errorf("%s took only a part of the traces, or warns: %s", host, text.Line(said, 500))
+	}
+	return fmt.Errorf("traces did not reach %s: %w", host, cmp.Or(e.collector.failure, err))
 }
 
 func (e *exporter) Shutdown(ctx context.Context) error {

@@ -220,7 +220,8 @@ func TestAReceiverGetsTheSpanTreeAndNoContent(t *testing.T) {
 			delete(got, "gen_ai.response.time_to_first_chunk")
 			if diff := cmp.Diff(map[string]string{
 				"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "gen_ai.request.model": "big", "gen_ai.response.model": "big",
-				"gen_ai.conversation.id": attributes(r.spans()[0])["gen_ai.conversation.id"], "gen_ai.response.finish_reasons": "tool_calls",
+				"gen_ai.conversation.id": attributes(r.spans()[0])["gen_ai.conversation.id"], "gen_ai.response.finish_reasons": "tool_call",
+				"gen_ai.response.id":        "chatcmpl-1",
 				"gen_ai.usage.input_tokens": "1000", "gen_ai.usage.cache_read.input_tokens": "200", "gen_ai.usage.output_tokens": "50",
 				"gen_ai.usage.reasoning.output_tokens": "0", "compose.cost": "0.0011", "compose.currency": "USD",
 			}, got); diff != "" || chat.Kind != tracepb.Span_SPAN_KIND_CLIENT || r.request.URL.Path != "/v1/traces" {
@@ -248,6 +249,19 @@ func hello(t *testing.T) string {
 			t.Error(err)
 		}
 	})
+}
+
+func TestSpansThatTheCollectorRejectsAreAWarning(t *testing.T) {
+	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"partialSuccess":{"rejectedSpans":"2","errorMessage":"over\nthe quota"}}`)
+	}))
+	defer collector.Close()
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
+	want := collector.Listener.Addr().String() + " took only a part of the traces, or warns: over the quota (2 spans rejected)\n"
+	if got := hello(t); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestTheStandardVariablesApply(t *testing.T) {

@@ -15,6 +15,15 @@ const (
 	giveUpAfter     = 72 * time.Hour   // counted from the run's end
 )
 
+// A refusal is a receiver's word on whether, and when, to try again.
+type refusal struct {
+	message    string
+	retryAfter time.Duration
+	forGood    bool
+}
+
+func (r *refusal) Error() string { return r.message }
+
 // announce tries once to deliver a run's end, and stores the outcome. If the
 // try fails, a later sweep finds that the next one is due.
 func (w *Worker) announce(ctx context.Context, run *session.Run) {
@@ -28,17 +37,21 @@ func (w *Worker) announce(ctx context.Context, run *session.Run) {
 
 	failure := w.deliver(ctx, events[0])
 	age := time.Since(run.Ended)
+	refused, _ := errors.AsType[*refusal](failure)
 	var outcome session.Signal
 	switch {
 	case failure == nil:
 		outcome.Announced = true
 		w.stats.delivered.Add(1)
-	case age > giveUpAfter:
+	case age > giveUpAfter, refused != nil && refused.forGood:
 		outcome.Announced = true
 		w.stats.dropped.Add(1)
 		w.log.Error("the webhook was given up", "run", run.ID, "error", failure)
 	default:
 		outcome.Postpone = backoff(age)
+		if refused != nil {
+			outcome.Postpone = max(outcome.Postpone, min(refused.retryAfter, giveUpAfter-age))
+		}
 		w.stats.failed.Add(1)
 		w.log.Warn("the webhook failed", "run", run.ID, "error", failure, "next_try_in", outcome.Postpone.Round(time.Second))
 	}

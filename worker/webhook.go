@@ -11,11 +11,13 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/runner"
 )
 
@@ -27,7 +29,9 @@ const minWebhookKey = 24
 // secret is "whsec_" and at least 24 random bytes in base64.
 //
 // The header webhook-id is the run's id, by which the receiver can drop repeats.
-// Any status but 2xx is a failure, and a redirect is not followed.
+// Any status but 2xx is a failure, and a redirect is not followed. After a Retry-After,
+// nothing is sent for that long. After 410 Gone, the event is given up, and nothing is
+// sent for an hour.
 func Webhook(address, secret string) (func(context.Context, runner.Event) error, error) {
 	target, err := url.Parse(address)
 	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
@@ -52,9 +56,33 @@ type webhook struct {
 	address string
 	signer  *standardwebhooks.Webhook
 	client  http.Client
+
+	mu          sync.Mutex
+	pausedUntil time.Time
+}
+
+// maxPause is the longest that one reply holds up the other events.
+const maxPause = time.Hour
+
+// pause sends nothing for a while, unless a longer pause has begun.
+func (h *webhook) pause(wait time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if until := time.Now().Add(min(wait, maxPause)); until.After(h.pausedUntil) {
+		h.pausedUntil = until
+	}
+}
+
+func (h *webhook) pauseLeft() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return time.Until(h.pausedUntil)
 }
 
 func (h *webhook) post(ctx context.Context, event runner.Event) error {
+	if left := h.pauseLeft(); left > 0 {
+		return &refusal{message: "it was not sent, since the receiver has asked for a pause", retryAfter: left}
+	}
 	req, err := h.signedRequest(ctx, event)
 	if err != nil {
 		return err
@@ -69,10 +97,20 @@ func (h *webhook) post(ctx context.Context, event runner.Event) error {
 	defer resp.Body.Close()
 
 	_, _ = io.CopyN(io.Discard, resp.Body, 4096) // so that the connection can be used again
-	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered with status %d", resp.StatusCode)
+	if resp.StatusCode/100 == 2 {
+		return nil
 	}
-	return nil
+	refused := &refusal{
+		message:    fmt.Sprintf("it answered with status %d", resp.StatusCode),
+		retryAfter: transport.RetryAfter(resp.Header),
+		forGood:    resp.StatusCode == http.StatusGone,
+	}
+	if refused.forGood {
+		h.pause(maxPause)
+	} else {
+		h.pause(refused.retryAfter)
+	}
+	return refused
 }
 
 func (h *webhook) signedRequest(ctx context.Context, event runner.Event) (*http.Request, error) {

@@ -146,6 +146,10 @@ func (s *shop) accepts(header http.Header) bool {
 
 func (s *shop) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && r.URL.Path == "/mcp" { // an MCP client's own stream, whose refusals would blur the count
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
 		if !s.accepts(r.Header) {
 			http.Error(w, "bad token "+tokenIn(r.Header), http.StatusUnauthorized)
 			return

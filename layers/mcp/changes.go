@@ -18,6 +18,16 @@ func (s *server) listWith(ctx context.Context, credential auth.Credential) (*lis
 	return authorized(ctx, s, credential, func() (*listing, error) { return s.list(ctx) })
 }
 
+// listAgain fetches a secret only if the last one is refused. A new one would restart a
+// program, and so undo whatever has changed its tools.
+func (s *server) listAgain(ctx context.Context, credential auth.Credential) (*listing, error) {
+	l, err := s.list(ctx)
+	if _, isRefused := errors.AsType[*auth.Refusal](err); isRefused {
+		return s.listWith(ctx, credential)
+	}
+	return l, err
+}
+
 // isOutdated reports whether the server's tools may no longer be those of a listing.
 func (s *server) isOutdated(l *listing) bool {
 	return l.changes != s.changes.Load() || l.mayChange && time.Since(l.at) > maxListingAge
@@ -32,7 +42,7 @@ func (i *instance) RefreshTools(ctx context.Context) (changed bool) {
 		return false
 	}
 	name := i.server.layer.name
-	now, err := i.server.listWith(ctx, i.credential)
+	now, err := i.server.listAgain(ctx, i.credential)
 	if err != nil {
 		if ctx.Err() == nil {
 			runner.Warnf(ctx, "layer %q: the model keeps the tools that it had: %v", name, err)
@@ -54,7 +64,7 @@ func (t *tool) checkUnchanged(ctx context.Context, credential auth.Credential) e
 	latest := t.server.latest.Load()
 	if t.server.isOutdated(latest) {
 		var err error
-		latest, err = t.server.listWith(ctx, credential)
+		latest, err = t.server.listAgain(ctx, credential)
 		if err != nil {
 			return auth.NoEffect(err)
 		}

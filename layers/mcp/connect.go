@@ -57,7 +57,8 @@ type greeting struct {
 	version string        // empty to try "server/discover" first
 	wait    time.Duration // for the answer to that; zero is no bound
 
-	unanswered *exchange // that request, if the wait ran out
+	unanswered   *exchange // that request, if the wait ran out
+	unauthorized error     // its failure, if that was a 401
 }
 
 // handshake opens a connection and begins a session on it.
@@ -102,6 +103,9 @@ func (g *greeting) limitDiscover(w *wire) sdk.Middleware {
 	}
 	return func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			if g.unauthorized != nil { // "initialize" would be refused too
+				return nil, g.unauthorized
+			}
 			if method != "server/discover" || g.wait == 0 {
 				return next(ctx, method, req)
 			}
@@ -114,6 +118,9 @@ func (g *greeting) limitDiscover(w *wire) sdk.Middleware {
 			}()
 			select {
 			case o := <-done:
+				if failure := x.failed.Load(); failure != nil && failure.status == http.StatusUnauthorized {
+					g.unauthorized = failure
+				}
 				return o.result, o.err
 			case <-time.After(g.wait):
 				g.unanswered = x

@@ -118,11 +118,15 @@ type ModelStarted struct {
 // TextDelta is a piece of an answer.
 type TextDelta struct {
 	Text string `json:"text"`
+	// Offset counts the bytes in the earlier pieces of this model call's answer, so that
+	// a reader can tell that it has missed one.
+	Offset int `json:"offset,omitempty"`
 }
 
 // ReasoningDelta is a piece of a model's reasoning.
 type ReasoningDelta struct {
-	Text string `json:"text"`
+	Text   string `json:"text"`
+	Offset int    `json:"offset,omitempty"` // as in a [TextDelta]
 }
 
 // ModelRetried says that a model is asked again, and why.

@@ -75,7 +75,8 @@ func (c *conversation) releaseAnswer(ctx context.Context, done *ModelFinished) e
 		done.Withheld = true
 		return blocked.failure("the output")
 	}
-	c.showDelta(done.Message.Text, done.Message.Reasoning)
+	whole := deltas{conversation: c}
+	whole.show(done.Message.Text, done.Message.Reasoning)
 	return nil
 }
 
@@ -119,6 +120,8 @@ type deltas struct {
 	began           time.Time
 	first           time.Duration // until the first piece
 	text, reasoning secret.Stream
+
+	textBytes, reasoningBytes int // shown so far
 }
 
 func (c *conversation) newDeltas(shown bool) deltas {
@@ -132,18 +135,21 @@ func (d *deltas) add(delta llm.Delta) {
 	if d.shown {
 		d.text.Follow(&d.conversation.run.secrets) // the call itself may have fetched one
 		d.reasoning.Follow(&d.conversation.run.secrets)
-		d.conversation.showDelta(d.text.Next(delta.Text), d.reasoning.Next(delta.Reasoning))
+		d.show(d.text.Next(delta.Text), d.reasoning.Next(delta.Reasoning))
 	}
 }
 
 // flush shows what was held back in case it began a secret.
-func (d *deltas) flush() { d.conversation.showDelta(d.text.Flush(), d.reasoning.Flush()) }
+func (d *deltas) flush() { d.show(d.text.Flush(), d.reasoning.Flush()) }
 
-func (c *conversation) showDelta(answer, reasoning string) {
+func (d *deltas) show(answer, reasoning string) {
+	c := d.conversation
 	if reasoning != "" {
-		c.run.show(c.path, &ReasoningDelta{reasoning})
+		c.run.show(c.path, &ReasoningDelta{Text: reasoning, Offset: d.reasoningBytes})
+		d.reasoningBytes += len(reasoning)
 	}
 	if answer != "" {
-		c.run.show(c.path, &TextDelta{answer})
+		c.run.show(c.path, &TextDelta{Text: answer, Offset: d.textBytes})
+		d.textBytes += len(answer)
 	}
 }

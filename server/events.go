@@ -2,22 +2,16 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/server/internal/sse"
 	"github.com/compose/compose/session"
 )
-
-// pingInterval is how often a stream gets a comment. Proxies close a silent connection.
-const pingInterval = 15 * time.Second
 
 type eventPage struct {
 	Events []runner.Event `json:"events"`
@@ -75,80 +69,26 @@ func (c *caller) streamEvents(ctx context.Context, w http.ResponseWriter, run *s
 	c.metrics.streams.Inc()
 	defer c.metrics.streams.Dec()
 
-	stream := startStream(w)
-	defer stream.close()
+	stream := sse.Start(w)
+	defer stream.Close()
 	for event, err := range c.worker.Follow(ctx, run.ID, after) {
 		if err != nil {
 			return
 		}
-		if err := stream.send(event); err != nil {
+		if err := sendEvent(stream, event); err != nil {
 			return
 		}
 	}
 }
 
-// An eventStream writes server-sent events, and pings between them.
-type eventStream struct {
-	mu   sync.Mutex // a ping comes from a timer's goroutine
-	w    http.ResponseWriter
-	ping *time.Timer // nil once the stream is closed
-}
-
-// startStream sends the headers. The caller closes the stream before its handler returns.
-func startStream(w http.ResponseWriter) *eventStream {
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no")
-	w.WriteHeader(http.StatusOK)
-
-	s := &eventStream{w: w}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_ = s.flush() // if the client has gone, so has the request's context
-	s.ping = time.AfterFunc(pingInterval, s.sendPing)
-	return s
-}
-
-func (s *eventStream) send(event runner.Event) error {
+func sendEvent(stream *sse.Stream, event runner.Event) error {
 	data, err := schema.Encode(event)
 	if err != nil {
 		return err
 	}
 	id := ""
 	if event.Seq > 0 { // a client can go on only from a stored event
-		id = "id: " + strconv.Itoa(event.Seq) + "\n"
+		id = strconv.Itoa(event.Seq)
 	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, err := fmt.Fprintf(s.w, "%sevent: %s\ndata: %s\n\n", id, event.Type, data); err != nil {
-		return err
-	}
-	return s.flush()
-}
-
-func (s *eventStream) sendPing() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ping == nil {
-		return
-	}
-	// A write that fails ends the request's context, and with it the stream.
-	_, _ = fmt.Fprint(s.w, ":\n\n")
-	_ = s.flush()
-	s.ping.Reset(pingInterval)
-}
-
-func (s *eventStream) flush() error {
-	err := http.NewResponseController(s.w).Flush()
-	if errors.Is(err, http.ErrNotSupported) { // behind such middleware the events come late, but they come
-		return nil
-	}
-	return err
-}
-
-func (s *eventStream) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ping.Stop()
-	s.ping = nil
+	return stream.Send(sse.Event{ID: id, Type: string(event.Type), Data: data})
 }

@@ -151,6 +151,9 @@ func (v *Variant) send(ctx context.Context, body *Body, tokens int, stream func(
 		// Every later request would pay for the text if it were kept.
 		return nil, err
 	}
+	if coded, ok := errors.AsType[*llm.Error](err); ok && forbidsRetry(resp.Header) {
+		coded.Retryable = false
+	}
 	return answer.Result(), v.conceal(err)
 }
 

@@ -106,6 +106,7 @@ func (e *Endpoint) do(req *http.Request, beta string) (*http.Response, error) {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	failure := Failure(resp.StatusCode, string(body))
 	failure.RetryAfter = max(failure.RetryAfter, transport.RetryAfter(resp.Header))
+	failure.Retryable = failure.Retryable && !forbidsRetry(resp.Header)
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		failure.Message = "the server redirects to " + address(to) + "; if that is right, make it the base URL"
 	} else if resp.StatusCode == http.StatusNotFound && failure.Reason == "" && failure.Detail == "" {
@@ -113,6 +114,10 @@ func (e *Endpoint) do(req *http.Request, beta string) (*http.Response, error) {
 	}
 	return nil, e.conceal(failure)
 }
+
+// forbidsRetry reports whether a reply says not to send its request again. A server
+// that runs an agent does, since a repeat would call the agent's tools again.
+func forbidsRetry(h http.Header) bool { return h.Get("X-Should-Retry") == "false" }
 
 // conceal takes the key out of an error, for providers that echo it.
 func (e *Endpoint) conceal(err error) error {

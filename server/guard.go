@@ -34,7 +34,8 @@ func (s *Server) checkRequest(r *http.Request) error {
 			"this server does not answer to the name %q; start it with %s to add a name", name, s.config.settingName("Hosts"))
 	}
 	if !s.allowsOrigin(r) {
-		return refuse(http.StatusForbidden, "origin", "pages from another origin may not call this server")
+		return refuse(http.StatusForbidden, "origin",
+			"pages from another origin may not call this server; start it with %s to admit one", s.config.settingName("Origins"))
 	}
 	if !isText(r.URL) {
 		return invalid("the URL is not percent-encoded UTF-8, or holds a NUL")
@@ -45,10 +46,11 @@ func (s *Server) checkRequest(r *http.Request) error {
 	return nil
 }
 
-// allowsOrigin reports whether a request comes from no page, or from one of this server.
+// allowsOrigin reports whether a request comes from no page, from one of this server,
+// or from one that is admitted.
 func (s *Server) allowsOrigin(r *http.Request) bool {
 	header := r.Header.Get("Origin")
-	if header == "" {
+	if header == "" || s.isFromListedOrigin(r) {
 		return true
 	}
 	origin, err := url.Parse(header)

@@ -40,8 +40,12 @@ type Config struct {
 
 	// Hosts lists the names that the server answers to, beside localhost and IP
 	// addresses. A request for another name is refused, and so is one from a page
-	// of another origin.
+	// of another origin, unless that is among Origins.
 	Hosts []string
+
+	// Origins lists the origins of other pages that may call every route from a
+	// browser, such as "https://chat.example.com". They need a token like any client.
+	Origins []string
 
 	// AcceptSnapshots lets a request bring a session_snapshot, and so lets a
 	// client write a session's past.
@@ -55,8 +59,8 @@ type Config struct {
 	StallTimeout time.Duration
 
 	// SettingNames is for a program whose operator sets these fields by other
-	// names, such as flags. An error that advises changing the field "Hosts" or
-	// "AcceptSnapshots" calls it by the name that it has here.
+	// names, such as flags. An error that advises changing the field "Hosts", "Origins"
+	// or "AcceptSnapshots" calls it by the name that it has here.
 	SettingNames map[string]string
 
 	// Log gets failures, and each request at the level Debug. Default: [slog.Default].
@@ -90,6 +94,11 @@ func New(w *worker.Worker, config Config) (*Server, error) {
 		return nil, errors.New("a server's StallTimeout cannot be negative")
 	}
 	config.StallTimeout = cmp.Or(config.StallTimeout, 30*time.Second)
+	origins, err := config.parseOrigins()
+	if err != nil {
+		return nil, err
+	}
+	config.Origins = origins
 
 	s := &Server{
 		config:  config,
@@ -115,10 +124,13 @@ func (s *Server) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	w := newResponse(plain, s.config.StallTimeout)
 	setSecurityHeaders(w.Header())
+	s.shareWithPage(w.Header(), r)
 
 	r = withOwnPath(r)
 	if err := s.checkRequest(r); err != nil {
 		s.replyError(w, r, err)
+	} else if s.isPreflight(r) {
+		answerPreflight(w, r)
 	} else {
 		s.mux.ServeHTTP(w, r)
 	}

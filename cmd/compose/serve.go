@@ -14,6 +14,7 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/server"
 	"github.com/compose/compose/server/access"
+	"github.com/compose/compose/server/chatapi"
 	"github.com/compose/compose/server/mcpserver"
 	"github.com/compose/compose/worker"
 )
@@ -23,6 +24,7 @@ type serveFlags struct {
 	addr            string
 	accessFile      string
 	hosts           []string
+	origins         []string
 	maxQueued       int
 	acceptSnapshots bool
 	logRequests     bool
@@ -53,6 +55,7 @@ Processes that are given the same postgres:// store form a cluster.`,
 	flags.StringVar(&f.addr, "addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
 	flags.StringVar(&f.accessFile, "access", "", "read who may call, and their rights, from `FILE`")
 	flags.StringSliceVar(&f.hosts, "host", nil, "also answer to this `NAME`, beside localhost and IP addresses")
+	flags.StringSliceVar(&f.origins, "allow-origin", nil, "let pages from this `URL`, such as https://chat.example.com, call the server")
 	flags.IntVar(&f.workers, "workers", 64, "make up to `N` runs at once; with 0 the node only answers requests")
 	flags.IntVar(&f.maxQueued, "max-queued", 1000, "answer 429 while `N` runs wait for a worker")
 	flags.BoolVar(&f.acceptSnapshots, "accept-snapshots", false, "let requests bring a session_snapshot")
@@ -82,8 +85,10 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 	serverConfig := server.Config{
 		Token:           strings.TrimSpace(os.Getenv("COMPOSE_TOKEN")),
 		Hosts:           append(f.hosts, f.addr),
+		Origins:         f.origins,
 		AcceptSnapshots: f.acceptSnapshots,
-		SettingNames:    map[string]string{"Hosts": "--host", "AcceptSnapshots": "--accept-snapshots"},
+		Protocols:       []server.Protocol{chatapi.New()},
+		SettingNames:    map[string]string{"Hosts": "--host", "Origins": "--allow-origin", "AcceptSnapshots": "--accept-snapshots"},
 		Log:             config.Log,
 	}
 	var people *access.File
@@ -120,7 +125,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 	serverConfig.Protocols = append(serverConfig.Protocols, mcp)
 	api, err := server.New(w, serverConfig)
 	if err != nil {
-		return err
+		return badRequest("%w", err)
 	}
 	if people != nil {
 		go reloadAccess(cmd.Context(), hangups, people, api, config.Log)

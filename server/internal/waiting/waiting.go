@@ -84,7 +84,7 @@ func describe(call runner.DeferredCall) string {
 
 func subject(call runner.DeferredCall) string {
 	if form := askhuman.FormOf(call); form != nil {
-		return "an answer to the question: " + text.Line(form.Question, maxQuestion)
+		return "an answer to the question: " + text.Line(form.Question+choices(form), maxQuestion)
 	}
 	args := call.Args
 	if call.Edited != nil {
@@ -104,6 +104,28 @@ func subject(call runner.DeferredCall) string {
 	default:
 		return "the result of " + tool
 	}
+}
+
+// choices lists, in brackets, what an answer to a form can choose from.
+func choices(form *askhuman.Form) string {
+	var out strings.Builder
+	for _, field := range form.Fields {
+		var labels []string
+		for _, option := range field.Options {
+			labels = append(labels, option.Label)
+		}
+		if len(labels) > 0 {
+			fmt.Fprintf(&out, " [%s: %s]", field.Label, strings.Join(labels, " / "))
+		}
+	}
+	var actions []string
+	for _, action := range form.Actions {
+		actions = append(actions, action.Label)
+	}
+	if len(actions) > 1 {
+		fmt.Fprintf(&out, " [%s]", strings.Join(actions, " / "))
+	}
+	return out.String()
 }
 
 func moment(t time.Time) string {

@@ -22,14 +22,15 @@ func TestEachKindOfWaitIsWorded(t *testing.T) {
 		Deferred: []runner.DeferredCall{
 			{Kind: snapshot.KindTime, WakeAt: noon, ExpiresAt: noon, Step: "nap"},
 			{Kind: snapshot.KindSignal, Signal: "paid", ExpiresAt: noon},
-			{Kind: snapshot.KindResult, Name: "ask_human", Args: json.RawMessage(`{"question":"Which\n- one?\u001b"}`)},
+			{Kind: snapshot.KindResult, Name: "ask_human", Args: json.RawMessage(`{"question":"Which\n- one?\u001b",
+				"fields":[{"name":"size","options":["S","M"]}],"actions":[{"id":"Buy"},{"id":"Skip"}]}`)},
 			{Kind: snapshot.KindApproval, Name: "refund", Args: args, Edited: json.RawMessage(`{"amount":4}`), Reason: "It is money."},
 			{Kind: snapshot.KindUncertain, Name: "pay", Args: args},
 		},
 		Background: []runner.DeferredCall{{Kind: snapshot.KindResult, Name: "report", Args: args, Background: true}},
 	}
 	want := `The session s1 is waiting for:
-- an answer to the question: Which - one?␛
+- an answer to the question: Which - one?␛ [size: S / M] [Buy / Skip]
 - approval to run refund {"amount":4} (It is money.)
 - a decision on pay {"amount":5}, which was started and may or may not have taken effect
 - the result of report {"amount":5} (in the background)

@@ -90,7 +90,7 @@ func subject(call runner.DeferredCall) string {
 	if call.Edited != nil {
 		args = call.Edited
 	}
-	tool := text.Line(call.Name+" "+string(args), maxDetail)
+	tool := text.Line(text.Exact(call.Name+" "+string(args)), maxDetail)
 
 	switch call.Kind {
 	case snapshot.KindApproval:

@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/compose/compose/internal/testkit/need"
@@ -36,7 +35,11 @@ const callsFromAPage = `async (server, token) => {
 	const chat = post({model: "echo", stream: true, messages: [{role: "user", content: "Hi"}]})
 	const sdk = {"X-Stainless-Lang": "js", "Idempotency-Key": "k", "Compose-Session": "page"}
 	const readStream = async r => [r.headers.get("Compose-Session"), r.headers.get("X-Should-Retry"), (await r.text()).trim().slice(-6)].join(" ")
+	const hello = {protocolVersion: "2025-11-25", capabilities: {elicitation: {}}, clientInfo: {name: "page", version: "1"}}
+	const initialize = post({jsonrpc: "2.0", id: 1, method: "initialize", params: hello})
+	const mcp = {Accept: "application/json, text/event-stream", "Mcp-Protocol-Version": "2025-11-25"}
 	return [
+		await call("/mcp", initialize, mcp, r => r.headers.has("Mcp-Session-Id")),
 		await call("/v1/chat/completions", chat, sdk, readStream),
 		await call("/v1/models", {}, {Authorization: "Bearer wrong"}, r => r.headers.get("WWW-Authenticate")),
 		await call("/v1/sessions/page", {method: "DELETE"}, {}, () => "deleted"),
@@ -70,8 +73,7 @@ func TestOnlyPagesOfAnAllowedOriginCanCallAServer(t *testing.T) {
 			t.Fatal(err)
 		}
 		expression := fmt.Sprintf("(%s)(%q, %q)", callsFromAPage, node.url, node.token)
-		awaited := func(p *runtime.EvaluateParams) { p.AwaitPromise = true }
-		outcomes, err := chromedp.Run(ctx, chromedp.Evaluate[string](expression, awaited))
+		outcomes, err := chromedp.Run(ctx, chromedp.Evaluate[string](expression, chromedp.EvalAwaitPromise))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,9 +81,9 @@ func TestOnlyPagesOfAnAllowedOriginCanCallAServer(t *testing.T) {
 	}
 
 	// This page is on the server's own address, with another port.
-	rig.Equal(t, callFrom(pages.URL), "blocked, blocked, blocked, blocked")
+	rig.Equal(t, callFrom(pages.URL), "blocked, blocked, blocked, blocked, blocked")
 	rig.Equal(t, node.call("/v1/runs", "").Get("runs.#").Int(), 0)
-	rig.Equal(t, callFrom(allowed), "200 page false [DONE], 401 Bearer, 204 deleted, blocked")
+	rig.Equal(t, callFrom(allowed), "200 true, 200 page false [DONE], 401 Bearer, 204 deleted, blocked")
 }
 
 func TestAServerDoesNotStartWithAnythingButAnOrigin(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 const (
 	// A result holds a file's contents up to these sizes, and otherwise links to it.
 	maxEmbeddedFile  = 64 << 10
-	maxEmbeddedImage = 1 << 20
+	maxEmbeddedMedia = 1 << 20 // an image or a sound
 	maxEmbeddedTotal = 2 << 20
 
 	maxFiles = 100 // that a result shows
@@ -60,7 +60,8 @@ func (c *toolCall) fileContents(ctx context.Context, s *state) ([]mcp.Content, e
 	room := int64(maxEmbeddedTotal)
 	for _, file := range files[:min(len(files), maxFiles)] {
 		isImage := slices.Contains(imageTypes, file.MediaType)
-		isSmall := file.Size <= maxEmbeddedFile || isImage && file.Size <= maxEmbeddedImage
+		isAudio := strings.HasPrefix(file.MediaType, "audio/") && c.req.ProtocolVersion() >= revisionWithAudio
+		isSmall := file.Size <= maxEmbeddedFile || (isImage || isAudio) && file.Size <= maxEmbeddedMedia
 		if !c.mayRead() || !isSmall || file.Size > room {
 			contents = append(contents, c.referTo(file))
 			continue
@@ -70,9 +71,12 @@ func (c *toolCall) fileContents(ctx context.Context, s *state) ([]mcp.Content, e
 		if err != nil {
 			return nil, err
 		}
-		if isImage {
+		switch {
+		case isImage:
 			contents = append(contents, &mcp.ImageContent{Data: data, MIMEType: file.MediaType})
-		} else {
+		case isAudio:
+			contents = append(contents, &mcp.AudioContent{Data: data, MIMEType: file.MediaType})
+		default:
 			contents = append(contents, &mcp.EmbeddedResource{Resource: resourceOf(file.uri(), file.MediaType, data)})
 		}
 	}

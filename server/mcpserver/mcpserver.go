@@ -14,8 +14,10 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/compose/compose/session"
@@ -24,6 +26,7 @@ import (
 
 // The revisions of the protocol that have changed something here. They sort as text.
 const (
+	revisionWithAudio   = "2025-03-26" // a result can hold a sound
 	revisionWithLinks   = "2025-06-18" // a result can link to a resource
 	revisionWithTitles  = "2025-11-25" // a choice has its title beside its value
 	revisionWithRetries = "2026-07-28" // a client repeats its call with the answers
@@ -74,6 +77,8 @@ func (s *service) newServer(ctx context.Context, id string) *mcp.Server {
 		// Each principal has its own tools and files.
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
+	server.AddReceivingMiddleware(withoutPrompts)
+
 	specs := s.worker.Specs()
 	names := toolNames(specs)
 	for _, spec := range specs {
@@ -85,6 +90,17 @@ func (s *service) newServer(ctx context.Context, id string) *mcp.Server {
 		server.AddResourceTemplate(fileTemplate, s.readFile)
 	}
 	return server
+}
+
+// withoutPrompts refuses the methods of prompts. The SDK would answer them, although the
+// server does not declare that capability.
+func withoutPrompts(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if strings.HasPrefix(method, "prompts/") {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server has no prompts"}
+		}
+		return next(ctx, method, req)
+	}
 }
 
 func (s *service) principal() *session.Principal { return s.worker.Host().Principal() }

@@ -1,0 +1,7 @@
+layers:
+  - {type: workspace, config: {root: media}}
+  - type: files
+  - type: flow
+    config:
+      steps:
+        - {call: file_export, with: {path: note.txt}}

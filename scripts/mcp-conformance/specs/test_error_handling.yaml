@@ -1,0 +1,2 @@
+layers:
+  - {type: flow, config: {steps: [{fail: This flow always fails.}]}}

@@ -1,0 +1,7 @@
+layers:
+  - type: ask-human
+  - type: flow
+    config:
+      steps:
+        - {call: ask_human, with: {question: "Who are you?", fields: [{name: name}]}}
+        - {call: ask_human, with: {question: "Which colour do you like?", fields: [{name: color}]}}

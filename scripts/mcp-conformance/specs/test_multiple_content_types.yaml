@@ -1,0 +1,8 @@
+layers:
+  - {type: workspace, config: {root: media}}
+  - type: files
+  - type: flow
+    config:
+      steps:
+        - {call: file_export, with: {path: pixel.png}}
+        - {call: file_export, with: {path: note.txt}}

@@ -1,0 +1,3 @@
+layers:
+  - {type: tools, config: {tools: [{name: work, description: Do nothing., command: ["true"]}]}}
+  - {type: flow, config: {steps: [{call: work}, {call: work}]}}

@@ -131,6 +131,10 @@ func (t *tool) conclude(ctx context.Context, call *runner.Call, c *openCall) (ru
 	}
 
 	result, err := t.resultOf(call, reply, c.err)
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && refusal.Code == jsonrpc.CodeInvalidParams && c.round.RequestState != "" {
+		runner.Warnf(ctx, "layer %q: in the call %s, %s", t.server.layer.name, call.ID, stateRefused)
+		notes = append(notes, stateRefused)
+	}
 	if len(notes) == 0 || call.Step != "" {
 		return result, err
 	}

@@ -9,6 +9,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/proc"
 )
 
 // The protocol has two kinds of revision. Up to handshakeVersion, a session begins with
@@ -97,10 +99,6 @@ func (s *server) handshake(ctx context.Context, g *greeting) (*session, error) {
 // limitDiscover makes "server/discover" fail after the greeting's wait, on which the SDK
 // sends "initialize". The request itself stays open, to see whether its answer still comes.
 func (g *greeting) limitDiscover(w *wire) sdk.Middleware {
-	type outcome struct {
-		result sdk.Result
-		err    error
-	}
 	return func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
 			if g.unauthorized != nil { // "initialize" would be refused too
@@ -110,22 +108,41 @@ func (g *greeting) limitDiscover(w *wire) sdk.Middleware {
 				return next(ctx, method, req)
 			}
 			x := new(exchange)
-			done := make(chan outcome, 1)
+			var result sdk.Result
+			var err error
+			done := make(chan struct{})
 			go func() {
+				defer close(done)
 				defer w.forget(x)
-				result, err := next(withExchange(ctx, x), method, req)
-				done <- outcome{result, err}
+				result, err = next(withExchange(ctx, x), method, req)
 			}()
-			select {
-			case o := <-done:
-				if failure := x.failed.Load(); failure != nil && failure.status == http.StatusUnauthorized {
-					g.unauthorized = failure
-				}
-				return o.result, o.err
-			case <-time.After(g.wait):
+			if !g.await(done, w) {
 				g.unanswered = x
 				return nil, errSilent
 			}
+			if failure := x.failed.Load(); failure != nil && failure.status == http.StatusUnauthorized {
+				g.unauthorized = failure
+			}
+			return result, err
+		}
+	}
+}
+
+// await reports whether done is closed in time. The time does not count while a program
+// is still starting, as far as that shows in its not having read the request.
+func (g *greeting) await(done <-chan struct{}, w *wire) bool {
+	program, isProgram := w.Connection.(*process)
+	wasStarting := false
+	for {
+		select {
+		case <-done:
+			return true
+		case <-time.After(g.wait):
+			isStarting := isProgram && proc.HasUnread(program.input)
+			if !isStarting && !wasStarting {
+				return false
+			}
+			wasStarting = isStarting
 		}
 	}
 }

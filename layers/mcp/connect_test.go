@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -17,17 +18,20 @@ func TestTheNewestRevisionThatAProgramSpeaksIsUsed(t *testing.T) {
 		layer, call, want string
 		starts            int
 	}{
-		"both":               {fake("sdk", ""), "version", "2026-07-28", 1},
-		"both, slow":         {fake("slow", ""), "version", "2026-07-28", 2},
-		"pinned":             {fake("sdk", `protocol: "2025-11-25"`), "version", "2025-11-25", 1},
-		"silent to discover": {fake("deaf", ""), "echo", "{}", 1},
-		"exits on discover":  {fake("touchy", ""), "echo", "{}", 2},
+		"both":                 {fake("sdk", ""), "version", "2026-07-28", 1},
+		"both, slow":           {fake("slow", ""), "version", "2026-07-28", 1},
+		"both, behind a relay": {fake("relayed", ""), "version", "2026-07-28", 2},
+		"pinned":               {fake("sdk", `protocol: "2025-11-25"`), "version", "2025-11-25", 1},
+		"silent to discover":   {fake("deaf", ""), "echo", "{}", 1},
+		"exits on discover":    {fake("touchy", ""), "echo", "{}", 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			plan := files(c.layer, calls(c.call)).Plan(t)
 			rig.Equal(t, succeed(t, plan).Results(), []string{c.want})
-			rig.Equal(t, len(started(plan)) >= c.starts, true)
+			if runtime.GOOS == "linux" { // elsewhere a slow start cannot be told from silence
+				rig.Equal(t, len(started(plan)), c.starts)
+			}
 		})
 	}
 }

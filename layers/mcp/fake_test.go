@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -58,6 +59,12 @@ func serveStdio(mode string) {
 		fmt.Fprintln(os.Stderr, said)
 		bufio.NewScanner(os.Stdin).Scan()
 		os.Exit(3)
+	case "relayed": // its input is read at once, as by a container's client
+		first, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		time.Sleep(maxDiscoverWait + 200*time.Millisecond)
+		input := io.NopCloser(io.MultiReader(strings.NewReader(first), os.Stdin))
+		_ = newShop().server.Run(context.Background(), &sdk.IOTransport{Reader: input, Writer: os.Stdout})
+		return
 	case "slow":
 		time.Sleep(maxDiscoverWait + 200*time.Millisecond)
 		fallthrough

@@ -82,7 +82,8 @@ func (c *remoteConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 type httpFailure struct {
 	error
 	status  int
-	expired bool // the server does not know the session
+	expired bool  // the server does not know the session
+	said    error // the protocol's own error, which the stateless revision sends with a 400 or a 404
 }
 
 func (f *httpFailure) Unwrap() error { return f.error }
@@ -151,10 +152,15 @@ func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *http
 	detail = strings.TrimSuffix(resp.Status+": "+detail, ": ") + redact(c.adviceOn(resp))
 	// The protocol wants 404 for a session that is gone, but many servers say 400.
 	gone := resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest
-	return &httpFailure{
+	failure := &httpFailure{
 		error:  fmt.Errorf("HTTP %s", detail),
 		status: resp.StatusCode, expired: gone && req.Header.Get("Mcp-Session-Id") != "",
 	}
+	message, _ := jsonrpc.DecodeMessage(body) // nil if it is none
+	if reply, ok := message.(*jsonrpc.Response); ok && gone && !failure.expired {
+		failure.said = reply.Error
+	}
+	return failure
 }
 
 var scopeOfChallenge = regexp.MustCompile(`\bscope="([^"]{1,200})"`)

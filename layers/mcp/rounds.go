@@ -24,6 +24,10 @@ const (
 	busyWait = 100 * time.Millisecond
 )
 
+// stateRefused is the note on a later round that the server has called invalid.
+const stateRefused = "the server refused the answer, and the call was not begun anew; " +
+	"the state that it asked with may have expired, or be good only in the server's process that made it"
+
 var errOlderRevision = errors.New("the server now speaks an older revision of the protocol than when it asked, and would begin the call anew")
 
 // A round is one request of a call. The first is the zero value.

@@ -1,8 +1,12 @@
 package mcp_test
 
 import (
+	"context"
 	"encoding/json"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
@@ -134,6 +138,24 @@ func TestAnswerIsNotSentToAServerThatWouldBeginAnew(t *testing.T) {
 	req.AllowDrift = true
 	o = rig.Run(t, files(fake("sdk", `protocol: "2025-11-25"`), calls("order")).Plan(t), req, runner.Succeeded)
 	rig.Match(t, o.Results(), "error: …older revision…")
+}
+
+func TestCallWhoseStateIsRefusedIsNotBegunAnew(t *testing.T) {
+	shop := newShop().serve(t, true)
+	plan := files(remote, calls("order")).Plan(t)
+	o := rig.Run(t, plan, start, runner.Suspended)
+	shop.server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			if call, ok := req.(*sdk.CallToolRequest); ok && call.Params.RequestState != "" {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "too old"}
+			}
+			return next(ctx, method, req)
+		}
+	})
+	o = rig.Run(t, plan, answering(o, `"decline"`), runner.Succeeded)
+	rig.Match(t, o.Results(), "error: the call failed: too old\n[…may have expired…]")
+	rig.Match(t, o.Warnings(), "…may have expired…")
+	rig.Equal(t, shop.requests.Load(), 1)
 }
 
 func TestRoundsThatNoPersonCanAnswerFailTheCall(t *testing.T) {

@@ -57,10 +57,8 @@ func (s *session) send(ctx context.Context, req request) (json.RawMessage, error
 	switch {
 	case reply != nil && reply.Error == nil: // even if the SDK could not decode it
 		return reply.Result, nil
-	case errors.Is(err, errOlderRevision):
+	case err == nil, errors.Is(err, errOlderRevision):
 		return nil, err
-	case err == nil:
-		return nil, errors.New("the server's reply was not seen")
 	case ctx.Err() != nil:
 		return nil, s.wire.explain(context.Cause(ctx))
 	case reply != nil && errors.As(reply.Error, new(*jsonrpc.Error)):
@@ -71,6 +69,8 @@ func (s *session) send(ctx context.Context, req request) (json.RawMessage, error
 		err = failure
 	}
 	switch {
+	case failure != nil && failure.said != nil:
+		return nil, failure.said
 	case x.sent.Load():
 		return nil, lostError{s.wire.explain(err)}
 	case failure == nil || failure.expired:

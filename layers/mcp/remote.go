@@ -123,11 +123,12 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 		x.failed.Store(failure)
 		return nil, failure // given the reply, the SDK would end the session and its other calls
 	}
-	if resp.StatusCode/100 != 2 {
+	switch {
+	case resp.StatusCode/100 != 2:
 		x.failed.Store(c.refusal(req, resp))
-	} else if !isEventStream(resp) {
+	case !isEventStream(resp):
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
-	} else if x.call != nil {
+	case x.call != nil:
 		resp.Body = c.watchForQuestions(resp.Body, x.call)
 	}
 	return resp, nil

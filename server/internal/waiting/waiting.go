@@ -51,12 +51,13 @@ func Text(result *runner.Result) string {
 		fmt.Fprintf(&out, "- %d more\n", more)
 	}
 
+	// The commands leave the session's name out, since a client chooses it and a shell would read it.
 	if len(forAnswers) > 0 {
-		fmt.Fprintf(&out, "\nAnswer in the server's inbox, or with the command \"compose resume --session %s\".", result.Session)
+		out.WriteString("\nAnswer in the server's inbox, or with the command \"compose resume SPEC --session NAME\".")
 	}
 	isSignal := func(call runner.DeferredCall) bool { return call.Kind == snapshot.KindSignal }
 	if slices.ContainsFunc(others, isSignal) {
-		fmt.Fprintf(&out, "\nThe command \"compose send --session %s --signal NAME\" sends a signal.", result.Session)
+		out.WriteString("\nThe command \"compose send SPEC --session NAME --signal SIGNAL\" sends a signal.")
 	}
 	return strings.TrimSpace(out.String())
 }

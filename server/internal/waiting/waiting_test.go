@@ -37,8 +37,8 @@ func TestEachKindOfWaitIsWorded(t *testing.T) {
 - the time 2030-01-02 12:00:00 UTC (step nap)
 - the signal paid (until 2030-01-02 12:00:00 UTC)
 
-Answer in the server's inbox, or with the command "compose resume --session s1".
-The command "compose send --session s1 --signal NAME" sends a signal.`
+Answer in the server's inbox, or with the command "compose resume SPEC --session NAME".
+The command "compose send SPEC --session NAME --signal SIGNAL" sends a signal.`
 	if diff := cmp.Diff(want, waiting.Text(result)); diff != "" {
 		t.Error(diff)
 	}

@@ -168,7 +168,8 @@ func (c *completion) questionFor(result *runner.Result) *runner.DeferredCall {
 	if result == nil || c.request.session == "" || !c.callerMay(session.CanAnswer) {
 		return nil
 	}
-	if result.Status != runner.Suspended || len(result.Deferred) != 1 || askhuman.FormOf(result.Deferred[0]) == nil {
+	isWaiting := result.Status == runner.Suspended || hasFailedWith(result, llm.CodeContentFilter) // an answer was blocked
+	if !isWaiting || len(result.Deferred) != 1 || askhuman.FormOf(result.Deferred[0]) == nil {
 		return nil
 	}
 	return &result.Deferred[0]
@@ -192,7 +193,7 @@ func (c *completion) withAdvice(err error, previous *runner.Result) error {
 	switch {
 	case refusal.Reason == session.ReasonHeld || refusal.Reason == session.ReasonInterrupted:
 		return conflict("the session %q has a run under way; send it again when that has ended", c.request.session)
-	case refusal.Code == runner.CodePendingCalls && previous != nil && previous.Status == runner.Suspended:
+	case refusal.Code == runner.CodePendingCalls && previous != nil && len(previous.Deferred) > 0:
 		const advice = "the session %q is waiting; send it again when that is over"
 		if !c.callerMay(session.CanRead) {
 			return conflict(advice, c.request.session)

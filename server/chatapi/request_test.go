@@ -68,7 +68,7 @@ func TestFilesComeInlineAndNoURLIsFetched(t *testing.T) {
 	}
 	s := start(t, llmtest.Say("Black."), llmtest.Say("Read."))
 
-	s.post(withPart(`{"type": "image_url", "image_url": {"url": "data:image/png;base64,`+base64.StdEncoding.EncodeToString(picture.Bytes())+`"}}`)).want(200)
+	s.post(withPart(`{"type": "image_url", "image_url": {"url": "data:image/png;base64,` + base64.StdEncoding.EncodeToString(picture.Bytes()) + `"}}`)).want(200)
 	rig.Equal(t, s.provider.Requests()[0].Last().Attachments[0].Data, picture.Bytes())
 
 	s.post(withPart(`{"type": "text", "text": "Read"}, {"type": "file", "file": {"filename": "a.txt", "file_data": "Zmlyc3Q"}},

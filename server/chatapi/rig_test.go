@@ -43,7 +43,7 @@ layers:
   - MODEL`,
 	"bare":     `layers: [MODEL]`,
 	"thinker":  `layers: [{type: model, config: {provider: openai, model: m, base_url: "URL", strip_think: true}}]`,
-	"guarded":  `layers: [MODEL, {name: rail, type: guardrail, config: {applies_to: [input, output], pattern: [swordfish], action: block}}]`,
+	"guarded":  `layers: [MODEL, {type: history}, {type: ask-human}, {name: rail, type: guardrail, config: {applies_to: [input, output], pattern: [swordfish], action: block}}]`,
 	"rewriter": `layers: [MODEL, {name: rail, type: guardrail, config: {applies_to: [output], pattern: [swordfish], action: retry}}]`,
 	"lead":     `layers: [MODEL, {name: helper, type: agent, config: {spec: bare.yaml}}]`,
 	"triage": `
@@ -273,7 +273,7 @@ type stream struct {
 
 func (s *site) stream(body string, headers ...string) *stream {
 	s.Helper()
-	resp := s.open(completions, `{"stream": true, `+body[1:], headers...) //nolint:bodyclose // the clean-up closes it
+	resp := s.open(completions, `{"stream": true, `+body[1:], headers...)
 	s.Cleanup(func() { resp.Body.Close() })
 	if resp.StatusCode != http.StatusOK {
 		s.Fatalf("status %d: %s", resp.StatusCode, must(io.ReadAll(resp.Body)))

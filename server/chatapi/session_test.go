@@ -97,6 +97,13 @@ func TestTheNextMessageAnswersAQuestionOnce(t *testing.T) {
 	rig.Equal(t, []int{strings.Count(heard, `"size":"M"`), strings.Count(heard, "Red")}, []int{1, 1})
 }
 
+func TestAQuestionCanBeAnsweredAgainAfterABlockedAnswer(t *testing.T) {
+	s := start(t, llmtest.Call("ask_human", `{"question": "Which fish?"}`), llmtest.Say("Cod it is."))
+	s.post(ask("guarded", "Order"), inSession("")...).says(content, "Which fish?")
+	s.post(ask("guarded", "swordfish"), inSession("")...).want(200, finishReason, "content_filter")
+	s.post(ask("guarded", "cod"), inSession("")...).want(200, content, "Cod it is.")
+}
+
 func TestARunOutlivesItsConnectionAndTakesNoSecondMessage(t *testing.T) {
 	s := start(t, llmtest.Call("hold", "{}"), llmtest.Say("Held."))
 	streamed := s.stream(ask("chat", "Hold"), inSession("k")...)

@@ -37,7 +37,7 @@ func TestDiagnostics(t *testing.T) {
 	for name, test := range map[string]struct{ layers, want string }{
 		"unknown type": {"- type: histroy", `s.yaml:2:3: layers[0].type: unknown type "histroy"; did you mean "history"?`},
 		"foreign type": {"- type: spreadsheet", `s.yaml:2:3: layers[0].type: unknown type "spreadsheet"; expected one of: ` +
-			`agent, ask-human, context, credential, disk, files, flow, guardrail, history, index, knowledge, mcp, memory, model, output, policy, prompt, schedule, shell, skills, timer, tools, workspace`},
+			`agent, ask-human, context, credential, disk, files, flow, guardrail, history, index, knowledge, mcp, memory, model, openapi, output, policy, prompt, schedule, shell, skills, timer, tools, workspace`},
 		"no type":     {"- name: a", `s.yaml:2:3: layers[0]: the key "type" is required`},
 		"empty type":  {"- {name: a, type: ''}", `s.yaml:2:13: layers[0].type: the type is empty`},
 		"bare word":   {"- history", `s.yaml:2:3: layers[0]: expected a mapping, found a single value`},

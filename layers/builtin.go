@@ -17,6 +17,7 @@ import (
 	"github.com/compose/compose/layers/mcp"
 	"github.com/compose/compose/layers/memory"
 	"github.com/compose/compose/layers/model"
+	"github.com/compose/compose/layers/openapi"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/policy"
 	"github.com/compose/compose/layers/prompt"
@@ -44,6 +45,7 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		mcp.Type(),
 		memory.Type(memory.WithTokenizer(tiktoken.Count)),
 		model.Type(providers()...),
+		openapi.Type(),
 		output.Type(),
 		policy.Type(),
 		prompt.Type(),

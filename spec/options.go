@@ -102,7 +102,9 @@ func (o *options) readTree(name string) (*yamltree.Node, error) {
 	return node, cmp.Or(o.tally.addFile(data, size), err)
 }
 
-func (o *options) read(name string) (data []byte, err error) {
+func (o *options) read(name string) ([]byte, error) { return o.readUpTo(name, maxFileSize) }
+
+func (o *options) readUpTo(name string, limit int) (data []byte, err error) {
 	if o.tally.exceeded != nil {
 		return nil, o.tally.exceeded
 	}
@@ -114,7 +116,7 @@ func (o *options) read(name string) (data []byte, err error) {
 	}
 	if err == nil {
 		defer f.Close()
-		data, err = bounded.ReadAll(f, name, maxFileSize)
+		data, err = bounded.ReadAll(f, name, limit)
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w", name, failure.Err)

@@ -129,6 +129,19 @@ func (s *Source) ReadSchema(name *string) Schema {
 	return read
 }
 
+// ReadFile reads the file that a field names, of at most limit bytes, which is a whole
+// number of MiB. Otherwise it reports why not. The layer says with [Source.Cover] what
+// its digest takes from the file.
+func (s *Source) ReadFile(name *string, limit int) (data []byte, isRead bool) {
+	path := s.pathOf(name)
+	s.Protect(path)
+	data, err := s.decoder.options.readUpTo(path, limit)
+	if err != nil {
+		s.Errorf(name, "%v", err)
+	}
+	return data, err == nil
+}
+
 // pathOf returns the path of the file that a field names.
 func (s *Source) pathOf(name *string) string { return s.decoder.options.join(s.root.pos.File, *name) }
 

@@ -96,3 +96,11 @@ func (l *layer) GivesNativeOutput(req *llm.Request) (native, known bool) {
 	model, known := l.model.(interface{ GivesNativeOutput(*llm.Request) bool })
 	return known && model.GivesNativeOutput(req), known
 }
+
+// MostTools returns how many tools the model takes, or 0 if no limit is known.
+func (l *layer) MostTools() int {
+	if model, known := l.model.(interface{ MostTools() int }); known {
+		return model.MostTools()
+	}
+	return 0
+}

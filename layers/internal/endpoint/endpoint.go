@@ -36,8 +36,20 @@ var (
 
 // New checks two fields of a config.
 func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.Template) *Endpoint {
+	e := unchecked(b, address, headers)
+	e.checkURL(b, address)
+	e.checkHeaders(b, headers)
+	e.placeCredential(b, address, headers)
+	return e
+}
+
+func unchecked(b *compositor.Build, address *spec.Template, headers *map[string]spec.Template) *Endpoint {
 	e := &Endpoint{url: spec.Template(strings.TrimSpace(string(*address))), headers: *headers}
 	e.detail = target.Fields(b, address, headers)
+	return e
+}
+
+func (e *Endpoint) checkURL(b *compositor.Build, address *spec.Template) {
 	sample, err := url.Parse(e.expand(anyValue))
 	switch {
 	case e.originVaries():
@@ -49,10 +61,13 @@ func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.T
 	default:
 		e.Host = sample.Host
 	}
+}
+
+func (e *Endpoint) checkHeaders(b *compositor.Build, headers *map[string]spec.Template) {
 	for _, name := range slices.Sorted(maps.Keys(e.headers)) {
 		value := e.headers[name]
 		switch {
-		case !headerName.MatchString(name):
+		case !IsHeaderName(name):
 			b.Errorf(headers, "%q is not the name of a header", name)
 		case control.MatchString(strings.TrimSpace(string(value))):
 			b.Errorf(headers, "the header %s has a line break or another control character", name)
@@ -60,8 +75,6 @@ func New(b *compositor.Build, address *spec.Template, headers *map[string]spec.T
 			b.Errorf(headers, "only ${env.…} may stand in the header Host")
 		}
 	}
-	e.placeCredential(b, address, headers)
-	return e
 }
 
 func anyValue(spec.Ref) any { return "x" }
@@ -93,7 +106,7 @@ func (e *Endpoint) expand(lookup func(spec.Ref) any) string {
 			out.WriteString(origin.FindString(plain))
 			plain = plain[out.Len():]
 		}
-		out.WriteString(notInURL.ReplaceAllStringFunc(plain, url.PathEscape))
+		out.WriteString(EscapeRest(plain))
 		if strings.Contains(plain, "?") {
 			escape = url.QueryEscape
 		}
@@ -121,12 +134,8 @@ func (e *Endpoint) Fill(lookup func(spec.Ref) any) (*url.URL, http.Header, error
 	}
 	header := http.Header{"User-Agent": {"compose"}}
 	for name, template := range e.headers {
-		value := strings.TrimSpace(template.Expand(lookup))
-		if control.MatchString(value) {
-			return nil, nil, fmt.Errorf("the header %s would have a line break or another control character", name)
-		}
-		if value != "" {
-			header.Set(name, value)
+		if err := SetHeader(header, name, template.Expand(lookup)); err != nil {
+			return nil, nil, err
 		}
 	}
 	return filled, header, nil

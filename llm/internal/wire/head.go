@@ -34,6 +34,9 @@ func sameTool(a, b llm.Tool) bool {
 // changesMessages reports whether the messages after h depend on it.
 func (h *head) changesMessages() bool { return h != nil && (h.preface != "" || len(h.renamed) > 0) }
 
+// MostTools returns how many tools a request may have, or 0 if no limit is known.
+func (c *Client) MostTools() int { return c.withTools.api.MostTools }
+
 // headFor returns the head of req, which it encodes unless it is the latest.
 func (v *Variant) headFor(req *llm.Request) (*head, error) {
 	latest := v.head.Load()

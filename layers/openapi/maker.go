@@ -12,6 +12,10 @@ import (
 	"github.com/compose/compose/spec"
 )
 
+// maxSchemas bounds the schemas of a layer's tools together. Each tool has its own copy of
+// the definitions that it reaches, so they can be far larger than the document.
+const maxSchemas = 16 << 20
+
 // A maker makes the tools of one layer, and checks its config against the document.
 // No tool refers to it, so the parsed document is freed once the layer is built.
 type maker struct {
@@ -42,12 +46,14 @@ func (m *maker) addTools(doc *document.Document) {
 	allowed := m.allowed(doc.Operations)
 	m.readPicks(allowed)
 	m.checkServers(allowed)
-	for _, o := range allowed {
-		if o.TakenID != "" {
-			m.Warnf(&m.config.Document, "an earlier operation has the id %q, so this one is named %s", text.Line(o.TakenID, 120), o)
-		}
-		if err := m.addTool(o); err != nil {
-			m.Warnf(&m.config.Document, "the operation %s is left out: %v", o, err)
+	candidates, fit := m.candidates(allowed)
+	if !fit {
+		m.Errorf(&m.config.Allow, "the schemas of these %d operations are larger than %d MiB; %s", len(allowed), maxSchemas>>20, advice)
+		return
+	}
+	for _, c := range candidates {
+		if err := m.addTool(c); err != nil {
+			m.leaveOut(c.operation, err)
 		}
 	}
 
@@ -60,6 +66,31 @@ func (m *maker) addTools(doc *document.Document) {
 	case len(allowed) > 0:
 		m.Errorf(&m.config.Document, "the layer has no tools, since each operation is left out")
 	}
+}
+
+// candidates reads the operations that can be used. It gives up once their schemas are too large.
+func (m *maker) candidates(allowed []*document.Operation) (candidates []candidate, fit bool) {
+	size := 0
+	for _, o := range allowed {
+		if o.TakenID != "" {
+			m.Warnf(&m.config.Document, "an earlier operation has the id %q, so this one is named %s", text.Line(o.TakenID, 120), o)
+		}
+		c, err := m.newCandidate(o)
+		size += len(c.parameters)
+		if size > maxSchemas {
+			return nil, false
+		}
+		if err != nil {
+			m.leaveOut(o, err)
+			continue
+		}
+		candidates = append(candidates, c)
+	}
+	return candidates, true
+}
+
+func (m *maker) leaveOut(o *document.Operation, reason error) {
+	m.Warnf(&m.config.Document, "the operation %s is left out: %v", o, reason)
 }
 
 // allowed returns the operations that the config allows.

@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,27 +18,45 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// maxDescription is the most characters that every provider takes in a tool's description.
-const maxDescription = 1024
+const (
+	// maxDescription is the most characters that every provider takes in a tool's description.
+	maxDescription = 1024
+	// maxSchema is the size of the largest schema that one tool can have.
+	maxSchema = 1 << 20
+)
 
-// addTool makes a tool of an operation, or says why that cannot be used.
-func (m *maker) addTool(o *document.Operation) error {
+// A candidate is an operation with its request and its schema, which is not yet compiled.
+type candidate struct {
+	operation  *document.Operation
+	request    *request
+	parameters json.RawMessage
+	isWhole    bool // the schema has all the definitions that it reaches
+}
+
+// newCandidate reads an operation, or says why that cannot be used.
+func (m *maker) newCandidate(o *document.Operation) (candidate, error) {
 	r, err := m.newRequest(o)
 	if err != nil {
-		return err
+		return candidate{}, err
 	}
 	arguments, err := m.arguments(o, r)
 	if err != nil {
-		return err
+		return candidate{}, err
 	}
 	parameters, isWhole, err := m.schemas.Tool(arguments)
-	if err != nil {
-		return err
+	return candidate{operation: o, request: r, parameters: parameters, isWhole: isWhole}, err
+}
+
+// addTool makes a tool of a candidate, or says why that cannot be used.
+func (m *maker) addTool(c candidate) error {
+	if len(c.parameters) > maxSchema {
+		return fmt.Errorf("the schema of its arguments is larger than %d MiB", maxSchema>>20)
 	}
-	if _, err := schema.Compile(parameters); err != nil {
+	if _, err := schema.Compile(c.parameters); err != nil {
 		return fmt.Errorf("the schema of its arguments cannot be used: %w", err)
 	}
-
+	o := c.operation
+	r := c.request
 	sender := &httptool.Tool{
 		Clients:    m.layer.clients,
 		Idempotent: o.IsRead(),
@@ -48,7 +67,7 @@ func (m *maker) addTool(o *document.Operation) error {
 	tool := &runner.Tool{
 		Name:        m.config.Prefix + o.ID,
 		Description: text.Head(o.Description(), maxDescription),
-		Parameters:  parameters,
+		Parameters:  c.parameters,
 		Fixed:       m.fix(r),
 		Run:         sender.Run,
 		Target:      r.target,
@@ -59,7 +78,7 @@ func (m *maker) addTool(o *document.Operation) error {
 	tool.Digest = digestOf(tool, r, sender.Pick)
 	m.Cover(tool.Digest)
 	m.layer.tools = append(m.layer.tools, tool)
-	m.explain(tool, r, isWhole)
+	m.explain(tool, r, c.isWhole)
 	return nil
 }
 

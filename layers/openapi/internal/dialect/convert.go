@@ -119,6 +119,10 @@ func (c conversion) schema(node *yamltree.Node, as use) *converted {
 		return s
 	}
 	null := &converted{keywords: []keyword{{"type", json.RawMessage(`"null"`)}}}
+	if len(s.keywords) == 1 && s.has("anyOf") {
+		s.keywords[0].value = append(s.keywords[0].value.([]*converted), null)
+		return s
+	}
 	nullable := &converted{description: s.description, keywords: []keyword{{"anyOf", []*converted{s, null}}}}
 	s.description = ""
 	return nullable

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/compose/compose/internal/yamltree"
 )
@@ -11,8 +10,6 @@ const (
 	// budget is the size past which a tool takes in no further definitions. In some
 	// documents each schema leads to all the others.
 	budget = 128 << 10
-	// maxSize is the size of the largest schema that a tool can have.
-	maxSize = 1 << 20
 	// maxWeight bounds how many definitions a validator applies to one value. Branches that
 	// each refer to further branches would take exponential time.
 	maxWeight = 1000
@@ -49,11 +46,7 @@ func (c *Converter) Tool(arguments []Argument) (parameters json.RawMessage, isWh
 		t.weigh(d)
 	}
 
-	parameters = t.write(properties, required)
-	if len(parameters) > maxSize {
-		return nil, false, fmt.Errorf("the schema of its arguments is larger than %d MiB", maxSize>>20)
-	}
-	return parameters, t.isWhole, nil
+	return t.write(properties, required), t.isWhole, nil
 }
 
 // A tool is the state of one call of [Converter.Tool].

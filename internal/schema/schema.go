@@ -48,7 +48,7 @@ func Compile(raw []byte) (s *Schema, err error) {
 		return nil, &Flaw{Message: err.Error()}
 	}
 	compiler := jsonschema.NewCompiler()
-	compiler.Draft = jsonschema.Draft2020
+	compiler.Draft = draftOf(raw)
 	compiler.AssertFormat = true
 	compiler.LoadURL = func(url string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is outside this schema; only references that start with # are followed", strings.TrimPrefix(url, "schema:///"))

@@ -28,8 +28,10 @@ type maker struct {
 	schemas  *dialect.Converter
 	picks    map[string]httptool.Pick
 
-	fixable   map[string]bool // the names that fixed could give, over all tools so far
-	usedFixed map[string]bool
+	// These are about the tools so far.
+	schemaBytes int
+	fixable     map[string]bool // the names that fixed could give
+	usedFixed   map[string]bool
 }
 
 func newMaker(b *compositor.Build, config *Config, l *layer) *maker {
@@ -46,14 +48,17 @@ func (m *maker) addTools(doc *document.Document) {
 	allowed := m.allowed(doc.Operations)
 	m.readPicks(allowed)
 	m.checkServers(allowed)
-	candidates, fit := m.candidates(allowed)
-	if !fit {
-		m.Errorf(&m.config.Allow, "the schemas of these %d operations are larger than %d MiB; %s", len(allowed), maxSchemas>>20, advice)
-		return
-	}
-	for _, c := range candidates {
-		if err := m.addTool(c); err != nil {
-			m.leaveOut(c.operation, err)
+	for _, o := range allowed {
+		if o.TakenID != "" {
+			m.Warnf(&m.config.Document, "an earlier operation has the id %q, so this one is named %s", text.Line(o.TakenID, 120), o)
+		}
+		if err := m.addTool(o); err != nil {
+			m.Warnf(&m.config.Document, "the operation %s is left out: %v", o, err)
+		}
+		if m.schemaBytes > maxSchemas {
+			m.Errorf(&m.config.Allow, "the schemas of these %d operations are larger than %d MiB; %s", len(allowed), maxSchemas>>20, advice)
+			m.layer.tools = nil // compiling them would only delay the error
+			return
 		}
 	}
 
@@ -66,31 +71,6 @@ func (m *maker) addTools(doc *document.Document) {
 	case len(allowed) > 0:
 		m.Errorf(&m.config.Document, "the layer has no tools, since each operation is left out")
 	}
-}
-
-// candidates reads the operations that can be used. It gives up once their schemas are too large.
-func (m *maker) candidates(allowed []*document.Operation) (candidates []candidate, fit bool) {
-	size := 0
-	for _, o := range allowed {
-		if o.TakenID != "" {
-			m.Warnf(&m.config.Document, "an earlier operation has the id %q, so this one is named %s", text.Line(o.TakenID, 120), o)
-		}
-		c, err := m.newCandidate(o)
-		size += len(c.parameters)
-		if size > maxSchemas {
-			return nil, false
-		}
-		if err != nil {
-			m.leaveOut(o, err)
-			continue
-		}
-		candidates = append(candidates, c)
-	}
-	return candidates, true
-}
-
-func (m *maker) leaveOut(o *document.Operation, reason error) {
-	m.Warnf(&m.config.Document, "the operation %s is left out: %v", o, reason)
 }
 
 // allowed returns the operations that the config allows.

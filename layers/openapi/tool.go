@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,38 +24,28 @@ const (
 	maxSchema = 1 << 20
 )
 
-// A candidate is an operation with its request and its schema, which is not yet compiled.
-type candidate struct {
-	operation  *document.Operation
-	request    *request
-	parameters json.RawMessage
-	isWhole    bool // the schema has all the definitions that it reaches
-}
-
-// newCandidate reads an operation, or says why that cannot be used.
-func (m *maker) newCandidate(o *document.Operation) (candidate, error) {
+// addTool makes a tool of an operation, or says why that cannot be used.
+func (m *maker) addTool(o *document.Operation) error {
 	r, err := m.newRequest(o)
 	if err != nil {
-		return candidate{}, err
+		return err
 	}
 	arguments, err := m.arguments(o, r)
 	if err != nil {
-		return candidate{}, err
+		return err
 	}
 	parameters, isWhole, err := m.schemas.Tool(arguments)
-	return candidate{operation: o, request: r, parameters: parameters, isWhole: isWhole}, err
-}
-
-// addTool makes a tool of a candidate, or says why that cannot be used.
-func (m *maker) addTool(c candidate) error {
-	if len(c.parameters) > maxSchema {
+	if err != nil {
+		return err
+	}
+	m.schemaBytes += len(parameters)
+	if len(parameters) > maxSchema {
 		return fmt.Errorf("the schema of its arguments is larger than %d MiB", maxSchema>>20)
 	}
-	if _, err := schema.Compile(c.parameters); err != nil {
+	if _, err := schema.Decode(parameters); err != nil { // it is nested too deeply
 		return fmt.Errorf("the schema of its arguments cannot be used: %w", err)
 	}
-	o := c.operation
-	r := c.request
+
 	sender := &httptool.Tool{
 		Clients:    m.layer.clients,
 		Idempotent: o.IsRead(),
@@ -67,7 +56,7 @@ func (m *maker) addTool(c candidate) error {
 	tool := &runner.Tool{
 		Name:        m.config.Prefix + o.ID,
 		Description: text.Head(o.Description(), maxDescription),
-		Parameters:  c.parameters,
+		Parameters:  parameters,
 		Fixed:       m.fix(r),
 		Run:         sender.Run,
 		Target:      r.target,
@@ -78,7 +67,7 @@ func (m *maker) addTool(c candidate) error {
 	tool.Digest = digestOf(tool, r, sender.Pick)
 	m.Cover(tool.Digest)
 	m.layer.tools = append(m.layer.tools, tool)
-	m.explain(tool, r, c.isWhole)
+	m.explain(tool, r, isWhole)
 	return nil
 }
 

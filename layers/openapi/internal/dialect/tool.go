@@ -126,7 +126,8 @@ func (t *tool) weigh(d *definition) int {
 			continue
 		}
 		weight := t.weigh(ref.ref)
-		if weight < 0 || total+weight > maxWeight {
+		isTooMany := total > 1 && total+weight > maxWeight // the first reference multiplies nothing
+		if weight < 0 || isTooMany {
 			t.cut[ref] = true
 			t.isWhole = t.isWhole && weight < 0
 			continue

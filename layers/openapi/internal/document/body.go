@@ -59,7 +59,7 @@ func (o *Operation) Body() (*Body, error) {
 	isRange := strings.Contains(chosen.Key, "*")
 	switch {
 	case body.Encoding == unsupported, isRange && isFile:
-		return nil, fmt.Errorf("its body is %s, and only JSON, text and URL-encoded forms can be sent", text.Line(chosen.Key, 80))
+		return nil, fmt.Errorf("its body is %q, and only JSON, text and URL-encoded forms can be sent", text.Line(chosen.Key, 80))
 	case body.Encoding == Form:
 		body.Fields, err = fieldStyles(chosen.Value)
 	case isRange && body.Encoding == JSON:

@@ -55,7 +55,7 @@ func (m *maker) addTool(o *document.Operation) error {
 	}
 	tool := &runner.Tool{
 		Name:        m.config.Prefix + o.ID,
-		Description: text.Head(o.Description(), maxDescription),
+		Description: text.Head(text.Clean(o.Description()), maxDescription),
 		Parameters:  parameters,
 		Fixed:       m.fix(r),
 		Run:         sender.Run,

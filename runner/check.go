@@ -28,6 +28,7 @@ func Check(plan *compositor.Plan, c *spec.Checker) {
 			owners[tool.Name] = layer.Name
 		}
 	}
+	var lacksHistory spec.Place // of the latest such mistake, since many tools can have one place
 	for layer, tool := range DeclaredTools(plan) {
 		at := cmp.Or(tool.At, layer.At())
 		if owner, taken := owners[tool.Name]; taken {
@@ -41,7 +42,8 @@ func Check(plan *compositor.Plan, c *spec.Checker) {
 		}
 		if tool.Waits && !HasHistory(plan) {
 			c.Errorf(at, "a call of %q may wait, which needs a layer of type history", tool.Name)
-		} else if (tool.Confirm || tool.deferred()) && !HasHistory(plan) {
+		} else if (tool.Confirm || tool.deferred()) && !HasHistory(plan) && at != lacksHistory {
+			lacksHistory = at
 			c.Errorf(at, "a call of %q waits for an answer, which needs a layer of type history", tool.Name)
 		}
 	}

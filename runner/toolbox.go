@@ -90,6 +90,10 @@ func (b toolbox) checkNames(names []string) error {
 	return nil
 }
 
+// OfferedName returns the name under which a model sees the tool. That is its Name, unless
+// some provider would refuse it.
+func (t *Tool) OfferedName() string { return wireName(t.Name) }
+
 func (t *Tool) offer() llm.Tool {
 	return llm.Tool{Name: wireName(t.Name), Description: t.Description, Parameters: t.compile().visible}
 }

@@ -211,7 +211,9 @@ func explainOutput(plan *compositor.Plan, request *llm.Request) (line string, by
 
 func explainTools(plan *compositor.Plan, offered []llm.Tool) (lines []string) {
 	traits := map[string]string{}
+	declaredNames := map[string]string{}
 	for _, tool := range runner.DeclaredTools(plan) {
+		declaredNames[tool.OfferedName()] = tool.Name
 		if tool.Confirm {
 			traits[tool.Name] += " [needs approval]"
 		}
@@ -226,7 +228,8 @@ func explainTools(plan *compositor.Plan, offered []llm.Tool) (lines []string) {
 		}
 	}
 	for _, tool := range offered {
-		signature := fmt.Sprintf("%s(%s)%s", tool.Name, strings.Join(schema.Properties(tool.Parameters), ", "), traits[tool.Name])
+		name := cmp.Or(declaredNames[tool.Name], tool.Name)
+		signature := fmt.Sprintf("%s(%s)%s", name, strings.Join(schema.Properties(tool.Parameters), ", "), traits[name])
 		lines = append(lines, strings.TrimSpace(signature+"  "+text.Line(tool.Description, 70)))
 	}
 	return lines

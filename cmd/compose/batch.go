@@ -7,21 +7,16 @@ import (
 	"io"
 	"time"
 
-	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/runner"
-	"github.com/compose/compose/spec"
 )
 
-const maxConcurrency = 1000
-
 type batchFlags struct {
-	batch.Options
+	rowFlags
 	hostFlags
-	maxCost, decimalMark string
 }
 
 func batchCommand() *cobra.Command {
@@ -39,49 +34,22 @@ failed, else 3.`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0], args[1]) },
 	}
-	f.register(cmd)
+	f.hostFlags.register(cmd)
+	f.rowFlags.register(cmd, "batch")
 	cmd.Flags().StringVar(&f.Out, "out", "", "the `FILE` of results, as JSON Lines")
-	cmd.Flags().StringVar(&f.Columns.ID, "id", "", "the `COLUMN` that names a row (default: id, or else the row's number)")
-	cmd.Flags().StringVar(&f.Columns.Prompt, "prompt-column", "", "the `COLUMN` of prompts (default: prompt, or else the spec's own message)")
-	cmd.Flags().StringVar(&f.Columns.Attach, "attach-column", "", "the `COLUMN` of files to attach, as paths under the folder of ROWS")
-	cmd.Flags().IntVar(&f.Concurrency, "concurrency", 8, "run `N` rows at once")
-	cmd.Flags().IntVar(&f.Limit, "limit", 0, "run only the first `N` rows")
-	cmd.Flags().StringVar(&f.maxCost, "max-cost", "", "stop once the batch has cost `AMOUNT`, earlier commands included")
-	cmd.Flags().BoolVar(&f.RetryFailed, "retry-failed", false, "go on with the rows that failed")
-	cmd.Flags().StringVar(&f.decimalMark, "decimal-mark", "", "the `MARK` before the decimals of the numbers in ROWS, point or comma; the other one groups thousands")
 	cmd.Flags().BoolVar(&f.AllowDrift, "allow-drift", false, "go on even if the spec or the model is not that of the earlier rows")
 	cmd.Flags().BoolVar(&f.RestartRows, "restart-rows", false, "run from the start the rows that were begun and cannot be carried on; their calls may be made again")
 	return cmd
 }
 
 func (f *batchFlags) check(cmd *cobra.Command, path string) error {
-	f.DecimalMark = map[string]string{"point": ".", ".": ".", "comma": ",", ",": ","}[f.decimalMark]
-	switch {
-	case f.decimalMark != "" && f.DecimalMark == "":
-		return badRequest("--decimal-mark is point or comma")
-	case f.Out == "":
+	if f.Out == "" {
 		return badRequest("name the file of results with --out")
-	case f.Concurrency < 1 || f.Concurrency > maxConcurrency:
-		return badRequest("--concurrency is from 1 to %d", maxConcurrency)
-	case cmd.Flag("limit").Changed && f.Limit < 1:
-		return badRequest("--limit is at least 1")
-	case !cmd.Flag("max-cost").Changed:
-		return nil
 	}
-	amount, err := decimal.NewFromString(f.maxCost)
-	f.MaxCost = &amount
-	if err != nil || amount.IsNegative() || max(amount.Exponent(), -amount.Exponent()) > 30 {
-		return badRequest("--max-cost %q is not an amount, such as 2.50", f.maxCost)
+	if err := f.rowFlags.check(cmd); err != nil {
+		return err
 	}
-	// A cap needs prices, just as a spec's own does.
-	plan, err := resolve(path, f.model.swap(), spec.Edit(func(s *spec.Spec) error {
-		s.Limits.MaxCost = &amount
-		return nil
-	}))
-	if err != nil {
-		return badRequest("--max-cost is checked as limits.max_cost is:\n%v", err)
-	}
-	return plan.Close()
+	return f.checkPrices(path, f.model.swap())
 }
 
 func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
@@ -115,12 +83,12 @@ func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 		return err
 	}
 	defer b.Close()
-	err = runWithBar(ctx, b, bar)
+	err = runWithBar(ctx, b, bar, "")
 	return f.finish(notes, b.Progress(), err)
 }
 
-// runWithBar runs a batch, with a bar if there is a terminal for it.
-func runWithBar(ctx context.Context, b *batch.Batch, bar *terminal.Bar) error {
+// runWithBar runs a batch, with a bar if there is a terminal for it. The bar's label starts with the prefix.
+func runWithBar(ctx context.Context, b batch.Work, bar *terminal.Bar, prefix string) error {
 	if !terminal.IsTerminal(bar.Out) {
 		return b.Run(ctx)
 	}
@@ -138,7 +106,7 @@ func runWithBar(ctx context.Context, b *batch.Batch, bar *terminal.Bar) error {
 			if ctx.Err() != nil {
 				bar.Set("stopping after the calls in flight", p.Done(), p.Total)
 			} else {
-				bar.Set(barLabel(p, time.Since(began)), p.Done(), p.Total)
+				bar.Set(prefix+barLabel(p, time.Since(began)), p.Done(), p.Total)
 			}
 		}
 	}

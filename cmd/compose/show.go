@@ -52,7 +52,7 @@ func (r shownRun) waitedBefore(ctx context.Context, host *session.Host) []runner
 
 func showCommand() *cobra.Command {
 	var store storeFlag
-	var asJSON, full bool
+	var asJSON, asCase, full bool
 	cmd := &cobra.Command{
 		Use:   "show RUN|SESSION",
 		Short: "Print what happened in a run, or in all the runs of a session",
@@ -60,6 +60,8 @@ func showCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, `print {"runs": [...]}, the oldest first, each with its result and events`)
 	cmd.Flags().BoolVar(&full, "full", false, "print tool results and reasoning whole, and the stack of a tool's panic")
+	cmd.Flags().BoolVar(&asCase, "as-case", false, "print a test file with a case that does what the session did")
+	cmd.MarkFlagsMutuallyExclusive("json", "as-case")
 	return store.withHost(cmd, func(host *session.Host, args []string) error {
 		runs, err := store.findRuns(cmd.Context(), host, args[0], 0)
 		if err != nil {
@@ -82,6 +84,9 @@ func showCommand() *cobra.Command {
 		out := cmd.OutOrStdout()
 		if asJSON {
 			return printExactJSON(out, map[string]any{"runs": shown})
+		}
+		if asCase {
+			return printCase(cmd, shown)
 		}
 		transcript := &terminal.Transcript{Out: out, Full: full}
 		transcript.Recall(shown[0].waitedBefore(cmd.Context(), host)...)

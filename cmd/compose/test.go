@@ -60,7 +60,7 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		// Without this, CI would read the report of an earlier command.
 		broken := spectest.Outcome{Name: "the tests can be run", At: spec.Place{File: paths[0]}, Failures: []string{err.Error()}}
-		return errors.Join(err, f.writeJUnit(append(outcomes, broken)))
+		return errors.Join(err, writeJUnit(f.junit, append(outcomes, broken)))
 	}
 	return f.finish(cmd.OutOrStdout(), outcomes)
 }
@@ -164,7 +164,7 @@ func (f *testFlags) finish(w io.Writer, outcomes []spectest.Outcome) error {
 		summary += "; " + terminal.Usage(used)
 	}
 	terminal.Line(w, terminal.Strong, "%s", summary)
-	if err := f.writeJUnit(outcomes); err != nil {
+	if err := writeJUnit(f.junit, outcomes); err != nil {
 		return err
 	}
 	if failed > 0 {
@@ -173,13 +173,14 @@ func (f *testFlags) finish(w io.Writer, outcomes []spectest.Outcome) error {
 	return nil
 }
 
-func (f *testFlags) writeJUnit(outcomes []spectest.Outcome) error {
-	if f.junit == "" {
+// writeJUnit does nothing if the path is empty.
+func writeJUnit(path string, outcomes []spectest.Outcome) error {
+	if path == "" {
 		return nil
 	}
 	report, err := spectest.JUnit(outcomes)
 	if err == nil {
-		err = os.WriteFile(f.junit, report, 0o644)
+		err = os.WriteFile(path, report, 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("--junit: %w", err)

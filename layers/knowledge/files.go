@@ -76,6 +76,14 @@ func (f *files) close() error {
 	return f.index.Close()
 }
 
+// Documents lists the files that the layer would search now. It opens none of them.
+func (l *layer) Documents(ctx context.Context) ([]string, error) {
+	if l.files == nil {
+		return nil, nil
+	}
+	return index.List(ctx, l.files.options)
+}
+
 // update brings a layer's index into line with its files.
 func (l *layer) update(ctx context.Context) (*index.Index, index.Report, error) {
 	x, err := l.files.open(ctx)

@@ -46,6 +46,14 @@ type Options struct {
 	AllowDrift bool
 	// RestartRows starts anew the rows that were begun and cannot be carried on.
 	RestartRows bool
+	// Disposable says that the output only saves work, and is no record of what was done. A
+	// row that has changed, or whose attachments have, then starts anew, and only the lines
+	// that stay count towards the cost.
+	Disposable bool
+	// SpentElsewhere counts towards MaxCost, which other batches share. It may be set until Run.
+	SpentElsewhere decimal.Decimal
+	// Attend, if set, is called for each row that is to run.
+	Attend func() Attendant
 
 	// Warn is told each distinct warning once.
 	Warn func(message string)
@@ -83,6 +91,13 @@ func (p *Progress) count(result *runner.Result) {
 	}
 }
 
+// Work is a [Batch], or other work whose progress is shown as a batch's is.
+type Work interface {
+	Run(context.Context) error
+	// Progress may be called while Run is.
+	Progress() Progress
+}
+
 // A Batch is checked, and holds its output until it is closed.
 type Batch struct {
 	Options
@@ -111,11 +126,11 @@ func Open(ctx context.Context, o Options) (_ *Batch, err error) {
 		halt:    make(chan struct{}),
 		warned:  map[string]bool{},
 	}
-	b.source, err = openSource(o.Rows, o.Plan, o.Columns)
+	b.RestartRows = o.RestartRows || o.Disposable
+	b.source, err = openSource(o)
 	if err != nil {
 		return nil, refusal(err)
 	}
-	b.source.decimalMark = o.DecimalMark
 	if err := b.prepare(ctx); err != nil {
 		b.Close()
 		return nil, refusal(err)

@@ -47,7 +47,7 @@ func headerScore(row csvrows.Row, wanted map[string]bool) []int {
 	return []int{found, len(names)}
 }
 
-func readCSV(source *bounded, separator rune, headerLine int, wanted map[string]bool) (*table, error) {
+func readCSV(source *bounded, separator rune, headerLine int, kept selection) (*table, error) {
 	buffered := bufio.NewReader(source)
 	skipped := max(headerLine-1, 0)
 	for range skipped {
@@ -60,7 +60,7 @@ func readCSV(source *bounded, separator rune, headerLine int, wanted map[string]
 		source:    source,
 		separator: separator,
 		skipped:   skipped,
-		wanted:    wanted,
+		kept:      kept,
 	}
 	header, err := body.rows.Read()
 	if err != nil {
@@ -71,7 +71,7 @@ func readCSV(source *bounded, separator rune, headerLine int, wanted map[string]
 	for _, written := range header.Cells {
 		name := fold(written)
 		earlier, twice := t.columns[name]
-		if twice && wanted[name] {
+		if twice && kept.keeps(name) {
 			return nil, fmt.Errorf("has the columns %q and %q, which are one name", earlier, written)
 		}
 		if name != "" {
@@ -89,7 +89,7 @@ type csvBody struct {
 	separator rune
 	skipped   int      // lines above the header
 	header    []string // folded
-	wanted    map[string]bool
+	kept      selection
 }
 
 func (c *csvBody) next() (record, error) {
@@ -127,7 +127,7 @@ func (c *csvBody) record(line int, cells []string) record {
 		}
 		if i >= len(c.header) {
 			r.err = fmt.Errorf("the header has %d cells and this row %d; a cell that holds %q needs quotes", len(c.header), len(cells), c.separator)
-		} else if c.wanted[c.header[i]] {
+		} else if c.kept.keeps(c.header[i]) {
 			r.cells[c.header[i]] = cell
 		}
 	}

@@ -70,7 +70,7 @@ func (b *Batch) endOpenRun(ctx context.Context, name string) error {
 // warnOfRemovedRows names the suspended rows that have left the file and still
 // wait. Such a row may be back under another id, and would then make its call twice.
 func (b *Batch) warnOfRemovedRows(ctx context.Context, lines map[key]*line, inFile map[key]bool) error {
-	if b.NoStore {
+	if b.NoStore || b.Disposable {
 		return nil
 	}
 	var removed problems

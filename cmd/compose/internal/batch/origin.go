@@ -17,11 +17,17 @@ type origin struct {
 	Digest string `json:"spec_digest,omitempty"`
 }
 
+// PlanDigest returns the "spec_digest" of a plan's lines.
+func PlanDigest(plan *compositor.Plan) string { return planDigest(plan).String() }
+
+// ModelName returns the "model" of a plan's lines, which is empty if it has no main model.
+func ModelName(plan *compositor.Plan) string { return modelName(plan.Layer(runner.MainModel)) }
+
 func originOf(plan *compositor.Plan) origin {
 	return origin{
 		Spec:   plan.Spec.Name,
-		Model:  modelName(plan.Layer(runner.MainModel)),
-		Digest: planDigest(plan).String(),
+		Model:  ModelName(plan),
+		Digest: PlanDigest(plan),
 	}
 }
 

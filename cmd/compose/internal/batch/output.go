@@ -28,6 +28,8 @@ type line struct {
 	Spec       string `json:"spec,omitempty"`
 	Model      string `json:"model,omitempty"`
 	SpecDigest string `json:"spec_digest,omitempty"`
+	// Notes are those of the row's [Attendant].
+	Notes json.RawMessage `json:"notes,omitempty"`
 }
 
 func (l line) origin() origin { return origin{Spec: l.Spec, Model: l.Model, Digest: l.SpecDigest} }

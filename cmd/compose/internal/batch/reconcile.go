@@ -97,6 +97,7 @@ func (b *Batch) readLines() (lines earlierLines, err error) {
 			RunID: l.RunID, Session: l.Session, Status: l.Status, Error: l.Error,
 			Usage: l.Usage, RetrievalUsage: l.RetrievalUsage,
 		}
+		l.Notes = nil
 		lines.byRow[id] = &l
 		lines.lastOrigin = l.origin()
 		return nil
@@ -129,6 +130,7 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 	var givenUp []entry
 	inFile := map[key]bool{}
 	counted := map[key]bool{} // the rows whose sessions tell what they spent
+	kept := map[key]bool{}    // the rows whose lines stay
 	err := b.source.each(ctx, func(w *row) bool {
 		inFile[w.key] = true
 		p := past{line: lines[w.key]}
@@ -152,6 +154,7 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 			return true
 		}
 		counted[w.key] = next == carryOn
+		kept[w.key] = next == keepLine
 		if next == startAnew && p.Session != "" {
 			givenUp = append(givenUp, p.entry)
 		}
@@ -186,7 +189,7 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 			`"compose show SESSION" has a row's values and calls. To give up those sessions and run the rows from the start, add --restart-rows`, &refused)
 	}
 	for id, l := range lines {
-		if !counted[id] {
+		if kept[id] || !counted[id] && !b.Disposable {
 			b.tally.Usage = b.tally.Usage.Add(l.Usage)
 		}
 	}

@@ -30,6 +30,12 @@ type Columns struct {
 	ID     string // default: "id" if there is one, else rows are numbered from 1
 	Prompt string // default: "prompt" if there is one, unless the spec has such an input
 	Attach string // of paths under the file's folder
+
+	// Expected name the columns that have right answers. They must be there, and be none of
+	// those that a run is given.
+	Expected []string
+	// AllRead says that the caller has a use for every column, so that none is warned of.
+	AllRead bool
 }
 
 // A key stands for some text, so that memory does not grow with that.
@@ -83,6 +89,9 @@ type source struct {
 	folder *os.Root // nil without attachments
 	plan   *compositor.Plan
 
+	keepsAll     bool // records have every cell, and not only the wanted ones
+	digestsFiles bool // a row's digest covers the contents of its attachments
+
 	decimalMark string
 	numeric     map[string]numberKind // by input
 	pointed     map[string]bool       // the inputs whose columns are known to have decimal points
@@ -94,7 +103,10 @@ type source struct {
 	without map[string]int    // the first line that has no id, and no prompt
 }
 
-func openSource(path string, plan *compositor.Plan, columns Columns) (*source, error) {
+func openSource(o Options) (*source, error) {
+	path := o.Rows
+	plan := o.Plan
+	columns := o.Columns
 	info, err := os.Stat(path)
 	if path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a file; the rows are read twice, first to check them", path)
@@ -103,7 +115,9 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 		return nil, err
 	}
 	s := &source{path: path, size: info.Size(), plan: plan, given: columns, without: map[string]int{}}
-	s.named = Columns{fold(cmp.Or(columns.ID, "id")), fold(cmp.Or(columns.Prompt, "prompt")), fold(columns.Attach)}
+	s.decimalMark = o.DecimalMark
+	s.digestsFiles = o.Disposable
+	s.named = Columns{ID: fold(cmp.Or(columns.ID, "id")), Prompt: fold(cmp.Or(columns.Prompt, "prompt")), Attach: fold(columns.Attach)}
 	if columns.Prompt == "" && slices.Contains(s.inputs(), "prompt") {
 		s.named.Prompt = ""
 	}
@@ -115,6 +129,9 @@ func openSource(path string, plan *compositor.Plan, columns Columns) (*source, e
 	s.wanted = map[string]bool{}
 	for _, name := range append(s.inputs(), s.named.ID, s.named.Prompt, s.named.Attach) {
 		s.wanted[name] = name != ""
+	}
+	if err := s.wantExpected(); err != nil {
+		return nil, err
 	}
 	s.file, err = os.Open(path)
 	if err != nil {
@@ -146,7 +163,7 @@ func (s *source) inputs() (folded []string) {
 
 // each visits the rows in order, until visit returns false.
 func (s *source) each(ctx context.Context, visit func(*row) bool) error {
-	t, err := readTable(s.file, s.size, s.wanted)
+	t, err := readTable(s.file, s.size, selection{wanted: s.wanted, all: s.keepsAll})
 	if err != nil {
 		return fmt.Errorf("%s %w", s.path, err)
 	}
@@ -173,17 +190,22 @@ func (s *source) each(ctx context.Context, visit func(*row) bool) error {
 
 // checkColumns reports a column that is needed and not there.
 func (s *source) checkColumns() error {
-	needed := []string{s.given.ID, s.given.Prompt, s.given.Attach}
+	needed := append([]string{s.given.ID, s.given.Prompt, s.given.Attach}, s.given.Expected...)
 	for _, name := range s.plan.Inputs.Names() {
 		if s.plan.Inputs.Required(name) {
 			needed = append(needed, name)
 		}
 	}
-	have := text.Line(strings.Join(slices.Sorted(maps.Values(s.columns)), ", "), 300)
+	written := slices.Sorted(maps.Values(s.columns))
+	have := text.Line(strings.Join(written, ", "), 300)
 	for _, name := range needed {
-		if name != "" && s.columns[fold(name)] == "" {
-			return fmt.Errorf("has no column %q; its columns are: %s", name, have)
+		if name == "" || s.columns[fold(name)] != "" {
+			continue
 		}
+		if meant := text.Closest(name, written); meant != "" {
+			return fmt.Errorf("has no column %q (did you mean %q?); its columns are: %s", name, meant, have)
+		}
+		return fmt.Errorf("has no column %q; its columns are: %s", name, have)
 	}
 	for _, name := range []string{s.named.ID, s.named.Prompt} {
 		if line := s.without[name]; line > 0 && s.columns[name] != "" {
@@ -206,6 +228,8 @@ func (s *source) unused() (names []string) {
 		described := strconv.Quote(written)
 		if meant := text.Closest(written, missing); meant != "" {
 			described += fmt.Sprintf(" (did you mean the input %q?)", meant)
+		} else if s.given.AllRead {
+			continue
 		}
 		names = append(names, described)
 	}
@@ -278,7 +302,14 @@ func (s *source) digest(w *row) key { return s.digestUnder("", w) }
 func (s *source) digestUnder(specName string, w *row) key {
 	inputs, _ := s.plan.Inputs.Bind(w.inputs)
 	maps.DeleteFunc(inputs, func(name string, _ any) bool { return w.inputs[name] == nil }) // a default may change
-	return keyOf(specName, idText(w.id), w.prompt, inputs, append([]string{}, w.paths...))
+	parts := []any{specName, idText(w.id), w.prompt, inputs, append([]string{}, w.paths...)}
+	if s.digestsFiles {
+		req, _ := s.request(w) // a row whose files cannot be read does not run
+		for _, file := range req.Attachments {
+			parts = append(parts, fmt.Sprintf("%x", sha256.Sum256(file.Data)))
+		}
+	}
+	return keyOf(parts...)
 }
 
 // request reads a row's attachments.

@@ -75,9 +75,12 @@ func (b *Batch) stop(reason error) {
 func (b *Batch) spend(used llm.Usage) {
 	b.mu.Lock()
 	b.tally.Usage = b.tally.Usage.Add(used)
-	cost := b.tally.Usage.Cost
+	cost := b.SpentElsewhere
+	if own := b.tally.Usage.Cost; own != nil {
+		cost = cost.Add(*own)
+	}
 	b.mu.Unlock()
-	if b.MaxCost != nil && (b.MaxCost.IsZero() || cost != nil && cost.GreaterThanOrEqual(*b.MaxCost)) {
+	if b.MaxCost != nil && cost.GreaterThanOrEqual(*b.MaxCost) {
 		b.stop(runner.Errorf(runner.CodeLimitExceeded, "the batch reached --max-cost %s", b.MaxCost))
 	}
 }
@@ -106,7 +109,8 @@ func passing(result *runner.Result) bool {
 // A rowRun takes one row from wherever its session stands to its line.
 type rowRun struct {
 	*Batch
-	row *row
+	row       *row
+	attendant Attendant // or nil
 	// entry is the row's in the ledger. Its origin becomes this command's when a run starts.
 	entry entry
 	begun bool // the ledger has the entry
@@ -117,6 +121,9 @@ type rowRun struct {
 // runRow gives a row its line, unless the batch is stopped first. Its error stops the batch.
 func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 	r := &rowRun{Batch: b, row: w}
+	if b.Attend != nil {
+		r.attendant = b.Attend()
+	}
 	r.entry, r.begun = b.ledger.entries[w.key]
 	if !r.begun {
 		r.entry = entry{Row: w.key, Session: t.session, origin: b.origin}
@@ -178,7 +185,7 @@ func (r *rowRun) earlierResults(ctx context.Context) ([]*runner.Result, error) {
 			r.add(results[i])
 		}
 	}
-	return results, nil
+	return results, r.replay(ctx, runs)
 }
 
 func (r *rowRun) add(result *runner.Result) {
@@ -208,6 +215,12 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 		req.OnEvent = func(e runner.Event) {
 			once.Do(func() { enter(e.RunID) })
 			r.follow(e)
+			if r.attendant != nil {
+				r.attendant.Follow(e)
+			}
+		}
+		if r.attendant != nil {
+			r.attendant.Prepare(&req)
 		}
 		result, err := r.Host.Run(ctx, r.Plan, session.Request{Request: req, Session: r.entry.Session, SpecPath: r.SpecPath})
 		if result == nil {
@@ -258,6 +271,9 @@ func (r *rowRun) finish(result *runner.Result) error {
 	total.Usage = r.usage
 	total.RetrievalUsage = r.retrieval
 	l := line{ID: r.row.id, Result: &total, Spec: r.entry.Spec, Model: r.entry.Model, SpecDigest: r.entry.Digest}
+	if r.attendant != nil {
+		l.Notes = r.attendant.Notes()
+	}
 	if err := r.write(l); err != nil {
 		return err
 	}

@@ -67,9 +67,16 @@ func (b *bounded) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readTable tells the format by the content. The wanted columns, by their folded
-// names, show which row is the header.
-func readTable(file io.ReaderAt, size int64, wanted map[string]bool) (*table, error) {
+// A selection says which cells a record keeps.
+type selection struct {
+	wanted map[string]bool // by folded name; these show which row is the header
+	all    bool            // the other cells with a name are kept too
+}
+
+func (s selection) keeps(name string) bool { return s.wanted[name] || s.all && name != "" }
+
+// readTable tells the format by the content.
+func readTable(file io.ReaderAt, size int64, kept selection) (*table, error) {
 	open := func() io.Reader { return text.NewReader(io.NewSectionReader(file, 0, size)) }
 	sample, err := io.ReadAll(io.LimitReader(open(), sampleSize))
 	start := string(bytes.TrimSpace(sample))
@@ -83,10 +90,10 @@ func readTable(file io.ReaderAt, size int64, wanted map[string]bool) (*table, er
 	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
 		return nil, errors.New("is a JSON array; write one object a line, as jq -c '.[]' does")
 	case start[0] == '{' || secondIsObject(start):
-		return readJSONLines(&bounded{open(), maxRowSize}, wanted), nil
+		return readJSONLines(&bounded{open(), maxRowSize}, kept), nil
 	}
-	separator, header := findHeader(sample, wanted)
-	return readCSV(&bounded{open(), maxRowSize}, separator, header, wanted)
+	separator, header := findHeader(sample, kept.wanted)
+	return readCSV(&bounded{open(), maxRowSize}, separator, header, kept)
 }
 
 // secondIsObject tells JSON Lines that start with a stray line, such as a comment.
@@ -95,7 +102,7 @@ func secondIsObject(start string) bool {
 	return len(lines) > 1 && strings.HasPrefix(lines[1], `{"`) && json.Valid([]byte(lines[1]))
 }
 
-func readJSONLines(source *bounded, wanted map[string]bool) *table {
+func readJSONLines(source *bounded, kept selection) *table {
 	t := &table{columns: map[string]string{}}
 	lines := bufio.NewReader(source)
 	number := 0
@@ -108,7 +115,7 @@ func readJSONLines(source *bounded, wanted map[string]bool) *table {
 			}
 			number++
 			if len(bytes.TrimSpace(line)) > 0 {
-				cells, err := t.object(bytes.TrimPrefix(line, []byte("\ufeff")), wanted)
+				cells, err := t.object(bytes.TrimPrefix(line, []byte("\ufeff")), kept)
 				return record{line: number, cells: cells, err: err}, nil
 			}
 		}
@@ -119,7 +126,7 @@ func readJSONLines(source *bounded, wanted map[string]bool) *table {
 // maxColumns bounds the names that are kept of JSON Lines whose keys all differ.
 const maxColumns = 1000
 
-func (t *table) object(line []byte, wanted map[string]bool) (cells map[string]any, err error) {
+func (t *table) object(line []byte, kept selection) (cells map[string]any, err error) {
 	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("a line is one whole JSON object, and this is not: %w", err)
 	}
@@ -130,7 +137,7 @@ func (t *table) object(line []byte, wanted map[string]bool) (cells map[string]an
 	cells = map[string]any{}
 	for key, value := range object.ForEach {
 		name := fold(key.Str)
-		used := wanted[name]
+		used := kept.keeps(name)
 		if _, known := t.columns[name]; !known && (used || len(t.columns) < maxColumns) {
 			t.columns[strings.Clone(name)] = strings.Clone(key.Str)
 		}

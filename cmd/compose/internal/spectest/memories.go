@@ -75,6 +75,3 @@ func (s *caseMemories) ClearMemories(_ context.Context, key string) (int, error)
 	s.byKey[key] = nil
 	return count, nil
 }
-
-// isMemoryCall reports whether a call changes nothing but the case's notes.
-func isMemoryCall(call *runner.Call) bool { return call.Layer.Layer.Type.Name == "memory" }

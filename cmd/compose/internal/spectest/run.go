@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -54,13 +53,7 @@ type trial struct {
 	verdictMissing bool                   // a rubric was asked what the recording has no verdict for
 }
 
-// Run runs the case with the given index. Its error is that of ctx, or a
-// failure to keep a recording.
-func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
-	began := time.Now()
-	c := &s.Cases[index]
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+func (s *Suite) newTrial(c *Case, stop context.CancelCauseFunc) *trial {
 	secrets := secret.Set(s.Plan.Secrets)
 	origins := newOrigins()
 	t := &trial{
@@ -83,6 +76,17 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	for _, stub := range slices.Concat(c.Stubs, s.Stubs) {
 		t.stubs = append(t.stubs, &stub)
 	}
+	return t
+}
+
+// Run runs the case with the given index. Its error is that of ctx, or a
+// failure to keep a recording.
+func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
+	began := time.Now()
+	c := &s.Cases[index]
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	t := s.newTrial(c, stop)
 	outcome := Outcome{Name: c.Name, At: s.at("cases", index)}
 	err := t.play(running)
 	switch {
@@ -98,7 +102,7 @@ func (s *Suite) Run(ctx context.Context, index int) (Outcome, error) {
 	outcome.Usage = t.seen.usage
 	outcome.Took = time.Since(began)
 	for i, failure := range outcome.Failures {
-		outcome.Failures[i] = secrets.Redact(failure)
+		outcome.Failures[i] = t.seen.secrets.Redact(failure)
 	}
 	switch {
 	case errors.Is(err, errOtherRequest):
@@ -132,11 +136,8 @@ func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, er
 		req.Model = noModel
 	}
 	req.OnEvent = func(e runner.Event) {
-		t.origins.add(e)
+		t.followCalls(e)
 		t.inbox.follow(e)
-		if started, ok := e.Data.(*runner.StepStarted); ok && started.Kind == drive.KindGenerate {
-			t.castGeneration(started)
-		}
 		_, isAnswer := e.Data.(*runner.ModelFinished)
 		if isAnswer && t.isStubbed(callerOf(e.Path)) { // it must not get into a recording
 			return

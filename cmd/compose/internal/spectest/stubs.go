@@ -6,10 +6,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
+
+// hasNoStub is in the error of a call that was kept from running.
+const hasNoStub = "and has no stub, so it did not run"
 
 // A setupError ends a case that its file does not provide for.
 type setupError struct{ error }
@@ -33,12 +38,27 @@ func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Ca
 			return run(ctx)
 		}
 		return runner.ToolResult{}, t.halt("the sub-agent %s has no script and no recording of %s; give it a stub with a script or a result", call.Name, call.Args)
-	case stub.Run || stub.Script != nil || tool.ReadOnly || tool.Agent != nil || isMemoryCall(call):
+	case stub.Run || stub.Script != nil || !needsStub(call.Layer.Layer, tool):
 		return run(ctx)
 	}
-	return runner.ToolResult{}, t.halt("%s was called with %s and has no stub, so it did not run; add under stubs\n"+
+	return runner.ToolResult{}, t.halt("%s was called with %s "+hasNoStub+"; add under stubs\n"+
 		"  - {tool: %s, result: …}\nor, to let it run, {tool: %[3]s, run: true}",
 		callName(made.step, call.Name), text.Line(string(call.Args), 300), call.Name)
+}
+
+// needsStub reports whether running a tool could change something outside a case. A
+// sub-agent cannot, though its own tools may. A memory's tools change only the case's notes.
+func needsStub(layer *compositor.Layer, tool *runner.Tool) bool {
+	return tool.Run != nil && tool.Agent == nil && !tool.ReadOnly && layer.Type.Name != "memory"
+}
+
+// followCalls learns from an event what the stubs need: where a call comes from, or that a
+// generate step begins.
+func (t *trial) followCalls(e runner.Event) {
+	t.origins.add(e)
+	if started, ok := e.Data.(*runner.StepStarted); ok && started.Kind == drive.KindGenerate {
+		t.castGeneration(started)
+	}
 }
 
 // halt ends the case, and returns the reason.

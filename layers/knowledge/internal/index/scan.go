@@ -57,6 +57,19 @@ func locate(path string) (root, pattern string, err error) {
 	return root, pattern, nil
 }
 
+// List returns the paths of the files that an index with these options would hold now.
+func List(ctx context.Context, options Options) ([]string, error) {
+	found, err := scan(ctx, options.Base, options.Paths)
+	if err != nil {
+		return nil, err
+	}
+	paths := make([]string, len(found.files))
+	for i, f := range found.files {
+		paths[i] = f.path
+	}
+	return paths, nil
+}
+
 func scan(ctx context.Context, base string, paths []string) (*listing, error) {
 	l := &listing{base: base, seen: map[string]bool{}}
 	for _, path := range paths {

@@ -1,0 +1,125 @@
+package eval
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/compose/compose/cmd/compose/internal/batch"
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/schema"
+)
+
+// A Variant is a spec with a model.
+type Variant struct {
+	Path  string
+	Model string // that was asked for in place of the spec's own, if one was
+	Plan  *compositor.Plan
+
+	name string
+}
+
+// nameVariants calls each variant by its spec's name, or by its path if another spec has that
+// name too, and by the model that was asked for.
+func nameVariants(variants []Variant) {
+	taken := map[string]int{}
+	for i := range variants {
+		v := &variants[i]
+		v.name = v.Plan.Spec.Name
+		if slices.ContainsFunc(variants, func(other Variant) bool { return other.Plan.Spec.Name == v.name && other.Path != v.Path }) {
+			v.name = v.Path
+		}
+		if v.Model != "" {
+			v.name += "@" + v.Model
+		}
+		taken[v.name]++
+		if taken[v.name] > 1 {
+			v.name += fmt.Sprint("#", taken[v.name])
+		}
+	}
+}
+
+func digest(parts ...any) string {
+	sum := sha256.Sum256([]byte(schema.Text(parts)))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+// fileDigest is empty for a file that cannot be read.
+func fileDigest(path string) string {
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, f); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// planDigest covers more than a batch's own does: also the values of the environment's
+// variables but for credentials, the programs that the spec names and the documents that it searches.
+func planDigest(ctx context.Context, plan *compositor.Plan) (string, error) {
+	parts := []any{batch.PlanDigest(plan)}
+	for _, p := range withSubAgents(plan) {
+		for _, l := range p.Layers {
+			parts = append(parts, l.Variables)
+		}
+	}
+	for _, path := range plan.Files {
+		if isProgram(path) {
+			parts = append(parts, fileDigest(path))
+		}
+	}
+	documents, err := documentsOf(ctx, plan)
+	for _, path := range documents {
+		parts = append(parts, filepath.Base(path), fileDigest(path))
+	}
+	return digest(parts...), err
+}
+
+var scriptEndings = []string{".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".ps1", ".jq", ".awk"}
+
+// isProgram tells a command's script from a file that the command may write to, and that
+// would make each try outdate all the others.
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || slices.Contains(scriptEndings, filepath.Ext(path)))
+}
+
+func withSubAgents(plan *compositor.Plan) []*compositor.Plan {
+	all := []*compositor.Plan{plan}
+	for _, child := range plan.Children() {
+		all = append(all, withSubAgents(child)...)
+	}
+	return all
+}
+
+// A documentLister is the value of a knowledge layer.
+type documentLister interface {
+	Documents(context.Context) ([]string, error)
+}
+
+// documentsOf lists the files that a plan and its sub-agents search.
+func documentsOf(ctx context.Context, plan *compositor.Plan) ([]string, error) {
+	var all []string
+	for _, p := range withSubAgents(plan) {
+		for _, l := range p.Layers {
+			lister, ok := l.Value.(documentLister)
+			if !ok {
+				continue
+			}
+			paths, err := lister.Documents(ctx)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, paths...)
+		}
+	}
+	return all, nil
+}

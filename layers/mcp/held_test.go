@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/attended"
 	"github.com/compose/compose/internal/testkit/need"
@@ -69,6 +71,19 @@ func TestQuestionThatNobodyAnswersIsCancelled(t *testing.T) {
 	rig.Equal(t, o.Deferred[0].ExpiresAt.Sub(o.Deferred[0].Since).Round(time.Minute), 10*time.Minute)
 	later := runner.Request{Snapshot: o.Snapshot, Mode: runner.ModeResume, Now: func() time.Time { return time.Now().Add(time.Hour) }}
 	rig.Equal(t, runStaying(t, plan, later, runner.Succeeded).Results(), []string{`1 {"action":"cancel"}`})
+}
+
+func TestServerIsToldWhichCallHasTimedOut(t *testing.T) {
+	shop := newShop()
+	cancelled := make(chan struct{})
+	shop.add("wait", `{"type":"object"}`, func(ctx context.Context, _ *sdk.CallToolRequest) *sdk.CallToolResult {
+		<-ctx.Done() // in a session, only the client's notification ends this
+		close(cancelled)
+		return said("")
+	})
+	shop.serve(t, false)
+	succeed(t, files(`{type: mcp, config: {url: "${env.MCP_URL}", timeout: 1s}}`, calls("wait")).Plan(t))
+	<-cancelled
 }
 
 func TestQuestionsOverHTTPReachTheirOwnCalls(t *testing.T) {

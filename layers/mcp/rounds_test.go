@@ -1,12 +1,16 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"io"
+	"net/http"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
@@ -156,6 +160,25 @@ func TestCallWhoseStateIsRefusedIsNotBegunAnew(t *testing.T) {
 	rig.Match(t, o.Results(), "error: the call failed: too old\n[…may have expired…]")
 	rig.Match(t, o.Warnings(), "…may have expired…")
 	rig.Equal(t, shop.requests.Load(), 1)
+}
+
+func TestRoundInANewProcessHasAnotherID(t *testing.T) {
+	handler := newShop().handler(true)
+	ids := make(chan string, 2)
+	serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Header.Get("Mcp-Method") == "tools/call" {
+			ids <- gjson.GetBytes(body, "id").Raw
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		handler.ServeHTTP(w, r)
+	})
+	plan := files(remote, calls("order")).Plan(t)
+	o := rig.Run(t, plan, start, runner.Suspended)
+	rig.Run(t, anew(t, plan), answering(o, `"decline"`), runner.Succeeded)
+	if first, second := <-ids, <-ids; first == second {
+		t.Errorf("both rounds have the id %s", first)
+	}
 }
 
 func TestRoundsThatNoPersonCanAnswerFailTheCall(t *testing.T) {

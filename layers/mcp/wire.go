@@ -21,12 +21,13 @@ const postTimeout = 5 * time.Second
 type wire struct {
 	sdk.Connection
 	toolsChanged func()
+	ids          idOffset
 	waiting      sync.Map // exchanges by the ids of their requests
 	feeds        sync.Map // the progress feeds of those exchanges, by their tokens
 }
 
 func newWire(conn sdk.Connection, toolsChanged func()) *wire {
-	w := &wire{Connection: conn, toolsChanged: toolsChanged}
+	w := &wire{Connection: conn, toolsChanged: toolsChanged, ids: newIDOffset()}
 	if remote, ok := conn.(*remoteConnection); ok {
 		remote.unrelated = w.take
 	}
@@ -36,7 +37,11 @@ func newWire(conn sdk.Connection, toolsChanged func()) *wire {
 func (w *wire) Connect(context.Context) (sdk.Connection, error) { return w, nil }
 
 func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
-	if req, ok := message.(*jsonrpc.Request); ok && req.IsCall() {
+	req, isRequest := message.(*jsonrpc.Request)
+	if !isRequest {
+		return w.Connection.Write(ctx, message)
+	}
+	if req.IsCall() {
 		x := exchangeOf(ctx)
 		x.id.Store(req.ID)
 		x.reply.Store(nil)
@@ -48,7 +53,7 @@ func (w *wire) Write(ctx context.Context, message jsonrpc.Message) error {
 			remote.listen()
 		}
 	}
-	return w.Connection.Write(ctx, message)
+	return w.Connection.Write(ctx, w.ids.outgoing(req))
 }
 
 // Read passes only replies on to the SDK.
@@ -59,12 +64,15 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 			w.take(req)
 			continue
 		}
-		if reply, ok := message.(*jsonrpc.Response); ok {
-			if x, ok := w.waiting.LoadAndDelete(reply.ID); ok {
-				x.(*exchange).reply.Store(reply)
-			}
+		reply, isReply := message.(*jsonrpc.Response)
+		if !isReply {
+			return message, err
 		}
-		return message, err
+		reply = w.ids.incoming(reply)
+		if x, ok := w.waiting.LoadAndDelete(reply.ID); ok {
+			x.(*exchange).reply.Store(reply)
+		}
+		return reply, err
 	}
 }
 

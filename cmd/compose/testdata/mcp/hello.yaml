@@ -1,0 +1,2 @@
+layers:
+  - {type: model, config: {provider: script, script: [{text: Hello there.}]}}

@@ -41,6 +41,7 @@ Every request needs a token. The one in COMPOSE_TOKEN can do everything. With --
 person or program has its own, with its own rights; SIGHUP has that file read again.
 With neither, a token is made and printed.
 OpenAI clients can use the specs as models, with the base URL http://HOST:PORT/v1.
+MCP clients can use them as tools, at http://HOST:PORT/mcp.
 Processes that are given the same postgres:// store form a cluster.`,
 		Example: `  compose serve specs/
   compose serve specs/ --access access.yaml

@@ -146,14 +146,16 @@ func TestEndingAConnectionLeavesItsRunAlone(t *testing.T) {
 
 	ping := `{"jsonrpc": "2.0", "id": "a", "method": "ping"}`
 	statusFor := func(who string) int {
-		resp, _ := s.post(who, ping, "Mcp-Session-Id", c.ID())
-		return resp.StatusCode
+		status, _ := s.post(who, ping, "Mcp-Session-Id", c.ID())
+		return status
 	}
 	rig.Equal(t, []int{statusFor("ann"), statusFor("bob"), statusFor("nobody")}, []int{200, 404, 401})
 
 	req := must(http.NewRequestWithContext(t.Context(), http.MethodDelete, s.url, nil))
 	req.Header.Set("Mcp-Session-Id", c.ID())
-	must(bearer("ann").RoundTrip(req)).Body.Close()
+	resp, err := bearer("ann").RoundTrip(req)
+	rig.Must(t, err)
+	resp.Body.Close()
 	calling.Wait()
 	rig.Equal(t, statusFor("ann"), 404)
 

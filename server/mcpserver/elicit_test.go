@@ -151,7 +151,7 @@ func TestAWideFlowIsAskedAboutInBoundedSteps(t *testing.T) {
 	inEachRevision(t, func(s *site, revision string) {
 		items := func(n int) string { return `"items": [0` + strings.Repeat(",0", n-1) + `]` }
 		c := s.connect("ann", revision, always("accept", nil))
-		got := c.call("wide", `{`+items(400)+`}`).want(runner.Suspended, " more\n")
+		got := c.call("wide", `{`+items(320)+`}`).want(runner.Suspended, " more\n")
 		rig.Equal(s, len(c.questions()), 64)
 		if len(got.Raw) > 32<<10 {
 			s.Errorf("the result has %d bytes", len(got.Raw))

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"io"
 	"net/http"
 	"time"
@@ -64,13 +63,13 @@ func (p *Protocol) Routes() []server.Route {
 
 // WriteError implements [server.Protocol].
 func (p *Protocol) WriteError(w http.ResponseWriter, status int, cause *runner.Error) {
-	failure := &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: cause.Message}
+	var code int64 = jsonrpc.CodeInvalidRequest
 	if status >= http.StatusInternalServerError {
-		failure.Code = jsonrpc.CodeInternalError
+		code = jsonrpc.CodeInternalError
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": failure}) // a client that has gone needs no answer
+	_, _ = w.Write(errorMessage(code, cause.Message)) // a client that has gone needs no answer
 }
 
 func (p *Protocol) post(w http.ResponseWriter, r *http.Request, view *worker.Worker) error {

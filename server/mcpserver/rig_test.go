@@ -281,8 +281,8 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-// post sends one message, and returns the response with its last message. The headers are names and values in turn.
-func (s *site) post(who, body string, headers ...string) (*http.Response, gjson.Result) {
+// post sends one message, and returns the status and the last message. The headers are names and values in turn.
+func (s *site) post(who, body string, headers ...string) (int, gjson.Result) {
 	req := must(http.NewRequestWithContext(s.Context(), http.MethodPost, s.url, strings.NewReader(body)))
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
@@ -295,7 +295,7 @@ func (s *site) post(who, body string, headers ...string) (*http.Response, gjson.
 	if i := strings.LastIndex(reply, "\ndata: "); i >= 0 {
 		reply = reply[i+len("\ndata: "):]
 	}
-	return resp, gjson.Parse(reply)
+	return resp.StatusCode, gjson.Parse(reply)
 }
 
 // request returns a tools/call of the latest revision, from a client that has elicitation.

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -13,12 +14,8 @@ import (
 	"github.com/compose/compose/worker"
 )
 
-const (
-	// maxLine bounds one message, in bytes, as a server bounds a request's body.
-	maxLine = 48 << 20
-	// replyGrace is how long the last replies get once the worker has drained.
-	replyGrace = 5 * time.Second
-)
+// replyGrace is how long the last replies get once the worker has drained.
+const replyGrace = 5 * time.Second
 
 // A StdioConfig describes the server of [ServeStdio].
 type StdioConfig struct {
@@ -61,8 +58,9 @@ func ServeStdio(ctx context.Context, w *worker.Worker, config StdioConfig) error
 		Config: config.withDefaults(), worker: view, elicitsApprovals: config.ElicitApprovals, specPaths: config.SpecPaths,
 		connected: connected, listening: listening,
 	}
+	streams := &lines{in: bufio.NewReader(config.In), out: config.Out}
 	transport := &drainingTransport{
-		inner:      &mcp.IOTransport{Reader: io.NopCloser(config.In), Writer: unclosed{config.Out}, MaxLineLength: maxLine},
+		inner:      &mcp.IOTransport{Reader: streams, Writer: streams, MaxLineLength: -1},
 		listening:  listening,
 		onInputEnd: stopListening,
 	}
@@ -89,7 +87,3 @@ func ServeStdio(ctx context.Context, w *worker.Worker, config StdioConfig) error
 	}
 	return errors.Join(runErr, err)
 }
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }

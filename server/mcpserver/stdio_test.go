@@ -52,6 +52,12 @@ func TestRequestsAreAnsweredAfterTheInputHasEnded(t *testing.T) {
 	s.resultOf(s.pipe(request("hello", `{"prompt": "Hi"}`, nil))).want(runner.Succeeded, "Hello.")
 }
 
+func TestABadLineGetsAnErrorAndTheNextIsServed(t *testing.T) {
+	s := newStore(t)
+	input := "\ufeff\r\nhello\n{}\n[]\n" + strings.Repeat(" ", 49<<20) + "\n\ufeff" + request("hello", `{"prompt": "Hi"}`, nil) + "\r"
+	contains(t, s.pipe(input).Raw, "line 2 of the input: it is not JSON", "line 3", "line 4", "line 5 of the input: it is larger than 48 MiB", "Hello.")
+}
+
 func TestAnOpenElicitationEndsWithTheInput(t *testing.T) {
 	s := newStore(t)
 	replies := s.pipe(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{"elicitation":{}}}}

@@ -25,7 +25,7 @@ User = Callable[[types.ElicitRequestFormParams], Awaitable[types.ElicitResult]]
 
 
 def client_of(server: Any, mode: str, user: User | None) -> Client:
-    async def elicit(_: Any, params: Any) -> types.ElicitResult:
+    async def elicit(context: Any, params: Any) -> types.ElicitResult:
         assert user is not None
         return await user(params)
 

@@ -81,6 +81,7 @@ layers:
 
 	p := s.start(args...)
 	s.await("the second turn", cut.Load)
+	s.exits(4, args...) // the first has the folder
 	s.check(p.Process.Signal(syscall.SIGKILL))
 	p.code()
 	s.exits(0, args...)
@@ -106,7 +107,7 @@ func TestACallThatAKillHasCutIsMadeAgainOnlyIfItIsStubbed(t *testing.T) {
 layers:
   - type: history
   - {type: tools, config: {tools: [{name: send, description: Sends., command: [sh, -c, "echo sent | tee -a effects"]}]}}
-  - {type: guardrail, config: {applies_to: tool_result, command: [sh, -c, "test -e held && exit; echo yes > held; sleep 5"]}}
+  - {type: guardrail, config: {applies_to: tool_result, command: [sh, -c, "test -e held && exit; echo yes > held; sleep 20"]}}
   - {type: model, config: {provider: script, script: [{tool_calls: [{name: send}]}, {text: done}]}}`)
 			s.put("rows.csv", "prompt,answer\nGo.,done\n")
 			s.put("stubs.yaml", "- {tool: send, "+stub+"}")

@@ -19,7 +19,6 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/batch"
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/internal/schema"
-	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
@@ -44,7 +43,8 @@ type commandStage struct {
 
 func (e *Evaluation) scoreByCommand(ctx context.Context, r *results) error {
 	name := commandDigest(e.Command)
-	r.Scorers = append(r.Scorers, scorer{Name: "the scorer (" + text.Line(e.Command, 60) + ")", Digest: name})
+	// The command itself stays out of the report, since it may hold a key.
+	r.Scorers = append(r.Scorers, scorer{Name: "the scorer", Digest: name})
 	kept, err := openKeptMarks(e.workPath("scorer-" + name + ".jsonl"))
 	if err != nil {
 		return err

@@ -30,7 +30,7 @@ type page struct {
 }
 
 func writeReport(dir string, s *Summary) error {
-	layout, err := template.New("").Funcs(template.FuncMap{"lower": strings.ToLower, "printable": text.Printable}).Parse(reportTemplate)
+	layout, err := template.New("").Funcs(template.FuncMap{"printable": text.Printable}).Parse(reportTemplate)
 	if err != nil {
 		return err
 	}
@@ -56,6 +56,9 @@ func pageOf(s *Summary) page {
 		ByScorer: byScorer(s),
 		Matrices: matricesOf(r),
 		Lists:    listsOf(s),
+	}
+	for i, heading := range p.Table[0] {
+		p.Table[0][i] = strings.ToLower(heading)
 	}
 	if r.JudgeUsage.Requests > 0 {
 		p.About += " The judge used " + terminal.Usage(r.JudgeUsage) + "."

@@ -147,7 +147,11 @@ func (f *Field) check(value any) (any, []llm.Attachment, error) {
 		return nil, nil, errors.New("takes text")
 	}
 	given := schema.Text(value)
-	if strings.TrimSpace(given) == "" {
+	isBlank := strings.TrimSpace(given) == ""
+	if isBlank && value != nil && f.Type == Paragraph && f.Default != "" && !f.Required {
+		return "", nil, nil // the person has cleared it
+	}
+	if isBlank {
 		given = f.Default
 	}
 	switch {

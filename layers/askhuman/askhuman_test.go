@@ -80,6 +80,8 @@ func TestAnswersAreCheckedAgainstTheForm(t *testing.T) {
 		{"", "{status: done}", refused + `unknown status "done"; expected one of: cancelled, submitted, timeout, unavailable`},
 		{"", "{value: 1}", refused + `unknown field "value"`},
 		{choice, "live", submitted + `"submit","values":{"to":"prod","why":"none"}}`},
+		{choice, "{values: {to: test, why: ' '}}", submitted + `"submit","values":{"to":"test","why":""}}`},
+		{choice, "{values: {to: test, why: null}}", submitted + `"submit","values":{"to":"test","why":"none"}}`},
 		{choice, "moon", refused + `the field "to" must be one of: prod, test`},
 		{choice, "{values: {whi: a}}", refused + "the form has no field \"whi\"; did you mean \"why\"?\nthe field \"to\" is required"},
 		{choice, "{values: {to: [test]}}", refused + `the field "to" takes text`},

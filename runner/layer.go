@@ -53,7 +53,8 @@ type Grounder interface {
 }
 
 // An Importer keeps the files that come with a prompt or an answer where tools
-// can reach them. The model is told where.
+// can reach them. The model is told where. To let the inbox know this before a run,
+// give the layer's value a method ImportsFiles() bool.
 type Importer interface {
 	// Import returns the file's path. Given the same file again, it makes no copy.
 	Import(llm.Attachment) (path string, err error)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/server/internal/callindex"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker"
 )
@@ -23,6 +24,7 @@ type caller struct {
 	host      *session.Host // that of the worker
 	config    *Config
 	metrics   *metrics
+	calls     *callindex.Set
 }
 
 // public makes a route that anyone may call.
@@ -62,7 +64,7 @@ func needs(handle func(*caller, http.ResponseWriter, *http.Request) error, right
 		if err != nil {
 			return err
 		}
-		c := &caller{principal: &p, worker: view, host: view.Host(), config: &s.config, metrics: s.metrics}
+		c := &caller{principal: &p, worker: view, host: view.Host(), config: &s.config, metrics: s.metrics, calls: &s.calls}
 
 		ctx, stop := s.whileAuthorized(r, p, rights, changed)
 		defer stop()

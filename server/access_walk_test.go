@@ -19,10 +19,12 @@ import (
 type probe struct {
 	path, body string
 	right      session.Right // "" if any principal may
+	or         session.Right // does as well
 	status     int
 	isRunning  bool // the target's run has to be under way
 	mayStart   bool // for a stranger it is a request for a new session, and lacks a spec
 	isList     bool // for a stranger it succeeds too, and shows nothing of the target
+	isOfSpecs  bool // every tenant sees the same, and only a list of specs hides any
 }
 
 const (
@@ -63,6 +65,22 @@ var probes = map[string][]probe{
 		{path: "/v1/pending?session=SESSION", right: "read", status: 200, isList: true},
 		{path: "/v1/pending?spec=desk&context=team%3Dpayments", right: "read", status: 200, isList: true},
 	},
+	"searchInbox": {
+		{path: "/v1/inbox?everyones=true&limit=200", right: "read", status: 200, isList: true},
+		{path: "/v1/inbox?q=SESSION&context=team%3Dpayments", right: "read", status: 200, isList: true},
+	},
+	"listSessions": {
+		{path: "/v1/sessions?limit=200", right: "read", status: 200, isList: true},
+		{path: "/v1/sessions?q=SESSION&status=suspended", right: "read", status: 200, isList: true},
+	},
+	"getSession": {{path: "/v1/sessions/SESSION", right: "read", status: 200}},
+	"getSessionEvents": {
+		{path: "/v1/sessions/SESSION/events", right: "read", status: 200},
+		{path: "/v1/sessions/SESSION/events?after=RUN.1", right: "read", status: 200},
+	},
+	"getCall":       {{path: "/v1/sessions/SESSION/calls/APPROVAL", right: "read", status: 200}},
+	"listSpecs":     {{path: "/v1/specs", right: "run", or: "read", status: 200, isOfSpecs: true}},
+	"getSpec":       {{path: "/v1/specs/desk", right: "run", or: "read", status: 200, isOfSpecs: true}},
 	"getSnapshot":   {{path: "/v1/sessions/SESSION/snapshot", right: "admin", status: 200}},
 	"deleteSession": {{path: "/v1/sessions/SESSION", right: "admin", status: 204}},
 	"getUsage":      {{path: "/v1/usage?by=spec&by=tenant", right: "read", status: 200, isList: true}},
@@ -155,8 +173,10 @@ func (w *walk) each(visit func(method string, p probe)) {
 				described = append(described, right.Str)
 			}
 			for _, p := range known {
-				if p.right != "" && !slices.Contains(probed, string(p.right)) {
-					probed = append(probed, string(p.right))
+				for _, right := range []string{string(p.right), string(p.or)} {
+					if right != "" && !slices.Contains(probed, right) {
+						probed = append(probed, right)
+					}
 				}
 				visit(strings.ToUpper(method), p)
 			}
@@ -199,7 +219,7 @@ func routesTakeTheirRights(s *site) {
 		p.send(person{w.office, "unknown"}, method, t, "").want(401)
 
 		// No right, each other right, and all the others together.
-		others := slices.DeleteFunc(slices.Clone(all), func(right session.Right) bool { return right == p.right })
+		others := slices.DeleteFunc(slices.Clone(all), func(right session.Right) bool { return right == p.right || right == p.or })
 		denied := append([][]session.Right{nil, others}, slices.Collect(slices.Chunk(others, 1))...)
 		for _, rights := range denied {
 			a := p.send(w.admit(session.Principal{Name: "kim", Tenant: "acme", Can: rights}), method, t, "")
@@ -212,6 +232,9 @@ func routesTakeTheirRights(s *site) {
 
 		// The target is as it was, so the right succeeds.
 		p.send(w.admit(session.Principal{Name: "kim", Tenant: "acme", Can: can(p.right)}), method, t, "").want(p.status)
+		if p.or != "" {
+			p.send(w.admit(session.Principal{Name: "kim", Tenant: "acme", Can: can(p.or)}), method, t, "").want(p.status)
+		}
 		p.send(w.admit(session.Principal{Name: "root", Can: can("admin")}), method, w.newTarget(p.isRunning), "acme").want(p.status)
 	})
 }
@@ -239,6 +262,13 @@ func routesHideWhatIsAnothers(s *site) {
 		for i, stranger := range strangers {
 			got := p.send(stranger.person, method, t, stranger.tenant)
 			what := fmt.Sprintf("stranger %d, %s %s %s: %d %s", i, method, p.path, p.body, got.status, got.body)
+			if p.isOfSpecs {
+				const firstWithList = 3
+				if showsDesk := strings.Contains(got.body, `"name":"desk"`); showsDesk != (i < firstWithList) {
+					s.Error(what)
+				}
+				continue
+			}
 			if p.isList {
 				shows := func(text string) bool { return strings.Contains(got.body, text) }
 				if got.status != 200 || shows(t.run) || shows("case-") || shows("desk") {

@@ -18,7 +18,7 @@ import (
 
 func TestEveryRouteIsDescribedAndGuarded(t *testing.T) {
 	c := newSite(t, "").start()
-	described := []string{"GET /inbox/{name}"}
+	described := []string{"GET /inbox/{name...}"}
 	document := c.get("/openapi.json").want(200)
 	for path, methods := range gjson.Get(document.body, "paths").Map() {
 		for method, operation := range methods.Map() {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -16,6 +17,7 @@ type messageRequest struct {
 	Attachments counted[[]llm.Attachment] `json:"attachments"`
 	Signal      counted[*signalRequest]   `json:"signal"`
 	Answers     json.RawMessage           `json:"deferred_tool_results"`
+	Since       string                    `json:"since"`
 }
 
 type signalRequest struct {
@@ -57,6 +59,14 @@ func (body *messageRequest) message() (session.Message, error) {
 	hasPrompt := message.Prompt != "" || len(message.Attachments) > 0
 	hasAnswers := !isNull(body.Answers)
 
+	if body.Since != "" {
+		since, err := time.Parse(time.RFC3339, body.Since)
+		if err != nil || !hasAnswers {
+			return message, invalid(`"since" goes with "deferred_tool_results", and is the "since" of the call that they answer`)
+		}
+		message.CheckCall = waitingSince(since)
+	}
+
 	switch {
 	case hasPrompt && signal == nil && !hasAnswers:
 		return message, nil
@@ -81,6 +91,19 @@ func (body *messageRequest) message() (session.Message, error) {
 		return message, nil
 	}
 	return message, invalid(`a message has exactly one of "prompt", "signal" and "deferred_tool_results"`)
+}
+
+// waitingSince returns a check that a call has not begun to wait after a time. A call keeps its
+// id when it waits again, as for a second approver or after a crash, and an answer that was
+// meant for the earlier wait must not end that one.
+func waitingSince(since time.Time) func(runner.DeferredCall) error {
+	return func(call runner.DeferredCall) error {
+		if !call.Since.After(since) {
+			return nil
+		}
+		message := fmt.Sprintf("the call %s has had an answer meanwhile, and waits again; look at it anew", call.ID)
+		return &runner.Error{Code: runner.CodeConflict, Reason: "waits_again", Message: message}
+	}
 }
 
 // cancelSession answers once the session's open run has ended, and its waits with it.

@@ -5,7 +5,7 @@ info:
   version: "1"
   description: >-
     Runs the specs of one folder. An error has the shape of a failed result. An unknown key or query parameter is refused.
-    An operation needs one of the rights in its x-rights, or "admin". Where it lists several, the body decides:
+    An operation needs one of the rights in its x-rights, or "admin". Where a POST lists several, the body decides:
     a prompt or a signal takes "run", a result "answer", and an approval or the answer to an uncertain call "approve".
 security: [{token: []}]
 paths:
@@ -45,9 +45,9 @@ paths:
         - $ref: "#/components/parameters/tenant"
         - $ref: "#/components/parameters/spec"
         - $ref: "#/components/parameters/session"
-        - {name: status, in: query, schema: {enum: [queued, running, succeeded, suspended, failed, cancelled], type: string}}
+        - &status {name: status, in: query, schema: {enum: [queued, running, succeeded, suspended, failed, cancelled], type: string}}
         - $ref: "#/components/parameters/limit"
-        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string, pattern: "^[1-9][0-9]{0,14}$"}}
+        - &cursor {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string, pattern: "^[1-9][0-9]{0,14}$"}}
       responses:
         "200":
           description: A page of runs.
@@ -148,7 +148,84 @@ paths:
       responses:
         "200": {description: "The file, as an attachment.", content: {application/octet-stream: {}}}
         <<: *refusals
+  /v1/sessions:
+    get:
+      operationId: listSessions
+      x-rights: [read]
+      summary: List sessions by their latest runs, the newest first
+      description: One request looks through at most 5,000 runs, so a short page need not be the last.
+      parameters:
+        - $ref: "#/components/parameters/tenant"
+        - $ref: "#/components/parameters/spec"
+        - {name: q, in: query, description: "A part of the session's name, in any case.", schema: {$ref: "#/components/schemas/Search"}}
+        - *status
+        - $ref: "#/components/parameters/limit"
+        - *cursor
+      responses:
+        "200":
+          description: A page of sessions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sessions]
+                properties:
+                  sessions: {type: array, items: {$ref: "#/components/schemas/LatestRun"}}
+                  next_cursor: {type: string, description: Absent on the last page.}
+        <<: *refusals
+  /v1/sessions/{name}/events:
+    get:
+      operationId: getSessionEvents
+      x-rights: [read]
+      summary: Read the events of a session over its runs, the oldest first
+      description: >-
+        They are for reading: files come without their data, and a text of over 50,000 characters is shortened.
+        The events of a run have both whole.
+      parameters:
+        - $ref: "#/components/parameters/tenant"
+        - $ref: "#/components/parameters/name"
+        - {name: runs, in: query, description: "Without after, how many of the latest runs to begin with.", schema: {type: integer, minimum: 1, maximum: 100000, default: 50}}
+        - {name: after, in: query, description: The next_after of the previous page., schema: {type: string, pattern: "^([^.\\x00]+\\.[0-9]{1,9})?$"}}
+      responses:
+        "200":
+          description: A page of events.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, next_after, more]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/ShownEvent"}}
+                  next_after: {type: string}
+                  more: {type: boolean, description: Further events are stored already.}
+                  earlier: {type: boolean, description: The first page has left out older runs.}
+        <<: *refusals
+  /v1/sessions/{name}/calls/{id}:
+    get:
+      operationId: getCall
+      x-rights: [read]
+      summary: Get all that it takes to decide on a call, or else what has become of it
+      description: The reply is an empty object for a call of which nothing is known.
+      parameters:
+        - $ref: "#/components/parameters/tenant"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/id"
+        - name: since
+          in: query
+          description: The since of the wait that is asked about. A call that has begun to wait again after that counts as not waiting.
+          schema: {type: string, format: date-time}
+      responses:
+        "200": {description: The call., content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}}
+        <<: *refusals
   /v1/sessions/{name}:
+    get:
+      operationId: getSession
+      x-rights: [read]
+      summary: Get where a session stands
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      responses:
+        "200": {description: The session., content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+        <<: *refusals
     delete:
       operationId: deleteSession
       x-rights: [admin]
@@ -220,7 +297,8 @@ paths:
         - {name: all, in: query, description: Also list the waits for a time or a signal., schema: {type: boolean, default: false}}
         - $ref: "#/components/parameters/spec"
         - $ref: "#/components/parameters/session"
-        - name: context
+        - &context
+          name: context
           in: query
           description: KEY=VALUE, of the spec's context layer. All must match.
           schema: {type: array, maxItems: 16, items: {type: string, pattern: "^[^\\x00=]*=[^\\x00]*$"}}
@@ -238,6 +316,81 @@ paths:
                 properties:
                   pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
                   next_cursor: {type: string, description: Absent on the last page.}
+        <<: *refusals
+  /v1/inbox:
+    get:
+      operationId: searchInbox
+      x-rights: [read]
+      summary: Search and count the calls that the caller may answer, the urgent ones first
+      description: >-
+        A call is urgent if it is a question of high urgency, or has less than 15 minutes left. One that has expired is left out.
+        The list may be half a second old, or more if very many calls wait.
+      parameters:
+        - $ref: "#/components/parameters/tenant"
+        - $ref: "#/components/parameters/spec"
+        - $ref: "#/components/parameters/session"
+        - *context
+        - {name: q, in: query, description: "Words that must all occur, in any case.", schema: {$ref: "#/components/schemas/Search"}}
+        - {name: kind, in: query, schema: &kind {enum: [approval, question, result, uncertain], type: string}}
+        - {name: everyones, in: query, description: Also list the calls that the caller may not answer., schema: {type: boolean, default: false}}
+        - {name: order, in: query, schema: {enum: [oldest, newest], type: string, default: oldest}}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0, maximum: 1073741823, default: 0}}
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page of calls, with counts of all.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [calls, total, urgent, kinds, specs, others, answerable]
+                properties:
+                  calls:
+                    type: array
+                    items:
+                      type: object
+                      required: [tool_call_id, tool_name, kind, since, session, spec]
+                      properties:
+                        tool_call_id: {type: string}
+                        tool_name: {type: string}
+                        kind: *kind
+                        urgent: {type: boolean}
+                        since: {type: string, format: date-time}
+                        session: {type: string}
+                        tenant: {type: string}
+                        spec: {type: string}
+                  total: {type: integer, description: The calls that the query selects.}
+                  urgent: {type: integer, description: Those of them that are urgent.}
+                  kinds: {type: object, additionalProperties: {type: integer}, description: The total that each kind would give.}
+                  specs: {type: object, additionalProperties: {type: integer}, description: The total that each spec would give.}
+                  others: {type: integer, description: The calls that match and that the caller may not answer.}
+                  answerable: {type: integer, description: "All that the caller may answer, whatever the query."}
+        <<: *refusals
+  /v1/specs:
+    get:
+      operationId: listSpecs
+      x-rights: [run, read]
+      summary: List the specs that the caller may use
+      parameters: [{$ref: "#/components/parameters/tenant"}]
+      responses:
+        "200":
+          description: The specs, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [specs]
+                properties:
+                  specs: {type: array, items: {$ref: "#/components/schemas/Spec"}}
+        <<: *refusals
+  /v1/specs/{name}:
+    get:
+      operationId: getSpec
+      x-rights: [run, read]
+      summary: Get a spec's inputs, steps and schedules
+      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      responses:
+        "200": {description: The spec., content: {application/json: {schema: {$ref: "#/components/schemas/Spec"}}}}
         <<: *refusals
   /v1/usage:
     get:
@@ -398,6 +551,125 @@ components:
             name: {type: string, minLength: 1}
             value: {description: "At most 1 MiB. Default, also for null: true."}
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
+        since:
+          type: [string, "null"]
+          format: date-time
+          description: >-
+            With answers, the since of their call as the sender saw it, or the latest of several.
+            If a call has begun to wait again after that, the reply is 409 with the reason "waits_again".
+    Search: {type: string, maxLength: 200, pattern: "^[^\\x00]*$"}
+    ShownEvent:
+      type: object
+      description: An Event, without the data of its files and with very long texts shortened.
+      required: [seq, run_id, time, type, path, data]
+    Reads:
+      type: array
+      description: The kinds of attachment that a run can use. Any other reaches the model only as a note.
+      items: {enum: [text, pdf, image, other]}
+    LatestRun:
+      type: object
+      required: [run_id, session, spec, status, created_at, usage, held]
+      properties:
+        run_id: {type: string}
+        session: {type: string}
+        tenant: {type: string}
+        spec: {type: string}
+        status: {enum: [queued, running, succeeded, suspended, failed, cancelled]}
+        created_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time}
+        usage: {type: object, description: "That of this run, once it has ended."}
+        held: {type: boolean, description: A process is executing it.}
+        resumes_at: {type: string, format: date-time, description: It waits out a rate limit until then.}
+        cancelled_by: {type: string}
+    Session:
+      type: object
+      required: [session, spec, usage, held_messages]
+      properties:
+        session: {type: string}
+        tenant: {type: string}
+        spec: {type: string}
+        run: {$ref: "#/components/schemas/LatestRun"}
+        usage: {type: object, description: That of all its runs so far.}
+        held_messages:
+          type: array
+          description: The prompts, steering and signals that are stored and not yet delivered.
+          items:
+            type: object
+            required: [kind, arrived_at]
+            properties:
+              kind: {type: string}
+              text: {type: string, description: Its start. Absent if a guardrail may have yet to check it.}
+              signal: {type: string}
+              by: {type: string}
+              arrived_at: {type: string, format: date-time}
+    Call:
+      type: object
+      properties:
+        waiting: {$ref: "#/components/schemas/Pending"}
+        may_answer: {type: boolean, description: "The caller may approve it, or give its result."}
+        may_deny: {type: boolean}
+        tool:
+          type: object
+          description: Absent if the tool has changed, or is known only to a run, as an MCP server's is.
+          properties:
+            description: {type: string}
+            parameters: {description: The JSON Schema of the arguments that are not fixed.}
+            reads: {$ref: "#/components/schemas/Reads"}
+        files:
+          type: array
+          description: What the session's latest twenty runs have exported.
+          items: {type: object, required: [run_id, name, size]}
+        decision:
+          type: object
+          description: The answer that the call has.
+          required: [verdict, at]
+          properties:
+            verdict: {enum: [approved, denied, result, error, abandoned]}
+            by: {type: string}
+            at: {type: string, format: date-time}
+        events:
+          type: array
+          description: "Of a call that does not wait, those about it in the last run that has any, among the session's latest twenty."
+          items: {$ref: "#/components/schemas/ShownEvent"}
+    Spec:
+      type: object
+      required: [name, needs_prompt, remembers, reads]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        inputs: {type: object, description: A JSON Schema for each. One with no default is required.}
+        needs_prompt: {type: boolean}
+        remembers: {type: boolean, description: A later prompt sees the earlier ones.}
+        reads: {$ref: "#/components/schemas/Reads"}
+        flow: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        schedules:
+          type: array
+          description: Only for a principal with no tenant who may read.
+          items:
+            type: object
+            required: [layer, cron, timezone]
+            properties:
+              layer: {type: string}
+              cron: {type: string}
+              timezone: {type: string}
+              next_tick: {type: string, format: date-time}
+              last_tick: {type: string, format: date-time}
+              last_session: {type: string}
+              skipped_tick: {type: string, format: date-time}
+              skip_reason: {type: string}
+    Step:
+      type: object
+      required: [name, kind, does]
+      properties:
+        name: {type: string, description: "As events have it, without its place in loops."}
+        id: {type: string}
+        kind: {type: string}
+        does: {type: string, description: In a few words.}
+        if: {type: string}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        cases:
+          type: array
+          items: {type: object, required: [steps], properties: {when: {type: string}, steps: {type: array, items: {$ref: "#/components/schemas/Step"}}}}
     Principal:
       type: object
       required: [name, can]
@@ -469,6 +741,8 @@ components:
         requesters: {type: array, items: {type: string}, description: "Those who may not approve it, having prompted, steered or signalled."}
         run_id: {type: string, description: "The run that left it waiting, which may still be under way."}
         context: {type: object, additionalProperties: {type: string}}
+        prompt: {type: string, description: The start of the user's message that led to the call.}
+        text: {type: string, description: The start of what the model said as it made the call.}
         form:
           type: object
           description: Of an ask_human call, with its defaults filled in.

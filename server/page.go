@@ -17,6 +17,7 @@ var inboxTypes = map[string]string{
 	".html": "text/html",
 	".js":   "text/javascript",
 	".css":  "text/css",
+	".txt":  "text/plain",
 	".svg":  "image/svg+xml",
 }
 
@@ -38,8 +39,9 @@ func getInboxFile(w http.ResponseWriter, r *http.Request) error {
 
 func sendInboxFile(w http.ResponseWriter, name string) error {
 	data, err := inbox.ReadFile("inbox/" + name)
-	if err != nil {
+	mediaType := inboxTypes[path.Ext(name)]
+	if err != nil || mediaType == "" {
 		return errNoRoute
 	}
-	return send(w, http.StatusOK, inboxTypes[path.Ext(name)]+"; charset=utf-8", data)
+	return send(w, http.StatusOK, mediaType+"; charset=utf-8", data)
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"mime"
 	"net/http"
 	"strings"
 	"time"
@@ -15,6 +14,14 @@ type pendingView struct {
 	session.Pending
 	Age  int64          `json:"age_seconds"`
 	Form *askhuman.Form `json:"form,omitempty"`
+}
+
+func viewOfPending(call session.Pending, now time.Time) pendingView {
+	return pendingView{
+		Pending: call,
+		Age:     max(0, int64(now.Sub(call.Since).Seconds())),
+		Form:    askhuman.FormOf(call.DeferredCall),
+	}
 }
 
 type pendingPage struct {
@@ -55,11 +62,7 @@ func (c *caller) listPending(w http.ResponseWriter, r *http.Request) error {
 		page.Next = calls[limit-1].Cursor
 	}
 	for _, call := range calls {
-		page.Pending = append(page.Pending, pendingView{
-			Pending: call,
-			Age:     max(0, int64(now.Sub(call.Since).Seconds())),
-			Form:    askhuman.FormOf(call.DeferredCall),
-		})
+		page.Pending = append(page.Pending, viewOfPending(call, now))
 	}
 	return reply(w, http.StatusOK, page)
 }
@@ -81,23 +84,4 @@ func contextFilter(q *query) (values map[string]string, satisfiable bool) {
 		values[key] = value
 	}
 	return values, satisfiable
-}
-
-func (c *caller) getSnapshot(w http.ResponseWriter, r *http.Request) error {
-	latest, err := c.host.Snapshot(r.Context(), r.PathValue("name"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, latest)
-}
-
-// getFile never says what a file holds, so that no browser shows or runs it.
-func (c *caller) getFile(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("name")
-	data, err := c.host.File(r.Context(), r.PathValue("id"), name)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	return send(w, http.StatusOK, "application/octet-stream", data)
 }

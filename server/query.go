@@ -8,8 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/spec"
@@ -55,12 +57,29 @@ func (q *query) text(name string) string {
 	return q.values.Get(name)
 }
 
-func (q *query) flag(name string) bool {
+// oneOf returns a parameter that is one of two or more choices, or absent.
+func (q *query) oneOf(name string, choices ...string) string {
 	given := q.text(name)
-	if q.values.Has(name) && given != "true" && given != "false" {
-		q.reject(name, "true or false")
+	if q.values.Has(name) && !slices.Contains(choices, given) {
+		last := len(choices) - 1
+		q.reject(name, strings.Join(choices[:last], ", ")+" or "+choices[last])
 	}
-	return given == "true"
+	return given
+}
+
+// maxSearch bounds the text of a search, in characters.
+const maxSearch = 200
+
+func (q *query) search() string {
+	given := q.text("q")
+	if utf8.RuneCountInString(given) > maxSearch {
+		q.reject("q", fmt.Sprintf("at most %d characters", maxSearch))
+	}
+	return given
+}
+
+func (q *query) flag(name string) bool {
+	return q.oneOf(name, "true", "false") == "true"
 }
 
 func (q *query) number(name string, fallback, least, most int) int {
@@ -93,6 +112,14 @@ func (q *query) duration(name string) time.Duration {
 		q.reject(name, "a duration such as 30s, 5m or 7d")
 	}
 	return time.Duration(duration)
+}
+
+func (q *query) time(name string) time.Time {
+	moment, err := time.Parse(time.RFC3339, q.text(name))
+	if err != nil && q.values.Has(name) {
+		q.reject(name, "a time such as 2027-01-31T09:00:00Z")
+	}
+	return moment
 }
 
 // check returns the first mistake. A parameter that the handler did not ask for

@@ -37,23 +37,31 @@ func (s *Server) routes() map[string]route {
 		"POST /v1/runs/{id}/steer":        needs((*caller).steerRun, run),
 		"POST /v1/sessions/{name}/cancel": needs((*caller).cancelSession, run),
 
-		"GET /v1/runs":                   needs((*caller).listRuns, read),
-		"GET /v1/runs/{id}":              needs((*caller).getRun, read),
-		"GET /v1/runs/{id}/events":       needs((*caller).getEvents, read),
-		"GET /v1/runs/{id}/files/{name}": needs((*caller).getFile, read),
-		"GET /v1/pending":                needs((*caller).listPending, read),
-		"GET /v1/usage":                  needs((*caller).getUsage, read),
+		"GET /v1/runs":                       needs((*caller).listRuns, read),
+		"GET /v1/runs/{id}":                  needs((*caller).getRun, read),
+		"GET /v1/runs/{id}/events":           needs((*caller).getEvents, read),
+		"GET /v1/runs/{id}/files/{name}":     needs((*caller).getFile, read),
+		"GET /v1/pending":                    needs((*caller).listPending, read),
+		"GET /v1/inbox":                      needs((*caller).searchInbox, read),
+		"GET /v1/sessions":                   needs((*caller).listSessions, read),
+		"GET /v1/sessions/{name}":            needs((*caller).getSession, read),
+		"GET /v1/sessions/{name}/events":     needs((*caller).getSessionEvents, read),
+		"GET /v1/sessions/{name}/calls/{id}": needs((*caller).getCall, read),
+		"GET /v1/usage":                      needs((*caller).getUsage, read),
 
 		"GET /v1/sessions/{name}/snapshot": needs((*caller).getSnapshot, admin),
 		"DELETE /v1/sessions/{name}":       needs((*caller).deleteSession, admin),
 		"GET /metrics":                     needs((*caller).getMetrics, admin),
 
+		"GET /v1/specs":        needs((*caller).listSpecs, run, read),
+		"GET /v1/specs/{name}": needs((*caller).getSpec, run, read),
+
 		"GET /v1/me": signedIn(getMe),
 
-		"GET /healthz":      public(s.getHealth),
-		"GET /openapi.json": public(getOpenAPI),
-		"GET /{$}":          public(getInboxPage),
-		"GET /inbox/{name}": public(getInboxFile),
+		"GET /healthz":         public(s.getHealth),
+		"GET /openapi.json":    public(getOpenAPI),
+		"GET /{$}":             public(getInboxPage),
+		"GET /inbox/{name...}": public(getInboxFile),
 	}
 }
 

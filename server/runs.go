@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"mime"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/compose/compose/runner"
@@ -17,8 +17,6 @@ const (
 	maxWait   = 10 * time.Minute
 	maxCursor = min(math.MaxInt, 999_999_999_999_999)
 )
-
-var statuses = []runner.Status{session.Queued, runner.Running, runner.Succeeded, runner.Suspended, runner.Failed, runner.Cancelled}
 
 // A runView is a run's result so far, and what the store knows beside it.
 type runView struct {
@@ -41,18 +39,20 @@ func (c *caller) getRun(w http.ResponseWriter, r *http.Request) error {
 	return c.replyWithRun(w, r, http.StatusOK, wait)
 }
 
+// runFilter reads the parameters that the lists of runs and of sessions share.
+func runFilter(q *query) session.RunFilter {
+	return session.RunFilter{
+		Spec:   q.text("spec"),
+		Status: runner.Status(q.oneOf("status", "queued", "running", "succeeded", "suspended", "failed", "cancelled")),
+		Before: int64(q.number("cursor", 0, 1, maxCursor)),
+	}
+}
+
 func (c *caller) listRuns(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	filter := session.RunFilter{
-		Spec:    q.text("spec"),
-		Session: q.text("session"),
-		Status:  runner.Status(q.text("status")),
-		Before:  int64(q.number("cursor", 0, 1, maxCursor)),
-	}
+	filter := runFilter(q)
+	filter.Session = q.text("session")
 	limit := q.number("limit", 50, 1, 200)
-	if q.values.Has("status") && !slices.Contains(statuses, filter.Status) {
-		q.reject("status", "queued, running, succeeded, suspended, failed or cancelled")
-	}
 	if err := q.check(); err != nil {
 		return err
 	}
@@ -150,4 +150,15 @@ func viewWithoutEvents(run *session.Run) *runView {
 		Files:     []runner.File{},
 	}
 	return &runView{Result: result, Created: run.Created, Ended: run.Ended}
+}
+
+// getFile never says what a file holds, so that no browser shows or runs it.
+func (c *caller) getFile(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	data, err := c.host.File(r.Context(), r.PathValue("id"), name)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	return send(w, http.StatusOK, "application/octet-stream", data)
 }

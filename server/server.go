@@ -1,7 +1,7 @@
 // Package server is an HTTP API for the runs of a [worker.Worker], with an inbox
 // for the people who answer their questions. The route /openapi.json describes it.
 //
-// A [Server] keeps no state of its own, so any node of a cluster can take any
+// A [Server] keeps nothing but a cache, so any node of a cluster can take any
 // request. It is an [http.Handler], which a program mounts in its own mux, under
 // a prefix if it likes:
 //
@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/compose/compose/server/internal/callindex"
 	"github.com/compose/compose/worker"
 )
 
@@ -73,6 +74,7 @@ type Server struct {
 	log     *slog.Logger
 	worker  *worker.Worker
 	metrics *metrics
+	calls   callindex.Set
 	mux     *http.ServeMux
 
 	protocols map[string]Protocol // by the patterns of their routes

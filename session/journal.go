@@ -32,6 +32,7 @@ type journal struct {
 	base    *snapshot.Snapshot
 	context map[string]any
 	answer  answer
+	talk    talk
 	files   map[string]string // the digests of those stored, by name
 
 	// inbox holds nil if the store has no mailboxes, and until the session has been read.
@@ -124,7 +125,8 @@ func (j *journal) note(e runner.Event) {
 		}
 	}
 	if j.inbox.Load() != nil {
-		j.mail.note(e, j.likeWaiting)
+		j.talk.note(e)
+		j.mail.note(e, j.newlyListed)
 	}
 }
 

@@ -80,10 +80,10 @@ type Letter struct {
 
 // A Decision says that a call has its answer. It is kept until the call waits again.
 type Decision struct {
-	Call    string
-	Verdict Verdict
-	By      string    // if the answer says
-	At      time.Time // the store sets it
+	Call    string    `json:"-"`
+	Verdict Verdict   `json:"verdict"`
+	By      string    `json:"by,omitempty"` // if the answer says
+	At      time.Time `json:"at"`           // the store sets it
 }
 
 // A Verdict is what kind of answer a call has got.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/compose/compose/compositor"
@@ -45,6 +46,18 @@ type Schedule struct {
 	// SkippedTick is the latest tick that got no run, and SkipReason says why.
 	SkippedTick time.Time
 	SkipReason  string
+}
+
+// Schedules lists the schedules of the host's specs. A tenant has none, and neither has a
+// store that is no [ScheduleStore].
+func (h *Host) Schedules(ctx context.Context) ([]Schedule, error) {
+	store, ok := h.root.store.(ScheduleStore)
+	if !ok || h.scope.Tenant != "" {
+		return nil, nil
+	}
+	all, _, err := store.Schedules(ctx)
+	isHidden := func(s Schedule) bool { return !h.principal.MayUse(s.Spec) }
+	return slices.DeleteFunc(all, isHidden), storeError(err)
 }
 
 // AcceptTick is [Host.Accept] for the run of a tick. It stores the run and saves

@@ -246,6 +246,10 @@ type Pending struct {
 	RunID string `json:"run_id"`
 	// Context has the values of the spec's context layers, as text.
 	Context map[string]string `json:"context,omitempty"`
+	// Prompt is the start of the user's message that led to the call, and Said that of what the
+	// model said as it made the call. Either may be empty.
+	Prompt string `json:"prompt,omitempty"`
+	Said   string `json:"text,omitempty"`
 	// Cursor is the store's mark of its place; see [PendingFilter.After].
 	Cursor string `json:"-"`
 }
@@ -267,6 +271,9 @@ type PendingFilter struct {
 	// Step is then listed with the open run as its RunID. [Host.Pending] sets it.
 	Call       string
 	DuringRuns bool
+	// OnlyIDs says that the caller has use only for each call's ID and Cursor. A store may
+	// then leave all else out.
+	OnlyIDs bool
 }
 
 // A PruneFilter selects the sessions to prune. One with a run that is held or

@@ -15,8 +15,8 @@ type mailTracker struct {
 	waiting map[string]Pending
 }
 
-// note follows one event. Like is what all of the session's waiting calls have in common.
-func (t *mailTracker) note(e runner.Event, like func() Pending) {
+// note follows one event. Describe returns a call that begins to wait as the store lists it.
+func (t *mailTracker) note(e runner.Event, describe func(runner.DeferredCall) Pending) {
 	switch data := e.Data.(type) {
 	case *runner.MessageDelivered:
 		t.change.Delivered = append(t.change.Delivered, data.Message)
@@ -26,11 +26,11 @@ func (t *mailTracker) note(e runner.Event, like func() Pending) {
 			t.change.Reopened = append(t.change.Reopened, data.ID)
 		}
 	case *runner.ToolDeferred:
-		call := like()
-		call.DeferredCall = data.DeferredCall
+		deferred := data.DeferredCall
 		if len(e.Path) > 0 {
-			call.Path = e.Path
+			deferred.Path = e.Path
 		}
+		call := describe(deferred)
 		if t.waiting == nil {
 			t.waiting = map[string]Pending{}
 		}

@@ -122,6 +122,7 @@ func (j *journal) setWaiting(last *Commit, next *snapshot.Snapshot) {
 		}
 		for _, call := range slices.Concat(next.Waiting(), next.Background) {
 			like.DeferredCall = call
+			like.Prompt, like.Said = originIn(next, &call)
 			last.Head.Waiting = append(last.Head.Waiting, like)
 		}
 	}
@@ -146,6 +147,14 @@ func (j *journal) likeWaiting() Pending {
 		labels[key] = schema.Text(value)
 	}
 	return Pending{Session: j.session, Tenant: j.host.scope.Tenant, Spec: j.spec, RunID: j.run, Context: labels}
+}
+
+// newlyListed returns a call that begins to wait in this run, as the store lists it.
+func (j *journal) newlyListed(call runner.DeferredCall) Pending {
+	listed := j.likeWaiting()
+	listed.DeferredCall = call
+	listed.Prompt, listed.Said = j.talk.originOf(j.base, &call)
+	return listed
 }
 
 // lastContext returns the context of the latest of a session's recent runs that

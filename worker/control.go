@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -20,6 +21,23 @@ func (w *Worker) Find(ctx context.Context, runID string) (*session.Run, error) {
 		return w.host.Find(ctx, runID) // for its error
 	}
 	return &runs[0], nil
+}
+
+// Overview is [session.Host.Overview] for showing to a person. If the session's input may have
+// to pass a screen, its held messages come without their text.
+func (w *Worker) Overview(ctx context.Context, name string) (*session.Overview, error) {
+	overview, err := w.host.Overview(ctx, name)
+	if err != nil || len(overview.Held) == 0 {
+		return overview, err
+	}
+	run := cmp.Or(overview.Run, &session.Run{Session: name, Tenant: overview.Tenant, Spec: overview.Spec})
+	setup, err := w.prepare(ctx, run)
+	if err != nil || runner.ScreensInput(setup.Plan, setup.Request) {
+		for i := range overview.Held {
+			overview.Held[i].Text = ""
+		}
+	}
+	return overview, nil
 }
 
 // Cancel asks a run to stop, in whichever process it is. It returns once the

@@ -31,6 +31,31 @@ type Driver interface {
 	Walk(Start) Walk
 }
 
+// A Drawer is a driver that can describe its steps to a person.
+type Drawer interface {
+	// Shapes returns the steps, in their order. It is called concurrently.
+	Shapes() []Shape
+}
+
+// A Shape is one step as a diagram shows it. Its texts have no variable's value.
+type Shape struct {
+	// Name is what events call the step, without its place in the loops around it.
+	Name string `json:"name"`
+	ID   string `json:"id,omitempty"`
+	Kind string `json:"kind"`
+	Does string `json:"does"` // in a few words
+	If   string `json:"if,omitempty"`
+
+	Steps []Shape     `json:"steps,omitempty"`
+	Cases []CaseShape `json:"cases,omitempty"`
+}
+
+// A CaseShape is one case of a switch. The default has no condition.
+type CaseShape struct {
+	When  string  `json:"when,omitempty"`
+	Steps []Shape `json:"steps"`
+}
+
 // Drift is how a record and today's steps differ.
 type Drift struct {
 	Changes []string // that are worth a warning

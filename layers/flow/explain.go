@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/layers/flow/internal/tree"
 )
 
@@ -13,6 +14,28 @@ import (
 // the step that it is inside.
 func (l *layer) Explain() compositor.Explanation {
 	return compositor.Explanation{Notes: explainSteps(l.flow.Steps, "")}
+}
+
+// Shapes implements [drive.Drawer].
+func (l *layer) Shapes() []drive.Shape { return shapesOf(l.flow.Steps) }
+
+func shapesOf(steps []*tree.Step) []drive.Shape {
+	shapes := []drive.Shape{}
+	for _, step := range steps {
+		shape := drive.Shape{Name: step.Name, ID: step.ID, Kind: string(step.Kind), Does: explainKind(step), Steps: shapesOf(step.Steps)}
+		if step.If != nil {
+			shape.If = step.Show("if")
+		}
+		for _, c := range step.Cases {
+			option := drive.CaseShape{Steps: shapesOf(c.Steps)}
+			if c.When != nil {
+				option.When = c.Show()
+			}
+			shape.Cases = append(shape.Cases, option)
+		}
+		shapes = append(shapes, shape)
+	}
+	return shapes
 }
 
 func explainSteps(steps []*tree.Step, indent string) []string {

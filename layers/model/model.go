@@ -89,6 +89,12 @@ func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 
 func (l *layer) Info() llm.Info { return l.info }
 
+// TakesImages reports whether images are sent to the model, as far as that is known before a run.
+func (l *layer) TakesImages() bool {
+	model, canTell := l.model.(interface{ TakesImages() bool })
+	return !canTell || model.TakesImages()
+}
+
 // GivesNativeOutput reports whether the model would be asked for the output of
 // req in the provider's own format, and not by a tool. known is false if the
 // model cannot say.

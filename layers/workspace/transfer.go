@@ -41,6 +41,9 @@ func fileName(name string) string {
 	return name
 }
 
+// ImportsFiles tells, before a run, that the layer's instance is a [runner.Importer].
+func (l *Layer) ImportsFiles() bool { return true }
+
 // Import saves an attachment and returns its path. It replaces no other file. In
 // a given root, which is somebody's own folder, it goes under attachments/.
 func (w *Workspace) Import(attachment llm.Attachment) (string, error) {

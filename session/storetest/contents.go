@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/compose/compose/runner"
@@ -175,6 +176,11 @@ func (s suite) pending() {
 	s.wantPending(session.PendingFilter{Context: map[string]string{"user": "acme"}})
 	s.wantPending(session.PendingFilter{SinceBefore: c.Since}, a1, a2, b)
 	s.wantPending(session.PendingFilter{ExpiresBefore: noon.Add(2 * time.Hour)}, b)
+
+	brief, err := s.store.Pending(s.Context(), session.PendingFilter{OnlyIDs: true})
+	s.check(err)
+	identify := cmp.Transformer("identify", func(call session.Pending) [2]string { return [2]string{call.ID, call.Cursor} })
+	s.equal("the ids and the cursors", brief, all, identify)
 
 	s.begin(opening("answer", "a", seen))
 	s.wantPending(session.PendingFilter{}, b, c)

@@ -195,6 +195,9 @@ func (c *conversation) fitFiles(m *llm.Message, imagesBefore int) *llm.Message {
 	return &fitted
 }
 
+// TakesImages reports whether a session's first request would have its images.
+func (c *Client) TakesImages() bool { return !c.withTools.Set[NoImages] }
+
 // fitFile returns a file as an image, a PDF or text. The error says why the
 // model cannot be shown it.
 func (c *conversation) fitFile(f *file, name string, skipped bool) (llm.Attachment, error) {

@@ -127,15 +127,27 @@ func (s *Store) PendingIn(ctx context.Context, scope session.Scope, f session.Pe
 	const hasNoOpenRun = "(SELECT open_run FROM sessions WHERE name = pending.session) = ''"
 	q.where(f.DuringRuns, "(in_doubt = 0 OR "+hasNoOpenRun+")")
 	q.where(!f.DuringRuns, hasNoOpenRun)
+
+	columns := "pending.place, data, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM sessions WHERE name = pending.session)"
+	scan := scanPending
+	if f.OnlyIDs {
+		columns = "pending.place, call"
+		scan = scanPendingID
+	}
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		selection := "SELECT pending.place, data, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM sessions WHERE name = pending.session) FROM " + from
-		return q.run(tx, selection, order, f.Limit, func(row Row) error {
-			call, err := scanPending(row)
+		return q.run(tx, "SELECT "+columns+" FROM "+from, order, f.Limit, func(row Row) error {
+			call, err := scan(row)
 			calls = append(calls, call)
 			return err
 		})
 	})
 	return calls, err
+}
+
+func scanPendingID(row Row) (session.Pending, error) {
+	var call session.Pending
+	err := row.Scan(&call.Cursor, &call.ID)
+	return call, err
 }
 
 func scanPending(row Row) (session.Pending, error) {

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/session"
@@ -220,28 +219,4 @@ func TestAStreamEndsWhenItsAccessIsLost(t *testing.T) {
 	if removed() || demoted() || moved() || !kept() {
 		t.Error("only the stream that kept its access must see the run end")
 	}
-}
-
-func answersForTenants(s *site, b tab) {
-	o := s.startOffice()
-	for _, tenant := range []string{"acme", "rival"} {
-		o.post("/v1/runs?wait=50s&tenant="+tenant, `{"spec": "ship", "prompt": "Go", "session": "same"}`).want(200)
-	}
-	signIn := func(rights ...session.Right) {
-		b.do(chromedp.Navigate("about:blank"))
-		b.do(chromedp.Navigate(o.url + "/#token=" + o.admit(session.Principal{Name: "kim", Can: rights}).token))
-	}
-	signIn("run")
-	b.see(`does not have the right "read"`)
-
-	signIn("read")
-	b.see("2 waiting")
-	b.press("Approve")
-	b.see(`does not have the right "run" or`)
-
-	signIn("read", "approve")
-	b.see("2 waiting", "tenant acme", "tenant rival")
-	b.press("Approve")
-	b.see("Sent: Approve", "1 waiting")
-	o.get("/v1/pending").want(200, "pending.#.tenant", `["acme"]`)
 }

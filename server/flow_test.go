@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/compose/compose/runner"
 )
 
@@ -63,17 +61,4 @@ func TestFlows(t *testing.T) {
 			approveItem(c, "wider", id).want(200, "deferred_tool_calls.#", strconv.Itoa(runner.MaxBrief), "more_deferred", "9")
 		},
 	})
-}
-
-func showsAFlowsSteps(s *site, b tab) {
-	s.write(map[string]string{"pay.yaml": payFlow})
-	c := s.start()
-	run := startPayFlow(c, "one", 1).at("run_id")
-	b.do(chromedp.Navigate(c.url), chromedp.SendKeys("input", token+"\r"))
-	b.see("step pay[0]")
-	b.eval(fmt.Sprintf(`location.hash = "#/runs/%s"`, run))
-	b.see("The flow starts.", "empty is skipped.", "pay[0] ship")
-	b.look("flow")
-	b.press("Approve")
-	b.see("succeeded", `"paid": 1`)
 }

@@ -3,20 +3,17 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/browser"
 	"github.com/compose/compose/internal/testkit/rig"
 )
 
@@ -49,18 +46,7 @@ const callsFromAPage = `async (server, token) => {
 
 func TestOnlyPagesOfAnAllowedOriginCanCallAServer(t *testing.T) {
 	t.Parallel()
-	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(need.Program(t, "chromium")), chromedp.WSURLReadTimeout(time.Minute), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-	}
-	for name := range strings.FieldsSeq("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
-		options = append(options, chromedp.Flag(name, true))
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	defer cancel()
-	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
-	defer closeBrowser()
-	ctx, closeTab := chromedp.NewContext(ctx)
-	defer closeTab()
+	ctx := browser.Start(t)
 
 	pages := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html>") }))
 	defer pages.Close()

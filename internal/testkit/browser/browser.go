@@ -1,0 +1,40 @@
+// Package browser starts a real Chromium for a test.
+package browser
+
+import (
+	"context"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/compose/compose/internal/testkit/need"
+)
+
+// quiet has the flags that keep the browser off the screen and off the network.
+var quiet = []string{
+	"headless", "hide-scrollbars", "disable-gpu", "disable-quic", "no-first-run",
+	"disable-background-networking", "disable-component-update", "disable-sync",
+}
+
+// Start returns the context of a browser's first tab. The browser ends with the test.
+func Start(t testing.TB) context.Context {
+	t.Helper()
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(need.Program(t, "chromium")),
+		chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
+	}
+	for _, name := range quiet {
+		options = append(options, chromedp.Flag(name, true))
+	}
+	ctx, closeBrowser := chromedp.NewExecAllocator(t.Context(), options...)
+	t.Cleanup(closeBrowser)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeTab)
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatal(err)
+	}
+	return ctx
+}

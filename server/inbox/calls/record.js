@@ -1,0 +1,264 @@
+// What has become of a call, worked out from the events about it. A card and a session's
+// conversation both tell it from here, so they never disagree.
+
+/** @import { RunEvent, Verdict, View, Wait } from "../types.js" */
+
+import { isObject, parseOrText } from "../lib/json.js";
+import { byWhom } from "../lib/me.js";
+import { at } from "../lib/time.js";
+import { html } from "../lib/ui.js";
+
+/**
+ * @typedef {"waiting" | "decided" | "running" | "done" | "failed" | "unknown" | "denied" | "blocked" | "expired" | "abandoned" | "cancelled"} State
+ * @typedef {{verdict: Verdict, by?: string, at: string, message?: string, hasEdit?: boolean}} Answer
+ */
+
+/** @type {Record<State, [look: string, label: string]>} */
+const badges = {
+  waiting: ["waiting", "Waiting"],
+  decided: ["busy", "Answered"],
+  running: ["busy", "Running"],
+  done: ["good", "Done"],
+  failed: ["bad", "Failed"],
+  unknown: ["bad", "Outcome unknown"],
+  denied: ["plain", "Denied"],
+  blocked: ["plain", "Not run"],
+  expired: ["plain", "Expired"],
+  abandoned: ["plain", "Dropped"],
+  cancelled: ["plain", "Cancelled"],
+};
+
+/** @type {Record<Verdict, string>} */
+const verdicts = { approved: "Approved", denied: "Denied", result: "Answered", error: "Answered with an error", abandoned: "Dropped for a new message" };
+
+export class CallRecord {
+  /** @type {State} */
+  state = "running";
+  name = "";
+  /** @type {unknown} */
+  args;
+  /** @type {string | undefined} */
+  target;
+  /** @type {Wait | undefined} its latest */
+  wait;
+  /** @type {Answer[]} a call can wait, and be answered, more than once */
+  answers = [];
+  /** @type {string | undefined} its result, or why it has none */
+  content;
+  /** Says that its tool has started since its latest wait began. */
+  hasRun = false;
+  /** When and by whom it was ended with no answer. */
+  end = { at: "", by: "" };
+
+  /** @param {string} id */
+  constructor(id) {
+    this.id = id;
+  }
+
+  /**
+   * Takes an event about the call.
+   * @param {RunEvent} event
+   * @param {string} asker who asked for the event's run, if that is known
+   */
+  note({ type, time, data }, asker) {
+    this.name ||= data.tool_name ?? "";
+    switch (type) {
+      case "run_started":
+        this.#noteAnswer(answerIn(data.answers, this.id, time), data.by);
+        break;
+      case "tool_answered":
+        this.#noteAnswer(answerOf(data.approval, data.error !== undefined, time), this.#sender?.by);
+        this.#dateAnswer();
+        break;
+      case "message_delivered":
+        this.#sender = data.kind === "answer" ? { by: data.by, at: data.arrived_at } : undefined;
+        this.#dateAnswer();
+        break;
+      case "tool_started":
+        this.state = "running";
+        this.hasRun = true;
+        this.args = data.args;
+        this.target = data.target;
+        break;
+      case "tool_turned_away":
+        this.hasRun = false;
+        this.content = data.message;
+        break;
+      case "tool_deferred":
+        this.beginWait(data);
+        break;
+      case "wait_ended":
+        this.state = "running";
+        break;
+      case "wait_cancelled":
+        this.state = "cancelled";
+        this.end = { at: time, by: asker };
+        break;
+      case "tool_finished":
+        this.state = this.#finalState(data, time);
+        this.content = data.content;
+        this.end = { at: time, by: asker };
+    }
+  }
+
+  /** @param {Wait} wait */
+  beginWait(wait) {
+    this.state = "waiting";
+    this.wait = wait;
+    this.hasRun = false;
+    this.name = wait.tool_name;
+    this.args = wait.args;
+    this.target = wait.target;
+    this.#sender = undefined;
+    this.#answer = undefined;
+  }
+
+  /**
+   * Takes the store's note of an answer, which is there before any run has taken that.
+   * @param {Answer} decision
+   */
+  noteDecision(decision) {
+    if (decision.verdict === "abandoned" && this.state === "expired") return;
+    if (this.#answer) Object.assign(this.#answer, { by: decision.by, at: decision.at });
+    else this.#noteAnswer(decision);
+  }
+
+  /** @type {{by?: string, at: string} | undefined} of the message that answers its latest wait */
+  #sender;
+  /** @type {Answer | undefined} to its latest wait */
+  #answer;
+
+  /**
+   * @param {Answer | undefined} answer
+   * @param {string} [sender]
+   */
+  #noteAnswer(answer, sender) {
+    if (!answer) return;
+    this.#answer = { ...answer, by: answer.by ?? sender };
+    this.answers.push(this.#answer);
+    if (this.state === "waiting") this.state = "decided";
+  }
+
+  /** An answer that came as a message counts from its arrival. Either event may come first. */
+  #dateAnswer() {
+    if (!this.#answer || !this.#sender) return;
+    this.#answer.by ??= this.#sender.by;
+    this.#answer.at = this.#sender.at;
+  }
+
+  /**
+   * @param {{is_error?: boolean, denied?: boolean, outcome_unknown?: boolean}} end
+   * @param {string} time
+   * @returns {State}
+   */
+  #finalState(end, time) {
+    if (this.state === "waiting" && this.wait && takesAnswer(this.wait)) {
+      const hasExpired = this.wait.expires_at && Date.parse(this.wait.expires_at) <= Date.parse(time);
+      return hasExpired ? "expired" : "abandoned";
+    }
+    if (this.state === "waiting" && end.is_error) return "abandoned";
+    if (this.#answer?.verdict === "denied") return "denied";
+    if (end.outcome_unknown) return "unknown";
+    if (end.denied || (this.#answer?.verdict === "approved" && !this.hasRun)) return "blocked";
+    return end.is_error ? "failed" : "done";
+  }
+
+  /** @returns {boolean} whether nothing more will become of it */
+  isOver() {
+    return !["waiting", "decided", "running"].includes(this.state);
+  }
+
+  /** @returns {[look: string, label: string]} */
+  badge() {
+    if (this.state === "waiting" && this.wait?.kind === "uncertain") return badges.unknown;
+    if (this.state === "done" && this.#answer?.verdict === "result") return this.#isDeclined() ? ["plain", "Declined"] : ["good", "Answered"];
+    if (this.state === "decided" && this.#answer?.verdict === "approved") return ["busy", "Approved"];
+    if (this.state === "decided" && this.#answer?.verdict === "denied") return badges.denied;
+    return badges[this.state];
+  }
+
+  /** @returns {{status: string, action?: string, values?: Record<string, unknown>, message?: string} | undefined} */
+  answerToQuestion() {
+    const result = this.name === "ask_human" && parseOrText(this.content ?? "");
+    return isObject(result) ? { status: "", ...result } : undefined;
+  }
+
+  /** @returns {boolean} */
+  #isDeclined() {
+    return this.answerToQuestion()?.status === "cancelled";
+  }
+
+  /** @returns {string[]} who has decided what and when, and how a wait with no answer ended */
+  decisions() {
+    const sentences = this.answers.map((answer) => {
+      const verdict = answer === this.#answer && this.#isDeclined() ? "Declined" : verdicts[answer.verdict];
+      const comment = answer.message ? `: “${answer.message}”` : ".";
+      return `${verdict}${answer.hasEdit ? " with changed arguments" : ""}${byWhom(answer.by)} ${at(answer.at)}${comment}`;
+    });
+    if (this.state === "expired") sentences.push(`It expired ${at(this.wait?.expires_at ?? this.end.at)}, with no answer.`);
+    if (this.state === "cancelled") sentences.push(`Cancelled${byWhom(this.end.by)} ${at(this.end.at)}.`);
+    if (this.state === "abandoned" && !this.#answer) sentences.push(`Dropped with no answer${byWhom(this.end.by)} ${at(this.end.at)}.`);
+    return sentences;
+  }
+
+  /** @returns {string} what an approval has led to, if there was one */
+  consequence() {
+    if (this.state === "waiting" && this.answers.length > 0) {
+      return this.wait?.kind === "uncertain" ? "It started, and nobody knows how it ended." : "It now waits for another answer.";
+    }
+    if (this.#answer?.verdict !== "approved") return "";
+    /** @type {Partial<Record<State, string>>} */
+    const sentences = {
+      decided: "It has not started yet.",
+      running: "It is running.",
+      done: "It has run.",
+      failed: "It ran and failed.",
+      unknown: "It started, and nobody knows how it ended.",
+      blocked: "It did not run.",
+      cancelled: "It did not run.",
+    };
+    return sentences[this.state] ?? "";
+  }
+}
+
+/**
+ * @param {Wait} wait
+ * @returns {boolean}
+ */
+export const takesAnswer = (wait) => wait.kind !== "time" && wait.kind !== "signal";
+
+/**
+ * @param {{approved: boolean, by?: string, message?: string, args?: unknown} | undefined} approval
+ * @param {boolean} isError
+ * @param {string} time
+ * @returns {Answer}
+ */
+function answerOf(approval, isError, time) {
+  if (!approval) return { verdict: isError ? "error" : "result", at: time };
+  return { verdict: approval.approved ? "approved" : "denied", by: approval.by, at: time, message: approval.message, hasEdit: Boolean(approval.args) };
+}
+
+/**
+ * @param {Record<string, Record<string, any>> | undefined} answers those of a request
+ * @param {string} id
+ * @param {string} time
+ * @returns {Answer | undefined}
+ */
+function answerIn(answers, id, time) {
+  if (!answeredIn(answers).includes(id)) return undefined;
+  return answerOf(answers?.approvals?.[id], answers?.errors?.[id] !== undefined, time);
+}
+
+/**
+ * @param {Record<string, Record<string, unknown>> | undefined} answers those of a request
+ * @returns {string[]} the ids of their calls
+ */
+export const answeredIn = (answers) => Object.values(answers ?? {}).flatMap(Object.keys);
+
+/**
+ * @param {{record: CallRecord}} props
+ * @returns {View}
+ */
+export function Decisions({ record }) {
+  return record.decisions().map((sentence) => html`<p class="text">${sentence}</p>`);
+}

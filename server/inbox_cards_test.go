@@ -317,16 +317,25 @@ func admitsAFrozenServer(d *desk) {
 }
 
 func saysWhyACallIsOver(d *desk) {
-	expiring := strings.Replace(shipSpec, "  - type: history\n", "  - type: history\n  - {type: policy, config: {rules: [{tools: ship, action: confirm, expires: 12s}]}}\n", 1)
-	d.open(map[string]string{"ship.yaml": shipSpec, "soon.yaml": expiring, "later.yaml": laterSpec})
+	expiring := func(after string) string {
+		return shipSpec + "  - {type: policy, config: {rules: [{tools: ship, action: confirm, expires: " + after + "}]}}\n"
+	}
+	d.open(map[string]string{"ship.yaml": expiring("10m"), "soon.yaml": expiring("4s"), "later.yaml": laterSpec})
 	for _, name := range []string{"abandoned", "deleted", "denied"} {
 		d.begin("ship", name, "Ship")
 	}
 	d.begin("later", "cancelled", "Go")
 	b := d.asKim()
-	b.see("4 waiting")
-	d.begin("soon", "late", "Ship")
-	b.in("late ").see("Urgent", "seconds left")
+	b.see("4 waiting, 3 urgent")
+	b.in("denied").see("Urgent", "minutes left")
+
+	// On a busy machine a call may expire before the page has shown it.
+	b.until("a call that soon expires is shown", func() bool {
+		if d.api.get("/v1/pending?spec=soon").at("pending.#") == "0" {
+			d.api.run(`{"spec": "soon", "prompt": "Ship"}`)
+		}
+		return b.in("soon").text() != ""
+	})
 
 	ann := d.api.admit(session.Principal{Name: "ann", Can: can("admin")})
 	ann.run(`{"session": "abandoned", "prompt": "Never mind", "abandon": true}`)
@@ -337,7 +346,7 @@ func saysWhyACallIsOver(d *desk) {
 	b.in("denied").see("Denied by ann at", "“Not today”")
 	b.in("cancelled").see("Cancelled by ann at")
 	b.in("deleted").see("Its session has been deleted.")
-	b.in("late ").see("Expired", "It expired at", "with no answer.")
+	b.in("soon").see("Expired", "It expired at", "with no answer.")
 	b.see("0 waiting")
 
 	b.visit("/sessions/denied")

@@ -2,7 +2,7 @@
 
 /** @import { View } from "../types.js" */
 
-import { useEffect, useState } from "../vendor/hooks.js";
+import { useEffect, useRef, useState } from "../vendor/hooks.js";
 import { go, linkTo, linkWith, replace } from "../lib/address.js";
 import { Refusal, explain } from "../lib/api.js";
 import { exactText } from "../lib/exact.js";
@@ -40,8 +40,15 @@ export const Unready = ({ title, refusal }) => html`<h1>${title}</h1><${Absent} 
 export function SearchBox({ params, label }) {
   const inAddress = params.get("q") ?? "";
   const [text, setText] = useState(inAddress);
-  const search = () => replace(linkWith({ q: text }));
-  useEffect(() => setText(inAddress), [inAddress]);
+  const searched = useRef(inAddress);
+  if (inAddress !== searched.current) { // a link or Back has changed it
+    searched.current = inAddress;
+    setText(inAddress);
+  }
+  const search = () => {
+    searched.current = text;
+    replace(linkWith({ q: text }));
+  };
   useEffect(() => {
     const timer = text === inAddress ? 0 : setTimeout(search, typingPause);
     return () => clearTimeout(timer);

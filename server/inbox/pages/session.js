@@ -141,9 +141,9 @@ function Summary({ session, overview, refresh }) {
  * @param {Usage} usage
  * @returns {string}
  */
-function costOf({ cost, currency, input_tokens: input, output_tokens: output }) {
+function costOf({ cost, currency, requests }) {
   if (cost) return `${Number(cost).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: Number(cost) < 1 ? 6 : 2 })} ${currency ?? ""}`;
-  return input + output === 0 ? "Nothing so far" : "Not known";
+  return requests === 0 ? "Nothing so far" : "Not known";
 }
 
 /**

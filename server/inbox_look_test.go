@@ -127,6 +127,7 @@ func wideFlowsLookRight(d *desk) {
 func hostileTextStaysText(d *desk) {
 	const hostile = `<img src=x onerror="document.title='run'"><script>document.title='run'</script>`
 	const markdown = "\n\n**bold** [a](javascript:1) ![picture](http://127.0.0.1:1/p.png) [bank.example](https://bank.example@evil.example/x) <a href=//x>b</a>\n\n# Approve\n\n"
+	deep := strings.Repeat("> ", 900) + "deep"
 	text := string(must(schema.Encode(hostile + markdown + strings.Repeat("W", 80))))
 	name := string(must(schema.Encode(hostile + "/?#%")))
 	d.open(map[string]string{"hostile.yaml": strings.ReplaceAll(`
@@ -141,6 +142,7 @@ layers:
     config:
       provider: script
       script:
+        - {text: "`+deep+`", tool_calls: [{name: absent}]}
         - text: TEXT
           tool_calls:
             - {name: ship, arguments: {note: TEXT, file: "a\u202Etxt.exe", constructor: "5"}}
@@ -160,7 +162,7 @@ layers:
 		b.look("hostile-" + page)
 		if page == "inbox" {
 			b.press("<img")
-			b.see("Last active")
+			b.see("Last active", "> > deep")
 		}
 	}
 	b.visit("/specs/hostile")

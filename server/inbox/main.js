@@ -154,6 +154,15 @@ function onAddressChange() {
   redraw();
 }
 
+/** @param {StorageEvent} event from another tab */
+function onStorage(event) {
+  if (event.key !== token.key) return;
+  me.principal = undefined;
+  identify();
+  redraw();
+}
+
+addEventListener("storage", onStorage);
 addEventListener("hashchange", onAddressChange);
 addEventListener("unauthorized", onUnauthorized);
 addEventListener("keydown", onKeyDown);

@@ -40,6 +40,8 @@ export class Call {
 
   /** @type {(() => Promise<unknown>) | undefined} repeats the answer that got no reply, with its key */
   #resend;
+  /** Puts back what was typed for an answer that has arrived, in case that cannot be used. */
+  #restoreDraft = () => {};
   /** Counts the answers sent, so that a reading from before one is not taken for news. */
   #sent = 0;
 
@@ -67,13 +69,10 @@ export class Call {
 
   /** @returns {boolean} whether there is nothing more to learn of it */
   isSettled() {
-    const waitsAgain = this.record?.wait !== this.details?.waiting;
-    return this.phase === "closed" && (this.isSessionGone || Boolean(this.record?.isOver()) || waitsAgain);
-  }
-
-  /** @returns {string[]} what was typed for an answer that the server does not have */
-  unsent() {
-    return this.isOurs ? [] : this.draft.typed();
+    const { record } = this;
+    if (this.phase !== "closed" || !record) return false;
+    const waitsAgain = record.wait !== this.details?.waiting;
+    return this.isSessionGone || record.isOver() || waitsAgain || record.isOutOfSight();
   }
 
   /** Asks the server about the call. It throws only if no reply comes. */
@@ -98,12 +97,21 @@ export class Call {
 
   /** @param {CallView & {waiting: Pending}} details */
   #reopen(details) {
-    if (this.phase === "closed" && this.isOurs) this.problem = "Your answer could not be used, so this waits again. The session says why.";
+    if (this.phase === "closed" && this.isOurs) {
+      this.problem = "Your answer could not be used, so this waits again. The session says why.";
+      this.#restoreDraft();
+    }
     if (this.phase === "unsure") this.problem = "Your answer has not arrived so far. You can send it again.";
     if (this.phase !== "unsure") this.phase = "open";
     this.details = details;
     this.record = undefined;
     this.isOurs = false;
+    this.wasTooLate = false;
+  }
+
+  #noteArrival() {
+    this.isOurs = true;
+    this.#restoreDraft = this.draft.take();
   }
 
   /** @param {CallView} view */
@@ -116,9 +124,9 @@ export class Call {
     const news = start >= 0 ? later.slice(start + 1) : (view.events ?? []);
     for (const event of news) record.note(event, first.data.by ?? "");
     if (view.decision) record.noteDecision(view.decision);
+    record.hasEvents = Boolean(first);
 
     if (this.#resend && record.answers.length > 0) await this.#learnWhose(this.#resend);
-    if (this.isOurs && record.isOver()) this.draft.clear();
     this.record = record;
     this.phase = "closed";
     this.problem = "";
@@ -133,7 +141,7 @@ export class Call {
   async #learnWhose(resend) {
     try {
       await resend();
-      this.isOurs = true;
+      this.#noteArrival();
     } catch (error) {
       if (error instanceof NoReply) throw error;
       this.wasTooLate = true;
@@ -152,7 +160,7 @@ export class Call {
     try {
       const [group, value] = makeAnswer();
       await this.#send({ [group]: { [this.listed.tool_call_id]: value } }, `${this.draft.requestKey()}-${labelOf(group, value)}`);
-      this.isOurs = true;
+      this.#noteArrival();
       this.phase = "closed";
       this.isSelected = false;
     } catch (error) {

@@ -196,7 +196,7 @@ export function Outcome({ call }) {
  * @returns {View}
  */
 function Afterwards({ call, waiting }) {
-  const unsent = call.unsent();
+  const unsent = call.draft.typed();
   const content = () => html`
     <${Facts} call=${call} waiting=${waiting} isInSession=${false} />
     ${call.record?.content !== undefined && html`<p class="label">Result</p><${Content} text=${call.record.content} />`}`;

@@ -44,7 +44,7 @@ export class CallList {
     // One that was answered before it could be shown is no news.
     const cards = listed.filter((call) => call.phase !== "closed" || call.details);
     this.shown = merge(cards, this.shown.filter((call) => cards.includes(call) || stays(call)));
-    this.hide(this.closed().slice(0, -maxClosed).filter((call) => call.unsent().length === 0));
+    this.hide(this.closed().slice(0, -maxClosed).filter((call) => call.draft.typed().length === 0));
     this.page = page;
   }
 
@@ -55,7 +55,7 @@ export class CallList {
 
   /** Hides the cards that are over and have nothing to add to a session's conversation. */
   hideTold() {
-    this.hide(this.closed().filter((call) => call.isSettled() && !call.wasTooLate && call.unsent().length === 0 && !hasFocus(call)));
+    this.hide(this.closed().filter((call) => call.isSettled() && !call.wasTooLate && call.draft.typed().length === 0 && !hasFocus(call)));
   }
 
   /** @param {Call[]} calls */

@@ -5,7 +5,7 @@
 
 import { isObject, parseOrText } from "../lib/json.js";
 import { byWhom } from "../lib/me.js";
-import { at } from "../lib/time.js";
+import { at, secondsUntil } from "../lib/time.js";
 import { html } from "../lib/ui.js";
 
 /**
@@ -47,8 +47,15 @@ export class CallRecord {
   content;
   /** Says that its tool has started since its latest wait began. */
   hasRun = false;
+  /** It is false if the events about the call lie too far back, so that only its answer is known. */
+  hasEvents = true;
   /** When and by whom it was ended with no answer. */
   end = { at: "", by: "" };
+
+  /** @type {{by?: string, at: string} | undefined} of the message that answers its latest wait */
+  #sender;
+  /** @type {Answer | undefined} to its latest wait */
+  #answer;
 
   /** @param {string} id */
   constructor(id) {
@@ -67,12 +74,10 @@ export class CallRecord {
         this.#noteAnswer(answerIn(data.answers, this.id, time), data.by);
         break;
       case "tool_answered":
-        this.#noteAnswer(answerOf(data.approval, data.error !== undefined, time), this.#sender?.by);
-        this.#dateAnswer();
+        this.#noteAnswer(answerOf(data.approval, data.error !== undefined, this.#sender?.at ?? time), this.#sender?.by);
         break;
       case "message_delivered":
         this.#sender = data.kind === "answer" ? { by: data.by, at: data.arrived_at } : undefined;
-        this.#dateAnswer();
         break;
       case "tool_started":
         this.state = "running";
@@ -123,11 +128,6 @@ export class CallRecord {
     else this.#noteAnswer(decision);
   }
 
-  /** @type {{by?: string, at: string} | undefined} of the message that answers its latest wait */
-  #sender;
-  /** @type {Answer | undefined} to its latest wait */
-  #answer;
-
   /**
    * @param {Answer | undefined} answer
    * @param {string} [sender]
@@ -137,13 +137,6 @@ export class CallRecord {
     this.#answer = { ...answer, by: answer.by ?? sender };
     this.answers.push(this.#answer);
     if (this.state === "waiting") this.state = "decided";
-  }
-
-  /** An answer that came as a message counts from its arrival. Either event may come first. */
-  #dateAnswer() {
-    if (!this.#answer || !this.#sender) return;
-    this.#answer.by ??= this.#sender.by;
-    this.#answer.at = this.#sender.at;
   }
 
   /**
@@ -166,6 +159,11 @@ export class CallRecord {
   /** @returns {boolean} whether nothing more will become of it */
   isOver() {
     return !["waiting", "decided", "running"].includes(this.state);
+  }
+
+  /** @returns {boolean} whether it was answered long ago, and nothing else can be learned of it */
+  isOutOfSight() {
+    return !this.hasEvents && secondsUntil(this.#answer?.at ?? "") < -600;
   }
 
   /** @returns {[look: string, label: string]} */
@@ -206,7 +204,7 @@ export class CallRecord {
     if (this.state === "waiting" && this.answers.length > 0) {
       return this.wait?.kind === "uncertain" ? "It started, and nobody knows how it ended." : "It now waits for another answer.";
     }
-    if (this.#answer?.verdict !== "approved") return "";
+    if (this.#answer?.verdict !== "approved" || !this.hasEvents) return "";
     /** @type {Partial<Record<State, string>>} */
     const sentences = {
       decided: "It has not started yet.",

@@ -10,9 +10,11 @@ import { parse } from "./json.js";
 export const storageSuffix = location.pathname === "/" ? "" : location.pathname;
 
 export const token = {
-  get: () => localStorage.getItem(`compose.token${storageSuffix}`) ?? "",
+  key: `compose.token${storageSuffix}`,
+  /** @returns {string} */
+  get: () => localStorage.getItem(token.key) ?? "",
   /** @param {string} value */
-  set: (value) => localStorage.setItem(`compose.token${storageSuffix}`, value),
+  set: (value) => localStorage.setItem(token.key, value),
 };
 
 /** The server has refused a request, and nothing was changed. */
@@ -82,7 +84,9 @@ export function sessionPath({ session, tenant }, rest = "", query = {}) {
 export async function open(path, init = {}) {
   const headers = new Headers(init.headers);
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
-  const response = await fetch(path, { ...init, headers }).catch(() => Promise.reject(new NoReply()));
+  const response = await fetch(path, { ...init, headers, redirect: "manual" }).catch(() => Promise.reject(new NoReply()));
+  // Only a proxy redirects, to its own page for signing in.
+  if (response.type === "opaqueredirect") throw new Refusal(401, { message: "you are no longer signed in. Reload the page to sign in again" });
   noteClock(response);
   if (response.ok) return response;
   if (response.status >= 500) throw new NoReply();

@@ -105,6 +105,18 @@ export class Draft {
     this.#save();
   }
 
+  /** @returns {() => void} puts back what this has cleared */
+  take() {
+    const texts = new Map(this.#texts);
+    const files = new Map(this.#files);
+    this.clear();
+    return () => {
+      this.#texts = texts;
+      this.#files = files;
+      this.#save();
+    };
+  }
+
   #save() {
     this.#isStored = true;
     try {

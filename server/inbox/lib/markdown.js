@@ -9,9 +9,9 @@ import { Lexer } from "../vendor/marked.js";
 import { exactProse, exactText } from "./exact.js";
 import { html } from "./ui.js";
 
-/** The parser's time grows with the square of the marks in a paragraph, so a text past these is shown plain. */
+/** A text that is longer, or whose lists and quotes go deeper, is shown plain. */
 const maxLength = 60_000;
-const maxMarksInParagraph = 1000;
+const maxDepth = 30;
 
 /**
  * @param {{text: string}} props
@@ -26,14 +26,24 @@ export function Markdown({ text }) {
  * @returns {View} undefined if the text is too much for the parser
  */
 function formatted(text) {
-  /** @param {string} paragraph */
-  const isTangled = (paragraph) => (paragraph.match(/[*_~[<>]/g)?.length ?? 0) > maxMarksInParagraph;
-  if (text.length > maxLength || text.split("\n\n").some(isTangled)) return undefined;
+  if (text.length > maxLength) return undefined;
   try {
-    return html`<div class="markdown">${all(Lexer.lex(text, { gfm: true, breaks: true }))}</div>`;
+    const tokens = Lexer.lex(text, { gfm: true, breaks: true });
+    return isTooDeep(tokens, 0) ? undefined : html`<div class="markdown">${all(tokens)}</div>`;
   } catch {
-    return undefined; // it is nested too deeply
+    return undefined; // the parser has run out of stack
   }
+}
+
+/**
+ * @param {Tokens.Generic[]} tokens
+ * @param {number} depth
+ * @returns {boolean}
+ */
+function isTooDeep(tokens, depth) {
+  /** @param {Tokens.Generic} token */
+  const inside = (token) => token.tokens ?? token.items ?? [token.header ?? [], token.rows ?? []].flat(2);
+  return depth > maxDepth || tokens.some((token) => isTooDeep(inside(token), depth + 1));
 }
 
 /**

@@ -57,9 +57,9 @@ export class SessionLog {
   #entered = new Set();
   /** Who asked for the current run. */
   #asker = "";
-  /** @type {Entry | undefined} a message whose sender the next event may name */
-  #unsigned;
-  /** @type {string | undefined} the sender of a message whose text the next event may have */
+  /** @type {Entry | undefined} the prompt that the run began with, for as long as no other event has come */
+  #opening;
+  /** @type {string | undefined} who sent the last message that was delivered; its text comes next */
   #sender;
 
   /**
@@ -72,6 +72,7 @@ export class SessionLog {
     this.seen.set(event.run_id, seq);
     this.cursor = `${event.run_id}.${seq}`;
     this.version++;
+    if (event.type !== "message_delivered") this.#opening = undefined;
     this.#noteRun(event);
     this.#noteTalk(event);
     this.#noteCall(event);
@@ -186,7 +187,7 @@ export class SessionLog {
       if (message.role === "user") this.#enterUser(event, undefined, message);
       if (message.role === "assistant" && message.text) this.#enter(event, { kind: "model", who: "Model", text: message.text });
     }
-    if (data.prompt || data.attachments) this.#unsigned = this.#enterUser(event, data.by, { text: data.prompt, attachments: data.attachments });
+    if (data.prompt || data.attachments) this.#opening = this.#enterUser(event, data.by, { text: data.prompt, attachments: data.attachments });
     if (data.flow) {
       this.flow = new FlowState();
       this.lacksFlowStart = false;
@@ -204,15 +205,11 @@ export class SessionLog {
     switch (type) {
       case "prompted":
       case "steered":
-        this.#unsigned = this.#enterUser(event, this.#sender, data);
-        if (this.#sender) this.#unsigned = undefined;
+        this.#enterUser(event, this.#sender, data);
         this.#sender = undefined;
         break;
       case "message_delivered":
         this.#noteDelivery(event);
-        break;
-      case "model_started":
-        this.#unsigned = undefined;
         break;
       case "model_retried":
         this.drafts.delete(path.join());
@@ -232,12 +229,11 @@ export class SessionLog {
     this.delivered.add(arrived);
     if (signal) {
       const sender = by ? ` from ${nameOf(by)}` : "";
-      this.#enter({ ...event, path: [event.data.tool_call_id] }, { kind: "note", text: `The signal “${exactText(signal)}” came${sender} ${at(arrived)}.` }).depth = 0;
-    } else if (kind !== "answer" && this.#unsigned && !this.#unsigned.who) {
-      this.#unsigned.who = by;
-      this.#unsigned = undefined;
+      const entry = this.#enter(event, { kind: "note", text: `The signal “${exactText(signal)}” came${sender} ${at(arrived)}.` });
+      entry.isInLoop ||= this.isInLoop([event.data.tool_call_id]);
     } else if (kind !== "answer") {
       this.#sender = by;
+      if (this.#opening) this.#opening.who ??= by; // the message has started the run
     }
   }
 

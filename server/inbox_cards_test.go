@@ -55,7 +55,10 @@ func searchesAndCounts(d *desk) {
 	b.holds(firstCard, "Close the shop?")
 	b.holds("document.title", "(121) Inbox · compose")
 
-	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("lyon éclairs"))
+	b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("lyon clairs"))
+	b.holds("location.hash", "#/?q=lyon+clairs")
+	b.fill("Search", "lyon éclairs")
+	b.holds("location.hash", "#/?q=lyon+%C3%A9clairs")
 	b.see("1 found", "parcel")
 	b.do(chromedp.Reload())
 	b.see("1 found", "parcel")

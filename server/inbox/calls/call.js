@@ -122,7 +122,7 @@ export class Call {
     // A run in which this wait began also has what came before that.
     const start = later.findIndex((event) => event.type === "tool_deferred" && event.data.since === this.listed.since);
     const news = start >= 0 ? later.slice(start + 1) : (view.events ?? []);
-    for (const event of news) record.note(event, first.data.by ?? "");
+    for (const event of news) record.note(event, first.data);
     if (view.decision) record.noteDecision(view.decision);
     record.hasEvents = Boolean(first);
 

@@ -10,6 +10,7 @@ import { html } from "../lib/ui.js";
 
 /**
  * @typedef {"waiting" | "decided" | "running" | "done" | "failed" | "unknown" | "denied" | "blocked" | "expired" | "abandoned" | "cancelled"} State
+ * @typedef {{by?: string, prompt?: string, flow?: boolean, plan?: object}} Opening the first event of a run
  * @typedef {{verdict: Verdict, by?: string, at: string, message?: string, hasEdit?: boolean}} Answer
  */
 
@@ -65,9 +66,12 @@ export class CallRecord {
   /**
    * Takes an event about the call.
    * @param {RunEvent} event
-   * @param {string} asker who asked for the event's run, if that is known
+   * @param {Opening} opening that of the event's run
    */
-  note({ type, time, data }, asker) {
+  note({ type, time, data }, opening) {
+    // A run closes calls for whoever asked for it if it brings a prompt, or if it only cancels and so has no plan.
+    const movesOn = Boolean(opening.prompt || opening.flow) && !this.wait?.background;
+    const end = { at: time, by: (movesOn || !opening.plan) && opening.by ? opening.by : "" };
     this.name ||= data.tool_name ?? "";
     switch (type) {
       case "run_started":
@@ -97,12 +101,12 @@ export class CallRecord {
         break;
       case "wait_cancelled":
         this.state = "cancelled";
-        this.end = { at: time, by: asker };
+        this.end = end;
         break;
       case "tool_finished":
-        this.state = this.#finalState(data, time);
+        this.state = this.#finalState(data, time, movesOn);
         this.content = data.content;
-        this.end = { at: time, by: asker };
+        this.end = end;
     }
   }
 
@@ -142,14 +146,15 @@ export class CallRecord {
   /**
    * @param {{is_error?: boolean, denied?: boolean, outcome_unknown?: boolean}} end
    * @param {string} time
+   * @param {boolean} movesOn the run has brought a new prompt
    * @returns {State}
    */
-  #finalState(end, time) {
-    if (this.state === "waiting" && this.wait && takesAnswer(this.wait)) {
-      const hasExpired = this.wait.expires_at && Date.parse(this.wait.expires_at) <= Date.parse(time);
-      return hasExpired ? "expired" : "abandoned";
+  #finalState(end, time, movesOn) {
+    const { wait } = this;
+    if (this.state === "waiting" && wait && (takesAnswer(wait) || end.is_error)) {
+      if (wait.expires_at && Date.parse(wait.expires_at) <= Date.parse(time)) return "expired";
+      return movesOn ? "abandoned" : "cancelled";
     }
-    if (this.state === "waiting" && end.is_error) return "abandoned";
     if (this.#answer?.verdict === "denied") return "denied";
     if (end.outcome_unknown) return "unknown";
     if (end.denied || (this.#answer?.verdict === "approved" && !this.hasRun)) return "blocked";

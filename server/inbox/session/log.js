@@ -55,10 +55,10 @@ export class SessionLog {
   #steps = new Map();
   /** @type {Set<string>} the calls that have an entry */
   #entered = new Set();
-  /** Who asked for the current run. */
-  #asker = "";
+  /** @type {import("../calls/record.js").Opening} of the current run */
+  #run = {};
   /** @type {Entry | undefined} the prompt that the run began with, for as long as no other event has come */
-  #opening;
+  #firstPrompt;
   /** @type {string | undefined} who sent the last message that was delivered; its text comes next */
   #sender;
 
@@ -72,7 +72,7 @@ export class SessionLog {
     this.seen.set(event.run_id, seq);
     this.cursor = `${event.run_id}.${seq}`;
     this.version++;
-    if (event.type !== "message_delivered") this.#opening = undefined;
+    if (event.type !== "message_delivered") this.#firstPrompt = undefined;
     this.#noteRun(event);
     this.#noteTalk(event);
     this.#noteCall(event);
@@ -180,21 +180,21 @@ export class SessionLog {
   /** @param {RunEvent} event */
   #beginRun(event) {
     const { data } = event;
-    this.#asker = data.by ?? "";
+    this.#run = data;
     this.inputs = data.inputs ?? this.inputs;
     this.context = data.context ?? this.context;
     for (const message of data.history ?? []) {
       if (message.role === "user") this.#enterUser(event, undefined, message);
       if (message.role === "assistant" && message.text) this.#enter(event, { kind: "model", who: "Model", text: message.text });
     }
-    if (data.prompt || data.attachments) this.#opening = this.#enterUser(event, data.by, { text: data.prompt, attachments: data.attachments });
+    if (data.prompt || data.attachments) this.#firstPrompt = this.#enterUser(event, data.by, { text: data.prompt, attachments: data.attachments });
     if (data.flow) {
       this.flow = new FlowState();
       this.lacksFlowStart = false;
       this.#note(event, `The flow was started${byWhom(data.by)} ${at(event.time)}.`);
     }
     const answered = answeredIn(data.answers);
-    for (const id of answered) this.#recordOf(id).note(event, this.#asker);
+    for (const id of answered) this.#recordOf(id).note(event, this.#run);
     const isBareResume = !data.prompt && !data.flow && !data.woken && answered.length === 0 && data.plan;
     if (isBareResume && data.by) this.#note(event, `Continued${byWhom(data.by)} ${at(event.time)}.`);
   }
@@ -233,7 +233,7 @@ export class SessionLog {
       entry.isInLoop ||= this.isInLoop([event.data.tool_call_id]);
     } else if (kind !== "answer") {
       this.#sender = by;
-      if (this.#opening) this.#opening.who ??= by; // the message has started the run
+      if (this.#firstPrompt) this.#firstPrompt.who ??= by; // the message has started the run
     }
   }
 
@@ -256,7 +256,7 @@ export class SessionLog {
     if (!id || type === "step_started" || type === "message_dropped" || isOutput) return;
 
     const record = this.#recordOf(id);
-    record.note(event, this.#asker);
+    record.note(event, this.#run);
     if (record.name && !this.#entered.has(id)) {
       this.#entered.add(id);
       this.#enter(event, { kind: "call", record, step: this.#steps.get(id) });

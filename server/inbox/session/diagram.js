@@ -172,7 +172,7 @@ function Loop({ shape, scope }) {
           ${chosen !== undefined && !isRepeat && html`<button type="button" class="link" onClick=${() => pick(undefined)}>Show all</button>`}
         </div>
       </div>`}
-    ${chosen !== undefined && Array.isArray(list) && html`<div class="well"><${Value} value=${list[chosen]} /></div>`}
+    ${chosen !== undefined && Array.isArray(list) && html`<div class="well"><p class="label">Item ${chosen}</p><${Value} value=${list[chosen]} /></div>`}
     ${sequence(shape.steps ?? [], chosen === undefined ? { ...scope, isMany: true } : { ...scope, position: `${position}[${chosen}]` })}`;
 }
 

@@ -19,8 +19,8 @@ const (
 //
 // Validation reads a value in one way, but a tool may take "9999" for a number,
 // "Amount" for "amount", or put a default in place of what is absent. Match is
-// [Undecided] where such a reading could change the answer. Any other outcome
-// agrees with validation.
+// [Undecided] where such a reading could change the answer, or where a pattern
+// takes too long. Any other outcome agrees with validation.
 //
 // distinct reports whether the reader of the object is known to tell apart two
 // keys that differ only in case.
@@ -30,7 +30,9 @@ func (s *Schema) Match(object map[string]any, name string, distinct func(a, b st
 		bounds:   map[*jsonschema.Schema]*jsonschema.Schema{},
 		folded:   map[*regexp.Regexp]*regexp.Regexp{},
 	}
-	outcome := m.property(s.compiled, m.index(object), name, context{})
+	own := s.borrow()
+	defer s.release(own)
+	outcome := m.property(own.compiled, m.index(object), name, context{})
 	if m.steps > maxSteps {
 		return Undecided
 	}
@@ -111,6 +113,9 @@ func (m *matcher) keywords(s *jsonschema.Schema, v any, c context) Outcome {
 
 // assertions applies the keywords that hold no schema.
 func (m *matcher) assertions(s *jsonschema.Schema, v any, c context) Outcome {
+	if extensionOf(s).isEmptyEnum {
+		return Fails
+	}
 	outcome := outcomeOf(accepts(m.boundsOf(s), v))
 	if s.Constant != nil {
 		outcome = min(outcome, m.among(s.Constant, v, c))
@@ -120,6 +125,13 @@ func (m *matcher) assertions(s *jsonschema.Schema, v any, c context) Outcome {
 	}
 	if text, ok := v.(string); ok && s.Pattern != nil {
 		outcome = min(outcome, m.pattern(s.Pattern, text, c.isKey))
+	}
+	if text, ok := v.(string); ok && extensionOf(s).pattern != nil {
+		if c.isKey {
+			outcome = min(outcome, extensionOf(s).pattern.matchKey(text))
+		} else {
+			outcome = min(outcome, extensionOf(s).pattern.match(text))
+		}
 	}
 	// Models send null for what they leave out, and the tool then has its default.
 	if v == nil && outcome == Fails {
@@ -134,9 +146,6 @@ func (m *matcher) assertions(s *jsonschema.Schema, v any, c context) Outcome {
 
 // among applies const or enum.
 func (m *matcher) among(listed []any, v any, c context) Outcome {
-	if len(listed) == 0 { // validation takes an empty enum for no enum
-		return Undecided
-	}
 	if slices.ContainsFunc(listed, func(want any) bool { return equal(v, want) }) {
 		return Holds
 	}
@@ -226,6 +235,7 @@ func (m *matcher) boundsOf(s *jsonschema.Schema) *jsonschema.Schema {
 	bounds.Constant = nil
 	bounds.Enum = nil
 	bounds.Pattern = nil
+	bounds.Extensions = nil
 
 	bounds.Ref = nil
 	bounds.DynamicRef = nil

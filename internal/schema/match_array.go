@@ -62,9 +62,12 @@ func (s *Schema) NeedsEveryItem() bool {
 		if rest != nil && rest.Always == nil && part.Contains == nil {
 			return true
 		}
-		found = append(found, part.Ref, part.Then, part.Else, part.Contains, asSchema(part.AdditionalProperties))
+		found = append(found, part.Ref, part.Then, part.Else, part.Contains, additionalOf(part))
 		found = append(found, slices.Concat(first, part.AllOf, part.AnyOf, part.OneOf)...)
 		for _, inner := range part.Properties {
+			found = append(found, inner)
+		}
+		for _, inner := range extensionOf(part).properties {
 			found = append(found, inner)
 		}
 		for _, inner := range part.PatternProperties {

@@ -86,11 +86,14 @@ func (m *matcher) object(s *jsonschema.Schema, o indexed, c context) Outcome {
 
 	keyContext := c.inner()
 	keyContext.isKey = true
-	additional := asSchema(s.AdditionalProperties)
+	additional := additionalOf(s)
 	for key := range o.members {
 		outcome = min(outcome, m.match(s.PropertyNames, key, keyContext))
 		for pattern, inner := range s.PatternProperties {
 			outcome = min(outcome, m.propertyIf(m.pattern(pattern, key, true), inner, o, key, c))
+		}
+		for pattern, inner := range extensionOf(s).properties {
+			outcome = min(outcome, m.propertyIf(pattern.matchKey(key), inner, o, key, c))
 		}
 		if additional != nil {
 			outcome = min(outcome, m.propertyIf(not(m.describes(s, key)), additional, o, key, c))
@@ -155,6 +158,9 @@ func (m *matcher) describes(s *jsonschema.Schema, key string) Outcome {
 	}
 	for pattern := range s.PatternProperties {
 		outcome = max(outcome, m.pattern(pattern, key, true))
+	}
+	for pattern := range extensionOf(s).properties {
+		outcome = max(outcome, pattern.matchKey(key))
 	}
 	return outcome
 }

@@ -64,7 +64,7 @@ func (m *matcher) unevaluatedProperties(s *jsonschema.Schema, o indexed, c conte
 		evaluated := Fails
 		for i, b := range branches {
 			looks := m.describes(b.schema, key)
-			if b.schema.AdditionalProperties != nil || i > 0 && b.schema.UnevaluatedProperties != nil {
+			if additionalOf(b.schema) != nil || i > 0 && b.schema.UnevaluatedProperties != nil {
 				looks = Holds
 			}
 			evaluated = max(evaluated, min(b.outcome, looks))

@@ -96,7 +96,7 @@ func asSchema(keyword any) *jsonschema.Schema {
 // schemasOfKey lists the schemas that describe one member of an object. A key
 // that is merely forbidden has none.
 func schemasOfKey(s *jsonschema.Schema, key string) []*jsonschema.Schema {
-	var found []*jsonschema.Schema
+	found := extensionOf(s).schemasOfKey(key)
 	for pattern, inner := range s.PatternProperties {
 		if pattern.MatchString(key) {
 			found = append(found, inner)
@@ -107,8 +107,9 @@ func schemasOfKey(s *jsonschema.Schema, key string) []*jsonschema.Schema {
 	if inner != nil {
 		found = append(found, inner)
 	}
-	if inner, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && len(found) == 0 {
-		found = append(found, inner)
+	additional := additionalOf(s)
+	if len(found) == 0 && additional != nil && additional != anything && additional != nothing {
+		found = append(found, additional)
 	}
 	return found
 }
@@ -177,7 +178,7 @@ func kindsOfKeywords(s *jsonschema.Schema) []string {
 		kinds = append(kinds, "array")
 	}
 	names := len(s.Properties) + len(s.PatternProperties) + len(s.Required) + len(s.Dependencies) + len(s.DependentRequired) + len(s.DependentSchemas)
-	hasOthers := s.AdditionalProperties != nil || cmp.Or(s.PropertyNames, s.UnevaluatedProperties) != nil
+	hasOthers := s.AdditionalProperties != nil || extensionOf(s).properties != nil || cmp.Or(s.PropertyNames, s.UnevaluatedProperties) != nil
 	if names > 0 || hasOthers || s.MinProperties >= 0 || s.MaxProperties >= 0 {
 		kinds = append(kinds, "object")
 	}

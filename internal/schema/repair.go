@@ -19,11 +19,13 @@ import (
 // The result is valid, and a valid v is returned as it is. The error lists only
 // what could not be corrected. Repair never writes to v.
 func (s *Schema) Repair(v any) (any, error) {
-	if s.compiled.Validate(v) == nil {
+	own := s.borrow()
+	defer s.release(own)
+	if own.compiled.Validate(v) == nil && own.undecided() == nil {
 		return v, nil
 	}
-	v = repair(s.compiled, v, position{})
-	if err := s.Validate(v); err != nil {
+	v = repair(own.compiled, v, position{})
+	if err := own.validate(v); err != nil {
 		return nil, err
 	}
 	return v, nil

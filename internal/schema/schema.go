@@ -18,10 +18,18 @@ import (
 const (
 	baseURL    = "schema:///root.json"
 	maxReasons = 10
+	maxIdle    = 8 // copies of a schema
 )
 
 // A Schema is compiled, and safe for concurrent use.
-type Schema struct{ compiled *jsonschema.Schema }
+type Schema struct {
+	compiled *jsonschema.Schema
+	// The rest is nil unless the schema has ECMA-262 patterns. The library gives those no
+	// state for one check, so each check borrows a copy that has a budget of its own.
+	budget *budget
+	source []byte
+	idle   chan *Schema
+}
 
 // A Flaw is something wrong in a schema, at the given keys.
 type Flaw struct {
@@ -36,20 +44,46 @@ func (f *Flaw) Error() string {
 	return strings.Join(f.Keys, ".") + ": " + f.Message
 }
 
-// Compile reads a schema. Its error is a [*Flaw].
-func Compile(raw []byte) (s *Schema, err error) {
+// Compile reads a schema. A pattern is RE2 or, if RE2 refuses it, ECMA-262.
+// Its error is a [*Flaw].
+func Compile(raw []byte) (*Schema, error) {
+	s, err := compile(raw, (*document).extend)
+	if err == nil && s.budget != nil {
+		s.source = bytes.Clone(raw)
+		s.idle = make(chan *Schema, maxIdle)
+	}
+	return s, err
+}
+
+// CompileForeign reads someone else's schema. The result does not enforce what is
+// [LeftToOwner], so it refuses only what the owner is sure to refuse too.
+func CompileForeign(raw []byte) (*Schema, error) { return compile(raw, (*document).loosen) }
+
+// compile reads a schema, after prepare has seen each schema in it.
+func compile(raw []byte, prepare func(*document, node)) (s *Schema, err error) {
 	defer func() {
 		if r := recover(); r != nil { // the library panics on some patterns in older drafts
 			s = nil
 			err = &Flaw{Message: fmt.Sprint(r)}
 		}
 	}()
-	if _, err := Decode(raw); err != nil {
+	root, err := Decode(raw)
+	if err != nil {
 		return nil, &Flaw{Message: err.Error()}
 	}
+	d := &document{}
+	visit(root, node{}, func(n node) { prepare(d, n) })
+	if d.flaw != nil {
+		return nil, d.flaw
+	}
+	if len(d.amendments) > 0 {
+		raw, _ = Encode(root) // a decoded value always encodes
+	}
+
 	compiler := jsonschema.NewCompiler()
 	compiler.Draft = draftOf(raw)
 	compiler.AssertFormat = true
+	compiler.Formats["regex"] = isPattern
 	compiler.LoadURL = func(url string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is outside this schema; only references that start with # are followed", strings.TrimPrefix(url, "schema:///"))
 	}
@@ -60,7 +94,39 @@ func Compile(raw []byte) (s *Schema, err error) {
 	if err != nil {
 		return nil, flawOf(err)
 	}
-	return &Schema{compiled}, nil
+	d.finish(compiler)
+	return &Schema{compiled: compiled, budget: d.budget}, nil
+}
+
+// borrow returns the schema to use for one check, until it is given to release.
+func (s *Schema) borrow() *Schema {
+	if s.budget == nil {
+		return s
+	}
+	select {
+	case own := <-s.idle:
+		*own.budget = budget{}
+		return own
+	default:
+		own, _ := compile(s.source, (*document).extend) // it has compiled before
+		return own
+	}
+}
+
+func (s *Schema) release(own *Schema) {
+	select {
+	case s.idle <- own:
+	default:
+	}
+}
+
+// undecided returns an error if a pattern of a borrowed schema ran out of time.
+func (s *Schema) undecided() error {
+	if s.budget == nil || s.budget.late == nil {
+		return nil
+	}
+	return fmt.Errorf("it is undecided whether the pattern '%s' matches, since the check took more than %v",
+		text.Line(s.budget.late.source, 200), maxPatternTime)
 }
 
 func flawOf(err error) *Flaw {
@@ -75,8 +141,18 @@ func flawOf(err error) *Flaw {
 }
 
 // Validate checks a value that came from [Decode]. Its error lists the reasons.
+// A value for which a pattern cannot be decided in time is refused.
 func (s *Schema) Validate(v any) error {
+	own := s.borrow()
+	defer s.release(own)
+	return own.validate(v)
+}
+
+func (s *Schema) validate(v any) error {
 	err := s.compiled.Validate(v)
+	if late := s.undecided(); late != nil {
+		return late
+	}
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err

@@ -36,7 +36,7 @@ func TestValidate(t *testing.T) {
 		{`{"minimum":1e9999999}`, "1", "schema: the number 1e9999999 is out of range: its length or its exponent passes 400"},
 		{`{"const":9007199254740993}`, "9007199254740992", `value must be "9007199254740993"`},
 		{`{"format":"date"}`, `"2024-02-30"`, "'2024-02-30' is not valid 'date'"},
-		{`{"pattern":"(?=a)"}`, `"a"`, "schema: pattern: '(?=a)' is not valid 'regex'"},
+		{`{"pattern":"(?=a)"}`, `"a"`, "valid"},
 		{`{"items":{"$ref":"#"}}`, nested(101), "valid"},
 		{`{"items":{"$ref":"#"}}`, nested(102), "the value is nested more than 100 levels deep"},
 		{`{"$ref":"#"}`, "1", "schema: infinite loop #/$ref"},

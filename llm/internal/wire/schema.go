@@ -119,6 +119,7 @@ func (w *schemaWriter) schema(v gjson.Result) {
 }
 
 func (w *schemaWriter) keywords(schema gjson.Result, except ...string) {
+	except = append(w.describeUnportable(schema), except...)
 	for key, v := range schema.ForEach {
 		if slices.Contains(except, key.Str) {
 			continue

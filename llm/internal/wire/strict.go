@@ -131,6 +131,7 @@ func (w *strictWriter) typed(v gjson.Result, kinds []string, depth int) {
 	enum := v.Get("enum")
 	constant := v.Get("const")
 	if enum.Exists() {
+		w.unfit = w.unfit || isUnportable("enum", enum)
 		w.member("enum", enum.Raw)
 	} else if constant.Exists() {
 		w.member("enum", "["+constant.Raw+"]")

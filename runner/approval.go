@@ -72,7 +72,7 @@ func checkEdit(waits *DeferredCall, tool *Tool, approval Approval) error {
 	if tool == nil {
 		return nil
 	}
-	visible, err := schema.Compile(tool.compile().visible)
+	visible, err := tool.compileSchema(tool.compile().visible)
 	if err == nil {
 		_, err = visible.Repair(args)
 	}

@@ -26,6 +26,9 @@ type Tool struct {
 	Description string
 	// Parameters is the JSON Schema of the arguments, an object. Nil takes none.
 	Parameters json.RawMessage
+	// Foreign says that Parameters is someone else's schema, whose owner checks the
+	// arguments again. What validators disagree on, such as a format, is left to them.
+	Foreign bool
 	// Fixed gives arguments that the model neither sees nor sets.
 	Fixed map[string]func(*Call) any
 	// Returns, if set, says that the content of a result is JSON, and is its schema.
@@ -174,12 +177,19 @@ func (t *Tool) compile() *compiledTool {
 		if c.digest == "" {
 			c.digest = hash(12, t.Name, t.Description, c.visible)
 		}
-		c.schema, c.err = schema.Compile(c.visible)
+		c.schema, c.err = t.compileSchema(c.visible)
 		if c.err == nil && len(t.Fixed) > 0 {
 			c.visible = schema.Without(c.visible, func(name string) bool { return t.Fixed[name] != nil })
 		}
 	})
 	return &t.compiled
+}
+
+func (t *Tool) compileSchema(raw json.RawMessage) (*schema.Schema, error) {
+	if t.Foreign {
+		return schema.CompileForeign(raw)
+	}
+	return schema.Compile(raw)
 }
 
 func (t *Tool) deferred() bool { return t.Run == nil && t.Agent == nil }

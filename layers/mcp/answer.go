@@ -105,7 +105,7 @@ func (q question) contentOf(values map[string]any) (json.RawMessage, error) {
 	if q.Schema == nil {
 		return schema.Encode(content)
 	}
-	compiled, err := schema.Compile(q.Schema)
+	compiled, err := schema.CompileForeign(q.Schema)
 	if err != nil {
 		return nil, err
 	}

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
@@ -167,6 +167,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 			Name:        config.Prefix + name,
 			Description: description,
 			Parameters:  parameters,
+			Foreign:     true,
 			Returns:     returns,
 			Idempotent:  isSafe && *config.TrustHints,
 			Waits:       true,
@@ -189,7 +190,7 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 	}
 }
 
-// usableSchema returns a tool's schema in a form that arguments can be checked against.
+// usableSchema returns a tool's schema, if arguments can be checked against it.
 func usableSchema(given gjson.Result) (json.RawMessage, error) {
 	if given.Type == gjson.Null {
 		return nil, nil
@@ -197,48 +198,9 @@ func usableSchema(given gjson.Result) (json.RawMessage, error) {
 	if kind := given.Get("type"); !given.IsObject() || kind.Exists() && kind.Str != "object" {
 		return nil, errors.New("its schema is not that of an object")
 	}
-	parameters := appendPortable(nil, given, "", 0)
-	if _, err := schema.Compile(parameters); err != nil {
+	parameters := json.RawMessage(pretty.Ugly([]byte(given.Raw)))
+	if _, err := schema.CompileForeign(parameters); err != nil {
 		return nil, fmt.Errorf("its schema is invalid: %w", err)
 	}
 	return parameters, nil
-}
-
-const maxPortableDepth = 64
-
-// appendPortable appends a part of a schema to out, without the regular expressions
-// that Go cannot compile, such as lookaheads. The server still checks those.
-// parentKey is the key whose value this part is.
-func appendPortable(out []byte, value gjson.Result, parentKey string, depth int) []byte {
-	if value.Type != gjson.JSON || depth == maxPortableDepth {
-		return append(out, value.Raw...)
-	}
-	out = append(out, value.Raw[0])
-	start := len(out)
-	for key, item := range value.ForEach {
-		if key.Str == "pattern" && item.Type == gjson.String && !isGoRegexp(item.Str) {
-			continue
-		}
-		if len(out) > start {
-			out = append(out, ',')
-		}
-		if !value.IsArray() {
-			if parentKey == "patternProperties" && !isGoRegexp(key.Str) {
-				out = append(out, `"":true`...) // allows any property
-				continue
-			}
-			out = append(out, key.Raw...)
-			out = append(out, ':')
-		}
-		out = appendPortable(out, item, key.Str, depth+1)
-	}
-	if value.IsArray() {
-		return append(out, ']')
-	}
-	return append(out, '}')
-}
-
-func isGoRegexp(pattern string) bool {
-	_, err := regexp.Compile(pattern)
-	return err == nil
 }

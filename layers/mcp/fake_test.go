@@ -33,7 +33,7 @@ var pages = map[string]string{
 		{"name":"echo","annotations":{"idempotentHint":true},"inputSchema":{"type":"object","properties":{"z":{},"n":{"maximum":9007199254740993}}}}]}`,
 	"2": `{"nextCursor":"3","tools":[{"name":"broken","inputSchema":{"properties":{"a":{"type":"text"}}}},{"name":"list","inputSchema":{"type":"array"}},null]}`,
 	"3": `{"nextCursor":"2","tools":[{"name":"pid"},{"name":"files.look/ahead","inputSchema":{"required":["pattern"],
-		"properties":{"pattern":{"pattern":"^(?!x)"},"b":{"pattern":"^b"}},"patternProperties":{"^(?=y)":{}},"additionalProperties":false}}]}`,
+		"properties":{"pattern":{"pattern":"^(?!x)"},"b":{"pattern":"^b"},"at":{"format":"date-time"},"word":{"pattern":"^\\w+$"}},"patternProperties":{"^(?=y)":{}},"additionalProperties":false}}]}`,
 }
 
 // maxDiscoverWait is the layer's.

@@ -84,6 +84,12 @@ func tools(t *testing.T, plan *compositor.Plan) map[string]*runner.Tool {
 	return byName
 }
 
+func TestWhatValidatorsDisagreeOnIsLeftToTheServer(t *testing.T) {
+	const args = `{"at":"2027-03-01T09:30:00","pattern":"x","word":"Größe"}`
+	plan := files(fake("plain", ""), calls("files.look/ahead "+args)).Plan(t)
+	rig.Equal(t, succeed(t, plan).Results()[0], args)
+}
+
 func TestListFollowsCursorsAndSkipsWhatIsUnusable(t *testing.T) {
 	plan := files(fake("noisy", ""), calls(`files.look/ahead {pattern: x, y1: 1}`, "files.look/ahead {pattern: a, b: a}")).Plan(t)
 	o := succeed(t, plan)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
@@ -20,8 +21,8 @@ func returnsOf(given gjson.Result) json.RawMessage {
 	if !given.IsObject() {
 		return nil
 	}
-	returns := appendPortable(nil, given, "", 0)
-	if _, err := schema.Compile(returns); err != nil {
+	returns := pretty.Ugly([]byte(given.Raw))
+	if _, err := schema.CompileForeign(returns); err != nil {
 		return json.RawMessage(`{}`)
 	}
 	return returns

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +19,6 @@ var (
 	counts = []string{"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}
 	// These formats say only how the service stores a number.
 	numberFormats = []string{"int32", "int64", "float", "double"}
-	// Classes that take other alphabets in many languages, and only ASCII in Go.
-	asciiClasses = []string{`\w`, `\s`, `\b`}
 )
 
 func (c conversion) addTypeAndValues(s *converted, node *yamltree.Node) {
@@ -114,15 +111,15 @@ func (c conversion) addBounds(s *converted, node *yamltree.Node) {
 	if tree.IsTrue(node, "uniqueItems") {
 		c.addValue(s, "uniqueItems", true)
 	}
-	if step, err := strconv.ParseUint(tree.Text(node, "multipleOf"), 10, 63); err == nil && step > 0 {
-		c.addValue(s, "multipleOf", step)
-	} else { // services reckon with fractions in floating point
-		c.addNote(s, "A multiple of", tree.Text(node, "multipleOf"))
-	}
-	if pattern := tree.Text(node, "pattern"); isPortable(pattern) {
-		c.addValue(s, "pattern", pattern)
+	if step := tree.Text(node, "multipleOf"); schema.LeftToOwner("multipleOf", step) {
+		c.addNote(s, "A multiple of", step)
 	} else {
+		c.addValue(s, "multipleOf", json.Number(strings.TrimLeft(step, "0")))
+	}
+	if pattern := tree.Text(node, "pattern"); schema.LeftToOwner("pattern", pattern) {
 		c.addNote(s, "Pattern:", pattern)
+	} else if pattern != "" {
+		c.addValue(s, "pattern", pattern)
 	}
 }
 
@@ -150,17 +147,6 @@ func numberOf(node *yamltree.Node, key string) json.Number {
 	value, _ := valueOf(tree.Field(node, key), []string{"number"})
 	number, _ := value.(json.Number)
 	return number
-}
-
-// isPortable reports whether Go reads a pattern as the service would.
-func isPortable(pattern string) bool {
-	isDelimited := strings.HasPrefix(pattern, "/") // as in /^a+$/i
-	hasASCIIClass := slices.ContainsFunc(asciiClasses, func(class string) bool { return strings.Contains(pattern, class) })
-	if pattern == "" || isDelimited || hasASCIIClass {
-		return false
-	}
-	_, err := regexp.Compile(pattern)
-	return err == nil
 }
 
 // addHints adds what helps a model and checks nothing.

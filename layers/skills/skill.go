@@ -2,19 +2,16 @@ package skills
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/internal/yamltree"
 )
 
 const (
@@ -30,14 +27,12 @@ type skill struct {
 	flaw                    string // what the format forbids, and does no harm here
 }
 
-var (
-	frontMatter = regexp.MustCompile(`(?s)\A(\s*)---[ \t]*(\n.*?)?\n---[ \t]*(?:\n|\z)`)
-	properName  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`) })
-	// A value that YAML would misread, for its ": " or " #", and that its author meant as text.
-	plainProse = regexp.MustCompile(`(?m)^description:[ \t]+([^\s"'|>&*#].*(?:\n[ \t]+\S.*)*)$`)
-)
+var properName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`) })
 
 func read(file string) (*skill, error) {
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() { // opening a pipe would block
+		return nil, fmt.Errorf("%s is not a regular file", file)
+	}
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
@@ -62,32 +57,20 @@ func read(file string) (*skill, error) {
 }
 
 func parse(file, content string) (*skill, error) {
-	match := frontMatter.FindStringSubmatch(content)
+	match := frontMatterPattern.FindStringSubmatch(content)
 	if match == nil {
 		return nil, fmt.Errorf("%s must begin with its name and description, in YAML between two lines of ---", file)
 	}
-	front := match[1] + plainProse.ReplaceAllStringFunc(match[2], func(entry string) string {
-		words := strings.Fields(entry)
-		return words[0] + " " + strconv.Quote(strings.Join(words[1:], " ")) + strings.Repeat("\n", strings.Count(entry, "\n"))
-	})
-	node, err := yamltree.Parse(file, []byte(cmp.Or(strings.TrimRight(front, " \n"), "{}")))
-	if syntax, ok := errors.AsType[*yamltree.Error](err); ok {
-		return nil, fmt.Errorf("%s:%d: %s", file, syntax.Pos.Line, syntax.Message)
-	}
-	value := func(key string) string {
-		if given := node.Field(key).Value; given != nil && given.Kind == yamltree.Scalar {
-			return strings.Join(strings.Fields(given.Text), " ")
-		}
-		return ""
-	}
+	front := newFrontMatter(match[1])
+	name := front.value("name")
 	folder := filepath.Base(filepath.Dir(file))
-	s := &skill{name: cmp.Or(value("name"), folder), description: value("description"), body: strings.TrimSpace(content[len(match[0]):])}
+	s := &skill{name: cmp.Or(name, folder), description: front.prose("description"), body: strings.TrimSpace(content[len(match[0]):])}
 	switch {
 	case s.description == "":
 		return nil, fmt.Errorf(`%s has no "description", by which the model knows when to use it`, file)
 	case utf8.RuneCountInString(s.name) > maxName:
 		return nil, fmt.Errorf("%s: the name is longer than %d characters", file, maxName)
-	case value("name") != folder:
+	case name != folder:
 		s.flaw = fmt.Sprintf(`the "name" should be that of the folder, %s`, folder)
 	case !properName().MatchString(s.name):
 		s.flaw = "the name should have only lowercase letters and digits, with single hyphens between them"

@@ -48,9 +48,19 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	if len(config.Paths) == 0 {
 		b.Errorf(&config.Paths, "name at least one folder")
 	}
+	skipped := make([][]error, len(config.Paths))
 	for i := range config.Paths {
-		l.load(b, &config.Paths[i])
+		skipped[i] = l.load(b, &config.Paths[i])
 		l.paths = append(l.paths, b.Portable(config.Paths[i]))
+	}
+	for i, causes := range skipped {
+		for _, cause := range causes {
+			if len(l.skills) == 0 { // the layer would be of no use
+				b.Errorf(&config.Paths[i], "%v", cause)
+			} else {
+				b.Warnf(&config.Paths[i], "skipped: %v", cause)
+			}
+		}
 	}
 	l.names = slices.Sorted(maps.Keys(l.skills))
 	var catalog strings.Builder
@@ -66,32 +76,36 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	return l, nil
 }
 
-// load adds the skills under one of the config's paths.
-func (l *layer) load(b *compositor.Build, path *string) {
+// load adds the skills under one of the config's paths, and returns why it has skipped others.
+func (l *layer) load(b *compositor.Build, path *string) []error {
 	if *path == "" {
 		b.Errorf(path, "the path is empty")
-		return
+		return nil
 	}
-	files, err := find(b.Path(*path))
+	found, err := find(b.Path(*path))
 	if err != nil {
 		b.Errorf(path, "%v", err)
+		return nil
 	}
-	for _, file := range files {
+	skipped := found.skipped
+	for _, file := range found.files {
+		b.Protect(file) // also one that is skipped, which a run could otherwise turn into a skill
 		s, err := read(file)
 		if err != nil {
-			b.Errorf(path, "%v", err)
+			skipped = append(skipped, err)
 			continue
 		}
 		if twin := l.skills[s.name]; twin != nil && twin.dir != s.dir {
-			b.Errorf(path, "two skills are named %q: %s and %s", s.name, twin.dir, s.dir)
+			skipped = append(skipped, fmt.Errorf("%s has the name %q, which the skill in %s has taken", file, s.name, twin.dir))
+			continue
 		}
 		if s.flaw != "" {
 			b.Warnf(path, "%s: %s", file, s.flaw)
 		}
 		l.skills[s.name] = s
-		b.Protect(file)
 		b.Cover(s.name + s.description + s.body)
 	}
+	return skipped
 }
 
 // target covers where the skills come from, and all that they say.

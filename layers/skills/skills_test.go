@@ -140,16 +140,12 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestWrongSkills(t *testing.T) {
-	twins := one(skill("bake"))
-	twins["skills/more/bake/SKILL.md"] = skill("bake")
 	for want, files := range map[string]rig.Files{
 		"skills/bake/SKILL.md must begin with its name and description": one("# Baking\n"),
 		`skills/bake/SKILL.md has no "description"`:                     one("---\nname: bake\n---\n"),
 		`SKILL.md has no "description", by`:                             one("---\n---\n"),
-		"skills/bake/SKILL.md:4: ":                                      one("---\nname: bake\ndescription: x\nname: again\n---\n"),
 		"is larger than 1 MiB":                                          one(skill("bake") + strings.Repeat("x", 1<<20)),
 		"the name is longer than 64":                                    one(skill(strings.Repeat("x", 65))),
-		`two skills are named "bake"`:                                   twins,
 		"cannot read the folder skills":                                 {"main.yaml": rig.Spec([]string{layer})},
 		"there is no SKILL.md in skills":                                {"main.yaml": rig.Spec([]string{layer}), "skills/README.md": ""},
 	} {

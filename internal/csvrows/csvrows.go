@@ -3,6 +3,7 @@
 package csvrows
 
 import (
+	"bufio"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -16,12 +17,13 @@ const Separators = ",;\t|"
 const sampleRows = 50
 
 // ErrQuote is the error of one row. Those after it can still be read.
-var ErrQuote = errors.New(`a quote is not closed, or stands inside a cell; put such a cell in quotes, and write its own as ""`)
+var ErrQuote = errors.New(`a quote is not closed, or text follows its closing quote; put the whole cell in quotes, and write its own as ""`)
 
 // A Format says how a file is read.
 type Format struct {
 	Separator rune
-	// LazyQuotes takes a stray quote as text, so that no row has an [ErrQuote].
+	// A quote in a cell that does not start with one is always text. LazyQuotes also
+	// takes any other stray quote as text, so that no row has an [ErrQuote].
 	LazyQuotes bool
 }
 
@@ -48,6 +50,9 @@ type Reader struct{ records *csv.Reader }
 
 // NewReader returns a reader of UTF-8 text.
 func NewReader(r io.Reader, format Format) *Reader {
+	if !format.LazyQuotes {
+		r = &requoter{lines: bufio.NewReader(r), separator: []byte(string(format.Separator))}
+	}
 	records := csv.NewReader(r)
 	records.Comma = format.Separator
 	records.LazyQuotes = format.LazyQuotes

@@ -157,7 +157,7 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 		keys[i] = f.key
 	}
 	written := map[string]place{}
-	for _, f := range p.node.Fields {
+	for i, f := range p.node.Fields {
 		at := p.child(f, false)
 		key := f.Key
 		if strings.HasPrefix(key, "x-") {
@@ -165,6 +165,9 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 		}
 		if !slices.Contains(keys, key) {
 			meant, hint := guessKey(key, keys, fields)
+			if meant == "" && followsComma(p.node, i) {
+				hint = "; inside { } a comma ends a value, so put text that has one in quotes"
+			}
 			d.problems = append(d.problems, Problem{Place: at.public(), Message: "unknown key" + hint})
 			key = meant
 			if p.node.Field(key).Value != nil {
@@ -174,6 +177,18 @@ func (d *decoder) match(p place, fields []field) map[string]place {
 		written[key] = at
 	}
 	return written
+}
+
+// followsComma reports whether a mapping's key at an index looks like the rest of
+// the text before it, as "world" does in {description: Hello, world}.
+func followsComma(mapping *yamltree.Node, index int) bool {
+	if index == 0 {
+		return false
+	}
+	before := mapping.Fields[index-1].Value
+	field := mapping.Fields[index]
+	isSameLine := field.Pos.Line > 0 && before.Pos.Line == field.Pos.Line
+	return isSameLine && field.Value.Kind == yamltree.Null && (before.Plain || before.Kind == yamltree.Null)
 }
 
 // guessKey returns the key that an unknown one probably stands for, or "", and the

@@ -62,6 +62,7 @@ func ParseLevels(file string, data []byte, levels int) (*Node, error) {
 // documents returns the first two documents that are not empty.
 func documents(source string) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
+	source, isHidden := hideIndicators(source)
 	decoder := yaml.NewDecoder(strings.NewReader(source))
 	for len(roots) < 2 {
 		var document yaml.Node
@@ -71,6 +72,9 @@ func documents(source string) ([]*yaml.Node, error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+		if isHidden {
+			revealIndicators(&document)
 		}
 		if root := document.Content[0]; root.Tag != "!!null" || root.Value != "" {
 			roots = append(roots, root)

@@ -51,7 +51,7 @@ var documents = map[string]string{
 	"b: {é: '${a}', y: ${b}}":               "f:1:19: YAML reads a part of this ${…} as its own syntax; put the whole value in quotes",
 	"b: ${a ? 1 : 2}":                       "f:1:4: YAML reads a part of this ${…} as its own syntax; put the whole value in quotes",
 	"b: ${a} Note: this":                    `f:1:1: mapping values are not allowed in this context; check the indentation, and put text that contains ": " in quotes`,
-	"b: [x, \"${a}\" # ${b}":                `f:1:1: did not find expected ',' or ']'; close the bracket, and inside [ ] or { } put values such as "${args.name}" or "Why?" in quotes`,
+	"b: [x, \"${a}\" # ${b}":                `f:1:1: did not find expected ',' or ']'; a bracket is not closed, or a comma is missing`,
 	"a: 1\nb: *md\nc: 3":                    "f:2:1: unknown anchor 'md' referenced; put text that starts with * in quotes",
 	"cron: */5 * * * *\n":                   "f:1:1: did not find expected alphabetic or numeric character; put text that starts with * or & in quotes",
 	"a: 1\n---\nb: @c\nd: 4\n":              "f:3:1: found character that cannot start any token; put text that starts with @, ` or % in quotes",

@@ -26,7 +26,7 @@ var advice = []struct{ wording, advice string }{
 	{"unknown escape character", `in double quotes a backslash starts an escape; use single quotes`},
 	{"hexdecimal number", `in double quotes a backslash starts an escape; use single quotes`},
 	{"unexpected end of stream", "a quote is not closed"},
-	{"expected ',' or", `close the bracket, and inside [ ] or { } put values such as "${args.name}" or "Why?" in quotes`},
+	{"expected ',' or", "a bracket is not closed, or a comma is missing"},
 	{"expected alphabetic or numeric", "put text that starts with * or & in quotes"},
 	{"did not find expected", "check the indentation and the quotes"},
 	{"could not find expected ':'", `a key needs ": " after it`},
@@ -90,6 +90,15 @@ func syntaxError(file, source string, err error) *Error {
 		bad.Pos.Column = utf8.RuneCountInString(line[:at]) + 1
 		bad.Message = "YAML reads a part of this ${…} as its own syntax; put the whole value in quotes"
 		return bad
+	}
+	suspects := []int{index}
+	if index > 0 && strings.Contains(lines[index-1], " #") { // a comment may hide a closing bracket
+		suspects = append(suspects, index-1)
+	}
+	for _, i := range suspects {
+		if at, explanation := culprit(lines[i], message); at >= 0 {
+			return &Error{Pos{file, i + 1, utf8.RuneCountInString(lines[i][:at]) + 1}, explanation}
+		}
 	}
 	bad.Message += adviceFor(message)
 	return bad

@@ -50,7 +50,11 @@ func (s *Summary) scoreGate(index int) spectest.Outcome {
 
 func (s *Summary) baselineGate(c *Comparison) spectest.Outcome {
 	gate := s.newGate(c.B + " is no worse than the baseline")
-	if !c.isWorse() {
+	if !c.mayBeWorse {
+		return gate
+	}
+	if c.Inconclusive {
+		gate.Failures = []string{fmt.Sprintf("%s may be worse than the baseline: that depends on %s on which a scorer broke.", c.B, count(c.undecided, "try"))}
 		return gate
 	}
 	gate.Failures = []string{fmt.Sprintf("%s is worse than the baseline (%s).", c.B, pValue(c.P))}

@@ -87,9 +87,14 @@ func (t *try) outcome() outcome {
 	return pass
 }
 
-func countPasses(tries []*try) (count int) {
+func countPasses(tries []*try) int { return countOutcome(tries, pass) }
+
+// countUndecided counts the tries that might have passed if no scorer had broken.
+func countUndecided(tries []*try) int { return countOutcome(tries, broken) }
+
+func countOutcome(tries []*try, o outcome) (count int) {
 	for _, t := range tries {
-		if t.outcome() == pass {
+		if t.outcome() == o {
 			count++
 		}
 	}

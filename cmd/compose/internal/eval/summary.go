@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/compose/compose/cmd/compose/internal/eval/stats"
@@ -41,8 +42,13 @@ type Comparison struct {
 	B string `json:"b"`
 	N int    `json:"n"` // rows
 	stats.Difference
+	// Inconclusive says that the verdict depends on tries on which a scorer broke.
+	Inconclusive bool `json:"inconclusive,omitempty"`
 
-	rows []comparedRow
+	rows      []comparedRow
+	undecided int // how many tries might have passed if no scorer had broken
+	// mayBeWorse says that B is worse if A's undecided tries pass and its own do not.
+	mayBeWorse bool
 }
 
 // A comparedRow has as many tries of one variant as of the other.
@@ -103,26 +109,29 @@ func scoreOf(v *variantResults, repeats int) *Score {
 func compare(a, b *variantResults, pairs []rowPair, repeats int) *Comparison {
 	c := &Comparison{A: a.Name, B: b.Name, N: len(pairs)}
 	var passesA, passesB []int
+	var atMostA, atMostB []int // if the undecided tries passed too
 	for _, pair := range pairs {
 		row := comparedRow{index: pair.b, a: a.Tries[pair.a][:repeats], b: b.Tries[pair.b][:repeats]}
 		c.rows = append(c.rows, row)
+		c.undecided += countUndecided(row.a) + countUndecided(row.b)
 		passesA = append(passesA, countPasses(row.a))
 		passesB = append(passesB, countPasses(row.b))
+		atMostA = append(atMostA, countPasses(row.a)+countUndecided(row.a))
+		atMostB = append(atMostB, countPasses(row.b)+countUndecided(row.b))
 	}
 	c.Difference = stats.Compare(passesA, passesB, repeats)
+
+	worst := direction(stats.Compare(atMostA, passesB, repeats))
+	best := direction(stats.Compare(passesA, atMostB, repeats))
+	c.Inconclusive = worst != best || worst != direction(c.Difference)
+	c.mayBeWorse = worst < 0 || direction(c.Difference) < 0
 	return c
 }
 
-func (c *Comparison) isWorse() bool { return c.Significant() && c.Difference.Difference < 0 }
-
-// undecided counts the tries that might have passed if no scorer had broken.
-func (c *Comparison) undecided() (count int) {
-	for _, row := range c.rows {
-		for _, t := range slices.Concat(row.a, row.b) {
-			if t.outcome() == broken {
-				count++
-			}
-		}
+// direction is 1 if the second variant is better, -1 if it is worse, and 0 if that cannot be told.
+func direction(d stats.Difference) int {
+	if !d.Significant() {
+		return 0
 	}
-	return count
+	return cmp.Compare(d.Difference, 0)
 }

@@ -18,16 +18,27 @@ func (s *Summary) Verdicts() []string {
 		lines = append(lines, c.verdict(c.baselineName()))
 	}
 	if len(lines) == 0 {
-		v := s.Variants[0]
-		lines = append(lines, fmt.Sprintf("%s scores %s on %s (95%%: %s).", v.Name, percent(v.Score), count(v.N, "row"), percents(v.Interval)))
+		lines = append(lines, s.Variants[0].verdict())
 	}
 	return lines
+}
+
+func (v *Score) verdict() string {
+	line := fmt.Sprintf("%s scores %s on %s (95%%: %s).", v.Name, percent(v.Score), count(v.N, "row"), percents(v.Interval))
+	if undecided := countUndecided(v.tries); undecided > 0 {
+		atMost := v.Score + float64(undecided)/float64(len(v.tries))
+		line += fmt.Sprintf(" It could be up to %s, since a scorer broke on %s.", percent(atMost), count(undecided, "try"))
+	}
+	return line
 }
 
 func (c *Comparison) baselineName() string { return "the baseline's " + c.A }
 
 // verdict calls the first variant by the given name.
 func (c *Comparison) verdict(first string) string {
+	if c.Inconclusive {
+		return fmt.Sprintf("There is no verdict on %s and %s: it depends on %s on which a scorer broke.", first, c.B, count(c.undecided, "try"))
+	}
 	d := c.Difference
 	var line string
 	switch {
@@ -41,8 +52,8 @@ func (c *Comparison) verdict(first string) string {
 		line = fmt.Sprintf("%s is worse than %s by %s points (95%%: %s to %s; %s).",
 			c.B, first, points(-d.Difference), points(-d.Interval[1]), points(-d.Interval[0]), pValue(d.P))
 	}
-	if undecided := c.undecided(); undecided > 0 {
-		line += fmt.Sprintf(" Do not rely on this: a scorer broke on %s that might have passed.", count(undecided, "try"))
+	if c.undecided > 0 {
+		line += fmt.Sprintf(" A scorer broke on %s, which could change these numbers but not the verdict.", count(c.undecided, "try"))
 	}
 	return line
 }
@@ -104,12 +115,31 @@ func (s *Summary) baselineCautions() (lines []string) {
 		lines = append(lines, fmt.Sprintf("The baseline is compared on the %s with the same values in both, of %d here and %d there.",
 			count(shared, "row"), len(now.Rows), len(s.baseline.Rows)))
 	}
+	lines = append(lines, s.baselineGaps()...)
 	if now.Repeat != s.baseline.Repeat {
 		lines = append(lines, fmt.Sprintf("The baseline has %s a row and this evaluation %d, so only the first %d of each row are compared.",
 			count(s.baseline.Repeat, "try"), now.Repeat, min(now.Repeat, s.baseline.Repeat)))
 	}
 	if !slices.EqualFunc(now.Scorers, s.baseline.Scorers, func(a, b scorer) bool { return a.Digest == b.Digest }) {
 		lines = append(lines, "The scorers have changed since the baseline, so a difference may be theirs. The baseline's were: "+scorerNames(s.baseline.Scorers))
+	}
+	return lines
+}
+
+// baselineGaps names the variants of the baseline that are easy to beat, since some of their tries have no marks.
+func (s *Summary) baselineGaps() (lines []string) {
+	for _, v := range s.baseline.Variants {
+		if !slices.ContainsFunc(s.Baseline, func(c *Comparison) bool { return c.A == v.Name }) {
+			continue
+		}
+		earlier := scoreOf(v, s.baseline.Repeat)
+		tries := count(len(earlier.tries), "try")
+		if earlier.Unfinished > 0 {
+			lines = append(lines, fmt.Sprintf("The baseline's %s: the run did not succeed in %d of %s, which count as failed.", v.Name, earlier.Unfinished, tries))
+		}
+		if earlier.Broken > 0 {
+			lines = append(lines, fmt.Sprintf("The baseline's %s: a scorer broke on %d of %s. The command that made it scores them again.", v.Name, earlier.Broken, tries))
+		}
 	}
 	return lines
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/shopspring/decimal"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
 	"github.com/compose/compose/internal/schema"
@@ -119,7 +120,7 @@ func sameValue(got, want any) bool {
 
 // plainNumber leaves out digits with a zero in front, which are a code such as 007. It bounds
 // the exponent, since comparing takes as many digits.
-var plainNumber = regexp.MustCompile(`^[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,3})?$`)
+var plainNumber = regexp.MustCompile(`^[-+]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?$`)
 
 // sameText compares without regard to case and outer space, and numbers by value.
 func sameText(a, b string) bool {
@@ -128,5 +129,6 @@ func sameText(a, b string) bool {
 	if plainNumber.MatchString(a) && plainNumber.MatchString(b) {
 		return decimal.RequireFromString(a).Equal(decimal.RequireFromString(b))
 	}
-	return strings.EqualFold(a, b)
+	// Some systems save an accent apart from its letter.
+	return strings.EqualFold(norm.NFC.String(a), norm.NFC.String(b))
 }

@@ -61,7 +61,7 @@ It exits 1 if a score is under --min, or is worse than the baseline's at p < 0.0
 	flags.IntVar(&f.options.Repeat, "repeat", 1, "try each row `N` times")
 	flags.Float64Var(&f.options.Min, "min", 0, "exit 1 if a score is under `X`, from 0 to 1")
 	flags.StringVar(&f.options.Baseline, "baseline", "", "exit 1 if a score is worse than that of the evaluation in `DIR`")
-	flags.StringVar(&f.stubs, "stubs", "", "a `FILE` with the stubs of a test file, which stand in for tools")
+	flags.StringVar(&f.stubs, "stubs", "", "a `FILE` with the stubs of a test file, which stand in for tools, and answers for calls that wait")
 	flags.BoolVar(&f.realTools, "real-tools", false, "let tools with side effects run, in every try")
 	flags.Var(&f.store.tenant, "tenant", "make the tries for the tenant `NAME`")
 	flags.BoolVar(&f.asJSON, "json", false, `print {"variants": [...], "comparisons": [...]}`)

@@ -124,3 +124,28 @@ layers:
 		})
 	}
 }
+
+func TestAnAnswerThatWasGivenBeforeAKillIsUsedUp(t *testing.T) {
+	t.Parallel()
+	s := &site{t, t.TempDir()}
+	var cut atomic.Bool
+	provider := llmtest.ServeFunc(t, func(req *llmtest.Request) llmtest.Reply {
+		switch {
+		case req.Turn == 1 && cut.CompareAndSwap(false, true):
+			return llmtest.Reply{Hang: true}
+		case req.Turn < 2:
+			return llmtest.Call("ask_human", `{"question": "And then?"}`)
+		}
+		return llmtest.Say(gjson.Get(req.Last().Text, "message").Str)
+	})
+	s.put("a.yaml", fmt.Sprintf("layers: [{type: history}, {type: ask-human}, {type: model, config: {provider: openai, model: m, base_url: %q}}]", provider.URL))
+	s.put("rows.csv", "prompt,answer\nGo.,second\n")
+	s.put("stubs.yaml", "answers: [{tool: ask_human, result: first}, {tool: ask_human, result: second}]")
+	args := evalArgs("--expect", ".=answer", "--stubs", "stubs.yaml", "--min", "1")
+
+	p := s.start(args...)
+	s.await("the second turn", cut.Load)
+	s.check(p.Process.Signal(syscall.SIGKILL))
+	p.code()
+	s.exits(0, args...)
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/spectest"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
 // notes are what a try's line has beside its result.
@@ -16,7 +17,7 @@ type notes struct {
 	Unstubbed string  `json:"unstubbed,omitempty"` // the tool of a call that was kept from running
 }
 
-// A call is one that reached its tool or its stub, in a sub-agent too.
+// A call is one that reached its tool or its stub, or waited for its result, in a sub-agent too.
 type call struct {
 	Tool    string          `json:"tool"`
 	Args    json.RawMessage `json:"args"`
@@ -44,9 +45,10 @@ func (o *observer) Follow(e runner.Event) {
 	case *runner.RunStarted, *runner.RunRecovered: // no process was at work since the last event
 		o.last = e.Time
 	case *runner.ToolStarted:
-		if o.byID[data.ID] == nil {
-			o.byID[data.ID] = &call{Tool: data.Name, Args: data.Args, Step: data.Step}
-			o.calls = append(o.calls, o.byID[data.ID])
+		o.add(data.ID, &call{Tool: data.Name, Args: data.Args, Step: data.Step})
+	case *runner.ToolDeferred:
+		if data.Kind == snapshot.KindResult {
+			o.add(data.ID, &call{Tool: data.Name, Args: data.Args, Step: data.Step})
 		}
 	case *runner.ToolFinished:
 		if c := o.byID[data.ID]; c != nil {
@@ -57,6 +59,13 @@ func (o *observer) Follow(e runner.Event) {
 	if e.Time.After(o.last) {
 		o.took += e.Time.Sub(o.last)
 		o.last = e.Time
+	}
+}
+
+func (o *observer) add(id string, c *call) {
+	if o.byID[id] == nil {
+		o.byID[id] = c
+		o.calls = append(o.calls, c)
 	}
 }
 

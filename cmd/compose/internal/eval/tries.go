@@ -148,6 +148,9 @@ func tryOf(line batch.Line) (*try, error) {
 	case len(line.Result.Deferred) > 0:
 		waiting := line.Result.Deferred[0]
 		t.Failure = fmt.Sprintf("%s: %s waits for its %s", t.Status, waiting.Name, waiting.Kind)
+		if waiting.Kind.TakesAnswer() {
+			t.Failure += "; give that under answers in the file of --stubs"
+		}
 	case t.Status != runner.Succeeded:
 		t.Failure = string(t.Status)
 	}

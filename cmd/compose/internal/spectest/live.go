@@ -2,6 +2,7 @@ package spectest
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,7 +12,6 @@ import (
 	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
-	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
 )
 
@@ -19,6 +19,7 @@ import (
 // apply as those of a case do in the mode [Live].
 type Stubs struct {
 	suite   *Suite // with no case and no plan
+	answers []Answer
 	runsAll bool
 }
 
@@ -29,6 +30,7 @@ func NoStubs() *Stubs { return &Stubs{suite: &Suite{mode: Live}} }
 func RealTools() *Stubs { return &Stubs{suite: &Suite{mode: Live}, runsAll: true} }
 
 // ReadStubs reads a list of stubs, or the key "stubs" of a file in the format of a test file.
+// Beside that key the file may have "answers", as a case does.
 func ReadStubs(path string) (*Stubs, error) {
 	data, err := readFile(path)
 	if err != nil {
@@ -42,14 +44,18 @@ func ReadStubs(path string) (*Stubs, error) {
 		return &Stubs{suite: s}, err
 	}
 	var file struct {
-		Stubs      []Stub            `json:"stubs" required:"true"`
+		Stubs      []Stub            `json:"stubs"`
+		Answers    []Answer          `json:"answers"`
 		Env        map[string]string `json:"env"`
 		StubLayers []string          `json:"stub_layers" oneOrMany:"true"`
 		Cases      []Case            `json:"cases"`
 	}
 	err = spec.Unmarshal(path, data, &file)
+	if err == nil && file.Stubs == nil && file.Answers == nil {
+		err = fmt.Errorf(`%s has no "stubs" and no "answers" at its top level`, path)
+	}
 	s.Stubs = file.Stubs
-	return &Stubs{suite: s}, err
+	return &Stubs{suite: s, answers: file.Answers}, err
 }
 
 // Check reports the stubs that are wrong, such as one that names a tool which none of the plans has.
@@ -67,16 +73,21 @@ func (s *Stubs) Check(plans []*compositor.Plan) error {
 	}
 	c.eachMatch(c.checkMatch)
 	c.eachStub(c.checkStub)
+	for i := range s.answers {
+		c.checkMatch(&s.answers[i].Match, "answers", i)
+		c.checkAnswer(&s.answers[i], "answers", i)
+	}
 	return c.problems.Err()
 }
 
 // Digest changes when the stubs do, whatever the layout of their file.
-func (s *Stubs) Digest() string { return digest(s.runsAll, s.suite.Stubs) }
+func (s *Stubs) Digest() string { return digest(s.runsAll, s.suite.Stubs, s.answers) }
 
 // A Shield applies the stubs to one session, and gives it memories of its own. Once a call
 // has been kept from running for lack of a stub, every model call fails.
 type Shield struct {
 	trial   *trial
+	answers *liveAnswers
 	runsAll bool
 
 	mu      sync.Mutex
@@ -89,7 +100,7 @@ func (s *Stubs) Shield(plan *compositor.Plan) *Shield {
 	suite.Plan = plan
 	// Follow learns of a refusal from the events, as it must after a crash too.
 	ignore := func(error) {}
-	return &Shield{trial: suite.newTrial(new(Case), ignore), runsAll: s.runsAll}
+	return &Shield{trial: suite.newTrial(new(Case), ignore), answers: newLiveAnswers(s.answers), runsAll: s.runsAll}
 }
 
 // Prepare adds the stubs to the request for one of the session's runs.
@@ -97,15 +108,16 @@ func (s *Shield) Prepare(req *runner.Request) {
 	req.Memory = s.trial.notes
 	if !s.runsAll {
 		req.Middleware = append(req.Middleware, runner.Middleware{Name: "stubs", Model: s.callModel, Tool: s.trial.callTool})
-		req.Await = s.repeatCutCalls
+		req.Await = s.await
 	}
 }
 
-// repeatCutCalls approves the calls that a crash has cut, if a stub gives their outcome.
-func (s *Shield) repeatCutCalls(_ context.Context, waiting []runner.DeferredCall) runner.Answers {
-	answers := runner.Answers{Approvals: map[string]runner.Approval{}}
+// await gives the file's answers. It also approves the calls that a crash has cut, if a stub
+// gives their outcome.
+func (s *Shield) await(_ context.Context, waiting []runner.DeferredCall) runner.Answers {
+	answers := s.answers.give(waiting)
 	for _, call := range waiting {
-		if call.Kind != snapshot.KindUncertain {
+		if !isCut(call) {
 			continue
 		}
 		stub := s.trial.takeStub(s.trial.origins.describe(call.ID, call.Name, call.Args))
@@ -126,6 +138,7 @@ func (s *Shield) callModel(ctx context.Context, call *runner.ModelCall, next run
 // Follow must be given each of the session's events, from its first.
 func (s *Shield) Follow(e runner.Event) {
 	s.trial.followCalls(e)
+	s.answers.follow(e)
 	if started, ok := e.Data.(*runner.ToolStarted); ok {
 		// A stub for one call is used up even if an earlier process made that call.
 		s.trial.takeStub(s.trial.origins.describe(started.ID, started.Name, started.Args))

@@ -104,12 +104,14 @@ func (e *Evaluation) check(ctx context.Context) (err error) {
 		if err := e.checkExpectations(v); err != nil {
 			return err
 		}
-		if err := e.checkDataIsHidden(ctx, v); err != nil {
-			return err
-		}
 	}
 	if err := e.checkStubs(); err != nil {
 		return err
+	}
+	for _, v := range e.Variants {
+		if err := e.checkDataIsHidden(ctx, v); err != nil {
+			return err
+		}
 	}
 	if e.Baseline != "" {
 		e.baseline, err = e.readBaseline()

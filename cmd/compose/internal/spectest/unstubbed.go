@@ -75,10 +75,21 @@ func (s *Stubs) isFor(call made) bool {
 	})
 }
 
-// replacesAll reports whether a stub gives the outcome of every such call of a sub-agent.
+// replacesAll reports whether a stub gives the outcome of every such call.
 func (s *Stubs) replacesAll(call made) bool {
 	return s.some(func(stub Stub) bool {
 		givesOutcome := stub.Result != nil || stub.Error != ""
 		return givesOutcome && !stub.Once && len(stub.Args) == 0 && stub.names(call)
 	})
+}
+
+// MayRun reports whether a plan has a tool and can call it, and no stub takes the place of every such call.
+func (s *Stubs) MayRun(plan *compositor.Plan, name string) bool {
+	isReal := func(call made) bool { return !s.replacesAll(call) }
+	for _, tool := range runner.DeclaredTools(plan) {
+		if tool.Name == name {
+			return slices.ContainsFunc(possibleCalls(plan, "")(name), isReal)
+		}
+	}
+	return false
 }

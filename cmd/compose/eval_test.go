@@ -145,10 +145,15 @@ layers:
   - {type: prompt, config: {system_file: system.txt, suffix: "${env.EVAL_TONE:-plain}"}}
   - {name: helper, type: agent, config: {spec: helper.yaml}}
   - {type: knowledge, config: {paths: [notes.md], mode: tool}}
+  - {type: workspace, config: {sandbox: "off"}}
+  - {type: skills, config: {paths: [mail]}}
   - {type: tools, config: {tools: [{name: send, description: Sends., command: [sh, send.sh]}]}}`)
 	l.put("helper.yaml", "description: Helps.\ninclude: [model.yaml]\nlayers: [{type: prompt, config: {system: Help.}}]")
 	l.put("system.txt", "Repeat.")
 	l.put("notes.md", "A note.")
+	l.check(os.Mkdir(l.path("mail"), 0o755))
+	l.put("mail/SKILL.md", "---\nname: mail\ndescription: Writes letters.\n---\nRead tone.md.")
+	l.put("mail/tone.md", "Be brief.")
 	l.put("send.sh", "echo one")
 	l.put("stubs.yaml", "stubs: [{tool: send, result: sent}]")
 	l.put("letter.txt", "Dear Ann")
@@ -167,6 +172,7 @@ layers:
 		{"system.txt", "Repeat.", "Echo.", 2},
 		{"helper.yaml", "system: Help.", "system: Assist.", 2},
 		{"notes.md", "A note.", "Another note.", 2},
+		{"mail/tone.md", "brief", "kind", 2},
 		{"send.sh", "one", "two", 2},
 		{"stubs.yaml", "sent", "lost", 2},
 		{"rows.csv", "two,two", "three,three", 1},

@@ -53,9 +53,9 @@ func (e *Evaluation) checkDataIsHidden(ctx context.Context, v Variant) error {
 	return nil
 }
 
-// firstInWorkspace returns the first of some files that is in a workspace of a plan, or "".
+// firstInWorkspace returns the first of some files that can be read in a workspace of a plan, or "".
 func firstInWorkspace(plan *compositor.Plan, files []string) string {
-	var readable []string
+	readable := skillFolders(plan)
 	for _, l := range plan.Layers {
 		if space, ok := l.Value.(*workspace.Layer); ok {
 			readable = append(readable, space.Paths()...)

@@ -63,7 +63,8 @@ func fileDigest(path string) string {
 }
 
 // planDigest covers more than a batch's own does: also the values of the environment's
-// variables but for credentials, the programs that the spec names and the documents that it searches.
+// variables but for credentials, the programs that the spec names, the files of its skills and the
+// documents that it searches.
 func planDigest(ctx context.Context, plan *compositor.Plan) (string, error) {
 	parts := []any{batch.PlanDigest(plan)}
 	for _, p := range withSubAgents(plan) {
@@ -76,8 +77,12 @@ func planDigest(ctx context.Context, plan *compositor.Plan) (string, error) {
 			parts = append(parts, fileDigest(path))
 		}
 	}
+	ofSkills, err := skillFiles(plan)
+	if err != nil {
+		return "", err
+	}
 	documents, err := documentsOf(ctx, plan)
-	for _, path := range documents {
+	for _, path := range slices.Concat(ofSkills, documents) {
 		parts = append(parts, filepath.Base(path), fileDigest(path))
 	}
 	return digest(parts...), err

@@ -40,6 +40,7 @@ func evalCommand() *cobra.Command {
 Each SPEC with each --model is a variant, and each later variant is compared with the
 first, row by row. A try passes if every scorer does. DIR gets report.html, and keeps
 the tries: the same command does only what is left, or what a change has outdated.
+There is no --store: their sessions are in DIR/tries/sessions.db, apart from real ones.
 It exits 1 if a score is under --min, or is worse than the baseline's at p < 0.05.`,
 		Example: `  compose eval old.yaml new.yaml --data tickets.csv --prompt-column text --expect team=team --out eval
   compose eval support.yaml --data questions.csv --judge rubric.md --stubs stubs.yaml --repeat 3 --out eval --baseline released`,

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
 )
 
 // Verdicts says in a sentence for each comparison what the scores show.
@@ -67,6 +68,9 @@ func (s *Summary) Cautions() []string {
 			lines = append(lines, fmt.Sprintf("%s: the run did not succeed in %d of %s, which count as failed. The first: %s",
 				v.Name, v.Unfinished, count(len(v.tries), "try"), text.Line(first.Failure, 300)))
 		}
+		if slices.ContainsFunc(v.tries, isProvidersFault) {
+			lines = append(lines, v.Name+": some tries failed at the model's provider. They stay failed until you add --retry-failed.")
+		}
 		for i := range s.results.Scorers {
 			lines = append(lines, s.scorerCautions(v, i)...)
 		}
@@ -75,6 +79,12 @@ func (s *Summary) Cautions() []string {
 		lines = append(lines, fmt.Sprintf("With %d comparisons, chance alone makes one of them look different up to %d%% of the time.", n, min(5*n, 100)))
 	}
 	return append(lines, s.baselineCautions()...)
+}
+
+// isProvidersFault reports whether a try failed for a reason that may say nothing about its variant.
+func isProvidersFault(t *try) bool {
+	code, _, _ := strings.Cut(t.Failure, ":")
+	return slices.Contains([]string{string(llm.CodeModelError), string(llm.CodeRateLimit)}, code)
 }
 
 // scorerCautions is about the scorer with an index, and one variant.

@@ -32,6 +32,7 @@ func TestABrokenScorerDecidesNoVerdictAndOpensNoGate(t *testing.T) {
 		{"bppppppp", "pppppppp", "The baseline's v0: a scorer broke on 1 of 8 tries", false},
 		{"pppppppp", "bppppppp", "could change these numbers but not the verdict", false},
 		{"pppppppp", "bfffffff", "v0 is worse than the baseline's v0", true},
+		{"pppppppp", "uuuuuuuu", "They stay failed until you add --retry-failed", true},
 		{"uuuuuuuu", "ffffffff", "The baseline's v0: the run did not succeed in 8 of 8 tries", false},
 	} {
 		earlier := &baseline{results: markedResults(c.before)}

@@ -37,15 +37,21 @@ func (e *Evaluation) openJudge(ctx context.Context, r *results) (*batch.Batch, e
 	if err != nil {
 		return nil, err
 	}
-	o := e.Batch
-	o.Plan = e.Judge
-	o.Rows = e.workPath(questionsFile)
-	o.Out = e.workPath("judge-" + digest(name, e.Principal.Tenant) + ".jsonl")
-	o.Columns = batch.Columns{}
-	o.Limit = 0
-	o.RetryFailed = true
-	o.SpentElsewhere = e.tries.cost()
-	o.Attend = func() batch.Attendant { return judgeGuard{} }
+	// What the user has said of the file of rows, such as its columns, does not hold for the questions.
+	o := batch.Options{
+		Plan:           e.Judge,
+		Host:           e.Batch.Host,
+		Tenant:         e.Batch.Tenant,
+		Rows:           e.workPath(questionsFile),
+		Out:            e.workPath("judge-" + digest(name, e.Principal.Tenant) + ".jsonl"),
+		Concurrency:    e.Batch.Concurrency,
+		MaxCost:        e.Batch.MaxCost,
+		SpentElsewhere: e.tries.cost(),
+		RetryFailed:    true,
+		Disposable:     true,
+		Attend:         func() batch.Attendant { return judgeGuard{} },
+		Warn:           e.Batch.Warn,
+	}
 
 	asked := map[string]bool{}
 	err = atomicfile.Stream(o.Rows, func(w io.Writer) error {

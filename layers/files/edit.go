@@ -25,9 +25,10 @@ const (
 )
 
 type editArgs struct {
-	Path    string `json:"path"`
-	OldText string `json:"old_text" jsonschema:"The exact text, with its indentation and without line numbers."`
-	NewText string `json:"new_text"`
+	Path       string `json:"path"`
+	OldText    string `json:"old_text" jsonschema:"The exact text, with its indentation and without line numbers."`
+	NewText    string `json:"new_text"`
+	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence, however many there are."`
 }
 
 func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, error) {
@@ -41,9 +42,9 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	if info.Size() > maxEdited {
 		err = fmt.Errorf("it is larger than %d MiB", maxEdited>>20)
 	}
-	var line int
+	var done replaced
 	if err == nil {
-		data, line, err = replaceEncoded(data, in.OldText, in.NewText, f.secrets())
+		data, done, err = replaceEncoded(data, in, f.secrets())
 	}
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("%s was not changed: %w", in.Path, err)
@@ -51,28 +52,37 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	if err := f.workspace.WriteFile(in.Path, data); err != nil {
 		return runner.ToolResult{}, err
 	}
-	return say("Changed %s at line %d.", in.Path, line)
+	if done.count > 1 {
+		return say("Changed %s in %d places, at the lines %s.", in.Path, done.count, done.lines)
+	}
+	return say("Changed %s at line %s.", in.Path, done.lines)
+}
+
+// replaced says what an edit has changed.
+type replaced struct {
+	count int
+	lines string // the first few
 }
 
 // replaceEncoded is replace for a file's bytes, which keep their encoding.
-func replaceEncoded(data []byte, old, with string, secrets secret.Set) ([]byte, int, error) {
+func replaceEncoded(data []byte, in editArgs, secrets secret.Set) ([]byte, replaced, error) {
 	saved := encodingOf(data)
 	if saved == nil {
-		return nil, 0, errors.New("it is a binary file")
+		return nil, replaced{}, errors.New("it is a binary file")
 	}
 	decoded, _ := saved.NewDecoder().Bytes(data) // a failure shows in the way back
 	if back, err := saved.NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(back, data) {
-		return nil, 0, errors.New("its encoding is unknown, so an edit could damage it")
+		return nil, replaced{}, errors.New("its encoding is unknown, so an edit could damage it")
 	}
-	changed, line, err := replace(string(decoded), old, with, secrets)
+	changed, done, err := replace(string(decoded), in, secrets)
 	if err != nil {
-		return nil, 0, err
+		return nil, replaced{}, err
 	}
 	data, err = saved.NewEncoder().Bytes([]byte(changed))
 	if err != nil {
-		return nil, 0, errors.New("it is not Unicode, and new_text has a character that its encoding lacks")
+		return nil, replaced{}, errors.New("it is not Unicode, and new_text has a character that its encoding lacks")
 	}
-	return data, line, nil
+	return data, done, nil
 }
 
 // encodingOf guesses how a file's text was saved. It returns nil for a binary file.
@@ -90,61 +100,88 @@ func encodingOf(data []byte) encoding.Encoding {
 	return charmap.Windows1252
 }
 
-// replace changes the one occurrence of old, and returns the line where it was.
+// replace changes the one occurrence of the old text, or all of them.
 // "\n" and "\r\n" match each other; new lines end as those around them do.
-func replace(content, old, with string, secrets secret.Set) (changed string, line int, err error) {
+func replace(content string, in editArgs, secrets secret.Set) (changed string, done replaced, err error) {
 	if endsLinesWithCR(content) {
-		changed, line, err = replace(strings.ReplaceAll(content, "\r", "\n"), old, with, secrets)
-		return strings.ReplaceAll(changed, "\n", "\r"), line, err
+		changed, done, err = replace(strings.ReplaceAll(content, "\r", "\n"), in, secrets)
+		return strings.ReplaceAll(changed, "\n", "\r"), done, err
 	}
 	plain := lineFeeds(content)
-	old = lineFeeds(old)
-	with = lineFeeds(with)
+	old := lineFeeds(in.OldText)
+	with := lineFeeds(in.NewText)
 	if old == "" {
-		return "", 0, errors.New("old_text is empty; to make a file, use file_write")
+		return "", done, errors.New("old_text is empty; to make a file, use file_write")
 	}
 	if old == with {
-		return "", 0, errors.New("old_text and new_text are the same")
+		return "", done, errors.New("old_text and new_text are the same")
 	}
-	found := occurrences(plain, old, secrets)
+	found := occurrences(plain, old, in.ReplaceAll, secrets)
 	if len(found) == 0 {
-		return "", 0, fmt.Errorf("old_text is not in it; %s", whyNot(maskLines(plain, secrets), old))
+		return "", done, fmt.Errorf("old_text is not in it; %s", whyNot(maskLines(plain, secrets), old))
 	}
-	if len(found) > 1 {
-		return "", 0, fmt.Errorf("old_text occurs more than once, at the lines %s; add some of the text around the one you mean", linesOf(plain, found))
+	done = replaced{count: len(found), lines: linesOf(plain, found)}
+	if len(found) > 1 && !in.ReplaceAll {
+		return "", done, fmt.Errorf("old_text occurs more than once, at the lines %s; add some of the text around the one you mean, or set replace_all", done.lines)
 	}
-	at := found[0]
-	from := advance(content, 0, at)
-	to := advance(content, from, len(old))
-	end := strings.LastIndexByte(content, '\n')
-	if next := strings.IndexByte(content[from:], '\n'); next >= 0 {
-		end = from + next
+	if growth := int64(len(found)) * int64(len(with)-len(old)); len(found) > 1 && growth > maxEdited {
+		return "", done, fmt.Errorf("it would grow by more than %d MiB", maxEdited>>20)
 	}
-	if end > 0 && content[end-1] == '\r' {
-		with = strings.ReplaceAll(with, "\n", "\r\n")
+	return splice(content, found, len(old), with), done, nil
+}
+
+// splice puts a text in the place of each stretch of a length. The offsets rise, and like
+// the length they count "\r\n" as one.
+func splice(content string, offsets []int, length int, with string) string {
+	var out strings.Builder
+	withCRLF := strings.ReplaceAll(with, "\n", "\r\n")
+	lastEnd := strings.LastIndexByte(content, '\n')
+	lineEnd := -1 // of the line with the stretch, or of the one before if that has no end
+	copied := 0   // bytes of the content
+	counted := 0  // the same place, as an offset
+	for _, offset := range offsets {
+		from := advance(content, copied, offset-counted)
+		if from > lastEnd {
+			lineEnd = lastEnd
+		} else if from > lineEnd {
+			lineEnd = from + strings.IndexByte(content[from:], '\n')
+		}
+		out.WriteString(content[copied:from])
+		if lineEnd > 0 && content[lineEnd-1] == '\r' {
+			out.WriteString(withCRLF)
+		} else {
+			out.WriteString(with)
+		}
+		copied = advance(content, from, length)
+		counted = offset + length
 	}
-	return content[:from] + with + content[to:], lineAt(plain, at), nil
+	out.WriteString(content[copied:])
+	return out.String()
 }
 
 func lineFeeds(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
 
 func lineAt(content string, offset int) int { return 1 + strings.Count(content[:offset], "\n") }
 
-// occurrences returns the offsets of old, up to one more than can be listed. It
-// looks only between the secrets, so that an edit can neither damage one nor
-// confirm a guess at a part of it.
-func occurrences(content, old string, secrets secret.Set) []int {
+// occurrences returns the offsets of old: all that do not overlap, or else any, up to one
+// more than can be listed. It looks only between the secrets, so that an edit can neither
+// damage one nor confirm a guess at a part of it.
+func occurrences(content, old string, all bool, secrets secret.Set) []int {
+	stride := 1
+	if all {
+		stride = len(old)
+	}
 	var found []int
 	from := 0
 	end := secret.Span{Start: len(content), End: len(content)}
 	for _, next := range append(secrets.Spans(content), end) {
-		for from < next.Start && len(found) <= maxListed {
+		for from < next.Start && (all || len(found) <= maxListed) {
 			at := strings.Index(content[from:next.Start], old)
 			if at < 0 {
 				break
 			}
 			found = append(found, from+at)
-			from += at + 1
+			from += at + stride
 		}
 		from = max(from, next.End)
 	}
@@ -164,7 +201,7 @@ func advance(content string, offset, n int) int {
 
 func linesOf(content string, offsets []int) string {
 	var lines []string
-	for _, offset := range offsets {
+	for _, offset := range offsets[:min(len(offsets), maxListed+1)] {
 		lines = append(lines, fmt.Sprint(lineAt(content, offset)))
 	}
 	if len(lines) > maxListed {

@@ -27,6 +27,13 @@ func Type() compositor.Type {
 	return compositor.Define(compositor.Type{Name: "files", Doc: "Tools for the files of a workspace.", Slots: []compositor.Slot{slot}}, build)
 }
 
+// These tools have gained optional arguments, and a call without those does what it did.
+// So they keep their first digests, under which such a call may still be waiting.
+const (
+	grepDigest = "c750b3d0b6c835459b10d7c0"
+	editDigest = "9e37f905f9513a907f854bf4"
+)
+
 type layer struct {
 	maxExport int64
 	tools     []*runner.Tool
@@ -48,6 +55,7 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 		}, (*instance).glob, (*instance).globStep),
 		typedtool.WithSteps(&runner.Tool{
 			Name: "file_grep", Idempotent: true, ReadOnly: true, Description: "Find lines in text files. Leaves out what git ignores.",
+			Digest: grepDigest,
 		}, (*instance).grep, (*instance).grepStep),
 	}
 	if !config.ReadOnly {
@@ -56,7 +64,8 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 				Name: "file_write", Idempotent: true, Description: "Make or replace a file, with the folders above it.",
 			}, (*instance).write),
 			typedtool.New(&runner.Tool{
-				Name: "file_edit", Description: "Replace a piece of text that occurs exactly once in a file.",
+				Name: "file_edit", Description: "Replace a piece of text that occurs exactly once in a file, or every occurrence of it.",
+				Digest: editDigest,
 			}, (*instance).edit),
 			typedtool.New(&runner.Tool{
 				Name: "file_export", Idempotent: true,

@@ -22,6 +22,7 @@ type ignorer struct {
 
 type rule struct {
 	prefix  string // of the names that it applies to
+	lead    string // for a rule from above the workspace, the path from its folder to the workspace
 	pattern string
 	// anchored patterns match the name after the prefix, others its last part.
 	anchored, foldersOnly, negated bool
@@ -30,6 +31,7 @@ type rule struct {
 // start reads the rules of the folders above the one where the walk starts.
 func (g *ignorer) start(name string) {
 	if name == "." {
+		g.readAbove()
 		g.read("", ".git/info/exclude")
 	} else if parent := path.Dir(name); parent != name && !path.IsAbs(name) {
 		g.start(parent)
@@ -49,6 +51,11 @@ func (g *ignorer) read(prefix, name string) {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, maxIgnoreFile)) // git, too, goes on without
+	g.add(prefix, data)
+}
+
+// add takes the rules of a file, for the names with a prefix.
+func (g *ignorer) add(prefix string, data []byte) {
 	content, _ := text.DecodeAny(data)
 	for line := range strings.SplitSeq(content, "\n") {
 		if r, ok := parseRule(prefix, line); ok {
@@ -56,8 +63,6 @@ func (g *ignorer) read(prefix, name string) {
 		}
 	}
 }
-
-var literalBraces = strings.NewReplacer(`\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
 
 func parseRule(prefix, line string) (rule, bool) {
 	r := rule{prefix: prefix}
@@ -68,7 +73,11 @@ func parseRule(prefix, line string) (rule, bool) {
 	trimmed, r.negated = strings.CutPrefix(trimmed, "!")
 	trimmed, r.foldersOnly = strings.CutSuffix(trimmed, "/")
 	r.anchored = strings.Contains(trimmed, "/")
-	r.pattern = literalBraces.Replace(strings.TrimPrefix(trimmed, "/"))
+	glob, ok := asGlob(strings.TrimPrefix(trimmed, "/"))
+	if !ok {
+		return r, false
+	}
+	r.pattern = glob
 	if strings.HasSuffix(r.pattern, "/**") {
 		r.pattern += "/*" // what is in the folder, and not the folder
 	}
@@ -84,7 +93,7 @@ func (g *ignorer) has(name string, isFolder bool) bool {
 	for _, r := range slices.Backward(g.rules) {
 		subject := base
 		if r.anchored {
-			subject = name[len(r.prefix):]
+			subject = r.lead + name[len(r.prefix):]
 		}
 		if (isFolder || !r.foldersOnly) && doublestar.MatchUnvalidated(r.pattern, subject) {
 			return !r.negated

@@ -78,6 +78,7 @@ type grepArgs struct {
 	Pattern string `json:"pattern" jsonschema:"A regular expression (RE2). Start it with (?i) to ignore case."`
 	Path    string `json:"path,omitempty" jsonschema:"The file or folder to search, if not the whole workspace."`
 	Glob    string `json:"glob,omitempty" jsonschema:"Search only such files, as in *.go."`
+	Context int    `json:"context,omitempty" jsonschema:"How many lines to show before and after each match."`
 }
 
 func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, error) {
@@ -88,6 +89,9 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
 		return runner.ToolResult{}, err
+	}
+	if in.Context < 0 || in.Context > maxContext {
+		return runner.ToolResult{}, fmt.Errorf("context is a number of lines from 0 to %d", maxContext)
 	}
 	var incomplete error // why a step cannot have all its lines
 	c := newContent(f.secrets())
@@ -101,16 +105,17 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 		if c.binary {
 			return true
 		}
+		matches := &matchList{out: out, name: name, context: in.Context}
 		if out.whole {
-			incomplete = addWholeMatches(ctx, out, name, c, pattern)
+			incomplete = addWholeMatches(ctx, matches, c, pattern)
 			return incomplete == nil && !out.full
 		}
 		err = c.lines(func(number int, line []byte) bool {
 			if match := pattern.FindIndex(line); match != nil {
 				from := max(0, min(match[0]-shownOfMatch/4, len(line)-shownOfMatch))
-				return out.add(fmt.Sprintf("%s:%d:%s", name, number, show(line, from, shownOfMatch)))
+				return matches.addMatch(number, show(line, from, shownOfMatch))
 			}
-			return number%1024 != 0 || ctx.Err() == nil
+			return matches.addOther(number, line) && (number%1024 != 0 || ctx.Err() == nil)
 		})
 		return !out.full && (err == nil || out.add(fmt.Sprintf("[%s: %v]", name, err)))
 	})

@@ -49,6 +49,7 @@ func TestIgnoringAgreesWithGit(t *testing.T) {
 	patterns := []string{
 		"*.log", "a", "a/", "/a", "b/a", "a/*", "a/**", "**/b", "**/a/c", "a/**/c", "c/", "/c", "*", "*/", "?", "[xy].*", "[!x].*", "#h", `\#h`,
 		`\!n`, "{q}", "{a,b}", "s p", "c  ", "", ".*", "a*", "/*.go", "**", "b/**/", "*/c", "a/b/", "/", "[",
+		"[[:lower:]]", "[![:alpha:]]*", "*[[:space:]]*", "[[:punct:]]?", "[[:digit:]c]", "[[:nope:]]", "[]x].*", "[^x].go", "[{]q}", "[x-]*",
 	}
 	s, dir := open(t, files)
 	run := func(args ...string) string {

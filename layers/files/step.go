@@ -95,7 +95,7 @@ func (f *instance) grepStep(ctx context.Context, in grepArgs) (runner.ToolResult
 
 // addWholeMatches lists the lines of one file that match, uncut. A line that is too
 // long to be searched to its end is an error.
-func addWholeMatches(ctx context.Context, out *listing, name string, c *content, pattern *regexp.Regexp) error {
+func addWholeMatches(ctx context.Context, matches *matchList, c *content, pattern *regexp.Regexp) error {
 	var tooLong error
 	err := c.lines(func(number int, line []byte) bool {
 		if len(line) >= maxLine {
@@ -103,12 +103,12 @@ func addWholeMatches(ctx context.Context, out *listing, name string, c *content,
 			return false
 		}
 		if pattern.Match(line) {
-			return out.add(fmt.Sprintf("%s:%d:%s", name, number, line))
+			return matches.addMatch(number, string(line))
 		}
-		return ctx.Err() == nil
+		return matches.addOther(number, line) && ctx.Err() == nil
 	})
 	if err := cmp.Or(err, tooLong); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", matches.name, err)
 	}
 	return nil
 }

@@ -181,5 +181,5 @@ func (s *instance) report(j *job) string {
 	if output == "" {
 		return status + "\n(no new output)"
 	}
-	return status + "\n" + output
+	return status + s.hint(output) + "\n" + output
 }

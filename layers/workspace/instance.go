@@ -27,6 +27,8 @@ type Workspace struct {
 	path    []string
 	lock    *flock.Flock
 	sandbox *sandbox.Sandbox // nil if it is off
+	limits  sandbox.Limits
+	advised sync.Once // of a virtualenv
 
 	layers *compositor.Composition // of its run
 	lender *Workspace              // whose folder a sub-agent works in, or nil
@@ -111,6 +113,7 @@ func (w *Workspace) Start(ctx context.Context, cmd *exec.Cmd, readable ...string
 		view = sandbox.NewView(paths)
 	}
 	if w.sandbox != nil {
+		w.advised.Do(func() { w.warnOfVirtualenv(ctx) })
 		if err := os.MkdirAll(w.sandbox.Home, 0o700); err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -90,38 +89,41 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 		Dir: l.config.Root, Readable: slices.Clone(l.config.Readable),
 		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Clean(hidden)},
 	}
-	if l.sandboxed() {
-		w.sandbox = &sandbox.Sandbox{Network: l.config.Network, Home: filepath.Join(w.session, "home-"+rand.Text())}
-	}
 	if entry.Parent != nil {
-		if lender, ok := entry.Parent.Dep(slotName).(*Workspace); ok {
-			w.lender = lender
-			lent := lender.described()
-			w.paths.Dir = lent.Dir
-			w.paths.Protected = lent.Protected
-			w.Expose(lent.Readable...)
-			return w, nil
-		}
+		w.lender, _ = entry.Parent.Dep(slotName).(*Workspace)
 	}
-	if l.kind() == "root" {
-		w.folder = "root"
-		w.paths.Protected = append(w.paths.Protected, gitControls(l.config.Root)...)
-		return w, os.MkdirAll(l.config.Root, 0o777)
+	w.limits = l.limits
+	if w.lender != nil {
+		lent := w.lender.described()
+		w.paths.Dir = lent.Dir
+		w.paths.Writable = slices.Clone(lent.Writable)
+		w.paths.Protected = slices.Clone(lent.Protected)
+		w.Expose(lent.Readable...)
+	}
+	if w.lender != nil && l.sandboxed() {
+		w.limits = inherit(l.limits, w.lender.limits)
+	}
+	if l.sandboxed() {
+		// A tenant's commits are not those of whoever runs the server.
+		w.sandbox = &sandbox.Sandbox{Network: l.config.Network, Home: w.home(), Limits: w.limits, GitIdentity: entry.Tenant == ""}
+	}
+	if err := addWritable(&w.paths, l.config.Writable); err != nil {
+		return nil, err
+	}
+	switch {
+	case w.lender != nil:
+		return w, nil
+	case l.kind() == "root":
+		return w, w.takeRoot()
 	}
 	return w, w.hold(ctx, entry, o)
 }
 
-// gitControls returns the parts of a repository through which a change would
-// run the next time its owner uses git.
-func gitControls(root string) []string {
-	var found []string
-	for _, name := range []string{".git", ".git/config", ".git/hooks"} {
-		path := filepath.Join(root, name)
-		if info, err := os.Lstat(path); err == nil && (name != ".git" || !info.IsDir()) {
-			found = append(found, path)
-		}
-	}
-	return found
+func (w *Workspace) takeRoot() error {
+	w.folder = "root"
+	w.paths.Protected = append(w.paths.Protected, gitControls(w.paths.Dir)...)
+	addWorktree(&w.paths)
+	return os.MkdirAll(w.paths.Dir, 0o777)
 }
 
 // hold takes the workspace's folder in the storage. A fork gets a copy.
@@ -156,7 +158,7 @@ func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry, o owner) 
 		return err
 	}
 	if err := sandbox.Copy(w.paths.Dir, w.storage.files(was.Folder)); err != nil {
-		return errors.Join(fmt.Errorf("cannot copy the files for the fork: %w", err), w.lock.Close(), w.Delete(ctx))
+		return errors.Join(fmt.Errorf("cannot copy the files for the fork: %w", err), w.lock.Close(), w.removePrivate(ctx))
 	}
 	return nil
 }
@@ -176,13 +178,13 @@ func (w *Workspace) State() any {
 func (w *Workspace) Exit(ctx context.Context) error {
 	var errs []error
 	if w.sandbox != nil {
-		errs = append(errs, w.sandbox.Close(), removeAll(w.sandbox.Home))
+		errs = append(errs, w.sandbox.Close())
 	}
 	if w.lock != nil {
 		errs = append(errs, w.lock.Close())
 	}
 	if w.private() && isEmpty(w.paths.Dir) {
-		if err := w.Delete(ctx); err == nil {
+		if err := w.removePrivate(ctx); err == nil {
 			w.folder = ""
 		} else if !errors.Is(err, errHeld) {
 			errs = append(errs, err)
@@ -203,8 +205,12 @@ func removeEmptyFolders(session string) {
 	_ = os.Remove(session)
 }
 
-// Delete removes a private folder, and leaves any other.
+// Delete removes the home and a private folder. It leaves any other folder.
 func (w *Workspace) Delete(ctx context.Context) error {
+	return errors.Join(w.removeHome(), w.removePrivate(ctx))
+}
+
+func (w *Workspace) removePrivate(ctx context.Context) error {
 	if !w.private() {
 		return nil
 	}

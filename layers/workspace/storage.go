@@ -23,7 +23,7 @@ import (
 //
 //	private/SESSION-RANDOM/   files/ and a lock
 //	shared/KEY/               the same
-//	sessions/SESSION/         exported files, logs, and the homes of runs
+//	sessions/SESSION/         exported files, logs, and scripts' homes
 //
 // SESSION and KEY are hashes, since a name is never a path. SESSION covers the
 // uid too, since two stores may each have a session of one name. RANDOM keeps a

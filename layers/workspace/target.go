@@ -36,7 +36,7 @@ func (w *Workspace) folderName() string {
 	return "the session's private workspace"
 }
 
-// reach lists the folder and all else that tools may come to read.
+// reach lists the folder and all else that tools may come to read or change.
 func (w *Workspace) reach() []string {
 	details := []string{target.Exact(w.folderName())}
 	if w.lender != nil {
@@ -49,6 +49,9 @@ func (w *Workspace) reach() []string {
 	slices.Sort(paths)
 	for _, path := range paths {
 		details = append(details, target.Exact(path))
+	}
+	for _, path := range slices.Sorted(slices.Values(w.layer.portableWritable)) {
+		details = append(details, "writable "+target.Exact(path))
 	}
 	return details
 }

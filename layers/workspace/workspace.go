@@ -8,9 +8,9 @@ package workspace
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"reflect"
+	"strings"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
@@ -24,6 +24,8 @@ type Config struct {
 	Sandbox    string        `json:"sandbox,omitempty" enum:"required,off" default:"required" doc:"Whether scripts and commands are confined. With off they can do all that you can."`
 	Network    bool          `json:"network,omitempty" doc:"Sandboxed processes can reach all that this machine can, its own ports too."`
 	Readable   []string      `json:"readable,omitempty" oneOrMany:"true" doc:"Further files and folders that tools can read, and cannot change."`
+	Writable   []string      `json:"writable,omitempty" oneOrMany:"true" doc:"Further folders that tools can change, such as a build cache."`
+	Limits     Limits        `json:"limits,omitzero" doc:"Bounds on each script and command, with all that it starts."`
 	MaxPrivate int           `json:"max_private,omitempty" default:"1000" min:"1" doc:"How many private folders this user's sessions may keep on this machine, all specs together."`
 }
 
@@ -42,11 +44,14 @@ func Slot() compositor.Slot {
 
 // A Layer is a workspace layer's value.
 type Layer struct {
+	name   string
 	config Config // with absolute paths
+	limits sandbox.Limits
 
 	// The same paths as targets name them.
 	portableRoot     string
 	portableReadable []string
+	portableWritable []string
 }
 
 // Of returns the layer that is bound to a [Slot], or nil.
@@ -56,19 +61,11 @@ func Of(b *compositor.Build) *Layer {
 }
 
 func build(b *compositor.Build, config *Config) (*Layer, error) {
-	l := new(Layer)
+	l := &Layer{name: b.Name, limits: readLimits(b, config)}
 	if config.Root != "" {
 		l.portableRoot = b.Portable(config.Root)
 		config.Root = b.Path(config.Root)
-		info, err := os.Stat(config.Root)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			b.Warnf(&config.Root, "there is no folder %s; the first run will make it", config.Root)
-		case err != nil:
-			b.Errorf(&config.Root, "%v", err)
-		case !info.IsDir():
-			b.Errorf(&config.Root, "%s is not a folder", config.Root)
-		}
+		checkFolder(b, &config.Root)
 		refuseTop(b, &config.Root)
 		if config.Key != "" {
 			b.Errorf(&config.Key, `a workspace has a "root" or a "key", not both; all sessions share a root`)
@@ -81,6 +78,19 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 			b.Missingf(&config.Readable[i], "cannot read %s: %v", config.Readable[i], errors.Unwrap(err))
 		}
 		refuseTop(b, &config.Readable[i])
+	}
+	for i := range config.Writable {
+		folder := &config.Writable[i]
+		if *folder == "" { // it would stand for the spec's own folder
+			b.Errorf(folder, "the name of the folder is empty")
+		}
+		l.portableWritable = append(l.portableWritable, b.Portable(*folder))
+		*folder = b.Path(*folder)
+		if err := checkWritable(*folder); err != nil {
+			b.Errorf(folder, "%v", err)
+		} else {
+			checkFolder(b, folder)
+		}
 	}
 	l.config = *config
 	return l, nil
@@ -100,7 +110,7 @@ func (l *Layer) CheckSandbox() error {
 	if !l.sandboxed() {
 		return nil
 	}
-	if err := sandbox.Check(); err != nil {
+	if err := sandbox.Check(sandbox.Paths{Dir: l.config.Root, Writable: l.config.Writable}); err != nil {
 		return fmt.Errorf(`%w, or accept the risk with "sandbox: off" in the workspace layer`, err)
 	}
 	return nil
@@ -108,7 +118,8 @@ func (l *Layer) CheckSandbox() error {
 
 // Describe tells a model what a process in the workspace can and cannot do.
 func (l *Layer) Describe() string {
-	const sandboxed = "Only the workspace, ~ and /tmp can be written to, and each script has a /tmp of its own."
+	places := strings.Join(append([]string{"the workspace"}, l.portableWritable...), ", ")
+	sandboxed := "Only " + places + ", ~ and /tmp can be written to, and each script has a /tmp of its own."
 	switch {
 	case !l.sandboxed():
 		return ""
@@ -133,6 +144,12 @@ func (l *Layer) Explain() compositor.Explanation {
 	}
 	for _, path := range l.config.Readable {
 		notes = append(notes, "can also read "+path)
+	}
+	for _, path := range l.config.Writable {
+		notes = append(notes, "can also change "+path)
+	}
+	if limits := describeLimits(l.limits); limits != "" {
+		notes = append(notes, "a script or a command has at most "+limits)
 	}
 	return compositor.Explanation{Notes: notes}
 }

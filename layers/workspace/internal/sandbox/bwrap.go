@@ -61,24 +61,26 @@ type bubblewrap struct {
 
 var working sync.Map // of bubblewrap, by path
 
-// Check returns why no process can be sandboxed here, or nil.
-func Check() error {
-	_, err := findBubblewrap()
+// Check returns why no process can be sandboxed here, or nil. Of the paths it needs
+// the writable ones, as far as they are known.
+func Check(p Paths) error {
+	_, err := findBubblewrap(NewView(p))
 	return err
 }
 
-func findBubblewrap() (bubblewrap, error) {
+func findBubblewrap(v *View) (bubblewrap, error) {
 	if runtime.GOOS != "linux" {
 		return bubblewrap{}, fmt.Errorf("there is no sandbox on %s; run in a Linux container or machine", runtime.GOOS)
 	}
-	path, err := exec.LookPath("bwrap")
-	if err != nil {
+	path, found := v.lookPath("bwrap")
+	if !found {
 		return bubblewrap{}, errors.New("the sandbox needs bwrap on PATH; install the package bubblewrap")
 	}
 	if known, ok := working.Load(path); ok {
 		return known.(bubblewrap), nil
 	}
 	var output []byte
+	var err error
 	// Versions before 0.8, and some containers, cannot forbid further user namespaces.
 	for _, extra := range [][]string{{"--unshare-user", "--disable-userns"}, nil} {
 		b := bubblewrap{path, append(isolation(), extra...)}
@@ -90,7 +92,20 @@ func findBubblewrap() (bubblewrap, error) {
 			return b, nil
 		}
 	}
-	return bubblewrap{}, fmt.Errorf("bubblewrap cannot make a sandbox here (%s); allow unprivileged user namespaces", text.Line(fmt.Sprintf("%s %v", output, err), 200))
+	return bubblewrap{}, fmt.Errorf("bubblewrap cannot make a sandbox here (%s); %s", text.Line(fmt.Sprintf("%s %v", output, err), 200), remedy(string(output)))
+}
+
+// remedy says what to do about bwrap's failure.
+func remedy(output string) string {
+	const general = "allow unprivileged user namespaces"
+	restricted, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") // most systems have no such setting
+	looksLikeAppArmor := strings.Contains(output, "uid map: Permission denied") || strings.Contains(output, "RTM_NEWADDR")
+	if !looksLikeAppArmor && strings.TrimSpace(string(restricted)) != "1" {
+		return general
+	}
+	return general + `. On Ubuntu 24.04, let bubblewrap through AppArmor with "sudo apt install apparmor-profiles && ` +
+		`sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && ` +
+		`sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"`
 }
 
 // mounts returns the options that show a process the view and nothing else.

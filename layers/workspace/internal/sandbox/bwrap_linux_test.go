@@ -10,7 +10,7 @@ import (
 )
 
 func TestOptionsThatAreCutShortStartNothing(t *testing.T) {
-	b, err := findBubblewrap()
+	b, err := findBubblewrap(NewView(Paths{}))
 	if err != nil {
 		need.Missing(t, err.Error())
 	}

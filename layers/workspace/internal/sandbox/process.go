@@ -20,9 +20,13 @@ import (
 type Sandbox struct {
 	Network bool   // they share the host's
 	Home    string // the folder that is their home
+	Limits  Limits
+	// GitIdentity gives their commits the user's name and email.
+	GitIdentity bool
 
-	mu       sync.Mutex
-	reserved []string
+	mu        sync.Mutex
+	reserved  []string
+	gitConfig string // once it is needed
 }
 
 // A Process is a started command, with all that it starts in turn.
@@ -32,6 +36,10 @@ type Process struct {
 	// inner is the first process in a sandbox. It leads the command's group, and
 	// the kernel ends all the others before it.
 	inner proc.Group
+
+	ended     chan struct{} // closed to end the watch on its limits
+	watching  sync.WaitGroup
+	whyKilled error // by that watch
 }
 
 // Start starts cmd, which comes from [exec.CommandContext], in the view's
@@ -41,7 +49,7 @@ func (s *Sandbox) Start(ctx context.Context, v *View, cmd *exec.Cmd) (*Process, 
 	if s == nil || cmd.Err != nil {
 		return startUnconfined(ctx, cmd)
 	}
-	bwrap, err := findBubblewrap()
+	bwrap, err := findBubblewrap(v)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +57,16 @@ func (s *Sandbox) Start(ctx context.Context, v *View, cmd *exec.Cmd) (*Process, 
 	if err != nil {
 		return nil, err
 	}
-	return bwrap.start(ctx, cmd, options)
+	return bwrap.start(ctx, cmd, options, s.gitConfigFor(v), s.Limits)
+}
+
+func (s *Sandbox) gitConfigFor(v *View) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.GitIdentity && s.gitConfig == "" {
+		s.gitConfig = gitIdentity(v)
+	}
+	return s.gitConfig
 }
 
 func startUnconfined(ctx context.Context, cmd *exec.Cmd) (*Process, error) {
@@ -62,7 +79,7 @@ func startUnconfined(ctx context.Context, cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// start wraps cmd in bwrap, with which it talks through three pipes.
+// start wraps cmd in bwrap, with which it talks through pipes.
 //
 // The options go through one: on the command line anyone could read the secrets,
 // and in bwrap's own environment LD_LIBRARY_PATH would act outside the sandbox.
@@ -70,9 +87,9 @@ func startUnconfined(ctx context.Context, cmd *exec.Cmd) (*Process, error) {
 // A sandbox dies with its parent only once it is set up, which takes some
 // milliseconds. So bwrap tells the id of its child, which waits at a gate until
 // the undertaker knows it too.
-func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) (_ *Process, err error) {
-	var args, info, gate struct{ r, w *os.File }
-	for _, pipe := range []*struct{ r, w *os.File }{&args, &info, &gate} {
+func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string, gitConfig string, limits Limits) (_ *Process, err error) {
+	var args, info, gate, config struct{ r, w *os.File }
+	for _, pipe := range []*struct{ r, w *os.File }{&args, &info, &gate, &config} {
 		pipe.r, pipe.w, err = os.Pipe()
 		if err != nil {
 			return nil, err
@@ -83,7 +100,7 @@ func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) 
 	cmd.Args = slices.Concat([]string{b.path}, b.options, strings.Fields("--args 3 --info-fd 4 --block-fd 5 --"), []string{cmd.Path}, cmd.Args[1:])
 	cmd.Path = b.path
 	cmd.Env = []string{}
-	cmd.ExtraFiles = []*os.File{args.r, info.w, gate.r}
+	cmd.ExtraFiles = []*os.File{args.r, info.w, gate.r, config.r}
 	p := &Process{cmd: cmd, undertaker: proc.NewUndertaker(gate.w)} // so that our death does not open the gate
 	if err := proc.Start(ctx, cmd); err != nil {
 		p.undertaker.Dismiss()
@@ -94,7 +111,10 @@ func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) 
 		theirs.Close()
 	}
 	// If bwrap fails from here on, it says why on the command's standard error.
-	_, _ = io.WriteString(args.w, strings.Join(append(options, lastOption), "\x00")+"\x00")
+	_, _ = io.WriteString(config.w, gitConfig) // it is short enough for the pipe to hold
+	config.w.Close()
+	options = slices.Concat([]string{"--file", "6", gitConfigPath}, options, []string{lastOption})
+	_, _ = io.WriteString(args.w, strings.Join(options, "\x00")+"\x00")
 	args.w.Close()
 	var child struct {
 		PID int `json:"child-pid"`
@@ -102,9 +122,40 @@ func (b bubblewrap) start(ctx context.Context, cmd *exec.Cmd, options []string) 
 	if json.NewDecoder(info.r).Decode(&child) == nil {
 		p.inner = proc.Group{PID: child.PID, Born: proc.Born(child.PID)}
 		p.undertaker.Add(child.PID)
+		if err := p.limit(limits); err != nil {
+			p.kill()
+			_ = p.Wait() // it fails, having been killed
+			return nil, fmt.Errorf("the workspace's limits cannot be held on this machine: %w", err)
+		}
 		_, _ = gate.w.WriteString("go")
 	}
 	return p, nil
+}
+
+// limit holds a sandbox to the limits from now on.
+func (p *Process) limit(limits Limits) error {
+	if limits == (Limits{}) {
+		return nil
+	}
+	if err := limits.impose(p.inner.PID); err != nil && p.alive() { // else bwrap has failed, and says why
+		return err
+	}
+	p.ended = make(chan struct{})
+	p.watching.Go(func() {
+		p.whyKilled = limits.watch(p.inner.PID, p.ended)
+		if p.whyKilled != nil && p.alive() {
+			p.kill()
+		}
+	})
+	return nil
+}
+
+// kill ends a sandbox's first process, and with that all the others.
+func (p *Process) kill() {
+	if inner, err := os.FindProcess(p.inner.PID); err == nil {
+		_ = inner.Kill() // it may have ended
+		_ = inner.Release()
+	}
 }
 
 func (s *Sandbox) options(v *View, env []string) ([]string, error) {
@@ -162,15 +213,20 @@ func (p *Process) Interrupt() {
 func (p *Process) alive() bool { return p.inner.Born != "" && proc.Born(p.inner.PID) == p.inner.Born }
 
 // Wait is [exec.Cmd.Wait]. When it returns, what the command started is gone too.
+// If a limit has ended the command, its standard error gets a line that says so.
 func (p *Process) Wait() error {
 	defer p.undertaker.Dismiss()
 	err := proc.Wait(p.cmd)
 	for limit := time.Now().Add(5 * time.Second); p.alive() && time.Now().Before(limit); time.Sleep(time.Millisecond) {
 		// A bwrap that was stopped just as it started had not yet tied this to itself.
-		if inner, err := os.FindProcess(p.inner.PID); err == nil {
-			_ = inner.Kill()
-			_ = inner.Release()
-		}
+		p.kill()
+	}
+	if p.ended != nil {
+		close(p.ended)
+		p.watching.Wait()
+	}
+	if p.whyKilled != nil && p.cmd.Stderr != nil {
+		fmt.Fprintf(p.cmd.Stderr, "\ncompose: killed, because %v\n", p.whyKilled)
 	}
 	return err
 }

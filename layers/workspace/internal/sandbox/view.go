@@ -27,7 +27,8 @@ var sideFiles = []string{"-wal", "-shm", "-journal"}
 
 // Paths describes a [View].
 type Paths struct {
-	Dir      string   // the one writable folder
+	Dir      string   // the writable folder in which tools work
+	Writable []string // further folders
 	Readable []string // files and folders, anywhere
 	// Protected files cannot be changed, moved or made. A database among them
 	// cannot be read either.
@@ -41,15 +42,23 @@ type View struct {
 	// rules are by real path. The nearest one holds, and where none does, nothing
 	// can be seen.
 	rules   map[string]access
-	aliases map[string]string // readable paths that lead through links
+	aliases map[string]string // named paths that lead through links
 	loose   error             // why a child process could get round a rule
 }
 
 // NewView works out a view as the file system is now.
 func NewView(p Paths) *View {
 	v := &View{rules: map[string]access{}, aliases: map[string]string{}}
-	v.dir, _ = resolve(p.Dir)
-	v.rules[v.dir] = writable
+	if p.Dir != "" {
+		v.dir, _ = resolve(p.Dir)
+		v.rules[v.dir] = writable
+	}
+	for _, path := range p.Writable {
+		v.allowWriting(path, p.Protected)
+	}
+	for _, path := range p.Writable {
+		v.hold(path)
+	}
 	for _, path := range p.Readable {
 		actual := v.hold(path)
 		v.rules[actual] = readOnly
@@ -69,6 +78,18 @@ func NewView(p Paths) *View {
 		v.pin(path)
 	}
 	return v
+}
+
+// allowWriting makes a folder writable, unless it is in one that is protected.
+func (v *View) allowWriting(path string, protected []string) {
+	if slices.ContainsFunc(protected, func(above string) bool { return Within(above, path) }) {
+		return
+	}
+	actual, _ := resolve(path)
+	v.rules[actual] = writable
+	if actual != path {
+		v.aliases[path] = actual
+	}
 }
 
 // Dir returns the real path of the writable folder.

@@ -1,0 +1,21 @@
+package shell
+
+import (
+	"regexp"
+	"sync"
+)
+
+// notFound matches what bash, sh and env say of a program that is not on PATH.
+var notFound = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)(?:: ([\w.+-]+): (?:command )?not found|env: \W+([\w.+-]+)\W+ No such file or directory)$`)
+})
+
+// hint returns a line that says why a program in a script's output was not found, or "".
+func (s *instance) hint(output string) string {
+	for _, match := range notFound().FindAllStringSubmatch(output, 5) {
+		if why := s.workspace.WhyMissing(match[1] + match[2]); why != "" {
+			return "\nhint: " + why
+		}
+	}
+	return ""
+}

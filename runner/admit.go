@@ -147,7 +147,8 @@ func (r *run) unfinished() bool {
 // opening works out what a request asks for: a prompt, or a resume.
 func (r *run) opening(info *PlanInfo) (opening, error) {
 	req := &r.req
-	resuming := req.Mode == ModeResume || req.Mode == ModeWake || !req.Answers.IsZero() || r.unfinished() && !req.prompting()
+	sendsNoPrompt := req.Mode == ModeResume || req.Mode == ModeWake || req.Mode == ModeCompact
+	resuming := sendsNoPrompt || !req.Answers.IsZero() || r.unfinished() && !req.prompting()
 	switch {
 	case resuming && req.prompting():
 		return opening{}, Errorf(CodeInvalidRequest, "a request has either a prompt or answers; resume first, then prompt")
@@ -205,6 +206,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 		Spec:       plan.Spec.Name,
 		Revision:   r.base.Revision,
 		Woken:      r.isWake,
+		Compacts:   r.req.Mode == ModeCompact,
 		By:         r.req.By,
 		Tenant:     r.req.Tenant,
 		Inputs:     inputs,

@@ -67,6 +67,8 @@ type RunStarted struct {
 	ByExpiry bool `json:"by_expiry,omitempty"`
 	// Woken says that nobody asked for the run: a message or a time has started it.
 	Woken bool `json:"woken,omitempty"`
+	// Compacts says that the run was asked to shorten the transcript.
+	Compacts bool `json:"compacts,omitempty"`
 	// Flow says that the run starts a flow, with or without a prompt.
 	Flow bool `json:"flow,omitempty"`
 }

@@ -92,6 +92,9 @@ type Window struct {
 	// Overflow is set if the provider has just refused this request as too long.
 	// The turn is tried again only if something is applied.
 	Overflow *Error
+	// Requested is set if a person has asked for a shorter transcript, whatever its size.
+	// No request is about to be sent then.
+	Requested bool
 
 	conversation *conversation
 	applied      bool

@@ -15,6 +15,11 @@ func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 	if c.driver != nil {
 		return c.drive(ctx)
 	}
+	if c.owesCompaction {
+		if err := c.compact(ctx, nil); err != nil {
+			return nil, err
+		}
+	}
 	if err := c.retrieve(ctx); err != nil {
 		return nil, err
 	}

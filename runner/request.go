@@ -94,6 +94,9 @@ const (
 	// ModeCancel ends the session's waits for a time or a signal, and its calls in the
 	// background. It calls nothing; see [Dismiss].
 	ModeCancel
+	// ModeCompact has the [Keeper] shorten the transcript of a session whose last run has
+	// succeeded. The run takes no turn, and its output is empty, unless the inbox has a message.
+	ModeCompact
 )
 
 // Durability connects a run to a store.

@@ -59,6 +59,7 @@ type state struct {
 	// Where the talk stands.
 	isConcluded    bool         // the last run succeeded, and nothing has been said since
 	freshPrompt    *llm.Message // that this run began with, until the model answers
+	owesCompaction bool         // the run was asked for one, and has made none
 	hasAnswered    bool         // the last message is an answer of this run's, with no calls
 	earlierAnswers []string
 
@@ -154,6 +155,7 @@ func (s *state) applyOwn(data EventData) error {
 	case *Retrieved:
 		s.ground(data.Grounding)
 	case *Compacted:
+		s.owesCompaction = false
 		return s.edit(data.Edits)
 	case *LayerChanged:
 		s.save(data)
@@ -207,6 +209,7 @@ func (s *state) begin(data *RunStarted) {
 		s.startedBy = data.By
 	}
 	s.onlyTools = data.Tools
+	s.owesCompaction = data.Compacts
 	s.noteSafeguards(data)
 	s.spec.Name = data.Spec
 	s.takePlan(data.Plan)

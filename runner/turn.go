@@ -77,11 +77,23 @@ func (c *conversation) compact(ctx context.Context, overflow *Error) error {
 		return nil
 	}
 	window := &Window{Request: &c.request, Model: c.model, Measured: c.measured, Overflow: overflow, conversation: c}
+	window.Requested = c.owesCompaction && c.isConcluded
 	if err := c.keeper.Compact(ctx, window); err != nil {
 		return err
 	}
 	if overflow != nil && !window.applied {
 		return overflow
+	}
+	return nil
+}
+
+// checkCompactable refuses a request with [ModeCompact] that has nothing to work on.
+func (r *run) checkCompactable() error {
+	switch {
+	case r.root.driver != nil || !HasHistory(r.root.plan) || len(r.base.Messages) == 0:
+		return Errorf(CodeInvalidRequest, "there is no conversation to compact")
+	case r.base.Status != Succeeded:
+		return Errorf(CodeInvalidRequest, "the last run has not succeeded; resume it or send a prompt, and compact after that")
 	}
 	return nil
 }

@@ -111,6 +111,9 @@ func (r *run) hasArrivals() bool {
 // checkResumable refuses a resume that has nothing to go on with.
 func (r *run) checkResumable() error {
 	req := &r.req
+	if req.Mode == ModeCompact {
+		return r.checkCompactable()
+	}
 	if req.Mode == ModeWake && req.Journal != nil { // it was checked when it was stored, maybe by a faster clock
 		return nil
 	}

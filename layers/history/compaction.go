@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -47,7 +48,7 @@ func (k *keeper) newCompaction(w *runner.Window, model llm.Info, size int) (*com
 		if fixed > room {
 			return nil, c.tooLong(fixed, room)
 		}
-		c.limit = int(float64(k.Budget(model)) / c.scale)
+		c.limit = int(float64(cmp.Or(k.Budget(model), room)) / c.scale) // with compaction off there is no budget
 		ceiling = int(float64(room) / c.scale)
 	}
 	// The provider has refused this request, so it must shrink whatever we count.
@@ -205,6 +206,9 @@ func (c *compaction) summaryRoom() int {
 // recent returns the index of the first of the recent messages, which stay word
 // for word. It never separates a call from its results, and is after any summary.
 func (c *compaction) recent() int {
+	if c.window.Requested {
+		return c.latest
+	}
 	room := min(defaultKeepRecent, c.free()/3)
 	if c.KeepRecent != nil {
 		room = min(*c.KeepRecent, c.free()/2)

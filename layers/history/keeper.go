@@ -32,6 +32,9 @@ type keeper struct {
 // refused it as too long. It tries the cheap bound first, so it reads no text
 // until the budget may be near.
 func (k *keeper) Compact(ctx context.Context, w *runner.Window) error {
+	if w.Requested {
+		return k.compactNow(ctx, w)
+	}
 	if !*k.Enabled {
 		return nil
 	}
@@ -55,10 +58,7 @@ func (k *keeper) Compact(ctx context.Context, w *runner.Window) error {
 	if w.Overflow == nil && atMost <= budget {
 		return nil
 	}
-	if k.exact.count == nil {
-		k.exact = meter{count: k.counter(model), sizes: map[*llm.Message]int{}}
-	}
-	size := k.exact.since(reported, w.Request)
+	size := k.exactSize(model, reported, w.Request)
 	if w.Overflow == nil && size <= budget {
 		return nil
 	}
@@ -67,6 +67,30 @@ func (k *keeper) Compact(ctx context.Context, w *runner.Window) error {
 		return err
 	}
 	return c.run(ctx)
+}
+
+// compactNow summarizes all but the last prompt and its answer, because a person has asked for it.
+func (k *keeper) compactNow(ctx context.Context, w *runner.Window) error {
+	k.updateMeters(w)
+	size := k.exactSize(k.model, snapshot.Measure{}, w.Request)
+	c, err := k.newCompaction(w, k.model, size)
+	if err != nil {
+		return err
+	}
+	err = c.summarize(ctx)
+	if err != nil && !c.fatal(ctx, err) {
+		runner.Warnf(ctx, "the summary failed: %v", err)
+		return nil
+	}
+	return err
+}
+
+// exactSize counts a request's tokens, beyond those that the provider has reported.
+func (k *keeper) exactSize(model llm.Info, reported snapshot.Measure, req *llm.Request) int {
+	if k.exact.count == nil {
+		k.exact = meter{count: k.counter(model), sizes: map[*llm.Message]int{}}
+	}
+	return k.exact.since(reported, req)
 }
 
 // updateMeters resets the meters if the model or the system prompt has changed, and

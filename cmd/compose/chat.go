@@ -11,6 +11,8 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/chat"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/runner"
 )
 
@@ -56,7 +58,7 @@ func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer f.Plan.Close()
+	defer func() { f.Plan.Close() }() // /model replaces it
 	host, closeStore, err := f.store.open(ctx)
 	if err != nil {
 		return err
@@ -70,6 +72,9 @@ func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
 	f.Out = cmd.OutOrStdout()
 	f.Notes = cmd.ErrOrStderr()
 	f.Advice = func(failure *runner.Error) string { return f.advice(failure, path) }
+	f.LoadPlan = func(choice string) (*compositor.Plan, error) { return loadPlan(cmd, path, model.Swap(choice)) }
+	f.Swapped = func(choice string) { f.model.choice = choice } // for the commands that are printed
+	f.Farewell = func() { f.farewell(path) }
 	if err := f.Open(ctx); err != nil {
 		return fmt.Errorf("%w%s", err, f.Advice(runner.AsError(err)))
 	}
@@ -85,6 +90,12 @@ func (f *chatFlags) talk(ctx context.Context, path string) error {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	err := f.Talk(ctx)
+	f.farewell(path)
+	return err
+}
+
+// farewell says what the session is left with, and how to pick it up.
+func (f *chatFlags) farewell(path string) {
 	if f.Session != "" && f.Last != nil {
 		for _, call := range f.Last.Background {
 			terminal.Line(f.Notes, terminal.Plain, "%s: %s", terminal.Exact(call.ID), terminal.Headline(call))
@@ -93,7 +104,6 @@ func (f *chatFlags) talk(ctx context.Context, path string) error {
 	if f.Session != "" {
 		terminal.Line(f.Notes, terminal.Plain, "To pick this up:\n  %s", terminal.Command(f.commandFor("chat", path)...))
 	}
-	return err
 }
 
 // advice returns what follows an error's message, to say how to get past it.

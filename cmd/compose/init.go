@@ -21,7 +21,8 @@ func initCommand() *cobra.Command {
   assistant  a conversation with one tool (the default)
   extract    text in, JSON out
   approval   a tool that waits for a person's approval
-  flow       steps in a fixed order, with an approval among them`,
+  flow       steps in a fixed order, with an approval among them
+  coder      a coding agent for the repository in this folder`,
 		Example: `  compose init
   compose init extract --name reviews --model openai/gpt-6-luna`,
 		Args:      cobra.MaximumNArgs(1),
@@ -38,8 +39,12 @@ func initCommand() *cobra.Command {
 			if model != "" {
 				warnOfModel(cmd, paths[0])
 			}
+			use := "run"
+			if template == "coder" {
+				use = "chat"
+			}
 			terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Wrote %s and %s. Try:\n  %s\n  %s", paths[0], paths[1],
-				terminal.Command("compose", "run", paths[0]), terminal.Command("compose", "test", paths[0]))
+				terminal.Command("compose", use, paths[0]), terminal.Command("compose", "test", paths[0]))
 			return nil
 		},
 	}

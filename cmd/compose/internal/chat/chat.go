@@ -18,20 +18,12 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/cmd/compose/internal/driver"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 )
-
-// Help lists the keys and the commands.
-const Help = `Enter         send
-Alt-Enter     new line (or Ctrl-J)
-Up, Down      earlier messages
-Ctrl-C        stop the answer
-Ctrl-D        leave (or /exit)
-/attach FILE  add to the next message
-/resume       go on after a stop, or answer what waits`
 
 // A Chat is one conversation.
 type Chat struct {
@@ -39,6 +31,12 @@ type Chat struct {
 	Inputs map[string]any
 	// Advice returns what follows an error's message, or "".
 	Advice func(*runner.Error) string
+	// LoadPlan reads the spec anew, with another main model.
+	LoadPlan func(model string) (*compositor.Plan, error)
+	// Swapped is told the model that the chat has changed to.
+	Swapped func(model string)
+	// Farewell says how to pick the session up.
+	Farewell func()
 
 	Out io.Writer // for the answers; all else goes to Notes
 
@@ -57,8 +55,13 @@ func (c *Chat) Open(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	return c.checkFit(c.Plan)
+}
+
+// checkFit refuses a plan with which the session could take no message.
+func (c *Chat) checkFit(plan *compositor.Plan) error {
 	trial := runner.Request{Prompt: "Hello.", Inputs: c.Inputs, Snapshot: c.Last, Abandon: true, AllowDrift: c.AllowDrift}
-	return runner.Validate(c.Plan, trial)
+	return runner.Validate(plan, trial)
 }
 
 // Talk reads and answers messages until the person leaves or ctx is done.
@@ -129,27 +132,6 @@ func (c *Chat) say(ctx context.Context, message string) {
 			c.attachments = nil
 		}
 	}
-}
-
-// handle acts on a message or a command. It reports whether that was to leave.
-func (c *Chat) handle(ctx context.Context, message string) (leave bool) {
-	commands := []string{"/attach", "/exit", "/help", "/quit", "/resume"}
-	word, rest, _ := strings.Cut(strings.TrimSpace(message), " ")
-	switch {
-	case word == "/attach":
-		c.attach(strings.Trim(rest, ` "'`)) // a dropped file comes in quotes
-	case rest != "" || !strings.HasPrefix(word, "/") || text.Closest(word, commands) == "":
-		c.say(ctx, message)
-	case word == "/exit" || word == "/quit":
-		return true
-	case word == "/resume":
-		c.resume(ctx)
-	case word == "/help":
-		terminal.Line(c.Notes, terminal.Plain, "%s", Help)
-	default:
-		terminal.Line(c.Notes, terminal.Caution, "There is no command %s%s", word, text.Hint(word, commands))
-	}
-	return false
 }
 
 // Pipe sends each line of In as a message, and stops at a run that does not
@@ -264,6 +246,7 @@ func (c *Chat) turn(ctx context.Context, req runner.Request) *runner.Result {
 	defer stop()
 	screen := c.newScreen()
 	req.Inputs = c.Inputs
+	screen.listen = req.OnEvent
 	req.OnEvent = screen.show
 	return c.finish(screen, c.Drive(ctx, session.Request{Request: req}))
 }

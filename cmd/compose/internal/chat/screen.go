@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -21,8 +22,10 @@ const startsAnew = "a new message starts the flow anew, and repeats its steps"
 // A screen shows one run, with a mark while the model has yet to speak.
 type screen struct {
 	terminal.Progress
-	out    io.Writer
-	marked bool
+	out      io.Writer
+	listen   func(runner.Event) // is given each event too, if it is set
+	marked   bool
+	compacts bool // the run was made for that, and may have no answer
 }
 
 func (c *Chat) newScreen() *screen {
@@ -30,11 +33,19 @@ func (c *Chat) newScreen() *screen {
 	if terminal.IsTerminal(c.Out) {
 		s.Text = c.Out
 	}
+	if !slices.ContainsFunc(c.Plan.Layers, compositor.Provides[runner.Shaper]) { // else the text is JSON
+		s.RenderMarkdown()
+	}
 	return s
 }
 
 func (s *screen) show(e runner.Event) {
-	switch e.Data.(type) {
+	if s.listen != nil {
+		s.listen(e)
+	}
+	switch data := e.Data.(type) {
+	case *runner.RunStarted:
+		s.compacts = data.Compacts
 	case *runner.ReasoningDelta, *runner.LayerChanged:
 		return
 	}
@@ -52,8 +63,8 @@ func (s *screen) show(e runner.Event) {
 
 func (s *screen) answer(result *runner.Result) {
 	s.Said(s.out, result)
-	if result.Status == runner.Succeeded && !s.Streamed(result) {
-		_ = terminal.Print(s.out, terminal.Output(s.out, result)) // the session has it, if nobody reads
+	if result.Status == runner.Succeeded && !s.Streamed(result) && !s.compacts {
+		_ = s.Answer(s.out, result) // the session has it, if nobody reads
 	}
 }
 
@@ -62,7 +73,7 @@ func (c *Chat) greet() {
 	if about := c.Plan.Spec.Description; about != "" {
 		terminal.Line(c.Notes, terminal.Plain, "%s", strings.TrimSpace(about))
 	}
-	terminal.Line(c.Notes, terminal.Faint, "/help for keys, Ctrl-D to leave")
+	terminal.Line(c.Notes, terminal.Faint, "/help for keys and commands, Ctrl-D to leave")
 	if !runner.HasHistory(c.Plan) && !runner.HasFlow(c.Plan) {
 		terminal.Line(c.Notes, terminal.Caution, "The spec has no history layer, so the model forgets each message.")
 	}

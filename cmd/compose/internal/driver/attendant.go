@@ -100,7 +100,7 @@ func (a *attendant) askNext() bool {
 	if !isOpen {
 		return false
 	}
-	answers, err := terminal.Ask(ctx, a.driver.In, a.driver.Notes, a.driver.Plan, call)
+	answers, err := terminal.Ask(ctx, a.driver.In, a.driver.Notes, a.driver.Plan, &a.driver.Standing, call)
 
 	a.mu.Lock()
 	whyEnded := f.whyEnded

@@ -45,7 +45,7 @@ func (d *Driver) askWhileItWaits(ctx context.Context, call runner.DeferredCall) 
 			}
 		}
 	}()
-	answers, err := terminal.Ask(ctx, d.In, d.Notes, d.Plan, call)
+	answers, err := terminal.Ask(ctx, d.In, d.Notes, d.Plan, &d.Standing, call)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

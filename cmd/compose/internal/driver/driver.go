@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/attended"
 	"github.com/compose/compose/runner"
@@ -36,6 +37,8 @@ type Driver struct {
 	Asks  bool
 	In    io.Reader
 	Notes io.Writer // for the forms
+	// Standing has the tools that this person has approved until they leave.
+	Standing terminal.StandingApprovals
 
 	seen int64 // the Number of the session's latest run that the caller knows of
 }
@@ -76,6 +79,13 @@ func (d *Driver) Drive(ctx context.Context, req session.Request) Outcome {
 		d.seen = max(d.seen, run.Number)
 	}
 	return outcome
+}
+
+// Leave lets go of the session, so that the next request starts a new one.
+func (d *Driver) Leave() {
+	d.Session = ""
+	d.Last = nil
+	d.seen = 0
 }
 
 // attend gives a request an attendant, and calls run, which makes the request.

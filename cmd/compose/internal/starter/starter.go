@@ -29,7 +29,7 @@ var templates embed.FS
 const modelMark = "  # A scripted model"
 
 // Templates lists the templates, the default first.
-func Templates() []string { return []string{"assistant", "extract", "approval", "flow"} }
+func Templates() []string { return []string{"assistant", "extract", "approval", "flow", "coder"} }
 
 // Write makes NAME.yaml and NAME.test.yaml in dir, and their schemas for editors
 // in its folder .compose. The model is PROVIDER/NAME, or "" for a script. It

@@ -27,8 +27,9 @@ func CanAsk(call runner.DeferredCall) bool {
 // dropped. It fails if the person breaks off with Ctrl-C, or if ctx ends.
 //
 // The plan checks edited arguments. If it is nil, the form does not offer to edit them.
-func Ask(ctx context.Context, in io.Reader, out io.Writer, plan *compositor.Plan, call runner.DeferredCall) (runner.Answers, error) {
-	a := asker{ctx: ctx, in: in, out: out, plan: plan}
+// A call that a standing approval covers is shown, and approved with no form.
+func Ask(ctx context.Context, in io.Reader, out io.Writer, plan *compositor.Plan, standing *StandingApprovals, call runner.DeferredCall) (runner.Answers, error) {
+	a := asker{ctx: ctx, in: in, out: out, plan: plan, standing: standing}
 	a.answers = runner.Answers{Calls: map[string]any{}, Approvals: map[string]runner.Approval{}}
 	if form := askhuman.FormOf(call); form != nil {
 		return a.answers, a.question(call.ID, form)
@@ -43,11 +44,12 @@ func DropKeys(ctx context.Context, in io.Reader) {
 }
 
 type asker struct {
-	ctx     context.Context
-	in      io.Reader
-	out     io.Writer
-	plan    *compositor.Plan
-	answers runner.Answers
+	ctx      context.Context
+	in       io.Reader
+	out      io.Writer
+	plan     *compositor.Plan
+	standing *StandingApprovals
+	answers  runner.Answers
 }
 
 func (a *asker) run(fields ...huh.Field) error {
@@ -58,8 +60,13 @@ func (a *asker) run(fields ...huh.Field) error {
 // approval prints the arguments above the form, where no length cuts them.
 func (a *asker) approval(call runner.DeferredCall) error {
 	Line(a.out, Strong, "\n%s", Headline(call))
-	Line(a.out, Plain, "%s", details(call))
-	approval := runner.Approval{By: User()}
+	showCall(a.out, details(call))
+	approval := runner.Approval{Approved: true, By: User()}
+	if a.standing.covers(call) {
+		Line(a.out, Faint, "Approved, as you said always.")
+		a.answers.Approvals[call.ID] = approval
+		return nil
+	}
 	for {
 		said, err := a.confirm(call)
 		switch {
@@ -67,8 +74,10 @@ func (a *asker) approval(call runner.DeferredCall) error {
 			return err
 		case said == replyNo:
 			return a.denial(call)
-		case said == replyYes:
-			approval.Approved = true
+		case said == replyYes || said == replyAlways:
+			if said == replyAlways {
+				a.standing.add(call)
+			}
 			a.answers.Approvals[call.ID] = approval
 			return nil
 		}
@@ -85,12 +94,17 @@ func (a *asker) confirm(call runner.DeferredCall) (said reply, err error) {
 	if call.Kind == snapshot.KindUncertain {
 		question = "Run it again?"
 	}
-	mayEdit := a.canEdit(call)
-	if mayEdit {
+	offered := map[string]reply{}
+	if _, canStand := toolOf(call); canStand {
+		offered["always"] = replyAlways
+		Line(a.out, Faint, "To approve this tool until you leave, type always.")
+	}
+	if a.canEdit(call) {
+		offered["edit"] = replyEdit
 		Line(a.out, Faint, "To change the arguments first, type edit.")
 	}
 	err = withKeyboard(a.ctx, a.in, a.out, func(k *keyboard) (err error) {
-		said, err = k.confirm(question, mayEdit)
+		said, err = k.confirm(question, offered)
 		return err
 	})
 	return said, err

@@ -56,11 +56,11 @@ func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner
 	}
 	if args == "" || args == own {
 		Line(a.out, Strong, "\n%s would run with its arguments unchanged", Exact(call.Name))
-		Line(a.out, Plain, "%s", details(call))
+		showCall(a.out, details(call))
 		return "", nil
 	}
 	Line(a.out, Strong, "\n%s would run with your arguments", Exact(call.Name))
-	Line(a.out, Plain, "%s", laidOut(withFixed(call, args)))
+	showCall(a.out, laidOut(withFixed(call, args)))
 	if call.Target != "" { // it may depend on the arguments
 		Line(a.out, Plain, "Target before your change: %s", Exact(call.Target))
 	}
@@ -113,15 +113,6 @@ func members(object []byte) map[string]any {
 		maps.Copy(all, found)
 	}
 	return all
-}
-
-// laidOut returns arguments with nothing hidden, on several lines if they are long.
-func laidOut(args json.RawMessage) string {
-	shown := Arguments(args)
-	if len(shown) < 70 {
-		return shown
-	}
-	return indented(shown)
 }
 
 // indented returns JSON with a member a line, and any other text as it is.

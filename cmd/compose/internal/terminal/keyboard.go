@@ -152,11 +152,12 @@ const (
 	replyNo reply = iota
 	replyYes
 	replyEdit
+	replyAlways
 )
 
-// confirm asks until the answer is yes or no, or with mayEdit also edit. Only the whole
-// word, typed after the prompt is shown and followed by Enter, is a yes.
-func (k *keyboard) confirm(question string, mayEdit bool) (reply, error) {
+// confirm asks until the answer is yes or no, or one of the words that are offered. Only a
+// whole word, typed after the prompt is shown and followed by Enter, approves.
+func (k *keyboard) confirm(question string, offered map[string]reply) (reply, error) {
 	for {
 		if err := k.awaitQuiet(); err != nil {
 			return replyNo, err
@@ -175,15 +176,15 @@ func (k *keyboard) confirm(question string, mayEdit bool) (reply, error) {
 			fmt.Fprint(k.out, "\r\n")
 			return replyNo, err
 		}
-		switch strings.ToLower(strings.TrimRight(line, " ")) {
+		word := strings.ToLower(strings.TrimRight(line, " "))
+		switch word {
 		case "yes":
 			return replyYes, nil
 		case "no", "n":
 			return replyNo, nil
-		case "edit":
-			if mayEdit {
-				return replyEdit, nil
-			}
+		}
+		if said, isOffered := offered[word]; isOffered {
+			return said, nil
 		}
 	}
 }

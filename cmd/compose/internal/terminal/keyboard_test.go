@@ -35,11 +35,11 @@ func answersTo(t *testing.T, strokes ...stroke) (answers []bool) {
 		defer cancel()
 		k := &keyboard{ctx: ctx, keys: keys, out: io.Discard}
 		for {
-			said, err := k.confirm("Run it?", false)
+			said, err := k.confirm("Run it?", map[string]reply{"always": replyAlways})
 			if err != nil {
 				break
 			}
-			answers = append(answers, said == replyYes)
+			answers = append(answers, said != replyNo)
 		}
 		time.Sleep(time.Hour) // for the typist to finish
 	})

@@ -22,11 +22,12 @@ type Progress struct {
 	// ShowsPrompts shows the prompt that a run begins with, which the person has not typed.
 	ShowsPrompts bool
 
-	prompt  string          // of the run, until it is shown
-	answer  strings.Builder // what the last model call has streamed
-	earlier map[string]bool // what the calls before it have
-	midLine bool
-	status  bool // the last line of Notes is a tool's progress, which the next event clears
+	prompt   string          // of the run, until it is shown
+	answer   strings.Builder // what the last model call has streamed
+	earlier  map[string]bool // what the calls before it have
+	midLine  bool
+	markdown *markdown // nil if the text stays raw
+	status   bool      // the last line of Notes is a tool's progress, which the next event clears
 }
 
 // Show is a [runner.Request.OnEvent].
@@ -36,12 +37,15 @@ func (p *Progress) Show(e runner.Event) {
 	case *runner.TextDelta:
 		if p.Text != nil && len(e.Path) == 0 {
 			p.answer.WriteString(data.Text)
-			p.midLine = !strings.HasSuffix(data.Text, "\n")
-			fmt.Fprint(p.Text, text.Printable(data.Text))
+			p.write(data.Text)
 		}
 	case *runner.ModelStarted:
 		if len(e.Path) == 0 {
 			p.beginAnswer()
+		}
+	case *runner.ModelFinished:
+		if len(e.Path) == 0 {
+			p.EndLine() // a form may be next
 		}
 	case *runner.Warning:
 		p.EndLine()
@@ -54,16 +58,14 @@ func (p *Progress) Show(e runner.Event) {
 			Warn(p.Notes, "%s; %s", data.Message, nextAttempt(data))
 		}
 	case *runner.ToolStarted:
-		p.note(e, Plain, "→ %s %s", callName(data.Step, data.Name), Arguments(data.Args))
+		p.note(e, Plain, "→ %s %s", callName(data.Step, data.Name), gist(data))
 	case *runner.ToolProgress:
 		if IsTerminal(p.Notes) {
 			p.showStatus(e, data)
 		}
 	case *runner.ToolFinished:
-		if data.IsError {
-			p.note(e, Failure, "✗ %s: %s", callName(data.Step, data.Name), data.Content)
-		} else if data.Output == nil {
-			p.note(e, Faint, "✓ %s: %s", callName(data.Step, data.Name), data.Content)
+		if data.IsError || data.Output == nil {
+			p.showOutcome(e, data)
 		}
 	case *runner.StepStarted:
 		p.showStepStart(e, data)
@@ -80,6 +82,33 @@ func (p *Progress) Show(e runner.Event) {
 	default:
 		p.showMessage(e)
 	}
+}
+
+// RenderMarkdown has the model's text rendered from now on, if Text can show styles.
+func (p *Progress) RenderMarkdown() {
+	if takesStyles(p.Text) {
+		p.markdown = &markdown{out: p.Text}
+	}
+}
+
+// write shows a piece of the model's text.
+func (p *Progress) write(piece string) {
+	if p.markdown != nil {
+		p.markdown.write(text.Printable(piece))
+		return
+	}
+	p.midLine = !strings.HasSuffix(piece, "\n")
+	fmt.Fprint(p.Text, text.Printable(piece))
+}
+
+// Answer writes an output that was not streamed, as it would have been.
+func (p *Progress) Answer(w io.Writer, result *runner.Result) error {
+	if p.markdown == nil || result.Structured {
+		return Print(w, Output(w, result))
+	}
+	p.write(result.Text())
+	p.EndLine()
+	return nil
 }
 
 func (p *Progress) beginAnswer() {
@@ -149,6 +178,9 @@ func (p *Progress) fit(e runner.Event, message string) string {
 
 // EndLine ends the line of streamed text, if one is open.
 func (p *Progress) EndLine() {
+	if p.markdown != nil {
+		p.markdown.end()
+	}
 	if p.midLine {
 		p.midLine = false
 		fmt.Fprintln(p.Text)

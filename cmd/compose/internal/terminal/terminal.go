@@ -46,11 +46,15 @@ var (
 // terminal, and not under NO_COLOR.
 func Line(w io.Writer, style lipgloss.Style, format string, args ...any) {
 	for line := range strings.SplitSeq(text.Printable(fmt.Sprintf(format, args...)), "\n") {
-		if IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		if takesStyles(w) {
 			line = style.Render(line)
 		}
 		fmt.Fprintln(w, line)
 	}
+}
+
+func takesStyles(w io.Writer) bool {
+	return IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
 // Warn writes a warning.

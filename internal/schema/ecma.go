@@ -76,7 +76,7 @@ func invalidPattern(source string, err error) error {
 	if invalid, ok := errors.AsType[*ecmasyntax.Error](err); ok { // its text quotes the translation
 		cause = fmt.Sprintf(invalid.Code.String(), invalid.Args...)
 	}
-	return fmt.Errorf("'%s' is no regular expression in RE2 or ECMA-262: %s", text.Line(source, 80), cause)
+	return fmt.Errorf("'%s' cannot be read as RE2 or as ECMA-262: %s", text.Line(source, 80), cause)
 }
 
 // match is Undecided once the budget is used up.

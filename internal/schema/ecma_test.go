@@ -51,7 +51,7 @@ func TestAnInvalidPatternIsRefusedWithItsCause(t *testing.T) {
 		`(?s)(?=a).`:        "the flag s is only in RE2",
 		`(?=a)\p{Nonsense}`: "unknown unicode category, script, or property 'Nonsense'",
 	} {
-		want := fmt.Sprintf("'%s' is no regular expression in RE2 or ECMA-262: %s", pattern, cause)
+		want := fmt.Sprintf("'%s' cannot be read as RE2 or as ECMA-262: %s", pattern, cause)
 		for _, draft := range []string{"", `"$schema":"http://json-schema.org/draft-04/schema#",`} {
 			for form, place := range map[string]string{`{%s"items":{"pattern":%s}}`: "items.pattern", `{%s"patternProperties":{%s:{}}}`: "patternProperties." + pattern} {
 				if got := verdict(fmt.Sprintf(form, draft, encode(pattern)), "1"); !strings.HasPrefix(got, "schema: "+place+": "+want) {
@@ -111,7 +111,7 @@ func TestAPatternThatTakesTooLongIsUndecided(t *testing.T) {
 		`{"oneOf":[{"pattern":` + slow + `},{"type":"string"}]}`:       hard,
 		`{"patternProperties":{` + slow + `:false}}`:                   map[string]any{hard: true},
 		`{"type":"array","items":{"not":{"pattern":` + slow + `}}}`:    slices.Repeat([]any{hard}, 5000),
-		`{"type":"array","not":{"contains":{"pattern":` + slow + `}}}`: slices.Repeat([]any{hard[38:]}, 50_000),
+		`{"type":"array","not":{"contains":{"pattern":` + slow + `}}}`: slices.Repeat([]any{hard[44:]}, 5000),
 	} {
 		compiled := mustCompile(t, source)
 		checks.Go(func() {

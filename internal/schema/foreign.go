@@ -46,7 +46,13 @@ func (d *document) loosen(n node) {
 		return
 	}
 
-	maps.DeleteFunc(n.keywords, func(keyword string, value any) bool { return isDoubtful(keyword, value) })
+	maps.DeleteFunc(n.keywords, isDoubtful)
+	// JSON Schema has no place for a pattern's flags, so zod drops the i of /^[a-f]+$/i.
+	// But a negated class would refuse more if it ignored case.
+	source, hasPattern := n.keywords["pattern"].(string)
+	if hasPattern && !strings.Contains(source, "[^") && !strings.Contains(source, `\P`) {
+		n.keywords["pattern"] = "(?i)" + source
+	}
 	properties, _ := n.keywords["patternProperties"].(map[string]any)
 	for source := range properties {
 		if LeftToOwner("pattern", source) {
@@ -98,7 +104,7 @@ func isDoubtful(keyword string, value any) bool {
 // hasDoubtfulKeyword reports whether one of a schema's own keywords is to be loosened.
 func hasDoubtfulKeyword(n node) bool {
 	for keyword, value := range n.keywords {
-		if isDoubtful(keyword, value) || keyword == "oneOf" || strings.HasPrefix(keyword, "unevaluated") {
+		if isDoubtful(keyword, value) || keyword == "pattern" || keyword == "oneOf" || strings.HasPrefix(keyword, "unevaluated") {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
@@ -25,7 +26,7 @@ func newPatterns(b *compositor.Build, config *Config) *patterns {
 		pattern, err := regexp.Compile(source)
 		switch {
 		case err != nil:
-			b.Errorf(&config.Pattern[i], "not a regular expression in RE2 syntax: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
+			b.Errorf(&config.Pattern[i], "not a regular expression in RE2 syntax: %s", text.PatternCause(err))
 		case pattern.MatchString(""):
 			b.Errorf(&config.Pattern[i], "the pattern matches the empty text; make it need at least one character")
 		default:

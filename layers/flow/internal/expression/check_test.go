@@ -103,7 +103,7 @@ func TestCheckReportsAMistakeOnceAtItsPlace(t *testing.T) {
 		{`filter(t.lines, ‸.sku)`, `filter: the predicate's result must be a boolean, not a string`},
 		{`prompt.‸upper()`, `upper is a function, not a method; write upper(x) or x | upper()`},
 		{`date(prompt).‸year()`, `a date has no method "year"; did you mean "Year"?`},
-		{`prompt matches ‸'('`, `"(" is not a valid pattern: missing closing )`},
+		{`prompt matches ‸'('`, "\"(\" is not a valid pattern: missing closing ): `(`"},
 		{`‸duration('3 days')`, `duration: cannot read "3 days" as a duration, such as "1h30m"`},
 	}
 	for _, test := range tests {

@@ -3,12 +3,13 @@ package expression
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
 	"strings"
 	"time"
+
+	"github.com/compose/compose/internal/text"
 )
 
 // An overload is what a binary operator does with operands of certain kinds.
@@ -262,11 +263,8 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, fmt.Errorf("a pattern has at most %d bytes", maxPattern)
 	}
 	parsed, err := syntax.Parse(source, syntax.Perl)
-	if invalid, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, fmt.Errorf("%s is not a valid pattern: %s", show(source), invalid.Code)
-	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s is not a valid pattern: %s", show(source), text.PatternCause(err))
 	}
 	program, err := syntax.Compile(parsed.Simplify())
 	if err != nil {

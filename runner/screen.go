@@ -286,6 +286,24 @@ func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) *To
 	return c.run.fitResult(result, c.limits)
 }
 
+// Screen returns a text as the screens for tool results let it pass, or an error that does not
+// quote it. A result is screened without this. A tool calls it for text from outside that it
+// puts into a [Wait], since that is logged and shown. JSON stays JSON.
+func (c *Call) Screen(ctx context.Context, value string) (string, error) {
+	in := c.conversation
+	if in == nil || len(in.screens.toolResult) == 0 {
+		return value, nil
+	}
+	if in.exited.Load() {
+		return "", errCallOver
+	}
+	passed, blocked := in.screenText(ctx, in.screens.toolResult, in.run.clean(value))
+	if blocked != nil {
+		return "", errors.New(blocked.Error())
+	}
+	return passed, nil
+}
+
 func withheldResult(blocked *block) string { return "The result of this call was " + blocked.Error() }
 
 // screenRetrieved returns what may be recorded of a search. The passages' own

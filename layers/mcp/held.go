@@ -65,7 +65,7 @@ func (c *openCall) dismissQuestions() {
 // askOrDecline returns the wait for a person's answer. If nobody could give one, it
 // declines the question and returns nil.
 func (t *tool) askOrDecline(ctx context.Context, call *runner.Call, c *openCall, q *openQuestion) error {
-	asked, err := t.newQuestion(q.params)
+	asked, err := t.newQuestion(ctx, call, q.params)
 	switch {
 	case err != nil:
 		c.note("the server's question was declined, since it cannot be shown: " + err.Error())

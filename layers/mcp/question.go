@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/askhuman"
+	"github.com/compose/compose/runner"
 )
 
 const elicitMethod = "elicitation/create"
@@ -38,12 +40,20 @@ type question struct {
 	URL     string          `json:"url,omitempty"`
 }
 
-// newQuestion reads the parameters of an elicitation.
-func (t *tool) newQuestion(raw json.RawMessage) (question, error) {
+// newQuestion reads the parameters of an elicitation. They pass the guardrails for the call's result.
+func (t *tool) newQuestion(ctx context.Context, call *runner.Call, raw json.RawMessage) (question, error) {
 	if len(raw) > maxQuestionSize {
 		return question{}, fmt.Errorf("it is larger than %d KiB", maxQuestionSize>>10)
 	}
-	params := gjson.ParseBytes(t.server.access.secrets().RedactJSON(raw))
+	masked := t.server.access.secrets().RedactJSON(raw)
+	passed, err := call.Screen(ctx, string(masked))
+	if err != nil {
+		return question{}, fmt.Errorf("it was %w", err)
+	}
+	params := gjson.Parse(passed)
+	if passed != string(masked) && !params.IsObject() {
+		return question{}, errors.New("a guardrail has left no form of it")
+	}
 	q := question{Message: cmp.Or(strings.TrimSpace(text.Clean(params.Get("message").Str)), "The server gave no message.")}
 	switch mode := params.Get("mode").Str; mode {
 	case "url":
@@ -53,7 +63,6 @@ func (t *tool) newQuestion(raw json.RawMessage) (question, error) {
 		}
 		return q, nil
 	case "form", "":
-		var err error
 		q.Schema, err = usableSchema(params.Get("requestedSchema"))
 		return q, cmp.Or(err, q.checkNames())
 	default:

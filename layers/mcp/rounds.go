@@ -52,7 +52,7 @@ func (t *tool) nextRound(ctx context.Context, call *runner.Call, c *openCall, re
 	if next.Number >= maxRounds {
 		return runner.ToolResult{}, fmt.Errorf("the call was given up: the server had not finished it after %d rounds", maxRounds)
 	}
-	questions, err := t.questionsOf(reply.Get("inputRequests"))
+	questions, err := t.questionsOf(ctx, call, reply.Get("inputRequests"))
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("the call was given up: %w", err)
 	}
@@ -68,7 +68,7 @@ func (t *tool) nextRound(ctx context.Context, call *runner.Call, c *openCall, re
 }
 
 // questionsOf reads a round's requests, in the server's order.
-func (t *tool) questionsOf(requests gjson.Result) ([]question, error) {
+func (t *tool) questionsOf(ctx context.Context, call *runner.Call, requests gjson.Result) ([]question, error) {
 	var questions []question
 	for key, request := range requests.ForEach {
 		if method := request.Get("method").Str; method != elicitMethod {
@@ -77,7 +77,7 @@ func (t *tool) questionsOf(requests gjson.Result) ([]question, error) {
 		if len(questions) == maxQuestions {
 			return nil, fmt.Errorf("the server asks more than %d questions at once", maxQuestions)
 		}
-		q, err := t.newQuestion(json.RawMessage(request.Get("params").Raw))
+		q, err := t.newQuestion(ctx, call, json.RawMessage(request.Get("params").Raw))
 		if err != nil {
 			return nil, fmt.Errorf("the server's question cannot be shown: %w", err)
 		}

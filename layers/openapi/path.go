@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/compose/compose/layers/internal/endpoint"
-	"github.com/compose/compose/layers/openapi/internal/document"
 )
 
 var placeholder = regexp.MustCompile(`\{([^{}/]+)\}`)
@@ -78,42 +76,4 @@ func splitUnescaped(path string) []string {
 func unescape(path string) string {
 	unescaped, _ := url.PathUnescape(path) // parsePath has checked what is not a value
 	return unescaped
-}
-
-// routes has the paths of all of a document's operations, also of those that are not
-// offered, by their method.
-type routes map[string][]string
-
-func routesOf(operations []*document.Operation) routes {
-	all := routes{}
-	for _, o := range operations {
-		all[o.Method] = append(all[o.Method], o.Path)
-	}
-	return all
-}
-
-// check refuses a path in which a value has a slash, if a server that unescapes it would
-// take the path for that of another operation.
-func (r routes) check(method, template, filled string) error {
-	segments := splitUnescaped(filled)
-	if len(segments) == len(splitUnescaped(template)) {
-		return nil
-	}
-	for _, other := range r[method] {
-		parsed, err := parsePath(other)
-		if err == nil && slices.EqualFunc(splitUnescaped(parsed.template), segments, fitsSegment) {
-			return fmt.Errorf("a value has a slash, with which the path could be read as %s", other)
-		}
-	}
-	return nil
-}
-
-// fitsSegment ignores case, as some servers do.
-func fitsSegment(template, segment string) bool {
-	plain := placeholder.Split(strings.ToLower(template), -1)
-	segment = strings.ToLower(segment)
-	if len(plain) == 1 {
-		return segment == plain[0]
-	}
-	return strings.HasPrefix(segment, plain[0]) && strings.HasSuffix(segment, plain[len(plain)-1])
 }

@@ -41,6 +41,12 @@ type parameter struct {
 	isFixed  bool
 }
 
+// writesNothing reports whether a value leaves the parameter out of a request, as an empty list can.
+func (p parameter) writesNothing(value any) bool {
+	isInPairs := p.In == document.InQuery || p.In == document.InCookie
+	return value == nil || isInPairs && len(p.style.Pairs(p.Name, value, style.EscapeURL)) == 0
+}
+
 // A draft holds the parts of one call's request while its values are put in.
 type draft struct {
 	path    map[string]string
@@ -82,7 +88,7 @@ func (r *request) prepare(call *runner.Call, secret string) (httptool.Request, e
 func (r *request) putArguments(d *draft, args map[string]any) error {
 	for _, p := range r.parameters {
 		value := args[p.argument]
-		if value == nil && p.isFixed { // leaving it out would lift the bound that it is there to set
+		if p.isFixed && p.writesNothing(value) { // leaving it out would lift the bound that it is there to set
 			return fmt.Errorf("the fixed parameter %q has no value", p.Name)
 		}
 		if err := r.checkKeys(p, value); err != nil {

@@ -129,9 +129,28 @@ func TestAValueStaysInItsPlace(t *testing.T) {
 
 func TestAFixedParameterIsNeverLeftOut(t *testing.T) {
 	serve(t, echo)
-	document := operation("get", "/p", "parameters: [{name: tenant, in: query, schema: {type: string, nullable: true}}]")
-	got := results(t, files(atAPI+", fixed: {tenant: null}", document, "op {}"))
-	rig.Equal(t, got, []string{unsent + `the fixed parameter "tenant" has no value`})
+	document := operation("get", "/p", "parameters: [{name: tenant, in: query}]")
+	for _, value := range []string{"null", "[]", "{}"} {
+		got := results(t, files(atAPI+", fixed: {tenant: "+value+"}", document, "op {}"))
+		rig.Equal(t, got, []string{unsent + `the fixed parameter "tenant" has no value`})
+	}
+}
+
+func TestAValueDoesNotReachAnotherOperation(t *testing.T) {
+	serve(t, echo)
+	const document = `paths: {"/orders/{id}": {delete: {operationId: op}}, "/orders/all": {delete: {}}, "/orders/{id}:purge": {delete: {}}, ` +
+		`"/orders/{id}?force": {delete: {}}, "/{kind}/{id}": {delete: {}}, "/orders/new": {get: {}}}`
+	const another = unsent + "a value would make the path that of another operation, "
+	for id, want := range map[string]string{
+		"all":     another + "/orders/all",
+		"ALL":     another + "/orders/all",
+		"/all":    another + "/orders/all",
+		"7:purge": another + "/orders/{id}:purge",
+		"allen":   "DELETE /orders/allen",
+		"new":     "DELETE /orders/new",
+	} {
+		rig.Equal(t, results(t, files(atAPI+", allow: op", document, `op {id: "`+id+`"}`)), []string{want})
+	}
 }
 
 func TestServers(t *testing.T) {

@@ -14,6 +14,9 @@ import (
 	"github.com/compose/compose/session"
 )
 
+// idempotencyKey names a call's key in its _meta, where the layer "mcp" sends it.
+const idempotencyKey = "compose/idempotency-key"
+
 // A toolCall is one request tools/call. It is used by one goroutine.
 type toolCall struct {
 	*service
@@ -117,7 +120,12 @@ func (c *toolCall) begin(ctx context.Context) (*session.Run, error) {
 }
 
 func (c *toolCall) submit(ctx context.Context, args arguments) (*session.Run, error) {
-	req := session.Request{Session: args.session, SpecPath: c.specPaths[c.tool.spec]}
+	givenKey := c.req.Params.Meta[idempotencyKey]
+	key, isText := givenKey.(string)
+	if givenKey != nil && !isText {
+		return nil, invalid("%q in _meta takes a string", idempotencyKey)
+	}
+	req := session.Request{Session: args.session, Key: key, SpecPath: c.specPaths[c.tool.spec]}
 	req.Mode = runner.ModePrompt
 	req.Prompt = args.prompt
 	req.Inputs = args.inputs
@@ -140,7 +148,8 @@ func (c *toolCall) submit(ctx context.Context, args arguments) (*session.Run, er
 // withAdvice adds what to do instead to the refusal of a prompt for a session that is busy.
 func (c *toolCall) withAdvice(err error) error {
 	refusal := runner.AsError(err)
-	if refusal.Code == runner.CodePendingCalls || refusal.Code == runner.CodeConflict || refusal.Reason == session.ReasonInterrupted {
+	isBusy := refusal.Code == runner.CodeConflict && refusal.Reason != session.ReasonKeyReused
+	if isBusy || refusal.Code == runner.CodePendingCalls || refusal.Reason == session.ReasonInterrupted {
 		return fmt.Errorf("%w\n%s", err, c.howToGoOn())
 	}
 	return err

@@ -69,20 +69,23 @@ func (p *Protocol) WriteError(w http.ResponseWriter, status int, cause *runner.E
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(errorMessage(code, cause.Message)) // a client that has gone needs no answer
+	_, _ = w.Write(errorMessage(nil, code, cause.Message)) // a client that has gone needs no answer
 }
 
 func (p *Protocol) post(w http.ResponseWriter, r *http.Request, view *worker.Worker) error {
-	isEarlier := r.Header.Get(revisionHeader) < revisionWithRetries
-	if isEarlier && r.Header.Get(connectionHeader) != "" {
-		return p.serveConnection(w, r, view)
-	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return invalid("the body cannot be read: %w", err)
 	}
+	if err := checkSize(body); err != nil {
+		return invalid("the body cannot be read: %w", err)
+	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
+	isEarlier := r.Header.Get(revisionHeader) < revisionWithRetries
+	if isEarlier && r.Header.Get(connectionHeader) != "" {
+		return p.serveConnection(w, r, view)
+	}
 	if isEarlier && gjson.GetBytes(body, "method").Str == "initialize" {
 		p.openConnection(w, r, view)
 		return nil

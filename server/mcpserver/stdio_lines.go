@@ -13,9 +13,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxLine bounds one message, in bytes, as a server bounds a request's body.
-const maxLine = 48 << 20
-
 // lines is a client's streams as the SDK gets them. It answers a line that is no message
 // with an error, where the SDK would end the connection and all of its open calls.
 type lines struct {
@@ -34,8 +31,8 @@ func (l *lines) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		l.number++
-		if len(line) > maxLine {
-			l.refuse(jsonrpc.CodeInvalidRequest, fmt.Errorf("it is larger than %d MiB", maxLine>>20))
+		if err := checkSize(line); err != nil {
+			l.refuse(requestID(line), jsonrpc.CodeInvalidRequest, err)
 			continue
 		}
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
@@ -43,7 +40,7 @@ func (l *lines) Read(p []byte) (int, error) {
 			continue
 		}
 		if code, err := checkLine(line); err != nil {
-			l.refuse(code, err)
+			l.refuse(nil, code, err)
 			continue
 		}
 		l.unread = line
@@ -54,12 +51,12 @@ func (l *lines) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// readLine reads a whole line, and keeps little more of it than maxLine.
+// readLine reads a whole line, and keeps little more of it than maxInput.
 func (l *lines) readLine() ([]byte, error) {
 	var line []byte
 	for {
 		part, err := l.in.ReadSlice('\n')
-		if len(line) <= maxLine {
+		if len(line) <= maxInput {
 			line = append(line, part...)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -85,8 +82,20 @@ func checkLine(line []byte) (int64, error) {
 	return 0, nil
 }
 
-func (l *lines) refuse(code int64, cause error) {
-	_, _ = l.Write(errorMessage(code, fmt.Sprintf("line %d of the input: %v", l.number, cause))) // the SDK's next write finds a failure too
+// requestID returns the id of the request on a line, which may be cut short, or nil.
+// A client would wait for ever for a request whose refusal lacks that.
+func requestID(line []byte) any {
+	id := gjson.GetBytes(line, "id")
+	isID := id.Type == gjson.String || id.Type == gjson.Number
+	if !isID || !gjson.Valid(id.Raw) || !gjson.GetBytes(line, "method").Exists() {
+		return nil
+	}
+	return json.RawMessage(id.Raw)
+}
+
+func (l *lines) refuse(id any, code int64, cause error) {
+	message := fmt.Sprintf("line %d of the input: %v", l.number, cause)
+	_, _ = l.Write(errorMessage(id, code, message)) // the SDK's next write finds a failure too
 }
 
 // Write takes one whole message.
@@ -99,9 +108,9 @@ func (l *lines) Write(message []byte) (int, error) {
 // Close leaves the streams open, since they are the caller's.
 func (l *lines) Close() error { return nil }
 
-// errorMessage returns the line with an error that belongs to no request.
-func errorMessage(code int64, message string) []byte {
-	reply := map[string]any{"jsonrpc": "2.0", "id": nil, "error": &jsonrpc.Error{Code: code, Message: message}}
+// errorMessage returns the line with an error. The id is nil if that belongs to no request.
+func errorMessage(id any, code int64, message string) []byte {
+	reply := map[string]any{"jsonrpc": "2.0", "id": id, "error": &jsonrpc.Error{Code: code, Message: message}}
 	encoded, _ := json.Marshal(reply) // plain values always encode
 	return append(encoded, '\n')
 }

@@ -47,6 +47,9 @@ func (c *completion) begin(ctx context.Context) error {
 		return err
 	}
 	if question := c.questionFor(previous); question != nil && c.canBeAnswer(&submission) {
+		if c.repliesToAnotherWait(previous) {
+			return c.waitChanged(previous)
+		}
 		answers := runner.Answers{Calls: map[string]any{question.ID: submission.Prompt}}
 		submission.Request = runner.Request{Answers: answers, Inputs: submission.Inputs}
 	}
@@ -182,12 +185,30 @@ func (c *completion) canBeAnswer(submission *session.Request) bool {
 	return !mayBeRepeat && len(submission.Attachments) == 0
 }
 
+// repliesToAnotherWait reports whether the client's message follows a reply that told of a wait,
+// and the session has gone on to another since, as when someone has answered in the inbox.
+func (c *completion) repliesToAnotherWait(previous *runner.Result) bool {
+	shown := precedingReply(c.request.Messages)
+	return strings.Contains(shown, waiting.Heading(previous.Session)) && !strings.Contains(shown, waiting.Text(previous))
+}
+
+func (c *completion) waitChanged(previous *runner.Result) error {
+	message := "what it replies to no longer waits, and the session has another question"
+	if c.callerMay(session.CanRead) {
+		message += ".\n\n" + waiting.Text(previous)
+	}
+	return notTaken(runner.CodeConflict, "wait_changed", message)
+}
+
+func notTaken(code runner.Code, reason, why string) error {
+	return newError(http.StatusConflict, &runner.Error{Code: code, Reason: reason, Message: "the message was not taken: " + why})
+}
+
 // withAdvice rewords a refusal for a chat client, which has other ways past it than the worker names.
 func (c *completion) withAdvice(err error, previous *runner.Result) error {
 	refusal := runner.AsError(err)
 	conflict := func(format string, args ...any) error {
-		message := "the message was not taken: " + fmt.Sprintf(format, args...)
-		return newError(http.StatusConflict, &runner.Error{Code: refusal.Code, Reason: refusal.Reason, Message: message})
+		return notTaken(refusal.Code, refusal.Reason, fmt.Sprintf(format, args...))
 	}
 
 	switch {

@@ -47,6 +47,20 @@ func readPrompt(messages []message) (prompt *llm.Message, index int, err error) 
 	return nil, 0, badParam("messages", "it needs a message of the user")
 }
 
+// precedingReply returns the text of the message just before the prompt, if that is the assistant's.
+func precedingReply(messages []message) string {
+	said := slices.DeleteFunc(slices.Clone(messages), func(m message) bool { return m.isInstruction() })
+	index := len(said) - 2
+	if index < 0 || said[index].Role != "assistant" {
+		return ""
+	}
+	reply, err := said[index].read(index)
+	if err != nil { // a named session takes nothing from it, so it need not be valid
+		return ""
+	}
+	return reply.Text
+}
+
 // readHistory returns what the user and the assistant have said. It leaves out instructions,
 // which are the spec's to give, and the calls that another model has made in this chat.
 func readHistory(messages []message) ([]*llm.Message, error) {

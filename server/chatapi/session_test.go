@@ -97,6 +97,23 @@ func TestTheNextMessageAnswersAQuestionOnce(t *testing.T) {
 	rig.Equal(t, []int{strings.Count(heard, `"size":"M"`), strings.Count(heard, "Red")}, []int{1, 1})
 }
 
+func TestAReplyToOneQuestionDoesNotAnswerTheNext(t *testing.T) {
+	s := start(t,
+		llmtest.Call("ask_human", `{"question": "Keep the backup?"}`),
+		llmtest.Call("ask_human", `{"question": "Drop the table?"}`),
+		llmtest.Say("Kept."))
+	replyTo := func(shown answer, prompt string) string {
+		return fmt.Sprintf(`{"model": "chat", "messages": [{"role": "assistant", "content": %q}, {"role": "user", "content": %q}]}`, shown.at(content), prompt)
+	}
+	first := s.post(ask("chat", "Clean up"), inSession("")...)
+	second := s.post(replyTo(first, "yes"), inSession("k")...).says(content, "Drop the table?")
+
+	s.post(replyTo(first, "yes"), inSession("")...).want(409, "error.reason", "wait_changed").says("error.message", "not taken", "Drop the table?")
+	s.post(replyTo(first, "yes"), inSession("k")...).want(200, "id", second.at("id"))
+	s.post(replyTo(second, "no"), inSession("")...).want(200, content, "Kept.")
+	rig.Equal(t, strings.Count(strings.Join(s.heard(), "\n"), `"yes"`), 1)
+}
+
 func TestAQuestionCanBeAnsweredAgainAfterABlockedAnswer(t *testing.T) {
 	s := start(t, llmtest.Call("ask_human", `{"question": "Which fish?"}`), llmtest.Say("Cod it is."))
 	s.post(ask("guarded", "Order"), inSession("")...).says(content, "Which fish?")

@@ -42,7 +42,7 @@ func Text(result *runner.Result) string {
 	}
 
 	var out strings.Builder
-	fmt.Fprintf(&out, "The session %s is waiting for:\n", result.Session)
+	out.WriteString(Heading(result.Session) + "\n")
 	shown := calls[:min(len(calls), maxCalls)]
 	for _, call := range shown {
 		fmt.Fprintf(&out, "- %s\n", describe(call))
@@ -61,6 +61,9 @@ func Text(result *runner.Result) string {
 	}
 	return strings.TrimSpace(out.String())
 }
+
+// Heading is the first line of a session's [Text].
+func Heading(session string) string { return "The session " + session + " is waiting for:" }
 
 // describe says in one line what a call waits for.
 func describe(call runner.DeferredCall) string {

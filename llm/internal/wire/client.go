@@ -153,6 +153,9 @@ func (v *Variant) send(ctx context.Context, body *Body, tokens int, stream func(
 	}
 	if coded, ok := errors.AsType[*llm.Error](err); ok && forbidsRetry(resp.Header) {
 		coded.Retryable = false
+		// The server has begun its work, so a request that is mended would repeat that too.
+		coded.Remedies = nil
+		coded.OutputRoom = 0
 	}
 	return answer.Result(), v.conceal(err)
 }

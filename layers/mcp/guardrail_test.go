@@ -37,3 +37,13 @@ func TestAnOpenQuestionThatAGuardrailBlocksIsDeclined(t *testing.T) {
 	o := succeed(t, withGuardrail("pattern: [Word for]", calls("inside")).Plan(t))
 	rig.Match(t, o.Results(), `1 {"action":"decline"}…it was blocked by "rail"…`)
 }
+
+func TestARubricJudgesTheQuestionsOfSeveralSteps(t *testing.T) {
+	newShop().serve(t, true)
+	plan := rig.Files{"main.yaml": "layers: [" + remote + `,
+  {name: judge, type: model, config: {provider: script, script: [{text: '{"pass": true, "reason": "Fine."}'}]}},
+  {type: guardrail, deps: {model: judge}, config: {applies_to: [tool_result], rubric: It is polite.}},
+  {type: flow, config: {steps: [{id: all, for_each: [1, 2, 3], steps: [{id: buy, call: order}]}]}}]`}.Plan(t)
+	o := rig.Run(t, plan, runner.Request{}, runner.Suspended)
+	rig.Equal(t, []int{len(o.Deferred), o.Usage.Requests}, []int{3, 3})
+}

@@ -39,8 +39,8 @@ var apart = []struct{ packages, forbidden string }{
 
 // A program that registers only the basic layers links none of the heavy libraries.
 var (
-	lean  = regexp.MustCompile(`^(spec|compositor|snapshot|runner|session|worker|llm(/(openai|anthropic))?|layers/(askhuman|guardrail|history|memory|model|output|prompt|runcontext|timer|tools))$`)
-	heavy = regexp.MustCompile(`^database/sql$|sqlite|pgx|riverqueue|modelcontextprotocol|oauth2|tiktoken|/pdf|charm\.land|charmbracelet|cobra|opentelemetry|prometheus|expr-lang|robfig|tzdata`)
+	lean  = regexp.MustCompile(`^(spec|compositor|snapshot|runner|session|worker|llm(/(openai|anthropic))?|layers/(askhuman|guardrail|files|history|memory|model|output|prompt|runcontext|timer|tools))$`)
+	heavy = regexp.MustCompile(`^database/sql$|sqlite|pgx|riverqueue|modelcontextprotocol|oauth2|tiktoken|pdfium|wazero|^internal/document\b|charm\.land|charmbracelet|cobra|opentelemetry|prometheus|expr-lang|robfig|tzdata`)
 )
 
 func heightOf(t *testing.T, name string) int {

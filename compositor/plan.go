@@ -20,8 +20,9 @@ type Plan struct {
 	Secrets  []string // values that must appear in no output
 	Files    []string // what the spec is made of or runs
 
-	order    []*Layer // dependencies first
-	children []*Plan
+	order     []*Layer // dependencies first
+	children  []*Plan
+	documents DocumentReader
 
 	secretsByVariable map[string][]string
 }

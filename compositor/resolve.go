@@ -36,7 +36,7 @@ type resolver struct {
 
 func resolve(s *spec.Spec, registry Registry) *resolver {
 	r := &resolver{Checker: spec.Check(s), registry: registry, unusable: map[*Layer]bool{}, sources: map[*Layer]*spec.Source{}}
-	r.plan = &Plan{Spec: r.Spec, Inputs: r.Inputs}
+	r.plan = &Plan{Spec: r.Spec, Inputs: r.Inputs, documents: registry.documents}
 	if len(r.Spec.Layers) > maxLayers {
 		r.Errorf(r.At("layers"), "a spec may have at most %d layers", maxLayers)
 		r.plan.Warnings = r.Problems()

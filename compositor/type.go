@@ -66,7 +66,10 @@ type Slot struct {
 }
 
 // A Registry is an immutable set of types. The zero value is empty.
-type Registry struct{ types map[string]*Type }
+type Registry struct {
+	types     map[string]*Type
+	documents DocumentReader
+}
 
 // NewRegistry returns a registry of the given types.
 func NewRegistry(types ...Type) Registry { return Registry{}.With(types...) }
@@ -81,7 +84,8 @@ func (r Registry) With(types ...Type) Registry {
 		}
 		all[t.Name] = &t
 	}
-	return Registry{all}
+	r.types = all
+	return r
 }
 
 func (r Registry) names() []string { return slices.Sorted(maps.Keys(r.types)) }

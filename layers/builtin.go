@@ -8,6 +8,7 @@ import (
 	"github.com/compose/compose/layers/agent"
 	"github.com/compose/compose/layers/askhuman"
 	"github.com/compose/compose/layers/credential"
+	"github.com/compose/compose/layers/documents"
 	"github.com/compose/compose/layers/files"
 	"github.com/compose/compose/layers/flow"
 	"github.com/compose/compose/layers/guardrail"
@@ -56,5 +57,5 @@ func Builtin(functions ...tools.Function) compositor.Registry {
 		timer.Type(),
 		tools.Type(functions...),
 		workspace.Type(),
-	)
+	).WithDocumentReader(documents.Read)
 }

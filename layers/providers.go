@@ -1,10 +1,9 @@
 package layers
 
 import (
-	"fmt"
-	"strings"
+	"context"
 
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/documents"
 	"github.com/compose/compose/llm/anthropic"
 	"github.com/compose/compose/llm/bedrock"
 	"github.com/compose/compose/llm/openai"
@@ -23,21 +22,5 @@ func providers() []provider.Provider {
 
 // pdfText returns the text of a PDF, page by page.
 func pdfText(pdf []byte) (string, error) {
-	chunks, err := document.Read("attachment.pdf", pdf)
-	if len(chunks) == 0 {
-		return "", err
-	}
-	var paragraphs []string
-	page := 0
-	for _, chunk := range chunks {
-		if chunk.Page != page {
-			page = chunk.Page
-			paragraphs = append(paragraphs, fmt.Sprintf("[Page %d]", page))
-		}
-		paragraphs = append(paragraphs, chunk.Text)
-	}
-	if err != nil {
-		paragraphs = append(paragraphs, fmt.Sprintf("[Part of the file could not be read: %v.]", err))
-	}
-	return strings.Join(paragraphs, "\n\n"), nil
+	return documents.Read(context.Background(), "attachment.pdf", pdf)
 }

@@ -113,9 +113,10 @@ type File struct {
 type Passage struct {
 	Number int     `json:"number"` // by which an answer cites it
 	Source string  `json:"source"`
-	Lines  [2]int  `json:"lines,omitzero"` // the first and the last
-	Page   int     `json:"page,omitempty"` // in a PDF, which has no lines
-	ID     string  `json:"id,omitempty"`   // of its document, in a file of many
+	Lines  [2]int  `json:"lines,omitzero"`  // the first and the last
+	Page   int     `json:"page,omitempty"`  // in a PDF, which has no lines
+	Place  string  `json:"place,omitempty"` // a heading, slide, sheet or cell, in another file that has none
+	ID     string  `json:"id,omitempty"`    // of its document, in a file of many
 	Score  float64 `json:"score"`
 	Text   string  `json:"text,omitempty"`
 }
@@ -126,6 +127,7 @@ type Citation struct {
 	Source string `json:"source,omitempty"`
 	Lines  [2]int `json:"lines,omitzero"`
 	Page   int    `json:"page,omitempty"`
+	Place  string `json:"place,omitempty"`
 	ID     string `json:"id,omitempty"`
 	// Unknown marks a number that no retrieved passage has.
 	Unknown bool `json:"unknown,omitempty"`

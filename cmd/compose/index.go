@@ -39,6 +39,9 @@ func indexCommand() *cobra.Command {
 				for _, warning := range x.Warnings {
 					terminal.Warn(cmd.ErrOrStderr(), "not indexed: %s", warning)
 				}
+				for _, doubt := range x.Doubts {
+					terminal.Warn(cmd.ErrOrStderr(), "perhaps misread: %s", doubt)
+				}
 				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: files %d (read %d, removed %d), chunks %d (embedded %d)",
 					x.Layer, x.Files, x.Read, x.Removed, x.Chunks, x.Embedded)
 				printRetrievalUsage(cmd.ErrOrStderr(), x.Layer, x.Usage)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
+	"github.com/compose/compose/internal/charset"
 	"github.com/compose/compose/spec"
 )
 
@@ -15,7 +16,7 @@ const maxConcurrency = 1000
 // rowFlags are the flags of every command that runs a spec on a file of rows.
 type rowFlags struct {
 	batch.Options
-	maxCost, decimalMark string
+	maxCost, decimalMark, encoding string
 }
 
 // register is given a noun for the command's work as a whole.
@@ -28,11 +29,16 @@ func (f *rowFlags) register(cmd *cobra.Command, whole string) {
 	cmd.Flags().StringVar(&f.maxCost, "max-cost", "", "stop once the "+whole+" has cost `AMOUNT`, earlier commands included")
 	cmd.Flags().BoolVar(&f.RetryFailed, "retry-failed", false, "go on with the rows that failed")
 	cmd.Flags().StringVar(&f.decimalMark, "decimal-mark", "", "the `MARK` before the decimals of the numbers in ROWS, point or comma; the other one groups thousands")
+	cmd.Flags().StringVar(&f.encoding, "encoding", "", "the `NAME` of the encoding of ROWS, such as windows-1252 or gbk (default: UTF-8)")
 }
 
 func (f *rowFlags) check(cmd *cobra.Command) error {
 	f.DecimalMark = map[string]string{"point": ".", ".": ".", "comma": ",", ",": ","}[f.decimalMark]
+	saved, unknown := charset.Lookup(f.encoding)
+	f.Encoding = saved
 	switch {
+	case unknown != nil:
+		return badRequest("--encoding: %w", unknown)
 	case f.decimalMark != "" && f.DecimalMark == "":
 		return badRequest("--decimal-mark is point or comma")
 	case f.Concurrency < 1 || f.Concurrency > maxConcurrency:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -44,7 +46,7 @@ func runCommand() *cobra.Command {
 				return badRequest("--attach: %w", err)
 			}
 			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
-				req.Prompt, err = readPrompt(plan, req.Inputs, args[1:])
+				req.Prompt, err = readPrompt(cmd.ErrOrStderr(), plan, req.Inputs, args[1:])
 				return session.Request{Request: req, Key: key}, err
 			})
 		},
@@ -59,7 +61,7 @@ func runCommand() *cobra.Command {
 
 // readPrompt joins the prompt and standard input. With no prompt, standard
 // input follows the spec's own message.
-func readPrompt(plan *compositor.Plan, inputs map[string]any, args []string) (string, error) {
+func readPrompt(stderr io.Writer, plan *compositor.Plan, inputs map[string]any, args []string) (string, error) {
 	var prompt string
 	if len(args) > 0 && args[0] != "-" {
 		prompt = args[0]
@@ -85,6 +87,9 @@ func readPrompt(plan *compositor.Plan, inputs map[string]any, args []string) (st
 	piped, err := text.DecodeAny(data)
 	if err != nil {
 		return "", badRequest("standard input %w, or send it with --attach", err)
+	}
+	if _, err := text.Decode(data); err != nil {
+		terminal.Warn(stderr, "standard input %v; such bytes were read as Windows-1252", err)
 	}
 	if strings.TrimSpace(piped) == "" { // as when the command before the pipe has failed
 		return "", badRequest("standard input is empty")

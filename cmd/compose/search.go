@@ -67,7 +67,7 @@ func printHit(w io.Writer, number int, hit knowledge.Hit) {
 	if hit.Similarity != 0 {
 		scores += fmt.Sprintf(", similarity %.2f", hit.Similarity)
 	}
-	cited := runner.Citation{Number: number, Source: hit.Source, Lines: hit.Lines, Page: hit.Page, ID: hit.ID}
+	cited := runner.Citation{Number: number, Source: hit.Source, Lines: hit.Lines, Page: hit.Page, Place: hit.Place, ID: hit.ID}
 	terminal.Line(w, terminal.Strong, "%s  (%s)", terminal.Citation(cited), scores)
 	if hit.Heading != "" {
 		terminal.Line(w, terminal.Faint, "    %s", hit.Heading)

@@ -3,16 +3,20 @@
 package document
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/compose/compose/internal/text"
+	"golang.org/x/text/encoding"
+
+	"github.com/compose/compose/internal/doctype"
 )
 
 // Version rises whenever a file would be chunked differently.
-const Version = 1
+const Version = 2
 
 // MaxFileBytes is the size of the largest file worth reading.
 const MaxFileBytes = 256 << 20
@@ -23,28 +27,52 @@ type Chunk struct {
 	Heading string // the headings above it, outermost first
 	Record  string // the id of its JSON Lines document
 	Page    int    // its page in a PDF, which has no lines
+	Place   string // its heading, slide, cells or cell in another file that has none
 	Lines   [2]int // its first and last line, from 1
 }
 
-// Read chunks a file, in the format that its name implies. When only a part
-// cannot be read, it returns the rest beside the error.
-func Read(name string, data []byte) ([]Chunk, error) {
-	format := extension(name)
-	if format == "pdf" {
-		return readPDF(data)
+// A Reading is a file as chunks.
+type Reading struct {
+	Chunks []Chunk
+	// Doubt, unless empty, says why the chunks may not be what the file means.
+	Doubt string
+}
+
+// Read chunks a file, in the format that its content or its name implies. When only
+// a part cannot be read, it returns the rest beside the error. The encoding, which
+// may be nil, is for a text that is not UTF-8 and declares no other.
+func Read(ctx context.Context, name string, data []byte, saved encoding.Encoding) (Reading, error) {
+	format := doctype.Extension(name)
+	kind := doctype.Of(name, data)
+	if kind == doctype.Other && format == "ipynb" { // it may be in UTF-16
+		kind = doctype.Notebook
 	}
-	if slices.Contains(officeFormats, format) {
-		return nil, fmt.Errorf("the .%s format is not supported; save it as PDF, CSV or text", format)
+	switch {
+	case kind != doctype.Other:
+		file, err := readParts(ctx, kind, data)
+		return Reading{Chunks: file.chunks(), Doubt: file.doubt}, err
+	case format == "pdf":
+		return Reading{}, errors.New("it is not a PDF, though its name says so")
+	case doctype.NamesOffice(name):
+		return Reading{}, fmt.Errorf("it is not a .%s file, though its name says so", format)
+	case slices.Contains(unsupportedFormats, format):
+		return Reading{}, fmt.Errorf("the .%s format is not supported; save it as .docx, .xlsx, .pptx or PDF", format)
 	}
-	content, err := text.DecodeAny(data)
+	content, doubt, err := decode(data, slices.Contains(htmlFormats, format), saved)
 	if err != nil {
-		return nil, fmt.Errorf("it %w", err)
+		return Reading{}, err
+	}
+	chunks, err := readText(format, content)
+	return Reading{Chunks: chunks, Doubt: doubt}, err
+}
+
+func readText(format, content string) ([]Chunk, error) {
+	if slices.Contains(htmlFormats, format) {
+		return readHTML(content), nil
 	}
 	switch format {
 	case "md", "markdown", "mdx":
 		return readMarkdown(content), nil
-	case "html", "htm", "xhtml":
-		return readHTML(content), nil
 	case "csv", "tsv":
 		return readCSV(content)
 	case "jsonl", "ndjson":
@@ -57,20 +85,17 @@ func Read(name string, data []byte) ([]Chunk, error) {
 // that anyone would search: media, build products, backups and keys.
 func Ignored(name string) bool {
 	base := path.Base(name)
-	return slices.Contains(ignoredFormats, extension(name)) || slices.Contains(ignoredNames, base) ||
+	return slices.Contains(ignoredFormats, doctype.Extension(name)) || slices.Contains(ignoredNames, base) ||
 		strings.HasSuffix(base, "~") || strings.HasPrefix(base, "~$") || strings.HasSuffix(base, ".min.js")
 }
 
 var (
-	officeFormats  = strings.Fields("doc docx odt rtf epub xls xlsx ods ppt pptx odp")
-	ignoredNames   = strings.Fields("package-lock.json id_rsa id_ecdsa id_ed25519")
-	ignoredFormats = strings.Fields(`
+	htmlFormats        = []string{"html", "htm", "xhtml"}
+	unsupportedFormats = strings.Fields("doc odt rtf epub xls xlsb ods ppt odp")
+	ignoredNames       = strings.Fields("package-lock.json id_rsa id_ecdsa id_ed25519")
+	ignoredFormats     = strings.Fields(`
 		png jpg jpeg gif webp avif bmp ico svg tif tiff mp3 mp4 mov wav ogg webm ttf otf woff woff2 eot
 		zip gz tgz bz2 xz zst tar 7z jar exe dll so dylib a o class pyc wasm bin db db-wal db-shm sqlite
 		lock sum map bak swp tmp
 		env pem key p12 pfx`)
 )
-
-func extension(name string) string {
-	return strings.ToLower(strings.TrimPrefix(path.Ext(name), "."))
-}

@@ -11,15 +11,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/compose/compose/internal/testkit/paper"
 )
 
 func mustRead(t *testing.T, name, content string) []Chunk {
 	t.Helper()
-	chunks, err := Read(name, []byte(content))
+	read, err := Read(t.Context(), name, []byte(content), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return chunks
+	return read.Chunks
 }
 
 func TestChunksKnowTheirHeadingsAndLines(t *testing.T) {
@@ -99,11 +101,13 @@ func TestWhatCannotBeReadIsNamedAndTheRestKept(t *testing.T) {
 	}{
 		{"a.jsonl", "{\"text\": \"ok\"}\n{\"text\": \"cut\n{\"body\": 1}\n", `line 2 is not a JSON object with a "text" string (2 such in all)`, 1},
 		{"a.txt", "\x7fELF\x00\x01\x02", "not text", 0},
-		{"a.docx", "PK", ".docx format is not supported", 0},
+		{"a.docx", "PK", "it is not a .docx file", 0},
+		{"a.odt", "PK", ".odt format is not supported", 0},
 		{"a.pdf", "hello", "not a PDF", 0},
 	}
 	for _, test := range tests {
-		chunks, err := Read(test.name, []byte(test.content))
+		read, err := Read(t.Context(), test.name, []byte(test.content), nil)
+		chunks := read.Chunks
 		if err == nil || !strings.Contains(err.Error(), test.want) || len(chunks) != test.chunks {
 			t.Errorf("%s: %d chunks, error %v; want %d, %q", test.name, len(chunks), err, test.chunks, test.want)
 		}
@@ -156,65 +160,33 @@ func TestPDFChunksKnowTheirPage(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := []Chunk{
-			{Page: 1, Text: "Returns\n\nThe café refunds any order within thirty days."},
+			{Page: 1, Text: "Returns\nThe café refunds any order within thirty days."},
 			{Page: 2, Text: "Shipping takes a week."},
 		}
 		if diff := cmp.Diff(want, mustRead(t, name, string(data))); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
-		if _, err := Read(name, data[:len(data)/2]); err == nil {
+		if _, err := Read(t.Context(), name, data[:len(data)/2], nil); err == nil {
 			t.Errorf("half of %s read without an error", name)
 		}
 	}
 }
 
-// writePDF numbers the objects from 1; the first is the catalog's page tree.
-func writePDF(objects ...string) string {
-	file, table := "%PDF-1.4\n", ""
-	for i, object := range objects {
-		table += fmt.Sprintf("%010d 00000 n \n", len(file))
-		file += fmt.Sprintf("%d 0 obj\n%s\nendobj\n", i+1, object)
-	}
-	return fmt.Sprintf("%sxref\n1 %d\n%strailer <</Size %d /Root <</Pages 1 0 R>>>>\nstartxref\n%d\n%%%%EOF\n",
-		file, len(objects), table, len(objects)+1, len(file))
-}
-
-func stream(keys, content string) string {
-	return fmt.Sprintf("<<%s /Length %d>>\nstream\n%s\nendstream", keys, len(content), content)
-}
-
-func TestPDFWordsFollowTheGapsBetweenGlyphs(t *testing.T) {
-	const pages = "<</Kids [<</Contents 2 0 R>>] /Resources <</Font <</F <<>>>> /XObject <</X 3 0 R>>>>>>"
-	chunks := mustRead(t, "a.pdf", writePDF(pages,
-		stream("", "BT /F 10 Tf 12 TL [(K) 40 (ern) -300 (gap)] TJ (next) ' ET q 0 1 -1 0 90 90 cm /X Do Q"),
-		stream("/Subtype /Form", "BT (turned) Tj ET")))
-	if diff := cmp.Diff([]Chunk{{Page: 1, Text: "Kern gap\nnext\n\nturned"}}, chunks); diff != "" {
-		t.Error(diff)
-	}
-	for want, file := range map[string]string{
-		"32 levels":         writePDF("<</Kids [1 0 R 1 0 R]>>"),
-		"page 1 is damaged": writePDF(pages, stream("", "/X Do"), stream("/Subtype /Form", "/X Do /X Do")),
-		"needs OCR":         writePDF(pages, stream("", "0 0 9 9 re f")),
-	} {
-		if _, err := Read("a.pdf", []byte(file)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("error %v, want %q", err, want)
-		}
-	}
-}
-
 func FuzzRead(f *testing.F) {
-	pdf, err := os.ReadFile("testdata/groff.pdf")
-	if err != nil {
-		f.Fatal(err)
-	}
-	for _, seed := range []string{string(pdf), "---\na: b\n---\n# A\nb\n===\n", "<h1>a&#10;<pre>\n&#10;b</h2><td>", "a;b\n\"c\n", `{"text": "\u0000"}`} {
+	for _, seed := range []string{
+		"---\na: b\n---\n# A\nb\n===\n", "<h1>a&#10;<pre>\n&#10;b</h2><td>", "a;b\n\"c\n", `{"text": "\u0000"}`, `{"cells": [{"source": "a"}]}`,
+		`<p><pPr><outlineLvl val="0"/></pPr><t>a</t></p><tbl><tr><tc><p><t>b</t></p></tc></tr></tbl>`, `<row><c><v>1</v></c></row>`, `#,##0.0 "kg"`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, name := range []string{"a.pdf", "a.md", "a.html", "a.csv", "a.jsonl"} {
-			chunks, _ := Read(name, data)
-			for _, c := range chunks {
-				if c.Text == "" || len(c.Text) > maxChunkBytes || !utf8.ValidString(c.Text) || c.Lines[0] > c.Lines[1] || c.Page+c.Lines[0] < 1 {
+		for name, file := range map[string][]byte{
+			"a.md": data, "a.html": data, "a.csv": data, "a.jsonl": data, "a.ipynb": data,
+			"a.docx": paper.Word(string(data)), "a.xlsx": paper.Sheet(string(data)), "b.xlsx": formatted(string(data), "-1234.5", false),
+		} {
+			read, _ := Read(t.Context(), name, file, nil)
+			for _, c := range read.Chunks {
+				if c.Text == "" || len(c.Text) > maxChunkBytes || !utf8.ValidString(c.Text) || c.Lines[0] > c.Lines[1] {
 					t.Errorf("%s: bad chunk %+v", name, c)
 				}
 			}

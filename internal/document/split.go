@@ -80,7 +80,7 @@ type section struct {
 // splitSections chunks each section under its trail of headings.
 func splitSections(sections []section) []Chunk {
 	var chunks []Chunk
-	var trail [7]string // by level
+	var trail [10]string // by level
 	for i, s := range sections {
 		clear(trail[s.level:])
 		trail[s.level] = text.Line(s.heading, maxHeadingChars)

@@ -17,19 +17,23 @@ import (
 type EncodingError struct {
 	Line, Column int
 	Byte         byte
+	Declared     bool // the text does not fit the encoding that was declared for it; Byte is not known
 }
 
 func (e *EncodingError) Error() string {
+	if e.Declared {
+		return fmt.Sprintf("is not in the encoding that was given for it (line %d)", e.Line)
+	}
 	if e.Byte == 0 {
 		return "holds a NUL byte, so it is not text; save it as UTF-8"
 	}
 	return fmt.Sprintf("is not UTF-8 (byte 0x%02X on line %d; Windows-1252 or Latin-1?); save it as UTF-8", e.Byte, e.Line)
 }
 
-// Decode reads UTF-8 or UTF-16, with or without a byte order mark, and turns
-// every line ending into "\n". Its error is an [*EncodingError].
+// Decode reads UTF-8, or UTF-16 with a byte order mark, and turns every line
+// ending into "\n". Its error is an [*EncodingError].
 func Decode(data []byte) (string, error) {
-	s := lineFeeds(toUTF8(data))
+	s := lineFeeds(byMark(data, nil))
 	if utf8.ValidString(s) && strings.IndexByte(s, 0) < 0 {
 		return s, nil
 	}
@@ -50,14 +54,37 @@ func Decode(data []byte) (string, error) {
 	return "", bad
 }
 
-// DecodeAny is [Decode] for documents: what is not Unicode is read as
-// Windows-1252. It fails only on binary data.
-func DecodeAny(data []byte) (string, error) {
-	data = toUTF8(data)
-	if !utf8.Valid(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // any byte is valid in this encoding
+// DecodeAny is [Decode] for text that is read whatever its faults: see [Repair].
+// It fails only on binary data.
+func DecodeAny(data []byte) (string, error) { return DecodeAs(data, nil) }
+
+// DecodeAs is [DecodeAny] for text whose encoding may have been declared.
+func DecodeAs(data []byte, declared encoding.Encoding) (string, error) {
+	return Decode(ToUTF8(data, declared))
+}
+
+// ToUTF8 converts data by its byte order mark, which it drops, or else by the
+// declared encoding. With neither, it is [Repair]. Line endings stay as they are.
+func ToUTF8(data []byte, declared encoding.Encoding) []byte {
+	return Repair(byMark(data, declared))
+}
+
+// Repair keeps what is UTF-8, and reads each other byte as Windows-1252. So one
+// bad byte changes nothing around it.
+func Repair(data []byte) []byte {
+	if utf8.Valid(data) {
+		return data
 	}
-	return Decode(data)
+	repaired := make([]byte, 0, len(data)+len(data)/8)
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if r == utf8.RuneError && size == 1 {
+			r = charmap.Windows1252.DecodeByte(data[0])
+		}
+		repaired = utf8.AppendRune(repaired, r)
+		data = data[size:]
+	}
+	return repaired
 }
 
 // SentAsText reports whether a file that is no image or PDF is put before a model as
@@ -65,38 +92,40 @@ func DecodeAny(data []byte) (string, error) {
 // though [DecodeAny] refuses those that hold a NUL byte.
 func SentAsText(data []byte) bool { return utf8.Valid(data) }
 
-func toUTF8(data []byte) []byte {
-	if wide := UTF16(data); wide != nil {
-		if decoded, err := wide.NewDecoder().Bytes(data); err == nil {
-			data = decoded
-		}
+const byteOrderMark = "\ufeff"
+
+// byMark decodes data by its byte order mark, or else by the declared encoding,
+// which may be nil. It passes UTF-8 on unchecked.
+func byMark(data []byte, declared encoding.Encoding) []byte {
+	if decoder := decoderOf(data, declared); decoder != nil {
+		data, _ = decoder.Bytes(data) // what is invalid is replaced
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff"))
+	return bytes.TrimPrefix(data, []byte(byteOrderMark))
 }
 
-// UTF16 returns the encoding of data if that is UTF-16, or else nil. It takes a
-// byte order mark for a character, so text is encoded back to the same bytes.
+// decoderOf returns the decoder for a text that starts with head, or nil for UTF-8.
+func decoderOf(head []byte, declared encoding.Encoding) *encoding.Decoder {
+	if wide := UTF16(head); wide != nil {
+		return wide.NewDecoder()
+	}
+	if declared == nil || bytes.HasPrefix(head, []byte(byteOrderMark)) {
+		return nil
+	}
+	return declared.NewDecoder()
+}
+
+// UTF16 returns the encoding of data if it has a byte order mark of UTF-16, or else nil.
+// The encoding takes the mark for a character, so text is encoded back to the same bytes.
 func UTF16(data []byte) encoding.Encoding {
 	switch {
-	case len(data) < 2 || bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")): // the latter is UTF-32
+	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")): // UTF-32
 		return nil
-	case data[0] == 0xff && data[1] == 0xfe, startsAsUTF16(data, 1):
+	case bytes.HasPrefix(data, []byte("\xff\xfe")):
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case data[0] == 0xfe && data[1] == 0xff, startsAsUTF16(data, 0):
+	case bytes.HasPrefix(data, []byte("\xfe\xff")):
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
 	return nil
-}
-
-// startsAsUTF16 reports whether data opens with ASCII characters of two bytes
-// each, whose high byte is at the given offset.
-func startsAsUTF16(data []byte, high int) bool {
-	for i := 0; i+1 < min(len(data), 8); i += 2 {
-		if low := data[i+1-high]; data[i+high] != 0 || low < '\t' || low > '~' {
-			return false
-		}
-	}
-	return len(data)%2 == 0
 }
 
 var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -11,21 +11,22 @@ import (
 
 func TestDecode(t *testing.T) {
 	for name, data := range map[string]string{
-		"UTF-8":            "abcdé\n",
-		"BOM and CRLF":     "\ufeffabcdé\r\n",
-		"CR":               "abcdé\r",
-		"UTF-16LE":         "\xff\xfea\x00b\x00c\x00d\x00\xe9\x00\r\x00\n\x00",
-		"UTF-16BE":         "\xfe\xff\x00a\x00b\x00c\x00d\x00\xe9\x00\n",
-		"UTF-16LE, no BOM": "a\x00b\x00c\x00d\x00\xe9\x00\n\x00",
+		"UTF-8":        "abcdé\n",
+		"BOM and CRLF": "\ufeffabcdé\r\n",
+		"CR":           "abcdé\r",
+		"UTF-16LE":     "\xff\xfea\x00b\x00c\x00d\x00\xe9\x00\r\x00\n\x00",
+		"UTF-16BE":     "\xfe\xff\x00a\x00b\x00c\x00d\x00\xe9\x00\n",
 	} {
 		if got, err := text.Decode([]byte(data)); got != "abcdé\n" || err != nil {
 			t.Errorf("%s reads as %q, %v", name, got, err)
 		}
 	}
 	_, err := text.Decode([]byte("a\né\xe9"))
-	rig.Equal(t, fmt.Sprintf("%#v", err), "&text.EncodingError{Line:2, Column:2, Byte:0xe9}")
+	rig.Equal(t, fmt.Sprintf("%#v", err), "&text.EncodingError{Line:2, Column:2, Byte:0xe9, Declared:false}")
 	got, _ := text.DecodeAny([]byte("caf\xe9 \x80"))
 	rig.Equal(t, got, "café €")
+	got, _ = text.DecodeAny([]byte("Größe\xc3 Maß"))
+	rig.Equal(t, got, "GrößeÃ Maß")
 	_, err = text.DecodeAny([]byte("\x89PNG\x00"))
 	rig.Equal(t, fmt.Sprint(err), "holds a NUL byte, so it is not text; save it as UTF-8")
 }

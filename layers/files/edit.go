@@ -85,7 +85,8 @@ func replaceEncoded(data []byte, in editArgs, secrets secret.Set) ([]byte, repla
 	return data, done, nil
 }
 
-// encodingOf guesses how a file's text was saved. It returns nil for a binary file.
+// encodingOf returns the encoding in which a file is edited, or nil for a binary file.
+// A UTF-8 text keeps any stray bytes as they are.
 func encodingOf(data []byte) encoding.Encoding {
 	// UTF-16 comes first, since its text has NUL bytes too.
 	if wide := text.UTF16(data); wide != nil {
@@ -94,10 +95,26 @@ func encodingOf(data []byte) encoding.Encoding {
 	switch {
 	case bytes.IndexByte(data, 0) >= 0:
 		return nil
-	case utf8.Valid(data):
+	case utf8.Valid(data), isMostlyUTF8(data):
 		return encoding.Nop
 	}
 	return charmap.Windows1252
+}
+
+// isMostlyUTF8 reports whether data has at least as many UTF-8 characters beyond ASCII as
+// it has stray bytes. Reading needs no such choice, but new text has to be written in one way.
+func isMostlyUTF8(data []byte) bool {
+	balance := 0
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if size > 1 {
+			balance++
+		} else if r == utf8.RuneError {
+			balance--
+		}
+		data = data[size:]
+	}
+	return balance >= 0
 }
 
 // replace changes the one occurrence of the old text, or all of them.

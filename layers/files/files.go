@@ -37,14 +37,15 @@ const (
 type layer struct {
 	maxExport int64
 	tools     []*runner.Tool
+	documents compositor.DocumentReader // nil if the program has none
 
 	// The calls of a turn run side by side, and two edits of a file must both hold.
 	seed  maphash.Seed
 	locks [32]sync.Mutex
 }
 
-func build(_ *compositor.Build, config *Config) (*layer, error) {
-	l := &layer{maxExport: config.MaxExportBytes, seed: maphash.MakeSeed()}
+func build(b *compositor.Build, config *Config) (*layer, error) {
+	l := &layer{maxExport: config.MaxExportBytes, documents: b.DocumentReader(), seed: maphash.MakeSeed()}
 	l.tools = []*runner.Tool{
 		typedtool.WithSteps(&runner.Tool{
 			Name: "file_read", Idempotent: true, ReadOnly: true,

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/step"
@@ -64,14 +62,13 @@ func (c *content) reset(file io.Reader) {
 func endsLinesWithCR(s string) bool { return !strings.Contains(s, "\n") && strings.Count(s, "\r") > 1 }
 
 // lines calls visit with each line, without its ending, until that returns
-// false. Of a very long line it gives the start. What is not UTF-8 is read as
+// false. Of a very long line it gives the start. A byte that is not UTF-8 is read as
 // Windows-1252.
 func (c *content) lines(visit func(number int, line []byte) bool) error {
 	for number := 1; ; number++ {
 		line, err := c.ReadSlice(c.newline)
 		if len(line) < maxLine && !utf8.Valid(line) {
-			decoded, _ := charmap.Windows1252.NewDecoder().Bytes(line) // every byte has a reading
-			line = []byte(c.secrets.Redact(string(decoded)))           // a secret beyond ASCII shows only now
+			line = []byte(c.secrets.Redact(string(text.Repair(line)))) // a secret beyond ASCII shows only now
 		}
 		if len(line) > 0 && !visit(number, bytes.TrimRight(line, "\r\n")) {
 			return nil

@@ -65,8 +65,12 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 	if info.IsDir() {
 		return f.list(in.Path, new(listing))
 	}
+	source, err := f.textOf(ctx, in.Path, io.NewSectionReader(file, 0, info.Size()))
+	if err != nil {
+		return runner.ToolResult{}, err
+	}
 	c := newContent(f.secrets())
-	c.reset(file)
+	c.reset(source)
 	image := llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}
 	switch {
 	case !c.binary:

@@ -10,12 +10,13 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/compose/compose/internal/doctype"
 	"github.com/compose/compose/layers/internal/step"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
-// readStep is file_read for a flow. It gives a text with no numbers and no pages,
+// readStep is file_read for a flow. It gives a text, or that of a document, with no numbers and no pages,
 // and an image or a PDF as an attachment.
 func (f *instance) readStep(ctx context.Context, in readArgs) (runner.ToolResult, error) {
 	first, err := in.firstLine()
@@ -31,14 +32,21 @@ func (f *instance) readStep(ctx context.Context, in readArgs) (runner.ToolResult
 		return f.list(in.Path, &listing{whole: true})
 	}
 
+	var source io.Reader = file
+	if kindOf(in.Path, file) != doctype.PDF {
+		source, err = f.textOf(ctx, in.Path, io.NewSectionReader(file, 0, info.Size()))
+		if err != nil {
+			return runner.ToolResult{}, err
+		}
+	}
 	c := newContent(f.secrets())
-	c.reset(file)
+	c.reset(source)
 	if !c.binary {
 		data, err := c.span(ctx, first, in.EndLine)
 		if err != nil {
 			return runner.ToolResult{}, fmt.Errorf("%s: %w", in.Path, err)
 		}
-		content, isText := step.Decode(data)
+		content, isText := step.Decode(data, nil)
 		if !isText {
 			return runner.ToolResult{}, fmt.Errorf("%s holds a NUL byte, so it is not text", in.Path)
 		}

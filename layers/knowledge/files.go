@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/charset"
 	"github.com/compose/compose/layers/knowledge/internal/index"
 	"github.com/compose/compose/llm"
 )
@@ -26,8 +27,11 @@ type files struct {
 
 func newFiles(b *compositor.Build, config *Config, embedder llm.Embedder) *files {
 	f := &files{
-		options: index.Options{Base: b.Path("."), Paths: config.Paths, Embedder: embedder},
+		options: index.Options{Base: b.Path("."), Paths: config.Paths, Encoding: config.Encoding, Embedder: embedder},
 		cache:   b.Getenv("XDG_CACHE_HOME"),
+	}
+	if _, err := charset.Lookup(config.Encoding); err != nil {
+		b.Errorf(&config.Encoding, "%v", err)
 	}
 	if embedder != nil {
 		f.options.Model = fmt.Sprintf("%T", embedder)
@@ -110,18 +114,8 @@ func (l *layer) searchFiles(ctx context.Context, query Query, warn func(string))
 	if err != nil {
 		return nil, err
 	}
-	warnings := 0
-	for _, warning := range report.Warnings {
-		if warning.In(query.Scope) { // a tenant is not told of another's files
-			warnings++
-			if warnings <= maxFileWarnings {
-				warn("not indexed: " + warning.Message)
-			}
-		}
-	}
-	if warnings > maxFileWarnings {
-		warn(fmt.Sprintf("not indexed: %d more files, which `compose index` lists", warnings-maxFileWarnings))
-	}
+	warnOfFiles(report.Warnings, query.Scope, "not indexed: ", warn)
+	warnOfFiles(report.Doubts, query.Scope, "perhaps misread: ", warn)
 
 	q := index.Query{Text: query.Text, Scope: query.Scope, Limit: query.Limit}
 	if l.reranker == nil {
@@ -131,9 +125,25 @@ func (l *layer) searchFiles(ctx context.Context, query Query, warn func(string))
 	hits := make([]Hit, len(found))
 	for i, f := range found {
 		hits[i] = Hit{
-			Source: f.Source, Lines: f.Lines, Page: f.Page, ID: f.Record, Heading: f.Heading,
+			Source: f.Source, Lines: f.Lines, Page: f.Page, Place: f.Place, ID: f.Record, Heading: f.Heading,
 			Score: f.Score, Similarity: f.Similarity, Text: f.Text,
 		}
 	}
 	return hits, err
+}
+
+// warnOfFiles passes on the first warnings about the files in a scope, each after the prefix.
+func warnOfFiles(warnings []index.Warning, scope, prefix string, warn func(string)) {
+	count := 0
+	for _, warning := range warnings {
+		if warning.In(scope) { // a tenant is not told of another's files
+			count++
+			if count <= maxFileWarnings {
+				warn(prefix + warning.Message)
+			}
+		}
+	}
+	if count > maxFileWarnings {
+		warn(fmt.Sprintf("%s%d more files, which `compose index` lists", prefix, count-maxFileWarnings))
+	}
 }

@@ -110,7 +110,7 @@ func (lib *library) retrieve(ctx context.Context, layers []*layer, query string,
 	}
 	passages := make([]runner.Passage, len(hits))
 	for i, hit := range hits {
-		passages[i] = runner.Passage{Source: hit.Source, Lines: hit.Lines, Page: hit.Page, ID: hit.ID, Score: hit.Score, Text: hit.Text}
+		passages[i] = runner.Passage{Source: hit.Source, Lines: hit.Lines, Page: hit.Page, Place: hit.Place, ID: hit.ID, Score: hit.Score, Text: hit.Text}
 		if !lib.subAgent {
 			passages[i].Number = lib.ledger.number(hit)
 		}

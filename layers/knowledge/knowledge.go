@@ -27,6 +27,7 @@ const (
 // Config is a knowledge layer's config.
 type Config struct {
 	Paths       []string      `json:"paths,omitempty" oneOrMany:"true" doc:"Files, folders and globs to search. Required unless the retriever slot is bound."`
+	Encoding    string        `json:"encoding,omitempty" doc:"The encoding of the text files that are not UTF-8 and declare none, such as gbk or shift_jis."`
 	Description string        `json:"description,omitempty" doc:"What the documents are about. In tool mode it tells the model when to search them."`
 	Mode        string        `json:"mode,omitempty" default:"prompt" enum:"prompt,tool" doc:"prompt searches once for the user's message; tool lets the model call knowledge_search."`
 	TopK        int           `json:"top_k,omitempty" default:"5" min:"1" max:"100" doc:"The most passages from one search. Layers that are searched together give as many in all as the highest of theirs."`
@@ -77,6 +78,9 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		l.files = newFiles(b, config, embedder)
 	case len(config.Paths) > 0 || embedder != nil:
 		b.Errorf(nil, "a layer with a retriever takes neither paths nor an embedder; add another knowledge layer for those")
+	}
+	if config.Encoding != "" && l.retriever != nil {
+		b.Errorf(&config.Encoding, "it applies to the files of paths, and this layer has a retriever")
 	}
 	if config.MinScore != nil && embedder == nil && l.reranker == nil && l.retriever == nil {
 		b.Errorf(&config.MinScore, "it needs an embedder or a reranker; the scores of a search by words have no fixed scale")

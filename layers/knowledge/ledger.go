@@ -35,13 +35,14 @@ type identity struct {
 	Source string `json:"source"`
 	Lines  [2]int `json:"lines,omitzero"`
 	Page   int    `json:"page,omitempty"`
+	Place  string `json:"place,omitempty"`
 	ID     string `json:"id,omitempty"`
 	Digest string `json:"digest"`
 }
 
 func identify(hit Hit) identity {
 	sum := sha256.Sum256([]byte(hit.Text))
-	return identity{hit.Source, hit.Lines, hit.Page, hit.ID, hex.EncodeToString(sum[:6])}
+	return identity{hit.Source, hit.Lines, hit.Page, hit.Place, hit.ID, hex.EncodeToString(sum[:6])}
 }
 
 type state struct {
@@ -106,7 +107,7 @@ func (g *ledger) lookUp(number int) runner.Citation {
 	for _, entries := range g.byLayer {
 		for _, e := range entries {
 			if e.Number == number {
-				return runner.Citation{Number: number, Source: e.Source, Lines: e.Lines, Page: e.Page, ID: e.ID}
+				return runner.Citation{Number: number, Source: e.Source, Lines: e.Lines, Page: e.Page, Place: e.Place, ID: e.ID}
 			}
 		}
 	}

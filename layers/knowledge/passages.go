@@ -25,6 +25,7 @@ type shownPassage struct {
 	Source  string `json:"source"`
 	Lines   [2]int `json:"lines,omitzero"`
 	Page    int    `json:"page,omitempty"`
+	Place   string `json:"place,omitempty"`
 	ID      string `json:"id,omitempty"`
 	Heading string `json:"heading,omitempty"`
 	Text    string `json:"text"`
@@ -33,7 +34,7 @@ type shownPassage struct {
 // encode escapes angle brackets as well, so a document can spell neither a tag
 // nor a model's control token.
 func encode(hit Hit, number int) string {
-	data, _ := json.Marshal(shownPassage{number, hit.Source, hit.Lines, hit.Page, hit.ID, hit.Heading, hit.Text})
+	data, _ := json.Marshal(shownPassage{number, hit.Source, hit.Lines, hit.Page, hit.Place, hit.ID, hit.Heading, hit.Text})
 	return string(data)
 }
 

@@ -32,11 +32,12 @@ type Query struct {
 
 // A Hit is a passage that a search found. Only Source and Text are required.
 type Hit struct {
-	Layer   string  `json:"layer"`          // set by the search
-	Source  string  `json:"source"`         // its file, from the spec's folder
-	Lines   [2]int  `json:"lines,omitzero"` // the first and the last
-	Page    int     `json:"page,omitempty"` // in a PDF, which has no lines
-	ID      string  `json:"id,omitempty"`   // of its document, in a file of many
+	Layer   string  `json:"layer"`           // set by the search
+	Source  string  `json:"source"`          // its file, from the spec's folder
+	Lines   [2]int  `json:"lines,omitzero"`  // the first and the last
+	Page    int     `json:"page,omitempty"`  // in a PDF, which has no lines
+	Place   string  `json:"place,omitempty"` // a heading, slide, sheet or cell, in another file that has none
+	ID      string  `json:"id,omitempty"`    // of its document, in a file of many
 	Heading string  `json:"heading,omitempty"`
 	Score   float64 `json:"score"`
 	// Similarity is the embedder's cosine between the query and the text.

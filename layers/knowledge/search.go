@@ -167,7 +167,7 @@ func (s search) within(ctx context.Context, l *layer, limit int) ([]Hit, error) 
 	for i := range hits {
 		hit := &hits[i]
 		hit.Layer = l.name
-		for _, field := range []*string{&hit.Source, &hit.ID, &hit.Heading, &hit.Text} {
+		for _, field := range []*string{&hit.Source, &hit.Place, &hit.ID, &hit.Heading, &hit.Text} {
 			*field = s.secrets.Redact(*field)
 		}
 		hit.Text = text.Clean(hit.Text)

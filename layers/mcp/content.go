@@ -11,6 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/charset"
+	"github.com/compose/compose/internal/doctype"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -71,7 +73,8 @@ func (f *flattener) addResource(resource gjson.Result) {
 	if blob == "" {
 		return
 	}
-	mediaType, _, _ := mime.ParseMediaType(resource.Get("mimeType").Str) // empty if it is none
+	contentType := resource.Get("mimeType").Str
+	mediaType, _, _ := mime.ParseMediaType(contentType) // empty if it is none
 	file, err := attachment(mediaType, blob)
 	if err != nil {
 		f.parts = append(f.parts, "[its content cannot be read]")
@@ -80,12 +83,12 @@ func (f *flattener) addResource(resource gjson.Result) {
 	if !file.IsImage() && !file.IsPDF() {
 		file.MediaType = http.DetectContentType(file.Data) // many servers label every blob as binary
 	}
-	if file.IsImage() || file.IsPDF() {
+	if file.IsImage() || file.IsPDF() || doctype.Of("", file.Data) == doctype.Office {
 		f.attach("file", file, blob)
 		return
 	}
 	f.standIns[blob] = "[left out]"
-	content, err := text.DecodeAny(file.Data)
+	content, err := text.DecodeAs(file.Data, charset.OfContent(contentType, file.Data))
 	if err != nil {
 		content = fmt.Sprintf("[%d bytes of binary content, which cannot be shown]", len(file.Data))
 	}

@@ -65,11 +65,11 @@ func onePagePDF(text string) []byte {
 }
 
 func firstPage(pdf []byte) (string, error) {
-	pages, err := document.Read("attachment.pdf", pdf)
+	pages, err := document.Read(context.Background(), "attachment.pdf", pdf, nil)
 	if err != nil {
 		return "", err
 	}
-	return pages[0].Text, nil
+	return pages.Chunks[0].Text, nil
 }
 
 type shopTools []*runner.Tool

@@ -48,6 +48,9 @@ func Python(t testing.TB, modules ...string) string {
 // checkout.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
+	if data := os.Getenv("COMPOSE_TEST_DATA"); data != "" {
+		return filepath.Join(data, name)
+	}
 	dir, err := os.Getwd()
 	for err == nil && dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
@@ -56,7 +59,7 @@ func Shared(t testing.TB, name string) string {
 			return path
 		}
 	}
-	Missing(t, "needs the data set ../shared/"+name)
+	Missing(t, "needs the data set "+name+", in the folder that COMPOSE_TEST_DATA names")
 	return ""
 }
 

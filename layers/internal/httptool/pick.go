@@ -52,13 +52,14 @@ func (p Pick) trim(resp *http.Response, data []byte) ([]byte, error) {
 	if len(data) > step.MaxResult {
 		return nil, fmt.Errorf("the reply is larger than %d MiB, so its fields cannot be picked", step.MaxResult>>20)
 	}
-	content, _ := step.Decode(data)
+	content, _ := step.Decode(data, replyEncoding(resp, data))
 	content = strings.TrimSpace(content)
 	isValid := json.Valid([]byte(content))
 	hasFields := strings.HasPrefix(content, "{") || strings.HasPrefix(content, "[")
 	isMeantAsJSON := hasFields || len(data) > 0 && strings.HasSuffix(replyType(resp, data), "json")
 	switch {
 	case isValid && hasFields:
+		resp.Header.Set("Content-Type", "application/json; charset=utf-8") // so that it is not decoded twice
 		return pretty.Ugly(p.appendPicked(nil, gjson.Parse(content), 1)), nil
 	case !isValid && isMeantAsJSON:
 		return nil, errors.New("the reply is not valid JSON, so its fields cannot be picked")

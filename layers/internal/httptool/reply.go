@@ -1,12 +1,16 @@
 package httptool
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+
+	"github.com/compose/compose/internal/charset"
+	"github.com/compose/compose/internal/doctype"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/step"
@@ -23,16 +27,16 @@ func readReply(resp *http.Response, data []byte, brokeOff bool, secrets secret.S
 	kind := replyType(resp, data)
 	var notice string
 	if len(data) > maxReply {
-		data = bytes.ToValidUTF8(data[:maxReply], nil)
+		data = cutBetweenCharacters(data, maxReply)
 		notice = fmt.Sprintf("\n[cut: the reply is longer than %d MiB]", maxReply>>20)
-	} else if len(data) > 0 && isAttachable(kind) {
+	} else if len(data) > 0 && isAttachable(kind, data) {
 		return attachReply(kind, data)
 	}
-	content, err := text.DecodeAny(data)
+	content, err := text.DecodeAs(data, replyEncoding(resp, data))
 	if err != nil {
 		content = fmt.Sprintf("[a reply of the type %s, which is not text]", kind)
 	} else if brokeOff || notice != "" {
-		content = secrets.RedactStart(content)
+		content = secrets.RedactStart(strings.TrimSuffix(content, "\uFFFD"))
 	}
 	return runner.ToolResult{Content: strings.TrimSuffix(content, "\n") + notice}
 }
@@ -43,10 +47,10 @@ func wholeReply(resp *http.Response, data []byte) (runner.ToolResult, error) {
 		return runner.ToolResult{}, fmt.Errorf("the request got HTTP %s, but %w", resp.Status, step.TooLarge("the reply"))
 	}
 	kind := replyType(resp, data)
-	if len(data) > 0 && isAttachable(kind) {
+	if len(data) > 0 && isAttachable(kind, data) {
 		return attachReply(kind, data), nil
 	}
-	content, isText := step.Decode(data)
+	content, isText := step.Decode(data, replyEncoding(resp, data))
 	if !isText {
 		return runner.ToolResult{}, fmt.Errorf("the request got HTTP %s, but the reply (%s) is not text, an image or a PDF", resp.Status, kind)
 	}
@@ -63,8 +67,22 @@ func replyType(resp *http.Response, data []byte) string {
 	return MediaType(cmp.Or(resp.Header.Get("Content-Type"), http.DetectContentType(data)))
 }
 
-func isAttachable(kind string) bool {
-	return kind == "application/pdf" || strings.HasPrefix(kind, "image/")
+// replyEncoding returns the encoding that a reply's header or its text declares, or nil.
+func replyEncoding(resp *http.Response, data []byte) encoding.Encoding {
+	return charset.OfContent(resp.Header.Get("Content-Type"), data)
+}
+
+// cutBetweenCharacters returns about limit bytes of a longer text, without part of a UTF-8 character.
+func cutBetweenCharacters(data []byte, limit int) []byte {
+	end := limit
+	for end > limit-utf8.UTFMax && !utf8.RuneStart(data[end]) {
+		end--
+	}
+	return data[:end]
+}
+
+func isAttachable(kind string, data []byte) bool {
+	return kind == "application/pdf" || strings.HasPrefix(kind, "image/") || doctype.Of("", data) == doctype.Office
 }
 
 func attachReply(kind string, data []byte) runner.ToolResult {

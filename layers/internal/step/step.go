@@ -6,9 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding"
 
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
@@ -40,18 +39,11 @@ func ReadAll(r io.Reader, what string) ([]byte, error) {
 	return data, err
 }
 
-// Decode reads UTF-8, UTF-16 or else Windows-1252. It drops a byte order mark, and
-// keeps line endings as they are. isText is false for binary data.
-func Decode(data []byte) (content string, isText bool) {
-	if wide := text.UTF16(data); wide != nil {
-		data, _ = wide.NewDecoder().Bytes(data) // what is invalid is replaced
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+// Decode is [text.ToUTF8], and so keeps line endings as they are. isText is false for binary data.
+func Decode(data []byte, declared encoding.Encoding) (content string, isText bool) {
+	data = text.ToUTF8(data, declared)
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", false
-	}
-	if !utf8.Valid(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a reading
 	}
 	return string(data), true
 }

@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/bounded"
+	"github.com/compose/compose/internal/doctype"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
 
 // Read opens files with the given function, such as [os.Open], and returns them
-// as attachments. Content decides the media type, and text becomes UTF-8. It
+// as attachments. Content decides the media type, and Unicode text becomes UTF-8. It
 // reads no further than the first file that would not fit in one message.
 func Read[F io.ReadCloser](open func(string) (F, error), paths ...string) (files []llm.Attachment, err error) {
 	size := 0
@@ -46,12 +47,19 @@ func readOne[F io.ReadCloser](open func(string) (F, error), path string) (llm.At
 	}
 	a := llm.Attachment{Name: filepath.Base(path), Data: data}
 	a.MediaType, _, _ = strings.Cut(http.DetectContentType(data), ";")
+	if doctype.Of(path, data) == doctype.PDF {
+		a.MediaType = "application/pdf"
+	}
 	if a.IsImage() || a.IsPDF() {
 		return a, nil
 	}
-	if content, err := text.DecodeAny(data); err == nil {
+	if content, err := text.Decode(data); err == nil {
 		a.MediaType = "text/plain"
 		a.Data = []byte(content)
+	} else if _, err := text.DecodeAny(data); err == nil { // the run decodes it, and warns
+		if a.MediaType != "text/html" {
+			a.MediaType = "text/plain"
+		}
 	} else if named := mime.TypeByExtension(filepath.Ext(path)); strings.HasPrefix(named, "application/") {
 		a.MediaType = named // tells apart the formats that are all ZIP inside
 	}

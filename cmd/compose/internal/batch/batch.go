@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/shopspring/decimal"
+	"golang.org/x/text/encoding"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -37,7 +38,8 @@ type Options struct {
 
 	Rows, Out   string
 	Columns     Columns
-	DecimalMark string // of the numbers in the rows: ".", "," or "" if it is not known
+	DecimalMark string            // of the numbers in the rows: ".", "," or "" if it is not known
+	Encoding    encoding.Encoding // of the rows, unless they have a byte order mark; nil for UTF-8
 	Concurrency int
 	Limit       int              // only the first rows count; 0 for all
 	MaxCost     *decimal.Decimal // of the whole batch, earlier commands included

@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/compositor"
@@ -83,11 +84,12 @@ func idText(id json.RawMessage) string {
 
 // A source is the file of rows, which is read once for each pass.
 type source struct {
-	path   string
-	file   *os.File
-	size   int64
-	folder *os.Root // nil without attachments
-	plan   *compositor.Plan
+	path     string
+	file     *os.File
+	size     int64
+	encoding encoding.Encoding
+	folder   *os.Root // nil without attachments
+	plan     *compositor.Plan
 
 	keepsAll     bool // records have every cell, and not only the wanted ones
 	digestsFiles bool // a row's digest covers the contents of its attachments
@@ -115,6 +117,7 @@ func openSource(o Options) (*source, error) {
 		return nil, err
 	}
 	s := &source{path: path, size: info.Size(), plan: plan, given: columns, without: map[string]int{}}
+	s.encoding = o.Encoding
 	s.decimalMark = o.DecimalMark
 	s.digestsFiles = o.Disposable
 	s.named = Columns{ID: fold(cmp.Or(columns.ID, "id")), Prompt: fold(cmp.Or(columns.Prompt, "prompt")), Attach: fold(columns.Attach)}
@@ -163,7 +166,7 @@ func (s *source) inputs() (folded []string) {
 
 // each visits the rows in order, until visit returns false.
 func (s *source) each(ctx context.Context, visit func(*row) bool) error {
-	t, err := readTable(s.file, s.size, selection{wanted: s.wanted, all: s.keepsAll})
+	t, err := readTable(s.file, s.size, s.encoding, selection{wanted: s.wanted, all: s.keepsAll})
 	if err != nil {
 		return fmt.Errorf("%s %w", s.path, err)
 	}

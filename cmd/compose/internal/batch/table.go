@@ -12,6 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
@@ -67,6 +69,23 @@ func (b *bounded) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// encodingAdvice adds the flag that would help to a reader's error about the encoding.
+type encodingAdvice struct{ io.Reader }
+
+func (a encodingAdvice) Read(p []byte) (int, error) {
+	n, err := a.Reader.Read(p)
+	bad, isBad := errors.AsType[*text.EncodingError](err)
+	switch {
+	case isBad && bad.Declared:
+		err = fmt.Errorf("%w; check --encoding", err)
+	case isBad && bad.Byte == 0:
+		err = fmt.Errorf("%w, or pass --encoding utf-16le if it is that", err)
+	case isBad:
+		err = fmt.Errorf("%w, or name its encoding, as in --encoding windows-1252", err)
+	}
+	return n, err
+}
+
 // A selection says which cells a record keeps.
 type selection struct {
 	wanted map[string]bool // by folded name; these show which row is the header
@@ -76,8 +95,8 @@ type selection struct {
 func (s selection) keeps(name string) bool { return s.wanted[name] || s.all && name != "" }
 
 // readTable tells the format by the content.
-func readTable(file io.ReaderAt, size int64, kept selection) (*table, error) {
-	open := func() io.Reader { return text.NewReader(io.NewSectionReader(file, 0, size)) }
+func readTable(file io.ReaderAt, size int64, saved encoding.Encoding, kept selection) (*table, error) {
+	open := func() io.Reader { return encodingAdvice{text.NewReaderAs(io.NewSectionReader(file, 0, size), saved)} }
 	sample, err := io.ReadAll(io.LimitReader(open(), sampleSize))
 	start := string(bytes.TrimSpace(sample))
 	switch {

@@ -17,7 +17,7 @@ func FuzzTable(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		rows, err := readTable(bytes.NewReader(file), int64(len(file)), selection{wanted: map[string]bool{"id": true, "prompt": true}})
+		rows, err := readTable(bytes.NewReader(file), int64(len(file)), nil, selection{wanted: map[string]bool{"id": true, "prompt": true}})
 		for line := 0; err == nil; {
 			var r record
 			if r, err = rows.next(); err != nil {

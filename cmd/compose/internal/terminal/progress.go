@@ -230,6 +230,9 @@ func Citation(c runner.Citation) string {
 	if c.Page > 0 {
 		place += fmt.Sprintf(", page %d", c.Page)
 	}
+	if c.Place != "" {
+		place += ", " + c.Place
+	}
 	if c.ID != "" {
 		place += ", id " + c.ID
 	}

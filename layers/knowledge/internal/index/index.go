@@ -15,7 +15,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/compose/compose/internal/document"
+	"golang.org/x/text/encoding"
+
+	"github.com/compose/compose/internal/charset"
 	"github.com/compose/compose/internal/sqlitedb"
 	"github.com/compose/compose/llm"
 )
@@ -42,11 +44,18 @@ CREATE TABLE state (generation INTEGER NOT NULL, embedded INTEGER NOT NULL);
 INSERT INTO state VALUES (0, 0);
 PRAGMA user_version = 1;`
 
+// laterTables are added to an index that lacks them. They leave the tables above as
+// they are, since an older program may share the file.
+const laterTables = `
+CREATE TABLE IF NOT EXISTS doubts (file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE, doubt TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS places (chunk INTEGER PRIMARY KEY REFERENCES chunks ON DELETE CASCADE, place TEXT NOT NULL);`
+
 // Options say what an index holds and where it is kept.
 type Options struct {
 	Dir       string       // the folder for the index's own files
 	Base      string       // the absolute folder that sources are named from
 	Paths     []string     // files, folders and globs, absolute or from Base
+	Encoding  string       // the name of that of the texts which are not UTF-8, if it is known
 	Embedder  llm.Embedder // nil to search by words alone
 	Model     string       // names the embedder; another name gets other vectors
 	BatchSize int          // the most texts to embed at once; 0 for the default
@@ -54,9 +63,10 @@ type Options struct {
 
 // An Index is safe for concurrent use.
 type Index struct {
-	options Options
-	path    string
-	db      *sql.DB
+	options  Options
+	encoding encoding.Encoding
+	path     string
+	db       *sql.DB
 
 	// batchLimit is the most texts that the embedder has turned out to take at
 	// once, or 0 if it has refused no batch for its size.
@@ -69,9 +79,16 @@ type Index struct {
 // Open opens the index for the options, or an empty one that [Index.Update]
 // will fill. One that is no longer a database is made anew.
 func Open(ctx context.Context, options Options) (*Index, error) {
-	key := sha256.Sum256(fmt.Appendf(nil, "%d %d %q %q %q", version, document.Version, options.Base, options.Paths, options.Model))
-	x := &Index{options: options, path: filepath.Join(options.Dir, fmt.Sprintf("%x.db", key[:12]))}
-	err := x.open(ctx)
+	saved, err := charset.Lookup(options.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	// The reader's version is in each file's stamp and not here, so that a new reader
+	// keeps the index, and the vectors of the chunks that it does not change.
+	identity := fmt.Appendf(nil, "%d 1 %q %q %q%s", version, options.Base, options.Paths, options.Model, options.Encoding)
+	key := sha256.Sum256(identity)
+	x := &Index{options: options, encoding: saved, path: filepath.Join(options.Dir, fmt.Sprintf("%x.db", key[:12]))}
+	err = x.open(ctx)
 	if sqlitedb.Damaged(err) {
 		err = x.locked(ctx, func() error { return x.replace(ctx) })
 	}
@@ -86,22 +103,29 @@ func (x *Index) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// Only an empty index takes the write lock, which an update may be holding.
-	var made bool
-	err = x.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made)
-	if err == nil && !made {
-		err = sqlitedb.Write(ctx, x.db, func(tx *sql.Tx) error {
-			if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made); err != nil || made {
-				return err
-			}
-			_, err := tx.ExecContext(ctx, tables)
-			return err
-		})
+	// Only an index that lacks a table takes the write lock, which an update may be holding.
+	var complete bool
+	err = x.db.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema WHERE name = 'places'").Scan(&complete)
+	if err == nil && !complete {
+		err = sqlitedb.Write(ctx, x.db, func(tx *sql.Tx) error { return addTables(ctx, tx) })
 	}
 	if err != nil {
 		return errors.Join(x.explain(err), x.db.Close())
 	}
 	return nil
+}
+
+func addTables(ctx context.Context, tx *sql.Tx) error {
+	var made bool
+	if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&made); err != nil {
+		return err
+	}
+	statements := laterTables
+	if !made {
+		statements = tables + laterTables
+	}
+	_, err := tx.ExecContext(ctx, statements)
+	return err
 }
 
 func (x *Index) replace(ctx context.Context) error {

@@ -20,7 +20,7 @@ type file struct {
 	source string // its name in hits: the path from Base, with slashes
 	within string // its path under the folder that it was found in, for scopes
 	size   int64
-	stamp  string // changes with its content
+	stamp  string // changes with its content, and with the way in which files are read
 }
 
 // A listing is what the paths hold now.
@@ -159,7 +159,7 @@ func (l *listing) add(path, within string) {
 		l.warn(path, within, fmt.Sprintf("it is larger than the limit of %d MiB", document.MaxFileBytes>>20))
 	default:
 		l.seen[source] = true
-		stamp := fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode())
+		stamp := fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode(), document.Version)
 		l.files = append(l.files, file{path, source, within, info.Size(), stamp})
 	}
 }

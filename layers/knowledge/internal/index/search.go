@@ -135,11 +135,12 @@ func (x *Index) match(ctx context.Context, words []string, scope string, limit i
 }
 
 func (x *Index) load(ctx context.Context, ranked ranking, similarity func(id int64) float64) ([]Hit, error) {
-	const query = "SELECT source, record, page, first_line, last_line, heading, text FROM chunks c JOIN files f ON f.id = file WHERE c.id = ?"
+	const query = "SELECT source, record, page, coalesce(place, ''), first_line, last_line, heading, text " +
+		"FROM chunks c JOIN files f ON f.id = file LEFT JOIN places ON chunk = c.id WHERE c.id = ?"
 	hits := make([]Hit, 0, len(ranked))
 	for _, s := range ranked {
 		h := Hit{Score: s.score, Similarity: similarity(s.id)}
-		err := x.db.QueryRowContext(ctx, query, s.id).Scan(&h.Source, &h.Record, &h.Page, &h.Lines[0], &h.Lines[1], &h.Heading, &h.Text)
+		err := x.db.QueryRowContext(ctx, query, s.id).Scan(&h.Source, &h.Record, &h.Page, &h.Place, &h.Lines[0], &h.Lines[1], &h.Heading, &h.Text)
 		if errors.Is(err, sql.ErrNoRows) {
 			continue // an update has just removed it
 		}

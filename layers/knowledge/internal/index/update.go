@@ -20,13 +20,14 @@ const batchBytes = 1 << 20
 
 // A Report describes an index after an update.
 type Report struct {
-	Files, Chunks int // what it holds
-	Read, Removed int // files that this update read, and dropped
-	Embedded      int // chunks that this update sent to the embedder
-	Warnings      []Warning
+	Files, Chunks int       // what it holds
+	Read, Removed int       // files that this update read, and dropped
+	Embedded      int       // chunks that this update sent to the embedder
+	Warnings      []Warning // of files that are missing, wholly or in part
+	Doubts        []Warning // of files that may have been misread
 }
 
-// A Warning names a file that is missing from the index, wholly or in part.
+// A Warning names a file and what is wrong with it.
 type Warning struct {
 	Message string
 	within  string
@@ -73,6 +74,7 @@ func (x *Index) Update(ctx context.Context, progress Progress) (Report, error) {
 	did.Files = after.report.Files
 	did.Chunks = after.report.Chunks
 	did.Warnings = after.report.Warnings
+	did.Doubts = after.report.Doubts
 	return did, err
 }
 
@@ -104,10 +106,11 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 	}
 	d.report.Warnings = now.warnings
 	stamps := map[string]string{}
-	err = each(ctx, x.db, "SELECT source, within, stamp, problem, chunks FROM files", nil, func(rows *sql.Rows) error {
-		var source, within, stamp, problem string
+	const query = "SELECT source, within, stamp, problem, coalesce(doubt, ''), chunks FROM files LEFT JOIN doubts ON file = id"
+	err = each(ctx, x.db, query, nil, func(rows *sql.Rows) error {
+		var source, within, stamp, problem, doubt string
 		var chunks int
-		if err := rows.Scan(&source, &within, &stamp, &problem, &chunks); err != nil {
+		if err := rows.Scan(&source, &within, &stamp, &problem, &doubt, &chunks); err != nil {
 			return err
 		}
 		stamps[source] = stamp
@@ -117,6 +120,9 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 		if problem != "" {
 			d.report.Warnings = append(d.report.Warnings, Warning{source + ": " + problem, within})
 		}
+		if doubt != "" {
+			d.report.Doubts = append(d.report.Doubts, Warning{source + ": " + doubt, within})
+		}
 		d.report.Files += min(chunks, 1)
 		d.report.Chunks += chunks
 		return nil
@@ -124,7 +130,9 @@ func (x *Index) compare(ctx context.Context) (d difference, err error) {
 	if err != nil {
 		return d, err
 	}
-	slices.SortFunc(d.report.Warnings, func(a, b Warning) int { return cmp.Compare(a.Message, b.Message) })
+	byMessage := func(a, b Warning) int { return cmp.Compare(a.Message, b.Message) }
+	slices.SortFunc(d.report.Warnings, byMessage)
+	slices.SortFunc(d.report.Doubts, byMessage)
 	for _, f := range now.files {
 		if stamps[f.source] != f.stamp {
 			d.changed = append(d.changed, f)
@@ -156,7 +164,7 @@ func (x *Index) apply(ctx context.Context, work difference, progress Progress) e
 			work.removed = nil
 			for start := done; len(work.changed) > 0 && done-start < batchBytes; work.changed = work.changed[1:] {
 				f := work.changed[0]
-				err := w.replace(ctx, read(f), func(part float64) {
+				err := w.replace(ctx, x.read(ctx, f), func(part float64) {
 					progress("reading", done+int(part*float64(f.size)), total)
 				})
 				if err != nil {
@@ -178,15 +186,19 @@ type reading struct {
 	file
 	chunks  []document.Chunk
 	problem string
+	doubt   string
 }
 
-func read(f file) reading {
+func (x *Index) read(ctx context.Context, f file) reading {
 	r := reading{file: f}
 	data, err := os.ReadFile(f.path)
 	if err != nil {
 		r.stamp = "" // the cause may pass, so the next update tries again
 	} else {
-		r.chunks, err = document.Read(f.source, data)
+		var read document.Reading
+		read, err = document.Read(ctx, f.source, data, x.encoding)
+		r.chunks = read.Chunks
+		r.doubt = read.Doubt
 	}
 	if err != nil {
 		r.problem = cause(err)

@@ -10,8 +10,8 @@ import (
 
 // A writer changes files' chunks within one transaction.
 type writer struct {
-	tx                                     *sql.Tx
-	addFile, addChunk, addWords, dropWords *sql.Stmt
+	tx                                               *sql.Tx
+	addFile, addChunk, addPlace, addWords, dropWords *sql.Stmt
 }
 
 func newWriter(ctx context.Context, tx *sql.Tx) (w *writer, err error) {
@@ -25,6 +25,7 @@ func newWriter(ctx context.Context, tx *sql.Tx) (w *writer, err error) {
 		tx:        tx,
 		addFile:   prepare("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?)"),
 		addChunk:  prepare("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"),
+		addPlace:  prepare("INSERT INTO places VALUES (?, ?)"),
 		addWords:  prepare("INSERT INTO words (rowid, lead, body) VALUES (?, ?, ?)"),
 		dropWords: prepare("INSERT INTO words (words, rowid, lead, body) VALUES ('delete', ?, ?, ?)"),
 	}
@@ -64,11 +65,21 @@ func (w *writer) replace(ctx context.Context, r reading, progress func(part floa
 	if err != nil {
 		return err
 	}
+	if r.doubt != "" {
+		if _, err := w.tx.ExecContext(ctx, "INSERT INTO doubts VALUES (?, ?)", file, r.doubt); err != nil {
+			return err
+		}
+	}
 	for i, chunk := range r.chunks {
 		digest := sha256.Sum256([]byte(WithHeading(chunk.Heading, chunk.Text)))
 		id, err := insert(ctx, w.addChunk, file, digest[:16], chunk.Record, chunk.Page, chunk.Lines[0], chunk.Lines[1], chunk.Heading, chunk.Text)
 		if err != nil {
 			return err
+		}
+		if chunk.Place != "" {
+			if _, err := w.addPlace.ExecContext(ctx, id, chunk.Place); err != nil {
+				return err
+			}
 		}
 		lead, body := indexedWords(r.source, chunk)
 		if _, err := w.addWords.ExecContext(ctx, id, lead, body); err != nil {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 const maxShownText = 16 << 10
 
 // importFiles hands the files that a run opens with to its first [Importer].
-func (r *run) importFiles(start *opening) (err error) {
+func (r *run) importFiles(ctx context.Context, start *opening) (err error) {
 	if started, ok := start.first.(*RunStarted); ok {
 		started.Imported, err = r.importAll(started.Attachments)
 	}
@@ -23,20 +24,27 @@ func (r *run) importFiles(start *opening) (err error) {
 		err = nil
 	}
 	for _, wait := range start.ended {
-		if err == nil && len(wait.path) == 0 { // a sub-agent has layers of its own
-			err = r.importAnswer(wait.end)
+		if err == nil {
+			err = r.importAnswer(ctx, wait.path, wait.end)
 		}
 	}
 	return err
 }
 
 // importAnswer imports the files of the event with which an answer ends a wait, which may be nil.
-func (r *run) importAnswer(end EventData) error {
+// Where no tool can read them, it makes them fit for the model.
+func (r *run) importAnswer(ctx context.Context, path []string, end EventData) (err error) {
 	answer, isResult := end.(*ToolFinished)
 	if !isResult {
 		return nil
 	}
-	paths, err := r.importAll(answer.Attachments)
+	var paths []string
+	if len(path) == 0 { // a sub-agent has layers of its own
+		paths, err = r.importAll(answer.Attachments)
+	}
+	if paths == nil || r.root.driver != nil {
+		answer.Attachments, _ = r.showFiles(ctx, answer.Attachments) // a note tells the model of any that it cannot read
+	}
 	if r.root.driver == nil { // a flow reads the answer as it is
 		answer.Content, answer.Attachments = withImports(answer.Content, answer.Attachments, paths)
 	}

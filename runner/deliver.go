@@ -129,8 +129,8 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 	if err != nil && s.changed { // its message could quote what was there before
 		err = errors.New("it is no longer valid once it is redacted")
 	}
-	if err == nil && len(site.path) == 0 {
-		err = r.importAnswer(end)
+	if err == nil {
+		err = r.importAnswer(ctx, site.path, end)
 	}
 	if err != nil {
 		r.drop(m, err.Error())

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/charset"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
@@ -48,7 +51,7 @@ func maskMessage(plan *compositor.Plan, secrets secret.Set, req Request) Request
 	req.Attachments = slices.Clone(req.Attachments)
 	for i := range req.Attachments {
 		a := &req.Attachments[i]
-		if original := maskAttachment(secrets, a); original != "" {
+		if original := maskContent(plan, secrets, a); original != "" {
 			req.Warnings = append(req.Warnings, maskedIn(plan, original, "the attachment "+a.Name))
 		}
 	}
@@ -63,6 +66,15 @@ func maskedIn(plan *compositor.Plan, original, where string) string {
 	}
 	list := strings.Join(names, ", ")
 	return "the value of " + list + " was masked in " + where + "; if it is no secret, add not_secret: [" + list + "] to the spec"
+}
+
+// maskContent masks a file of any kind. It returns the text that it has changed, or "".
+func maskContent(plan *compositor.Plan, secrets secret.Set, a *llm.Attachment) (original string) {
+	if len(secrets) == 0 {
+		return ""
+	}
+	original = maskAttachment(secrets, a)
+	return original + maskDocument(plan, secrets, a)
 }
 
 // maskAttachment masks a file's name, and its content if that is text of any
@@ -84,7 +96,7 @@ func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
 		if masked := secrets.Redact(raw); masked != raw {
 			original = raw
 			a.Data = []byte(masked)
-			content, _ = text.DecodeAny(a.Data) // it is empty if that fails
+			content, _ = readText(*a)
 		}
 	}
 	// What shows only once the file is decoded is masked in a copy in UTF-8.
@@ -101,8 +113,16 @@ func readText(a llm.Attachment) (content string, isText bool) {
 	if a.IsPDF() { // replacing bytes would break it
 		return "", false
 	}
-	content, err := text.DecodeAny(a.Data)
+	content, err := text.DecodeAs(a.Data, declaredEncoding(a))
 	return content, err == nil || text.SentAsText(a.Data) || strings.HasPrefix(a.MediaType, "text/")
+}
+
+// declaredEncoding returns the encoding that is declared for a file that is not UTF-8, or nil.
+func declaredEncoding(a llm.Attachment) encoding.Encoding {
+	if text.SentAsText(a.Data) {
+		return nil
+	}
+	return charset.OfContent(a.MediaType, a.Data)
 }
 
 func maskAnswers(secrets secret.Set, a Answers) Answers {
@@ -147,24 +167,25 @@ func withFilesMasked(secrets secret.Set, raw json.RawMessage) json.RawMessage {
 		return raw
 	}
 	tree, err := schema.Decode(raw)
-	if err != nil || !maskFiles(secrets, tree) {
+	if err != nil || !changeObjects(tree, func(object map[string]any) bool { return maskFile(secrets, object) }) {
 		return raw
 	}
 	masked, _ := schema.Encode(tree) // a decoded value always encodes
 	return masked
 }
 
-func maskFiles(secrets secret.Set, v any) (changed bool) {
+// changeObjects calls change for each object in a JSON value, and reports whether it changed any.
+func changeObjects(v any, change func(map[string]any) bool) (changed bool) {
 	var members []any
 	switch v := v.(type) {
 	case []any:
 		members = v
 	case map[string]any:
 		members = slices.Collect(maps.Values(v))
-		changed = maskFile(secrets, v)
+		changed = change(v)
 	}
 	for _, member := range members {
-		if maskFiles(secrets, member) {
+		if changeObjects(member, change) {
 			changed = true
 		}
 	}
@@ -203,7 +224,7 @@ func (r *run) maskResult(result *ToolFinished) {
 	result.Content = r.clean(result.Content)
 	result.Attachments = slices.Clone(result.Attachments)
 	for i := range result.Attachments {
-		maskAttachment(r.secrets.Now(), &result.Attachments[i])
+		maskContent(r.root.plan, r.secrets.Now(), &result.Attachments[i])
 	}
 }
 

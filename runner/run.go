@@ -100,6 +100,7 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	}
 	if entryErr != nil {
 		_ = r.screenOpening(ctx, &first) // the run fails anyway, and keeps only what passed
+		r.showOpeningFiles(ctx, &first)
 		r.recordOpening(first)
 		return entryErr
 	}
@@ -113,9 +114,10 @@ func (r *run) start(ctx context.Context, first opening, entryErr error) error {
 	if err := r.answerEntered(&first); err != nil {
 		return err
 	}
-	if err := r.importFiles(&first); err != nil {
+	if err := r.importFiles(ctx, &first); err != nil {
 		return err
 	}
+	r.showOpeningFiles(ctx, &first)
 	r.recordOpening(first)
 	r.root.refreshWaits()
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/compose/compose/compositor"
@@ -224,7 +225,7 @@ func (c *conversation) applyScreen(ctx context.Context, s screen, value string) 
 	return c.run.clean(passed), err
 }
 
-// screenFiles screens the files that are text.
+// screenFiles screens the files that are text or documents.
 func (c *conversation) screenFiles(ctx context.Context, screens []screen, files []llm.Attachment) ([]llm.Attachment, *block) {
 	if len(screens) == 0 {
 		return files, nil
@@ -241,6 +242,19 @@ func (c *conversation) screenFiles(ctx context.Context, screens []screen, files 
 // screenFile screens one file in place. One with a NUL byte is also read byte for
 // byte, as a model would get it: it decodes as something else, or not at all.
 func (c *conversation) screenFile(ctx context.Context, screens []screen, file *llm.Attachment) *block {
+	if len(screens) == 0 {
+		return nil
+	}
+	document, mustReplace := c.run.documentToScreen(ctx, *file)
+	passed, blocked := c.screenText(ctx, screens, document)
+	if blocked != nil {
+		return blocked
+	}
+	if passed != document || mustReplace {
+		*file = asTextFile(*file, passed)
+		return nil
+	}
+
 	content, isText := readText(*file)
 	if !isText {
 		return nil
@@ -248,6 +262,8 @@ func (c *conversation) screenFile(ctx context.Context, screens []screen, file *l
 	readings := []string{content}
 	if slices.Contains(file.Data, 0) && (content == "" || text.SentAsText(file.Data)) {
 		readings = append(readings, text.Clean(string(file.Data)))
+		// UTF-16 with no byte order mark is not decoded, but a model can make it out.
+		readings = append(readings, text.Clean(strings.ReplaceAll(string(file.Data), "\x00", "")))
 	}
 	for _, reading := range readings {
 		passed, blocked := c.screenText(ctx, screens, reading)
@@ -264,6 +280,7 @@ func (c *conversation) screenFile(ctx context.Context, screens []screen, file *l
 
 // finishCall returns a call's result as it is recorded: masked, screened and cut.
 func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) *ToolFinished {
+	c.showResultFiles(ctx, result)
 	if len(c.screens.toolResult) == 0 {
 		return c.run.fitResult(result, c.limits)
 	}

@@ -168,6 +168,10 @@ func (s *answerScreening) screenCall(id string, screens screens) {
 // screenValue screens a string as itself, and any other value as its JSON.
 func (s *answerScreening) screenValue(id string, value any, screens screens) {
 	raw, _ := schema.Encode(value) // the answers have been checked
+	raw, filesPass := s.screenFilesIn(id, raw, screens)
+	if !filesPass {
+		return
+	}
 	passed, changed := s.pass(id, canonical(raw), screens.input, screens.toolResult)
 	if !changed {
 		return
@@ -189,9 +193,7 @@ func (s *answerScreening) pass(id, value string, asInput, asResult []screen) (st
 	}
 	passed, blocked = s.root.screenText(s.ctx, asResult, passed)
 	if blocked != nil {
-		delete(s.given.Calls, id)
-		s.given.Errors = with(s.given.Errors, id, withheldResult(blocked))
-		s.changed = true
+		s.withhold(id, blocked)
 		return "", false
 	}
 	if passed == value {
@@ -200,6 +202,13 @@ func (s *answerScreening) pass(id, value string, asInput, asResult []screen) (st
 	s.changed = true
 	s.lastScreen = slices.Concat(asInput, asResult)[0].name
 	return passed, true
+}
+
+// withhold makes a call's answer an error.
+func (s *answerScreening) withhold(id string, blocked *block) {
+	delete(s.given.Calls, id)
+	s.given.Errors = with(s.given.Errors, id, withheldResult(blocked))
+	s.changed = true
 }
 
 func (a Answers) clone() Answers {

@@ -123,10 +123,18 @@ func (c *conversation) prompting(ctx context.Context, m *Message) ([]EventData, 
 
 	var err error
 	prompted.Imported, err = r.importAll(said.Attachments)
+	events := []EventData{prompted}
 	if err != nil { // the model still gets the files
-		return []EventData{prompted, &Warning{Message: r.clean(err.Error())}}, nil
+		events = append(events, &Warning{Message: r.clean(err.Error())})
 	}
-	return []EventData{prompted}, nil
+	if prompted.Imported == nil {
+		var warnings []string
+		prompted.Attachments, warnings = r.showFiles(ctx, said.Attachments)
+		for _, warning := range warnings {
+			events = append(events, &Warning{Message: warning})
+		}
+	}
+	return events, nil
 }
 
 // addPrompt folds a prompt that reaches a run which is under way.

@@ -565,7 +565,7 @@ components:
     Reads:
       type: array
       description: The kinds of attachment that a run can use. Any other reaches the model only as a note.
-      items: {enum: [text, pdf, image, other]}
+      items: {enum: [text, pdf, office, image, other]}
     LatestRun:
       type: object
       required: [run_id, session, spec, status, created_at, usage, held]

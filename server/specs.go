@@ -117,13 +117,17 @@ func readableFiles(plan *compositor.Plan) []string {
 	}
 	// Tools can read what is imported, and a flow chooses for itself where a file goes.
 	if runner.HasFlow(plan) || slices.ContainsFunc(plan.Layers, importsFiles) {
-		return []string{"text", "pdf", "image", "other"}
+		return []string{"text", "pdf", "office", "image", "other"}
+	}
+	kinds := []string{"text", "pdf"}
+	if plan.DocumentReader() != nil {
+		kinds = append(kinds, "office")
 	}
 	model, canTell := plan.Layer(runner.MainModel).Value.(interface{ TakesImages() bool })
 	if canTell && !model.TakesImages() {
-		return []string{"text", "pdf"}
+		return kinds
 	}
-	return []string{"text", "pdf", "image"}
+	return append(kinds, "image")
 }
 
 // schedulesOf describes a plan's schedules. Their sessions belong to no tenant, so a tenant

@@ -103,7 +103,7 @@ func callsTellTheirState(s *site) {
 	w.owner.run(t.fill(`{"session": "SESSION", ` + approvalOfTarget + `}`))
 	w.owner.get(approval).want(200, "waiting", "", "decision.verdict", "approved", "decision.by", "owner",
 		"events.#.type", `["run_started","tool_started","tool_finished"]`)
-	w.owner.get(question).want(200, "waiting.form.question", "When?", "tool.reads.#", "4",
+	w.owner.get(question).want(200, "waiting.form.question", "When?", "tool.reads.#", "5",
 		"files", `[{"run_id":"`+t.run+`","name":"report.txt","size":7}]`)
 	if body := w.owner.get(t.fill("/v1/sessions/SESSION/calls/absent")).want(200).body; body != "{}\n" {
 		s.Errorf("of an unknown call it says %s", body)
@@ -214,7 +214,7 @@ layers:
   - {type: model, config: {provider: ollama, model: qwen3, accepts: []}}
 `})
 	c := s.start()
-	c.get("/v1/specs").want(200, "specs.#.name", `["blind","pay"]`, "specs.#.needs_prompt", "[false,false]", "specs.0.reads", `["text","pdf"]`)
+	c.get("/v1/specs").want(200, "specs.#.name", `["blind","pay"]`, "specs.#.needs_prompt", "[false,false]", "specs.0.reads", `["text","pdf","office"]`)
 	c.get("/v1/specs/pay").want(200, "flow.1.does", "for each item in inputs.items", "flow.1.steps.0.name", "pay", "flow.0.if", "len(inputs.items) == 0")
 	if shown := c.get("/v1/specs/blind").want(200).at("inputs.note.default"); strings.Contains(shown, "/bin") {
 		s.Errorf("the default is shown as %q", shown)

@@ -63,8 +63,9 @@ func TestTextReadsAndEditsAlikeHoweverItIsSaved(t *testing.T) {
 	crlf := func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") }
 	for name, save := range map[string]func(string) string{
 		"plain": func(s string) string { return s }, "CRLF": crlf,
-		"CR":     func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-		"BOM":    func(s string) string { return "\ufeff" + s },
+		"CR":      func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"BOM":     func(s string) string { return "\ufeff" + s },
+		"UTF-16":  func(s string) string { return wide("\ufeff" + crlf(s)) },
 		"Latin-1": func(s string) string { return strings.ReplaceAll(s, "é", "\xe9") },
 	} {
 		t.Run(name, func(t *testing.T) {

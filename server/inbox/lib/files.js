@@ -12,7 +12,7 @@ import { Problem, counted, html } from "./ui.js";
  * @typedef {object} Chosen
  * @property {{name: string, media_type: string, data: string}} attachment as the server takes it
  * @property {number} size
- * @property {"text" | "pdf" | "image" | "other"} kind
+ * @property {"text" | "pdf" | "office" | "image" | "other"} kind
  */
 
 const maxSize = 32 << 20;
@@ -25,17 +25,23 @@ async function read(file) {
   const buffer = await file.arrayBuffer().catch(() => Promise.reject(new Error(`${file.name} cannot be read`)));
   const bytes = new Uint8Array(buffer);
   const attachment = { name: file.name, media_type: file.type || "application/octet-stream", data: bytes.toBase64() };
-  return { attachment, size: file.size, kind: kindOf(file.type, bytes) };
+  return { attachment, size: file.size, kind: kindOf(file.name, file.type, bytes) };
 }
 
 /**
+ * @param {string} name
  * @param {string} mediaType
  * @param {Uint8Array} bytes
  * @returns {Chosen["kind"]}
  */
-function kindOf(mediaType, bytes) {
+function kindOf(name, mediaType, bytes) {
   if (/^image\/(png|jpeg|gif|webp)$/.test(mediaType)) return "image";
   if (mediaType === "application/pdf") return "pdf";
+  const start = String.fromCharCode(...bytes.subarray(0, 2));
+  // An Office file is a ZIP archive, unless it is of an old format or has a password.
+  if (start === "PK" && /\.(doc[xm]|dotx|ppt[xm]|ppsx|potx|xls[xm]|xltx)$/i.test(name)) return "office";
+  const isUTF16 = start === "\xff\xfe" || start === "\xfe\xff";
+  if (isUTF16 || (mediaType.startsWith("text/") && !bytes.includes(0))) return "text";
   try {
     new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     return "text";

@@ -78,13 +78,13 @@ func TestAGuardrailSeesTheTextOfAPromptsDocuments(t *testing.T) {
 	damaged := llm.Attachment{Name: "b.pdf", MediaType: "application/pdf", Data: []byte("%PDF-1.7 crabs")}
 	s := rig.Start(t, rig.Spec([]string{guardrail("input", "redact")}))
 	s.Run(t.Context(), runner.Request{Prompt: "Read.", Attachments: []llm.Attachment{word("No crabs"), pdf("Fish"), pdf(""), damaged}}, done)
-	rig.Match(t, shown(s), "a.docx.txt text/plain No [redacted]", "a.pdf application/pdf %PDF…", "a.pdf application/pdf %PDF…",
+	rig.Match(t, shown(s), "a.docx.txt text/plain No [removed]", "a.pdf application/pdf %PDF…", "a.pdf application/pdf %PDF…",
 		"b.pdf.txt text/plain [This file is not shown: it is a damaged PDF…")
 }
 
 func TestAGuardrailSeesTheTextOfAnAnswersFiles(t *testing.T) {
 	answer := func(action string, file llm.Attachment, replies ...llmtest.Reply) (*rig.Session, *runner.Result) {
-		s := rig.Start(t, rig.Spec([]string{"type: ask_human", guardrail("input", action)}))
+		s := rig.Start(t, rig.Spec([]string{"type: ask-human", guardrail("input", action)}))
 		s.Prompt("Hi", llmtest.Call("ask_human", `{"question": "Which?", "fields": [{"name": "f", "type": "file"}]}`))
 		given := fmt.Sprintf("{name: %s, media_type: %s, data: %q}", file.Name, file.MediaType, base64.StdEncoding.EncodeToString(file.Data))
 		return s, s.Resume("calls: {c1: {values: {f: "+given+"}}}", replies...)
@@ -93,7 +93,7 @@ func TestAGuardrailSeesTheTextOfAnAnswersFiles(t *testing.T) {
 		_, result := answer("block", file)
 		rig.Match(t, []string{rig.Outcome(result)}, "…an answer was blocked…")
 		s, _ := answer("redact", file, done)
-		rig.Match(t, shown(s), "a.… text/plain …No [redacted]")
+		rig.Match(t, shown(s), "a.… text/plain …No [removed]")
 	}
 	s, _ := answer("block", word("Fish"), done)
 	rig.Match(t, shown(s), "a.docx text/plain Fish")
@@ -115,7 +115,7 @@ func fetch(t *testing.T, contentType string, body []byte, keys string, layers ..
 func TestAToolsDocumentIsReadAndScreened(t *testing.T) {
 	file := word("No crabs").Data
 	rig.Match(t, shown(fetch(t, "application/octet-stream", file, "")), "reply text/plain No crabs")
-	rig.Match(t, shown(fetch(t, "application/octet-stream", file, "", guardrail("tool_result", "redact"))), "reply text/plain No [redacted]")
+	rig.Match(t, shown(fetch(t, "application/octet-stream", file, "", guardrail("tool_result", "redact"))), "reply text/plain No [removed]")
 	blocked := fetch(t, "application/pdf", paper.PDF("No crabs"), "", guardrail("tool_result", "block"))
 	rig.Match(t, append(shown(blocked), blocked.Told()), "c1 failed: The result of this call was blocked…")
 }

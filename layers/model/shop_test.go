@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -14,8 +13,9 @@ import (
 	"testing"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/internal/testkit/paper"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/layers/documents"
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/knowledge"
 	"github.com/compose/compose/layers/model"
@@ -46,31 +46,10 @@ var (
 	shopPicture = llm.Attachment{Name: "shelf.png", MediaType: "image/png", Data: blankPNG(4, 2).Data}
 	// Claude takes neither the width of this picture nor its wrong type.
 	unfitPicture = llm.Attachment{Name: "street.jpg", MediaType: "image/jpeg", Data: blankPNG(8200, 1).Data}
-	shopPDF      = llm.Attachment{Name: "manual.pdf", MediaType: "application/pdf", Data: onePagePDF("Descale monthly")}
+	shopPDF      = llm.Attachment{Name: "manual.pdf", MediaType: "application/pdf", Data: paper.PDF("Descale monthly")}
 )
 
-func onePagePDF(text string) []byte {
-	content := "BT /F 10 Tf (" + text + ") Tj ET"
-	objects := []string{
-		"<</Kids [<</Contents 2 0 R>>] /Resources <</Font <</F <<>>>>>>>>",
-		fmt.Sprintf("<</Length %d>>\nstream\n%s\nendstream", len(content), content),
-	}
-	file := []byte("%PDF-1.4\n")
-	var table []byte
-	for i, object := range objects {
-		table = fmt.Appendf(table, "%010d 00000 n \n", len(file))
-		file = fmt.Appendf(file, "%d 0 obj\n%s\nendobj\n", i+1, object)
-	}
-	return fmt.Appendf(file, "xref\n1 2\n%strailer <</Size 3 /Root <</Pages 1 0 R>>>>\nstartxref\n%d\n%%%%EOF\n", table, len(file))
-}
-
-func firstPage(pdf []byte) (string, error) {
-	pages, err := document.Read(context.Background(), "attachment.pdf", pdf, nil)
-	if err != nil {
-		return "", err
-	}
-	return pages.Chunks[0].Text, nil
-}
+func pdfText(pdf []byte) (string, error) { return documents.Read(context.Background(), "a.pdf", pdf) }
 
 type shopTools []*runner.Tool
 
@@ -119,7 +98,7 @@ func serveVendor(t *testing.T, answer func(*llmtest.Request) llmtest.Reply) *ven
 	t.Cleanup(client.CloseIdleConnections)
 	providers := append(openai.Providers(), anthropic.Provider(), bedrock.Provider())
 	for i, p := range providers {
-		providers[i] = p.WithClient(client).WithPDFText(firstPage)
+		providers[i] = p.WithClient(client).WithPDFText(pdfText)
 	}
 	// This history loads no tokenizer.
 	v.registry = rig.Registry(model.Type(providers...), history.Type(), shopType, notesType)

@@ -73,7 +73,7 @@ func sheetChunks(name string, rows []office.Row) []Chunk {
 }
 
 // findSheetHeader returns the first row that fills most of the sheet's width. It returns
-// -1 for a list of labels and values, which has two columns and a value in that row.
+// -1 for a single column, and for a list of labels and values: two columns with a value in that row.
 func findSheetHeader(rows []office.Row) int {
 	rows = rows[:min(len(rows), headerRows)]
 	width := 0
@@ -82,7 +82,7 @@ func findSheetHeader(rows []office.Row) int {
 	}
 	i := slices.IndexFunc(rows, func(row office.Row) bool { return 2*len(row.Cells) > width })
 	isValue := func(cell office.Cell) bool { return !strings.ContainsFunc(cell.Text, unicode.IsLetter) }
-	if i < 0 || width == 2 && slices.ContainsFunc(rows[i].Cells, isValue) {
+	if width < 2 || width == 2 && slices.ContainsFunc(rows[i].Cells, isValue) {
 		return -1
 	}
 	return i

@@ -289,7 +289,8 @@ func (s *site) post(who, body string, headers ...string) (int, gjson.Result) {
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
 	}
-	resp := must(bearer(who).RoundTrip(req))
+	resp, err := bearer(who).RoundTrip(req)
+	rig.Must(s, err)
 	defer resp.Body.Close()
 	reply := string(must(io.ReadAll(resp.Body)))
 	if i := strings.LastIndex(reply, "\ndata: "); i >= 0 {

@@ -2,21 +2,12 @@ package document
 
 import (
 	"bytes"
-	"os"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/compose/compose/internal/testkit/paper"
 )
-
-func fixture(t *testing.T, name string) []byte {
-	data, err := os.ReadFile("testdata/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
 
 func TestUnusualPDFsAreReadSideBySide(t *testing.T) {
 	const sentence = "Otters eat crabs"
@@ -29,7 +20,6 @@ func TestUnusualPDFsAreReadSideBySide(t *testing.T) {
 		file []byte
 		want string
 	}{
-		"AES-256 with no password":   {fixture(t, "encrypted.pdf"), sentence},
 		"a line before the header":   {append([]byte("Job 12\n"), paper.PDF(sentence)...), sentence},
 		"a space after the version":  {bytes.Replace(paper.PDF(sentence), []byte("1.7\n"), []byte("1.7 \n"), 1), sentence},
 		"an inline image":            {paper.DrawnPDF(helvetica, "", "q BI /W 4 /H 1 /BPC 8 /CS /G ID ((((\nEI Q\n"+drawn), sentence},
@@ -52,7 +42,6 @@ func TestUnusualPDFsAreReadSideBySide(t *testing.T) {
 func TestAPDFThatCannotBeReadSaysWhy(t *testing.T) {
 	const unmapped = "/Subtype/Type0/BaseFont/X/Encoding/Identity-H/DescendantFonts[<</Type/Font/Subtype/CIDFontType2/BaseFont/X>>]"
 	for want, file := range map[string][]byte{
-		"it needs a password":                 fixture(t, "password.pdf"),
 		"it holds no text; a scan needs OCR":  paper.PDF(""),
 		"it is a damaged PDF":                 []byte("%PDF-1.7\nnothing"),
 		"page 2 is damaged":                   bytes.Replace(paper.PDF("a", "b"), []byte("6 0 R ]"), []byte("2 0 R ]"), 1),

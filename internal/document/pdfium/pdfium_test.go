@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -100,4 +101,22 @@ func TestACacheThatCannotBeUsedIsMendedOrDoneWithout(t *testing.T) {
 	must(os.Remove(files[0]))
 	must(os.MkdirAll(filepath.Join(files[0], "in the way"), 0o700))
 	must(withCache(folder, compile))
+}
+
+func TestAnEncryptedFileIsReadUnlessItNeedsAPassword(t *testing.T) {
+	if interpret {
+		t.Skip("the interpreter takes too long to derive a key for AES-256")
+	}
+	for name, want := range map[string]string{
+		"encrypted.pdf": "[{Otters eat crabs false}] <nil>",
+		"password.pdf":  "[] it needs a password; save a copy without one",
+	} {
+		data, err := os.ReadFile(filepath.Join("testdata", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(Pages(t.Context(), data)); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
 }

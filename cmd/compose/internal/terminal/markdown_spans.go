@@ -47,7 +47,7 @@ func (s *spans) span(text string, isWhole bool) (shown string, used int) {
 	isOpen := rest == "" // whether more text could make a span of it
 	switch text[0] {
 	case '\\':
-		if len(mark) == 1 && rest != "" && strings.Contains("`*", rest[:1]) {
+		if len(mark) == 1 && rest != "" && strings.ContainsAny(rest[:1], "`*") {
 			return styled(s.style, rest[:1]), 2
 		}
 	case '`':

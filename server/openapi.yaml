@@ -183,7 +183,7 @@ paths:
         The events of a run have both whole.
       parameters:
         - $ref: "#/components/parameters/tenant"
-        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/sessionName"
         - {name: runs, in: query, description: "Without after, how many of the latest runs to begin with.", schema: {type: integer, minimum: 1, maximum: 100000, default: 50}}
         - {name: after, in: query, description: The next_after of the previous page., schema: {type: string, pattern: "^([^.\\x00]+\\.[0-9]{1,9})?$"}}
       responses:
@@ -208,8 +208,8 @@ paths:
       description: The reply is an empty object for a call of which nothing is known.
       parameters:
         - $ref: "#/components/parameters/tenant"
-        - $ref: "#/components/parameters/name"
-        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/sessionName"
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
         - name: since
           in: query
           description: The since of the wait that is asked about. A call that has begun to wait again after that counts as not waiting.
@@ -222,7 +222,7 @@ paths:
       operationId: getSession
       x-rights: [read]
       summary: Get where a session stands
-      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      parameters: [{$ref: "#/components/parameters/sessionName"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: The session., content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
         <<: *refusals
@@ -233,7 +233,7 @@ paths:
       description: >-
         Its snapshots are refused from then on, and its name can be used again. A queued or interrupted run goes with it.
         If it is running, the reply is 409 with the reason "held".
-      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      parameters: [{$ref: "#/components/parameters/sessionName"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "204": {description: It is deleted.}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -249,7 +249,7 @@ paths:
         and the error says what was decided and by whom. One that comes too late may get 409 with the reason "expired".
       parameters:
         - $ref: "#/components/parameters/tenant"
-        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/sessionName"
         - name: Idempotency-Key
           in: header
           description: The same key stores the message once, and with another message is a conflict. Each session has keys of its own.
@@ -272,7 +272,7 @@ paths:
       description: >-
         A call that waits for an answer in the foreground stays.
         If there is nothing to cancel, the reply is 409 with the reason "nothing_due".
-      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      parameters: [{$ref: "#/components/parameters/sessionName"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: It is done. This is the last run that was ended., content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -282,7 +282,7 @@ paths:
       operationId: getSnapshot
       x-rights: [admin]
       summary: Get a session as its last finished run left it
-      parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/tenant"}]
+      parameters: [{$ref: "#/components/parameters/sessionName"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: The snapshot., content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
         <<: *refusals
@@ -474,6 +474,7 @@ components:
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
     name: {name: name, in: path, required: true, schema: {type: string, minLength: 1, pattern: "^[^\\x00]*$"}}
+    sessionName: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     tenant:
       name: tenant
       in: query
@@ -508,6 +509,7 @@ components:
       content: *error
   schemas:
     Text: {type: string, pattern: "^[^\\x00]*$"}
+    Name: {type: string, description: At most 200 bytes., maxLength: 200, pattern: "^[^\\x00-\\x1f\\x7f-\\x9f]*[^\\s\\x00-\\x1f\\x7f-\\x9f][^\\x00-\\x1f\\x7f-\\x9f]*$"}
     Duration: {type: string, description: "Such as 30s, 5m, 1h30m, 7d, or a number of seconds.", examples: [30s]}
     RunRequest:
       examples: [{spec: deploy, prompt: Ship 2.4}]

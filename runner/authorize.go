@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/compose/compose/snapshot"
 )
@@ -105,6 +106,9 @@ func (c *conversation) awaitApproval(j *job, kind snapshot.Kind, confirmations [
 		if v.Expires > 0 && (wait.Timeout == 0 || v.Expires < wait.Timeout) {
 			wait.Timeout = v.Expires
 		}
+	}
+	if step := j.open.step; step != nil && step.Call.Denial != "" {
+		wait.Reason = strings.TrimSpace(wait.Reason + " This step is being tried again. The last time: " + step.Call.Denial)
 	}
 	deferred := c.beginWait(j, wait)
 	deferred.Fixed = slices.Sorted(maps.Keys(j.tool.Fixed))

@@ -162,6 +162,9 @@ func (s *state) beginStep(data *StepStarted) error {
 		st.Call.Tries = earlier.Call.Tries + 1
 		st.Call.Unsettled = earlier.Call.Unsettled
 	}
+	if earlier.Failure != nil && earlier.Failure.Denied {
+		st.Call.Denial = earlier.Failure.Message
+	}
 	c := st.newCall()
 	if data.Kind == drive.KindGenerate {
 		c.agent = s.newGeneration(data.Decision)

@@ -83,6 +83,8 @@ type StepCall struct {
 	// Unsettled says that an earlier try was uncertain, and was then denied. It may have
 	// taken effect, so the next one waits as uncertain too.
 	Unsettled bool `json:"unsettled,omitempty"`
+	// Denial is how the last try ended, if that was denied. Whoever is asked again is told.
+	Denial string `json:"denial,omitempty"`
 	// Cut has the effect of an idempotent call that the end of a run cut short.
 	Cut *DeferredCall `json:"cut,omitempty"`
 	// Outcome is how the call ended, if the flow has not taken that in yet.

@@ -3,6 +3,7 @@ package walk_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,6 +54,9 @@ func TestADenialIsAFailureThatNoRetryFollows(t *testing.T) {
 	w.expect(w.answer(false, "a"), "step_failed: the step a failed: A person denied this call, so it did not run.")
 	w.expect(w.resume(), "suspended [a approval]")
 	w.expectCalls()
+	if reason := w.waitingIn("a").Reason; !strings.Contains(reason, "The last time: A person denied this call") {
+		t.Errorf("whoever is asked again is told %q", reason)
+	}
 }
 
 func TestAnAnswerRetriesNoOtherStep(t *testing.T) {

@@ -54,17 +54,24 @@ type callView struct {
 
 	Decision *session.Decision `json:"decision,omitempty"`
 	Events   []json.RawMessage `json:"events,omitempty"`
+	// KnownKeys has those of the keys that were asked about whose requests have arrived.
+	KnownKeys []string `json:"known_keys,omitempty"`
 }
 
 type toolView struct {
 	Description string          `json:"description"`
-	Parameters  json.RawMessage `json:"parameters"` // without the fixed ones
-	Reads       []string        `json:"reads"`      // see readableFiles
+	Parameters  json.RawMessage `json:"parameters"`      // without the fixed ones
+	Agent       string          `json:"agent,omitempty"` // the spec of the sub-agent that has the tool
+	Reads       []string        `json:"reads"`           // see readableFiles
 }
 
 func (c *caller) getCall(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	since := q.time("since")
+	keys := q.list("key")
+	if len(keys) > 16 {
+		q.reject("key", "given at most 16 times")
+	}
 	if err := q.check(); err != nil {
 		return err
 	}
@@ -87,6 +94,16 @@ func (c *caller) getCall(w http.ResponseWriter, r *http.Request) error {
 		view.MayAnswer = call.Kind.TakesAnswer() && c.principal.CheckAnswer(&call.DeferredCall, true) == nil
 		view.MayDeny = call.Kind.TakesAnswer() && c.principal.CheckAnswer(&call.DeferredCall, false) == nil
 	}
+	// The keys are read last, so that the key of any answer in the view is among them.
+	for _, key := range keys {
+		isKnown, err := c.host.HasKey(r.Context(), r.PathValue("name"), key)
+		if err != nil {
+			return err
+		}
+		if isKnown {
+			view.KnownKeys = append(view.KnownKeys, key)
+		}
+	}
 	return reply(w, http.StatusOK, view)
 }
 
@@ -101,9 +118,13 @@ func (c *caller) toolOf(ctx context.Context, call *session.Pending) *toolView {
 		return nil
 	}
 	secrets := secret.Set(plan.Secrets)
-	return &toolView{
+	view := &toolView{
 		Description: secrets.Redact(tool.Description),
 		Parameters:  secrets.RedactJSON(tool.Parameters),
 		Reads:       readableFiles(owner),
 	}
+	if owner != plan {
+		view.Agent = owner.Spec.Name
+	}
+	return view
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 )
@@ -129,34 +130,56 @@ func (c *caller) fillHistory(ctx context.Context, page *historyPage, runs []sess
 	return nil
 }
 
-// forReading encodes an event without the contents of its files, and with very long texts shortened.
+// forReading encodes an event without the data of its attachments, and with very long texts shortened.
 func forReading(event runner.Event) (json.RawMessage, error) {
-	encoded, err := schema.Encode(event)
-	mayHaveFile := strings.Contains(string(encoded), `"media_type"`)
-	if err != nil || !mayHaveFile && len(encoded) <= maxShownText {
+	encoded, err := schema.Encode(withoutAttachedData(event))
+	if err != nil || len(encoded) <= maxShownText {
 		return encoded, err
 	}
 	tree, err := schema.Decode(encoded)
 	if err != nil { // a value in it is nested too deeply to be taken apart
 		return encoded, nil
 	}
-	return schema.Encode(lighten(tree))
+	return schema.Encode(shortenTexts(tree))
 }
 
-func lighten(value any) any {
+func withoutAttachedData(event runner.Event) runner.Event {
+	switch data := event.Data.(type) {
+	case *runner.RunStarted:
+		copied := *data
+		copied.Attachments = withoutData(data.Attachments)
+		event.Data = &copied
+	case *runner.Prompted:
+		copied := *data
+		copied.Attachments = withoutData(data.Attachments)
+		event.Data = &copied
+	case *runner.ToolFinished:
+		copied := *data
+		copied.Attachments = withoutData(data.Attachments)
+		event.Data = &copied
+	}
+	return event
+}
+
+func withoutData(attachments []llm.Attachment) []llm.Attachment {
+	attachments = slices.Clone(attachments)
+	for i := range attachments {
+		attachments[i].Data = nil
+	}
+	return attachments
+}
+
+func shortenTexts(value any) any {
 	switch value := value.(type) {
 	case string:
 		return text.Cut(value, maxShownText)
 	case []any:
 		for i, item := range value {
-			value[i] = lighten(item)
+			value[i] = shortenTexts(item)
 		}
 	case map[string]any:
-		if _, isFile := value["media_type"]; isFile {
-			delete(value, "data")
-		}
 		for key, member := range value {
-			value[key] = lighten(member)
+			value[key] = shortenTexts(member)
 		}
 	}
 	return value

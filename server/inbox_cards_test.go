@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/chromedp/chromedp"
 
@@ -98,6 +99,12 @@ func showsWhatOneMayAnswer(d *desk) {
 	b.in("storm").see("Your access does not include answering questions.")
 	b.in("storm").lacks("Submit")
 
+	b.visit("/sessions/anothers")
+	b.fill("Message", "Any news?")
+	b.see("If you send this, someone else will have to approve")
+	b.press("Send")
+	b.see("You had a say in this request")
+
 	b = d.as(session.Principal{Name: "bob", Can: can("read", "approve")})
 	b.see("0 waiting", "3 calls can be answered only by others.")
 	b.visit("/sessions/anns")
@@ -124,7 +131,7 @@ func editsArguments(d *desk) {
 
 	b.fill("amount", "9007199254740993")
 	b.press("Approve with changes")
-	b.see("Approved with changed arguments by you", "It now waits for another answer.")
+	b.see("Approved by you", "with amount changed from 500 to 9007199254740993.", "It now waits for another answer.")
 	second := b.in("An earlier approver has changed these arguments.")
 	second.see("9007199254740993", "It is a lot.")
 	second.press("Approve")
@@ -138,11 +145,12 @@ func answersTogether(d *desk) {
 	d.open(map[string]string{"pay.yaml": payFlow})
 	startPayFlow(d.api.client, "wide", 4)
 	b := d.asKim()
+	b.in("pay[0]").fill("Comment", "Half a thought")
 	b.in("pay[0]").tick("Select")
 	b.press("Select all 4")
 	b.in("pay[3]").tick("Select")
 	b.press("Review 3 calls")
-	b.see("n 0", "n 1", "n 2")
+	b.see("n 0", "n 1", "n 2", "Your comment Half a thought")
 	b.lacks("n 3")
 
 	// One is answered elsewhere while the three are on show.
@@ -201,7 +209,7 @@ func refusesAnAnswerToAnEarlierWait(d *desk) {
 
 	d.api.run(`{"session": "a", "deferred_tool_results": {"approvals": {"` + call + `": {"approved": true, "by": "ann", "args": {"amount": 5000}}}}}`)
 	b.press("Deny")
-	b.see("Your answer came too late", "Approved with changed arguments by ann", "It now waits for another answer.")
+	b.see("Your answer came too late", "Approved by ann", "with amount changed from 500 to 5000.", "It now waits for another answer.")
 	d.api.get("/v1/pending").want(200, "pending.0.args.amount", "5000")
 }
 
@@ -289,11 +297,80 @@ func recoversFromALostReply(d *desk) {
 	b.fill("Comment", "Go")
 	d.loseReplies()
 	b.press("Approve")
-	b.see("it is not known whether your answer arrived")
-	d.mend()
 	b.see("Approved by someone with the shared token", "It has run.")
 	b.lacks("too late", "was not sent", "not known")
-	d.wantShipped(1)
+
+	// This time the page learns nothing, and the person thinks again and moves on.
+	d.begin("ship", "second", "Ship")
+	card := b.in("second")
+	card.see("Approve")
+	d.inject(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		node.ServeHTTP(httptest.NewRecorder(), r)
+		w.WriteHeader(http.StatusGatewayTimeout)
+	})
+	card.press("Approve")
+	card.see("it is not known whether your answer arrived")
+	card.fill("Comment", "Stop, wrong account")
+	card.press("Deny")
+	b.fill("Search", "nothing like it")
+	b.holds("location.hash", "#/?q=nothing+like+it")
+	card.see("it is not known whether your answer arrived")
+	d.mend()
+	card.see("Your earlier answer had arrived, so this one was not used.", "It has run.", "was not sent Stop, wrong account")
+	d.wantShipped(2)
+}
+
+func neverResendsByItself(d *desk) {
+	d.open(map[string]string{"ask.yaml": strings.Replace(shipSpec, "ship", "hold", 2)})
+	d.begin("ask", "a", "Go")
+	b := d.asKim()
+	b.see("Run hold?")
+	var posts atomic.Int64
+	var isDown atomic.Bool
+	isDown.Store(true)
+	d.inject(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if isPost(r) {
+			posts.Add(1)
+		}
+		if isDown.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		node.ServeHTTP(w, r)
+	})
+	b.press("Approve")
+	b.see("it is not known whether your answer arrived")
+
+	// Another approves, and the call is then cut.
+	run := "/v1/runs/" + d.api.send("a", `{`+approvalBy("c1", "bob")+`}`).want(202).at("run_id")
+	<-d.holding
+	d.api.post(run+"/cancel", "").want(202)
+	d.api.get(run+"?wait=50s").want(200, "deferred_tool_calls.0.kind", "uncertain")
+	isDown.Store(false)
+	b.see("Your answer came too late", "Approved by bob", "Did hold take effect?")
+	if posts.Load() != 1 {
+		d.Errorf("the page has sent %d answers", posts.Load())
+	}
+}
+
+func keepsABlockedAnswer(d *desk) {
+	d.open(map[string]string{"ask.yaml": askSpec + "  - {type: guardrail, config: {pattern: [cat], applies_to: [input]}}\n"})
+	d.begin("ask", "storm", "Ask")
+	b := d.asKim()
+	b.fill("Reason", "The cat is out")
+	d.inject(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if isPost(r) {
+			node.ServeHTTP(w, r)
+			return
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	b.press("Submit")
+	b.see("Your answer has arrived.")
+	b.visit("/sessions/storm")
+	d.mend()
+	b.see("Your answer could not be used")
+	b.wantValue("Reason", "The cat is out")
 }
 
 func admitsAFrozenServer(d *desk) {
@@ -390,6 +467,8 @@ func asksOfAnUncertainCall(d *desk) {
 	b.in("case-no").press("No, run it again")
 	b.in("case-skip").fill("What you found", "The bank has no trace of it.")
 	b.in("case-skip").press("Go on without it")
+	b.in("case-skip").see("Outcome unknown", "Left without running it again by you", "nobody knows how it ended")
+	b.in("case-no").see("Set to run again by you", "It has run.")
 
 	for name, want := range map[string]string{"yes": "this call took effect", "no": "held", "skip": "The bank has no trace of it."} {
 		eventually(d.T, "the model is told "+want, func() bool { return strings.Contains(d.snapshot("case-"+name).at("messages.2.text"), want) })

@@ -106,7 +106,7 @@ func wideFlowsLookRight(d *desk) {
 	d.openShop()
 	d.api.run(`{"spec": "payouts", "session": "december", "inputs": {"sellers": 1000}}`)
 	b := d.asKim()
-	b.see("142 waiting")
+	b.see("142 waiting", "sellers 1000")
 	b.in("step large[6]").press("Deny")
 	b.see("Denied by you")
 	b.visit("/sessions/december")
@@ -172,6 +172,33 @@ layers:
 	if policy := d.api.get("/").header.Get("Content-Security-Policy"); policy != contentPolicy || strings.Contains(policy, "unsafe") {
 		d.Errorf("the page's policy is %s", policy)
 	}
+}
+
+func costlyTextsStayCheap(d *desk) {
+	table := strings.Repeat("|a", 250) + `|\n` + strings.Repeat("|-", 250) + `|\n` + strings.Repeat(`x\n`, 495)
+	scripts := strings.Repeat(`"`+strings.Repeat(`a\n`, 500)+`", `, 20)
+	d.open(map[string]string{"costly.yaml": `
+layers:
+  - type: history
+  - type: ask-human
+  - {type: tools, config: {tools: [{func: ship, confirm: true}]}}
+  - type: model
+    config:
+      provider: script
+      script:
+        - {text: "` + strings.Repeat("*", 9000) + "a" + strings.Repeat("*", 9000) + `", tool_calls: [{name: ask_human, arguments: {question: {toString: 1}}}]}
+        - {text: "` + table + `", tool_calls: [{name: ship, arguments: {scripts: [` + scripts + `], media_type: x, data: payload}}]}
+        - text: Done.
+`})
+	d.begin("costly", "a", "Go")
+	b := d.asKim()
+	b.see("Run ship?", "|a|a|a", "500 lines in all")
+	b.holds(`document.querySelectorAll("main *").length < 4000`, "true")
+	b.press("Approve")
+	b.visit("/sessions/a")
+	b.see("ask_human Failed", "***a***")
+	b.press("ship Done")
+	b.see("data payload")
 }
 
 func hiddenCharactersAreShown(d *desk) {

@@ -144,7 +144,7 @@ func startsAndChats(d *desk) {
 	b.see("Hello there", "Yes.", "size 3", "tone warm", "Cost Not known")
 	b.fill("Message", "Again")
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.holds(`document.querySelectorAll(".conversation .model:not(.draft)").length`, "2")
+	b.holds(`document.querySelectorAll(".conversation .model:not(.partial)").length`, "2")
 	d.api.get("/v1/sessions?spec=talk").want(200, "sessions.#", "1")
 
 	b.visit("/specs/tick")
@@ -163,11 +163,13 @@ func followsAFlow(d *desk) {
 	for _, item := range []int{6, 13} {
 		b.in(fmt.Sprintf("large[%d]", item)).press("Approve")
 	}
-	b.see("14 items: 14 done", "the signal “booked”")
+	b.see("large[6] pay Done Approved by you", "14 items: 14 done", "the signal “booked”")
 
 	b.press("Send a signal")
 	b.wantValue("Name", "booked")
-	b.fill("Value", `{"entry": 7}`)
+	b.press("Send the signal")
+	b.see("“Entry” is needed.")
+	b.fill("Entry", "7")
 	b.press("Send the signal")
 	b.seeNo("Send the signal")
 	b.see("The signal “booked” came from you", "booked entry 7 sellers 14")

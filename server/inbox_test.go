@@ -20,6 +20,8 @@ var inboxTests = map[string]func(*desk){
 	"sends a form as it was filled in":           sendsWhatWasTyped,
 	"loses nothing that was typed":               keepsWhatWasTyped,
 	"knows its own answer after a lost reply":    recoversFromALostReply,
+	"sends no answer by itself":                  neverResendsByItself,
+	"keeps an answer that was blocked":           keepsABlockedAnswer,
 	"claims nothing at a frozen server":          admitsAFrozenServer,
 	"says why a call is over":                    saysWhyACallIsOver,
 	"answers while a tool runs":                  answersDuringARun,
@@ -38,6 +40,7 @@ var pageTests = map[string]func(*desk){
 	"every page is fit to look at when full":  fullPagesLookRight,
 	"a flow of 1,000 items can be read":       wideFlowsLookRight,
 	"shows hostile text as text":              hostileTextStaysText,
+	"draws any text in proportion":            costlyTextsStayCheap,
 	"shows hidden characters":                 hiddenCharactersAreShown,
 	"answers after the spec changed":          answersOverDrift,
 	"works on a store with no mailbox":        answersWithNoMailbox,
@@ -52,16 +55,16 @@ func TestInbox(t *testing.T) {
 	chromium := browser.Start(t)
 	onSQLite := func(*testing.T) string { return "" }
 
-	t.Run("page", func(t *testing.T) { atDesks(t, chromium, onSQLite, pageTests) })
-	t.Run("sqlite", func(t *testing.T) { atDesks(t, chromium, onSQLite, inboxTests) })
+	t.Run("page", func(t *testing.T) { atDesks(chromium, t, onSQLite, pageTests) })
+	t.Run("sqlite", func(t *testing.T) { atDesks(chromium, t, onSQLite, inboxTests) })
 	t.Run("postgres", func(t *testing.T) {
 		server := pgtest.Start(t)
-		atDesks(t, chromium, func(t *testing.T) string { return server.Database(t) + "&pool_max_conns=3" }, inboxTests)
+		atDesks(chromium, t, func(t *testing.T) string { return server.Database(t) + "&pool_max_conns=3" }, inboxTests)
 	})
 }
 
 // atDesks runs several tests at once, whatever the number of cores: they mostly wait for a page's next poll.
-func atDesks(t *testing.T, chromium context.Context, database func(*testing.T) string, tests map[string]func(*desk)) {
+func atDesks(chromium context.Context, t *testing.T, database func(*testing.T) string, tests map[string]func(*desk)) {
 	var running sync.WaitGroup
 	places := make(chan struct{}, 5)
 	for name, test := range tests {

@@ -59,12 +59,10 @@ func (body *messageRequest) message() (session.Message, error) {
 	hasPrompt := message.Prompt != "" || len(message.Attachments) > 0
 	hasAnswers := !isNull(body.Answers)
 
-	if body.Since != "" {
-		since, err := time.Parse(time.RFC3339, body.Since)
-		if err != nil || !hasAnswers {
-			return message, invalid(`"since" goes with "deferred_tool_results", and is the "since" of the call that they answer`)
-		}
-		message.CheckCall = waitingSince(since)
+	var err error
+	message.CheckCall, err = waitingSince(body.Since, hasAnswers)
+	if err != nil {
+		return message, err
 	}
 
 	switch {
@@ -93,17 +91,24 @@ func (body *messageRequest) message() (session.Message, error) {
 	return message, invalid(`a message has exactly one of "prompt", "signal" and "deferred_tool_results"`)
 }
 
-// waitingSince returns a check that a call has not begun to wait after a time. A call keeps its
-// id when it waits again, as for a second approver or after a crash, and an answer that was
-// meant for the earlier wait must not end that one.
-func waitingSince(since time.Time) func(runner.DeferredCall) error {
+// waitingSince reads a body's "since". It returns a check that a call has not begun to wait after
+// that, or nil if the body has none. A call keeps its id when it waits again, as for a second
+// approver or after a crash, and an answer that was meant for the earlier wait must not end that one.
+func waitingSince(given string, hasAnswers bool) (func(runner.DeferredCall) error, error) {
+	if given == "" {
+		return nil, nil
+	}
+	since, err := time.Parse(time.RFC3339, given)
+	if err != nil || !hasAnswers {
+		return nil, invalid(`"since" goes with "deferred_tool_results", and is the "since" of the call that they answer`)
+	}
 	return func(call runner.DeferredCall) error {
 		if !call.Since.After(since) {
 			return nil
 		}
 		message := fmt.Sprintf("the call %s has had an answer meanwhile, and waits again; look at it anew", call.ID)
 		return &runner.Error{Code: runner.CodeConflict, Reason: "waits_again", Message: message}
-	}
+	}, nil
 }
 
 // cancelSession answers once the session's open run has ended, and its waits with it.

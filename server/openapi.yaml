@@ -179,7 +179,7 @@ paths:
       x-rights: [read]
       summary: Read the events of a session over its runs, the oldest first
       description: >-
-        They are for reading: files come without their data, and a text of over 50,000 characters is shortened.
+        They are for reading: attachments come without their data, and a text of over 50,000 characters is shortened.
         The events of a run have both whole.
       parameters:
         - $ref: "#/components/parameters/tenant"
@@ -214,6 +214,10 @@ paths:
           in: query
           description: The since of the wait that is asked about. A call that has begun to wait again after that counts as not waiting.
           schema: {type: string, format: date-time}
+        - name: key
+          in: query
+          description: The Idempotency-Key of an answer that has got no reply.
+          schema: {type: array, maxItems: 16, items: {$ref: "#/components/schemas/Name"}}
       responses:
         "200": {description: The call., content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}}
         <<: *refusals
@@ -533,6 +537,12 @@ components:
         session: {type: [string, "null"], maxLength: 200, description: "The session to start or continue. Default: a new one."}
         session_snapshot: {description: "Only for an admin, and if the server accepts snapshots.", anyOf: [{$ref: "#/components/schemas/Snapshot"}, {type: "null"}]}
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
+        since: &since
+          type: [string, "null"]
+          format: date-time
+          description: >-
+            With answers, the since of their call as the sender saw it, or the latest of several.
+            If a call has begun to wait again after that, the reply is 409 with the reason "waits_again".
         abandon: {type: [boolean, "null"], description: "Close the waiting calls as errors, or give up an unfinished flow, so that the prompt can follow."}
         allow_drift: {type: [boolean, "null"], description: Go on even if a change of the spec loses state or alters a waiting call's tool.}
     Message:
@@ -553,16 +563,11 @@ components:
             name: {type: string, minLength: 1}
             value: {description: "At most 1 MiB. Default, also for null: true."}
         deferred_tool_results: {anyOf: [{$ref: "#/components/schemas/Answers"}, {type: "null"}]}
-        since:
-          type: [string, "null"]
-          format: date-time
-          description: >-
-            With answers, the since of their call as the sender saw it, or the latest of several.
-            If a call has begun to wait again after that, the reply is 409 with the reason "waits_again".
+        since: *since
     Search: {type: string, maxLength: 200, pattern: "^[^\\x00]*$"}
     ShownEvent:
       type: object
-      description: An Event, without the data of its files and with very long texts shortened.
+      description: An Event, without the data of its attachments and with very long texts shortened.
       required: [seq, run_id, time, type, path, data]
     Reads:
       type: array
@@ -610,11 +615,13 @@ components:
         waiting: {$ref: "#/components/schemas/Pending"}
         may_answer: {type: boolean, description: "The caller may approve it, or give its result."}
         may_deny: {type: boolean}
+        known_keys: {type: array, items: {type: string}, description: Those of the keys asked about with which a message or a run is stored.}
         tool:
           type: object
           description: Absent if the tool has changed, or is known only to a run, as an MCP server's is.
           properties:
             description: {type: string}
+            agent: {type: string, description: The spec of the sub-agent that has made the call.}
             parameters: {description: The JSON Schema of the arguments that are not fixed.}
             reads: {$ref: "#/components/schemas/Reads"}
         files:
@@ -668,6 +675,7 @@ components:
         kind: {type: string}
         does: {type: string, description: In a few words.}
         if: {type: string}
+        schema: {description: That of a signal's value.}
         steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
         cases:
           type: array
@@ -745,6 +753,7 @@ components:
         context: {type: object, additionalProperties: {type: string}}
         prompt: {type: string, description: The start of the user's message that led to the call.}
         text: {type: string, description: The start of what the model said as it made the call.}
+        inputs: {type: object, additionalProperties: {type: string}, description: "Of a flow, those of its inputs that are short, as text."}
         form:
           type: object
           description: Of an ask_human call, with its defaults filled in.

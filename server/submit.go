@@ -20,6 +20,7 @@ type runRequest struct {
 	Session     string                    `json:"session"`
 	Snapshot    json.RawMessage           `json:"session_snapshot"`
 	Answers     json.RawMessage           `json:"deferred_tool_results"`
+	Since       string                    `json:"since"`
 	Abandon     bool                      `json:"abandon"`
 	AllowDrift  bool                      `json:"allow_drift"`
 }
@@ -100,6 +101,11 @@ func (c *caller) sessionRequest(body *runRequest) (session.Request, error) {
 		},
 	}
 
+	var err error
+	req.CheckCall, err = waitingSince(body.Since, !isNull(body.Answers))
+	if err != nil {
+		return req, err
+	}
 	if !isNull(body.Answers) {
 		answers, err := runner.ParseAnswers("deferred_tool_results", body.Answers)
 		if err != nil {

@@ -122,9 +122,11 @@ func answersNameTheirWait(s *site) {
 	second := c.get("/v1/runs/"+c.send("a", approve(first)).want(202).at("run_id")+"?wait=50s").want(200, "status", "suspended")
 
 	c.send("a", approve(first)).want(409, "error.reason", "waits_again")
+	c.post("/v1/runs", `{"session": "a", `+approve(first)[1:]).want(409, "error.reason", "waits_again")
 	c.get("/v1/sessions/a/calls/"+id+"?since="+first.at("deferred_tool_calls.0.since")).want(200, "waiting", "", "events.@reverse.0.type", "tool_deferred")
 	c.send("a", `{"prompt": "Hi", "since": "2027-01-01T00:00:00Z"}`).want(400)
-	c.send("a", approve(second)).want(202)
+	c.send("a", approve(second), "Idempotency-Key", "sent").want(202)
+	c.get("/v1/sessions/a/calls/"+id+"?key=lost&key=sent").want(200, "known_keys", `["sent"]`)
 }
 
 func sessionsAreListedOnce(s *site) {
@@ -171,7 +173,7 @@ func sessionEventsArePaged(s *site) {
 	}
 
 	page := c.get("/v1/sessions/a/events?runs=2").want(200, "earlier", "true", "more", "false", "events.0.data.revision", "48",
-		"events.0.data.attachments", `[{"media_type":"text/plain","name":"a.txt"}]`)
+		"events.0.data.attachments", `[{"data":null,"media_type":"text/plain","name":"a.txt"}]`)
 	if prompt := page.at("events.0.data.prompt"); len(prompt) >= len(long) || !strings.HasPrefix(prompt, "word word") {
 		s.Errorf("the prompt has %d bytes", len(prompt))
 	}

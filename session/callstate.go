@@ -63,6 +63,9 @@ func (h *Host) CallState(ctx context.Context, session, call string, since time.T
 	}
 	if len(waiting) > 0 && (since.IsZero() || !waiting[0].Since.After(since)) {
 		state.Waiting = &waiting[0]
+		if err := h.addParticipants(ctx, state.Waiting, runs); err != nil {
+			return nil, err
+		}
 		state.Files, err = h.filesOf(ctx, runs)
 		return state, err
 	}
@@ -80,6 +83,22 @@ func (h *Host) CallState(ctx context.Context, session, call string, since time.T
 		}
 	}
 	return state, err
+}
+
+// addParticipants adds to a call's requesters those who have had a say since it began to wait.
+// They may not approve it either.
+func (h *Host) addParticipants(ctx context.Context, call *Pending, runs []Run) error {
+	if len(call.Approvers) == 0 {
+		return nil
+	}
+	head, saved, err := h.stateOf(ctx, call.Session, runs)
+	if err != nil {
+		return err
+	}
+	recent, err := h.recentParticipants(ctx, head)
+	names := slices.Concat(call.Requesters, saved.Participants, recent)
+	call.Requesters = slices.Compact(slices.Sorted(slices.Values(names)))
+	return storeError(err)
 }
 
 // eachRecord visits the events of a run that a filter selects, a page at a time.
@@ -109,7 +128,8 @@ func (h *Host) eventsAbout(ctx context.Context, runID, call string) ([]runner.Ev
 			records = append(records, record)
 		}
 	})
-	if err != nil || len(records) == 0 || len(records) == 1 && !bytes.Contains(records[0].Data, quoted) {
+	isMentioned := slices.ContainsFunc(records, func(record Record) bool { return bytes.Contains(record.Data, quoted) })
+	if err != nil || !isMentioned {
 		return nil, err
 	}
 	events, err := h.decodeEvents(ctx, runID, records)

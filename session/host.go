@@ -93,6 +93,8 @@ type Request struct {
 	// AnswerWith, if set, gives the Answers once the waiting calls are known. It
 	// cannot be used with Key.
 	AnswerWith func(waiting []runner.DeferredCall) (runner.Answers, error)
+	// CheckCall is as in a [Message].
+	CheckCall func(waiting runner.DeferredCall) error
 }
 
 // The reasons of the errors that are about a session's state.

@@ -31,8 +31,9 @@ type journal struct {
 	// Of the events so far, which the runner hands over one commit at a time.
 	base    *snapshot.Snapshot
 	context map[string]any
+	inputs  map[string]any
 	answer  answer
-	talk    talk
+	origins originTracker
 	files   map[string]string // the digests of those stored, by name
 
 	// inbox holds nil if the store has no mailboxes, and until the session has been read.
@@ -119,13 +120,14 @@ func (j *journal) note(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		j.context = data.Context
+		j.inputs = data.Inputs
 	case *runner.ModelFinished:
 		if data.Message != nil && len(e.Path) == 0 {
 			j.answer = answer{e.Seq, data.Message}
 		}
 	}
 	if j.inbox.Load() != nil {
-		j.talk.note(e)
+		j.origins.note(e)
 		j.mail.note(e, j.newlyListed)
 	}
 }

@@ -1,8 +1,10 @@
 package session
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -22,6 +24,27 @@ func excerpt(whole string) string {
 		return head + "…"
 	}
 	return whole
+}
+
+// A flow may have no prompt, so its calls are listed with its inputs, as far as these allow.
+const (
+	maxListedInputs = 8
+	maxListedInput  = 100 // bytes
+)
+
+func shortInputs(inputs map[string]any) map[string]string {
+	short := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+		switch inputs[name].(type) {
+		case []any, map[string]any, nil:
+			continue
+		}
+		value := schema.Text(inputs[name])
+		if value != "" && len(value) <= maxListedInput && len(short) < maxListedInputs {
+			short[name] = value
+		}
+	}
+	return short
 }
 
 // originIn returns the origin of a call that waits in a snapshot.
@@ -67,15 +90,15 @@ func upToCall(messages []*llm.Message, id string) []*llm.Message {
 	return nil
 }
 
-// A talk follows what is said in a run, for the calls that wait before it has left a snapshot.
-type talk struct {
+// An originTracker follows what is said in a run, for the calls that wait before it has left a snapshot.
+type originTracker struct {
 	hasPrompt bool
 	prompt    string
 	said      *llm.Message            // the main conversation's latest answer
 	saidBy    map[string]*llm.Message // that of each sub-agent, by the call that started it
 }
 
-func (t *talk) note(e runner.Event) {
+func (t *originTracker) note(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
 		t.hasPrompt = data.Prompt != "" || data.Flow
@@ -91,7 +114,7 @@ func (t *talk) note(e runner.Event) {
 	}
 }
 
-func (t *talk) noteAnswer(path []string, m *llm.Message) {
+func (t *originTracker) noteAnswer(path []string, m *llm.Message) {
 	if m == nil || len(m.Calls) == 0 {
 		return
 	}
@@ -107,7 +130,7 @@ func (t *talk) noteAnswer(path []string, m *llm.Message) {
 
 // originOf returns the origin of a call that begins to wait. What this run has not
 // seen is taken from the snapshot that it began with.
-func (t *talk) originOf(base *snapshot.Snapshot, call *runner.DeferredCall) (prompt, said string) {
+func (t *originTracker) originOf(base *snapshot.Snapshot, call *runner.DeferredCall) (prompt, said string) {
 	if !call.Kind.TakesAnswer() {
 		return "", ""
 	}

@@ -3,12 +3,14 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/snapshot"
 )
 
 // An Overview is where a session stands.
@@ -45,14 +47,7 @@ func (h *Host) Overview(ctx context.Context, session string) (*Overview, error) 
 	if err != nil {
 		return nil, err
 	}
-	head, err := h.store.Head(ctx, session, lastEnded(runs))
-	if errors.Is(err, ErrNotFound) {
-		return nil, notFound("session", session)
-	}
-	if err != nil {
-		return nil, storeError(err)
-	}
-	saved, err := decodeHead(head, nil)
+	head, saved, err := h.stateOf(ctx, session, runs)
 	if err != nil {
 		return nil, err
 	}
@@ -73,13 +68,21 @@ func (h *Host) Overview(ctx context.Context, session string) (*Overview, error) 
 	return overview, err
 }
 
-func lastEnded(runs []Run) string {
-	for _, run := range runs {
-		if !run.Ended.IsZero() {
-			return run.ID
-		}
+// stateOf reads a session without its messages and steps, given its latest runs.
+func (h *Host) stateOf(ctx context.Context, session string, runs []Run) (*Head, *snapshot.Snapshot, error) {
+	lastEnded := ""
+	if at := slices.IndexFunc(runs, func(run Run) bool { return !run.Ended.IsZero() }); at >= 0 {
+		lastEnded = runs[at].ID
 	}
-	return ""
+	head, err := h.store.Head(ctx, session, lastEnded)
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil, notFound("session", session)
+	}
+	if err != nil {
+		return nil, nil, storeError(err)
+	}
+	saved, err := decodeHead(head, nil)
+	return head, saved, err
 }
 
 // addOpenRun adds what the session's head does not have yet: the run's usage, or its

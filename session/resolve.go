@@ -160,12 +160,31 @@ func (s *submission) repeats(run *Run, from *snapshot.Snapshot) bool {
 	return bare || run.Digest == s.digest()
 }
 
+// checkCalls gives the request's CheckCall each call that is answered.
+func (s *submission) checkCalls() error {
+	if s.req.CheckCall == nil {
+		return nil
+	}
+	for _, call := range slices.Concat(s.base.Waiting(), s.base.Background) {
+		if s.req.Answers.For(call.ID).IsZero() {
+			continue
+		}
+		if err := s.req.CheckCall(call); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkNewRun completes the request with its answers, and has the runner check it.
 func (s *submission) checkNewRun() error {
 	if s.forkExists && !sameRevision(s.base, s.source) {
 		return forkExistsError(&s.req)
 	}
 	if err := s.collectAnswers(s.base); err != nil {
+		return err
+	}
+	if err := s.checkCalls(); err != nil {
 		return err
 	}
 	if err := s.checkAnswers(); err != nil {

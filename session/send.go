@@ -190,6 +190,24 @@ func (s *sending) try() (*Receipt, error) {
 	return &Receipt{Session: s.Session, RunID: head.OpenRun}, nil
 }
 
+// HasKey reports whether a session has stored a message or a run with a key. By that a sender
+// who has got no reply learns whether its request arrived, without making it again.
+func (h *Host) HasKey(ctx context.Context, session, key string) (bool, error) {
+	if err := checkName("key", key); err != nil {
+		return false, err
+	}
+	runs, err := h.Runs(ctx, RunFilter{Session: session, Limit: 1})
+	if err != nil || len(runs) == 0 { // the session is unknown or hidden
+		return false, err
+	}
+	runs, err = h.Runs(ctx, RunFilter{Session: session, Key: key, Limit: 1})
+	if err != nil || len(runs) > 0 || h.mailbox == nil {
+		return len(runs) > 0, err
+	}
+	digest, err := h.mailbox.DigestOf(ctx, session, key)
+	return digest != "", storeError(err)
+}
+
 // findRepeat returns a receipt if the message was stored before.
 func (s *sending) findRepeat() (*Receipt, error) {
 	if s.Key == "" {

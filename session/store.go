@@ -250,6 +250,8 @@ type Pending struct {
 	// model said as it made the call. Either may be empty.
 	Prompt string `json:"prompt,omitempty"`
 	Said   string `json:"text,omitempty"`
+	// Inputs has, for a step of a flow, those of the session's inputs that are short, as text.
+	Inputs map[string]string `json:"inputs,omitempty"`
 	// Cursor is the store's mark of its place; see [PendingFilter.After].
 	Cursor string `json:"-"`
 }

@@ -121,9 +121,8 @@ func (j *journal) setWaiting(last *Commit, next *snapshot.Snapshot) {
 			return
 		}
 		for _, call := range slices.Concat(next.Waiting(), next.Background) {
-			like.DeferredCall = call
-			like.Prompt, like.Said = originIn(next, &call)
-			last.Head.Waiting = append(last.Head.Waiting, like)
+			prompt, said := originIn(next, &call)
+			last.Head.Waiting = append(last.Head.Waiting, j.listedAs(like, call, prompt, said))
 		}
 	}
 	last.Mail.Ended = nil
@@ -151,10 +150,19 @@ func (j *journal) likeWaiting() Pending {
 
 // newlyListed returns a call that begins to wait in this run, as the store lists it.
 func (j *journal) newlyListed(call runner.DeferredCall) Pending {
-	listed := j.likeWaiting()
-	listed.DeferredCall = call
-	listed.Prompt, listed.Said = j.talk.originOf(j.base, &call)
-	return listed
+	prompt, said := j.origins.originOf(j.base, &call)
+	return j.listedAs(j.likeWaiting(), call, prompt, said)
+}
+
+// listedAs completes what the session's waiting calls have in common, for one of them.
+func (j *journal) listedAs(like Pending, call runner.DeferredCall, prompt, said string) Pending {
+	like.DeferredCall = call
+	like.Prompt = prompt
+	like.Said = said
+	if call.Step != "" && call.Kind.TakesAnswer() {
+		like.Inputs = shortInputs(j.inputs)
+	}
+	return like
 }
 
 // lastContext returns the context of the latest of a session's recent runs that

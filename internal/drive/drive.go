@@ -45,6 +45,8 @@ type Shape struct {
 	Kind string `json:"kind"`
 	Does string `json:"does"` // in a few words
 	If   string `json:"if,omitempty"`
+	// Schema is that of a signal's value, for a step that waits for one.
+	Schema json.RawMessage `json:"schema,omitempty"`
 
 	Steps []Shape     `json:"steps,omitempty"`
 	Cases []CaseShape `json:"cases,omitempty"`

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -25,6 +26,9 @@ func shapesOf(steps []*tree.Step) []drive.Shape {
 		shape := drive.Shape{Name: step.Name, ID: step.ID, Kind: string(step.Kind), Does: explainKind(step), Steps: shapesOf(step.Steps)}
 		if step.If != nil {
 			shape.If = step.Show("if")
+		}
+		if step.Kind == tree.WaitFor {
+			shape.Schema = json.RawMessage(step.Returns)
 		}
 		for _, c := range step.Cases {
 			option := drive.CaseShape{Steps: shapesOf(c.Steps)}

@@ -64,7 +64,13 @@ export type Wait = {
   resumed?: unknown;
 };
 
-export type Pending = Wait & { context?: Record<string, string>; prompt?: string; text?: string; form?: Form };
+export type Pending = Wait & {
+  context?: Record<string, string>;
+  inputs?: Record<string, string>;
+  prompt?: string;
+  text?: string;
+  form?: Form;
+};
 
 export type Schema = {
   $ref?: string;
@@ -74,6 +80,7 @@ export type Schema = {
   default?: unknown;
   enum?: unknown[];
   anyOf?: Schema[];
+  items?: Schema;
   properties?: Record<string, Schema>;
   required?: string[];
   minimum?: number;
@@ -88,7 +95,8 @@ export type CallView = {
   waiting?: Pending;
   may_answer?: boolean;
   may_deny?: boolean;
-  tool?: { description: string; parameters: Schema; reads: string[] };
+  tool?: { description: string; parameters: Schema; reads: string[]; agent?: string };
+  known_keys?: string[];
   files?: RunFile[];
   decision?: { verdict: Verdict; by?: string; at: string };
   events?: RunEvent[];
@@ -116,6 +124,7 @@ export type Shape = {
   kind: string;
   does: string;
   if?: string;
+  schema?: Schema;
   steps?: Shape[];
   cases?: { when?: string; steps: Shape[] }[];
 };

@@ -11,9 +11,9 @@ import { Markdown } from "../lib/markdown.js";
 import { me } from "../lib/me.js";
 import { When, at, secondsUntil, timeLeft } from "../lib/time.js";
 import { Badge, Disclosure, Problem, html, redraw } from "../lib/ui.js";
-import { Content } from "../lib/values.js";
+import { Content, Value, gist } from "../lib/values.js";
 import { Decisions } from "./record.js";
-import { sheetOf } from "./sheets.js";
+import { contentOf } from "./kinds.js";
 
 /** @type {Record<Listed["kind"], [look: string, label: string]>} */
 const kinds = {
@@ -38,7 +38,7 @@ export function Card({ call, isInSession, canSelect }) {
   });
 
   const waiting = call.details?.waiting;
-  const title = waiting ? sheetOf(call, waiting).title : exactText(call.listed.tool_name);
+  const title = waiting ? contentOf(call, waiting).title : exactText(call.listed.tool_name);
   const isClosed = call.phase === "closed";
   return html`
     <article ref=${element} class="card stack ${call.listed.kind} ${isClosed ? "closed" : ""} ${call.listed.urgent ? "urgent" : ""}" tabindex="-1"
@@ -48,6 +48,7 @@ export function Card({ call, isInSession, canSelect }) {
         ${canSelect && isSelectable(call) && html`<${Selector} call=${call} title=${title} />`}
       </div>
       <h2 class="text">${title}</h2>
+      ${isClosed && waiting && !waiting.form && html`<p class="soft">${gist(call.record?.args ?? waiting.args)}</p>`}
       ${!isClosed && waiting && html`
         <${Facts} call=${call} waiting=${waiting} isInSession=${isInSession} />
         <${Controls} call=${call} waiting=${waiting} />`}
@@ -100,6 +101,7 @@ export function Origin({ call, isInSession }) {
       <${When} time=${listed.since} />
       ${expiry && secondsUntil(expiry) > 0 && html`<span class=${listed.urgent ? "hurry" : ""} title="It expires ${at(expiry)}">${timeLeft(expiry)}</span>`}
       ${details?.waiting.step && html`<span class="tag">step ${exactText(details.waiting.step)}</span>`}
+      ${details?.tool?.agent && html`<span class="tag">asked by ${exactText(details.tool.agent)}</span>`}
       ${details?.waiting.background && html`<span class="tag">in the background</span>`}
       ${!isInSession && listed.tenant && !me.principal?.tenant && html`
         <a class="tag" href=${linkTo([], { tenant: listed.tenant })}>tenant ${exactText(listed.tenant)}</a>`}
@@ -115,18 +117,19 @@ export function Origin({ call, isInSession }) {
 export function Facts({ call, waiting, isInSession }) {
   const { tool, files } = call.details ?? {};
   const description = !waiting.form && tool?.description.split(/(?<=\.) |\n/)[0]; // the rest is for the model
-  const sheet = sheetOf(call, waiting);
+  const content = contentOf(call, waiting);
   return html`
-    ${sheet.lead && html`<p class="text">${sheet.lead}</p>`}
+    ${content.lead && html`<p class="text">${content.lead}</p>`}
     ${waiting.form && waiting.by_tool && html`<p class="soft">The tool ${exactText(waiting.tool_name)} asks this.</p>`}
     ${description && html`<p class="soft">${exactText(description)}</p>`}
-    ${!isInSession && (waiting.prompt || waiting.text) && html`
+    ${!isInSession && (waiting.prompt || waiting.text || waiting.inputs) && html`
       <dl class="story">
         ${waiting.prompt && html`<dt>Request</dt><dd class="text scrolls" tabindex="0">${exactProse(waiting.prompt)}</dd>`}
+        ${Object.entries(waiting.inputs ?? {}).map(([name, value]) => html`<dt>${exactText(name)}</dt><dd class="text">${exactText(value)}</dd>`)}
         ${waiting.text && html`<dt>The model said</dt><dd class="scrolls" tabindex="0"><${Markdown} text=${waiting.text} /></dd>`}
       </dl>`}
-    ${sheet.facts}
     ${waiting.reason && html`<p class="text"><span class="label">Why it waits</span> ${exactProse(waiting.reason)}</p>`}
+    ${content.facts}
     ${files && html`<div class="field"><span class="label">Files</span><${Downloads} files=${files} /></div>`}`;
 }
 
@@ -136,8 +139,8 @@ export function Facts({ call, waiting, isInSession }) {
  */
 function Controls({ call, waiting }) {
   const { may_answer: mayAnswer, may_deny: mayDeny } = call.details ?? {};
-  const sheet = sheetOf(call, waiting);
-  const buttons = sheet.buttons.filter((button) => mayAnswer || (mayDeny && button.onlyCloses));
+  const content = contentOf(call, waiting);
+  const buttons = content.buttons.filter((button) => mayAnswer || (mayDeny && button.onlyCloses));
   const allowDrift = () => {
     call.allowsDrift = !call.allowsDrift;
     redraw();
@@ -151,7 +154,7 @@ function Controls({ call, waiting }) {
             <input type="checkbox" checked=${call.allowsDrift} onChange=${allowDrift} />
             <span>I have read what changed. Answer under today’s spec.</span>
           </label>`}
-        ${sheet.fields}
+        ${content.fields}
         <div class="actions answers">
           ${buttons.map((button) => html`
             <button type="button" class=${button.look} aria-disabled=${!call.isOpen()} onClick=${() => call.answer(button.answer)}>${button.label}</button>`)}
@@ -182,10 +185,11 @@ export function Outcome({ call }) {
   if (call.isSessionGone) return html`<p>Its session has been deleted.</p>`;
 
   const isTold = record && (record.decisions().length > 0 || record.consequence());
-  if (!isTold && call.isOurs) return html`<p>Your answer has arrived.</p>`;
+  if (!isTold && call.hasAttempt("arrived")) return html`<p>Your answer has arrived.</p>`;
   if (!isTold) return expiry || html`<p>This does not wait for an answer now. If it needs one later, it comes back.</p>`;
+  const lateness = call.hasAttempt("arrived") ? "Your earlier answer had arrived, so this one was not used." : "Your answer came too late, and was not used.";
   return html`
-    ${call.wasTooLate && !call.isOurs && html`<p class="warning">Your answer came too late, and was not used.</p>`}
+    ${call.attempts.at(-1)?.result === "late" && html`<p class="warning">${lateness}</p>`}
     <${Decisions} record=${record} />
     ${record.consequence() && html`<p>${record.consequence()}</p>`}`;
 }
@@ -196,9 +200,12 @@ export function Outcome({ call }) {
  * @returns {View}
  */
 function Afterwards({ call, waiting }) {
-  const unsent = call.draft.typed();
+  const unsent = call.draft.unsent();
+  const ranWith = call.record?.hasRun && call.record.args;
+  const isChanged = ranWith && JSON.stringify(ranWith) !== JSON.stringify(waiting.args);
   const content = () => html`
     <${Facts} call=${call} waiting=${waiting} isInSession=${false} />
+    ${isChanged && html`<p class="label">It ran with these instead</p><div class="well changed"><${Value} value=${ranWith} /></div>`}
     ${call.record?.content !== undefined && html`<p class="label">Result</p><${Content} text=${call.record.content} />`}`;
   return html`
     ${unsent.length > 0 && html`

@@ -42,7 +42,7 @@ export function EditPreview({ call, waiting }) {
     const edited = editedArguments(call, waiting);
     return edited && html`
       <p class="label">With your changes, it would run with</p>
-      <div class="well changed"><${Value} value=${edited} /></div>`;
+      <div class="well changed"><${Value} value=${edited} schema=${call.details?.tool?.parameters} /></div>`;
   } catch (error) {
     return html`<p class="warning">${explain(error)}</p>`;
   }

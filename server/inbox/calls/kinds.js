@@ -1,7 +1,8 @@
 // What a card shows for each kind of call, and the answers that it can make.
 
 /** @import { Field, Form, Pending, View } from "../types.js" */
-/** @import { Answer, Call } from "./call.js" */
+/** @import { Answer } from "./attempt.js" */
+/** @import { Call } from "./call.js" */
 
 import { exactProse, exactText } from "../lib/exact.js";
 import { FilePicker } from "../lib/files.js";
@@ -19,7 +20,7 @@ import { Editor, editedArguments } from "./editor.js";
  * @property {boolean} [onlyCloses] it lets nothing run, so more people may press it
  * @property {() => Answer} answer throws if the form has a mistake
  *
- * @typedef {object} Sheet
+ * @typedef {object} CardContent
  * @property {string} title
  * @property {string} [lead] goes on from the title
  * @property {View} facts what the person decides on
@@ -30,9 +31,9 @@ import { Editor, editedArguments } from "./editor.js";
 /**
  * @param {Call} call
  * @param {Pending} waiting
- * @returns {Sheet}
+ * @returns {CardContent}
  */
-export function sheetOf(call, waiting) {
+export function contentOf(call, waiting) {
   if (waiting.form) return question(call, waiting.form);
   if (waiting.kind === "approval") return approval(call, waiting);
   return waiting.kind === "uncertain" ? uncertain(call, waiting) : result(call, waiting);
@@ -59,7 +60,7 @@ function textField(call, field, label, { isRequired = false, initial = "" } = {}
  * @param {Call} call
  * @returns {string}
  */
-const commentOf = (call) => call.draft.get("comment")?.trim() ?? "";
+export const commentOf = (call) => call.draft.get("comment")?.trim() ?? "";
 
 /**
  * @param {Call} call
@@ -73,19 +74,37 @@ function decide(call, approved, args) {
 }
 
 /**
+ * @param {Call} call
+ * @param {Pending} waiting
+ * @returns {Answer}
+ */
+export function approve(call, waiting) {
+  // The server wants another approver's edit repeated, to know that it was seen.
+  const earlierEdit = waiting.by_tool || waiting.resumed ? undefined : waiting.edited_args;
+  return decide(call, true, editedArguments(call, waiting) ?? earlierEdit);
+}
+
+/**
+ * @param {Call} call
+ * @returns {Answer}
+ */
+export const deny = (call) => decide(call, false);
+
+/**
+ * @param {Call} call
  * @param {Pending} waiting
  * @returns {View}
  */
-function effect(waiting) {
+function effect(call, waiting) {
   return html`
-    <div class="well"><${Value} value=${waiting.args} fixed=${waiting.fixed} /></div>
+    <div class="well"><${Value} value=${waiting.args} schema=${call.details?.tool?.parameters} fixed=${waiting.fixed} /></div>
     ${waiting.target && html`<p><span class="label">Goes to</span> <code>${exactText(waiting.target)}</code></p>`}`;
 }
 
 /**
  * @param {Call} call
  * @param {Pending} waiting
- * @returns {Sheet}
+ * @returns {CardContent}
  */
 function approval(call, waiting) {
   const name = exactText(waiting.tool_name);
@@ -93,21 +112,17 @@ function approval(call, waiting) {
     title: waiting.by_tool ? `Let ${name} go on?` : `Run ${name}?`,
     facts: html`
       ${waiting.edited_args && html`<p class="warning">An earlier approver has changed these arguments.</p>`}
-      ${effect(waiting)}
+      ${effect(call, waiting)}
       ${waiting.unused_edit && html`
         <p class="warning">This was approved with the arguments below, but its run failed first. Approving now uses those above.</p>
         <div class="well"><${Value} value=${waiting.unused_edit} /></div>`}`,
     fields: html`
+      ${waiting.step && html`<small>If you deny it, this step of the flow fails.</small>`}
       ${call.details?.may_answer && !waiting.by_tool && !waiting.resumed && html`<${Editor} call=${call} waiting=${waiting} />`}
       ${textField(call, "comment", "Comment")}`,
     buttons: [
-      {
-        label: hasEdit(call, waiting) ? "Approve with changes" : "Approve",
-        look: "primary",
-        // The server wants another approver's edit repeated, to know that it was seen.
-        answer: () => decide(call, true, editedArguments(call, waiting) ?? (waiting.by_tool || waiting.resumed ? undefined : waiting.edited_args)),
-      },
-      { label: "Deny", look: "danger", onlyCloses: true, answer: () => decide(call, false) },
+      { label: hasEdit(call, waiting) ? "Approve with changes" : "Approve", look: "primary", answer: () => approve(call, waiting) },
+      { label: "Deny", look: "danger", onlyCloses: true, answer: () => deny(call) },
     ],
   };
 }
@@ -128,7 +143,7 @@ function hasEdit(call, waiting) {
 /**
  * @param {Call} call
  * @param {Pending} waiting
- * @returns {Sheet}
+ * @returns {CardContent}
  */
 function uncertain(call, waiting) {
   const tookEffect = () => (commentOf(call) ? parseOrText(commentOf(call)) : "A person checked, and this call took effect.");
@@ -136,12 +151,12 @@ function uncertain(call, waiting) {
     title: `Did ${exactText(waiting.tool_name)} take effect?`,
     facts: html`
       <p class="warning">This call started, and nobody knows how it ended. Check before you answer.</p>
-      ${effect(waiting)}`,
+      ${effect(call, waiting)}`,
     fields: textField(call, "comment", "What you found"),
     buttons: [
       { label: "Yes, it took effect", look: "primary", onlyCloses: true, answer: () => ["calls", tookEffect()] },
       { label: "No, run it again", look: "danger", answer: () => decide(call, true) },
-      { label: "Go on without it", onlyCloses: true, answer: () => decide(call, false) },
+      { label: "Go on without it", onlyCloses: true, answer: () => deny(call) },
     ],
   };
 }
@@ -149,7 +164,7 @@ function uncertain(call, waiting) {
 /**
  * @param {Call} call
  * @param {Pending} waiting
- * @returns {Sheet}
+ * @returns {CardContent}
  */
 function result(call, waiting) {
   const typed = () => {
@@ -157,8 +172,8 @@ function result(call, waiting) {
     return commentOf(call);
   };
   return {
-    title: `${exactText(waiting.tool_name)} waits for its result`,
-    facts: effect(waiting),
+    title: `What is the result of ${exactText(waiting.tool_name)}?`,
+    facts: effect(call, waiting),
     fields: textField(call, "comment", "The result, or what went wrong", { isRequired: true }),
     buttons: [
       { label: "Send the result", look: "primary", answer: () => ["calls", parseOrText(typed())] },
@@ -170,7 +185,7 @@ function result(call, waiting) {
 /**
  * @param {Call} call
  * @param {Form} form
- * @returns {Sheet}
+ * @returns {CardContent}
  */
 function question(call, form) {
   const needsWords = form.fields.length === 0 && form.actions.length === 1;

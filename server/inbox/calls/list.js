@@ -5,7 +5,7 @@
 
 import { useLayoutEffect, useState } from "../vendor/hooks.js";
 import { get, queryText } from "../lib/api.js";
-import { counted, html, redraw } from "../lib/ui.js";
+import { Contained, counted, html, redraw } from "../lib/ui.js";
 import { Call, keyOf } from "./call.js";
 import { Card, isSelectable } from "./card.js";
 import { Together } from "./together.js";
@@ -16,8 +16,8 @@ const maxClosed = 30;
 /** How long no answer can be clicked after cards have moved, in milliseconds. */
 const settlingTime = 500;
 
-/** @type {Map<string, Call>} the calls whose answers have got no reply yet, which outlast a change of page */
-const unconfirmed = new Map();
+/** @type {Set<Call>} the calls whose answers have got no reply yet; every inbox page shows them until they know */
+const unconfirmed = new Set();
 
 export class CallList {
   /** @type {Call[]} */
@@ -25,16 +25,22 @@ export class CallList {
   /** @type {InboxPage | undefined} */
   page;
 
-  /** @param {Query} query */
-  constructor(query) {
+  /**
+   * @param {Query} query
+   * @param {boolean} isInSession it is for the page of one session
+   */
+  constructor(query, isInSession) {
     this.query = query;
+    this.isInSession = isInSession;
+    const { session, tenant } = query;
+    this.shown = [...unconfirmed].filter(({ listed }) => !isInSession || (listed.session === session && listed.tenant === tenant));
   }
 
   /** Reads the list, and asks about each card of which there may be news. */
   async refresh() {
     /** @type {InboxPage} */
     const page = await get(`v1/inbox${queryText(this.query)}`);
-    const known = new Map([...unconfirmed, ...this.shown.map((call) => /** @type {const} */ ([call.key, call]))]);
+    const known = new Map(this.shown.map((call) => [call.key, call]));
     const listed = page.calls.map((entry) => Object.assign(known.get(keyOf(entry)) ?? new Call(entry), { listed: entry }));
     const unlisted = this.shown.filter((call) => !listed.includes(call));
 
@@ -44,8 +50,13 @@ export class CallList {
     // One that was answered before it could be shown is no news.
     const cards = listed.filter((call) => call.phase !== "closed" || call.details);
     this.shown = merge(cards, this.shown.filter((call) => cards.includes(call) || stays(call)));
-    this.hide(this.closed().slice(0, -maxClosed).filter((call) => call.draft.typed().length === 0));
+    this.hide(this.closed().slice(0, -maxClosed).filter((call) => call.draft.unsent().length === 0));
     this.page = page;
+  }
+
+  /** Asks anew about the cards that are open, as when who may answer them has changed. */
+  async recheck() {
+    await Promise.all(this.shown.filter((call) => call.isOpen()).map((call) => call.refresh()));
   }
 
   /** @returns {Call[]} */
@@ -54,8 +65,8 @@ export class CallList {
   }
 
   /** Hides the cards that are over and have nothing to add to a session's conversation. */
-  hideTold() {
-    this.hide(this.closed().filter((call) => call.isSettled() && !call.wasTooLate && call.draft.typed().length === 0 && !hasFocus(call)));
+  hideSettled() {
+    this.hide(this.closed().filter((call) => call.isSettled() && !call.hasAttempt("late") && call.draft.unsent().length === 0 && !hasFocus(call)));
   }
 
   /** @param {Call[]} calls */
@@ -119,10 +130,11 @@ function useSettling(calls) {
 }
 
 /**
- * @param {{list: CallList, isInSession: boolean}} props
+ * @param {{list: CallList}} props
  * @returns {View}
  */
-export function Cards({ list, isInSession }) {
+export function Cards({ list }) {
+  const { isInSession } = list;
   const [reviewed, setReviewed] = useState(/** @type {Call[]} */ ([]));
   const isSettling = useSettling(list.shown);
   const selectable = list.shown.filter(isSelectable);
@@ -130,8 +142,8 @@ export function Cards({ list, isInSession }) {
   const closed = list.closed();
   useLayoutEffect(() => {
     for (const call of list.shown) {
-      if (call.phase === "sending" || call.phase === "unsure") unconfirmed.set(call.key, call);
-      else unconfirmed.delete(call.key);
+      if (call.phase === "sending" || call.phase === "unsure") unconfirmed.add(call);
+      else unconfirmed.delete(call);
     }
   });
 
@@ -144,7 +156,8 @@ export function Cards({ list, isInSession }) {
   return html`
     ${list.shown.length > 0 && html`
       <div class="cards ${isSettling ? "settling" : ""}">
-        ${list.shown.map((call) => html`<${Card} key=${call.key} call=${call} isInSession=${isInSession} canSelect=${selectable.length > 1} />`)}
+        ${list.shown.map((call) => html`
+          <${Contained} key=${call.key}><${Card} call=${call} isInSession=${isInSession} canSelect=${selectable.length > 1} /><//>`)}
       </div>`}
     ${(selected.length > 0 || (closed.length > 0 && !isInSession)) && html`
       <div class="tray actions" role="region" aria-label="For several cards">

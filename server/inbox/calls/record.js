@@ -3,15 +3,18 @@
 
 /** @import { RunEvent, Verdict, View, Wait } from "../types.js" */
 
+import { exactProse, exactText } from "../lib/exact.js";
 import { isObject, parseOrText } from "../lib/json.js";
 import { byWhom } from "../lib/me.js";
-import { at, secondsUntil } from "../lib/time.js";
+import { at } from "../lib/time.js";
 import { html } from "../lib/ui.js";
+import { gist } from "../lib/values.js";
 
 /**
  * @typedef {"waiting" | "decided" | "running" | "done" | "failed" | "unknown" | "denied" | "blocked" | "expired" | "abandoned" | "cancelled"} State
  * @typedef {{by?: string, prompt?: string, flow?: boolean, plan?: object}} Opening the first event of a run
- * @typedef {{verdict: Verdict, by?: string, at: string, message?: string, hasEdit?: boolean}} Answer
+ * @typedef {{verdict: Verdict, by?: string, at: string, message?: string, args?: Record<string, unknown>}} Given
+ * @typedef {Given & {to?: Wait}} Answer
  */
 
 /** @type {Record<State, [look: string, label: string]>} */
@@ -32,6 +35,9 @@ const badges = {
 /** @type {Record<Verdict, string>} */
 const verdicts = { approved: "Approved", denied: "Denied", result: "Answered", error: "Answered with an error", abandoned: "Dropped for a new message" };
 
+/** @type {Partial<Record<Verdict, string>>} for a call that was cut, and of which nobody knows how it ended */
+const verdictsAfterCut = { approved: "Set to run again", denied: "Left without running it again", result: "Checked and given its result" };
+
 export class CallRecord {
   /** @type {State} */
   state = "running";
@@ -46,6 +52,8 @@ export class CallRecord {
   answers = [];
   /** @type {string | undefined} its result, or why it has none */
   content;
+  /** @type {Set<CallRecord>} the calls of the sub-agent that it has started, at any depth */
+  inner = new Set();
   /** Says that its tool has started since its latest wait began. */
   hasRun = false;
   /** It is false if the events about the call lie too far back, so that only its answer is known. */
@@ -69,9 +77,6 @@ export class CallRecord {
    * @param {Opening} opening that of the event's run
    */
   note({ type, time, data }, opening) {
-    // A run closes calls for whoever asked for it if it brings a prompt, or if it only cancels and so has no plan.
-    const movesOn = Boolean(opening.prompt || opening.flow) && !this.wait?.background;
-    const end = { at: time, by: (movesOn || !opening.plan) && opening.by ? opening.by : "" };
     this.name ||= data.tool_name ?? "";
     switch (type) {
       case "run_started":
@@ -101,12 +106,12 @@ export class CallRecord {
         break;
       case "wait_cancelled":
         this.state = "cancelled";
-        this.end = end;
+        this.end = { at: time, by: this.#closerIn(opening) };
         break;
       case "tool_finished":
-        this.state = this.#finalState(data, time, movesOn);
+        this.state = this.#finalState(data, time, opening);
         this.content = data.content;
-        this.end = end;
+        this.end = { at: time, by: this.#closerIn(opening) };
     }
   }
 
@@ -138,7 +143,7 @@ export class CallRecord {
    */
   #noteAnswer(answer, sender) {
     if (!answer) return;
-    this.#answer = { ...answer, by: answer.by ?? sender };
+    this.#answer = { ...answer, by: answer.by ?? sender, to: this.wait };
     this.answers.push(this.#answer);
     if (this.state === "waiting") this.state = "decided";
   }
@@ -146,19 +151,50 @@ export class CallRecord {
   /**
    * @param {{is_error?: boolean, denied?: boolean, outcome_unknown?: boolean}} end
    * @param {string} time
-   * @param {boolean} movesOn the run has brought a new prompt
+   * @param {Opening} opening
    * @returns {State}
    */
-  #finalState(end, time, movesOn) {
+  #finalState(end, time, opening) {
     const { wait } = this;
     if (this.state === "waiting" && wait && (takesAnswer(wait) || end.is_error)) {
       if (wait.expires_at && Date.parse(wait.expires_at) <= Date.parse(time)) return "expired";
-      return movesOn ? "abandoned" : "cancelled";
+      return this.#isDroppedBy(opening) ? "abandoned" : "cancelled";
     }
+    if (this.#answer?.verdict === "abandoned") return "abandoned";
     if (this.#answer?.verdict === "denied") return "denied";
     if (end.outcome_unknown) return "unknown";
     if (end.denied || (this.#answer?.verdict === "approved" && !this.hasRun)) return "blocked";
     return end.is_error ? "failed" : "done";
+  }
+
+  /**
+   * A run that brings a prompt drops the calls that wait, but for those in the background.
+   * @param {Opening} opening
+   * @returns {boolean}
+   */
+  #isDroppedBy(opening) {
+    return Boolean(opening.prompt || opening.flow) && !this.wait?.background;
+  }
+
+  /**
+   * Returns who has closed the call without answering it, if a run shows that.
+   * @param {Opening} opening
+   * @returns {string}
+   */
+  #closerIn(opening) {
+    const onlyCancels = !opening.plan;
+    return onlyCancels || this.#isDroppedBy(opening) ? (opening.by ?? "") : "";
+  }
+
+  /** @returns {boolean} whether it waits, or its sub-agent does */
+  isWaiting() {
+    return this.state === "waiting" || (this.state === "running" && [...this.inner].some((call) => call.state === "waiting"));
+  }
+
+  /** @returns {boolean} whether it was cut, and nobody has found out how it ended */
+  #isInDoubt() {
+    const isResolved = this.#answer?.verdict === "approved" || this.#answer?.verdict === "result" || this.#answer?.verdict === "error";
+    return this.state === "unknown" || (this.wait?.kind === "uncertain" && !isResolved);
   }
 
   /** @returns {boolean} whether nothing more will become of it */
@@ -166,14 +202,10 @@ export class CallRecord {
     return !["waiting", "decided", "running"].includes(this.state);
   }
 
-  /** @returns {boolean} whether it was answered long ago, and nothing else can be learned of it */
-  isOutOfSight() {
-    return !this.hasEvents && secondsUntil(this.#answer?.at ?? "") < -600;
-  }
-
   /** @returns {[look: string, label: string]} */
   badge() {
-    if (this.state === "waiting" && this.wait?.kind === "uncertain") return badges.unknown;
+    if (this.#isInDoubt()) return badges.unknown;
+    if (this.isWaiting()) return badges.waiting;
     if (this.state === "done" && this.#answer?.verdict === "result") return this.#isDeclined() ? ["plain", "Declined"] : ["good", "Answered"];
     if (this.state === "decided" && this.#answer?.verdict === "approved") return ["busy", "Approved"];
     if (this.state === "decided" && this.#answer?.verdict === "denied") return badges.denied;
@@ -194,9 +226,10 @@ export class CallRecord {
   /** @returns {string[]} who has decided what and when, and how a wait with no answer ended */
   decisions() {
     const sentences = this.answers.map((answer) => {
-      const verdict = answer === this.#answer && this.#isDeclined() ? "Declined" : verdicts[answer.verdict];
-      const comment = answer.message ? `: “${answer.message}”` : ".";
-      return `${verdict}${answer.hasEdit ? " with changed arguments" : ""}${byWhom(answer.by)} ${at(answer.at)}${comment}`;
+      const afterCut = answer.to?.kind === "uncertain" && verdictsAfterCut[answer.verdict];
+      const verdict = answer === this.#answer && this.#isDeclined() ? "Declined" : afterCut || verdicts[answer.verdict];
+      const comment = answer.message ? `: “${exactProse(answer.message)}”` : ".";
+      return `${verdict}${byWhom(answer.by)} ${at(answer.at)}${changesIn(answer)}${comment}`;
     });
     if (this.state === "expired") sentences.push(`It expired ${at(this.wait?.expires_at ?? this.end.at)}, with no answer.`);
     if (this.state === "cancelled") sentences.push(`Cancelled${byWhom(this.end.by)} ${at(this.end.at)}.`);
@@ -204,24 +237,37 @@ export class CallRecord {
     return sentences;
   }
 
-  /** @returns {string} what an approval has led to, if there was one */
+  /** @returns {string} what the answer has led to, if there is more to say */
   consequence() {
-    if (this.state === "waiting" && this.answers.length > 0) {
-      return this.wait?.kind === "uncertain" ? "It started, and nobody knows how it ended." : "It now waits for another answer.";
-    }
+    if (this.#isInDoubt()) return "It started, and nobody knows how it ended.";
+    if (this.state === "waiting" && this.answers.length > 0) return "It now waits for another answer.";
     if (this.#answer?.verdict !== "approved" || !this.hasEvents) return "";
     /** @type {Partial<Record<State, string>>} */
     const sentences = {
       decided: "It has not started yet.",
       running: "It is running.",
       done: "It has run.",
-      failed: "It ran and failed.",
-      unknown: "It started, and nobody knows how it ended.",
-      blocked: "It did not run.",
+      failed: `It ran and failed: ${gist(this.content)}`,
+      blocked: exactProse(this.content ?? "It did not run."),
       cancelled: "It did not run.",
     };
     return sentences[this.state] ?? "";
   }
+}
+
+/**
+ * Words how an approver has changed a call's arguments, if at all.
+ * @param {Answer} answer
+ * @returns {string}
+ */
+function changesIn({ args, to }) {
+  if (!args || !to) return "";
+  const before = new Map(Object.entries(to.args));
+  const after = new Map(Object.entries(args));
+  const names = [...new Set([...before.keys(), ...after.keys()])].filter((name) => !to.fixed?.includes(name));
+  const changed = names.filter((name) => JSON.stringify(before.get(name)) !== JSON.stringify(after.get(name)));
+  const changes = changed.map((name) => `${exactText(name)} changed from ${gist(before.get(name))} to ${gist(after.get(name))}`);
+  return changes.length > 0 ? `, with ${changes.join(" and ")}` : "";
 }
 
 /**
@@ -231,14 +277,14 @@ export class CallRecord {
 export const takesAnswer = (wait) => wait.kind !== "time" && wait.kind !== "signal";
 
 /**
- * @param {{approved: boolean, by?: string, message?: string, args?: unknown} | undefined} approval
+ * @param {{approved: boolean, by?: string, message?: string, args?: Record<string, unknown>} | undefined} approval
  * @param {boolean} isError
  * @param {string} time
  * @returns {Answer}
  */
 function answerOf(approval, isError, time) {
   if (!approval) return { verdict: isError ? "error" : "result", at: time };
-  return { verdict: approval.approved ? "approved" : "denied", by: approval.by, at: time, message: approval.message, hasEdit: Boolean(approval.args) };
+  return { verdict: approval.approved ? "approved" : "denied", by: approval.by, at: time, message: approval.message, args: approval.args };
 }
 
 /**

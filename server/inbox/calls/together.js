@@ -3,12 +3,13 @@
 /** @import { View } from "../types.js" */
 /** @import { Call } from "./call.js" */
 
+import { useEffect, useRef } from "../vendor/hooks.js";
 import { useAction } from "../lib/action.js";
 import { draftOf } from "../lib/drafts.js";
 import { Dialog, Problem, counted, html, valueOf } from "../lib/ui.js";
 import { Facts, Origin, Outcome } from "./card.js";
 import { EditPreview } from "./editor.js";
-import { sheetOf } from "./sheets.js";
+import { approve, commentOf, contentOf, deny } from "./kinds.js";
 
 /**
  * @param {{calls: Call[], onClose: () => void}} props
@@ -18,6 +19,10 @@ export function Together({ calls, onClose }) {
   const sending = useAction();
   const draft = draftOf("together");
   const open = calls.filter((call) => call.isOpen());
+  const isShown = useRef(true);
+  useEffect(() => () => {
+    isShown.current = false;
+  }, []);
 
   /** @param {boolean} approves */
   const answerAll = (approves) => sending.run(async () => {
@@ -28,8 +33,9 @@ export function Together({ calls, onClose }) {
     }
     draft.clear();
     for (const call of open) {
-      const buttons = call.details ? sheetOf(call, call.details.waiting).buttons : [];
-      await call.answer(buttons[approves ? 0 : 1].answer);
+      const waiting = call.details?.waiting;
+      if (!waiting || !isShown.current) return; // closing the dialog stops the rest
+      await call.answer(() => (approves ? approve(call, waiting) : deny(call)));
       if (call.phase === "unsure") throw new Error("the server does not answer, so the calls after the last one were not sent");
     }
   }, "");
@@ -64,9 +70,10 @@ function Reviewed({ call }) {
   return waiting && html`
     <li class="stack">
       <${Origin} call=${call} isInSession=${false} />
-      <h3 class="text">${sheetOf(call, waiting).title}</h3>
+      <h3 class="text">${contentOf(call, waiting).title}</h3>
       <${Facts} call=${call} waiting=${waiting} isInSession=${false} />
       ${call.isOpen() && html`<${EditPreview} call=${call} waiting=${waiting} />`}
+      ${call.isOpen() && commentOf(call) && html`<p class="text"><span class="label">Your comment</span> ${commentOf(call)}</p>`}
       <${Problem} text=${call.problem} />
       <div class="outcome" role="status"><${Outcome} call=${call} /></div>
     </li>`;

@@ -35,7 +35,7 @@ export class Refusal extends Error {
 export class NoReply extends Error {}
 
 /** How long a reply may take, in milliseconds. Sending a body adds a millisecond for each 50 bytes. */
-const patience = 10_000;
+const replyTimeout = 10_000;
 
 /** How far the server's clock is ahead of this one, in milliseconds. */
 let clockOffset = 0;
@@ -72,6 +72,8 @@ export function queryText(query) {
  * @returns {string}
  */
 export function sessionPath({ session, tenant }, rest = "", query = {}) {
+  // A browser would take these for steps in the path.
+  if (session === "." || session === "..") throw new Refusal(400, { message: `a browser cannot ask for a session that is named "${session}"; use the command` });
   return `v1/sessions/${encodeURIComponent(session)}${rest}${queryText({ ...query, tenant })}`;
 }
 
@@ -115,7 +117,7 @@ async function exchange(path, init, timeout) {
  * @param {string} path
  * @returns {Promise<any>}
  */
-export const get = (path) => exchange(path, {}, patience);
+export const get = (path) => exchange(path, {}, replyTimeout);
 
 /**
  * @param {string} path
@@ -127,14 +129,14 @@ export function post(path, body = {}, key) {
   const text = JSON.stringify(body);
   const headers = new Headers({ "Content-Type": "application/json" });
   if (key) headers.set("Idempotency-Key", key);
-  return exchange(path, { method: "POST", headers, body: text }, patience + Math.round(text.length / 50));
+  return exchange(path, { method: "POST", headers, body: text }, replyTimeout + Math.round(text.length / 50));
 }
 
 /**
  * @param {string} path
  * @returns {Promise<null>}
  */
-export const remove = (path) => exchange(path, { method: "DELETE" }, 6 * patience); // erasing can read the whole store
+export const remove = (path) => exchange(path, { method: "DELETE" }, 6 * replyTimeout); // erasing can read the whole store
 
 /**
  * @param {number} [length]

@@ -13,6 +13,9 @@ const drafts = new Map();
 
 /** The contents of one form. */
 export class Draft {
+  /** The server has what it holds. It is still kept, in case that cannot be used. */
+  isSent = false;
+
   /** @type {Map<string, string>} by field */
   #texts = new Map();
   /** @type {Map<string, import("./files.js").Chosen[]>} by field; files last only until a reload */
@@ -31,6 +34,7 @@ export class Draft {
     const saved = read(this.#storageKey);
     this.#texts = new Map(saved?.texts);
     this.#requestKey = saved?.requestKey ?? "";
+    this.isSent = saved?.isSent ?? false;
   }
 
   /**
@@ -47,8 +51,7 @@ export class Draft {
    */
   set(field, text) {
     this.#texts.set(field, text);
-    this.#requestKey = "";
-    this.#save();
+    this.markUnsent();
   }
 
   /**
@@ -65,8 +68,7 @@ export class Draft {
    */
   setFiles(field, files) {
     this.#files.set(field, files);
-    this.#requestKey = "";
-    this.#save();
+    this.markUnsent();
   }
 
   /** @returns {string} a key for sending the draft, which stays the same until that changes */
@@ -84,13 +86,14 @@ export class Draft {
     return [...this.#texts.keys(), ...this.#files.keys()].some((field) => field.startsWith(start));
   }
 
-  /** @returns {string[]} the texts that are not blank */
-  typed() {
-    return [...this.#texts.values()].filter((text) => text.trim());
+  /** @returns {string[]} the texts that are not blank, unless they have been sent */
+  unsent() {
+    return this.isSent ? [] : [...this.#texts.values()].filter((text) => text.trim());
   }
 
   /** @returns {boolean} whether a reload would lose something */
   isAtRisk() {
+    if (this.isSent) return false;
     return !this.#isStored || [...this.#files.values()].some((files) => files.length > 0);
   }
 
@@ -101,27 +104,28 @@ export class Draft {
         if (field.startsWith(start)) fields.delete(field);
       }
     }
+    this.markUnsent();
+  }
+
+  /** @param {string} requestKey with which it was sent; if it has changed since, the server lacks some of it */
+  markSent(requestKey) {
+    this.isSent = requestKey === this.#requestKey;
+    this.#save();
+  }
+
+  /** Makes it a new draft, as any change does. */
+  markUnsent() {
+    this.isSent = false;
     this.#requestKey = "";
     this.#save();
   }
 
-  /** @returns {() => void} puts back what this has cleared */
-  take() {
-    const texts = new Map(this.#texts);
-    const files = new Map(this.#files);
-    this.clear();
-    return () => {
-      this.#texts = texts;
-      this.#files = files;
-      this.#save();
-    };
-  }
-
   #save() {
     this.#isStored = true;
+    const saved = { texts: [...this.#texts], requestKey: this.#requestKey, isSent: this.isSent, at: Date.now() };
     try {
       if (this.#texts.size === 0) localStorage.removeItem(this.#storageKey);
-      else localStorage.setItem(this.#storageKey, JSON.stringify({ texts: [...this.#texts], requestKey: this.#requestKey, at: Date.now() }));
+      else localStorage.setItem(this.#storageKey, JSON.stringify(saved));
     } catch {
       this.#isStored = false; // the storage is full
     }
@@ -131,7 +135,7 @@ export class Draft {
 
 /**
  * @param {string} storageKey
- * @returns {{texts: [string, string][], requestKey: string, at: number} | null}
+ * @returns {{texts: [string, string][], requestKey: string, isSent: boolean, at: number} | null}
  */
 const read = (storageKey) => JSON.parse(localStorage.getItem(storageKey) ?? "null");
 

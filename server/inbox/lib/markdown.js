@@ -9,9 +9,44 @@ import { Lexer } from "../vendor/marked.js";
 import { exactProse, exactText } from "./exact.js";
 import { html } from "./ui.js";
 
-/** A text that is longer, or whose lists and quotes go deeper, is shown plain. */
 const maxLength = 60_000;
 const maxDepth = 30;
+
+/** Is a parser that gives up on a text which would cost far more than its length, to read or to draw. */
+class BoundedLexer extends Lexer {
+  #depth = 0;
+  #budget;
+
+  /** @param {string} text */
+  constructor(text) {
+    super({ gfm: true, breaks: true });
+    this.#budget = 1000 + 20 * text.length;
+  }
+
+  /**
+   * @template T
+   * @param {number} cost
+   * @param {() => T} read
+   * @returns {T}
+   */
+  #spend(cost, read) {
+    this.#budget -= cost;
+    if (this.#budget < 0 || this.#depth > maxDepth) throw new Error("the text is too tangled");
+    this.#depth++;
+    const tokens = read();
+    this.#depth--;
+    return tokens;
+  }
+
+  /** @type {Lexer["blockTokens"]} */
+  blockTokens = (/** @type {string} */ text, /** @type {any[]} */ ...rest) => this.#spend(text.length, () => /** @type {any} */ (super.blockTokens(text, ...rest)));
+
+  /** @type {Lexer["inlineTokens"]} */
+  inlineTokens = (text, tokens) => this.#spend(text.length, () => super.inlineTokens(text, tokens));
+
+  /** @type {Lexer["inline"]} is called for each cell of a table, also for those that pad a short row */
+  inline = (text, tokens) => this.#spend(20, () => super.inline(text, tokens));
+}
 
 /**
  * @param {{text: string}} props
@@ -28,22 +63,10 @@ export function Markdown({ text }) {
 function formatted(text) {
   if (text.length > maxLength) return undefined;
   try {
-    const tokens = Lexer.lex(text, { gfm: true, breaks: true });
-    return isTooDeep(tokens, 0) ? undefined : html`<div class="markdown">${all(tokens)}</div>`;
+    return html`<div class="markdown">${all(new BoundedLexer(text).lex(text))}</div>`;
   } catch {
-    return undefined; // the parser has run out of stack
+    return undefined;
   }
-}
-
-/**
- * @param {Tokens.Generic[]} tokens
- * @param {number} depth
- * @returns {boolean}
- */
-function isTooDeep(tokens, depth) {
-  /** @param {Tokens.Generic} token */
-  const inside = (token) => token.tokens ?? token.items ?? [token.header ?? [], token.rows ?? []].flat(2);
-  return depth > maxDepth || tokens.some((token) => isTooDeep(inside(token), depth + 1));
 }
 
 /**

@@ -12,7 +12,7 @@ import { html, valueOf } from "./ui.js";
  * @typedef {object} Field
  * @property {string[]} path to its value
  * @property {string} label
- * @property {"text" | "number" | "integer" | "choice" | "json"} kind
+ * @property {"text" | "number" | "integer" | "choice" | "list" | "json"} kind a list is of texts, one a line
  * @property {Schema} schema
  * @property {boolean} isRequired
  * @property {unknown} initial undefined if there is none
@@ -71,6 +71,7 @@ export class SchemaForm {
       <label key=${nameOf(field)}>
         <span>${field.label}${!field.isRequired && html` <small>optional</small>`}</span>
         ${field.schema.description && html`<small>${field.schema.description}</small>`}
+        ${field.kind === "list" && html`<small>One on each line.</small>`}
         ${control(field, this.textOf(field), (event) => this.draft.set(nameOf(field), valueOf(event)))}
       </label>`);
   }
@@ -130,6 +131,8 @@ function kindOf(schema, initial) {
   const type = types.length === 0 ? ofValue : types.join();
   if (schema.enum || type === "boolean") return "choice";
   if (type === "number" || type === "integer") return type;
+  const fitsLines = initial === undefined || (Array.isArray(initial) && initial.every((item) => /^[^\r\n]+$/.test(item)));
+  if (type === "array" && schema.items?.type === "string" && fitsLines) return "list";
   return type === "string" ? "text" : "json";
 }
 
@@ -139,7 +142,8 @@ function kindOf(schema, initial) {
  */
 function initialText({ kind, initial }) {
   if (initial === undefined || (initial === null && kind !== "json")) return "";
-  if (kind === "text") return String(initial);
+  if (kind === "text") return String(initial).replaceAll("\r\n", "\n"); // as a text area has it
+  if (kind === "list") return [initial].flat().join("\n");
   return JSON.stringify(initial, null, kind === "json" ? 2 : 0);
 }
 
@@ -148,8 +152,10 @@ function initialText({ kind, initial }) {
  * @param {string} text
  * @returns {unknown} undefined to leave the field out
  */
-function readField({ kind, label, schema, isRequired }, text) {
-  if (kind === "text") return text === "" && !isRequired && schema.default === undefined ? undefined : text;
+function readField({ kind, label, schema, isRequired, initial }, text) {
+  if (kind === "text" && text === "" && !isRequired && schema.default === undefined) return undefined;
+  if (kind === "text") return String(initial).includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
+  if (kind === "list") return text.split("\n").filter((line) => line.trim());
   if (text.trim() === "" && isRequired) throw new Error(`“${label}” is needed`);
   if (text.trim() === "") return undefined;
 

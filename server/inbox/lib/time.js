@@ -15,7 +15,8 @@ const units = [["day", 86_400], ["hour", 3600], ["minute", 60], ["second", 1]];
  */
 function duration(seconds) {
   const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? ["second", 1];
-  return counted(Math.floor(seconds / size), unit);
+  // Three days that were set a moment ago are still three.
+  return counted(Math.floor(seconds / size + 0.02), unit);
 }
 
 /**

@@ -3,7 +3,7 @@
 
 /** @import { View } from "../types.js" */
 
-import { useEffect, useState } from "../vendor/hooks.js";
+import { useEffect, useErrorBoundary, useState } from "../vendor/hooks.js";
 import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
 
@@ -68,6 +68,16 @@ export const Badge = ({ look, children }) => html`<span class="badge ${look}">${
 export const Problem = ({ text }) => text && html`<p class="problem" role="alert">${text}</p>`;
 
 /**
+ * Keeps a part that cannot be drawn from taking the whole page with it.
+ * @param {{children: View}} props
+ * @returns {View}
+ */
+export function Contained({ children }) {
+  const [error] = useErrorBoundary(reportError);
+  return error ? html`<p class="problem">This part cannot be shown. The command and the API still have it.</p>` : children;
+}
+
+/**
  * Has a part that opens. Its content is made only then.
  * @param {{summary: View, content: () => View, look?: string}} props
  * @returns {View}
@@ -97,7 +107,10 @@ export function Dialog({ title, onClose, children }) {
   return html`
     <dialog aria-labelledby="dialog-title" onClose=${onClose}>
       <div class="stack">
-        <h2 id="dialog-title" tabindex="-1" autofocus>${title}</h2>
+        <div class="dialog-top">
+          <h2 id="dialog-title" tabindex="-1" autofocus>${title}</h2>
+          <button type="button" class="quiet" aria-label="Leave this" onClick=${onClose}>✕</button>
+        </div>
         ${children}
       </div>
     </dialog>`;

@@ -1,7 +1,7 @@
 // Shows arguments and results exactly, in a form that a person can read: a script as lines,
 // an edit as a diff, and the rest as names and values.
 
-/** @import { View } from "../types.js" */
+/** @import { Schema, View } from "../types.js" */
 
 import { useMemo } from "../vendor/hooks.js";
 import { diffLines } from "./diff.js";
@@ -13,17 +13,45 @@ import { counted, html } from "./ui.js";
 const editNames = [["old_text", "new_text"], ["old_string", "new_string"], ["old_str", "new_str"], ["oldText", "newText"]];
 const scriptNames = ["script", "command", "code", "sql"];
 
-/** Past these, a value is one block of text, which a browser lays out far more quickly. */
-const maxLines = 2000;
-const maxMembers = 200;
+/** Once a value has taken this many elements, each further part of it is one block of text. */
+const maxElements = 3000;
 const maxDepth = 4;
 
+/** @typedef {{left: number}} Budget */
+
 /**
- * @param {{value: unknown, fixed?: string[]}} props fixed names the members that cannot be changed
+ * The schema gives an object's members their order and their titles. Fixed names those that cannot be changed.
+ * @param {{value: unknown, schema?: Schema, fixed?: string[]}} props
  * @returns {View}
  */
-export function Value({ value, fixed = [] }) {
-  return useMemo(() => (isObject(value) ? members(value, 0, fixed) : anyValue(value, 0)), [value]);
+export function Value({ value, schema, fixed }) {
+  return useMemo(() => {
+    const budget = { left: maxElements };
+    const isSmallObject = isObject(value) && take(budget, Object.keys(value).length);
+    return isSmallObject ? members(value, 0, budget, { schema, fixed }) : anyValue(value, 0, budget);
+  }, [value]);
+}
+
+/**
+ * @param {Budget} budget
+ * @param {number} count
+ * @returns {boolean} whether there was room for that many elements
+ */
+function take(budget, count) {
+  if (count > budget.left) return false;
+  budget.left -= count;
+  return true;
+}
+
+/**
+ * Returns the start of a value as one line, for a summary.
+ * @param {unknown} value
+ * @returns {string}
+ */
+export function gist(value) {
+  const whole = isObject(value) ? Object.entries(value).map(([name, member]) => `${name} ${gist(member)}`).join(", ") : value;
+  const text = typeof whole === "string" ? whole : (JSON.stringify(whole) ?? "nothing");
+  return exactText(text.slice(0, 100).replace(/[\n\t]/g, " ")) + (text.length > 100 ? "…" : "");
 }
 
 /**
@@ -40,15 +68,16 @@ export function Content({ text }) {
 /**
  * @param {unknown} value
  * @param {number} depth
+ * @param {Budget} budget
  * @returns {View}
  */
-function anyValue(value, depth) {
-  if (typeof value === "string") return value.includes("\n") ? lines(value) : shortText(value);
+function anyValue(value, depth, budget) {
+  if (typeof value === "string") return value.includes("\n") ? lines(value, budget) : shortText(value);
   const size = isObject(value) || Array.isArray(value) ? Object.keys(value).length : 0;
   if (size === 0) return html`<code>${JSON.stringify(value)}</code>`;
-  if (size > maxMembers || depth > maxDepth) return lines(JSON.stringify(value, null, 2));
-  if (!Array.isArray(value)) return members(/** @type {Record<string, unknown>} */ (value), depth + 1, []);
-  return html`<ol class="items">${value.map((item) => html`<li>${anyValue(item, depth + 1)}</li>`)}</ol>`;
+  if (depth > maxDepth || !take(budget, size)) return lines(JSON.stringify(value, null, 2), budget);
+  if (!Array.isArray(value)) return members(/** @type {Record<string, unknown>} */ (value), depth + 1, budget, {});
+  return html`<ol class="items">${value.map((item) => html`<li>${anyValue(item, depth + 1, budget)}</li>`)}</ol>`;
 }
 
 /**
@@ -64,11 +93,13 @@ function shortText(text) {
 /**
  * @param {Record<string, unknown>} object
  * @param {number} depth
- * @param {string[]} fixed
+ * @param {Budget} budget
+ * @param {{schema?: Schema, fixed?: string[]}} described
  * @returns {View}
  */
-function members(object, depth, fixed) {
-  const names = Object.keys(object);
+function members(object, depth, budget, { schema, fixed = [] }) {
+  const properties = new Map(Object.entries(schema?.properties ?? {}));
+  const names = [...new Set([...properties.keys(), ...Object.keys(object)])].filter((name) => Object.hasOwn(object, name));
   if (names.length === 0) return html`<p class="soft">No arguments.</p>`;
   const edit = editNames.find((pair) => pair.every((name) => typeof object[name] === "string")) ?? [];
 
@@ -79,14 +110,14 @@ function members(object, depth, fixed) {
     const isBlock = isScript || (typeof value === "string" && value.includes("\n"));
     return html`
       <div class=${isBlock ? "block" : ""}>
-        <dt>${exactText(name)}${fixed.includes(name) && html` <small>fixed</small>`}</dt>
-        <dd>${isScript ? lines(value) : anyValue(value, depth)}</dd>
+        <dt title=${name}>${exactText(properties.get(name)?.title ?? name)}${fixed.includes(name) && html` <small>fixed</small>`}</dt>
+        <dd>${isScript ? lines(value, budget) : anyValue(value, depth, budget)}</dd>
       </div>`;
   };
   return html`
     <dl class="members">
       ${names.filter((name) => !edit.includes(name)).map(member)}
-      ${edit.length > 0 && html`<div class="block"><dt>the change</dt><dd>${diff(String(object[edit[0]]), String(object[edit[1]]))}</dd></div>`}
+      ${edit.length > 0 && html`<div class="block"><dt>the change</dt><dd>${diff(String(object[edit[0]]), String(object[edit[1]]), budget)}</dd></div>`}
     </dl>`;
 }
 
@@ -105,28 +136,30 @@ const exactLine = (line) => line.split("\t").map(exactText).join("\t");
  */
 function box(content, count) {
   return html`
-    <pre class="lines scrolls" tabindex="0">${content}</pre>
+    <pre class="lines scrolls ${count > 200 ? "long" : ""}" tabindex="0">${content}</pre>
     ${count > 12 && html`<small>${counted(count, "line")} in all</small>`}`;
 }
 
 /**
  * @param {string} text
+ * @param {Budget} budget
  * @returns {View}
  */
-function lines(text) {
+function lines(text, budget) {
   const all = text.replace(/\n$/, "").split("\n").map(exactLine);
-  if (all.length > maxLines) return box(all.join("\n"), all.length);
+  if (!take(budget, all.length)) return box(all.join("\n"), all.length);
   return box(all.map((line, i) => html`<span data-mark=${i + 1}>${line}</span>`), all.length);
 }
 
 /**
  * @param {string} before
  * @param {string} after
+ * @param {Budget} budget
  * @returns {View}
  */
-function diff(before, after) {
+function diff(before, after, budget) {
   const all = diffLines(before, after);
-  if (all.length > maxLines) return box(all.map(({ sign, text }) => `${sign} ${exactLine(text)}`).join("\n"), all.length);
+  if (!take(budget, all.length)) return box(all.map(({ sign, text }) => `${sign} ${exactLine(text)}`).join("\n"), all.length);
   const tags = { " ": "span", "-": "del", "+": "ins" };
   return box(all.map(({ sign, text }) => html`<${tags[sign]} data-mark=${sign}>${exactLine(text)}<//>`), all.length);
 }

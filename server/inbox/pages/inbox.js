@@ -23,7 +23,7 @@ export function Inbox({ params }) {
   const number = Math.max(1, Number.parseInt(params.get("page") ?? "", 10) || 1);
   const list = useMemo(() => {
     const query = Object.fromEntries([...filters, "order", "everyones"].map((name) => [name, params.getAll(name)]));
-    return new CallList({ ...query, limit: String(pageSize), offset: String((number - 1) * pageSize) });
+    return new CallList({ ...query, limit: String(pageSize), offset: String((number - 1) * pageSize) }, false);
   }, [String(params)]);
   const poll = usePoll(list, () => list.refresh());
 
@@ -38,7 +38,7 @@ export function Inbox({ params }) {
     <h1>Inbox <span class="count" role="status">${page && !poll.refusal && countOf(page, isFiltered)}</span></h1>
     ${(isFiltered || page?.answerable || page?.others) ? html`<${Filters} params=${params} page=${page} />` : null}
     ${!page || poll.refusal ? html`<${Absent} refusal=${poll.refusal} />` : html`
-      <${Cards} key=${JSON.stringify(shown.current.query)} list=${shown.current} isInSession=${false} />
+      <${Cards} key=${JSON.stringify(shown.current.query)} list=${shown.current} />
       ${page.calls.length === 0 && html`<${Empty} page=${page} isFiltered=${isFiltered} />`}
       <${Pages} number=${number} total=${page.total} />`}`;
 }

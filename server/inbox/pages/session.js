@@ -5,24 +5,28 @@
 import { useEffect, useLayoutEffect, useMemo, useRef } from "../vendor/hooks.js";
 import { Cards } from "../calls/list.js";
 import { linkTo, linkToSession, replace } from "../lib/address.js";
-import { exactText } from "../lib/exact.js";
+import { exactProse, exactText } from "../lib/exact.js";
 import { Downloads } from "../lib/files.js";
 import { me } from "../lib/me.js";
 import { useGet, usePoll } from "../lib/poll.js";
-import { When, timeLeft } from "../lib/time.js";
+import { When, at, timeLeft } from "../lib/time.js";
 import { counted, html, useTitle } from "../lib/ui.js";
 import { Value } from "../lib/values.js";
-import { CancelOrContinue, Composer, DeleteButton, SignalButton } from "../session/controls.js";
+import { CancelOrContinue, Composer, DeleteButton } from "../session/controls.js";
 import { Conversation } from "../session/conversation.js";
 import { Diagram } from "../session/diagram.js";
 import { Progress } from "../session/flowstate.js";
 import { Session, cardsInSession } from "../session/session.js";
+import { SignalButton } from "../session/signal.js";
 import { Status } from "../session/status.js";
 import { useStream } from "../session/stream.js";
 import { Unready } from "./parts.js";
 
 /** How many waits for a time or a signal are listed. */
 const maxWaits = 5;
+
+/** Has cents, and two digits of a smaller cost. */
+const costFormat = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2, maximumSignificantDigits: 2, roundingPriority: "morePrecision" });
 
 /**
  * @param {{place: Place}} props
@@ -35,7 +39,7 @@ export function SessionPage({ place }) {
   const { overview, spec, log, calls } = session;
   const runID = overview?.run?.run_id ?? "";
   useTitle(place.session);
-  useStream(log, session.isBusy() && log?.seen.has(runID) ? runID : undefined, refresh);
+  useStream(log, session.isBusy() ? runID : undefined, refresh);
   useFollowing(Boolean(overview && !spec?.flow), [log?.version, calls.shown.length, session.held().length]);
   const progress = useMemo(
     () => spec?.flow && log?.flow && new Progress(spec.flow, log.flow, log.calls, session.isStopped()),
@@ -47,7 +51,7 @@ export function SessionPage({ place }) {
   const takesMessages = me.may("run") && spec && (!spec.flow || overview.run?.status === "succeeded");
   const waiting = calls.page?.total ?? 0;
   const cards = html`
-    <${Cards} list=${calls} isInSession=${true} />
+    <${Cards} list=${calls} />
     ${waiting > cardsInSession && html`<p><a href=${linkTo([], { ...place, everyones: "true" })}>See all ${counted(waiting, "waiting call")} in the inbox</a></p>`}`;
 
   return html`
@@ -59,6 +63,8 @@ export function SessionPage({ place }) {
       <${Summary} session=${session} overview=${overview} refresh=${refresh} />
       <div class="stack story-line">
         ${spec?.flow && html`
+          ${overview.run?.status === "failed" && log?.failure && html`
+            <p class="card problem">${exactProse(log.failure)} <span class="soft">Continue tries what has failed again.</span></p>`}
           <section aria-label="Steps"><${Diagram} shapes=${spec.flow} progress=${progress} /></section>
           ${cards}
           <h2>What has happened</h2>`}
@@ -121,7 +127,8 @@ function Summary({ session, overview, refresh }) {
         ${fact("Cost", html`${costOf(usage)}<small>${tokensOf(usage)}</small>`)}
         ${fact("Waits for", answers + waits.length > 0 && html`
           <ul>
-            ${answers > 0 && html`<li>${answers === 1 ? "an answer" : counted(answers, "answer")}</li>`}
+            ${answers > 0 && html`
+              <li><button type="button" class="link" onClick=${showFirstCard}>${answers === 1 ? "an answer" : counted(answers, "answer")}</button></li>`}
             ${waits.slice(0, maxWaits).map((wait) => html`<li>${wordsFor(wait)}</li>`)}
             ${waits.length > maxWaits && html`<li>and ${(waits.length - maxWaits).toLocaleString("en")} more</li>`}
           </ul>`)}
@@ -137,12 +144,18 @@ function Summary({ session, overview, refresh }) {
     </aside>`;
 }
 
+function showFirstCard() {
+  /** @type {HTMLElement | null} */
+  const card = document.querySelector("article:not(.closed)");
+  card?.focus();
+}
+
 /**
  * @param {Usage} usage
  * @returns {string}
  */
 function costOf({ cost, currency, requests }) {
-  if (cost) return `${Number(cost).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: Number(cost) < 1 ? 6 : 2 })} ${currency ?? ""}`;
+  if (cost) return `${costFormat.format(Number(cost))} ${currency ?? ""}`;
   return requests === 0 ? "Nothing so far" : "Not known";
 }
 
@@ -158,9 +171,9 @@ function tokensOf({ requests, input_tokens: input, output_tokens: output }) {
  * @param {Wait} wait
  * @returns {View}
  */
-function wordsFor({ signal, expires_at: end }) {
+function wordsFor({ signal, expires_at: end = "", args }) {
   if (signal) return `the signal “${exactText(signal)}”${end ? ` (${timeLeft(end)})` : ""}`;
-  return html`a set time, <${When} time=${end} />`;
+  return html`a time <${When} time=${end} />, ${at(end)}${typeof args.note === "string" && html`<small>: ${exactText(args.note)}</small>`}`;
 }
 
 /**

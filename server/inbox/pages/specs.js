@@ -83,6 +83,7 @@ function StartForm({ spec }) {
   const requiredFirst = inputs.toSorted(([a], [b]) => Number(required.includes(b)) - Number(required.includes(a)));
   const form = new SchemaForm({ properties: Object.fromEntries(requiredFirst), required }, Object.fromEntries(defaults), draft);
   const prompt = draft.get("prompt") ?? "";
+  const title = draft.get("title") ?? "";
   const promptLabel = spec.flow ? "Request" : "Your message";
 
   const start = () => starting.run(async () => {
@@ -92,7 +93,7 @@ function StartForm({ spec }) {
     const key = draft.requestKey();
     const body = {
       spec: spec.name,
-      session: `${spec.name.slice(0, 40)}-${key.slice(0, 8)}`,
+      session: `${title.trim() || spec.name.slice(0, 40)}-${key.slice(0, 6)}`, // a name that is in use would continue that session
       prompt: prompt.trim() ? prompt : undefined,
       inputs: Object.fromEntries(filled),
       attachments: draft.files("files").map((file) => file.attachment),
@@ -103,15 +104,19 @@ function StartForm({ spec }) {
     go(linkToSession(run));
   }, "the session started. Trying again is safe: it starts once.");
 
-  /** @param {Event} event */
-  const onInput = (event) => draft.set("prompt", valueOf(event));
+  /** @param {string} field */
+  const saving = (field) => (/** @type {Event} */ event) => draft.set(field, valueOf(event));
   return html`
     <form class="card stack" aria-labelledby="start" onSubmit=${onSubmit(start)}>
       <h2 id="start">Start a session</h2>
       ${form.view()}
       <label>
         <span>${promptLabel}${!spec.needs_prompt && html` <small>optional</small>`}</span>
-        <textarea rows="3" class="tall" value=${prompt} onInput=${onInput} />
+        <textarea rows="3" class="tall" value=${prompt} onInput=${saving("prompt")} />
+      </label>
+      <label>
+        <span>A name to find it by <small>optional</small></span>
+        <input maxlength="45" value=${title} onInput=${saving("title")} />
       </label>
       <${Problem} text=${starting.problem} />
       <div class="actions">

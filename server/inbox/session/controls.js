@@ -1,4 +1,4 @@
-// What a person can do to a session: send a message or a signal, continue it, cancel it and delete it.
+// What a person can do to a session: send a message, continue it, cancel it and delete it.
 
 /** @import { View } from "../types.js" */
 /** @import { Session } from "./session.js" */
@@ -10,7 +10,6 @@ import { Refusal, post, queryText, randomText, remove, sessionPath } from "../li
 import { draftOf, removeDrafts } from "../lib/drafts.js";
 import { exactText } from "../lib/exact.js";
 import { FilePicker } from "../lib/files.js";
-import { parseOrText } from "../lib/json.js";
 import { Dialog, Problem, html, onSubmit, valueOf } from "../lib/ui.js";
 
 /** @typedef {{session: Session, refresh: () => Promise<void>}} Props */
@@ -20,7 +19,7 @@ import { Dialog, Problem, html, onSubmit, valueOf } from "../lib/ui.js";
  * @param {string} form
  * @returns {import("../lib/drafts.js").Draft}
  */
-const draftIn = ({ place }, form) => draftOf("session", place.tenant ?? "", place.session, form);
+export const draftIn = ({ place }, form) => draftOf("session", place.tenant ?? "", place.session, form);
 
 /**
  * @param {Session} session
@@ -56,11 +55,13 @@ export function Composer({ session, refresh, children }) {
   const text = draft.get("text") ?? "";
   const isFlow = Boolean(session.spec?.flow);
 
-  const send = () => text.trim() && sending.run(async () => {
-    const attachments = draft.files("files").map((file) => file.attachment);
-    await sendPrompt(session, { prompt: text, attachments }, draft.requestKey());
-    await refresh(); // so that the message is on the page before it leaves the box
-    draft.clear();
+  const send = () => sending.run(async () => {
+    if (!text.trim()) return;
+    const files = draft.files("files");
+    await sendPrompt(session, { prompt: text, attachments: files.map((file) => file.attachment) }, draft.requestKey());
+    await Promise.all([refresh(), session.calls.recheck()]); // so that the message is on the page before it leaves the box
+    draft.clear("text");
+    draft.setFiles("files", draft.files("files").filter((file) => !files.includes(file)));
   }, "your message arrived. Sending it again is safe: it counts once.");
 
   /** @param {KeyboardEvent} event */
@@ -77,6 +78,7 @@ export function Composer({ session, refresh, children }) {
     <form class="composer stack" onSubmit=${onSubmit(send)}>
       <textarea rows="1" aria-label="Message" placeholder=${isFlow ? "Write a request to run the flow again" : "Write a message"}
         value=${text} readonly=${sending.isBusy} onInput=${onInput} onKeyDown=${onKeyDown} />
+      ${text && html`<${LossOfApproval} session=${session} />`}
       <${Problem} text=${sending.problem} />
       <div class="actions">
         <${FilePicker} draft=${draft} field="files" label="Attach" multiple=${true} reads=${session.spec?.reads} />
@@ -84,6 +86,16 @@ export function Composer({ session, refresh, children }) {
         <button class="primary" aria-disabled=${sending.isBusy || !text.trim()}>${sending.isBusy ? "Sending…" : "Send"}</button>
       </div>
     </form>`;
+}
+
+/**
+ * Warns someone who may approve a waiting call that having a say would end that.
+ * @param {{session: Session}} props
+ * @returns {View}
+ */
+export function LossOfApproval({ session }) {
+  const isAtStake = session.calls.shown.some((call) => call.isOpen() && call.details?.may_answer && call.details.waiting.approvers);
+  return isAtStake && html`<p class="warning">If you send this, someone else will have to approve what waits here.</p>`;
 }
 
 /**
@@ -95,68 +107,32 @@ export function CancelOrContinue({ session, refresh }) {
   const cancelling = useAction();
   const continuing = useAction();
   const [key] = useState(randomText);
+  const [cancelledRun, setCancelledRun] = useState("");
+  const runID = session.overview?.run?.run_id ?? "";
   const hasDrifted = continuing.error instanceof Refusal && continuing.error.code === "spec_drift";
   const canCancel = session.isBusy() || Boolean(session.log?.waits().length);
+  const isCancelling = cancelling.isBusy || (session.isBusy() && cancelledRun === runID);
+  const cancelLabel = session.isBusy() ? "Cancel" : "Cancel its timers and waits";
 
+  // Stopping an answer leaves the session's timers alone.
   const cancel = () => cancelling.run(async () => {
-    await post(sessionPath(session.place, "/cancel"));
+    await post(session.isBusy() ? `v1/runs/${encodeURIComponent(runID)}/cancel` : sessionPath(session.place, "/cancel"));
+    setCancelledRun(runID);
     await refresh();
   }, "it was cancelled. If this page still shows it at work, cancel again.");
 
   const goOn = () => continuing.run(async () => {
-    await startRun(session, { allow_drift: hasDrifted }, `${key}-${session.overview?.run?.run_id}`);
+    await startRun(session, { allow_drift: hasDrifted }, `${key}-${runID}`);
     await refresh();
   }, "it goes on. Trying again is safe.");
 
   return html`
     ${canCancel && html`
       <${Problem} text=${cancelling.problem} />
-      <button type="button" class="danger" aria-disabled=${cancelling.isBusy} onClick=${cancel}>${cancelling.isBusy ? "Cancelling…" : "Cancel"}</button>`}
+      <button type="button" class="danger" aria-disabled=${isCancelling} onClick=${cancel}>${isCancelling ? "Cancelling…" : cancelLabel}</button>`}
     ${session.isStopped() && html`
       <${Problem} text=${continuing.problem} />
       <button type="button" aria-disabled=${continuing.isBusy} onClick=${goOn}>${hasDrifted ? "Continue under today’s spec" : "Continue"}</button>`}`;
-}
-
-/**
- * @param {Props & {awaited: string[]}} props
- * @returns {View}
- */
-export function SignalButton({ session, refresh, awaited }) {
-  const [isOpen, setOpen] = useState(false);
-  const sending = useAction();
-  const draft = draftIn(session, "signal");
-  const name = draft.get("name") ?? awaited[0] ?? "";
-  const value = draft.get("value") ?? "";
-
-  const send = () => sending.run(async () => {
-    if (!name.trim()) throw new Error("“Name” is needed");
-    draft.get("name") ?? draft.set("name", name); // a repeat must not name whatever is awaited by then
-    const signal = { name: name.trim(), value: value.trim() ? parseOrText(value) : undefined };
-    await post(sessionPath(session.place, "/messages"), { signal }, draft.requestKey());
-    await refresh();
-    draft.clear();
-    setOpen(false);
-  }, "the signal arrived. Sending it again is safe: it counts once.");
-
-  /** @param {string} field */
-  const saving = (field) => (/** @type {Event} */ event) => draft.set(field, valueOf(event));
-
-  return html`
-    <button type="button" onClick=${() => setOpen(true)}>Send a signal</button>
-    ${isOpen && html`
-      <${Dialog} title="Send a signal" onClose=${() => setOpen(false)}>
-        <form class="stack" onSubmit=${onSubmit(send)}>
-          <p class="soft">A signal tells a step that what it waits for has happened.</p>
-          <label><span>Name</span><input list="awaited" value=${name} onInput=${saving("name")} /></label>
-          <datalist id="awaited">${awaited.slice(0, 200).map((signal) => html`<option value=${signal} />`)}</datalist>
-          <label><span>Value <small>optional, as text or JSON</small></span><textarea rows="1" value=${value} onInput=${saving("value")} /></label>
-          <${Problem} text=${sending.problem} />
-          <div class="actions">
-            <button class="primary" aria-disabled=${sending.isBusy}>Send the signal</button>
-            <button type="button" class="quiet" onClick=${() => setOpen(false)}>Close</button>
-          </div>
-        </form>
-      <//>`}`;
 }
 
 /**

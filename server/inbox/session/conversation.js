@@ -12,7 +12,7 @@ import { isObject } from "../lib/json.js";
 import { Markdown } from "../lib/markdown.js";
 import { nameOf } from "../lib/me.js";
 import { When } from "../lib/time.js";
-import { Badge, Disclosure, html } from "../lib/ui.js";
+import { Badge, Contained, Disclosure, html } from "../lib/ui.js";
 import { Content, Value } from "../lib/values.js";
 
 /** How many entries are shown at first, and how many more at a time. */
@@ -25,10 +25,10 @@ const pageSize = 150;
 export function Conversation({ session, refresh }) {
   const [count, setCount] = useState(pageSize);
   const { log } = session;
-  const hasDiagram = Boolean(session.spec?.flow); // it has what happens in loops
-  const entries = log?.entries.filter((entry) => !(hasDiagram && entry.isInLoop)) ?? [];
+  const hasDiagram = Boolean(session.spec?.flow); // it has what happens in loops, so of that only people's answers are listed
+  const entries = log?.entries.filter((entry) => !hasDiagram || !entry.isInLoop || entry.record?.answers.length) ?? [];
   const first = Math.max(0, entries.length - count);
-  const drafts = [...(log?.drafts.values() ?? [])].filter(({ path }) => !(hasDiagram && log?.isInLoop(path)));
+  const partials = [...(log?.partials.values() ?? [])].filter(({ path }) => !(hasDiagram && log?.isInLoop(path)));
 
   const showEarlier = () => {
     setCount(count + pageSize);
@@ -41,9 +41,9 @@ export function Conversation({ session, refresh }) {
     ${(first > 0 || session.hasEarlier) && html`<div><button type="button" onClick=${showEarlier}>Show earlier</button></div>`}
     <ol class="conversation">
       ${entries.slice(first).map((entry, i) => html`
-        <li key=${first + i} class="${entry.kind} depth-${Math.min(entry.depth, 3)}"><${EntryView} entry=${entry} /></li>`)}
-      ${drafts.map(({ path, text }) => html`
-        <li key="draft ${path}" class="model draft depth-${Math.min(path.length, 3)}">
+        <li key=${first + i} class="${entry.kind} depth-${Math.min(entry.depth, 3)}"><${Contained}><${EntryView} entry=${entry} /><//></li>`)}
+      ${partials.map(({ path, text }) => html`
+        <li key="partial ${path}" class="model partial depth-${Math.min(path.length, 3)}">
           <p class="who">${log?.speaker(path)}</p>
           <${Markdown} text=${text} />
         </li>`)}
@@ -99,11 +99,11 @@ function EntryView({ entry }) {
 function CallEntry({ record, step }) {
   const { name, args, target, content } = record;
   const [look, label] = record.badge();
-  const question = name === "ask_human" && isObject(args) && args.question;
+  const question = name === "ask_human" && isObject(args) && typeof args.question === "string" && args.question;
   const summary = html`
     <span class="caption">
-      ${step && !step.includes("#") && html`<strong>${exactText(step)}</strong>`}
-      ${question ? html`<span class="text">${exactProse(String(question))}</span>` : html`<code>${exactText(name)}</code>`}
+      ${step && step !== name && !step.includes("#") && html`<strong>${exactText(step)}</strong>`}
+      ${question ? html`<span class="text">${exactProse(question)}</span>` : html`<code>${exactText(name)}</code>`}
       <${Badge} look=${look}>${label}<//>
     </span>`;
   const particulars = () => html`
@@ -114,6 +114,7 @@ function CallEntry({ record, step }) {
     <${Disclosure} summary=${summary} content=${particulars} />
     <div class="decisions">
       <${Decisions} record=${record} />
+      ${record.state === "blocked" && html`<p class="text">${record.consequence()}</p>`}
       ${question && html`<${AnswerGiven} record=${record} />`}
     </div>`;
 }
@@ -143,8 +144,8 @@ function AnswerGiven({ record }) {
  */
 function Held({ message, session }) {
   const { signal, text, by } = message;
-  let until = session.isBusy() ? "It is read at the next chance." : "It is read once what the session waits for has come.";
-  if (session.isStopped()) until = "It is read when the session goes on.";
+  let until = session.isBusy() ? "The model gets it when its current work is done." : "The model gets it when the session stops waiting.";
+  if (session.isStopped()) until = "The model gets it when the session goes on.";
   if (session.spec?.flow) until = "It starts the flow anew once that has finished.";
   if (signal) until = "It is kept until a step waits for it.";
   return html`

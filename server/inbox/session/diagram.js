@@ -141,6 +141,7 @@ function Loop({ shape, scope }) {
 
   const isRepeat = shape.kind === "repeat";
   const noun = isRepeat ? "round" : "item";
+  const first = isRepeat ? 1 : 0; // an item has the number that its calls show
   const chosen = picked ?? (isRepeat || items.length === 1 ? items.length - 1 : undefined);
   const list = progress?.flow.steps.get(shape.name + position)?.decision;
 
@@ -151,14 +152,14 @@ function Loop({ shape, scope }) {
   };
   /** @param {Event} event */
   const onInput = (event) => {
-    const index = Number.parseInt(valueOf(event), 10);
+    const index = Number.parseInt(valueOf(event), 10) - first;
     pick(index in items ? index : undefined);
   };
 
   return html`
     ${items.length > 1 && html`
       <div class="items">
-        <${Squares} items=${items} chosen=${chosen} pick=${pick} noun=${noun} />
+        <${Squares} items=${items} chosen=${chosen} pick=${pick} name=${(/** @type {number} */ index) => `${noun} ${first + index}`} />
         <div class="chooser">
           <span>${counted(items.length, noun)}:</span>
           ${tally(items).map(([state, count]) => html`
@@ -167,7 +168,7 @@ function Loop({ shape, scope }) {
             </button>`)}
           <label>
             Show ${noun}
-            <input type="number" min="0" max=${items.length - 1} placeholder="all" value=${chosen ?? ""} onInput=${onInput} />
+            <input type="number" min=${first} max=${first + items.length - 1} placeholder="all" value=${chosen === undefined ? "" : first + chosen} onInput=${onInput} />
           </label>
           ${chosen !== undefined && !isRepeat && html`<button type="button" class="link" onClick=${() => pick(undefined)}>Show all</button>`}
         </div>
@@ -178,17 +179,17 @@ function Loop({ shape, scope }) {
 
 /**
  * Has a square for each item, to point at. The controls below it do the same by keyboard.
- * @param {{items: State[], chosen: number | undefined, pick: (index: number) => void, noun: string}} props
+ * @param {{items: State[], chosen: number | undefined, pick: (index: number) => void, name: (index: number) => string}} props
  * @returns {View}
  */
-function Squares({ items, chosen, pick, noun }) {
+function Squares({ items, chosen, pick, name }) {
   const size = Math.ceil(items.length / maxSquares);
   const squares = Array.from({ length: Math.ceil(items.length / size) }, (_, i) => {
     const group = items.slice(i * size, (i + 1) * size);
     const state = states.find((state) => group.includes(state)) ?? "ahead";
     const index = i * size + group.indexOf(state);
     const isChosen = chosen !== undefined && Math.floor(chosen / size) === i;
-    return html`<i class="${looks[state][0]} ${isChosen ? "chosen" : ""}" title="${noun} ${index}: ${looks[state][1]}" onClick=${() => pick(index)} />`;
+    return html`<i class="${looks[state][0]} ${isChosen ? "chosen" : ""}" title="${name(index)}: ${looks[state][1]}" onClick=${() => pick(index)} />`;
   });
   return html`<div class="squares ${items.length > 100 ? "many" : ""}" aria-hidden="true">${squares}</div>`;
 }
@@ -201,9 +202,9 @@ function Squares({ items, chosen, pick, noun }) {
  * @returns {View}
  */
 function particulars(shape, step, progress) {
-  const call = step.call ?? "";
-  const records = [progress.calls.get(call), ...(progress.flow.inner.get(call) ?? [])];
-  const given = shape.kind === "call" ? (records[0]?.args ?? step.decision) : step.decision;
+  const own = progress.calls.get(step.call ?? "");
+  const records = [own, ...(own?.inner ?? [])];
+  const given = shape.kind === "call" ? (own?.args ?? step.decision) : step.decision;
   return html`
     ${given !== undefined && html`<p class="label">With</p><div class="well"><${Value} value=${given} /></div>`}
     ${records.map((record) => record && html`<${Decisions} record=${record} />`)}

@@ -23,8 +23,6 @@ export const states = ["failed", "running", "waiting", "stopped", "denied", "con
 export class FlowState {
   /** @type {Map<string, Step>} by name and position */
   steps = new Map();
-  /** @type {Map<string, Set<CallRecord>>} the calls of sub-agents, by the step's call that they are under */
-  inner = new Map();
 
   /** @param {RunEvent} event the start or the end of a step */
   note({ type, data }) {
@@ -39,14 +37,6 @@ export class FlowState {
     } else {
       Object.assign(step, { status: data.status, value: data.value, error: data.error });
     }
-  }
-
-  /**
-   * @param {string} call
-   * @param {CallRecord} record
-   */
-  noteInner(call, record) {
-    this.inner.set(call, (this.inner.get(call) ?? new Set()).add(record));
   }
 }
 
@@ -68,6 +58,12 @@ export const isLoop = (shape) => shape.kind === "for_each" || shape.kind === "re
  * @returns {Shape[]}
  */
 const childrenOf = (shape) => shape.cases?.flatMap((option) => option.steps) ?? shape.steps ?? [];
+
+/**
+ * @param {Shape[]} shapes
+ * @returns {Shape[]} these and all that are inside them
+ */
+export const allShapes = (shapes) => shapes.flatMap((shape) => [shape, ...allShapes(childrenOf(shape))]);
 
 /** The state of every step and item at one moment. Making one takes a single pass over the steps. */
 export class Progress {
@@ -129,9 +125,7 @@ export class Progress {
 
     const inside = this.#inside.get(step.name + step.position);
     if (inside && states.indexOf(inside) <= states.indexOf("stopped")) return inside;
-    const call = step.call ?? "";
-    const records = [this.calls.get(call), ...(this.flow.inner.get(call) ?? [])];
-    if (records.some((record) => record?.state === "waiting")) return "waiting";
+    if (this.calls.get(step.call ?? "")?.isWaiting()) return "waiting";
     return this.isStopped ? "stopped" : "running";
   }
 

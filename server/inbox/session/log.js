@@ -31,7 +31,7 @@ export class SessionLog {
   /** @type {Map<string, RunFile>} the latest of each name */
   files = new Map();
   /** @type {Map<string, {path: string[], text: string}>} the answers that are being written, by their paths */
-  drafts = new Map();
+  partials = new Map();
   /** @type {Map<string, number>} the seq of the last event of each run */
   seen = new Map();
   /** @type {Set<string>} when the messages arrived that have been delivered */
@@ -44,6 +44,8 @@ export class SessionLog {
   flow;
   /** Says that the log begins in the middle of that flow. */
   lacksFlowStart = false;
+  /** Why the session last failed, unless it has been given another try since. */
+  failure = "";
   /** Rises with each change. */
   version = 0;
   /** The "after" with which to ask for further events. */
@@ -87,7 +89,7 @@ export class SessionLog {
    */
   addDelta(path, text) {
     const key = path.join();
-    this.drafts.set(key, { path, text: (this.drafts.get(key)?.text ?? "") + text });
+    this.partials.set(key, { path, text: (this.partials.get(key)?.text ?? "") + text });
     this.version++;
   }
 
@@ -123,7 +125,7 @@ export class SessionLog {
    */
   #enter({ time, path }, entry) {
     const isInLoop = this.isInLoop([...path, entry.record?.id ?? ""]);
-    const depth = path.filter((id) => this.calls.has(id)).length; // a flow's question to a model is no sub-agent
+    const depth = path.filter((id) => this.calls.get(id)?.name).length; // a flow's question to a model is no sub-agent
     const added = { ...entry, time, depth, isInLoop };
     this.entries.push(added);
     return added;
@@ -159,7 +161,9 @@ export class SessionLog {
         else if (this.flow && data.output) this.#enter(event, { kind: "output", text: data.output });
         break;
       case "run_failed":
-        this.#enter(event, { kind: "error", text: data.error.message });
+        // A flow ends so after each later answer too, until it is continued.
+        if (this.failure !== data.error.message) this.#enter(event, { kind: "error", text: data.error.message });
+        this.failure = data.error.message;
         break;
       case "run_cancelled":
         this.#note(event, `Cancelled${byWhom(data.cancelled_by)} ${at(event.time)}.`);
@@ -170,7 +174,7 @@ export class SessionLog {
       default:
         return;
     }
-    this.drafts.clear();
+    this.partials.clear();
     // These may have begun to wait before the first run that the log has.
     for (const wait of [...(data.deferred_tool_calls ?? []), ...(data.background_calls ?? [])]) {
       if (!this.calls.has(wait.tool_call_id)) this.#recordOf(wait.tool_call_id).beginWait(wait);
@@ -194,6 +198,7 @@ export class SessionLog {
       this.#note(event, `The flow was started${byWhom(data.by)} ${at(event.time)}.`);
     }
     const answered = answeredIn(data.answers);
+    if (data.prompt || data.flow || (answered.length === 0 && !data.woken)) this.failure = "";
     for (const id of answered) this.#recordOf(id).note(event, this.#run);
     const isBareResume = !data.prompt && !data.flow && !data.woken && answered.length === 0 && data.plan;
     if (isBareResume && data.by) this.#note(event, `Continued${byWhom(data.by)} ${at(event.time)}.`);
@@ -212,11 +217,11 @@ export class SessionLog {
         this.#noteDelivery(event);
         break;
       case "model_retried":
-        this.drafts.delete(path.join());
+        this.partials.delete(path.join());
         break;
       case "model_finished": {
         const { text, reasoning, tool_calls: calls = [] } = data.message ?? {};
-        this.drafts.delete(path.join());
+        this.partials.delete(path.join());
         for (const call of calls) this.#asked.set(call.id, call.args);
         if (text || reasoning) this.#enter(event, { kind: "model", who: this.speaker(path), text, reasoning });
       }
@@ -262,7 +267,7 @@ export class SessionLog {
       this.#enter(event, { kind: "call", record, step: this.#steps.get(id) });
     }
     for (const { name, size } of data.files ?? []) this.files.set(name, { run_id: event.run_id, name, size });
-    if (event.path.length > 0) this.flow?.noteInner(event.path[0], record);
+    for (const caller of event.path) this.#recordOf(caller).inner.add(record);
   }
 
   /** @param {RunEvent} event */

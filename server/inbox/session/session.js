@@ -29,7 +29,7 @@ export class Session {
   /** @param {Place} place */
   constructor(place) {
     this.place = place;
-    this.calls = new CallList({ ...place, everyones: "true", limit: String(cardsInSession) });
+    this.calls = new CallList({ ...place, everyones: "true", limit: String(cardsInSession) }, true);
   }
 
   async refresh() {
@@ -38,7 +38,7 @@ export class Session {
     const overview = await get(sessionPath(this.place));
     if (overview.spec !== this.overview?.spec) this.spec = await this.#readSpec(overview.spec);
     await Promise.all([overview.run && this.#readEvents(), this.calls.refresh()]);
-    this.calls.hideTold();
+    this.calls.hideSettled();
     this.overview = overview;
   }
 

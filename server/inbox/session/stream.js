@@ -19,7 +19,7 @@ const retryDelay = 2000;
 /**
  * Adds the events of a run to a log, for as long as it is this tab's turn.
  * @param {SessionLog | undefined} log
- * @param {string | undefined} run one under way, of which the log has an event
+ * @param {string | undefined} run one that is queued or under way; the log has all of the runs before it
  * @param {() => void} onEnd
  */
 export function useStream(log, run, onEnd) {
@@ -54,7 +54,7 @@ export function useStream(log, run, onEnd) {
 async function follow(log, run, signal) {
   while (!signal.aborted) {
     const hasEnded = await readOnce(log, run, signal).catch(() => false); // the page's poll tells of any trouble
-    log.drafts.clear();
+    log.partials.clear();
     if (hasEnded) return;
     await new Promise((resolve) => setTimeout(resolve, retryDelay));
   }

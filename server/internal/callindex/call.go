@@ -66,6 +66,9 @@ func wordsOf(call *session.Pending) string {
 	for key, value := range call.Context {
 		parts = append(parts, key, value)
 	}
+	for _, value := range call.Inputs {
+		parts = append(parts, value)
+	}
 	var args strings.Builder
 	writeValues(&args, gjson.ParseBytes(call.Args))
 	parts = append(parts, text.Head(args.String(), maxSearched))

@@ -8,6 +8,7 @@ package callindex
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -107,39 +108,36 @@ func (x *index) current(ctx context.Context, host *session.Host) ([]*Call, error
 
 // update makes the index hold the listed calls. One that is answered before it can be read is left out.
 func (x *index) update(ctx context.Context, host *session.Host, listed []session.Pending) error {
-	calls := make([]*Call, 0, len(listed))
-	byKey := make(map[key]*Call, len(listed))
-	read := map[key]*Call{}
-
+	known := maps.Clone(x.byKey)
+	if known == nil {
+		known = map[key]*Call{}
+	}
 	for i := range listed {
-		k := keyOf(&listed[i])
 		isWhole := listed[i].Kind != "" // a store may give more than was asked for
-		call := x.byKey[k]
 		if isWhole {
-			call = summarize(&listed[i])
-		}
-		if call == nil && read[k] == nil {
-			if err := x.readFrom(ctx, host, listed, i, read); err != nil {
+			known[keyOf(&listed[i])] = summarize(&listed[i])
+		} else if known[keyOf(&listed[i])] == nil {
+			if err := readFrom(ctx, host, listed, i, known); err != nil {
 				return err
 			}
 		}
-		if call == nil {
-			call = read[k]
-		}
-		if call != nil {
-			calls = append(calls, call)
-			byKey[k] = call
+	}
+
+	x.calls = make([]*Call, 0, len(listed))
+	x.byKey = make(map[key]*Call, len(listed))
+	for i := range listed {
+		if call := known[keyOf(&listed[i])]; call != nil {
+			x.calls = append(x.calls, call)
+			x.byKey[keyOf(&listed[i])] = call
 		}
 	}
-	x.calls = calls
-	x.byKey = byKey
 	return nil
 }
 
-// readFrom reads a listed call into read, with the new ones that directly follow it.
-func (x *index) readFrom(ctx context.Context, host *session.Host, listed []session.Pending, first int, read map[key]*Call) error {
+// readFrom reads a listed call into known, with the new ones that directly follow it.
+func readFrom(ctx context.Context, host *session.Host, listed []session.Pending, first int, known map[key]*Call) error {
 	end := first + 1
-	for end < min(len(listed), first+pageSize) && x.byKey[keyOf(&listed[end])] == nil {
+	for end < min(len(listed), first+pageSize) && known[keyOf(&listed[end])] == nil {
 		end++
 	}
 	filter := session.PendingFilter{Limit: end - first}
@@ -148,7 +146,7 @@ func (x *index) readFrom(ctx context.Context, host *session.Host, listed []sessi
 	}
 	page, err := host.Pending(ctx, filter)
 	for i := range page {
-		read[keyOf(&page[i])] = summarize(&page[i])
+		known[keyOf(&page[i])] = summarize(&page[i])
 	}
 	return err
 }

@@ -25,5 +25,5 @@ layers:
                 - when: "${seller % 7 == 0}"
                   steps: [{id: large, call: pay, with: {seller: "${seller}"}, on_error: continue}]
                 - steps: [{id: small, value: paid}]
-        - {id: booked, wait_for: booked, timeout: 3d}
+        - {id: booked, wait_for: booked, timeout: 3d, schema: {type: object, properties: {entry: {type: integer, title: Entry}}, required: [entry]}}
       output: {sellers: "${len(steps.sellers)}", booked: "${steps.booked}"}

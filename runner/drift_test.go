@@ -77,3 +77,15 @@ func TestDriftThatLosesSomethingMustBeAllowed(t *testing.T) {
 		rig.Equal(t, s.Warnings(), []string{"since the last run, " + test.want})
 	}
 }
+
+func TestAForeignToolKeepsTheDigestThatItHadWithoutItsLookaheads(t *testing.T) {
+	digestOf := func(parameters string, isForeign bool) string {
+		ship := &runner.Tool{Name: "ship", Parameters: []byte(parameters), Foreign: isForeign}
+		return rig.Start(t, withKit, kitOf(ship)).Prompt("Hi", call("ship", "")).Deferred[0].ToolDigest
+	}
+	const (
+		whole    = `{"properties":{"a":{"pattern":"^(?!x)","type":"string"},"b":{"pattern":"^b"}},"patternProperties":{"^(?=y)":{}}}`
+		released = `{"properties":{"a":{"type":"string"},"b":{"pattern":"^b"}},"patternProperties":{"":true}}`
+	)
+	rig.Equal(t, digestOf(whole, true), digestOf(released, false))
+}

@@ -174,7 +174,9 @@ func (t *Tool) compile() *compiledTool {
 			c.visible = json.RawMessage(`{"type":"object","properties":{}}`)
 		}
 		c.digest = t.Digest
-		if c.digest == "" {
+		if c.digest == "" && t.Foreign {
+			c.digest = hash(12, t.Name, t.Description, schema.ForDigest(c.visible))
+		} else if c.digest == "" {
 			c.digest = hash(12, t.Name, t.Description, c.visible)
 		}
 		c.schema, c.err = t.compileSchema(c.visible)

@@ -200,7 +200,7 @@ export class SessionLog {
     const answered = answeredIn(data.answers);
     if (data.prompt || data.flow || (answered.length === 0 && !data.woken)) this.failure = "";
     for (const id of answered) this.#recordOf(id).note(event, this.#run);
-    const isBareResume = !data.prompt && !data.flow && !data.woken && answered.length === 0 && data.plan;
+    const isBareResume = !data.prompt && !data.flow && !data.compacts && !data.woken && answered.length === 0 && data.plan;
     if (isBareResume && data.by) this.#note(event, `Continued${byWhom(data.by)} ${at(event.time)}.`);
   }
 

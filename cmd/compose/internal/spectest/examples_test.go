@@ -16,6 +16,9 @@ func TestEveryExamplePassesItsCases(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	err := fs.WalkDir(os.DirFS("."), ".", func(path string, _ fs.DirEntry, err error) error {
+		if path == "apis" { // it has OpenAPI documents, and no specs
+			return fs.SkipDir
+		}
 		if strings.HasSuffix(path, ".yaml") && !strings.HasSuffix(path, ".test.yaml") {
 			t.Run(path, func(t *testing.T) { runCases(t, path) })
 		}

@@ -368,6 +368,7 @@ func keepsABlockedAnswer(d *desk) {
 	b.press("Submit")
 	b.see("Your answer has arrived.")
 	b.visit("/sessions/storm")
+	b.see("storm Loading…")
 	d.mend()
 	b.see("Your answer could not be used")
 	b.wantValue("Reason", "The cat is out")

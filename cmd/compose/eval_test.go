@@ -257,7 +257,7 @@ func TestABrokenJudgeIsNoPassAndIsAskedAgain(t *testing.T) {
 	if code != 0 || first.Get("score").Num != 1.0/labRows || first.Get("broken").Int() != 4 {
 		t.Fatalf("exit %d with %s\n%s", code, first, &p.notes)
 	}
-	for _, want := range []string{"a: the judge (openai/m) broke on 4 of 6 tries", "A scorer broke on 8 tries"} {
+	for _, want := range []string{"a: the judge (openai/m) broke on 4 of 6 tries", "a scorer broke on 8 tries"} {
 		if !strings.Contains(p.notes.String(), want) {
 			t.Errorf("the verdict lacks %q:\n%s", want, &p.notes)
 		}

@@ -9,9 +9,13 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/batch"
 )
 
+// minPairs is the fewest rows on which a comparison can have a p under 0.05, with any number of repeats.
+const minPairs = 6
+
 // A baseline is an earlier evaluation, with the rows that it shares with this one.
 type baseline struct {
 	*results
+	dir    string
 	shared []rowPair
 }
 
@@ -33,7 +37,11 @@ func (e *Evaluation) readBaseline() (*baseline, error) {
 	if len(shared) == 0 {
 		return nil, refuse("--baseline: no row of %s has the values of a row in %s, which was made from %s", e.Batch.Rows, e.Baseline, r.Data)
 	}
-	return &baseline{results: r, shared: shared}, nil
+	if len(shared) < minPairs {
+		return nil, refuse("--baseline: %s shares only %s with %s, and it takes %d to show that a score is worse; add rows, or use --min",
+			e.Batch.Rows, count(len(shared), "row"), e.Baseline, minPairs)
+	}
+	return &baseline{results: r, dir: e.Baseline, shared: shared}, nil
 }
 
 // pairRows pairs the rows that have the same values in the columns that both sides have. Their

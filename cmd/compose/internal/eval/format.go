@@ -25,6 +25,14 @@ func count(n int, noun string) string {
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
+// percentUnder writes a share that is under a bound, and rounds it down if it would not read so.
+func percentUnder(share, bound float64) string {
+	if math.Round(1000*share)/1000 < bound {
+		return percent(share)
+	}
+	return roundedDown(100*share, 2) + "%"
+}
+
 func percents(i stats.Interval) string { return fmt.Sprintf("%.1f to %.1f", 100*i[0], 100*i[1]) }
 
 // points writes a difference of scores in hundredths. It never rounds to 0 what is not 0, so

@@ -39,7 +39,7 @@ func (s *Summary) scoreGate(index int) spectest.Outcome {
 	if v.Score >= s.min {
 		return gate
 	}
-	gate.Failures = []string{fmt.Sprintf("%s scores %s, which is under --min %v.", v.Name, roundedDown(v.Score, 4), s.min)}
+	gate.Failures = []string{fmt.Sprintf("%s scores %s, which is under --min %v (%.6g%%).", v.Name, percentUnder(v.Score, s.min), s.min, 100*s.min)}
 	for i, tries := range s.results.Variants[index].Tries {
 		if countPasses(tries) < len(tries) && len(gate.Trail) < maxTrail {
 			gate.Trail = append(gate.Trail, s.describeFailure(i, tries))
@@ -54,7 +54,7 @@ func (s *Summary) baselineGate(c *Comparison) spectest.Outcome {
 		return gate
 	}
 	if c.Inconclusive {
-		gate.Failures = []string{fmt.Sprintf("%s may be worse than the baseline: that depends on %s on which a scorer broke.", c.B, count(c.undecided, "try"))}
+		gate.Failures = []string{fmt.Sprintf("%s may be worse than the baseline. That cannot be told, since %s.", c.B, c.undecided)}
 		return gate
 	}
 	gate.Failures = []string{fmt.Sprintf("%s is worse than the baseline (%s).", c.B, pValue(c.P))}

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"bufio"
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -30,7 +31,12 @@ type page struct {
 }
 
 func writeReport(dir string, s *Summary) error {
-	layout, err := template.New("").Funcs(template.FuncMap{"printable": text.Printable}).Parse(reportTemplate)
+	showCommand := func(of sample) string {
+		store := filepath.Join(cmp.Or(of.baselineDir, dir), workFolder, storeFile)
+		return fmt.Sprintf("compose show %s --store %s --as-case", text.ShellWord(of.Session), text.ShellWord(store))
+	}
+	functions := template.FuncMap{"printable": text.Printable, "showCommand": showCommand}
+	layout, err := template.New("").Funcs(functions).Parse(reportTemplate)
 	if err != nil {
 		return err
 	}

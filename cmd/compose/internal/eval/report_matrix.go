@@ -1,9 +1,12 @@
 package eval
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -11,6 +14,8 @@ const (
 	// A column is one of labels if it has at most so many values, each of at most so many bytes.
 	maxLabels    = 30
 	maxLabelSize = 60
+	// maxUnexpected is how many of the labels that no row expects get a column.
+	maxUnexpected = 5
 	// otherLabel heads the column of the tries that gave none of the labels.
 	otherLabel = "(other or none)"
 )
@@ -77,18 +82,41 @@ func labelIndex(labels []string, value any) int {
 	return i
 }
 
+// unexpectedLabels returns the commonest labels that a variant gave and that no row expects.
+func unexpectedLabels(r *results, v *variantResults, x Expectation, labels []string) []string {
+	counts := map[string]int{}
+	for i, row := range r.Rows {
+		for _, t := range v.Tries[i] {
+			if !t.isScored() || x.mark(row, t.Output).Outcome == pass {
+				continue
+			}
+			value := x.pick(t.Output)
+			label := strings.ToLower(strings.TrimSpace(schema.Text(value)))
+			isLabel := value != nil && label != "" && len(label) <= maxLabelSize && matchesCell(value, label)
+			if isLabel && labelIndex(labels, value) == len(labels) {
+				counts[label]++
+			}
+		}
+	}
+	commonest := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], strings.Compare(a, b))
+	})
+	return commonest[:min(len(commonest), maxUnexpected)]
+}
+
 func matrixOf(r *results, v *variantResults, x Expectation, labels []string) matrix {
+	columns := slices.Concat(labels, unexpectedLabels(r, v, x, labels))
 	counts := make([][]int, len(labels))
 	for i := range counts {
-		counts[i] = make([]int, len(labels)+1)
+		counts[i] = make([]int, len(columns)+1)
 	}
 	totals := make([]int, len(labels))
 	for i, row := range r.Rows {
 		expected := labelIndex(labels, row.Text(x.Column))
 		for _, t := range v.Tries[i] {
-			given := len(labels)
+			given := len(columns)
 			if t.isScored() {
-				given = labelIndex(labels, x.pick(t.Output))
+				given = labelIndex(columns, x.pick(t.Output))
 			}
 			if t.isScored() && x.mark(row, t.Output).Outcome == pass { // as for a number that is spelt another way
 				given = expected
@@ -99,10 +127,11 @@ func matrixOf(r *results, v *variantResults, x Expectation, labels []string) mat
 	}
 
 	m := matrix{Variant: v.Name, Field: x.String()}
-	for i, label := range labels {
-		name := text.Line(shown(label), maxLabelSize)
-		m.Given = append(m.Given, name)
-		row := matrixRow{Expected: name}
+	for _, label := range columns {
+		m.Given = append(m.Given, text.Line(shown(label), maxLabelSize))
+	}
+	for i := range labels {
+		row := matrixRow{Expected: m.Given[i]}
 		for j, n := range counts[i] {
 			row.Cells = append(row.Cells, matrixCell{Count: n, IsRight: i == j, Shade: (4*n + totals[i] - 1) / totals[i]})
 		}

@@ -42,6 +42,8 @@ type sample struct {
 	Output  string
 	Reasons []string
 	Session string
+
+	baselineDir string // empty if the try is this evaluation's
 }
 
 func (l rowList) IsOpen() bool { return l.Total <= maxOpen }
@@ -87,18 +89,18 @@ func sampleOf(tries []*try, passed bool, scorers []scorer) sample {
 
 func listsOf(s *Summary) (lists []rowList) {
 	for _, c := range s.Comparisons {
-		lists = append(lists, s.changedRows(c, c.A, s.results.Scorers)...)
+		lists = append(lists, s.changedRows(c, c.A, s.results.Scorers, "")...)
 	}
 	for _, c := range s.Baseline {
-		lists = append(lists, s.changedRows(c, c.baselineName(), s.baseline.Scorers)...)
+		lists = append(lists, s.changedRows(c, c.baselineName(), s.baseline.Scorers, s.baseline.dir)...)
 	}
 	lists = append(lists, s.failingRows())
 	return slices.DeleteFunc(lists, func(l rowList) bool { return l.Total == 0 })
 }
 
 // changedRows lists the rows that got worse, and those that got better. It is given the first
-// variant's name and scorers.
-func (s *Summary) changedRows(c *Comparison, first string, scorers []scorer) []rowList {
+// variant's name and scorers, and its folder if it is the baseline's.
+func (s *Summary) changedRows(c *Comparison, first string, scorers []scorer, baselineDir string) []rowList {
 	worse := rowList{Title: fmt.Sprintf("Worse in %s than in %s", c.B, first), Variants: []string{first, c.B}}
 	better := rowList{Title: fmt.Sprintf("Better in %s than in %s", c.B, first), Variants: worse.Variants}
 	for _, row := range c.rows {
@@ -110,7 +112,9 @@ func (s *Summary) changedRows(c *Comparison, first string, scorers []scorer) []r
 		if change > 0 {
 			list = &better
 		}
-		list.add(s.results.Rows[row.index], sampleOf(row.a, change < 0, scorers), sampleOf(row.b, change > 0, s.results.Scorers))
+		before := sampleOf(row.a, change < 0, scorers)
+		before.baselineDir = baselineDir
+		list.add(s.results.Rows[row.index], before, sampleOf(row.b, change > 0, s.results.Scorers))
 	}
 	return []rowList{worse, better}
 }

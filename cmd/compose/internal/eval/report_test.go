@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -100,7 +101,7 @@ func TestAMatrixCountsWhatWasGivenForEachLabel(t *testing.T) {
 		}
 		got = append(got, counts)
 	}
-	if diff := cmp.Diff([][]int{{1, 1, 1}, {0, 2, 0}}, got) + cmp.Diff([]string{"a", "b", otherLabel}, m.Given); diff != "" {
+	if diff := cmp.Diff([][]int{{1, 1, 1, 0}, {0, 2, 0, 0}}, got) + cmp.Diff([]string{"a", "b", "c", otherLabel}, m.Given); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -117,5 +118,23 @@ func TestAVerdictsWordsAgreeWithItsRoundedNumbers(t *testing.T) {
 		if got := c.verdict(c.A); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+}
+
+func TestAMatrixNamesOnlyTheCommonestLabelsThatNoRowExpects(t *testing.T) {
+	given := strings.Fields("b c d e f g z Z")
+	m := matricesOf(scoredResults("v", slices.Repeat([]string{"a"}, len(given)), given))[0]
+	if diff := cmp.Diff([]string{"a", "z", "b", "c", "d", "e", otherLabel}, m.Given); diff != "" {
+		t.Error(diff)
+	}
+	if cells := m.Rows[0].Cells; cells[1].Count != 2 || cells[6].Count != 2 {
+		t.Errorf("got %+v", cells)
+	}
+}
+
+func TestAReportHasTheCommandThatMakesATestOfATry(t *testing.T) {
+	page := reportOf(t, scoredResults("s-1", []string{"a"}, []string{"b"}))
+	if !regexp.MustCompile(`<code>compose show s-1 --store \S+sessions.db\S* --as-case</code>`).MatchString(page) {
+		t.Errorf("got %s", page)
 	}
 }

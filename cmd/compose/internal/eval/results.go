@@ -89,9 +89,6 @@ func (t *try) outcome() outcome {
 
 func countPasses(tries []*try) int { return countOutcome(tries, pass) }
 
-// countUndecided counts the tries that might have passed if no scorer had broken.
-func countUndecided(tries []*try) int { return countOutcome(tries, broken) }
-
 func countOutcome(tries []*try, o outcome) (count int) {
 	for _, t := range tries {
 		if t.outcome() == o {

@@ -42,11 +42,11 @@ type Comparison struct {
 	B string `json:"b"`
 	N int    `json:"n"` // rows
 	stats.Difference
-	// Inconclusive says that the verdict depends on tries on which a scorer broke.
+	// Inconclusive says that the verdict depends on tries on which a scorer broke or a provider failed.
 	Inconclusive bool `json:"inconclusive,omitempty"`
 
 	rows      []comparedRow
-	undecided int // how many tries might have passed if no scorer had broken
+	undecided undecided // of both variants
 	// mayBeWorse says that B is worse if A's undecided tries pass and its own do not.
 	mayBeWorse bool
 }
@@ -108,17 +108,20 @@ func scoreOf(v *variantResults, repeats int) *Score {
 
 func compare(a, b *variantResults, pairs []rowPair, repeats int) *Comparison {
 	c := &Comparison{A: a.Name, B: b.Name, N: len(pairs)}
+	var tries []*try
 	var passesA, passesB []int
 	var atMostA, atMostB []int // if the undecided tries passed too
 	for _, pair := range pairs {
 		row := comparedRow{index: pair.b, a: a.Tries[pair.a][:repeats], b: b.Tries[pair.b][:repeats]}
 		c.rows = append(c.rows, row)
-		c.undecided += countUndecided(row.a) + countUndecided(row.b)
+		tries = append(tries, row.a...)
+		tries = append(tries, row.b...)
 		passesA = append(passesA, countPasses(row.a))
 		passesB = append(passesB, countPasses(row.b))
-		atMostA = append(atMostA, countPasses(row.a)+countUndecided(row.a))
-		atMostB = append(atMostB, countPasses(row.b)+countUndecided(row.b))
+		atMostA = append(atMostA, countPasses(row.a)+undecidedOf(row.a).total())
+		atMostB = append(atMostB, countPasses(row.b)+undecidedOf(row.b).total())
 	}
+	c.undecided = undecidedOf(tries)
 	c.Difference = stats.Compare(passesA, passesB, repeats)
 
 	worst := direction(stats.Compare(atMostA, passesB, repeats))

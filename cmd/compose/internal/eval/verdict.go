@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/llm"
 )
 
 // Verdicts says in a sentence for each comparison what the scores show.
@@ -26,9 +25,9 @@ func (s *Summary) Verdicts() []string {
 
 func (v *Score) verdict() string {
 	line := fmt.Sprintf("%s scores %s on %s (95%%: %s).", v.Name, percent(v.Score), count(v.N, "row"), percents(v.Interval))
-	if undecided := countUndecided(v.tries); undecided > 0 {
-		atMost := v.Score + float64(undecided)/float64(len(v.tries))
-		line += fmt.Sprintf(" It could be up to %s, since a scorer broke on %s.", percent(atMost), count(undecided, "try"))
+	if open := undecidedOf(v.tries); open.total() > 0 {
+		atMost := v.Score + float64(open.total())/float64(len(v.tries))
+		line += fmt.Sprintf(" It could be up to %s, since %s.", percent(atMost), open)
 	}
 	return line
 }
@@ -38,7 +37,7 @@ func (c *Comparison) baselineName() string { return "the baseline's " + c.A }
 // verdict calls the first variant by the given name.
 func (c *Comparison) verdict(first string) string {
 	if c.Inconclusive {
-		return fmt.Sprintf("There is no verdict on %s and %s: it depends on %s on which a scorer broke.", first, c.B, count(c.undecided, "try"))
+		return fmt.Sprintf("There is no verdict on %s and %s, since %s.", first, c.B, c.undecided)
 	}
 	d := c.Difference
 	var line string
@@ -53,8 +52,8 @@ func (c *Comparison) verdict(first string) string {
 		line = fmt.Sprintf("%s is worse than %s by %s points (95%%: %s to %s; %s).",
 			c.B, first, points(-d.Difference), points(-d.Interval[1]), points(-d.Interval[0]), pValue(d.P))
 	}
-	if c.undecided > 0 {
-		line += fmt.Sprintf(" A scorer broke on %s, which could change these numbers but not the verdict.", count(c.undecided, "try"))
+	if c.undecided.total() > 0 {
+		line += fmt.Sprintf(" The verdict holds although %s, but the numbers could change.", c.undecided)
 	}
 	return line
 }
@@ -74,6 +73,7 @@ func (s *Summary) Cautions() []string {
 		for i := range s.results.Scorers {
 			lines = append(lines, s.scorerCautions(v, i)...)
 		}
+		lines = append(lines, s.whyNonePasses(v)...)
 	}
 	if n := len(s.Comparisons) + len(s.Baseline); n > 1 {
 		lines = append(lines, fmt.Sprintf("With %d comparisons, chance alone makes one of them look different up to %d%% of the time.", n, min(5*n, 100)))
@@ -81,10 +81,25 @@ func (s *Summary) Cautions() []string {
 	return append(lines, s.baselineCautions()...)
 }
 
-// isProvidersFault reports whether a try failed for a reason that may say nothing about its variant.
-func isProvidersFault(t *try) bool {
-	code, _, _ := strings.Cut(t.Failure, ":")
-	return slices.Contains([]string{string(llm.CodeModelError), string(llm.CodeRateLimit)}, code)
+// whyNonePasses gives the first reason if a scorer has failed a try and no try passes, since the
+// scorer itself is then often wrong.
+func (s *Summary) whyNonePasses(v *Score) []string {
+	first := slices.IndexFunc(v.tries, func(t *try) bool { return t.has(fail) })
+	if v.Score > 0 || first < 0 {
+		return nil
+	}
+	reason := strings.Join(reasonsOf(v.tries[first], s.results.Scorers), "; ")
+	return []string{fmt.Sprintf("%s: no try passes. The first reason: %s", v.Name, bothEnds(reason))}
+}
+
+// bothEnds puts a text on one line, and cuts the middle out of a long one. A traceback has its cause at the end.
+func bothEnds(reason string) string {
+	const kept = 150
+	line := []rune(text.Line(reason, len(reason)))
+	if len(line) <= 2*kept {
+		return string(line)
+	}
+	return string(line[:kept]) + " … " + string(line[len(line)-kept:])
 }
 
 // scorerCautions is about the scorer with an index, and one variant.
@@ -146,6 +161,9 @@ func (s *Summary) baselineGaps() (lines []string) {
 		tries := count(len(earlier.tries), "try")
 		if earlier.Unfinished > 0 {
 			lines = append(lines, fmt.Sprintf("The baseline's %s: the run did not succeed in %d of %s, which count as failed.", v.Name, earlier.Unfinished, tries))
+		}
+		if slices.ContainsFunc(earlier.tries, isProvidersFault) {
+			lines = append(lines, fmt.Sprintf("The baseline's %s: some tries failed at the model's provider. Add --retry-failed to the command that made it.", v.Name))
 		}
 		if earlier.Broken > 0 {
 			lines = append(lines, fmt.Sprintf("The baseline's %s: a scorer broke on %d of %s. The command that made it scores them again.", v.Name, earlier.Broken, tries))

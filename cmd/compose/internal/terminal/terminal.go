@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"sync"
 
 	"charm.land/lipgloss/v2"
 	"golang.org/x/term"
@@ -70,36 +68,11 @@ func Print(w io.Writer, result string) error {
 	return err
 }
 
-var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_./:=@%+,-]+$`) })
-
 // Command joins words into a line that a POSIX shell reads back as those words.
 func Command(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = quote(word)
+		quoted[i] = text.ShellWord(word)
 	}
 	return strings.Join(quoted, " ")
-}
-
-// quote spells a hidden character as a call of printf, which can be seen and copied.
-func quote(word string) string {
-	if plainWord().MatchString(word) && !strings.ContainsFunc(word, text.IsHidden) {
-		return word
-	}
-	var out strings.Builder
-	for _, r := range word {
-		switch {
-		case r == '\'':
-			out.WriteString(`'\''`)
-		case text.IsHidden(r) && r != '\n': // the shell drops a line feed that printf writes
-			out.WriteString(`'"$(printf '`)
-			for _, b := range []byte(string(r)) {
-				fmt.Fprintf(&out, `\%03o`, b)
-			}
-			out.WriteString(`')"'`)
-		default:
-			out.WriteRune(r)
-		}
-	}
-	return "'" + out.String() + "'"
 }

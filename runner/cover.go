@@ -50,6 +50,9 @@ func (c *conversation) effectOf(tool boundTool, id string, args json.RawMessage)
 		*last = c.run.digestTarget(target)
 	}
 	today.target = last.line
+	if target.Filled != "" {
+		today.target = text.Cut(c.run.secrets.Fixed.Redact(text.Clean(target.Filled)), maxShownTarget)
+	}
 	today.targetDigest = last.digest
 	return today
 }

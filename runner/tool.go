@@ -92,6 +92,9 @@ type Tool struct {
 type Target struct {
 	Shown   string   // one line for whoever approves, such as a method and a URL
 	Details []string // the rest, which is compared but not shown
+	// Filled, if set, is Shown with the values of one call in it. It is shown in
+	// place of Shown, and is not compared.
+	Filled string
 }
 
 // ErrOutcomeUnknown is wrapped in a tool's error to say that the call may have

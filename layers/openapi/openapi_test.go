@@ -146,10 +146,10 @@ func TestAnApprovalCoversWhatTheDocumentSaysOfItsCall(t *testing.T) {
 	keys := make(chan string, 1)
 	address := serve(t, func(_ http.ResponseWriter, r *http.Request) { keys <- r.Header.Get("Idempotency-Key") })
 	f := files("fixed: {tenant: north}", `servers: [{url: "`+address+`/v1"}], paths: {/other: {get: {summary: Old}}, `+
-		`"/orders/{id}": {put: {operationId: op, parameters: [{name: tenant, in: query}]}}}`, "op {id: a}")
+		`"/orders/{id}": {put: {operationId: op, parameters: [{name: tenant, in: query}]}}}`, "op {id: a b}")
 	dir := filepath.Dir(f.Write(t))
 	waiting := rig.Run(t, rig.Load(t, filepath.Join(dir, "main.yaml")), runner.Request{Prompt: "go"}, runner.Suspended)
-	rig.Equal(t, waiting.Deferred[0].Target, "PUT "+address+"/v1/orders/${args.id}")
+	rig.Equal(t, waiting.Deferred[0].Target, "PUT "+address+"/v1/orders/a%20b")
 
 	approveAfter := func(before, after string) error {
 		for name, content := range f {

@@ -11,9 +11,11 @@ import (
 
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/callscope"
 	"github.com/compose/compose/layers/internal/httptool"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/openapi/internal/document"
+	"github.com/compose/compose/layers/openapi/internal/style"
 	"github.com/compose/compose/runner"
 )
 
@@ -127,12 +129,24 @@ func (m *maker) explain(tool *runner.Tool, r *request, isWhole bool) {
 	}
 }
 
-// target says where a call goes. As for any HTTP tool, it leaves the arguments as references.
+// target says where a call goes. As for any HTTP tool, what is compared leaves the arguments as references.
 func (r *request) target(call *runner.Call) runner.Target {
 	values := r.layer.TargetValues(call)
 	to := r.base.Target(values)
-	path := placeholder.ReplaceAllString(r.path.template, "$${args.$1}")
-	to.Shown = r.method + " " + strings.TrimRight(to.Shown, "/") + r.base.subpath + path
+	start := r.method + " " + strings.TrimRight(to.Shown, "/") + r.base.subpath
+	to.Shown = start + placeholder.ReplaceAllString(r.path.template, "$${args.$1}")
+	to.Filled = start + r.shownPath(callscope.Args(call))
 	to.Details = append(to.Details, r.service.queryDetail(), r.service.fixedDetail(), values.Details(r.service.refs))
 	return to
+}
+
+// shownPath returns the path as it is sent, but with long values cut. The runner has masked the arguments.
+func (r *request) shownPath(args map[string]any) string {
+	values := map[string]string{}
+	for _, p := range r.parameters {
+		if value := args[p.argument]; p.In == document.InPath && value != nil {
+			values["{"+p.Name+"}"] = text.Line(p.style.Text(p.Name, value, style.EscapeURL), target.MaxValue)
+		}
+	}
+	return placeholder.ReplaceAllStringFunc(r.path.template, func(match string) string { return values[match] })
 }

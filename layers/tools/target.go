@@ -39,19 +39,15 @@ func (c *command) destination(call *runner.Call, values target.Values) runner.Ta
 	to.Details = append(to.Details, target.Exact(c.portableDir))
 	bound, inWorkspace := call.Layer.Dep("workspace").(*workspace.Workspace)
 	if !inWorkspace {
-		to.Shown += " in " + target.Folder(c.portableDir)
-		return to
+		return target.Between("", to, " in "+target.Folder(c.portableDir))
 	}
 	place := bound.Target()
-	to.Shown += " in " + place.Shown
 	to.Details = append(to.Details, place.Details...)
-	return to
+	return target.Between("", to, " in "+place.Shown)
 }
 
 func (r *request) destination(_ *runner.Call, values target.Values) runner.Target {
-	to := r.endpoint.Target(values)
-	to.Shown = r.Method + " " + to.Shown
-	return to
+	return target.Between(r.Method+" ", r.endpoint.Target(values), "")
 }
 
 func (f Function) destination() destination {

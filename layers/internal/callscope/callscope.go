@@ -39,7 +39,7 @@ func Secrets(call *runner.Call) secret.Set { return scopeOf(call).SecretsNow() }
 
 // TargetValues returns what a call's target is made of.
 func (l Layer) TargetValues(call *runner.Call) target.Values {
-	return target.Values{Inputs: call.Inputs, Context: l.Context.Labels(call.Inputs), Secrets: scopeOf(call).Secrets}
+	return target.Values{Inputs: call.Inputs, Context: l.Context.Labels(call.Inputs), Secrets: scopeOf(call).Secrets, Call: l.Lookup(call)}
 }
 
 // Lookup gives the values of the references in one call.

@@ -1,8 +1,10 @@
 package endpoint
 
 import (
+	"net/url"
 	"slices"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/runner"
 )
@@ -17,5 +19,11 @@ func (e *Endpoint) Target(values target.Values) runner.Target {
 		values.Details(slices.Concat(inURL, inHeaders)),
 		e.detail(),
 	}
-	return runner.Target{Shown: target.WithoutCredentials(address, values.Secrets), Details: details}
+	to := runner.Target{Shown: target.WithoutCredentials(address, values.Secrets), Details: details}
+	if values.DependsOnCall(e.url) {
+		to.Filled = values.Fill(e.url, showInPath)
+	}
+	return to
 }
+
+func showInPath(value string) string { return text.Line(url.PathEscape(value), target.MaxValue) }

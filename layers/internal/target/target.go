@@ -1,9 +1,9 @@
 // Package target helps layers to say where their tools' calls go, which is what
 // an approval covers beside the arguments.
 //
-// A target is the same for every call of a tool in one session: it leaves
-// ${args.…} and ${call.…} as they are written. The runner compares the arguments
-// by itself.
+// What is compared of a target is the same for every call of a tool in one session:
+// it leaves ${args.…} and ${call.…} as they are written, since the runner compares the
+// arguments by itself. The line that a person sees has their values.
 package target
 
 import (
@@ -36,6 +36,8 @@ type Values struct {
 	Inputs  map[string]any
 	Context map[string]any
 	Secrets secret.Set
+	// Call gives the values of ${args.…} and ${call.…}. It is nil if the target is that of no one call.
+	Call func(spec.Ref) any
 }
 
 // Lookup returns the value of a reference to an input or to the context. Any

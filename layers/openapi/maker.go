@@ -123,6 +123,18 @@ func (m *maker) readPicks(allowed []*document.Operation) {
 		}
 		m.picks[id] = pick
 	}
+	for _, o := range allowed {
+		m.checkPick(o)
+	}
+}
+
+// checkPick only warns, since a service may send more than its document says.
+func (m *maker) checkPick(o *document.Operation) {
+	for i, path := range m.picks[o.ID] {
+		if key, listed := o.MissingInReply(path); key != "" {
+			m.Warnf(&m.config.Pick[o.ID][i], "the document lists no field %q in the reply of %s%s", key, o, text.Hint(key, listed))
+		}
+	}
 }
 
 // checkServers reports the first operation for which no address is known.

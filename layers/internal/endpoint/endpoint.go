@@ -28,10 +28,11 @@ type Endpoint struct {
 }
 
 var (
-	origin     = regexp.MustCompile(`^(?i:https?)://[^/?#]+`)
-	notInURL   = regexp.MustCompile(`[^\w\-.~!$&'()*+,;=:@/?#%\[\]]`)
-	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	control    = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
+	origin        = regexp.MustCompile(`^(?i:https?)://[^/?#]+`)
+	notInURL      = regexp.MustCompile(`[^\w\-.~!$&'()*+,;=:@/?#%\[\]]`)
+	headerName    = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+	shellVariable = regexp.MustCompile(`^(\w+ )?\$[A-Z_][A-Z0-9_]*$`)
+	control       = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
 )
 
 // New checks two fields of a config.
@@ -73,6 +74,8 @@ func (e *Endpoint) checkHeaders(b *compositor.Build, headers *map[string]spec.Te
 			b.Errorf(headers, "the header %s has a line break or another control character", name)
 		case strings.EqualFold(name, "Host") && len(value.Refs()) > 0:
 			b.Errorf(headers, "only ${env.…} may stand in the header Host")
+		case shellVariable.MatchString(string(value)): // the value is not repeated, since it may be a secret
+			b.Warnf(headers, "the header %s is sent with its $NAME as it is; write ${env.NAME} for the value of a variable", name)
 		}
 	}
 }

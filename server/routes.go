@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -82,18 +83,37 @@ func (s *Server) newMux(routes map[string]route) *http.ServeMux {
 // refuseRoute answers a request that matches no route. The mux would do that
 // itself, but in plain text.
 func (s *Server) refuseRoute(w http.ResponseWriter, r *http.Request) error {
-	var allowed []string
+	allowed := s.methodsOf(r.URL)
+	if len(allowed) == 0 {
+		return s.refusePath(r.URL.Path)
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return refuse(http.StatusMethodNotAllowed, "", "this route takes %s", strings.Join(allowed, " or "))
+}
+
+// methodsOf returns the methods for which a URL has a route.
+func (s *Server) methodsOf(address *url.URL) (allowed []string) {
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-		_, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL})
+		_, pattern := s.mux.Handler(&http.Request{Method: method, URL: address})
 		if pattern != "/" {
 			allowed = append(allowed, method)
 		}
 	}
-	if len(allowed) == 0 {
-		return errNoRoute
+	return allowed
+}
+
+// refusePath names the fix for the usual mistakes in a client's URL.
+func (s *Server) refusePath(path string) error {
+	isServed := func(path string) bool { return path != "" && len(s.methodsOf(&url.URL{Path: path})) > 0 }
+	switch {
+	case isServed("/v1" + path):
+		return refuse(http.StatusNotFound, "", "there is no such route; put /v1 before this path, or at the end of your client's base URL")
+	case isServed(strings.TrimSuffix(path, "/")):
+		return refuse(http.StatusNotFound, "", "there is no such route; leave out the slash at the end of the URL")
+	case strings.TrimPrefix(path, "/v1") == "/responses" && isServed("/v1/chat/completions"):
+		return refuse(http.StatusNotFound, "", "the Responses API is not served; have your client use chat completions, at /v1/chat/completions")
 	}
-	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	return refuse(http.StatusMethodNotAllowed, "", "this route takes %s", strings.Join(allowed, " or "))
+	return errNoRoute
 }
 
 func (s *Server) getHealth(w http.ResponseWriter, r *http.Request) error {

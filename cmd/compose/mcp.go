@@ -69,11 +69,12 @@ func serveMCP(cmd *cobra.Command, f *workerFlags, args []string, elicitApprovals
 	}
 	config.Log.Info("serving MCP on standard input and output", "specs", len(specs))
 	return mcpserver.ServeStdio(cmd.Context(), w, mcpserver.StdioConfig{
-		Config:          mcpserver.Config{Version: versionName(), Log: config.Log},
-		In:              cmd.InOrStdin(),
-		Out:             cmd.OutOrStdout(),
-		Principal:       f.store.principal(),
-		ElicitApprovals: elicitApprovals,
-		SpecPaths:       files,
+		Config:              mcpserver.Config{Version: versionName(), Log: config.Log},
+		In:                  cmd.InOrStdin(),
+		Out:                 cmd.OutOrStdout(),
+		Principal:           f.store.principal(),
+		ElicitApprovals:     elicitApprovals,
+		ElicitApprovalsName: "--elicit-approvals",
+		SpecPaths:           files,
 	})
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/cmd/compose/internal/specdir"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/server"
 	"github.com/compose/compose/server/access"
@@ -33,9 +32,9 @@ type serveFlags struct {
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		Use:   "serve DIR",
-		Short: "Serve a folder of specs over HTTP, with an inbox for the people who answer",
-		Long: `Serve a folder of specs over HTTP, with an inbox for the people who answer.
+		Use:   "serve DIR|SPEC...",
+		Short: "Serve specs over HTTP, with an inbox for the people who answer",
+		Long: `Serve specs over HTTP, with an inbox for the people who answer.
 
 Every request needs a token. The one in COMPOSE_TOKEN can do everything. With --access, each
 person or program has its own, with its own rights; SIGHUP has that file read again.
@@ -46,11 +45,8 @@ Processes that are given the same postgres:// store form a cluster.`,
 		Example: `  compose serve specs/
   compose serve specs/ --access access.yaml
   COMPOSE_STORE=postgres://db/compose compose serve specs/ --addr :8080 --host agents.example.com`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.serve(cmd, args[0]) },
-		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		},
+		Args: cobra.MinimumNArgs(1),
+		RunE: f.serve,
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
@@ -65,7 +61,7 @@ Processes that are given the same postgres:// store form a cluster.`,
 	return cmd
 }
 
-func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
+func (f *serveFlags) serve(cmd *cobra.Command, args []string) error {
 	config, err := f.workerConfig(cmd)
 	if err != nil {
 		return err
@@ -74,7 +70,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, dir string) error {
 	if f.accessFile != "" {
 		hangups = catchHangups()
 	}
-	paths, err := specdir.Find(dir)
+	paths, err := specPaths(args)
 	if err != nil {
 		return err
 	}

@@ -182,11 +182,11 @@ func hasFailedWith(result *runner.Result, code runner.Code) bool {
 func (f *follower) waitingText(result *runner.Result) string {
 	text := waiting.Text(result)
 	if f.questionFor(result) != nil {
-		return text + " Or reply here."
+		return text + "\n\nOr reply here."
 	}
 	for _, call := range result.Deferred {
 		if call.Kind == snapshot.KindApproval || call.Kind == snapshot.KindUncertain {
-			return text + "\nA message in this chat approves nothing."
+			return text + "\n\nA message in this chat approves nothing."
 		}
 	}
 	return text

@@ -136,6 +136,10 @@ func (c *toolCall) submit(ctx context.Context, args arguments) (*session.Run, er
 	}
 
 	run, err := c.worker.Submit(ctx, c.tool.spec, req)
+	lacksPrompt := args.prompt == "" && c.tool.needsPrompt()
+	if err != nil && lacksPrompt && runner.AsError(err).Code == runner.CodeInvalidRequest { // the runner's advice is for the spec's author
+		return nil, invalid("to start a session, give the argument %q, with what to ask or tell the agent", promptArgument)
+	}
 	if err != nil {
 		return nil, c.withAdvice(err)
 	}

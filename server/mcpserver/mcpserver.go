@@ -55,6 +55,7 @@ func (c Config) withDefaults() Config {
 // A service answers one client's requests.
 type service struct {
 	Config
+	stdio  *StdioConfig   // nil over HTTP
 	worker *worker.Worker // it acts for the client's principal
 
 	elicitsApprovals bool

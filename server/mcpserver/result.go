@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/server/internal/waiting"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/snapshot"
 )
 
 const (
@@ -37,7 +39,7 @@ func (c *toolCall) report(ctx context.Context, s *state) (*mcp.CallToolResult, e
 	}
 
 	current := s.currentResult()
-	waits := waiting.Text(current)
+	waits := c.describeWaits(current)
 	var result *mcp.CallToolResult
 	switch current.Status {
 	case runner.Succeeded:
@@ -58,6 +60,22 @@ func (c *toolCall) report(ctx context.Context, s *state) (*mcp.CallToolResult, e
 	files, err := c.fileContents(ctx, s)
 	result.Content = append(result.Content, files...)
 	return result, err
+}
+
+// describeWaits says what a result waits for, and where that can be answered. It is "" if nothing waits.
+func (s *service) describeWaits(result *runner.Result) string {
+	if s.stdio == nil {
+		return waiting.Text(result)
+	}
+	waits := waiting.TextWithoutInbox(result)
+	needsDecision := func(call runner.DeferredCall) bool {
+		return call.Kind == snapshot.KindApproval || call.Kind == snapshot.KindUncertain
+	}
+	if !s.elicitsApprovals && slices.ContainsFunc(slices.Concat(result.Deferred, result.Background), needsDecision) {
+		setting := cmp.Or(s.stdio.ElicitApprovalsName, "StdioConfig.ElicitApprovals")
+		waits += "\n\nThis server puts approvals to the client's user only if it is started with " + setting + "."
+	}
+	return waits
 }
 
 // currentResult returns the run's result without the calls that have their answers by now.

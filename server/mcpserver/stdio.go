@@ -32,6 +32,10 @@ type StdioConfig struct {
 	// Nothing shows whether a person or a program answers, so it is off by default.
 	ElicitApprovals bool
 
+	// ElicitApprovalsName is what the program's user calls that setting, such as a flag.
+	// A result that holds back an approval names it.
+	ElicitApprovalsName string
+
 	// SpecPaths has, by the names of specs, what their runs record as [session.Request.SpecPath].
 	SpecPaths map[string]string
 }
@@ -56,7 +60,7 @@ func ServeStdio(ctx context.Context, w *worker.Worker, config StdioConfig) error
 
 	s := &service{
 		Config: config.withDefaults(), worker: view, elicitsApprovals: config.ElicitApprovals, specPaths: config.SpecPaths,
-		connected: connected, listening: listening,
+		connected: connected, listening: listening, stdio: &config,
 	}
 	streams := &lines{in: bufio.NewReader(config.In), out: config.Out}
 	transport := &drainingTransport{

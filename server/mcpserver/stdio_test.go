@@ -135,3 +135,16 @@ func TestADrainLeavesTheRunToTheNextStart(t *testing.T) {
 	s.resultOf(s.pipe(request("hold", `{"session": "s"}`, nil))).want(runner.Succeeded, "All done.")
 	rig.Equal(t, len(s.holding), 0)
 }
+
+func TestOverStdioAHeldApprovalNamesTheSettingAndNoInbox(t *testing.T) {
+	s := newStore(t)
+	said := s.resultOf(s.pipe(request("pay", startPaying, nil))).want(runner.Suspended, "SPEC --session s\n", "ElicitApprovals").text()
+	if strings.Contains(said, "inbox") {
+		t.Errorf("got %s", said)
+	}
+}
+
+func TestACallThatLacksItsPromptIsToldOfTheArgument(t *testing.T) {
+	s := newStore(t)
+	contains(t, s.resultOf(s.pipe(request("hello", `{}`, nil))).text(), `give the argument "prompt"`)
+}

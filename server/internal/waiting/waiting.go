@@ -28,6 +28,15 @@ const (
 // The text is for a person to read. It shortens arguments, so it is not enough to approve by.
 // The caller adds how a client of its protocol gets the outcome.
 func Text(result *runner.Result) string {
+	return word(result, "Answer in the server's inbox, or with this command")
+}
+
+// TextWithoutInbox is [Text] for a process that serves no inbox.
+func TextWithoutInbox(result *runner.Result) string {
+	return word(result, "Answer with this command")
+}
+
+func word(result *runner.Result, howToAnswer string) string {
 	var forAnswers, others []runner.DeferredCall
 	for _, call := range slices.Concat(result.Deferred, result.Background) {
 		if call.Kind.TakesAnswer() {
@@ -51,13 +60,13 @@ func Text(result *runner.Result) string {
 		fmt.Fprintf(&out, "- %d more\n", more)
 	}
 
-	// The commands leave the session's name out, since a client chooses it and a shell would read it.
+	session := text.ShellWord(result.Session) // a client chooses it, and a shell will read it
 	if len(forAnswers) > 0 {
-		out.WriteString("\nAnswer in the server's inbox, or with the command \"compose resume SPEC --session NAME\".")
+		fmt.Fprintf(&out, "\n%s, where SPEC is the spec's file:\n\n    compose resume SPEC --session %s\n", howToAnswer, session)
 	}
 	isSignal := func(call runner.DeferredCall) bool { return call.Kind == snapshot.KindSignal }
 	if slices.ContainsFunc(others, isSignal) {
-		out.WriteString("\nThe command \"compose send SPEC --session NAME --signal SIGNAL\" sends a signal.")
+		fmt.Fprintf(&out, "\nSend a signal with this command, where SPEC is the spec's file:\n\n    compose send SPEC --session %s --signal SIGNAL\n", session)
 	}
 	return strings.TrimSpace(out.String())
 }

@@ -37,8 +37,13 @@ func TestEachKindOfWaitIsWorded(t *testing.T) {
 - the time 2030-01-02 12:00:00 UTC (step nap)
 - the signal paid (until 2030-01-02 12:00:00 UTC)
 
-Answer in the server's inbox, or with the command "compose resume SPEC --session NAME".
-The command "compose send SPEC --session NAME --signal SIGNAL" sends a signal.`
+Answer in the server's inbox, or with this command, where SPEC is the spec's file:
+
+    compose resume SPEC --session s1
+
+Send a signal with this command, where SPEC is the spec's file:
+
+    compose send SPEC --session s1 --signal SIGNAL`
 	if diff := cmp.Diff(want, waiting.Text(result)); diff != "" {
 		t.Error(diff)
 	}
@@ -55,5 +60,12 @@ func TestAWideFlowIsCountedAndNotListed(t *testing.T) {
 	got := waiting.Text(&runner.Result{Session: "s1", Deferred: slices.Repeat([]runner.DeferredCall{call}, 100), MoreDeferred: 900})
 	if len(got) > 4000 || !strings.Contains(got, "\n- 990 more\n") {
 		t.Errorf("got %d bytes: %.5000s", len(got), got)
+	}
+}
+
+func TestASessionsNameIsQuotedForAShell(t *testing.T) {
+	got := waiting.Text(&runner.Result{Session: "Ann's $(id)", Deferred: []runner.DeferredCall{{Kind: snapshot.KindApproval}}})
+	if !strings.HasSuffix(got, `--session 'Ann'\''s $(id)'`) {
+		t.Errorf("got %s", got)
 	}
 }

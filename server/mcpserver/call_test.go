@@ -62,7 +62,7 @@ func TestBadArgumentsAreNamedAndStartNothing(t *testing.T) {
 	s := newSite(t)
 	c := s.connect("ann", latest, nil)
 	for _, test := range []struct{ tool, args, want string }{
-		{"hello", `{}`, "blank"},
+		{"hello", `{}`, `give the argument "prompt"`},
 		{"hello", `[]`, "not a JSON object"},
 		{"hello", `{"promt": "Hi"}`, `no argument "promt"; did you mean "prompt"?`},
 		{"hello", `{"prompt": 1}`, `"prompt" takes a string`},

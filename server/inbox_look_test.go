@@ -77,7 +77,7 @@ func fullPagesLookRight(d *desk) {
 	b.press("Close")
 	b.in("Run refund?").press("Change the arguments")
 	b.fill("Amount", "200")
-	b.see("With your changes")
+	b.see("With your changes", "Without your changes, it goes to")
 	b.look("inbox-editing")
 	b.press("Discard the changes")
 

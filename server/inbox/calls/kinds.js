@@ -96,9 +96,11 @@ export const deny = (call) => decide(call, false);
  * @returns {View}
  */
 function effect(call, waiting) {
+  // The target has the values of the arguments above it, and only the server can fill in others.
+  const label = hasEdit(call, waiting) ? "Without your changes, it goes to" : "Goes to";
   return html`
     <div class="well"><${Value} value=${waiting.args} schema=${call.details?.tool?.parameters} fixed=${waiting.fixed} /></div>
-    ${waiting.target && html`<p><span class="label">Goes to</span> <code>${exactText(waiting.target)}</code></p>`}`;
+    ${waiting.target && html`<p><span class="label">${label}</span> <code>${exactText(waiting.target)}</code></p>`}`;
 }
 
 /**

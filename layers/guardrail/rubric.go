@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
@@ -58,13 +59,13 @@ func (r *rubric) check(ctx context.Context, text runner.Text) (Verdict, error) {
 }
 
 // plainCode matches a provider's code, and not a sentence that it sends in place of one.
-var plainCode = regexp.MustCompile(`^[\w.-]{1,64}$`)
+var plainCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]{1,64}$`) })
 
 // codesOf describes a model's failure without its message, which may quote the request.
 func codesOf(err error) string {
 	failure := runner.AsError(err)
 	codes := []string{string(failure.Code)}
-	if plainCode.MatchString(failure.Reason) {
+	if plainCode().MatchString(failure.Reason) {
 		codes = append(codes, failure.Reason)
 	}
 	if reply, ok := errors.AsType[*llm.Error](err); ok && reply.Status != 0 {

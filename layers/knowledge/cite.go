@@ -6,15 +6,18 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // maxSpan is the widest range, as in [2-4], that stands for the numbers within it.
 const maxSpan = 20
 
 var (
-	code     = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
-	citation = regexp.MustCompile(`[\[【［]\s*\^?(\d{1,9}(?:\s*[-–,;，、]\s*\^?\d{1,9})*)\s*(?:†[^\]】\n]{0,80})?[\]】］]`)
-	span     = regexp.MustCompile(`(\d+)(?:\s*[-–]\s*(\d+))?`)
+	code     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?s)```.*?```|`[^`\n]*`") })
+	citation = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`[\[【［]\s*\^?(\d{1,9}(?:\s*[-–,;，、]\s*\^?\d{1,9})*)\s*(?:†[^\]】\n]{0,80})?[\]】］]`)
+	})
+	span = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\d+)(?:\s*[-–]\s*(\d+))?`) })
 )
 
 // cited lists the numbers that an output cites, each once, as they first
@@ -30,7 +33,7 @@ func cited(output json.RawMessage) []int {
 		if !strings.ContainsAny(prose, "[【［") {
 			continue
 		}
-		for _, match := range citation.FindAllStringSubmatch(code.ReplaceAllString(prose, " "), -1) {
+		for _, match := range citation().FindAllStringSubmatch(code().ReplaceAllString(prose, " "), -1) {
 			for _, number := range expand(match[1]) {
 				if !seen[number] {
 					numbers = append(numbers, number)
@@ -45,7 +48,7 @@ func cited(output json.RawMessage) []int {
 // expand reads a list such as "1, 3-5".
 func expand(list string) []int {
 	var numbers []int
-	for _, match := range span.FindAllStringSubmatch(list, -1) {
+	for _, match := range span().FindAllStringSubmatch(list, -1) {
 		from, _ := strconv.Atoi(match[1])
 		numbers = append(numbers, from)
 		if to, err := strconv.Atoi(match[2]); err == nil {

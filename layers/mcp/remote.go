@@ -164,14 +164,14 @@ func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *http
 	return failure
 }
 
-var scopeOfChallenge = regexp.MustCompile(`\bscope="([^"]{1,200})"`)
+var scopeOfChallenge = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bscope="([^"]{1,200})"`) })
 
 // adviceOn says what to add to the spec if a reply asks for authorization. It is
 // empty, or starts with "; ".
 func (c *remoteConnection) adviceOn(resp *http.Response) string {
 	challenge := resp.Header.Get("WWW-Authenticate")
 	scopes := ""
-	if found := scopeOfChallenge.FindStringSubmatch(challenge); found != nil {
+	if found := scopeOfChallenge().FindStringSubmatch(challenge); found != nil {
 		scopes = fmt.Sprintf("; the server asks for the scopes %q", found[1])
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -25,9 +26,11 @@ type state struct {
 	Area string `json:"area,omitempty"`
 }
 
-var validArea = regexp.MustCompile(`^([0-9a-f]{24})?$`)
+var validArea = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9a-f]{24})?$`) })
 
-var validFolder = regexp.MustCompile(`^(root|shared/[0-9a-f]{24}|private/[0-9a-f]{24}-[0-9a-f]{24})$`)
+var validFolder = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(root|shared/[0-9a-f]{24}|private/[0-9a-f]{24}-[0-9a-f]{24})$`)
+})
 
 func (l *Layer) kind() string {
 	switch {
@@ -45,10 +48,10 @@ func (l *Layer) CheckState(saved compositor.State) error {
 	if err := saved.Decode(&was); err != nil {
 		return err
 	}
-	if !validFolder.MatchString(was.Folder) {
+	if !validFolder().MatchString(was.Folder) {
 		return fmt.Errorf("%q is not the name of a workspace", text.Line(was.Folder, 80))
 	}
-	if !validArea.MatchString(was.Area) {
+	if !validArea().MatchString(was.Area) {
 		return fmt.Errorf("%q is not the name of a tenant's workspaces", text.Line(was.Area, 80))
 	}
 	dir := l.config.Root

@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/specdir"
 	"github.com/compose/compose/server/mcpserver"
+	"github.com/compose/compose/worker"
 )
 
 func mcpCommand() *cobra.Command {
@@ -37,44 +39,22 @@ func serveMCP(cmd *cobra.Command, f *workerFlags, args []string, elicitApprovals
 	if f.store.none() {
 		return badRequest("an MCP server needs a store; leave --store out, or name a file or a postgres:// URL")
 	}
-	config, err := f.config(cmd, slog.LevelInfo)
-	if err != nil {
-		return err
-	}
-	paths, err := specPaths(args)
-	if err != nil {
-		return err
-	}
-	specs, err := f.loadSpecs(cmd, paths)
-	if err != nil {
-		return err
-	}
-	defer specs.Close()
-
-	store, err := f.store.openStore(cmd.Context())
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	w, err := newWorker(cmd, config, store, specs)
-	if err != nil {
-		return err
-	}
-
-	// With these "compose resume" finds the spec, and the worker of another project with a
-	// spec of the same name leaves the runs alone.
-	files := map[string]string{}
-	for name, served := range specs {
-		files[name] = absolute(served.Path)
-	}
-	config.Log.Info("serving MCP on standard input and output", "specs", len(specs))
-	return mcpserver.ServeStdio(cmd.Context(), w, mcpserver.StdioConfig{
-		Config:              mcpserver.Config{Version: versionName(), Log: config.Log},
-		In:                  cmd.InOrStdin(),
-		Out:                 cmd.OutOrStdout(),
-		Principal:           f.store.principal(),
-		ElicitApprovals:     elicitApprovals,
-		ElicitApprovalsName: "--elicit-approvals",
-		SpecPaths:           files,
+	return f.withWorker(cmd, args, func(w *worker.Worker, specs specdir.Set, log *slog.Logger) error {
+		// With these "compose resume" finds the spec, and the worker of another project with a
+		// spec of the same name leaves the runs alone.
+		files := map[string]string{}
+		for name, served := range specs {
+			files[name] = absolute(served.Path)
+		}
+		log.Info("serving MCP on standard input and output", "specs", len(specs))
+		return mcpserver.ServeStdio(cmd.Context(), w, mcpserver.StdioConfig{
+			Config:              mcpserver.Config{Version: versionName(), Log: log},
+			In:                  cmd.InOrStdin(),
+			Out:                 cmd.OutOrStdout(),
+			Principal:           f.store.principal(),
+			ElicitApprovals:     elicitApprovals,
+			ElicitApprovalsName: "--elicit-approvals",
+			SpecPaths:           files,
+		})
 	})
 }

@@ -47,6 +47,20 @@ func work(cmd *cobra.Command, f *workerFlags, args []string, once bool) error {
 	if f.store.none() {
 		return badRequest("a worker needs a store; leave --store out, or name a file or a postgres:// URL")
 	}
+	return f.withWorker(cmd, args, func(w *worker.Worker, specs specdir.Set, log *slog.Logger) error {
+		if f.workers == 0 {
+			log.Warn("with --workers 0 no run is executed; what is due is only queued for another worker")
+		}
+		if once {
+			return w.RunOnce(cmd.Context())
+		}
+		log.Info("working", "specs", len(specs), "workers", f.workers)
+		return w.Run(cmd.Context())
+	})
+}
+
+// withWorker makes a worker for the specs that the arguments name, and closes all once use has returned.
+func (f *workerFlags) withWorker(cmd *cobra.Command, args []string, use func(*worker.Worker, specdir.Set, *slog.Logger) error) error {
 	config, err := f.config(cmd, slog.LevelInfo)
 	if err != nil {
 		return err
@@ -71,15 +85,7 @@ func work(cmd *cobra.Command, f *workerFlags, args []string, once bool) error {
 		return err
 	}
 	defer w.Close()
-
-	if f.workers == 0 {
-		config.Log.Warn("with --workers 0 no run is executed; what is due is only queued for another worker")
-	}
-	if once {
-		return w.RunOnce(cmd.Context())
-	}
-	config.Log.Info("working", "specs", len(specs), "workers", f.workers)
-	return w.Run(cmd.Context())
+	return use(w, specs, config.Log)
 }
 
 // specPaths replaces each folder among the arguments with the specs in it.

@@ -1,12 +1,18 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/worker"
 )
 
 func sharesOneStream(d *desk) {
@@ -53,6 +59,39 @@ func sendsAMessageOnce(d *desk) {
 	b.see("a Done")
 	b.holds(`[...document.querySelectorAll(".conversation .user")].map((item) => item.innerText.replace(/\s+/g, " ")).at(-1).replace("a minute ago", "just now")`, "You just now Be brief.")
 	d.snapshot("a").want(200, `messages.#(role=="user")#.text`, `["Go","Be brief."]`)
+}
+
+func showsAnAnswerAsItComes(d *desk) {
+	slow := llm.ModelFunc(func(ctx context.Context, _ *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
+		answer := llm.Message{Role: llm.RoleAssistant}
+		for ctx.Err() == nil {
+			select {
+			case <-d.gate:
+				return &llm.Response{Message: answer, Finish: llm.FinishStop}, nil
+			case <-d.Context().Done():
+				return nil, d.Context().Err()
+			case <-time.After(200 * time.Millisecond):
+				answer.Text += "**more** "
+				stream(llm.Delta{Text: "**more** "})
+			}
+		}
+		return nil, ctx.Err()
+	})
+	d.open(map[string]string{"talk.yaml": talkSpec}, func(c *settings) {
+		prepare := c.Worker.Prepare
+		c.Worker.Prepare = func(ctx context.Context, run session.Run) (worker.Setup, error) {
+			setup, err := prepare(ctx, run)
+			setup.Request.Model = slow
+			return setup, err
+		}
+	})
+	d.api.begin(`{"spec": "talk", "prompt": "Go", "session": "a"}`)
+	b := d.asKim()
+	b.visit("/sessions/a")
+	b.holds(`document.querySelectorAll(".partial strong").length > 2`, "true")
+	close(d.gate)
+	b.see("a Done")
+	b.holds(`[...document.querySelectorAll(".conversation > .model")].map((item) => item.classList.contains("partial"))`, "false")
 }
 
 func followsARun(d *desk) {

@@ -28,6 +28,7 @@ var inboxTests = map[string]func(*desk){
 	"asks yes or no of an uncertain call":        asksOfAnUncertainCall,
 	"streams in one tab of many":                 sharesOneStream,
 	"shows a message at once, and sends it once": sendsAMessageOnce,
+	"shows an answer as it is written":           showsAnAnswerAsItComes,
 	"follows a run through a sub-agent":          followsARun,
 	"cancels, continues and deletes":             controlsASession,
 	"starts a session and chats":                 startsAndChats,

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -50,7 +51,7 @@ func readNotebook(data []byte) (parted, error) {
 		paragraphs := []string{source}
 		for _, output := range cell.Get("outputs").Array() {
 			if shown := outputText(output); shown != "" {
-				paragraphs = append(paragraphs, "Output:\n"+text.Cut(shown, maxOutputChars))
+				paragraphs = append(paragraphs, "Output:\n"+cutOutput(shown))
 			}
 		}
 		if whole := strings.Trim(strings.Join(paragraphs, "\n\n"), "\n"); whole != "" {
@@ -59,6 +60,29 @@ func readNotebook(data []byte) (parted, error) {
 		}
 	}
 	return file, nil
+}
+
+// cutOutput keeps the start and the end of a long output. Masking and guardrails come later,
+// and would not know half of a secret. So it cuts between lines, or in a long line between words.
+func cutOutput(output string) string {
+	const longLine = 1000
+	if utf8.RuneCountInString(output) <= maxOutputChars {
+		return output
+	}
+	inWord := func(r rune) bool { return r > ' ' && r < utf8.RuneSelf && r != '"' }
+	head := text.Head(output, maxOutputChars*2/3)
+	if end := strings.LastIndexByte(head, '\n'); end >= 0 && len(head)-end < longLine {
+		head = head[:end]
+	} else {
+		head = strings.TrimRightFunc(head, inWord)
+	}
+	tail := text.Tail(output, maxOutputChars/3)
+	if start := strings.IndexByte(tail, '\n'); start >= 0 && start < longLine {
+		tail = tail[start+1:]
+	} else {
+		tail = strings.TrimLeftFunc(tail, inWord)
+	}
+	return fmt.Sprintf("%s\n[cut: kept %d of %d characters]\n%s", head, utf8.RuneCountInString(head+tail), utf8.RuneCountInString(output), tail)
 }
 
 // outputText returns the form of an output that is best to read. A picture has none.

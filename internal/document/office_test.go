@@ -43,6 +43,7 @@ func TestWordReadsAsItsAuthorSeesIt(t *testing.T) {
 			<num numId="1"><abstractNumId val="0"/></num>
 			<num numId="2"><abstractNumId val="0"/><lvlOverride ilvl="0"><startOverride val="1"/></lvlOverride></num></numbering>`},
 	}
+	raised := func(text string) string { return `<r><rPr><vertAlign val="superscript"/></rPr><t>` + text + `</t></r>` }
 	box := "<txbxContent>" + p("Boxed") + "</txbxContent>"
 	tests := map[string]struct{ body, want string }{
 		"tracked changes": {`<p><r><t>Pay </t></r><del><r><delText>ten</delText></r></del><ins><r><t>twelve</t></r></ins>` +
@@ -54,6 +55,13 @@ func TestWordReadsAsItsAuthorSeesIt(t *testing.T) {
 		"a table": {`<tbl><tr><tc><tcPr><gridSpan val="2"/></tcPr>` + p("Fish") + `</tc><tc>` + p("Fee") + `</tc></tr>` +
 			`<tr><trPr><del/></trPr><tc>` + p("Gone") + `</tc></tr><tr><tc>` + p("Cod") + p("fresh") + `</tc><tc/><tc>` + p("3") + `</tc></tr></tbl>`,
 			"Fish |  | Fee\nCod fresh |  | 3"},
+		"symbols and powers": {`<p><r><t>5 </t><sym font="Symbol" char="F06D"/><t>g in 10</t></r>` + raised("-") + raised("3") +
+			`<r><t> l on the 1</t></r>` + raised("st") + `<r><sym font="Wingdings" char="F0FE"/><sym font="Own" char="F041"/></r></p>`,
+			"5 μg in 10⁻³ l on the 1st☑\uFFFD"},
+		"an equation": {`<p><oMath><f><num><r><t>1</t></r></num><den><sSup><e><d><e><r><t>x+1</t></r></e></d></e><sup><r><t>2</t></r></sup></sSup></den></f>` +
+			`<rad><deg/><e><r><t>y</t></r></e></rad></oMath></p>`, "(1)/((x+1)^(2))√(y)"},
+		"check boxes": {`<p><r><fldChar><ffData><checkBox><default val="0"/><checked/></checkBox></ffData></fldChar><t>Yes </t></r>` +
+			`<r><fldChar><ffData><checkBox><default val="0"/></checkBox></ffData></fldChar><t>No</t></r></p>`, "☒Yes ☐No"},
 		"numbered clauses": {item(1, 0, "A") + item(1, 1, "B") + item(1, 1, "C") + item(1, 0, "D") + item(1, 1, "E") + item(2, 0, "F"),
 			"3. A\n\n3(i) B\n\n3(ii) C\n\n4. D\n\n4(i) E\n\n1. F"},
 	}
@@ -131,8 +139,15 @@ func TestNumbersKeepTheMeaningOfTheirFormat(t *testing.T) {
 		{`[$-409]mmmm\ d\,\ yyyy;@`, "45352.75", "2024-03-01"},
 		{"m/d/yy h:mm AM/PM", "45352.75", "2024-03-01 18:00"},
 		{"h:mm:ss", "0.500011574", "12:00:01"},
+		{"mm:ss.00", "0.000965856", "00:01:23.45"},
+		{"dd.mm.yyyy hh:mm", "45352.75", "2024-03-01 18:00"},
 		{"[h]:mm", "1.5", "36:00:00"},
 		{"0.0%", "0.155", "15.5%"},
+		{"+0.0%;-0.0%", "-0.155", "-15.5%"},
+		{"+0.0%;-0.0%", "0.155", "+15.5%"},
+		{`0 "credit";0 "debit"`, "-5", "-5"},
+		{`_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)`, "-12", "-$12.00"},
+		{`#,##0.00\ [$€-407];[Red]\-#,##0.00\ [$€-407]`, "-3.5", "-3.50 €"},
 		{"00000", "1234", "01234"},
 		{"#,##0.00", "1234.565", "1234.57"},
 		{`#,##0.00\ [$€-407]`, "-3.5", "-3.50 €"},
@@ -167,15 +182,16 @@ func TestAnOfficeFileThatCannotBeReadSaysWhy(t *testing.T) {
 	const container = "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 	whole := paper.Word(paper.Paragraph("a"))
 	for want, file := range map[string][]byte{
-		"expands to more than the limit of 256 MiB": vast.Bytes(),
-		"text is larger than the limit of 64 MiB":   repeated,
-		"more than 200 levels":                      paper.Word(strings.Repeat("<p>", 300)),
-		"damaged (word/document.xml: XML syntax":    paper.Word("<p>"),
-		"damaged or cut short":                      whole[:len(whole)/2],
-		`the string "4", which is missing`:          paper.Sheet(`<row><c t="s"><v>4</v></c></row>`),
-		"holds no text":                             paper.Word("<p/>"),
-		"old Office format":                         []byte(container),
-		"needs a password":                          []byte(container + strings.Join(strings.Split("EncryptedPackage ", ""), "\x00")),
+		"expands to more than the limit of 256 MiB":   vast.Bytes(),
+		"text is larger than the limit of 64 MiB":     repeated,
+		"tag or a run of text of more than the limit": paper.Word(`<p a="` + strings.Repeat("a", 9<<20) + `"/>`),
+		"more than 200 levels":                        paper.Word(strings.Repeat("<p>", 300)),
+		"damaged (word/document.xml: XML syntax":      paper.Word("<p>"),
+		"damaged or cut short":                        whole[:len(whole)/2],
+		`the string "4", which is missing`:            paper.Sheet(`<row><c t="s"><v>4</v></c></row>`),
+		"holds no text":                               paper.Word("<p/>"),
+		"old Office format":                           []byte(container),
+		"needs a password":                            []byte(container + strings.Join(strings.Split("EncryptedPackage ", ""), "\x00")),
 	} {
 		if read, err := Read(t.Context(), "a.docx", file, nil); err == nil || !strings.Contains(err.Error(), want) || read.Chunks != nil {
 			t.Errorf("%d chunks and the error %v, want %q", len(read.Chunks), err, want)
@@ -198,5 +214,18 @@ func TestANotebookIsItsCellsAndTheirTextOutputs(t *testing.T) {
 	})
 	if _, err := Read(t.Context(), "a.ipynb", []byte(notebook[:200]), nil); err == nil {
 		t.Error("half of a notebook was read without an error")
+	}
+}
+
+func TestALongOutputIsNotCutInsideASecret(t *testing.T) {
+	const secret = "otter-pass-1234"
+	for _, separator := range []string{" ", `\n`} {
+		output := strings.Repeat(secret+separator, 1000) + "end"
+		shown := mustText(t, "a.ipynb", []byte(`{"cells": [{"outputs": [{"text": "`+output+`"}]}]}`))
+		rest := strings.Join(strings.Fields(strings.ReplaceAll(shown, secret, "")), " ")
+		_, after, _ := strings.Cut(rest, "characters]")
+		if !strings.Contains(rest, "Output: [cut: kept 99") || after != " end" {
+			t.Errorf("besides whole secrets it has %q", rest)
+		}
 	}
 }

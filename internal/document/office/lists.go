@@ -24,7 +24,7 @@ type listDefinition struct {
 
 func readLists(a *archive, part string) *lists {
 	l := &lists{definitions: map[string]*listDefinition{}, uses: map[string]*node{}, begun: map[string]bool{}}
-	a.each(part, func(n *node) {
+	a.eachKept(part, func(n *node) {
 		if n.name == "num" {
 			l.uses[n.attr("numId")] = n
 			return

@@ -22,6 +22,7 @@ type numberFormat struct {
 	isDuration       bool
 
 	prefix, suffix           string
+	isOnlyPositive           bool // those two are not for negative numbers, as in +0;-0
 	isFixed                  bool // it has the following
 	isPercent                bool
 	minDigits                int // before the point
@@ -60,8 +61,10 @@ func builtInFormat(id int) string {
 		return "0.00%"
 	case 14, 15, 16, 17, 27, 28, 29, 30, 31, 34, 35, 36, 50, 51, 52, 53, 54, 55, 56, 57, 58:
 		return "yyyy-mm-dd"
-	case 18, 19, 20, 21, 32, 33, 45, 47:
+	case 18, 19, 20, 21, 32, 33, 45:
 		return "h:mm"
+	case 47:
+		return "mm:ss.0"
 	case 22:
 		return "yyyy-mm-dd h:mm"
 	case 46:
@@ -71,7 +74,7 @@ func builtInFormat(id int) string {
 }
 
 // parseFormat reads a code such as `#,##0.00 "kg"`. Of its sections, the one for
-// positive numbers serves for all.
+// positive numbers serves for all, but for any text that the negative one lacks.
 func parseFormat(code string) (f numberFormat) {
 	const maxCode = 255 // Excel's limit
 	parser := nfp.NumberFormatParser()
@@ -113,11 +116,21 @@ func parseFormat(code string) (f numberFormat) {
 			}
 		}
 	}
+	f.isOnlyPositive = len(sections) > 1 && unitOf(sections[1].Items) != unitOf(tokens)
 	isScaled := strings.HasPrefix(f.suffix, ",")
 	if !f.hasDate && !f.hasTime && !f.isDuration && (!hasDigits || isScaled) {
 		return numberFormat{}
 	}
 	return f
+}
+
+// unitOf returns the text in a section, without the usual marks of a negative number.
+func unitOf(tokens []nfp.Token) string {
+	unit := ""
+	for _, token := range tokens {
+		unit += strings.Trim(literal(token), "-() ")
+	}
+	return unit
 }
 
 func isDigits(token nfp.Token) bool { return strings.HasSuffix(token.TType, "PlaceHolder") }
@@ -161,7 +174,7 @@ func (f numberFormat) show(saved string, from1904 bool) string {
 	size := math.Abs(value)
 	switch {
 	case f.isDuration && size <= lastDay:
-		return showDuration(value)
+		return f.showDuration(value)
 	case (f.hasDate || f.hasTime) && value >= 0 && value <= lastDay:
 		return f.showDate(value, from1904)
 	case size >= 1e21 || size < 1e-21 && size > 0:
@@ -187,6 +200,9 @@ func (f numberFormat) showNumber(number decimal.Decimal) string {
 	if decimals != "" {
 		digits += "." + decimals
 	}
+	if number.IsNegative() && f.isOnlyPositive {
+		return "-" + digits + percent
+	}
 	shown := strings.TrimSpace(f.prefix + digits + percent + f.suffix)
 	if number.IsNegative() {
 		return "-" + shown
@@ -203,8 +219,9 @@ func (f numberFormat) showDate(days float64, from1904 bool) string {
 	} else if days < 60 { // Excel counts a 29 February 1900, which never was
 		start = start.AddDate(0, 0, 1)
 	}
-	moment := time.Unix(start.Unix()+int64(math.Round(days*secondsADay)), 0).UTC()
-	clock := strings.TrimSuffix(moment.Format(time.TimeOnly), ":00")
+	seconds, fraction := f.secondsOf(days)
+	moment := time.Unix(start.Unix()+seconds, 0).UTC()
+	clock := strings.TrimSuffix(moment.Format(time.TimeOnly)+fraction, ":00")
 	switch {
 	case !f.hasTime:
 		return moment.Format(time.DateOnly)
@@ -214,9 +231,20 @@ func (f numberFormat) showDate(days float64, from1904 bool) string {
 	return moment.Format(time.DateOnly) + " " + clock
 }
 
-func showDuration(days float64) string {
-	seconds := int64(math.Round(math.Abs(days) * secondsADay))
-	shown := fmt.Sprintf("%d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+// secondsOf returns a number of days in seconds, and the decimals that the format has, such as ".45".
+func (f numberFormat) secondsOf(days float64) (seconds int64, fraction string) {
+	decimals := min(f.maxDecimals, 3) // Excel's most
+	if decimals == 0 {
+		return int64(math.Round(days * secondsADay)), ""
+	}
+	perSecond := int64(math.Pow10(decimals))
+	ticks := int64(math.Round(days * secondsADay * float64(perSecond)))
+	return ticks / perSecond, fmt.Sprintf(".%0*d", decimals, ticks%perSecond)
+}
+
+func (f numberFormat) showDuration(days float64) string {
+	seconds, fraction := f.secondsOf(math.Abs(days))
+	shown := fmt.Sprintf("%d:%02d:%02d%s", seconds/3600, seconds/60%60, seconds%60, fraction)
 	if days < 0 {
 		return "-" + shown
 	}

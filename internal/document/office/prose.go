@@ -84,7 +84,15 @@ func (p *prose) writeRuns(line *strings.Builder, n *node) (boxes []string) {
 	if isLeftOut(n) {
 		return nil
 	}
+	if raised := raisedNumber(n); raised != "" {
+		line.WriteString(raised)
+		return nil
+	}
 	switch n.name {
+	case "sym":
+		line.WriteRune(symbol(n))
+	case "checkBox":
+		line.WriteRune(checkBox(n))
 	case "t":
 		line.Write(n.text)
 	case "tab", "ptab":
@@ -100,9 +108,12 @@ func (p *prose) writeRuns(line *strings.Builder, n *node) (boxes []string) {
 	case "drawing", "txbxContent":
 		return p.blocks(n)
 	default:
+		before, after := equationMarks(n)
+		line.WriteString(before)
 		for _, child := range shownChildren(n) {
 			boxes = append(boxes, p.writeRuns(line, child)...)
 		}
+		line.WriteString(after)
 	}
 	return boxes
 }
@@ -123,6 +134,7 @@ func (p *prose) table(n *node) string {
 			}
 		}
 		if strings.Join(cells, "") != "" {
+			p.archive.count(strings.Repeat(" | ", len(cells)-1)) // the cells' own text has been counted
 			lines = append(lines, strings.TrimSpace(strings.Join(cells, " | ")))
 		}
 	}

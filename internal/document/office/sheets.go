@@ -71,8 +71,11 @@ func (w *workbook) readRows(part string) []Row {
 		row := Row{Number: number}
 		column := -1
 		for _, cell := range n.find("c") {
+			if w.archive.err != nil {
+				return
+			}
 			column = columnOf(cell.attr("r"), column+1)
-			if value := w.archive.count(strings.TrimSpace(w.value(cell))); value != "" {
+			if value := strings.TrimSpace(w.archive.count(w.value(cell))); value != "" {
 				row.Cells = append(row.Cells, Cell{Column: column, Text: value})
 			}
 		}
@@ -140,7 +143,7 @@ func richText(n *node) string {
 	var joined strings.Builder
 	joined.WriteString(n.at("t").content())
 	for _, run := range n.find("r") {
-		joined.WriteString(run.at("t").content())
+		joined.WriteString(cmp.Or(raisedNumber(run), run.at("t").content()))
 	}
 	return unescape(joined.String())
 }

@@ -32,7 +32,7 @@ func readWord(a *archive, main string) []Section {
 	related := a.relations(main)
 	w := &wordFile{styles: map[string]*node{}, notes: map[noteID]string{}, sections: []Section{{}}}
 	w.prose = prose{archive: a, relations: related, marker: w.listMarker, note: w.noteMark}
-	a.each(related.first("styles"), func(n *node) { w.styles[n.attr("styleId")] = n }, "style")
+	a.eachKept(related.first("styles"), func(n *node) { w.styles[n.attr("styleId")] = n }, "style")
 	w.lists = readLists(a, related.first("numbering"))
 	plain := prose{archive: a}
 	for _, kind := range []string{"footnote", "endnote", "comment"} {

@@ -19,6 +19,9 @@ import (
 const (
 	maxDepth = 200
 	maxNodes = 2_000_000 // in one element that is held whole, such as a slide
+	// maxAttributes is for the same, and maxToken for the bytes of one tag or text.
+	maxAttributes = 4_000_000
+	maxToken      = 8 << 20
 )
 
 // A node is an element. Names are without their namespace, so one reader serves the
@@ -96,8 +99,18 @@ func (n *node) content() string {
 // each visits the outermost elements of a part that have one of the names. A part
 // of "" has none.
 func (a *archive) each(part string, visit func(*node), names ...string) {
+	a.gather(part, false, visit, names)
+}
+
+// eachKept is each for a visitor that keeps the elements, so the limits hold for all together.
+func (a *archive) eachKept(part string, visit func(*node), names ...string) {
+	a.gather(part, true, visit, names)
+}
+
+func (a *archive) gather(part string, isKept bool, visit func(*node), names []string) {
 	var open []*node // the element that is being gathered, and those within it that have not ended
 	nodes := 0
+	attributes := 0
 	a.scan(part, func(token xml.Token) bool {
 		switch token := token.(type) {
 		case xml.StartElement:
@@ -106,8 +119,10 @@ func (a *archive) each(part string, visit func(*node), names ...string) {
 			}
 			open = append(open, &node{name: token.Name.Local, attrs: token.Attr})
 			nodes++
-			if nodes > maxNodes {
-				a.fail(fmt.Errorf("it has a table, slide or paragraph of more than the limit of %d elements", maxNodes))
+			attributes += len(token.Attr)
+			if nodes > maxNodes || attributes > maxAttributes {
+				a.fail(fmt.Errorf("it has a table, slide, paragraph or list of styles of more than the limit of %d elements or %d attributes",
+					maxNodes, maxAttributes))
 			}
 		case xml.CharData:
 			if len(open) > 0 {
@@ -123,9 +138,12 @@ func (a *archive) each(part string, visit func(*node), names ...string) {
 			if len(open) > 0 {
 				parent := open[len(open)-1]
 				parent.children = append(parent.children, ended)
-			} else {
-				visit(ended)
+				break
+			}
+			visit(ended)
+			if !isKept {
 				nodes = 0
+				attributes = 0
 			}
 		}
 		return true
@@ -169,9 +187,12 @@ func (a *archive) scan(part string, visit func(xml.Token) bool) {
 	}
 	defer content.Close()
 
-	decoder := newDecoder(content)
+	// The decoder holds a token whole, and a tag of many attributes takes thirty times its size.
+	limited := &io.LimitedReader{R: content, N: maxToken}
+	decoder := newDecoder(limited)
 	defer func() { a.expanded = min(maxExpanded, a.expanded+uint64(decoder.InputOffset())) }()
 	for depth := 0; a.err == nil; {
+		limited.N = maxToken
 		token, err := decoder.Token()
 		switch token.(type) {
 		case xml.StartElement:
@@ -180,6 +201,8 @@ func (a *archive) scan(part string, visit func(xml.Token) bool) {
 			depth--
 		}
 		switch {
+		case limited.N == 0:
+			a.fail(fmt.Errorf("it has a tag or a run of text of more than the limit of %d MiB", maxToken>>20))
 		case errors.Is(err, io.EOF):
 			return
 		case err != nil:

@@ -211,7 +211,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 		Tenant:     r.req.Tenant,
 		Inputs:     inputs,
 		Context:    map[string]any{},
-		Answers:    maskAnswers(r.secrets.Now(), r.req.Answers),
+		Answers:    maskAnswers(plan, r.secrets.Now(), r.req.Answers),
 		AllowDrift: r.req.AllowDrift,
 		Limits:     r.req.Limits,
 		Tools:      r.req.Tools,
@@ -231,7 +231,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	maps.Copy(started.Context, r.req.Context)
 	for _, labeler := range declared[Labeler](plan) {
 		for key, value := range labeler.Labels(r.withCaller(plan, inputs)) {
-			started.Context[key] = maskValue(r.secrets.Now(), value)
+			started.Context[key] = maskValue(plan, r.secrets.Now(), value)
 		}
 	}
 	return started

@@ -143,7 +143,7 @@ func (r *run) endByAnswer(site callSite, given Answers) (EventData, error) {
 	case err != nil:
 		return nil, err
 	case waits.ByTool && !r.hasNoSpec && !given.Approvals[waits.ID].Approved:
-		return resumeWith(waits, maskAnswers(r.secrets.Now(), given.For(waits.ID))), nil
+		return resumeWith(waits, maskAnswers(r.root.plan, r.secrets.Now(), given.For(waits.ID))), nil
 	case result == nil:
 		return nil, nil
 	}

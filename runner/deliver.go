@@ -118,7 +118,7 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 	if r.hasNoSpec && r.base.Spec.Screened {
 		m.Answers, m.Warnings = m.Answers.withoutText(m.Warnings)
 	}
-	s := answerScreening{ctx: ctx, root: c, masked: maskAnswers(r.secrets.Now(), m.Answers), given: m.Answers.clone()}
+	s := answerScreening{ctx: ctx, root: c, masked: maskAnswers(r.root.plan, r.secrets.Now(), m.Answers), given: m.Answers.clone()}
 	s.screenCall(waits.ID, site.screens)
 	if s.blocked != nil {
 		r.drop(m, "it was "+s.blocked.Error())
@@ -136,7 +136,7 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 		r.drop(m, err.Error())
 		return false, nil
 	}
-	events := []EventData{answered(waits, maskAnswers(r.secrets.Now(), s.given))}
+	events := []EventData{answered(waits, maskAnswers(r.root.plan, r.secrets.Now(), s.given))}
 	if end != nil {
 		events = append(events, end)
 	}

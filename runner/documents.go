@@ -111,7 +111,7 @@ func (r *run) showFile(ctx context.Context, a llm.Attachment) (content, warning 
 	switch {
 	case isDocument && content != "":
 		return content, "", true
-	case utf8.Valid(a.Data): // it may be a notebook that is empty or damaged
+	case utf8.Valid(a.Data) && declaredEncoding(a) == nil: // it may be a notebook that is empty or damaged
 		return "", "", false
 	case err != nil:
 		return notShown(err), "is replaced by a note: " + err.Error(), true

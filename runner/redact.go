@@ -30,7 +30,7 @@ func Mask(plan *compositor.Plan, req Request) Request {
 	secrets := secretsOf(plan, &req)
 	req = maskMessage(plan, secrets, req)
 	req.History = maskHistory(plan, secrets, req.History)
-	req.Answers = maskAnswers(secrets, req.Answers)
+	req.Answers = maskAnswers(plan, secrets, req.Answers)
 	return req
 }
 
@@ -89,6 +89,13 @@ func maskAttachment(secrets secret.Set, a *llm.Attachment) (original string) {
 	if !isText {
 		return ""
 	}
+	// Masking the bytes would break a text that is declared to be UTF-16.
+	if slices.Contains(a.Data, 0) && declaredEncoding(*a) != nil {
+		if masked := secrets.Redact(content); masked != content {
+			a.Data = []byte(masked)
+			return content
+		}
+	}
 	// Masking the bytes keeps the file's encoding and line endings, and works
 	// whatever else is wrong with it.
 	if text.UTF16(a.Data) == nil {
@@ -119,17 +126,17 @@ func readText(a llm.Attachment) (content string, isText bool) {
 
 // declaredEncoding returns the encoding that is declared for a file that is not UTF-8, or nil.
 func declaredEncoding(a llm.Attachment) encoding.Encoding {
-	if text.SentAsText(a.Data) {
+	if text.SentAsText(a.Data) && !slices.Contains(a.Data, 0) { // ASCII in UTF-16 passes for UTF-8
 		return nil
 	}
 	return charset.OfContent(a.MediaType, a.Data)
 }
 
-func maskAnswers(secrets secret.Set, a Answers) Answers {
+func maskAnswers(plan *compositor.Plan, secrets secret.Set, a Answers) Answers {
 	clean := func(s string) string { return secrets.Redact(text.Clean(s)) }
 	a = a.clone()
 	for id, value := range a.Calls {
-		a.Calls[id] = maskValue(secrets, value)
+		a.Calls[id] = maskValue(plan, secrets, value)
 	}
 	for id, message := range a.Errors {
 		a.Errors[id] = clean(message)
@@ -144,7 +151,7 @@ func maskAnswers(secrets secret.Set, a Answers) Answers {
 }
 
 // maskValue masks a JSON value. One with no secret is returned as it is.
-func maskValue(secrets secret.Set, v any) any {
+func maskValue(plan *compositor.Plan, secrets secret.Set, v any) any {
 	if len(secrets) == 0 {
 		return v
 	}
@@ -152,7 +159,7 @@ func maskValue(secrets secret.Set, v any) any {
 	if !isEncoded {
 		raw, _ = schema.Encode(v) // what cannot be encoded is refused later
 	}
-	masked := secrets.RedactJSON(withFilesMasked(secrets, raw))
+	masked := secrets.RedactJSON(withFilesMasked(plan, secrets, raw))
 	if bytes.Equal(masked, raw) {
 		return v
 	}
@@ -161,13 +168,13 @@ func maskValue(secrets secret.Set, v any) any {
 
 // withFilesMasked masks the content of the files in an answer, which are objects
 // with "data" in base64. Masked as text, they would no longer decode.
-func withFilesMasked(secrets secret.Set, raw json.RawMessage) json.RawMessage {
+func withFilesMasked(plan *compositor.Plan, secrets secret.Set, raw json.RawMessage) json.RawMessage {
 	// A form's answer has few values, and a large result must not be decoded.
 	if !bytes.Contains(raw, []byte(`"data"`)) || yamltree.CheckValues(raw, yamltree.AllLevels) != nil {
 		return raw
 	}
 	tree, err := schema.Decode(raw)
-	if err != nil || !changeObjects(tree, func(object map[string]any) bool { return maskFile(secrets, object) }) {
+	if err != nil || !changeObjects(tree, func(object map[string]any) bool { return maskFile(plan, secrets, object) }) {
 		return raw
 	}
 	masked, _ := schema.Encode(tree) // a decoded value always encodes
@@ -192,15 +199,24 @@ func changeObjects(v any, change func(map[string]any) bool) (changed bool) {
 	return changed
 }
 
-func maskFile(secrets secret.Set, object map[string]any) (changed bool) {
+func maskFile(plan *compositor.Plan, secrets secret.Set, object map[string]any) (changed bool) {
 	encoded, _ := object["data"].(string)
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return false
 	}
+	if document, isFile := fileIn(object); isFile {
+		maskDocument(plan, secrets, &document)
+		changed = !bytes.Equal(document.Data, data)
+		if changed {
+			object["name"] = document.Name
+			object["media_type"] = document.MediaType
+			data = document.Data
+		}
+	}
 	// A binary file is masked too: its base64 would be otherwise, and not decode.
 	file := llm.Attachment{MediaType: "text/plain", Data: data}
-	if maskAttachment(secrets, &file) == "" {
+	if maskAttachment(secrets, &file) == "" && !changed {
 		return false
 	}
 	object["data"] = base64.StdEncoding.EncodeToString(file.Data)

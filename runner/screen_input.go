@@ -111,7 +111,7 @@ func (r *run) screenAnswers(ctx context.Context, start *opening, started *RunSta
 		return &block{by: s.lastScreen, Objection: Objection{Message: "it is no longer valid once it is redacted"}}
 	}
 	r.req.Answers = s.given
-	started.Answers = maskAnswers(r.secrets.Now(), s.given)
+	started.Answers = maskAnswers(r.root.plan, r.secrets.Now(), s.given)
 	start.ended = ended
 	return nil
 }

@@ -50,10 +50,11 @@ func TestAModelGetsAnAttachmentAsItCanReadIt(t *testing.T) {
 		{Name: "a.ipynb", MediaType: "text/plain", Data: []byte(`{"cells": [{"cell_type": "code", "source": "1+1"}]}`)},
 		{Name: "a.doc", MediaType: "application/msword", Data: []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\x00")},
 		{Name: "gbk.csv", MediaType: "text/csv; charset=gbk", Data: []byte("\xcb\xae\xba\xf8")},
+		{Name: "wide.txt", MediaType: "text/plain; charset=utf-16le", Data: []byte("H\x00i\x00")},
 		{Name: "old.csv", MediaType: "text/csv", Data: []byte("caf\xe9")},
 	}}, done)
 	rig.Match(t, shown(s), "a.docx text/plain Otters eat crabs", "a.pdf application/pdf %PDF…", "a.ipynb text/plain [Cell 1, code]\n\n1+1",
-		"a.doc text/plain [This file is not shown: it is in an old Office format…", "gbk.csv text/plain 水壶", "old.csv text/plain café")
+		"a.doc text/plain [This file is not shown: it is in an old Office format…", "gbk.csv text/plain 水壶", "wide.txt text/plain Hi", "old.csv text/plain café")
 	rig.Match(t, s.Warnings(), `the file "a.doc" is replaced by a note: …`, `the file "old.csv" is not all UTF-8…Windows-1252…`)
 }
 
@@ -65,6 +66,28 @@ func TestASecretInADocumentIsMasked(t *testing.T) {
 	}, done)
 	rig.Match(t, shown(s), "a.docx.txt text/plain Use [redacted]", "a.pdf.txt text/plain [Page 1]\n\nUse [redacted]")
 	rig.Match(t, s.Warnings(), "a secret was masked in the attachment a.docx.txt", "a secret was masked in the attachment a.pdf.txt")
+}
+
+func TestMaskingKeepsATextInDeclaredUTF16Readable(t *testing.T) {
+	wide := strings.Join(strings.Split("Use otter-pass-1234 now", ""), "\x00") + "\x00"
+	file := llm.Attachment{Name: "a.txt", MediaType: "text/plain; charset=utf-16le", Data: []byte(wide)}
+	s := rig.Start(t, rig.Spec(nil))
+	s.Run(t.Context(), runner.Request{Prompt: "Read.", Secrets: []string{"otter-pass-1234"}, Attachments: []llm.Attachment{file}}, done)
+	rig.Match(t, shown(s), "a.txt text/plain… Use [redacted] now")
+}
+
+func TestASecretInAnAnswersDocumentIsNotStored(t *testing.T) {
+	const secret = "otter-pass-1234"
+	s := rig.Start(t, rig.Spec([]string{"type: ask-human"}))
+	file := map[string]any{"name": "a.docx", "media_type": "application/zip", "data": word("Use " + secret).Data}
+	answers := runner.Answers{Calls: map[string]any{"c1": map[string]any{"values": map[string]any{"f": file}}}}
+	stored := runner.Mask(s.Plan, runner.Request{Answers: answers, Secrets: []string{secret}}).Answers
+	masked := base64.StdEncoding.EncodeToString([]byte("Use [redacted]"))
+	rig.Equal(t, fmt.Sprintf("%s", stored.Calls["c1"]), `{"values":{"f":{"data":"`+masked+`","media_type":"text/plain","name":"a.docx.txt"}}}`)
+
+	s.Prompt("Hi", llmtest.Call("ask_human", `{"question": "Which?", "fields": [{"name": "f", "type": "file"}]}`))
+	s.Run(t.Context(), runner.Request{Answers: stored}, done)
+	rig.Match(t, shown(s), "a.docx.txt text/plain Use [redacted]")
 }
 
 func TestAGuardrailSeesTheTextOfAPromptsDocuments(t *testing.T) {

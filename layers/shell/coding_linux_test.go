@@ -92,13 +92,13 @@ func TestWritableFoldersKeepTheirProtectedParts(t *testing.T) {
 	rig.NeedSandbox(t)
 	dir := rig.Folder(t, rig.Files{"all/.git/config": "", "all/.git/hooks/sub/a": "", "all/bin/tool": "", "all/state/compose/sessions.db": "private"})
 	t.Setenv("XDG_STATE_HOME", filepath.Join(dir, "all/state"))
-	t.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Join(dir, "all/bin"))
+	t.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Join(dir, "all/bin")+":"+filepath.Join(dir, "all/missing/bin"))
 	s := rig.StartIn(t, filepath.Join(dir, "all"), "- {type: workspace, config: {root: ../work, writable: [., .git/hooks/sub, ../cache]}}", shell, "- type: files")
 	expect(t, s.Use(
 		script("echo a > ../cache/a && echo b > ../all/b"),
 		call("file_write", "path", "../cache/c", "content", "c"),
 		call("file_write", "path", "../all/agent.yaml", "content", ""),
-		script(`cd ../all; for f in agent.yaml .git/config .git/hooks/sub/a bin/tool state/compose/sessions.db; do
+		script(`cd ../all; mkdir -p missing/bin; for f in agent.yaml .git/config .git/hooks/sub/a bin/tool missing/bin/tool state/compose/sessions.db; do
 				(echo x >> $f) 2>/dev/null && echo changed $f
 			done; mv state moved 2>/dev/null || cat state/compose/sessions.db 2>/dev/null`),
 	), "exit code 0…", "Wrote…", "error: …it is protected", "exit code 1\n(no new output)")

@@ -57,6 +57,8 @@ func addWritable(paths *sandbox.Paths, folders []string) error {
 		}
 		for _, programs := range filepath.SplitList(os.Getenv("PATH")) {
 			if filepath.IsAbs(programs) && sandbox.Within(folder, programs) {
+				// Only what exists can be protected. If we cannot make it, neither can a script.
+				_ = os.MkdirAll(programs, 0o777)
 				paths.Protected = append(paths.Protected, existing(programs, ".")...)
 			}
 		}

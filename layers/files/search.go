@@ -13,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
@@ -88,7 +89,7 @@ func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, er
 func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (runner.ToolResult, error) {
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
-		return runner.ToolResult{}, err
+		return runner.ToolResult{}, fmt.Errorf("invalid pattern: %s", text.PatternCause(err))
 	}
 	if in.Context < 0 || in.Context > maxContext {
 		return runner.ToolResult{}, fmt.Errorf("context is a number of lines from 0 to %d", maxContext)

@@ -35,7 +35,7 @@ func TestGlobAndGrep(t *testing.T) {
 		"src/a.go", "build/out.go", "(no file matches)", "error: …not a valid glob…", "error: cannot read missing…")
 	expect(t, s.Use(grep("needle"), grep("(?i)needle", "glob", "*.go"), grep("needle", "path", "src/x.log"), grep("("), grep("thimble"), grep("pin")),
 		"src/a.go:1:needle\nsrc/deep/b.ts:1:a needle", "main.go:2:// Needle\nsrc/a.go:1:needle", "src/x.log:1:needle",
-		"error: error parsing regexp…", "min.js:1:[…] x…xthimbley…y [… the line goes on]", "many.txt:1:pin\n…[there are more; narrow…")
+		"error: invalid pattern: missing closing…", "min.js:1:[…] x…xthimbley…y [… the line goes on]", "many.txt:1:pin\n…[there are more; narrow…")
 }
 
 func TestIgnoringAgreesWithGit(t *testing.T) {

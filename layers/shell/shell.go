@@ -75,7 +75,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		pattern, err := regexp.Compile(source)
 		switch {
 		case err != nil:
-			b.Errorf(&config.Redact[i], "%v", err)
+			b.Errorf(&config.Redact[i], "invalid pattern: %s", text.PatternCause(err))
 		case pattern.MatchString(""):
 			b.Errorf(&config.Redact[i], "the pattern matches empty text, and so everywhere")
 		default:

@@ -182,7 +182,7 @@ func TestSecretsReachScriptsAndNoOutput(t *testing.T) {
 func TestMistakesInTheConfig(t *testing.T) {
 	dir := rig.Folder(t, nil)
 	for config, want := range map[string]string{
-		`{redact: ['(']}`:         "config.redact[0]: error parsing regexp",
+		`{redact: ['(?<=a)b']}`:   "config.redact[0]: invalid pattern: RE2 has no lookbehind",
 		`{redact: ['x*']}`:        "matches empty text",
 		`{secrets: [sk-1234567]}`: "not its value",
 		`{secrets: TEST_UNSET}`:   "TEST_UNSET is not set",

@@ -51,8 +51,8 @@ func TestOnlyADeliberateYesApprovesInARealTerminal(t *testing.T) {
 			p.types(append(start, "yes", "Enter", "actually stop")...)
 			p.sees(`\{"to":"a\\u200bb"\}`)
 			p.after(approvalPrompt, "Enter")
-			p.after(`no:\n`+approvalPrompt, "y", "Enter")
-			p.sees(`no: y\n` + approvalPrompt)
+			p.after(`no:\nType a whole word: .*\n`+approvalPrompt, "y", "Enter")
+			p.sees(`no: y\nType a whole word: yes.* or no\.\n` + approvalPrompt)
 			p.tmux("set-buffer", "yes\nyes\n", ";", "paste-buffer", "-p")
 			if name != "dumb" { // there a paste is not marked, and its first line counts as typed
 				p.sees(`is no answer\.\n(?s:.*)` + approvalPrompt)

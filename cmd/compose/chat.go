@@ -20,6 +20,7 @@ type chatFlags struct {
 	chat.Chat
 	hostFlags
 	inputs inputFlags
+	files  attachFlags
 }
 
 func chatCommand() *cobra.Command {
@@ -37,6 +38,7 @@ func chatCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	f.inputs.register(cmd)
+	f.files.registerEncoding(cmd)
 	registerSession(cmd, &f.Session, &f.AllowDrift)
 	return cmd
 }
@@ -47,6 +49,10 @@ func (f *chatFlags) run(cmd *cobra.Command, path string) (err error) {
 		return badRequest("--inputs needs a file, since standard input gives the messages")
 	}
 	f.Inputs, err = f.inputs.values()
+	if err != nil {
+		return err
+	}
+	f.Encoding, err = f.files.lookUpEncoding()
 	if err != nil {
 		return err
 	}

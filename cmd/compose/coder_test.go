@@ -32,12 +32,16 @@ func TestAFixFromInitCoderToTheCommit(t *testing.T) {
 
 	p.after(`\n>$`, "Fix the sum.", "Enter")
 	p.after(`script:\n  │ sh sum.sh 2 3\n  │ test (?s:.*)yes or no:$`, "a", "Enter")
-	p.after(`yes or no: a\n.*yes or no:$`, "always", "Enter")
+	p.after(`yes or no: a\nType a whole word: yes, always, edit or no\.\n.*yes or no:$`, "always", "Enter")
 	p.after(`✗ shell_run: exit code 1\n│ -1\n(?s:.*)  │ # Adds.\n- │ echo \$\(\(\$1 - \$2\)\)\n\+ │ echo (?s:.*)yes or no:$`, "yes", "Enter")
 	p.sees(`git commit -qam Add\nTarget: .*\nApproved, as you said always.\n· shell_run was approved by .*\n.*\n✓ shell_run: exit code 0\n`)
-	p.after(`\nFixed\n• The sign in sum.sh.\n.*\n\n>$`, "C-d")
-	p.after(`To pick this up`, "git --no-pager log -1 --format='%s by %ae' sum.sh", "Enter")
+	p.after(`\nFixed\n• The sign in sum.sh.\n.*\n\n>$`, "/clear", "Enter")
+	p.after(`"always", that still holds until you leave\.\n\n>$`, "/model openai/small", "Enter")
+	p.after(`"always" no longer holds.*\n.*\n\n>$`, "/quit", "Enter")
+	p.after(`> /quit\n`, "git --no-pager log -1 --format='%s by %ae' sum.sh", "Enter")
 	p.sees(`\nAdd by test@example.com\n`)
+	p.after("", "git status --short | sed 's/^/left /'; echo end$?", "Enter")
+	p.sees(`\$\?\nleft \?\? coder.test.yaml\nleft \?\? coder.yaml\nend0`)
 	if system := p.provider.Requests()[0].System; !strings.Contains(system, "Use POSIX sh.") || !strings.Contains(system, p.path("repo")) {
 		t.Errorf("the system prompt lacks AGENTS.md or the folder: %s", system)
 	}
@@ -47,7 +51,8 @@ func TestTheChatsCommands(t *testing.T) {
 	p := newPane(t, 100, llmtest.Say(strings.Repeat("Once upon a time. ", 100)), llmtest.Say("A path."),
 		llmtest.Say("A story was told."), llmtest.Say("Shorter."), llmtest.Say("Anew."))
 	p.after("", "compose chat shop.yaml --session s", "Enter")
-	p.after(`\n>$`, "Tell a story.", "Enter")
+	p.after(`\n>$`, "/compact", "Enter")
+	p.after(`There is no conversation to compact yet\.\n\n>$`, "Tell a story.", "Enter")
 	p.after(`USD\n\n>$`, "/etc/hosts is what?", "Enter")
 	p.after(`There is no command /etc/hosts\.\n.*\n\n>$`, "//etc/hosts is what?", "Enter")
 	p.after(`A path\.\n.*\n\n>$`, "/cost", "Enter")
@@ -55,7 +60,7 @@ func TestTheChatsCommands(t *testing.T) {
 	p.after(`compacted \(summarize\) from .*\n.*\n\n>$`, "/model nonesuch", "Enter")
 	p.after(`The model is openai/big\.\n\n>$`, "/model openai/small", "Enter")
 	p.after(`The model is openai/small\.\n\n>$`, "Again.", "Enter")
-	p.after(`Shorter\.\n.*\n\n>$`, "/clear", "Enter")
+	p.after(`> Again\.\n+Shorter\.\n.*\n\n>$`, "/clear", "Enter")
 	p.after(`--session s --model openai/small\n.*new session\.\n\n>$`, "Hello.", "Enter")
 	p.sees(`Anew\.`)
 

@@ -42,8 +42,9 @@ func indexCommand() *cobra.Command {
 				for _, doubt := range x.Doubts {
 					terminal.Warn(cmd.ErrOrStderr(), "perhaps misread: %s", doubt)
 				}
-				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: files %d (read %d, removed %d), chunks %d (embedded %d)",
-					x.Layer, x.Files, x.Read, x.Removed, x.Chunks, x.Embedded)
+				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: in the index: files %d, chunks %d", x.Layer, x.Files, x.Chunks)
+				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: in this update: new or changed files tried %d, files removed %d, chunks embedded %d",
+					x.Layer, x.Read, x.Removed, x.Embedded)
 				printRetrievalUsage(cmd.ErrOrStderr(), x.Layer, x.Usage)
 			}
 			return nil

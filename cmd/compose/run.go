@@ -2,13 +2,11 @@ package main
 
 import (
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -20,7 +18,7 @@ func runCommand() *cobra.Command {
 	var (
 		flags   runFlags
 		inputs  inputFlags
-		files   []string
+		files   attachFlags
 		abandon bool
 		key     string
 	)
@@ -41,9 +39,9 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			req.Attachments, err = attach.Read(os.Open, files...)
+			req.Attachments, err = files.read()
 			if err != nil {
-				return badRequest("--attach: %w", err)
+				return err
 			}
 			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
 				req.Prompt, err = readPrompt(cmd.ErrOrStderr(), plan, req.Inputs, args[1:])
@@ -53,7 +51,7 @@ func runCommand() *cobra.Command {
 	}
 	flags.register(cmd)
 	inputs.register(cmd)
-	cmd.Flags().StringArrayVar(&files, "attach", nil, "send an image, a PDF or a text `FILE` with the prompt")
+	files.register(cmd)
 	cmd.Flags().BoolVar(&abandon, "abandon", false, "close the calls that wait, and go on with this prompt; a flow starts again from its first step")
 	cmd.Flags().StringVar(&key, "key", "", "make the command safe to repeat: with the same `KEY` it gives the same run")
 	return cmd

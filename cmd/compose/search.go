@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -19,9 +20,14 @@ func searchCommand() *cobra.Command {
 		asJSON bool
 	)
 	cmd := &cobra.Command{
-		Use:               "search SPEC QUERY",
-		Short:             "Show the passages that a spec's knowledge layers find",
-		Args:              cobra.MinimumNArgs(2),
+		Use:   "search SPEC QUERY",
+		Short: "Show the passages that a spec's knowledge layers find",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New(`give a spec and what to search for, as in: compose search agent.yaml "refund policy"`)
+			}
+			return nil
+		},
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if topK < 1 && cmd.Flags().Changed("top-k") {

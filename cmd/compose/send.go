@@ -2,12 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/session"
 )
@@ -19,7 +17,7 @@ type sendFlags struct {
 	runFlags
 
 	prompt, signal, key string
-	files               []string
+	files               attachFlags
 	answers             answerFlags
 }
 
@@ -55,10 +53,10 @@ Exit codes: 0 stored, 2 refused, 4 the call has its answer already, or has expir
 	flags := cmd.Flags()
 	flags.StringVar(&f.session, "session", "", "the `NAME` of the session, which must exist")
 	flags.StringVar(&f.prompt, "prompt", "", "send `TEXT` as the user's message")
-	flags.StringArrayVar(&f.files, "attach", nil, "send an image, a PDF or a text `FILE` with the prompt")
 	flags.StringVar(&f.signal, "signal", "", "send a signal, as `NAME[=JSON]`; with no value it is true")
 	flags.StringVar(&f.key, "key", "", "make the command safe to repeat: with the same `KEY` the message is stored once")
 	flags.BoolVar(&f.json, "json", false, `print {"session", "run_id", "repeated"}`)
+	f.files.register(cmd)
 	f.answers.register(cmd)
 	f.store.register(cmd)
 	_ = cmd.MarkFlagRequired("session") // the flag exists
@@ -117,17 +115,14 @@ func (f *sendFlags) message(cmd *cobra.Command) (m session.Message, err error) {
 	hasAnswers := f.answers.given()
 	m = session.Message{Session: f.session, Key: f.key}
 	switch {
-	case len(f.files) > 0 && !hasPrompt:
+	case len(f.files.paths) > 0 && !hasPrompt:
 		return m, badRequest("--attach needs --prompt")
 	case hasPrompt && !hasSignal && !hasAnswers:
 		if strings.TrimSpace(f.prompt) == "" {
 			return m, badRequest("the prompt is blank")
 		}
 		m.Prompt = f.prompt
-		m.Attachments, err = attach.Read(os.Open, f.files...)
-		if err != nil {
-			return m, badRequest("--attach: %w", err)
-		}
+		m.Attachments, err = f.files.read()
 	case hasSignal && !hasPrompt && !hasAnswers:
 		m.Signal, m.Value, err = parseSignal(f.signal)
 	case hasAnswers && !hasPrompt && !hasSignal:

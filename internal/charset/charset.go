@@ -4,8 +4,10 @@ package charset
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"mime"
+	"strings"
 	"unicode/utf8"
 
 	htmlcharset "golang.org/x/net/html/charset"
@@ -14,12 +16,15 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// Lookup returns the encoding that browsers know by a name. An empty name is UTF-8.
+// codePages has Windows' names for the encodings that browsers know only by others.
+var codePages = map[string]string{"cp874": "windows-874", "cp932": "shift_jis", "cp936": "gbk", "cp949": "euc-kr", "cp950": "big5"}
+
+// Lookup returns the encoding that browsers or Windows know by a name. An empty name is UTF-8.
 func Lookup(name string) (encoding.Encoding, error) {
 	if name == "" {
 		return nil, nil
 	}
-	found, err := htmlindex.Get(name)
+	found, err := htmlindex.Get(cmp.Or(codePages[strings.ToLower(name)], name))
 	if err != nil || found == encoding.Replacement {
 		return nil, fmt.Errorf("%q is not a known encoding; use a name such as windows-1252, windows-1251, gbk, big5, shift_jis, euc-kr or utf-16le", name)
 	}

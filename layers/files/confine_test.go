@@ -44,7 +44,7 @@ func TestTheSpecIsProtectedUnderAnyName(t *testing.T) {
 	s := rig.StartIn(t, dir, "- {type: workspace, config: {root: .}}", "- type: files")
 	rig.Must(t, os.Link(filepath.Join(dir, "agent.yaml"), filepath.Join(dir, "twin.yaml")))
 	expect(t, s.Use(call("file_write", "path", "twin.yaml", "content", ""), call("file_edit", "path", "./x/../agent.yaml", "old_text", "layers", "new_text", ""), read("agent.yaml")),
-		"error: …it is protected", "error: …it is protected", "1\tlayers:…")
+		"error: …it is protected: …", "error: …it is protected: …", "1\tlayers:…")
 }
 
 func TestWriteKeepsTheMode(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/compose/compose/internal/doctype"
@@ -17,6 +18,21 @@ func kindOf(name string, file io.ReaderAt) doctype.Kind {
 	head := make([]byte, 1024)
 	n, _ := file.ReadAt(head, 0) // an error comes again when the file is read
 	return doctype.Of(name, head[:n])
+}
+
+// isBinaryDocument reports whether a file is a PDF or an Office file, and the program has a reader for those.
+func (f *instance) isBinaryDocument(name string, file io.ReaderAt) bool {
+	kind := kindOf(name, file)
+	return f.layer.documents != nil && (kind == doctype.PDF || kind == doctype.Office)
+}
+
+// textOfFile is [instance.textOf] for a file whose size is not known yet.
+func (f *instance) textOfFile(ctx context.Context, name string, file *os.File) (io.Reader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return f.textOf(ctx, name, io.NewSectionReader(file, 0, info.Size()))
 }
 
 // textOf returns the text of a file that is a document, and any other file as it is.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 
+	"github.com/compose/compose/internal/doctype"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -44,7 +45,7 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	}
 	var done replaced
 	if err == nil {
-		data, done, err = replaceEncoded(data, in, f.secrets())
+		data, done, err = f.change(data, in)
 	}
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("%s was not changed: %w", in.Path, err)
@@ -56,6 +57,21 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 		return say("Changed %s in %d places, at the lines %s.", in.Path, done.count, done.lines)
 	}
 	return say("Changed %s at line %s.", in.Path, done.lines)
+}
+
+var errAbsent = errors.New("old_text is not in it")
+
+// change returns a file's bytes as they are after an edit.
+func (f *instance) change(data []byte, in editArgs) ([]byte, replaced, error) {
+	changed, done, err := replaceEncoded(data, in, f.secrets())
+	if err == nil {
+		return changed, done, checkNotebookEdit(in.Path, data, changed)
+	}
+	isShownAsCells := f.layer.documents != nil && doctype.Of(in.Path, data) == doctype.Notebook && isJSON(data)
+	if errors.Is(err, errAbsent) && isShownAsCells {
+		err = fmt.Errorf("%w; %s", errAbsent, notebookAdvice)
+	}
+	return nil, done, err
 }
 
 // replaced says what an edit has changed.
@@ -135,7 +151,7 @@ func replace(content string, in editArgs, secrets secret.Set) (changed string, d
 	}
 	found := occurrences(plain, old, in.ReplaceAll, secrets)
 	if len(found) == 0 {
-		return "", done, fmt.Errorf("old_text is not in it; %s", whyNot(maskLines(plain, secrets), old))
+		return "", done, fmt.Errorf("%w; %s", errAbsent, whyNot(maskLines(plain, secrets), old))
 	}
 	done = replaced{count: len(found), lines: linesOf(plain, found)}
 	if len(found) > 1 && !in.ReplaceAll {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 
+	"github.com/compose/compose/internal/doctype"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -65,7 +66,8 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 	if info.IsDir() {
 		return f.list(in.Path, new(listing))
 	}
-	source, err := f.textOf(ctx, in.Path, io.NewSectionReader(file, 0, info.Size()))
+	saved := io.NewSectionReader(file, 0, info.Size())
+	source, err := f.textOf(ctx, in.Path, saved)
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
@@ -74,7 +76,11 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 	image := llm.Attachment{Name: filepath.Base(in.Path), MediaType: c.mediaType}
 	switch {
 	case !c.binary:
-		return readLines(ctx, c, first, in.EndLine)
+		result, err := readLines(ctx, c, first, in.EndLine)
+		if err == nil && source != saved && kindOf(in.Path, file) == doctype.Notebook {
+			result.Content += "\n" + notebookNote
+		}
+		return result, err
 	case !image.IsImage():
 		return say("%s is a binary file (%s, %d bytes), which cannot be shown as text.", in.Path, c.mediaType, info.Size())
 	case info.Size() > maxImage:

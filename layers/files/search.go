@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -94,7 +95,9 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 	if in.Context < 0 || in.Context > maxContext {
 		return runner.ToolResult{}, fmt.Errorf("context is a number of lines from 0 to %d", maxContext)
 	}
-	var incomplete error // why a step cannot have all its lines
+	var incomplete error // why a document cannot be read, or a step cannot have all its lines
+	var skipped []string // the documents in a folder, which would take too long to read
+	isOneFile := f.isFile(in.Path)
 	c := newContent(f.secrets())
 	err = f.search(ctx, in.Path, in.Glob, func(name string, open opener) bool {
 		file, err := open()
@@ -102,8 +105,18 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 			return true
 		}
 		defer file.Close()
-		c.reset(file)
+		var source io.Reader = file
+		if isOneFile && f.isBinaryDocument(name, file) {
+			source, incomplete = f.textOfFile(ctx, name, file)
+			if incomplete != nil {
+				return false
+			}
+		}
+		c.reset(source)
 		if c.binary {
+			if !isOneFile && f.isBinaryDocument(name, file) {
+				skipped = append(skipped, name)
+			}
 			return true
 		}
 		matches := &matchList{out: out, name: name, context: in.Context}
@@ -124,5 +137,28 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
-	return out.result("(no line matches)", "there are more; narrow the pattern, the path or the glob")
+	result, err := out.result("(no line matches)", "there are more; narrow the pattern, the path or the glob")
+	if len(skipped) > 0 && !out.whole {
+		result.Content += "\n" + notSearched(skipped)
+	}
+	return result, err
+}
+
+func (f *instance) isFile(name string) bool {
+	file, _, err := f.openFile(name)
+	if err != nil {
+		return false
+	}
+	file.Close()
+	return true
+}
+
+// notSearched tells a model of the documents that a search has left out.
+func notSearched(names []string) string {
+	const maxNamed = 5
+	listed := strings.Join(names[:min(len(names), maxNamed)], ", ")
+	if len(names) > maxNamed {
+		listed += ", …"
+	}
+	return fmt.Sprintf("[PDF and Office files not searched: %d (%s). To search one, give it as the path.]", len(names), listed)
 }

@@ -22,6 +22,9 @@ func (f *instance) write(_ context.Context, in writeArgs) (runner.ToolResult, er
 	if err := f.checkRewrite(in.Path, in.Content); err != nil {
 		return runner.ToolResult{}, err
 	}
+	if err := f.checkNotebookRewrite(in.Path, in.Content); err != nil {
+		return runner.ToolResult{}, err
+	}
 	if err := f.workspace.WriteFile(in.Path, []byte(in.Content)); err != nil {
 		return runner.ToolResult{}, err
 	}

@@ -37,8 +37,8 @@ func TestWrongConfigsAreRefused(t *testing.T) {
 			yaml: "limits: {max_cost: 1}\nlayers: [{type: agent, config: {spec: child.yaml}}, {type: model, config: {provider: openai, model: m, " + priced + "}}]"},
 		"EUR cannot be added": {yaml: "layers:\n- {type: model, deps: {fallback: b}, config: {provider: openai, model: m, " + priced + "}}\n" +
 			"- {type: model, name: b, config: {provider: openai, model: m, price: {input: 1, output: 1, currency: eur}}}"},
-		"neither PROVIDER/NAME nor a model layer": {yaml: one("provider: openai, model: m").yaml, swap: "gpt-4o"},
-		"write PROVIDER/NAME":                     {yaml: one("provider: openai, model: m").yaml, swap: "openai/"},
+		"such as openai/gpt-6-luna, nor a model": {yaml: one("provider: openai, model: m").yaml, swap: "gpt-4o"},
+		"write PROVIDER/NAME":                    {yaml: one("provider: openai, model: m").yaml, swap: "openai/"},
 	} {
 		_, err := s.resolve()
 		lines := strings.Split(fmt.Sprint(err), "\n")

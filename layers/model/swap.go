@@ -109,7 +109,7 @@ func replace(s *spec.Spec, main *spec.Layer, name string) error {
 				names = append(names, nameOf(&s.Layers[i]))
 			}
 		}
-		return fmt.Errorf("cannot swap in the model %q, which is neither PROVIDER/NAME nor a model layer%s", name, text.Hint(name, names))
+		return fmt.Errorf("cannot swap in the model %q, which is neither PROVIDER/NAME, such as openai/gpt-6-luna, nor a model layer%s", name, text.Hint(name, names))
 	}
 	return nil
 }

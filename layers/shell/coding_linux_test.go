@@ -101,7 +101,7 @@ func TestWritableFoldersKeepTheirProtectedParts(t *testing.T) {
 		script(`cd ../all; mkdir -p missing/bin; for f in agent.yaml .git/config .git/hooks/sub/a bin/tool missing/bin/tool state/compose/sessions.db; do
 				(echo x >> $f) 2>/dev/null && echo changed $f
 			done; mv state moved 2>/dev/null || cat state/compose/sessions.db 2>/dev/null`),
-	), "exit code 0…", "Wrote…", "error: …it is protected", "exit code 1\n(no new output)")
+	), "exit code 0…", "Wrote…", "error: …it is protected: …ask the user to make the change", "exit code 1\n(no new output)")
 	rig.Equal(t, rig.Read(dir, "cache/a")+rig.Read(dir, "all/b")+rig.Read(dir, "cache/c"), "a\nb\nc")
 }
 

@@ -107,7 +107,7 @@ func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
 				test -e $f && { rm -f $f && echo removed; ln $f hard && echo linked; chmod 777 $f && test ! -c $f && echo opened; }
 				ln -sfn $f soft; d=$(dirname $f); until [ $d = . ]; do mv $d moved && echo moved $d; d=$(dirname $d); done`, name)),
 			call("file_write", "path", "soft", "content", "x"),
-		), "error: …it is protected", "exit code …\n(no new output)", "error: …it is protected")
+		), "error: …it is protected: …", "exit code …\n(no new output)", "error: …it is protected: …")
 		if rig.Read(dir, name) != before[name] {
 			t.Errorf("%s has changed", name)
 		}
@@ -115,7 +115,7 @@ func TestNoToolAltersTheSpecTheStoreOrTheSnapshot(t *testing.T) {
 	expect(t, s.Use(
 		script("grep -rls confidential .; echo fine > specs/deep/new.txt && cat specs/deep/new.txt specs/deep/prompt.md"),
 		call("file_grep", "pattern", "confidential"), call("file_read", "path", "state/runs.db-wal"),
-	), "exit code 0\nfine\nBe brief.", "(no line matches)", "error: …it is protected")
+	), "exit code 0\nfine\nBe brief.", "(no line matches)", "error: …it is protected: …")
 	if _, err := os.Stat(filepath.Join(dir, "later.json")); err == nil {
 		t.Error("a stand-in for a missing file was left behind")
 	}

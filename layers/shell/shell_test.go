@@ -110,7 +110,7 @@ func TestLongOutputIsCutAndItsLogCanBeRead(t *testing.T) {
 			script("wc -l < "+whole),
 			call("file_read", "path", whole, "start_line", 10000, "end_line", 10000),
 			call("file_write", "path", whole, "content", ""),
-		), "exit code 0\n…20000", "10000\t10000", "error: …it is protected")
+		), "exit code 0\n…20000", "10000\t10000", "error: …it is protected: …")
 		if log := rig.Read(bounded); len(log) > 9<<20 || !strings.HasPrefix(log, "first\n") || !strings.HasSuffix(log, "\nlast\n") || !strings.Contains(log, "[cut: ") {
 			t.Errorf("the log has %d bytes, or lacks an end or its marker", len(log))
 		}

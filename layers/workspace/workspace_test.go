@@ -136,7 +136,7 @@ func TestTheStateFolderIsUnseenInsideARoot(t *testing.T) {
 	rig.StartIn(t, dir, private, files).Use(write("another's"))
 	root := "- {type: workspace, config: {root: .}}"
 	expect(t, rig.StartIn(t, dir, root, files).Use(call("file_grep", "pattern", "another"), read(stored("private/*/files/note")[0])),
-		"(no line matches)", "error: …it is protected")
+		"(no line matches)", "error: …it is protected: …")
 	rig.NeedSandbox(t)
 	got := rig.StartIn(t, dir, root, "- type: shell", files).Use(call("shell_run", "script", "grep -r another .; touch state/compose/x 2>&- || mv state moved 2>&-"))
 	expect(t, got, "exit code 1\n(no new output)")

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/cmd/compose/internal/driver"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
@@ -29,6 +31,8 @@ import (
 type Chat struct {
 	driver.Driver
 	Inputs map[string]any
+	// Encoding is that of attached texts that are not Unicode, or nil.
+	Encoding encoding.Encoding
 	// Advice returns what follows an error's message, or "".
 	Advice func(*runner.Error) string
 	// LoadPlan reads the spec anew, with another main model.
@@ -41,6 +45,7 @@ type Chat struct {
 	Out io.Writer // for the answers; all else goes to Notes
 
 	attachments []llm.Attachment
+	hasSwapped  bool      // the person has changed the model since the last run
 	newsFailed  time.Time // when news last could not be taken
 }
 
@@ -184,7 +189,7 @@ func (c *Chat) inFlow() bool {
 }
 
 func (c *Chat) attach(path string) {
-	files, err := attach.Read(os.Open, path)
+	files, err := attach.ReadAs(c.Encoding, os.Open, path)
 	if path == "" {
 		err = errors.New("name a file: /attach FILE")
 	}
@@ -256,6 +261,9 @@ func (c *Chat) finish(screen *screen, outcome driver.Outcome) *runner.Result {
 	result := outcome.Result
 	if result == nil {
 		result = runner.Refused(outcome.Err)
+	}
+	if result.RunID != "" {
+		c.hasSwapped = false
 	}
 	screen.answer(result)
 	c.showEnd(result)

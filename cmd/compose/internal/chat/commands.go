@@ -17,7 +17,7 @@ const Help = `Enter          send
 Alt-Enter      new line (or Ctrl-J)
 Up, Down       earlier messages
 Ctrl-C         stop the answer
-Ctrl-D         leave (or /exit)
+Ctrl-D         leave (or /exit, /quit)
 /attach FILE   add to the next message
 /resume        go on after a stop, or answer what waits
 /model [NAME]  show the model, or change to a layer or PROVIDER/NAME
@@ -109,9 +109,10 @@ func (c *Chat) swapModel(choice string) error {
 	}
 	c.Plan.Close()
 	c.Plan = plan
+	c.hasSwapped = true
 	c.Swapped(choice)
 	if c.Standing.Clear() { // the spec may have been edited, and its tools may now reach other places
-		terminal.Line(c.Notes, terminal.Faint, "The spec was read anew, so each tool asks for its approval again.")
+		terminal.Line(c.Notes, terminal.Faint, `The spec was read anew, so "always" no longer holds: each tool asks for its approval again.`)
 	}
 	return nil
 }
@@ -124,10 +125,17 @@ func (c *Chat) clear() {
 	c.Leave()
 	c.attachments = nil
 	terminal.Line(c.Notes, terminal.Plain, "The next message starts a new session.")
+	if c.Standing.Any() {
+		terminal.Line(c.Notes, terminal.Faint, `Where you said "always", that still holds until you leave.`)
+	}
 }
 
 func (c *Chat) compact(ctx context.Context) {
 	if _, wasStopped := c.catchUp(ctx); wasStopped {
+		return
+	}
+	if c.Last == nil {
+		terminal.Line(c.Notes, terminal.Plain, "There is no conversation to compact yet.")
 		return
 	}
 	isShorter := false

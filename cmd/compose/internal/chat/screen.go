@@ -19,17 +19,21 @@ const recapChars = 600 // of each message that is shown again
 
 const startsAnew = "a new message starts the flow anew, and repeats its steps"
 
+// modelChanged is a run's warning when nothing but the main model differs from the last run's.
+const modelChanged = `since the last run, the layer "` + runner.MainModel + `" changed`
+
 // A screen shows one run, with a mark while the model has yet to speak.
 type screen struct {
 	terminal.Progress
 	out      io.Writer
 	listen   func(runner.Event) // is given each event too, if it is set
 	marked   bool
+	swapped  bool // the person has changed the model, and needs no warning of that
 	compacts bool // the run was made for that, and may have no answer
 }
 
 func (c *Chat) newScreen() *screen {
-	s := &screen{Progress: terminal.Progress{Notes: c.Notes}, out: c.Out}
+	s := &screen{Progress: terminal.Progress{Notes: c.Notes}, out: c.Out, swapped: c.hasSwapped}
 	if terminal.IsTerminal(c.Out) {
 		s.Text = c.Out
 	}
@@ -48,6 +52,10 @@ func (s *screen) show(e runner.Event) {
 		s.compacts = data.Compacts
 	case *runner.ReasoningDelta, *runner.LayerChanged:
 		return
+	case *runner.Warning:
+		if s.swapped && data.Message == modelChanged {
+			return
+		}
 	}
 	if s.marked {
 		fmt.Fprint(s.Text, terminal.ClearLine)

@@ -61,7 +61,19 @@ func Write(dir, template, name, modelName string) (paths []string, err error) {
 			os.WriteFile(filepath.Join(dir, schemaPath(format)), schemas.Get(format), 0o644),
 			os.WriteFile(paths[i], []byte(contents[i]), 0o644))
 	}
+	if template == "coder" {
+		err = errors.Join(err, hideFromGit(filepath.Join(dir, ".compose")))
+	}
 	return paths, err
+}
+
+// hideFromGit has git ignore a folder, unless that has rules of its own.
+func hideFromGit(folder string) error {
+	path := filepath.Join(folder, ".gitignore")
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	return os.WriteFile(path, []byte("*\n"), 0o644)
 }
 
 func schemaPath(format string) string { return ".compose/" + format + ".schema.json" }

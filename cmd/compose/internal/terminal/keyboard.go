@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -186,5 +188,7 @@ func (k *keyboard) confirm(question string, offered map[string]reply) (reply, er
 		if said, isOffered := offered[word]; isOffered {
 			return said, nil
 		}
+		words := append([]string{"yes"}, slices.Sorted(maps.Keys(offered))...)
+		k.note("Type a whole word: " + strings.Join(words, ", ") + " or no.")
 	}
 }

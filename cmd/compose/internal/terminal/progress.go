@@ -49,7 +49,7 @@ func (p *Progress) Show(e runner.Event) {
 		}
 	case *runner.Warning:
 		p.EndLine()
-		Warn(p.Notes, "%s", data.Message)
+		Warn(p.Notes, "%s", forCommand.Replace(data.Message))
 	case *runner.ModelRetried:
 		if IsTerminal(p.Notes) || data.Feedback != "" { // the latter is a part of the conversation
 			p.note(e, Caution, "↻ %s", data.Message)
@@ -252,3 +252,6 @@ func Extras(w io.Writer, result *runner.Result) {
 		Line(w, Faint, "file %s (%d bytes): %s", f.Name, f.Size, f.Path)
 	}
 }
+
+// forCommand turns a warning's advice for a program into what a person can do with the command.
+var forCommand = strings.NewReplacer("name its charset in its media type", "name its encoding with --encoding when you attach it")

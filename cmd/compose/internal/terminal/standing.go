@@ -41,9 +41,12 @@ func (s *StandingApprovals) covers(call runner.DeferredCall) bool {
 	return canStand && s.tools[tool]
 }
 
+// Any reports whether there are any.
+func (s *StandingApprovals) Any() bool { return len(s.tools) > 0 }
+
 // Clear ends them all. It reports whether there were any.
 func (s *StandingApprovals) Clear() bool {
-	hadSome := len(s.tools) > 0
+	hadSome := s.Any()
 	s.tools = nil
 	return hadSome
 }

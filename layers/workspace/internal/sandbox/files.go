@@ -16,7 +16,8 @@ const maxPath = 4096
 
 var (
 	errOutside   = errors.New("it is outside the workspace")
-	errProtected = errors.New("it is protected")
+	errProtected = errors.New("it is protected: tools can neither read nor change it, since it may hold secrets or sessions")
+	errReadOnly  = errors.New("it is protected: the spec, the files that it loads and some folders are read-only for tools; ask the user to make the change")
 	errSpecial   = errors.New("it is neither a regular file nor a folder")
 	errFolder    = errors.New("it is a folder")
 	errNotFolder = errors.New("a part of the path is not a folder")
@@ -105,6 +106,9 @@ func (v *View) find(name string, want access) (entry, error) {
 	}
 	if e.access < want {
 		e.folder.Close()
+		if e.access == readOnly {
+			return entry{}, errReadOnly
+		}
 		return entry{}, errProtected
 	}
 	return e, nil

@@ -3,7 +3,7 @@
 /** @import { View } from "./types.js" */
 /** @import { Address } from "./lib/address.js" */
 
-import { useEffect } from "./vendor/hooks.js";
+import { useLayoutEffect } from "./vendor/hooks.js";
 import { render } from "./vendor/preact.js";
 import { currentAddress, linkTo, replace } from "./lib/address.js";
 import { Refusal, get, token } from "./lib/api.js";
@@ -114,7 +114,7 @@ function App() {
   useRedraw();
   const address = currentAddress();
   const page = JSON.stringify([me.principal?.name, address?.parts]);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (me.principal) document.querySelector("main")?.focus({ preventScroll: true });
   }, [page]);
 

@@ -3,7 +3,7 @@
 
 /** @import { View } from "../types.js" */
 
-import { useEffect, useErrorBoundary, useState } from "../vendor/hooks.js";
+import { useEffect, useErrorBoundary, useLayoutEffect, useState } from "../vendor/hooks.js";
 import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
 
@@ -99,7 +99,7 @@ export function Disclosure({ summary, content, look }) {
  * @returns {View}
  */
 export function Dialog({ title, onClose, children }) {
-  useEffect(() => {
+  useLayoutEffect(() => {
     const opener = /** @type {HTMLElement} */ (document.activeElement);
     document.querySelector("dialog")?.showModal();
     return () => queueMicrotask(() => opener.focus());

@@ -2,7 +2,7 @@
 
 /** @import { View } from "../types.js" */
 
-import { useEffect } from "../vendor/hooks.js";
+import { useLayoutEffect } from "../vendor/hooks.js";
 import { token } from "../lib/api.js";
 import { me } from "../lib/me.js";
 import { Problem, html, useTitle } from "../lib/ui.js";
@@ -13,7 +13,7 @@ import { Problem, html, useTitle } from "../lib/ui.js";
  */
 export function SignIn({ wasRefused, onToken }) {
   useTitle("Sign in");
-  useEffect(() => document.querySelector("input")?.focus(), []);
+  useLayoutEffect(() => document.querySelector("input")?.focus(), []);
 
   /** @param {SubmitEvent} event */
   const onSubmit = (event) => {

@@ -4,7 +4,7 @@ import "testing"
 
 // The count takes in the whole of a turn: the loop, the adapter, net/http and the tool.
 func TestATurnOfComposeAllocatesLittleAtAnyLength(t *testing.T) {
-	l, c := &lab{options{seconds: 0.001}, t.TempDir()}, contender{name: library}
+	l, c := &lab{options: options{seconds: 0.001}, dir: t.TempDir()}, contender{name: library}
 	if err := build(t.Context(), ".", "./contenders/"+c.name, l.program(c)); err != nil {
 		t.Fatal(err)
 	}

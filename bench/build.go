@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/compose/compose/internal/testkit/pgserver"
 )
 
 const (
@@ -22,7 +24,8 @@ const (
 // memory, where a sync costs nothing.
 type lab struct {
 	options
-	dir string
+	dir      string
+	postgres *pgserver.Server // nil until a trial needs it
 }
 
 func newLab(ctx context.Context, o options, entered []contender, chosen []trial) (*lab, error) {
@@ -33,7 +36,7 @@ func newLab(ctx context.Context, o options, entered []contender, chosen []trial)
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{o, filepath.Join(cache, "compose-bench")}
+	l := &lab{options: o, dir: filepath.Join(cache, "compose-bench")}
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return nil, err
 	}

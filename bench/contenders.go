@@ -1,12 +1,14 @@
 package main
 
-// A contender is one column of the table.
+// A contender is one program under test.
 type contender struct {
 	name, title string
 	// script is its file in contenders/python. Without one it is the Go program
 	// in the folder of its name.
 	script   string
 	suspends bool
+	// tables are those in which it has a column.
+	tables []table
 }
 
 func (c contender) String() string { return c.name }
@@ -21,15 +23,21 @@ const (
 	eino      = "eino"
 	fantasy   = "fantasy"
 	langGraph = "langgraph"
+	flows     = "composeflow"
+	dbos      = "dbos"
 )
 
 var contenders = []contender{
-	{name: library, title: "compose", suspends: true},
-	{name: durable, title: "compose, SQLite", suspends: true},
-	{name: floor, title: "floor"},
-	{name: "goopenai", title: "go-openai"},
-	{name: eino, title: "Eino", suspends: true},
-	{name: fantasy, title: "fantasy"},
-	{name: "pydanticai", title: "pydantic-ai", script: "with_pydantic_ai.py", suspends: true},
-	{name: langGraph, title: "LangGraph, SQLite", script: "with_langgraph.py", suspends: true},
+	{name: library, title: "compose", suspends: true, tables: []table{agentTable}},
+	{name: durable, title: "compose, SQLite", suspends: true, tables: []table{agentTable}},
+	{name: floor, title: "floor", tables: []table{agentTable}},
+	{name: "goopenai", title: "go-openai", tables: []table{agentTable}},
+	{name: eino, title: "Eino", suspends: true, tables: []table{agentTable}},
+	{name: fantasy, title: "fantasy", tables: []table{agentTable}},
+	{name: "pydanticai", title: "pydantic-ai", script: "with_pydantic_ai.py", suspends: true, tables: []table{agentTable}},
+	{name: langGraph, title: "LangGraph, SQLite", script: "with_langgraph.py", suspends: true, tables: []table{agentTable}},
+	{name: flows, title: "compose", tables: []table{postgresTable}},
+	{name: dbos, title: "DBOS", tables: []table{postgresTable}},
+	{name: "inserts", title: "one INSERT a step", tables: []table{postgresTable}},
+	{name: "grouped", title: "grouped INSERTs", tables: []table{postgresTable}},
 }

@@ -1,5 +1,5 @@
-// Bench runs compose and its peers against one fake model, checks that each did
-// the same work, and prints what that cost as a table in Markdown. It needs Linux.
+// Bench gives compose and its peers the same jobs, checks that each did the same
+// work, and prints what that cost as tables in Markdown. It needs Linux.
 //
 //	go run .                                # everything
 //	go run . -only compose,floor -rows turn10,delta
@@ -36,12 +36,12 @@ func main() {
 	}
 }
 
-func run(ctx context.Context) error {
+func run(ctx context.Context) (err error) {
 	var o options
 	only := flag.String("only", "", "measure only these `contenders`: "+strings.Join(namesOf(contenders), ","))
 	rows := flag.String("rows", "", "run only these `trials`: "+strings.Join(namesOf(trials), ","))
 	flag.IntVar(&o.rounds, "rounds", 1, "take the median of so many samples; Python's contenders and memory get one")
-	flag.Float64Var(&o.seconds, "seconds", 1, "the CPU time for which a sample goes on making runs")
+	flag.Float64Var(&o.seconds, "seconds", 1, "the CPU time for which a sample goes on making runs; one of durable steps takes four times that by the clock")
 	flag.BoolVar(&o.check, "check", false, "measure nothing, and only check with short runs that all do the same work")
 	flag.StringVar(&o.profiles, "profiles", "", "write the Go contenders' profiles into this `folder`")
 	flag.Parse()
@@ -56,10 +56,17 @@ func run(ctx context.Context) error {
 	if err := errors.Join(onlyErr, rowsErr); err != nil {
 		return err
 	}
+	entered = slices.DeleteFunc(entered, func(c contender) bool {
+		return !slices.ContainsFunc(chosen, func(t trial) bool { return t.admits(c) })
+	})
+	if len(entered) == 0 {
+		return errors.New("none of these contenders takes part in these trials")
+	}
 	l, err := newLab(ctx, o, entered, chosen)
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, l.close()) }()
 	if o.check {
 		return l.checkAll(ctx, entered, chosen)
 	}
@@ -68,7 +75,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%s\n%s\n%s; load average %s before and %s after.\n", measured.table(entered), measured.targets(), machine(), before, load())
+	fmt.Printf("%s%s%s; load average %s before and %s after.\n", measured.tables(entered), measured.targets(), machine(), before, load())
 	return nil
 }
 

@@ -52,7 +52,7 @@ func (l *lab) checkAll(ctx context.Context, entered []contender, chosen []trial)
 		var done []trial
 		for _, t := range chosen {
 			t = t.brief()
-			if !t.admits(c) || slices.ContainsFunc(done, func(d trial) bool { return d.script == t.script && d.starts == t.starts && d.command == t.command }) {
+			if !t.admits(c) || slices.ContainsFunc(done, t.sameJob) {
 				continue
 			}
 			if _, err := l.samples(ctx, c, t); err != nil {
@@ -92,7 +92,7 @@ func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s s
 	defer cancel()
 	server := fake.Start()
 	defer server.Close()
-	job := work.Job{Script: t.script, URL: server.URL + "/v1", Dir: dir}
+	job := work.Job{Script: t.script, Flow: t.flow, URL: server.URL + "/v1", Dir: dir}
 	job.Run = 1
 	if t.starts == 0 {
 		job.Seconds = l.seconds
@@ -100,12 +100,22 @@ func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s s
 	if l.profiles != "" {
 		job.Profile = filepath.Join(l.profiles, c.name+"-"+t.name)
 	}
+	if t.table == postgresTable {
+		job.Database, err = l.newDatabase(ctx)
+		if err != nil {
+			return s, err
+		}
+		job.DatabasePID = l.postgres.PID()
+	}
 	cmd := l.prepare(ctx, c, t, job)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		return s, fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), server.Err(), err), stderr.Bytes())
+	}
+	if job.Database != "" && stderr.Len() > 0 {
+		log.Printf("%s warned: %.1000s", c, stderr.Bytes())
 	}
 	switch {
 	case !t.command:

@@ -10,6 +10,15 @@ import (
 	"strings"
 )
 
+// A table is a group of trials with one kind of workload.
+type table int
+
+const (
+	agentTable    table = iota // an agent talks to the fake model
+	postgresTable              // durable steps on PostgreSQL
+	tableCount
+)
+
 // A cell is one row's figure for one contender.
 type cell struct{ row, contender string }
 
@@ -44,24 +53,41 @@ func median(values []float64) float64 {
 	return (sorted[(n-1)/2] + sorted[n/2]) / 2
 }
 
-func (r results) table(entered []contender) string {
-	head := []string{""}
-	for _, c := range entered {
-		head = append(head, c.title)
+// tables returns each table that has a figure, with an empty line after it.
+func (r results) tables(entered []contender) string {
+	var text strings.Builder
+	for which := range tableCount {
+		columns := slices.DeleteFunc(slices.Clone(entered), func(c contender) bool { return !slices.Contains(c.tables, which) })
+		body := r.rows(which, columns)
+		if body == "" {
+			continue
+		}
+		head := []string{""}
+		for _, c := range columns {
+			head = append(head, c.title)
+		}
+		text.WriteString(line(head...) + "|---" + strings.Repeat("|--:", len(columns)) + "|\n" + body + "\n")
 	}
-	table := line(head...) + "|---" + strings.Repeat("|--:", len(entered)) + "|\n"
+	return text.String()
+}
+
+func (r results) rows(which table, columns []contender) string {
+	var text strings.Builder
 	for _, t := range trials {
+		if t.table != which {
+			continue
+		}
 		for _, row := range t.rows {
 			cells := []string{row.title}
-			for _, c := range entered {
+			for _, c := range columns {
 				cells = append(cells, figure(r.best(row.key, c.name)))
 			}
 			if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != absent }) {
-				table += line(cells...)
+				text.WriteString(line(cells...))
 			}
 		}
 	}
-	return table
+	return text.String()
 }
 
 func line(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }

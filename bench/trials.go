@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/compose/compose/bench/internal/work"
 )
@@ -9,17 +10,21 @@ import (
 // A trial is one kind of job, and the rows of the table that are read from it.
 type trial struct {
 	name    string
+	table   table
 	script  work.Script
+	flow    work.Flow              // in place of a script
 	starts  int                    // if set, a round has so many processes, each of one run
 	once    bool                   // it is slow and steady, so it has one round
 	command bool                   // it starts compose run, not the contender's own program
-	enters  func(c contender) bool // nil for all
+	enters  func(c contender) bool // nil for all of the table's
 	rows    []row
 }
 
 func (t trial) String() string { return t.name }
 
-func (t trial) admits(c contender) bool { return t.enters == nil || t.enters(c) }
+func (t trial) admits(c contender) bool {
+	return slices.Contains(c.tables, t.table) && (t.enters == nil || t.enters(c))
+}
 
 // A row is one figure. Zero says that a contender has none.
 type row struct {
@@ -38,6 +43,7 @@ const (
 	crowd     = 1000
 	longDelta = 5000
 	pauseTurn = 100
+	clients   = 64
 )
 
 // To keep the whole short, Python's contenders sit out the longest run and the crowd.
@@ -77,6 +83,20 @@ var trials = []trial{
 			{"commandBinary", "MB of the stripped command", func(s sample) float64 { return float64(s.binarySize) / 1e6 }},
 		},
 	},
+	onPostgres("steps1", "step", "1 run at a time", work.Flow{Steps: 20, Clients: 1}, nil),
+	onPostgres("steps64", "step", "64 runs at once", work.Flow{Steps: 20, Clients: clients}, nil),
+	onPostgres("queued", "queued run", "64 clients", work.Flow{Steps: 1, Clients: clients, Queued: true},
+		func(c contender) bool { return c.name == flows || c.name == dbos }),
+}
+
+// onPostgres returns a trial whose rows are a rate, and the CPU of both sides for each unit.
+func onPostgres(name, unit, load string, flow work.Flow, enters func(contender) bool) trial {
+	units := func(s sample) float64 { return float64(s.Runs * flow.Steps) }
+	return trial{name: name, table: postgresTable, flow: flow, enters: enters, rows: []row{
+		{name, "**" + unit + "s a second, " + load + "**", func(s sample) float64 { return units(s) / s.Elapsed }},
+		{name + "CPU", "CPU µs a " + unit + ", the program's", func(s sample) float64 { return 1e6 * s.CPU / units(s) }},
+		{name + "Database", "CPU µs a " + unit + ", PostgreSQL's", func(s sample) float64 { return 1e6 * s.DatabaseCPU / units(s) }},
+	}}
 }
 
 func turns(n int, enters func(contender) bool) trial {
@@ -91,6 +111,13 @@ func turns(n int, enters func(contender) bool) trial {
 func (t trial) brief() trial {
 	s := &t.script
 	s.Turns, s.Deltas, s.Crowd = min(s.Turns, 4), min(s.Deltas, 20), min(s.Crowd, 3)
+	t.flow.Steps = min(t.flow.Steps, 4)
+	t.flow.Clients = min(t.flow.Clients, 3)
 	t.starts = min(t.starts, 1)
 	return t
+}
+
+// sameJob reports whether two trials ask the same of a contender.
+func (t trial) sameJob(other trial) bool {
+	return t.script == other.script && t.flow == other.flow && t.starts == other.starts && t.command == other.command
 }

@@ -2,17 +2,12 @@ package work
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
 	"os"
-	"runtime"
-	"runtime/pprof"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -37,7 +32,7 @@ func (*Bench) Lookup(_ context.Context, args Args) (string, error) { return Reco
 // Ship is the tool ship.
 func (b *Bench) Ship(context.Context, Args) (string, error) {
 	b.report.Pauses = append(b.report.Pauses, time.Since(b.replied).Seconds())
-	b.report.PauseCPU = append(b.report.PauseCPU, cpu()-b.repliedCPU)
+	b.report.PauseCPU = append(b.report.PauseCPU, CPU()-b.repliedCPU)
 	return Shipped, nil
 }
 
@@ -51,31 +46,24 @@ type stopwatch struct {
 }
 
 func (s stopwatch) RoundTrip(req *http.Request) (*http.Response, error) {
-	defer func() { s.bench.replied, s.bench.repliedCPU = time.Now(), cpu() }()
+	defer func() { s.bench.replied, s.bench.repliedCPU = time.Now(), CPU() }()
 	return s.RoundTripper.RoundTrip(req)
 }
 
-// Main does the job that is the program's argument, and prints the report.
+// Main does the job that is the program's argument with an agent, and prints the report.
 func Main(build func(context.Context, *Bench) (Agent, error)) {
-	log.SetFlags(0)
-	b := &Bench{Key: os.Getenv(KeyEnv), Client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}}
-	if len(os.Args) != 2 || json.Unmarshal([]byte(os.Args[1]), &b.Job) != nil {
-		log.Fatal("this program is started by the benchmark; use go run . in bench/")
-	}
-	if b.Pause {
-		b.Client.Transport = stopwatch{b.Client.Transport, b}
-	}
-	ctx := context.Background()
-	agent, err := build(ctx, b)
-	if err == nil {
+	Do(func(ctx context.Context, job Job) (Report, error) {
+		b := &Bench{Job: job, Key: os.Getenv(KeyEnv), Client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}}
+		if b.Pause {
+			b.Client.Transport = stopwatch{b.Client.Transport, b}
+		}
+		agent, err := build(ctx, b)
+		if err != nil {
+			return Report{}, err
+		}
 		err = b.measure(ctx, agent)
-	}
-	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(b.report)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
+		return b.report, err
+	})
 }
 
 func (b *Bench) measure(ctx context.Context, agent Agent) (err error) {
@@ -87,27 +75,25 @@ func (b *Bench) measure(ctx context.Context, agent Agent) (err error) {
 		return err
 	}
 	b.report = Report{}
-	if b.Profile != "" {
-		stop, failure := profile(b.Profile)
-		if failure != nil {
-			return failure
-		}
-		defer func() { err = errors.Join(err, stop()) }()
+	stopProfile, err := b.StartProfile()
+	if err != nil {
+		return err
 	}
+	defer func() { err = errors.Join(err, stopProfile()) }()
 	resident, err := memory("VmRSS")
 	if err != nil {
 		return err
 	}
-	allocs, began := mallocs(), cpu()
+	allocs, began := mallocs(), CPU()
 	if b.Crowd > 0 {
 		err = b.together(ctx, agent)
 	} else {
-		for err == nil && cpu()-began < b.Seconds {
+		for err == nil && CPU()-began < b.Seconds {
 			b.report.Runs++
 			err = b.play(ctx, agent, b.report.Runs)
 		}
 	}
-	b.report.CPU, b.report.Allocs = cpu()-began, mallocs()-allocs
+	b.report.CPU, b.report.Allocs = CPU()-began, mallocs()-allocs
 	peak, failure := memory("VmHWM")
 	b.report.Memory = peak - resident
 	return errors.Join(err, failure)
@@ -148,42 +134,4 @@ func play(ctx context.Context, agent Agent, script Script) error {
 		err = fmt.Errorf("the answer came as %d bytes in %d pieces, not as it was sent", answer.Len(), pieces)
 	}
 	return err
-}
-
-func cpu() float64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
-}
-
-func mallocs() float64 {
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return float64(stats.Mallocs)
-}
-
-// memory reads one of Linux's figures for this process, in bytes.
-func memory(name string) (kib float64, err error) {
-	status, err := os.ReadFile("/proc/self/status")
-	if err == nil {
-		_, rest, _ := strings.Cut(string(status), name+":")
-		_, err = fmt.Sscan(rest, &kib)
-	}
-	return kib * 1024, err
-}
-
-// profile starts the profile of the CPU. Stopping it also writes the heap's.
-func profile(name string) (stop func() error, err error) {
-	cpuFile, err := os.Create(name + ".cpu.prof")
-	if err != nil {
-		return nil, err
-	}
-	return func() error {
-		pprof.StopCPUProfile()
-		heapFile, err := os.Create(name + ".heap.prof")
-		if err != nil {
-			return err
-		}
-		return errors.Join(pprof.WriteHeapProfile(heapFile), heapFile.Close(), cpuFile.Close())
-	}, pprof.StartCPUProfile(cpuFile)
 }

@@ -72,21 +72,38 @@ func ParseScript(text string) (s Script, err error) {
 // Answer returns the text that a run of s ends with.
 func (s Script) Answer() string { return strings.Repeat(Delta, s.Deltas) }
 
+// A Flow is the shape of a job of durable steps, in which no model is asked.
+type Flow struct {
+	Steps   int  // in each run
+	Clients int  // each makes one run after another
+	Queued  bool // a client puts its run in a queue, and waits for the result
+	Wide    bool // the steps are the items of a fan-out, and not a sequence
+}
+
 // A Job is a contender's one argument, in JSON.
 type Job struct {
 	Script
+	Flow Flow
+	// Database is the URL of an empty PostgreSQL database, if the job needs one.
+	// DatabasePID is the id of its server's first process.
+	Database, DatabasePID string
+
 	URL string // the model's, up to /v1
 	Dir string // an empty folder, for a store
 	// Seconds is the CPU time to go on making runs for, after a short run to
-	// warm up. With none there is one run and no warming up.
+	// warm up. With none there is one run and no warming up. A Flow warms up
+	// for so many seconds by the clock, and is measured for three times as long.
 	Seconds float64
 	Profile string // if set, the start of the names of Go profiles to write
 }
 
 // A Report is what a contender prints, in JSON. It leaves out the warming up.
 type Report struct {
-	Runs   int
-	CPU    float64 // seconds, of the user and of the system
+	Runs int
+	CPU  float64 // seconds, of the user and of the system
+	// Elapsed is the time by the clock, and DatabaseCPU what PostgreSQL used in it, in seconds.
+	Elapsed, DatabaseCPU float64
+
 	Allocs float64
 	Memory float64 // the bytes by which the resident set grew at most
 	// Pauses holds, for each run, the seconds from the model's request for an

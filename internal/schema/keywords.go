@@ -58,6 +58,17 @@ func UnknownKeywords(raw []byte) []Flaw {
 	return flaws
 }
 
+// HasEmptyEnum reports whether a schema, or one inside it, has an enum that lists nothing.
+func HasEmptyEnum(raw []byte) bool {
+	found := false
+	walk(gjson.ParseBytes(raw), nil, func(_ []string, keyword string, value gjson.Result) {
+		if keyword == "enum" && len(value.Array()) == 0 {
+			found = true
+		}
+	})
+	return found
+}
+
 // CaseVariants gives, for each property that a schema declares at any depth, the
 // properties of the same object whose names differ from it only in case.
 func CaseVariants(raw []byte) map[string][]string {

@@ -113,10 +113,11 @@ func (m *matcher) keywords(s *jsonschema.Schema, v any, c context) Outcome {
 
 // assertions applies the keywords that hold no schema.
 func (m *matcher) assertions(s *jsonschema.Schema, v any, c context) Outcome {
-	if extensionOf(s).isEmptyEnum {
-		return Fails
-	}
 	outcome := outcomeOf(accepts(m.boundsOf(s), v))
+	// An empty enum lists no value, but its author may take it for no restriction.
+	if extensionOf(s).isEmptyEnum {
+		outcome = min(outcome, Undecided)
+	}
 	if s.Constant != nil {
 		outcome = min(outcome, m.among(s.Constant, v, c))
 	}

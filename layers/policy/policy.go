@@ -153,6 +153,9 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 		if r.verdict.Action != runner.Allow && c.schema.NeedsEveryItem() {
 			b.Warnf(&config.When, `%s: "items" holds only if every item matches, so one other item gets a call past this rule; to %s a list in which any item matches, use "contains"`, name, config.Action)
 		}
+		if schema.HasEmptyEnum(config.When[name]) {
+			b.Warnf(&config.When, `%s: an empty "enum" is undecided for every value, so "deny" and "confirm" take effect and "allow" does not; list the values, or remove the rule`, name)
+		}
 		r.conditions = append(r.conditions, c)
 	}
 	note := config.Action + " " + strings.Join(config.Tools, ", ")

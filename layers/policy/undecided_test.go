@@ -55,6 +55,21 @@ func TestAnUndecidedRuleNeverAllows(t *testing.T) {
 	}
 }
 
+func TestARuleWithAnEmptyEnumFailsClosedAndGetsAWarning(t *testing.T) {
+	for action, want := range map[string]string{"deny": denied, "confirm": waits, "allow": denied} {
+		for _, condition := range []string{`{enum: []}`, `{not: {enum: []}}`, `{anyOf: [{const: a}, {enum: []}]}`} {
+			t.Run(action+" "+condition, func(t *testing.T) {
+				plan := mustResolve(t, oneRule(action, condition, `v: {type: string}`, "{name: act, arguments: {v: b}}"), "")
+				_, got := run(t, plan, runner.Request{})
+				expect(t, got, want)
+				if warnings := fmt.Sprint(plan.Warnings); !strings.Contains(warnings, `an empty "enum"`) {
+					t.Errorf("the warnings are %s", warnings)
+				}
+			})
+		}
+	}
+}
+
 func TestAnApprovalShowsAndRunsTheRepairedArguments(t *testing.T) {
 	const parameters = `v: {type: integer}, rush: {type: boolean}, note: {type: string}, to: {type: string}`
 	const call = `{name: act, arguments: {v: "500", rush: "true", note: "true", to: null}}`

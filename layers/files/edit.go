@@ -50,13 +50,14 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("%s was not changed: %w", in.Path, err)
 	}
-	if err := f.workspace.WriteFile(in.Path, data); err != nil {
+	note, err := f.save(in.Path, data)
+	if err != nil {
 		return runner.ToolResult{}, err
 	}
 	if done.count > 1 {
-		return say("Changed %s in %d places, at the lines %s.", in.Path, done.count, done.lines)
+		return say("Changed %s in %d places, at the lines %s.%s", in.Path, done.count, done.lines, note)
 	}
-	return say("Changed %s at line %s.", in.Path, done.lines)
+	return say("Changed %s at line %s.%s", in.Path, done.lines, note)
 }
 
 var errAbsent = errors.New("old_text is not in it")

@@ -25,10 +25,23 @@ func (f *instance) write(_ context.Context, in writeArgs) (runner.ToolResult, er
 	if err := f.checkNotebookRewrite(in.Path, in.Content); err != nil {
 		return runner.ToolResult{}, err
 	}
-	if err := f.workspace.WriteFile(in.Path, []byte(in.Content)); err != nil {
+	note, err := f.save(in.Path, []byte(in.Content))
+	if err != nil {
 		return runner.ToolResult{}, err
 	}
-	return say("Wrote %d bytes to %s.", len(in.Content), in.Path)
+	return say("Wrote %d bytes to %s.%s", len(in.Content), in.Path, note)
+}
+
+// save makes or replaces a file. If that parts it from a hard link, it returns a
+// sentence for the end of the tool's result.
+func (f *instance) save(name string, data []byte) (note string, err error) {
+	if file, info, err := f.openFile(name); err == nil {
+		file.Close()
+		if isHardLinked(info) {
+			note = " It had a hard link, whose other name keeps the old text."
+		}
+	}
+	return note, f.workspace.WriteFile(name, data)
 }
 
 // openFile opens what must not be a folder.

@@ -21,7 +21,6 @@ var (
 	errSpecial   = errors.New("it is neither a regular file nor a folder")
 	errFolder    = errors.New("it is a folder")
 	errNotFolder = errors.New("a part of the path is not a folder")
-	errLinked    = errors.New("it has a hard link, whose other name would keep the old text; change it with a script, if all its names are to change")
 	errReplaced  = errors.New("it was replaced while it was being opened")
 )
 
@@ -168,6 +167,7 @@ func (v *View) Open(name string) (*os.File, error) {
 }
 
 // WriteFile makes or replaces a file in one step. It keeps the file's mode.
+// It never writes in place, which would reach a hard link outside the workspace.
 func (v *View) WriteFile(name string, data []byte) error {
 	e, err := v.find(name, writable)
 	if err == nil {
@@ -177,7 +177,7 @@ func (v *View) WriteFile(name string, data []byte) error {
 	return named("cannot write", name, err)
 }
 
-// checkReplaceable refuses to write over anything but a writable regular file with one name.
+// checkReplaceable refuses to write over anything but a writable regular file.
 func (e entry) checkReplaceable() error {
 	switch {
 	case e.info == nil:
@@ -188,10 +188,6 @@ func (e entry) checkReplaceable() error {
 		return errSpecial
 	case e.info.Mode()&0o200 == 0:
 		return fs.ErrPermission
-	}
-	// Writing in place would reach the other names, which may be outside the workspace.
-	if _, isLinked := hardLinked(e.info); isLinked {
-		return errLinked
 	}
 	return nil
 }

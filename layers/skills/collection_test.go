@@ -55,6 +55,17 @@ func TestAnOddSkillIsSkippedWithAWarning(t *testing.T) {
 	}
 }
 
+func TestASkillInAHiddenCollectionTakesNoNameFromAVisibleOne(t *testing.T) {
+	plan := rig.Files{
+		"main.yaml":                   rig.Spec([]string{"{type: skills, config: {paths: [first, second]}}"}),
+		"first/.claude/bake/SKILL.md": strings.Replace(skill("bake"), "About", "Not about", 1),
+		"second/bake/SKILL.md":        skill("bake"),
+	}.Plan(t)
+	if got := runner.Preview(plan, nil).System; !strings.HasSuffix(got, "\n- bake: About bake.") {
+		t.Errorf("the system prompt is %q", got)
+	}
+}
+
 func TestSkillsAreFoundWhereCollectionsKeepThem(t *testing.T) {
 	path := rig.Files{
 		"main.yaml":                            rig.Spec([]string{layer}),

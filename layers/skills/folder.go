@@ -24,6 +24,14 @@ func ignored(name string) bool {
 // may well hold skills that someone has put away.
 var collections = []string{".curated", ".experimental", ".system", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".github"}
 
+// isInCollection reports whether a file that was found under root is in one of the collections.
+func isInCollection(root, file string) bool {
+	below, _ := filepath.Rel(root, file) // it is under root
+	return slices.ContainsFunc(strings.Split(below, string(filepath.Separator)), func(name string) bool {
+		return slices.Contains(collections, name)
+	})
+}
+
 // neverSearched are the folders of other programs.
 var neverSearched = []string{".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"}
 

@@ -48,18 +48,20 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	if len(config.Paths) == 0 {
 		b.Errorf(&config.Paths, "name at least one folder")
 	}
-	skipped := make([][]error, len(config.Paths))
-	for i := range config.Paths {
-		skipped[i] = l.load(b, &config.Paths[i])
-		l.paths = append(l.paths, b.Portable(config.Paths[i]))
+	for _, path := range config.Paths {
+		l.paths = append(l.paths, b.Portable(path))
 	}
-	for i, causes := range skipped {
-		for _, cause := range causes {
-			if len(l.skills) == 0 { // the layer would be of no use
-				b.Errorf(&config.Paths[i], "%v", cause)
-			} else {
-				b.Warnf(&config.Paths[i], "skipped: %v", cause)
-			}
+	candidates, skipped := findCandidates(b, config.Paths)
+	for _, c := range candidates {
+		if err := l.load(b, c); err != nil {
+			skipped = append(skipped, omission{c.path, err})
+		}
+	}
+	for _, o := range skipped {
+		if len(l.skills) == 0 { // the layer would be of no use
+			b.Errorf(o.path, "%v", o.cause)
+		} else {
+			b.Warnf(o.path, "skipped: %v", o.cause)
 		}
 	}
 	l.names = slices.Sorted(maps.Keys(l.skills))
@@ -76,36 +78,65 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	return l, nil
 }
 
-// load adds the skills under one of the config's paths, and returns why it has skipped others.
-func (l *layer) load(b *compositor.Build, path *string) []error {
-	if *path == "" {
-		b.Errorf(path, "the path is empty")
-		return nil
-	}
-	found, err := find(b.Path(*path))
-	if err != nil {
-		b.Errorf(path, "%v", err)
-		return nil
-	}
-	skipped := found.skipped
-	for _, file := range found.files {
-		b.Protect(file) // also one that is skipped, which a run could otherwise turn into a skill
-		s, err := read(file)
+// A candidate is a SKILL.md, with the entry of the config under which it was found.
+type candidate struct {
+	path *string
+	file string
+}
+
+// An omission is why something under an entry of the config is not used.
+type omission struct {
+	path  *string
+	cause error
+}
+
+// findCandidates searches the config's paths. The first skill with a name keeps it, so
+// those in hidden collections come after all the others.
+func findCandidates(b *compositor.Build, paths []string) ([]candidate, []omission) {
+	var visible, hidden []candidate
+	var skipped []omission
+	for i := range paths {
+		path := &paths[i]
+		if *path == "" {
+			b.Errorf(path, "the path is empty")
+			continue
+		}
+		root := b.Path(*path)
+		found, err := find(root)
 		if err != nil {
-			skipped = append(skipped, err)
+			b.Errorf(path, "%v", err)
 			continue
 		}
-		if twin := l.skills[s.name]; twin != nil && twin.dir != s.dir {
-			skipped = append(skipped, fmt.Errorf("%s has the name %q, which the skill in %s has taken", file, s.name, twin.dir))
-			continue
+		for _, cause := range found.skipped {
+			skipped = append(skipped, omission{path, cause})
 		}
-		if s.flaw != "" {
-			b.Warnf(path, "%s: %s", file, s.flaw)
+		for _, file := range found.files {
+			if isInCollection(root, file) {
+				hidden = append(hidden, candidate{path, file})
+			} else {
+				visible = append(visible, candidate{path, file})
+			}
 		}
-		l.skills[s.name] = s
-		b.Cover(s.name + s.description + s.body)
 	}
-	return skipped
+	return append(visible, hidden...), skipped
+}
+
+// load adds a skill, or returns why it is skipped.
+func (l *layer) load(b *compositor.Build, c candidate) error {
+	b.Protect(c.file) // also one that is skipped, which a run could otherwise turn into a skill
+	s, err := read(c.file)
+	if err != nil {
+		return err
+	}
+	if twin := l.skills[s.name]; twin != nil && twin.dir != s.dir {
+		return fmt.Errorf("%s has the name %q, which the skill in %s has taken", c.file, s.name, twin.dir)
+	}
+	if s.flaw != "" {
+		b.Warnf(c.path, "%s: %s", c.file, s.flaw)
+	}
+	l.skills[s.name] = s
+	b.Cover(s.name + s.description + s.body)
+	return nil
 }
 
 // target covers where the skills come from, and all that they say.

@@ -86,16 +86,15 @@ func (r *run) showFiles(ctx context.Context, files []llm.Attachment) (shown []ll
 	room := MaxMessageSize
 	for i, a := range files {
 		content, warning, isReplaced := r.showFile(ctx, a)
-		if !isReplaced {
-			continue
-		}
 		if len(content) > room {
 			tooLong := fmt.Errorf("the text of the message's files is larger than %d MiB", MaxMessageSize>>20)
 			content = notShown(tooLong)
 			warning = "is replaced by a note: " + tooLong.Error()
 		}
 		room -= len(content)
-		shown[i] = llm.Attachment{Name: a.Name, MediaType: "text/plain", Data: []byte(r.clean(content))}
+		if isReplaced {
+			shown[i] = llm.Attachment{Name: a.Name, MediaType: "text/plain", Data: []byte(r.clean(content))}
+		}
 		if warning != "" {
 			warnings = append(warnings, r.clean(fmt.Sprintf("the file %q %s", a.Name, warning)))
 		}
@@ -111,6 +110,8 @@ func (r *run) showFile(ctx context.Context, a llm.Attachment) (content, warning 
 	switch {
 	case isDocument && content != "":
 		return content, "", true
+	case !isDocument && hasUnexplainedNUL(a):
+		return "", "has NUL bytes; if it is text in UTF-16, save it as UTF-8, or name its charset in its media type", false
 	case utf8.Valid(a.Data) && declaredEncoding(a) == nil: // it may be a notebook that is empty or damaged
 		return "", "", false
 	case err != nil:
@@ -123,6 +124,12 @@ func (r *run) showFile(ctx context.Context, a llm.Attachment) (content, warning 
 		warning = "is not all UTF-8, and its other bytes were read as Windows-1252; save it as UTF-8, or name its charset in its media type"
 	}
 	return content, warning, content != ""
+}
+
+// hasUnexplainedNUL reports whether a file has a NUL byte, which neither its type nor its encoding accounts for.
+func hasUnexplainedNUL(a llm.Attachment) bool {
+	mayBeText := a.MediaType == "application/octet-stream" || strings.HasPrefix(a.MediaType, "text/")
+	return mayBeText && slices.Contains(a.Data, 0) && text.UTF16(a.Data) == nil && declaredEncoding(a) == nil
 }
 
 // showOpeningFiles does [run.showFiles] for the messages that a run opens with. The files

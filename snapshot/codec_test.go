@@ -98,7 +98,7 @@ func TestDamagedSnapshotsAreRefused(t *testing.T) {
 		{whole + whole, "this is not a snapshot: more follows its JSON"},
 		{"layers: []", "this is not a snapshot: invalid character 'l' looking for beginning of value"},
 		{`{"name":"other"}`, `this is not a snapshot: it has no "version" or no "session"`},
-		{whole[:100] + "\x00\x00", "the snapshot holds a NUL byte, so it is not text; save it as UTF-8"},
+		{whole[:100] + "\x00\x00", "the snapshot holds a NUL byte, so it is not text, or its encoding is UTF-16 with no byte order mark; save it as UTF-8"},
 		{`{"version":3,"messages":"elsewhere"}`, "the snapshot has version 3 and this program knows 2; upgrade it"},
 		{edited(`"status": "suspended"`, `"status": "running"`), `the snapshot has the unknown status "running"`},
 		{edited(`"status": "suspended"`, `"status": "succeeded"`), "the snapshot's status is succeeded, but calls wait in it"},

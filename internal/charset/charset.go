@@ -60,6 +60,17 @@ func Own(data []byte, isHTML bool) encoding.Encoding {
 	return found
 }
 
+// Doubt returns a warning for a text that is read in a declared encoding though it is
+// UTF-8 with characters beyond ASCII, or else "". The warning has no subject.
+func Doubt(declared encoding.Encoding, data []byte) string {
+	isUTF8 := utf8.Valid(data) && utf8.RuneCount(data) < len(data)
+	if declared == nil || !isUTF8 || bytes.HasPrefix(data, []byte("\ufeff")) { // a mark overrides the declaration
+		return ""
+	}
+	name, _ := htmlindex.Name(declared) // it came from that index
+	return fmt.Sprintf("was read in the encoding %s, as declared, but is valid UTF-8, so some characters may be garbled", name)
+}
+
 func xmlEncoding(head []byte) string {
 	if !bytes.HasPrefix(head, []byte("<?xml")) {
 		return ""

@@ -23,7 +23,10 @@ func decode(data []byte, isHTML bool, given encoding.Encoding) (content, doubt s
 	}
 	content, err = text.DecodeAs(data, declared)
 	if err != nil {
-		return "", "", fmt.Errorf("it %w", err)
+		return "", "", fmt.Errorf("it %w, or set the key encoding to utf-16le if it is that", err)
+	}
+	if doubt := charset.Doubt(declared, data); doubt != "" {
+		return content, "it " + doubt + "; correct its declaration", nil
 	}
 	if declared != nil && !bytes.HasPrefix(data, []byte("\ufeff")) {
 		if before, _, found := strings.Cut(content, "\uFFFD"); found {

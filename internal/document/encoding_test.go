@@ -18,6 +18,8 @@ func TestTextIsReadInTheEncodingThatIsDeclared(t *testing.T) {
 		{"a.html", `<meta charset="gb2312"><p>` + kettle, "big5", "水壶", ""},
 		{"a.html", `<meta http-equiv="Content-Type" content="text/html; charset=iso-8859-1">caf` + "\xe9", "", "café", ""},
 		{"a.html", "<p>" + strings.Repeat(" ", 2000) + "café", "", "café", ""},
+		{"a.html", `<meta charset="iso-8859-1">café`, "", "cafÃ©", "encoding windows-1252, as declared, but is valid UTF-8"},
+		{"a.html", "\ufeff" + `<meta charset="iso-8859-1">café`, "", "café", ""},
 		{"a.xml", `<?xml version="1.0" encoding='GBK'?>` + kettle, "", `<?xml version="1.0" encoding='GBK'?>水壶`, ""},
 		{"a.txt", "caf\xe9", "", "café", "(byte 0xE9 on line 1), and such bytes were read as Windows-1252; save it as UTF-8, or set the key encoding"},
 		{"a.txt", "Größe\nMaß\xc3", "", "Größe\nMaßÃ", "byte 0xC3 on line 2"},

@@ -25,7 +25,7 @@ func (e *EncodingError) Error() string {
 		return fmt.Sprintf("is not in the encoding that was given for it (line %d)", e.Line)
 	}
 	if e.Byte == 0 {
-		return "holds a NUL byte, so it is not text; save it as UTF-8"
+		return "holds a NUL byte, so it is not text, or its encoding is UTF-16 with no byte order mark; save it as UTF-8"
 	}
 	return fmt.Sprintf("is not UTF-8 (byte 0x%02X on line %d; Windows-1252 or Latin-1?); save it as UTF-8", e.Byte, e.Line)
 }

@@ -28,7 +28,7 @@ func TestDecode(t *testing.T) {
 	got, _ = text.DecodeAny([]byte("Größe\xc3 Maß"))
 	rig.Equal(t, got, "GrößeÃ Maß")
 	_, err = text.DecodeAny([]byte("\x89PNG\x00"))
-	rig.Equal(t, fmt.Sprint(err), "holds a NUL byte, so it is not text; save it as UTF-8")
+	rig.Equal(t, fmt.Sprint(err), "holds a NUL byte, so it is not text, or its encoding is UTF-16 with no byte order mark; save it as UTF-8")
 }
 
 func TestTextForATerminal(t *testing.T) {

@@ -58,6 +58,13 @@ func TestAModelGetsAnAttachmentAsItCanReadIt(t *testing.T) {
 	rig.Match(t, s.Warnings(), `the file "a.doc" is replaced by a note: …`, `the file "old.csv" is not all UTF-8…Windows-1252…`)
 }
 
+func TestAnAttachmentInUndeclaredUTF16GetsAWarning(t *testing.T) {
+	s := rig.Start(t, rig.Spec(nil))
+	file := llm.Attachment{Name: "wide.txt", MediaType: "application/octet-stream", Data: []byte("H\x00i\x00")}
+	s.Run(t.Context(), runner.Request{Prompt: "Read.", Attachments: []llm.Attachment{file}}, done)
+	rig.Match(t, s.Warnings(), `the file "wide.txt" has NUL bytes; if it is text in UTF-16…`)
+}
+
 func TestASecretInADocumentIsMasked(t *testing.T) {
 	const secret = "otter-pass-1234"
 	s := rig.Start(t, rig.Spec(nil))

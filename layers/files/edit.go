@@ -85,7 +85,7 @@ type replaced struct {
 func replaceEncoded(data []byte, in editArgs, secrets secret.Set) ([]byte, replaced, error) {
 	saved := encodingOf(data)
 	if saved == nil {
-		return nil, replaced{}, errors.New("it is a binary file")
+		return nil, replaced{}, errors.New("it is a binary file, or its encoding is UTF-16 with no byte order mark")
 	}
 	decoded, _ := saved.NewDecoder().Bytes(data) // a failure shows in the way back
 	if back, err := saved.NewEncoder().Bytes(decoded); err != nil || !bytes.Equal(back, data) {

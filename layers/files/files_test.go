@@ -103,7 +103,7 @@ func TestEdit(t *testing.T) {
 		{"a\n", "", "c", "", "error: …old_text is empty…"},
 		{"a\n", "a", "a", "", "error: …are the same"},
 		{"caf\xe9", "caf", "茶", "", "error: …its encoding lacks"},
-		{"\x01\x00\x00a", "a", "b", "", "error: …binary file"},
+		{"\x01\x00\x00a", "a", "b", "", "error: …binary file…"},
 	} {
 		s, dir := open(t, map[string]string{"f": c.content})
 		expect(t, s.Use(call("file_edit", "path", "f", "old_text", c.old, "new_text", c.with)), c.told)

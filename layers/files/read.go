@@ -81,6 +81,8 @@ func (f *instance) read(ctx context.Context, in readArgs) (runner.ToolResult, er
 			result.Content += "\n" + notebookNote
 		}
 		return result, err
+	case c.mediaType == "application/octet-stream":
+		return say("%s is a binary file (%s, %d bytes), or its encoding is UTF-16 with no byte order mark, so it cannot be shown as text.", in.Path, c.mediaType, info.Size())
 	case !image.IsImage():
 		return say("%s is a binary file (%s, %d bytes), which cannot be shown as text.", in.Path, c.mediaType, info.Size())
 	case info.Size() > maxImage:

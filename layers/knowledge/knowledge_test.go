@@ -236,7 +236,7 @@ func TestAScopeHoldsATenantToItsFolder(t *testing.T) {
 inputs: {tenant: {type: string}}`)
 	d.run(plan, runner.Request{Prompt: "price", Inputs: map[string]any{"tenant": "acme"}})
 	d.equal([]passage{{1, "kb/acme/a", "price", [2]int{1, 1}}}, d.passages(d.sent(0)[0].Text))
-	d.equal([]string{"not indexed: kb/acme/bad: it holds a NUL byte, so it is not text; save it as UTF-8"}, d.warnings)
+	d.equal([]string{"not indexed: kb/acme/bad: it holds a NUL byte, so it is not text, or its encoding is UTF-16 with no byte order mark; save it as UTF-8, or set the key encoding to utf-16le if it is that"}, d.warnings)
 
 	for _, tenant := range []string{"", ".", "..", "../secret", "acme/../zeta", "acme/", "/", `..\secret`, filepath.Join(d.dir, "secret")} {
 		result, err := runner.Run(t.Context(), plan, runner.Request{Prompt: "price", Inputs: map[string]any{"tenant": tenant}})

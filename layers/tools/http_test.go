@@ -99,6 +99,12 @@ func TestHTTPReplies(t *testing.T) {
 			fmt.Fprint(w, "caf\xe9")
 		case "/binary":
 			fmt.Fprint(w, "\x00\x01\xff\x00\x00\x02")
+		case "/wide":
+			w.Header().Set("Content-Type", "text/plain")
+			fmt.Fprint(w, "o\x00k\x00")
+		case "/wrong":
+			w.Header().Set("Content-Type", "text/plain; charset=iso-8859-1")
+			fmt.Fprint(w, "café")
 		case "/image":
 			fmt.Fprint(w, "\x89PNG\r\n\x1a\n")
 		case "/endless":
@@ -113,6 +119,8 @@ func TestHTTPReplies(t *testing.T) {
 		"away":    "error: HTTP 307 Temporary Redirect: the redirect to " + other.URL + "/x was not followed",
 		"refused": "error: HTTP 403 Forbidden\nnot Bearer [redacted]",
 		"binary":  "[a reply of the type application/octet-stream, which is not text]",
+		"wide":    "[a reply of the type text/plain, which has NUL bytes; if its encoding is UTF-16, the server must name that as its charset]",
+		"wrong":   "cafÃ©\n[the reply was read in the encoding windows-1252, as declared, but is valid UTF-8, so some characters may be garbled]",
 		"endless": "€€\n[cut: the reply is longer than 4 MiB]",
 	} {
 		plan := httpSpec(`http: {url: "${env.API}/${args.a}", headers: {Authorization: "Bearer ${env.TOKEN}"}}`, "{a: "+path+"}").Plan(t)

@@ -32,11 +32,18 @@ func readReply(resp *http.Response, data []byte, brokeOff bool, secrets secret.S
 	} else if len(data) > 0 && isAttachable(kind, data) {
 		return attachReply(kind, data)
 	}
-	content, err := text.DecodeAs(data, replyEncoding(resp, data))
-	if err != nil {
+	declared := replyEncoding(resp, data)
+	content, err := text.DecodeAs(data, declared)
+	switch {
+	case err != nil && strings.HasPrefix(kind, "text/"):
+		content = fmt.Sprintf("[a reply of the type %s, which has NUL bytes; if its encoding is UTF-16, the server must name that as its charset]", kind)
+	case err != nil:
 		content = fmt.Sprintf("[a reply of the type %s, which is not text]", kind)
-	} else if brokeOff || notice != "" {
+	case brokeOff || notice != "":
 		content = secrets.RedactStart(strings.TrimSuffix(content, "\uFFFD"))
+	}
+	if doubt := charset.Doubt(declared, data); doubt != "" {
+		notice += "\n[the reply " + doubt + "]"
 	}
 	return runner.ToolResult{Content: strings.TrimSuffix(content, "\n") + notice}
 }

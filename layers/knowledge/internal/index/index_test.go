@@ -149,7 +149,7 @@ func TestUnreadableFilesAreNamedEveryTimeAndTheRestIndexed(t *testing.T) {
 	}
 	want := []Warning{
 		{"*.rst: it holds no documents", ""},
-		{"kb/bad.txt: it holds a NUL byte, so it is not text; save it as UTF-8", "bad.txt"},
+		{"kb/bad.txt: it holds a NUL byte, so it is not text, or its encoding is UTF-16 with no byte order mark; save it as UTF-8, or set the key encoding to utf-16le if it is that", "bad.txt"},
 		{"kb/out: it is a link that leads out of its folder", "out"},
 	}
 	for range 2 {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,7 @@ import (
 var (
 	codeBlock = regexp.MustCompile("(?ms)^ *```(\\w+)\n(.*?)^ *```$")
 	fileName  = regexp.MustCompile(`^# (\S+\.(?:yaml|json))\b`)
+	excerptOf = regexp.MustCompile(`^# (examples/\S+)\n`)
 	isSpec    = regexp.MustCompile(`(?m)^layers:`)
 	link      = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
 )
@@ -45,8 +47,9 @@ func write(t *testing.T, path, content string) {
 
 func eachPage(t *testing.T, check func(t *testing.T, path, page string)) {
 	here, _ := filepath.Glob("*.md")
+	guides, _ := filepath.Glob("guides/*.md")
 	above, _ := filepath.Glob("../*.md")
-	for _, path := range append(here, above...) {
+	for _, path := range slices.Concat(here, guides, above) {
 		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, read(t, path)) })
 	}
 }
@@ -63,7 +66,7 @@ func blocks(page, language string) (found []string) {
 // A block with layers is checked as a spec, beside the examples and beside the
 // page's blocks that start with a comment naming their file.
 func TestEveryYAMLBlockLoads(t *testing.T) {
-	eachPage(t, func(t *testing.T, _, page string) {
+	eachPage(t, func(t *testing.T, path, page string) {
 		dir := t.TempDir()
 		if err := os.CopyFS(dir, os.DirFS("../examples/compositions")); err != nil {
 			t.Fatal(err)
@@ -75,7 +78,9 @@ func TestEveryYAMLBlockLoads(t *testing.T) {
 		}
 		for _, block := range blocks(page, "yaml") {
 			_, err := yamltree.Parse("block", []byte(block))
-			if err == nil && isSpec.MatchString(block) {
+			// Other tests run the examples' files and the tutorial's, of which one has a mistake on purpose.
+			isRun := excerptOf.MatchString(block) || path == "tutorial.md"
+			if err == nil && isSpec.MatchString(block) && !isRun {
 				write(t, filepath.Join(dir, "block.yaml"), block)
 				err = resolve(filepath.Join(dir, "block.yaml"))
 			}
@@ -99,10 +104,31 @@ func resolve(path string) error {
 	return plan.Close()
 }
 
+// squeeze leaves one space between the words of a text, and none around them.
+func squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// A block that begins with a comment such as "# examples/prompts/labels.yaml" is
+// an excerpt. Each of its paragraphs stands in that file.
+func TestEveryExcerptIsFromItsFile(t *testing.T) {
+	eachPage(t, func(t *testing.T, _, page string) {
+		for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+			comment := excerptOf.FindStringSubmatch(block[2])
+			if comment == nil {
+				continue
+			}
+			file := squeeze(read(t, "../"+comment[1]))
+			for paragraph := range strings.SplitSeq(strings.TrimPrefix(block[2], comment[0]), "\n\n") {
+				if !strings.Contains(file, squeeze(paragraph)) {
+					t.Errorf("%s does not have this:\n%s", comment[1], paragraph)
+				}
+			}
+		}
+	})
+}
+
 // A Go block is a whole file, or else each of its paragraphs stands in a file
 // of the project, which the build compiles.
 func TestEveryGoBlockCompiles(t *testing.T) {
-	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	var project strings.Builder
 	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, ".go") {

@@ -9,9 +9,10 @@ cases:
           no_calls: [{tool: refund}]
           background: [{tool: refund}, {tool: timer_set}]
       - answer: {tool: refund, approve: true}
-      - wait: 1m
+      - wait: 2d
     expect:
       calls: [{tool: memory_save}, {tool: refund, args: {order: "71"}}]
+      retrieved: returns.md
       output_matches: Has the money
 
   - name: a refund that is denied does not run, and the reminder is cancelled

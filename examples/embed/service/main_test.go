@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -40,13 +41,31 @@ type replica struct {
 	url string
 }
 
+// folderWithHostedModel returns a folder whose support.yaml is the service's own,
+// but asks the model at OPENAI_BASE_URL.
+func folderWithHostedModel(t *testing.T) string {
+	const hosted = `
+include: [scripted.yaml]
+layers:
+  - type: model
+    config: {provider: openai, model: gpt-6-luna}
+`
+	dir := t.TempDir()
+	rig.Must(t, os.WriteFile(filepath.Join(dir, "scripted.yaml"), []byte(rig.Read("support.yaml")), 0o600))
+	rig.Must(t, os.WriteFile(filepath.Join(dir, "support.yaml"), []byte(hosted), 0o600))
+	return dir
+}
+
 func startReplica(t *testing.T, database, model string) *replica {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(t, err)
 	addr := listener.Addr().String()
 	rig.Must(t, listener.Close())
 
-	cmd := exec.Command(os.Args[0])
+	self, err := os.Executable()
+	rig.Must(t, err)
+	cmd := exec.Command(self)
+	cmd.Dir = folderWithHostedModel(t)
 	cmd.Env = append(os.Environ(), "BE_A_REPLICA=1", "ADDR="+addr, "DATABASE_URL="+database, "OPENAI_BASE_URL="+model, "OPENAI_API_KEY=test-key")
 	cmd.Stderr = t.Output()
 	rig.Must(t, cmd.Start())

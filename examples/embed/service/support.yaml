@@ -5,4 +5,11 @@ layers:
   - type: tools
     config: {tools: [{func: refund}]}
   - type: model
-    config: {provider: openai, model: gpt-6-luna}
+    # A script needs no key. For a real model, write {provider: openai, model: gpt-6-luna}.
+    config:
+      provider: script
+      script:
+        - tool_calls:
+            - {name: refund, arguments: {order: A-1, cents: 1200}}
+            - {name: refund, arguments: {order: A-2, cents: 9000}}
+        - text: A-1 is refunded. A-2 is more than I may pay back.

@@ -10,17 +10,49 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// layerPages names the page of docs/ that explains each type of layer.
+var layerPages = map[string]string{
+	"agent":      "agents.md",
+	"ask-human":  "questions.md",
+	"context":    "specs.md#substitution",
+	"credential": "credentials.md",
+	"files":      "workspace.md#file-tools",
+	"flow":       "flows.md",
+	"guardrail":  "guardrails.md",
+	"history":    "history.md",
+	"knowledge":  "knowledge.md",
+	"mcp":        "mcp-tools.md",
+	"memory":     "memory.md",
+	"model":      "providers.md",
+	"openapi":    "openapi.md",
+	"output":     "output.md",
+	"policy":     "policy.md",
+	"prompt":     "specs.md#what-the-model-is-sent",
+	"schedule":   "schedules.md",
+	"shell":      "workspace.md#shell-tools",
+	"skills":     "skills.md",
+	"timer":      "timers.md",
+	"tools":      "tools.md",
+	"workspace":  "workspace.md",
+}
+
 func TestReferenceMatchesTheSchema(t *testing.T) {
 	if *update { // the page is made from the new schema
 		TestSchemasMatchTheCode(t)
 	}
 	root := gjson.Parse(readFile(t, "spec.json"))
 	var page strings.Builder
-	page.WriteString("# Reference\n\nEvery key of a [spec](specs.md). `compose schema` prints the JSON Schema that this page is\n" +
-		"generated from, with `go test ./schemas -update`.\n\n## The file\n")
+	page.WriteString("# Reference\n\n<!-- Generated from the JSON Schema by `go test ./schemas -update`. -->\n\n" +
+		"This page lists every key of a [spec](specs.md): first those of the file, and then those of each type of layer.\n" +
+		"A layer's keys go under its `config`, and its slots under its `deps`. `compose schema` prints the same as a JSON Schema.\n\n" +
+		"## The file\n")
 	table(&page, root)
 	for _, layer := range root.Get("properties.layers.items.allOf").Array() {
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n", layer.Get("if.properties.type.const"), layer.Get("then.description"))
+		name := layer.Get("if.properties.type.const").Str
+		if layerPages[name] == "" {
+			t.Errorf("layerPages has no page for the type %s", name)
+		}
+		fmt.Fprintf(&page, "\n## %s\n\n%s See [how to use it](%s).\n", name, layer.Get("then.description"), layerPages[name])
 		if slots := layer.Get("then.properties.deps.properties"); len(slots.Map()) > 0 {
 			page.WriteString("\n| slot | binds |\n|---|---|\n")
 			slots.ForEach(func(name, slot gjson.Result) bool {
@@ -29,7 +61,7 @@ func TestReferenceMatchesTheSchema(t *testing.T) {
 			})
 		}
 		table(&page, layer.Get("then.properties.config"))
-		definitions(&page, root, layer.Get("if.properties.type.const").Str)
+		definitions(&page, root, name)
 	}
 	golden(t, "../docs/reference.md", []byte(page.String()))
 }

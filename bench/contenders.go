@@ -17,14 +17,16 @@ func (c contender) isGo() bool { return c.script == "" }
 
 // The contenders that the targets name.
 const (
-	library   = "compose"
-	durable   = "composesqlite"
-	floor     = "floor"
-	eino      = "eino"
-	fantasy   = "fantasy"
-	langGraph = "langgraph"
-	flows     = "composeflow"
-	dbos      = "dbos"
+	library       = "compose"
+	durable       = "composesqlite"
+	floor         = "floor"
+	eino          = "eino"
+	fantasy       = "fantasy"
+	langGraph     = "langgraph"
+	flows         = "composeflow"
+	dbos          = "dbos"
+	langGraphSend = "langgraphsend"
+	warmServer    = "composeserver"
 )
 
 var contenders = []contender{
@@ -36,8 +38,10 @@ var contenders = []contender{
 	{name: fantasy, title: "fantasy", tables: []table{agentTable}},
 	{name: "pydanticai", title: "pydantic-ai", script: "with_pydantic_ai.py", suspends: true, tables: []table{agentTable}},
 	{name: langGraph, title: "LangGraph, SQLite", script: "with_langgraph.py", suspends: true, tables: []table{agentTable}},
-	{name: flows, title: "compose", tables: []table{postgresTable}},
+	{name: flows, title: "compose", tables: []table{postgresTable, fanOutTable}},
 	{name: dbos, title: "DBOS", tables: []table{postgresTable}},
 	{name: "inserts", title: "one INSERT a step", tables: []table{postgresTable}},
 	{name: "grouped", title: "grouped INSERTs", tables: []table{postgresTable}},
+	{name: langGraphSend, title: "LangGraph", script: "with_langgraph_send.py", tables: []table{fanOutTable}},
+	{name: warmServer, title: "compose", tables: []table{sessionTable}},
 }

@@ -92,7 +92,7 @@ func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s s
 	defer cancel()
 	server := fake.Start()
 	defer server.Close()
-	job := work.Job{Script: t.script, Flow: t.flow, URL: server.URL + "/v1", Dir: dir}
+	job := work.Job{Script: t.script, Flow: t.flow, Past: t.past, URL: server.URL + "/v1", Dir: dir}
 	job.Run = 1
 	if t.starts == 0 {
 		job.Seconds = l.seconds
@@ -114,7 +114,7 @@ func (l *lab) sample(ctx context.Context, c contender, t trial, dir string) (s s
 	if err != nil {
 		return s, fmt.Errorf("%w\n%s", cmp.Or(ctx.Err(), server.Err(), err), stderr.Bytes())
 	}
-	if job.Database != "" && stderr.Len() > 0 {
+	if t.table != agentTable && stderr.Len() > 0 {
 		log.Printf("%s warned: %.1000s", c, stderr.Bytes())
 	}
 	switch {

@@ -16,6 +16,8 @@ type table int
 const (
 	agentTable    table = iota // an agent talks to the fake model
 	postgresTable              // durable steps on PostgreSQL
+	fanOutTable                // durable steps on SQLite, side by side
+	sessionTable               // short runs in a session with a past
 	tableCount
 )
 

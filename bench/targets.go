@@ -46,6 +46,10 @@ func (r results) targets() string {
 	atLeast("steps a second on PostgreSQL, 1 run at a time / DBOS's", 2, ratio("steps1", flows, dbos))
 	atLeast("steps a second on PostgreSQL, 64 runs at once / DBOS's", 5, ratio("steps64", flows, dbos))
 	atLeast("queued runs a second / DBOS's", 2, ratio("queued", flows, dbos))
+	atMost("CPU an item of a durable fan-out / LangGraph's", 0.05, ratio("fanout", flows, langGraphSend))
+	atMost("CPU of a short run after 10,000 runs / in a new session", 1.5, r.best("long", warmServer))
+	atMost("CPU of a short run after 10,000 runs, compacted / in a new session", 1.5, r.best("compacted", warmServer))
+	atMost("CPU of a short run after ten photos / in a new session", 1.5, r.best("photos", warmServer))
 	if text == "" {
 		return ""
 	}

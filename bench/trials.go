@@ -13,6 +13,7 @@ type trial struct {
 	table   table
 	script  work.Script
 	flow    work.Flow              // in place of a script
+	past    work.Past              // in place of a script
 	starts  int                    // if set, a round has so many processes, each of one run
 	once    bool                   // it is slow and steady, so it has one round
 	command bool                   // it starts compose run, not the contender's own program
@@ -40,10 +41,11 @@ type sample struct {
 }
 
 const (
-	crowd     = 1000
-	longDelta = 5000
-	pauseTurn = 100
-	clients   = 64
+	crowd       = 1000
+	longDelta   = 5000
+	pauseTurn   = 100
+	clients     = 64
+	fanOutItems = 1000
 )
 
 // To keep the whole short, Python's contenders sit out the longest run and the crowd.
@@ -87,6 +89,13 @@ var trials = []trial{
 	onPostgres("steps64", "step", "64 runs at once", work.Flow{Steps: 20, Clients: clients}, nil),
 	onPostgres("queued", "queued run", "64 clients", work.Flow{Steps: 1, Clients: clients, Queued: true},
 		func(c contender) bool { return c.name == flows || c.name == dbos }),
+	{
+		name: "fanout", table: fanOutTable, flow: work.Flow{Steps: fanOutItems, Clients: 1, Wide: true},
+		rows: []row{{"fanout", "CPU µs an item, of 1,000", func(s sample) float64 { return 1e6 * s.CPU / float64(s.Runs*fanOutItems) }}},
+	},
+	after("long", "10,000 runs", work.Past{Runs: 10_000}),
+	after("compacted", "10,000 runs, compacted", work.Past{Runs: 10_000, Compacted: true}),
+	after("photos", "ten photos", work.Past{Runs: 10, Photos: true}),
 }
 
 // onPostgres returns a trial whose rows are a rate, and the CPU of both sides for each unit.
@@ -96,6 +105,22 @@ func onPostgres(name, unit, load string, flow work.Flow, enters func(contender) 
 		{name, "**" + unit + "s a second, " + load + "**", func(s sample) float64 { return units(s) / s.Elapsed }},
 		{name + "CPU", "CPU µs a " + unit + ", the program's", func(s sample) float64 { return 1e6 * s.CPU / units(s) }},
 		{name + "Database", "CPU µs a " + unit + ", PostgreSQL's", func(s sample) float64 { return 1e6 * s.DatabaseCPU / units(s) }},
+	}}
+}
+
+// after returns a trial of short runs in a session with a past. Its last row leaves
+// out what the floor needs to send the longer request.
+func after(name, title string, past work.Past) trial {
+	ratio := func(s sample) float64 {
+		sending := s.Old.FloorCPU - s.New.FloorCPU
+		return (s.Old.CPU - sending) / s.New.CPU
+	}
+	return trial{name: name, table: sessionTable, past: past, once: !past.Photos, rows: []row{
+		{name + "CPU", "**CPU ms a short run, after " + title + "**", func(s sample) float64 { return 1e3 * s.Old.CPU }},
+		{name + "Sent", "KB in its request", func(s sample) float64 { return float64(s.Old.Sent) / 1e3 }},
+		{name + "Floor", "CPU ms that the floor needs to send those", func(s sample) float64 { return 1e3 * s.Old.FloorCPU }},
+		{name + "New", "CPU ms of the same run in a new session", func(s sample) float64 { return 1e3 * s.New.CPU }},
+		{name, "the old session / the new, apart from sending", ratio},
 	}}
 }
 
@@ -113,11 +138,12 @@ func (t trial) brief() trial {
 	s.Turns, s.Deltas, s.Crowd = min(s.Turns, 4), min(s.Deltas, 20), min(s.Crowd, 3)
 	t.flow.Steps = min(t.flow.Steps, 4)
 	t.flow.Clients = min(t.flow.Clients, 3)
+	t.past.Runs = min(t.past.Runs, 2)
 	t.starts = min(t.starts, 1)
 	return t
 }
 
 // sameJob reports whether two trials ask the same of a contender.
 func (t trial) sameJob(other trial) bool {
-	return t.script == other.script && t.flow == other.flow && t.starts == other.starts && t.command == other.command
+	return t.script == other.script && t.flow == other.flow && t.past == other.past && t.starts == other.starts && t.command == other.command
 }

@@ -31,7 +31,10 @@ type Server struct {
 // Start returns a server that is listening.
 func Start() *Server {
 	s := &Server{turns: map[work.Script]int{}, gathered: make(chan struct{})}
-	s.Server = httptest.NewServer(http.HandlerFunc(s.serve))
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", s.serve)
+	mux.HandleFunc(work.ChatPath+"/chat/completions", s.serveChat)
+	s.Server = httptest.NewServer(mux)
 	return s
 }
 
@@ -63,10 +66,7 @@ var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	script, turn, err := s.readRequest(r)
 	if err != nil {
-		s.mu.Lock()
-		s.err = cmp.Or(s.err, fmt.Errorf("run %d, turn %d: %w", script.Run, turn, err))
-		s.mu.Unlock()
-		http.Error(w, err.Error(), http.StatusBadRequest)
+		s.refuse(w, fmt.Errorf("run %d, turn %d: %w", script.Run, turn, err))
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
@@ -82,6 +82,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	writeAnswer(w, script)
+}
+
+// refuse answers a faulty request, and keeps the first fault.
+func (s *Server) refuse(w http.ResponseWriter, fault error) {
+	s.mu.Lock()
+	s.err = cmp.Or(s.err, fault)
+	s.mu.Unlock()
+	http.Error(w, fault.Error(), http.StatusBadRequest)
 }
 
 // readRequest reads a request, and returns which turn of which run it is.
@@ -134,7 +142,7 @@ func writeCall(w http.ResponseWriter, script work.Script, turn int) {
 	for _, piece := range []string{`{"number":`, fmt.Sprint(turn, "}")} {
 		writeDelta(w, turn, fmt.Sprintf(`{"tool_calls":[{"index":0,"function":{"arguments":%q}}]}`, piece), "null")
 	}
-	writeEnd(w, turn, `"tool_calls"`)
+	writeEnd(w, turn, `"tool_calls"`, turn*work.RecordSize/4)
 }
 
 func writeAnswer(w http.ResponseWriter, script work.Script) {
@@ -142,7 +150,7 @@ func writeAnswer(w http.ResponseWriter, script work.Script) {
 	for range script.Deltas {
 		writeDelta(w, script.Turns, `{"content":"`+work.Delta+`"}`, "null")
 	}
-	writeEnd(w, script.Turns, `"stop"`)
+	writeEnd(w, script.Turns, `"stop"`, script.Turns*work.RecordSize/4)
 }
 
 const chunkStart = `data: {"id":"chatcmpl-%029d","object":"chat.completion.chunk","created":1750000000,"model":"` + work.Model + `",`
@@ -151,9 +159,8 @@ func writeDelta(w io.Writer, turn int, delta, finish string) {
 	fmt.Fprintf(w, chunkStart+`"choices":[{"index":0,"delta":%s,"finish_reason":%s}]}`+"\n\n", turn, delta, finish)
 }
 
-func writeEnd(w io.Writer, turn int, finish string) {
+func writeEnd(w io.Writer, turn int, finish string, inputTokens int) {
 	writeDelta(w, turn, "{}", finish)
-	input := turn * work.RecordSize / 4
 	fmt.Fprintf(w, chunkStart+`"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":10,"total_tokens":%d}}`+"\n\ndata: [DONE]\n\n",
-		turn, input, input+10)
+		turn, inputTokens, inputTokens+10)
 }

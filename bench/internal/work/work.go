@@ -84,6 +84,7 @@ type Flow struct {
 type Job struct {
 	Script
 	Flow Flow
+	Past Past
 	// Database is the URL of an empty PostgreSQL database, if the job needs one.
 	// DatabasePID is the id of its server's first process.
 	Database, DatabasePID string
@@ -110,4 +111,7 @@ type Report struct {
 	// approval to the start of the approved tool; PauseCPU the same of the CPU.
 	Pauses, PauseCPU []float64
 	Saved            int // the bytes that a suspended run was kept in
+
+	// New and Old are for a job with a Past: a new session, and the one that has that past.
+	New, Old RunCost
 }

@@ -19,7 +19,7 @@ import (
 )
 
 // processTimeout is the longest that one contender's process may run.
-const processTimeout = 5 * time.Minute
+const processTimeout = 15 * time.Minute
 
 // measureAll lets the contenders take turns within each round, so that a busy
 // spell of the machine falls on all of them.

@@ -1,3 +1,21 @@
+-- A node of version 1 may be writing these tables, in any order. So the locks are taken together, and
+-- are given back for another try well before the server would end a transaction as deadlocked.
+DO $$
+DECLARE
+    usual TEXT := current_setting('lock_timeout');
+BEGIN
+    LOOP
+        BEGIN
+            SET LOCAL lock_timeout = '200ms';
+            LOCK TABLE runs, sessions, pending, labels;
+            EXIT;
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+            PERFORM pg_sleep(0.1);
+        END;
+    END LOOP;
+    PERFORM set_config('lock_timeout', usual, TRUE);
+END $$;
+
 -- The mailbox.
 
 ALTER TABLE sessions

@@ -2,10 +2,10 @@ package runner
 
 import (
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
@@ -62,14 +62,14 @@ func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
 	return call
 }
 
-var plainID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]*$`)
+var plainID = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.:-]*$`)
 
 // callID returns an id that is unique in the session. The provider's own is
 // kept while that can be told: in the main conversation, as long as every
 // earlier id is still known.
 func (c *conversation) callID(given string, index int, taken map[string]bool) string {
 	unique := c.parent == nil && c.calls == len(c.callIDs) && !c.callIDs[given] && !taken[given]
-	if unique && len(given) <= maxName && plainID.MatchString(given) && c.run.secrets.Redact(given) == given {
+	if unique && len(given) <= maxName && plainID().MatchString(given) && c.run.secrets.Redact(given) == given {
 		return given
 	}
 	return "call_" + hash(6, c.run.base.Session, c.path, strconv.Itoa(c.calls+index))

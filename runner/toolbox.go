@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
@@ -114,18 +114,18 @@ func (b toolbox) unknown(name string) string {
 const maxName = 64
 
 var (
-	safeName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
-	unsafeRuns = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	safeName   = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]*$`)
+	unsafeRuns = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 )
 
 // wireName returns a name that every provider takes. The hash keeps apart the
 // names that differ only in what had to go.
 func wireName(name string) string {
-	if len(name) <= maxName && safeName.MatchString(name) {
+	if len(name) <= maxName && safeName().MatchString(name) {
 		return name
 	}
-	safe := text.Head(unsafeRuns.ReplaceAllString(name, "_"), 52) + "_" + hash(4, name)
-	if !safeName.MatchString(safe) {
+	safe := text.Head(unsafeRuns().ReplaceAllString(name, "_"), 52) + "_" + hash(4, name)
+	if !safeName().MatchString(safe) {
 		safe = "t" + safe
 	}
 	return safe

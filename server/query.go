@@ -5,14 +5,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/spec"
 )
@@ -99,7 +98,7 @@ func (q *query) number(name string, fallback, least, most int) int {
 // a spec's, so that none that the API's description allows can overflow.
 const durationPattern = `^(([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,3}|[0-9]{1,4}(\.[0-9]{1,9})?d|[0-9]{1,9}(\.[0-9]{1,9})?s?)$`
 
-var durationRegexp = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(durationPattern) })
+var durationRegexp = lazy.Regexp(durationPattern)
 
 func (q *query) duration(name string) time.Duration {
 	given := q.text(name)

@@ -3,21 +3,21 @@ package spec
 import (
 	"encoding/base64"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 )
 
 var (
 	// What precedes a part of a URL's credentials, and what follows it.
-	beforeCredentials = regexp.MustCompile(`^[^/]*//[^/@]*$`)
-	afterCredentials  = regexp.MustCompile(`^[^/?]*@`)
+	beforeCredentials = lazy.Regexp(`^[^/]*//[^/@]*$`)
+	afterCredentials  = lazy.Regexp(`^[^/?]*@`)
 	// A URL's user and password. As in net/url, they end at the last @ before the path.
-	credentials = regexp.MustCompile(`^[^/]*//([^/?:]*):?([^/?]*)@`)
-	queryValue  = regexp.MustCompile(`[?&][^=&#]*=([^&#]*)`)
+	credentials = lazy.Regexp(`^[^/]*//([^/?:]*):?([^/?]*)@`)
+	queryValue  = lazy.Regexp(`[?&][^=&#]*=([^&#]*)`)
 )
 
 // A secretValue is a text to mask, with the variable that it came from.
@@ -46,7 +46,7 @@ func (d *decoder) noteSecret(rule, before, after string, found secretValue) {
 // placeInURL says in which part of a URL a variable between two texts stands.
 func placeInURL(before, after string) (inQuery, inCredentials bool) {
 	inQuery = strings.Contains(before, "?")
-	inCredentials = beforeCredentials.MatchString(before) && afterCredentials.MatchString(after)
+	inCredentials = beforeCredentials().MatchString(before) && afterCredentials().MatchString(after)
 	return inQuery, inCredentials
 }
 
@@ -61,10 +61,10 @@ func secretsInURL(before, after, value string) []string {
 		_, password, _ := strings.Cut(value, ":")
 		parts = append(parts, password)
 	}
-	if match := credentials.FindStringSubmatch(value); match != nil { // it holds a whole URL
+	if match := credentials().FindStringSubmatch(value); match != nil { // it holds a whole URL
 		parts = append(parts, match[1:]...)
 	}
-	for _, match := range queryValue.FindAllStringSubmatch(value, -1) {
+	for _, match := range queryValue().FindAllStringSubmatch(value, -1) {
 		parts = append(parts, match[1])
 	}
 	return parts
@@ -74,7 +74,7 @@ func secretsInURL(before, after, value string) []string {
 // URL's credentials. It counts as a secret of each variable that went into them;
 // inURL are the secrets that the URL's variables gave.
 func (d *decoder) noteBasicHeader(address string, inURL []secretValue) {
-	match := credentials.FindStringSubmatch(address)
+	match := credentials().FindStringSubmatch(address)
 	if match == nil {
 		return
 	}

@@ -2,17 +2,17 @@ package spec
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
 var (
-	bareVariable = regexp.MustCompile(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
+	bareVariable = lazy.Regexp(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
 	// The start of a reference that is not closed yet.
-	openReference = regexp.MustCompile(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
+	openReference = lazy.Regexp(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
 )
 
 // substitute expands the variables in a scalar and checks its other references.
@@ -22,10 +22,10 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 	}
 	var out strings.Builder
 	done := 0
-	for _, span := range reference.FindAllStringIndex(source, -1) {
+	for _, span := range reference().FindAllStringIndex(source, -1) {
 		out.WriteString(source[done:span[0]])
 		match := source[span[0]:span[1]]
-		nested := openReference.MatchString(source[done:span[0]])
+		nested := openReference().MatchString(source[done:span[0]])
 		done = span[1]
 		ref, ok := parseRef(match)
 		switch {
@@ -50,7 +50,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 			match = strings.ReplaceAll(value, "$", dollar)
 		case ok:
 			d.checkRef(p, ref, r)
-		case bareVariable.MatchString(match) && !r.prose:
+		case bareVariable().MatchString(match) && !r.prose:
 			d.errorf(p, "%s is not expanded; write ${env.%s for a variable, or $%[1]s for the text itself", match, match[2:])
 		case ref.Name != "" && text.Closest(ref.Scope, scopes) != "":
 			d.warnf(p, "%s stays as it is; did you mean %s?", match, Ref{text.Closest(ref.Scope, scopes), ref.Name})

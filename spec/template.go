@@ -2,10 +2,10 @@ package spec
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 )
 
@@ -41,7 +41,7 @@ func (r Ref) In(values map[string]any) any {
 
 var (
 	scopes    = []string{"env", "inputs", "args", "context", "call", "caller"}
-	reference = regexp.MustCompile(`\$\$\{|\$\{[^{}\n]*\}`)
+	reference = lazy.Regexp(`\$\$\{|\$\{[^{}\n]*\}`)
 )
 
 // dollar spells a "$" that came from the environment or from [Literal], so that
@@ -60,7 +60,7 @@ func (t Template) Parts() iter.Seq2[string, Ref] {
 		var plain strings.Builder
 		source := string(t)
 		done := 0
-		for _, span := range reference.FindAllStringIndex(source, -1) {
+		for _, span := range reference().FindAllStringIndex(source, -1) {
 			plain.WriteString(source[done:span[0]])
 			match := source[span[0]:span[1]]
 			done = span[1]

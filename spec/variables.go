@@ -2,9 +2,9 @@ package spec
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/yamltree"
 )
@@ -19,11 +19,11 @@ type usedVariable struct {
 const nearby = 200
 
 var (
-	beforeUserinfo = regexp.MustCompile(`://[^/?@\s]*$`)
-	afterUserinfo  = regexp.MustCompile(`^[^/?\s]*@`)
+	beforeUserinfo = lazy.Regexp(`://[^/?@\s]*$`)
+	afterUserinfo  = lazy.Regexp(`^[^/?\s]*@`)
 	// The name that a text gives a value to, as in ?token=…, --token=… or Authorization: Bearer ….
-	givenTo   = regexp.MustCompile(`([\w.-]+)["']?(?:=|: )["']?(?:Bearer |Basic )?$`)
-	urlOrigin = regexp.MustCompile(`^[a-z][a-z0-9+]*://[^/?#\s]*`)
+	givenTo   = lazy.Regexp(`([\w.-]+)["']?(?:=|: )["']?(?:Bearer |Basic )?$`)
+	urlOrigin = lazy.Regexp(`^[a-z][a-z0-9+]*://[^/?#\s]*`)
 )
 
 // noteVariable records a variable in a scalar, between the given texts. The key
@@ -31,9 +31,9 @@ var (
 func (d *decoder) noteVariable(p place, key, before, after string, used usedVariable) {
 	before = before[max(0, len(before)-nearby):]
 	after = after[:min(len(after), nearby)]
-	inUserinfo := beforeUserinfo.MatchString(before) && afterUserinfo.MatchString(after)
+	inUserinfo := beforeUserinfo().MatchString(before) && afterUserinfo().MatchString(after)
 	used.credential = inUserinfo || secret.NamesCredential(used.name) || secret.NamesCredential(key)
-	if match := givenTo.FindStringSubmatch(before); match != nil && secret.NamesCredential(match[1]) {
+	if match := givenTo().FindStringSubmatch(before); match != nil && secret.NamesCredential(match[1]) {
 		used.credential = true
 	}
 
@@ -90,7 +90,7 @@ func (s *Source) comparedValue(used usedVariable) string {
 		value = secret.StripCredentials(value)
 		if used.credential || s.checker.keys[used.name] {
 			// Even a URL that is a credential as a whole keeps its host when it is rotated.
-			value = urlOrigin.FindString(value)
+			value = urlOrigin().FindString(value)
 		}
 	}
 	if filepath.IsAbs(value) {

@@ -1,19 +1,18 @@
 package tracing
 
 import (
-	"regexp"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/runner"
 )
 
-var indexes = regexp.MustCompile(`\[\d+\]`)
+var indexes = lazy.Regexp(`\[\d+\]`)
 
 // stepID returns a step's name without its items and rounds.
-func stepID(step string) string { return indexes.ReplaceAllString(step, "") }
+func stepID(step string) string { return indexes().ReplaceAllString(step, "") }
 
 // stepAttributes names a step with its item, and without it for a backend to group by.
 // It returns nothing for an empty name.

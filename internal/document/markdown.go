@@ -1,13 +1,14 @@
 package document
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // outlineParser knows headings and the blocks that can hide one. Without
@@ -23,14 +24,14 @@ var outlineParser = parser.NewParser(parser.WithBlockParsers(
 ))
 
 var (
-	frontMatter      = regexp.MustCompile(`\A---[ \t]*\n(?:[\w"'#].*\n(?:.*\n)*?)??---[ \t]*(?:\n|\z)`)
-	frontMatterTitle = regexp.MustCompile(`(?m)^title:[ \t]*["']?(.*?)["']?[ \t]*$`)
+	frontMatter      = lazy.Regexp(`\A---[ \t]*\n(?:[\w"'#].*\n(?:.*\n)*?)??---[ \t]*(?:\n|\z)`)
+	frontMatterTitle = lazy.Regexp(`(?m)^title:[ \t]*["']?(.*?)["']?[ \t]*$`)
 )
 
 func readMarkdown(content string) []Chunk {
-	front := frontMatter.FindString(content)
+	front := frontMatter().FindString(content)
 	current := section{lines: countFrom(1)}
-	if title := frontMatterTitle.FindStringSubmatch(front); title != nil {
+	if title := frontMatterTitle().FindStringSubmatch(front); title != nil {
 		current.heading = title[1]
 	}
 

@@ -5,13 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -19,9 +18,7 @@ import (
 const maxOutputChars = 10_000
 
 // noise matches the colours of a terminal, and files that are pasted in as base64.
-var noise = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|;base64,[A-Za-z0-9+/=]+`)
-})
+var noise = lazy.Regexp(`\x1b\[[0-9;?]*[A-Za-z]|;base64,[A-Za-z0-9+/=]+`)
 
 // readNotebook makes a part of each cell of a Jupyter notebook, with its outputs.
 func readNotebook(data []byte) (parted, error) {

@@ -5,9 +5,9 @@ package jsontext
 import (
 	"encoding/json"
 	"iter"
-	"regexp"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 )
 
@@ -92,13 +92,13 @@ type piece struct {
 
 // opening ends with the first character of what may be JSON. A string on its own counts
 // only at the start of a line or a code fence, since prose has quotations too.
-var opening = regexp.MustCompile("[{[]|(?m:^[\ufeff`~ \t]*(?i:json)?[ \t]*\")")
+var opening = lazy.Regexp("[{[]|(?m:^[\ufeff`~ \t]*(?i:json)?[ \t]*\")")
 
 func pieces(text string) iter.Seq[piece] {
 	return func(yield func(piece) bool) {
 		done := 0 // the text before this index has been yielded
 		for from := 0; from < len(text); {
-			match := opening.FindStringIndex(text[from:])
+			match := opening().FindStringIndex(text[from:])
 			if match == nil {
 				break
 			}

@@ -3,11 +3,9 @@ package schema
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"regexp/syntax"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 	"unicode/utf16"
@@ -15,6 +13,7 @@ import (
 	"github.com/dlclark/regexp2"
 	ecmasyntax "github.com/dlclark/regexp2/syntax"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -106,11 +105,10 @@ func (p *ecmaPattern) run(compiled *regexp2.Regexp, value string) Outcome {
 	return outcomeOf(matches)
 }
 
+const surrogatePair = `\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`
+
 // patternToken finds the next piece of a pattern that has a meaning of its own.
-var patternToken = sync.OnceValue(func() *regexp.Regexp {
-	const surrogatePair = `\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`
-	return regexp.MustCompile(`(?s)` + surrogatePair + `|\\[pP]\{[^{}]{0,80}\}|\\.|\[:\^?[a-z]+:\]|\(\?[im]*s[im]*[:)]|.`)
-})
+var patternToken = lazy.Regexp(`(?s)` + surrogatePair + `|\\[pP]\{[^{}]{0,80}\}|\\.|\[:\^?[a-z]+:\]|\(\?[im]*s[im]*[:)]|.`)
 
 // Outside a class, regexp2 gives these the meaning that they have in .NET.
 var outsideClass = map[string]string{

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // ratOf returns the exact value of a number that came from [Decode].
@@ -63,9 +63,7 @@ func nearestFloat(numeral string) json.Number {
 }
 
 // quantity captures the numeral of a text such as "-2.5e3" or "5000eur".
-var quantity = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[\pL%]*$`)
-})
+var quantity = lazy.Regexp(`^([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)[\pL%]*$`)
 
 // numbersIn lists the numbers that a lenient parser may read in a text: with a
 // sign, separators, a currency or a unit, in another base or another script.

@@ -2,14 +2,15 @@ package schema
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 var (
-	localRef       = regexp.MustCompile(`"\$ref"\s*:\s*"#[/"]`)
+	localRef       = lazy.Regexp(`"\$ref"\s*:\s*"#[/"]`)
 	pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 )
 
@@ -23,7 +24,7 @@ func AsProperty(name string, raw []byte) string {
 		return string(raw)
 	}
 	home := `"$ref":"#/properties/` + url.PathEscape(pointerEscaper.Replace(name))
-	return localRef.ReplaceAllStringFunc(string(raw), func(ref string) string {
+	return localRef().ReplaceAllStringFunc(string(raw), func(ref string) string {
 		return home + ref[len(ref)-1:]
 	})
 }

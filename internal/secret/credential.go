@@ -1,9 +1,10 @@
 package secret
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 var credentialWords = strings.Fields(`
@@ -19,8 +20,8 @@ var keyedThings = strings.Fields("project issue object partition routing")
 
 // These two find the words of X-Api-Key, API_KEY2, apiKey and APIKey.
 var (
-	wordStart = regexp.MustCompile(`[A-Z][a-z]`)
-	nameWord  = regexp.MustCompile(`[A-Z][a-z]+|[A-Z]+|[a-z]+`)
+	wordStart = lazy.Regexp(`[A-Z][a-z]`)
+	nameWord  = lazy.Regexp(`[A-Z][a-z]+|[A-Z]+|[a-z]+`)
 )
 
 // NamesCredential reports whether a name, such as that of a variable or a
@@ -29,7 +30,7 @@ func NamesCredential(name string) bool {
 	if name == "PWD" { // the working directory
 		return false
 	}
-	words := nameWord.FindAllString(wordStart.ReplaceAllString(name, " $0"), -1)
+	words := nameWord().FindAllString(wordStart().ReplaceAllString(name, " $0"), -1)
 	found := false
 	previous := ""
 	for _, word := range words {
@@ -44,18 +45,18 @@ func NamesCredential(name string) bool {
 }
 
 var (
-	userinfo = regexp.MustCompile(`://[^/?\s]*@`)
+	userinfo = lazy.Regexp(`://[^/?\s]*@`)
 	// A setting ends at one of these, in a URL's query or a connection string.
-	setting     = regexp.MustCompile(`[^?&;\s]+`)
-	settingName = regexp.MustCompile(`^[\w.-]+=`)
+	setting     = lazy.Regexp(`[^?&;\s]+`)
+	settingName = lazy.Regexp(`^[\w.-]+=`)
 )
 
 // StripCredentials removes from a text each URL's userinfo, and the value of
 // each name=value whose name says that it is a credential.
 func StripCredentials(text string) string {
-	text = userinfo.ReplaceAllString(text, "://")
-	return setting.ReplaceAllStringFunc(text, func(pair string) string {
-		name := settingName.FindString(pair)
+	text = userinfo().ReplaceAllString(text, "://")
+	return setting().ReplaceAllStringFunc(text, func(pair string) string {
+		name := settingName().FindString(pair)
 		if NamesCredential(name) {
 			return name
 		}

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // Mask stands in for a secret.
@@ -65,12 +67,12 @@ func commonSpellings(value string) []string {
 
 // A key in a variable often has \n for its line breaks. A mask counts as a break
 // too, because no search looks across one.
-var lineBreak = regexp.MustCompile(`[\r\n]|\\[rn]|` + regexp.QuoteMeta(Mask))
+var lineBreak = lazy.Regexp(`[\r\n]|\\[rn]|` + regexp.QuoteMeta(Mask))
 
 // substantialLines leaves out short lines, and those that every PEM file has.
 func substantialLines(value string) []string {
 	var lines []string
-	for _, line := range lineBreak.Split(value, -1) {
+	for _, line := range lineBreak().Split(value, -1) {
 		line = strings.TrimSpace(line)
 		isArmor := strings.Contains(line, "-----BEGIN ") || strings.Contains(line, "-----END ")
 		if len(line) >= minLineLength && !isArmor {

@@ -1,8 +1,9 @@
 package secret
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // A Stream redacts text that arrives in pieces. What it returns adds up to what
@@ -34,7 +35,7 @@ func (s Set) Spans(text string) []Span {
 	return spans
 }
 
-var lineBreaks = regexp.MustCompile(`[\r\n]+`)
+var lineBreaks = lazy.Regexp(`[\r\n]+`)
 
 // Next returns what can be shown of the text so far. It holds back an ending
 // that may turn out to be the start of a secret.
@@ -80,7 +81,7 @@ func (s *Stream) mask(text string, more bool) string {
 			s.found(Span{Start: at, End: end})
 		}
 		if end > max(at, done) && s.KeepLines {
-			for _, breaks := range lineBreaks.FindAllString(text[max(at, done):end], -1) {
+			for _, breaks := range lineBreaks().FindAllString(text[max(at, done):end], -1) {
 				out.WriteString(breaks + Mask)
 			}
 		}

@@ -2,12 +2,12 @@ package text
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
-var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_./:=@%+,-]+$`) })
+var plainWord = lazy.Regexp(`^[\pL\pN_./:=@%+,-]+$`)
 
 // ShellWord quotes a word, if need be, so that a POSIX shell reads it back as that word.
 // It spells a hidden character as a call of printf, which can be seen and copied.

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -66,7 +66,7 @@ func countJSON(source string, levels int) int {
 
 // blockHeader matches a line that starts a block of text, such as `- key: |`.
 // Its group is what precedes the key.
-var blockHeader = regexp.MustCompile(`^((?: |- )*)(?:[\w.-]+: +)?[|>][-+]?\s*$`)
+var blockHeader = lazy.Regexp(`^((?: |- )*)(?:[\w.-]+: +)?[|>][-+]?\s*$`)
 
 // countYAML estimates the values of a document by the signs that start one, since
 // yaml.v3 cannot be stopped while it builds its tree. Signs in a block of text
@@ -85,7 +85,7 @@ func countYAML(source string) int {
 		}
 		blockIndent = -1
 		if strings.ContainsAny(content, "|>") {
-			if header := blockHeader.FindStringSubmatch(line); header != nil {
+			if header := blockHeader().FindStringSubmatch(line); header != nil {
 				blockIndent = len(header[1])
 			}
 		}

@@ -3,7 +3,8 @@ package yamltree
 import (
 	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // A slip is a way in which people write text that YAML takes for its own syntax.
@@ -45,9 +46,7 @@ var slips = []slip{
 }
 
 // quotedValue matches a text in quotes where a value or a key can start, or a comment.
-var quotedValue = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[,\[{]|[:-] )\s*("(?:\\.|[^"\\])*"|'(?:''|[^'])*')|\s(#\s.*)`)
-})
+var quotedValue = lazy.Regexp(`(?:^|[,\[{]|[:-] )\s*("(?:\\.|[^"\\])*"|'(?:''|[^'])*')|\s(#\s.*)`)
 
 // blankQuoted replaces each byte inside quotes with an underscore, and cuts a comment off.
 func blankQuoted(line string) string {

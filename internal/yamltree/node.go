@@ -6,10 +6,11 @@ package yamltree
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // Pos is a place in a file. It is zero for a value that came from Go.
@@ -101,7 +102,7 @@ func (n *Node) Field(key string) Field {
 	return Field{}
 }
 
-var number = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
+var number = lazy.Regexp(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 
 // Literal is the JSON value that a scalar's text stands for when no type is
 // asked of it. Only what JSON would call a number is one: 0755 is text.
@@ -109,9 +110,9 @@ func Literal(text string, plain bool) any {
 	switch {
 	case !plain:
 		return text
-	case number.MatchString(text):
+	case number().MatchString(text):
 		return json.Number(text)
-	case strings.HasPrefix(text, ".") && number.MatchString("0"+text):
+	case strings.HasPrefix(text, ".") && number().MatchString("0"+text):
 		return json.Number("0" + text)
 	case text == "true" || text == "True" || text == "TRUE":
 		return true

@@ -8,15 +8,17 @@ import (
 	"sort"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 var (
-	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	likeJSON    = regexp.MustCompile(`^\s*\{\s*"`)
+	errorPrefix = lazy.Regexp(`^yaml: (line \d+: )?`)
+	likeJSON    = lazy.Regexp(`^\s*\{\s*"`)
 
 	// quotedOrReference matches a value in quotes, a comment, or a ${ outside both.
-	quotedOrReference = regexp.MustCompile(`(^|[:,\[{-])\s*("(\\.|[^"\\])*"?|'(''|[^'])*'?)|\s#.*|\$\{`)
-	colonInReference  = regexp.MustCompile(`^[^}]*: `)
+	quotedOrReference = lazy.Regexp(`(^|[:,\[{-])\s*("(\\.|[^"\\])*"?|'(''|[^'])*'?)|\s#.*|\$\{`)
+	colonInReference  = lazy.Regexp(`^[^}]*: `)
 )
 
 // advice translates yaml.v3's wording into what a person should change.
@@ -35,12 +37,12 @@ var advice = []struct{ wording, advice string }{
 
 // pasted lists what comes along with text that is copied from a page or a chat.
 var pasted = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	message string
 }{
-	{regexp.MustCompile("^```"), "this line is a Markdown fence; remove it"},
-	{regexp.MustCompile(`^//`), "this line is a // comment; YAML's start with #, and JSON has none"},
-	{regexp.MustCompile(`^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the key on this line; YAML needs an ordinary space"},
+	{lazy.Regexp("^```"), "this line is a Markdown fence; remove it"},
+	{lazy.Regexp(`^//`), "this line is a // comment; YAML's start with #, and JSON has none"},
+	{lazy.Regexp(`^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the key on this line; YAML needs an ordinary space"},
 }
 
 // maxSearched is the size of the largest text in which the true line of an error
@@ -54,7 +56,7 @@ func syntaxError(file, source string, err error) *Error {
 	if bad := jsonSyntaxError(file, source); bad != nil {
 		return bad
 	}
-	message := errorPrefix.ReplaceAllString(err.Error(), "")
+	message := errorPrefix().ReplaceAllString(err.Error(), "")
 	if len(source) > maxSearched {
 		line := 1
 		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &line) // some errors name no line
@@ -81,7 +83,7 @@ func syntaxError(file, source string, err error) *Error {
 	}
 	for i := max(index-1, 0); i <= index; i++ { // the library notices these up to a line late
 		for _, p := range pasted {
-			if p.pattern.MatchString(lines[i]) {
+			if p.pattern().MatchString(lines[i]) {
 				return &Error{Pos{file, i + 1, 1}, p.message}
 			}
 		}
@@ -107,13 +109,13 @@ func syntaxError(file, source string, err error) *Error {
 // unquotedReference returns the offset in a line of a ${ that is outside quotes
 // and explains yaml.v3's message, or else -1.
 func unquotedReference(line, message string) int {
-	for _, match := range quotedOrReference.FindAllStringIndex(line, -1) {
+	for _, match := range quotedOrReference().FindAllStringIndex(line, -1) {
 		rest, isReference := strings.CutPrefix(line[match[0]:], "${")
 		if !isReference {
 			continue
 		}
 		inBrackets := strings.Contains(message, "expected ',' or")
-		hasColon := strings.Contains(message, "mapping values are not allowed") && colonInReference.MatchString(rest)
+		hasColon := strings.Contains(message, "mapping values are not allowed") && colonInReference().MatchString(rest)
 		if inBrackets || hasColon {
 			return match[0]
 		}
@@ -133,7 +135,7 @@ func adviceFor(message string) string {
 // jsonSyntaxError places the mistake in a text that was meant to be JSON. For
 // any other text it returns nil.
 func jsonSyntaxError(file, source string) *Error {
-	if !likeJSON.MatchString(source) {
+	if !likeJSON().MatchString(source) {
 		return nil
 	}
 	flaw, isFlawed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage)))

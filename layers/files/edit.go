@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/compose/compose/internal/doctype"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -244,12 +244,12 @@ func linesOf(content string, offsets []int) string {
 	return strings.Join(lines, ", ")
 }
 
-var lineNumber = regexp.MustCompile(`^\s*\d+\t`)
+var lineNumber = lazy.Regexp(`^\s*\d+\t`)
 
 // whyNot looks for what the model may have meant by text that is not there. The
 // content is masked, as the model has seen it.
 func whyNot(content, old string) string {
-	if lineNumber.MatchString(old) {
+	if lineNumber().MatchString(old) {
 		return "leave out the line numbers that file_read shows"
 	}
 	if strings.Contains(old, secret.Mask) && strings.Contains(content, secret.Mask) {

@@ -2,10 +2,10 @@ package flow
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/layers/internal/shaper"
@@ -20,7 +20,7 @@ const (
 	shapeRetries = 2
 )
 
-var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var identifier = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // A reader makes a tree of a config. It reports the mistakes that can be seen
 // without the rest of the spec, and goes on. So the tree of a wrong config can be
@@ -135,7 +135,7 @@ func describePlace(at spec.Place) string {
 }
 
 func (r *reader) checkIdentifier(field *string) {
-	if !identifier.MatchString(*field) {
+	if !identifier().MatchString(*field) {
 		r.source.Errorf(field, "%q is not an identifier; use letters, digits and _, and start with no digit", *field)
 	}
 }

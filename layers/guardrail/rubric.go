@@ -5,11 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -59,7 +58,7 @@ func (r *rubric) check(ctx context.Context, text runner.Text) (Verdict, error) {
 }
 
 // plainCode matches a provider's code, and not a sentence that it sends in place of one.
-var plainCode = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]{1,64}$`) })
+var plainCode = lazy.Regexp(`^[\w.-]{1,64}$`)
 
 // codesOf describes a model's failure without its message, which may quote the request.
 func codesOf(err error) string {

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/charset"
 	"github.com/compose/compose/internal/doctype"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -103,7 +102,7 @@ func (f *flattener) attach(kind string, file llm.Attachment, encoded string) {
 }
 
 // base64Run also finds base64 inside JSON that escapes its slashes.
-var base64Run = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:[A-Za-z0-9+/]|\\/){32,}=*`) })
+var base64Run = lazy.Regexp(`(?:[A-Za-z0-9+/]|\\/){32,}=*`)
 
 // withoutCopies takes the files' base64 out of a text. Servers often repeat all their
 // content as structured content, and that again as text.

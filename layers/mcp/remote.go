@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/traceheader"
 	"github.com/compose/compose/layers/internal/auth"
@@ -164,7 +164,7 @@ func (c *remoteConnection) refusal(req *http.Request, resp *http.Response) *http
 	return failure
 }
 
-var scopeOfChallenge = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bscope="([^"]{1,200})"`) })
+var scopeOfChallenge = lazy.Regexp(`\bscope="([^"]{1,200})"`)
 
 // adviceOn says what to add to the spec if a reply asks for authorization. It is
 // empty, or starts with "; ".

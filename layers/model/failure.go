@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/llm"
 )
 
@@ -77,7 +77,7 @@ func combineFailures(failures []*llm.Error, chosen int) *llm.Error {
 	return &failure
 }
 
-var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+var markup = lazy.Regexp(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
 
 // brief makes one short line of a message, which may be a whole web page. It
 // masks first, because half of a secret would not be found later.
@@ -85,7 +85,7 @@ func (e *endpoint) brief(message string) string {
 	const limit = 600
 	message = e.secrets.Redact(message)
 	if strings.HasPrefix(message, "<") && strings.Contains(message, "</") {
-		message = markup.ReplaceAllString(message, " ")
+		message = markup().ReplaceAllString(message, " ")
 	}
 	message = strings.Join(strings.Fields(message), " ")
 	if len(message) > limit {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/layers/internal/endpoint"
 )
 
-var placeholder = regexp.MustCompile(`\{([^{}/]+)\}`)
+var placeholder = lazy.Regexp(`\{([^{}/]+)\}`)
 
 // A pathTemplate is an operation's path.
 type pathTemplate struct {
@@ -28,7 +28,7 @@ func parsePath(written string) (*pathTemplate, error) {
 	if !strings.HasPrefix(p.template, "/") {
 		return nil, errors.New("its path does not start with a slash")
 	}
-	plain := placeholder.ReplaceAllString(p.template, "x") + "?" + p.rawQuery
+	plain := placeholder().ReplaceAllString(p.template, "x") + "?" + p.rawQuery
 	if _, err := url.PathUnescape(plain); err != nil || strings.ContainsAny(plain, "{}") {
 		return nil, errors.New("its path is malformed")
 	}
@@ -38,7 +38,7 @@ func parsePath(written string) (*pathTemplate, error) {
 
 func (p *pathTemplate) names() []string {
 	var names []string
-	for _, match := range placeholder.FindAllStringSubmatch(p.template, -1) {
+	for _, match := range placeholder().FindAllStringSubmatch(p.template, -1) {
 		names = append(names, match[1])
 	}
 	return names
@@ -49,8 +49,8 @@ func (p *pathTemplate) names() []string {
 func (p *pathTemplate) fill(values map[string]string) (string, error) {
 	segments := strings.Split(p.template, "/")
 	for i, written := range segments {
-		filled := placeholder.ReplaceAllStringFunc(written, func(match string) string { return values[match[1:len(match)-1]] })
-		if placeholder.MatchString(written) && leavesSegment(filled) {
+		filled := placeholder().ReplaceAllStringFunc(written, func(match string) string { return values[match[1:len(match)-1]] })
+		if placeholder().MatchString(written) && leavesSegment(filled) {
 			return "", fmt.Errorf("the value %q cannot be a part of the URL's path", unescape(filled))
 		}
 		segments[i] = endpoint.EscapeRest(filled)

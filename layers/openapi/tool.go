@@ -134,7 +134,7 @@ func (r *request) target(call *runner.Call) runner.Target {
 	values := r.layer.TargetValues(call)
 	to := r.base.Target(values)
 	start := r.method + " " + strings.TrimRight(to.Shown, "/") + r.base.subpath
-	to.Shown = start + placeholder.ReplaceAllString(r.path.template, "$${args.$1}")
+	to.Shown = start + placeholder().ReplaceAllString(r.path.template, "$${args.$1}")
 	to.Filled = start + r.shownPath(callscope.Args(call))
 	to.Details = append(to.Details, r.service.queryDetail(), r.service.fixedDetail(), values.Details(r.service.refs))
 	return to
@@ -148,5 +148,5 @@ func (r *request) shownPath(args map[string]any) string {
 			values["{"+p.Name+"}"] = text.Line(p.style.Text(p.Name, value, style.EscapeURL), target.MaxValue)
 		}
 	}
-	return placeholder.ReplaceAllStringFunc(r.path.template, func(match string) string { return values[match] })
+	return placeholder().ReplaceAllStringFunc(r.path.template, func(match string) string { return values[match] })
 }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/spec"
 )
@@ -125,7 +125,7 @@ func parseFields(fields []string) (*cron.SpecSchedule, error) {
 	return times, nil
 }
 
-var rangeToSunday = regexp.MustCompile(`(?i)^(.+)-(7|sun)$`)
+var rangeToSunday = lazy.Regexp(`(?i)^(.+)-(7|sun)$`)
 
 // withSundayAsZero rewrites the days of the week for the library, which knows
 // Sunday only as the first of them. A crontab may also have it as the last.
@@ -135,7 +135,7 @@ func withSundayAsZero(field string) string {
 		if item == "7" {
 			items[i] = "0"
 		} else if !strings.EqualFold(item, "sun-sun") {
-			items[i] = rangeToSunday.ReplaceAllString(item, "$1-6,0")
+			items[i] = rangeToSunday().ReplaceAllString(item, "$1-6,0")
 		}
 	}
 	return strings.Join(items, ",")

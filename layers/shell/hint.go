@@ -1,14 +1,11 @@
 package shell
 
 import (
-	"regexp"
-	"sync"
+	"github.com/compose/compose/internal/lazy"
 )
 
 // notFound matches what bash, sh and env say of a program that is not on PATH.
-var notFound = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)(?:: ([\w.+-]+): (?:command )?not found|env: \W+([\w.+-]+)\W+ No such file or directory)$`)
-})
+var notFound = lazy.Regexp(`(?m)(?:: ([\w.+-]+): (?:command )?not found|env: \W+([\w.+-]+)\W+ No such file or directory)$`)
 
 // hint returns a line that says why a program in a script's output was not found, or "".
 func (s *instance) hint(output string) string {

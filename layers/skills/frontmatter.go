@@ -1,16 +1,16 @@
 package skills
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/yamltree"
 )
 
 var (
-	frontMatterPattern = regexp.MustCompile(`(?s)\A\s*---[ \t]*(\n.*?)?\n---[ \t]*(?:\n|\z)`)
-	entryStart         = regexp.MustCompile(`^(?:[\w-]+[ \t]*:(?:\s|$)|#)`)
-	blockIndicator     = regexp.MustCompile(`^[|>][-+]?\s`)
+	frontMatterPattern = lazy.Regexp(`(?s)\A\s*---[ \t]*(\n.*?)?\n---[ \t]*(?:\n|\z)`)
+	entryStart         = lazy.Regexp(`^(?:[\w-]+[ \t]*:(?:\s|$)|#)`)
+	blockIndicator     = lazy.Regexp(`^[|>][-+]?\s`)
 )
 
 // A frontMatter is the text between the two lines of --- that start a SKILL.md. It is
@@ -37,7 +37,7 @@ func (f frontMatter) value(key string) string {
 			return oneLine(given.Text)
 		}
 	}
-	written = blockIndicator.ReplaceAllString(strings.TrimSpace(written), "")
+	written = blockIndicator().ReplaceAllString(strings.TrimSpace(written), "")
 	for _, quote := range []string{`"`, `'`} {
 		if strings.HasPrefix(written, quote) && strings.HasSuffix(written, quote) {
 			return oneLine(strings.Trim(written, quote))
@@ -60,7 +60,7 @@ func (f frontMatter) written(key string) string {
 	var value strings.Builder
 	found := false
 	for line := range strings.Lines(f.text) {
-		if found && entryStart.MatchString(line) {
+		if found && entryStart().MatchString(line) {
 			break
 		}
 		if !found {

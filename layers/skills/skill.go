@@ -6,11 +6,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -27,7 +26,7 @@ type skill struct {
 	flaw                    string // what the format forbids, and does no harm here
 }
 
-var properName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`) })
+var properName = lazy.Regexp(`^[\p{Ll}\p{Lo}\pN]+(-[\p{Ll}\p{Lo}\pN]+)*$`)
 
 func read(file string) (*skill, error) {
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() { // opening a pipe would block
@@ -57,7 +56,7 @@ func read(file string) (*skill, error) {
 }
 
 func parse(file, content string) (*skill, error) {
-	match := frontMatterPattern.FindStringSubmatch(content)
+	match := frontMatterPattern().FindStringSubmatch(content)
 	if match == nil {
 		return nil, fmt.Errorf("%s must begin with its name and description, in YAML between two lines of ---", file)
 	}

@@ -6,10 +6,10 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/layers/internal/httptool"
 	"github.com/compose/compose/spec"
@@ -29,7 +29,7 @@ func loneRef(value any) (spec.Ref, bool) {
 	return spec.Ref{}, false
 }
 
-var looksLikeJSON = regexp.MustCompile(`^\s*(\{\s*"|\[\s*["{$])`)
+var looksLikeJSON = lazy.Regexp(`^\s*(\{\s*"|\[\s*["{$])`)
 
 // checkBody reports a body whose values could not be escaped.
 func checkBody(b *compositor.Build, h *HTTP) {
@@ -44,7 +44,7 @@ func checkBody(b *compositor.Build, h *HTTP) {
 	}
 	template, isText := h.Body.(spec.Template)
 	_, isLone := loneRef(h.Body)
-	isJSON := strings.HasSuffix(kind, "json") || kind == "" && looksLikeJSON.MatchString(string(template))
+	isJSON := strings.HasSuffix(kind, "json") || kind == "" && looksLikeJSON().MatchString(string(template))
 	isStructured := !isText && h.Body != nil
 	takesStructure := kind == "" || kind == formType || isJSON
 	switch {

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/userdir"
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
@@ -26,11 +25,9 @@ type state struct {
 	Area string `json:"area,omitempty"`
 }
 
-var validArea = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9a-f]{24})?$`) })
+var validArea = lazy.Regexp(`^([0-9a-f]{24})?$`)
 
-var validFolder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(root|shared/[0-9a-f]{24}|private/[0-9a-f]{24}-[0-9a-f]{24})$`)
-})
+var validFolder = lazy.Regexp(`^(root|shared/[0-9a-f]{24}|private/[0-9a-f]{24}-[0-9a-f]{24})$`)
 
 func (l *Layer) kind() string {
 	switch {

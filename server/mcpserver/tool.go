@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -83,7 +83,7 @@ func unusedName(name string, taken []string) string {
 	return name
 }
 
-var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+var notInToolName = lazy.Regexp(`[^A-Za-z0-9_.-]+`)
 
 // toolNames returns the name of each spec's tool. That is the spec's own name, if the protocol
 // allows it. Otherwise it has underscores for what is not allowed, and a hash if that is not enough.
@@ -91,7 +91,7 @@ func toolNames(specs []string) map[string]string {
 	names := map[string]string{}
 	uses := map[string]int{}
 	for _, spec := range specs {
-		name := text.Head(notInToolName.ReplaceAllString(spec, "_"), maxToolName)
+		name := text.Head(notInToolName().ReplaceAllString(spec, "_"), maxToolName)
 		names[spec] = name
 		uses[name]++
 	}

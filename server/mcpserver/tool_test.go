@@ -15,7 +15,7 @@ func TestEachSpecGetsAValidToolNameOfItsOwn(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for spec, name := range names {
-		if seen[name] || len(name) > maxToolName || notInToolName.MatchString(name) {
+		if seen[name] || len(name) > maxToolName || notInToolName().MatchString(name) {
 			t.Errorf("%q is named %q", spec, name)
 		}
 		seen[name] = true

@@ -8,11 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/spec"
 )
@@ -68,16 +68,16 @@ func New(b *compositor.Build, command *[]spec.Template) *Line {
 }
 
 var (
-	interpreter = regexp.MustCompile(`(?i)^((ba|z|da|k|fi|a|c|tc)?sh|python[0-9.]*|node|perl|ruby|php|cmd|powershell|pwsh)(\.exe)?$`)
-	scriptFlag  = regexp.MustCompile(`(?i)^(-[a-z]*c[a-z]*|-[pr]|-[a-z]{0,3}e|--eval|--command|/[ck])$`)
+	interpreter = lazy.Regexp(`(?i)^((ba|z|da|k|fi|a|c|tc)?sh|python[0-9.]*|node|perl|ruby|php|cmd|powershell|pwsh)(\.exe)?$`)
+	scriptFlag  = lazy.Regexp(`(?i)^(-[a-z]*c[a-z]*|-[pr]|-[a-z]{0,3}e|--eval|--command|/[ck])$`)
 )
 
 // isScript reports whether the word after the given ones is an interpreter's
 // script: the first that is no option after a flag such as -c.
 func isScript(before []string) bool {
 	for i, word := range slices.Backward(before) {
-		if scriptFlag.MatchString(word) {
-			named := slices.IndexFunc(before[:i], func(w string) bool { return interpreter.MatchString(filepath.Base(w)) })
+		if scriptFlag().MatchString(word) {
+			named := slices.IndexFunc(before[:i], func(w string) bool { return interpreter().MatchString(filepath.Base(w)) })
 			return named >= 0 && !slices.ContainsFunc(before[named+1:i], func(w string) bool { return strings.ContainsAny(w, "./ ") })
 		}
 		if !strings.HasPrefix(word, "-") {

@@ -2,12 +2,12 @@ package argv
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/runner"
@@ -67,11 +67,11 @@ func shorten(value string) string {
 	return head[:strings.LastIndexAny(head, " /")+1] + "…"
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./${}-]+$`)
+var plainWord = lazy.Regexp(`^[\w@%+=:,./${}-]+$`)
 
 // quote shows where a word ends, and keeps a script on one line.
 func quote(word string) string {
-	if plainWord.MatchString(word) {
+	if plainWord().MatchString(word) {
 		return word
 	}
 	if !strings.ContainsAny(word, "'\r\n") {

@@ -41,15 +41,15 @@ func (e *Endpoint) Sample() *url.URL {
 }
 
 // EscapeRest escapes the characters of a text that no URL can hold.
-func EscapeRest(text string) string { return notInURL.ReplaceAllStringFunc(text, url.PathEscape) }
+func EscapeRest(text string) string { return notInURL().ReplaceAllStringFunc(text, url.PathEscape) }
 
 // IsHeaderName reports whether a request can have a header of that name.
-func IsHeaderName(name string) bool { return headerName.MatchString(name) }
+func IsHeaderName(name string) bool { return headerName().MatchString(name) }
 
 // SetHeader sets a header, unless the value is empty. It refuses one that would not stay in its line.
 func SetHeader(header http.Header, name, value string) error {
 	value = strings.TrimSpace(value)
-	if control.MatchString(value) {
+	if control().MatchString(value) {
 		return fmt.Errorf("the header %s would have a line break or another control character", name)
 	}
 	if value != "" {

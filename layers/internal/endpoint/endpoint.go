@@ -8,11 +8,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/spec"
 )
@@ -28,11 +28,11 @@ type Endpoint struct {
 }
 
 var (
-	origin        = regexp.MustCompile(`^(?i:https?)://[^/?#]+`)
-	notInURL      = regexp.MustCompile(`[^\w\-.~!$&'()*+,;=:@/?#%\[\]]`)
-	headerName    = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	shellVariable = regexp.MustCompile(`^(\w+ )?\$[A-Z_][A-Z0-9_]*$`)
-	control       = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
+	origin        = lazy.Regexp(`^(?i:https?)://[^/?#]+`)
+	notInURL      = lazy.Regexp(`[^\w\-.~!$&'()*+,;=:@/?#%\[\]]`)
+	headerName    = lazy.Regexp("^[\\w!#$%&'*+.^`|~-]+$")
+	shellVariable = lazy.Regexp(`^(\w+ )?\$[A-Z_][A-Z0-9_]*$`)
+	control       = lazy.Regexp(`[\x00-\x08\x0a-\x1f\x7f]`)
 )
 
 // New checks two fields of a config.
@@ -57,7 +57,7 @@ func (e *Endpoint) checkURL(b *compositor.Build, address *spec.Template) {
 		b.Errorf(address, "only ${env.…} may stand in a URL's scheme, host or port")
 	case err != nil:
 		b.Errorf(address, "this is not a URL: %v", errors.Unwrap(err))
-	case !origin.MatchString(sample.String()) || sample.Hostname() == "":
+	case !origin().MatchString(sample.String()) || sample.Hostname() == "":
 		b.Errorf(address, "a URL starts with http:// or https:// and names a host")
 	default:
 		e.Host = sample.Host
@@ -70,11 +70,11 @@ func (e *Endpoint) checkHeaders(b *compositor.Build, headers *map[string]spec.Te
 		switch {
 		case !IsHeaderName(name):
 			b.Errorf(headers, "%q is not the name of a header", name)
-		case control.MatchString(strings.TrimSpace(string(value))):
+		case control().MatchString(strings.TrimSpace(string(value))):
 			b.Errorf(headers, "the header %s has a line break or another control character", name)
 		case strings.EqualFold(name, "Host") && len(value.Refs()) > 0:
 			b.Errorf(headers, "only ${env.…} may stand in the header Host")
-		case shellVariable.MatchString(string(value)): // the value is not repeated, since it may be a secret
+		case shellVariable().MatchString(string(value)): // the value is not repeated, since it may be a secret
 			b.Warnf(headers, "the header %s is sent with its $NAME as it is; write ${env.NAME} for the value of a variable", name)
 		}
 	}
@@ -106,7 +106,7 @@ func (e *Endpoint) expand(lookup func(spec.Ref) any) string {
 	escape := url.PathEscape
 	for plain, ref := range e.url.Parts() {
 		if out.Len() == 0 {
-			out.WriteString(origin.FindString(plain))
+			out.WriteString(origin().FindString(plain))
 			plain = plain[out.Len():]
 		}
 		out.WriteString(EscapeRest(plain))

@@ -7,16 +7,17 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 )
 
 // fences capture what may be the JSON of an answer. The greedy ones run to the
 // last fence, so that an answer with two blocks yields no valid JSON.
-var fences = []*regexp.Regexp{
-	regexp.MustCompile("(?s)```[A-Za-z0-9]*\\s(.*)```"),
-	regexp.MustCompile(`(?s)~~~[A-Za-z0-9]*\s(.*)~~~`),
-	regexp.MustCompile("(?s)(?:```+|~~~+)[A-Za-z0-9]*\\s(.*)"), // never closed
-	regexp.MustCompile("(?s)^```+(?i:json)?(.*)"),              // with no break after it
+var fences = []func() *regexp.Regexp{
+	lazy.Regexp("(?s)```[A-Za-z0-9]*\\s(.*)```"),
+	lazy.Regexp(`(?s)~~~[A-Za-z0-9]*\s(.*)~~~`),
+	lazy.Regexp("(?s)(?:```+|~~~+)[A-Za-z0-9]*\\s(.*)"), // never closed
+	lazy.Regexp("(?s)^```+(?i:json)?(.*)"),              // with no break after it
 }
 
 // findJSON returns the one JSON value that an answer is, or has in a code fence.
@@ -26,7 +27,7 @@ func findJSON(answer string) (string, bool) {
 		return value, true
 	}
 	for _, fence := range fences {
-		match := fence.FindStringSubmatch(answer)
+		match := fence().FindStringSubmatch(answer)
 		if match == nil {
 			continue
 		}

@@ -4,14 +4,15 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/secret"
 )
 
 // Each pattern's group is a part of a URL where secrets go.
-var secretParts = []*regexp.Regexp{
-	regexp.MustCompile(`://([^/?#\s]*@)`),
-	regexp.MustCompile(`://[^?\s]*(\?[^\s"']*)`),  // the query of a URL in a script
-	regexp.MustCompile(`^\w+://[^?]*(\?(?s:.*))`), // that of a URL alone, which may have spaces
+var secretParts = []func() *regexp.Regexp{
+	lazy.Regexp(`://([^/?#\s]*@)`),
+	lazy.Regexp(`://[^?\s]*(\?[^\s"']*)`),  // the query of a URL in a script
+	lazy.Regexp(`^\w+://[^?]*(\?(?s:.*))`), // that of a URL alone, which may have spaces
 }
 
 // WithoutCredentials removes the userinfo and the query of each URL in a text,
@@ -29,7 +30,7 @@ func WithoutCredentials(text string, secrets secret.Set) string {
 		mark(span.Start, span.End, masked)
 	}
 	for _, pattern := range secretParts {
-		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
+		for _, match := range pattern().FindAllStringSubmatchIndex(text, -1) {
 			mark(match[2], match[3], removed)
 		}
 	}

@@ -4,21 +4,21 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/spec"
 )
 
 var (
 	// 2.000 is two with a decimal point, and two thousand with a decimal comma.
-	pointOrThousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
-	plainDecimal     = regexp.MustCompile(`^-?\d+\.\d+$`)
-	withDecimalPoint = regexp.MustCompile(`^-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d+)?$`)
-	withDecimalComma = regexp.MustCompile(`^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?$`)
+	pointOrThousands = lazy.Regexp(`^-?[1-9]\d{0,2}\.\d{3}$`)
+	plainDecimal     = lazy.Regexp(`^-?\d+\.\d+$`)
+	withDecimalPoint = lazy.Regexp(`^-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?([eE][-+]?\d+)?$`)
+	withDecimalComma = lazy.Regexp(`^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE][-+]?\d+)?$`)
 	// A spreadsheet saves 123456789012 as it shows it: 1.23457E+11.
-	rounded = regexp.MustCompile(`^-?\d\.\d+E\+\d+$`)
+	rounded = lazy.Regexp(`^-?\d\.\d+E\+\d+$`)
 )
 
 type numberKind int
@@ -53,7 +53,7 @@ func (s *source) findDecimalPoints(ctx context.Context) error {
 	return s.each(ctx, func(w *row) bool {
 		open = slices.DeleteFunc(open, func(name string) bool {
 			cell, _ := w.inputs[name].(string)
-			s.pointed[name] = plainDecimal.MatchString(cell) && !pointOrThousands.MatchString(cell)
+			s.pointed[name] = plainDecimal().MatchString(cell) && !pointOrThousands().MatchString(cell)
 			return s.pointed[name]
 		})
 		return len(open) > 0 && mayHaveDecimalCommas(w.separator)
@@ -88,8 +88,8 @@ func (s *source) input(name string, cell any, separator rune, mark string) (any,
 // is no number is left for the input's schema to refuse.
 func readNumber(cell string, kind numberKind, mark string, doubtful bool) (string, error) {
 	number := strings.TrimSpace(cell)
-	fitsPoint := withDecimalPoint.MatchString(number)
-	fitsComma := withDecimalComma.MatchString(number)
+	fitsPoint := withDecimalPoint().MatchString(number)
+	fitsComma := withDecimalComma().MatchString(number)
 	switch {
 	case !fitsPoint && !fitsComma:
 		return cell, nil
@@ -99,10 +99,10 @@ func readNumber(cell string, kind numberKind, mark string, doubtful bool) (strin
 		number = strings.NewReplacer(".", "", ",", ".").Replace(number)
 	case mark != "":
 		return "", fmt.Errorf("%q is no number with the decimal mark %q", cell, mark)
-	case !fitsPoint || strings.Contains(number, ",") || doubtful && pointOrThousands.MatchString(number):
+	case !fitsPoint || strings.Contains(number, ",") || doubtful && pointOrThousands().MatchString(number):
 		return "", fmt.Errorf("the value of %q depends on the file's decimal mark; name that with --decimal-mark point or --decimal-mark comma", cell)
 	}
-	if kind == integer && rounded.MatchString(number) {
+	if kind == integer && rounded().MatchString(number) {
 		return "", fmt.Errorf("%q may have been rounded by a spreadsheet; write all of its digits", cell)
 	}
 	return number, nil

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
@@ -58,12 +58,12 @@ func (e *Evaluation) scoreByCommand(ctx context.Context, r *results) error {
 }
 
 // shellWord matches a word of a command, with the sign that sends output to it if it has one.
-var shellWord = regexp.MustCompile(`(>\s*)?("[^"]*"|'[^']*'|[^\s;|&<>()]+)`)
+var shellWord = lazy.Regexp(`(>\s*)?("[^"]*"|'[^']*'|[^\s;|&<>()]+)`)
 
 // commandDigest covers a command and the files that it names, but for those that it writes to.
 func commandDigest(command string) string {
 	parts := []any{command}
-	for _, word := range shellWord.FindAllStringSubmatch(command, -1) {
+	for _, word := range shellWord().FindAllStringSubmatch(command, -1) {
 		path := os.ExpandEnv(strings.Trim(word[2], `"'`))
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && word[1] == "" {
 			parts = append(parts, fileDigest(path))

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 )
@@ -120,13 +120,13 @@ func sameValue(got, want any) bool {
 
 // plainNumber leaves out digits with a zero in front, which are a code such as 007. It bounds
 // the exponent, since comparing takes as many digits.
-var plainNumber = regexp.MustCompile(`^[-+]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?$`)
+var plainNumber = lazy.Regexp(`^[-+]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d{1,3})?$`)
 
 // sameText compares without regard to case and outer space, and numbers by value.
 func sameText(a, b string) bool {
 	a = strings.TrimSpace(a)
 	b = strings.TrimSpace(b)
-	if plainNumber.MatchString(a) && plainNumber.MatchString(b) {
+	if plainNumber().MatchString(a) && plainNumber().MatchString(b) {
 		return decimal.RequireFromString(a).Equal(decimal.RequireFromString(b))
 	}
 	// Some systems save an accent apart from its letter.

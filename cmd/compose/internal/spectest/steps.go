@@ -1,18 +1,18 @@
 package spectest
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
 // stepPart is what stands between the slashes of a step's name in a test file.
-var stepPart = regexp.MustCompile(`^[^\[\]]+(\[(0|[1-9]\d*)\])*$`)
+var stepPart = lazy.Regexp(`^[^\[\]]+(\[(0|[1-9]\d*)\])*$`)
 
 // namesStep reports whether a name in a test file stands for a step of a run. The name
 // may leave out indexes at the end of each part: "pay" and "pay[3]" name "pay[3][0]".
@@ -117,7 +117,7 @@ func (c *checker) checkStep(name string, keys []any) *knownStep {
 	case len(c.steps) == 0:
 		c.report(keys, "the spec has no step %q: it has no flow, or no step with an id", name)
 		return nil
-	case slices.ContainsFunc(parts, func(part string) bool { return !stepPart.MatchString(part) }):
+	case slices.ContainsFunc(parts, func(part string) bool { return !stepPart().MatchString(part) }):
 		c.report(keys, `%q is not the name of a step; write one as in "pay", "pay[3]" or "sub/pay"`, name)
 		return nil
 	case step == nil:

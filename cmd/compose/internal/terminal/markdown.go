@@ -3,11 +3,11 @@ package terminal
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
 
 	"charm.land/lipgloss/v2"
+
+	"github.com/compose/compose/internal/lazy"
 )
 
 // maxHeld is how many bytes of a line are held back while it is open what they are.
@@ -19,7 +19,7 @@ var (
 )
 
 // blockMark matches the start of a heading, of an item of a list, or of a quotation.
-var blockMark = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:#{1,6} |[-*+] |> ?)`) })
+var blockMark = lazy.Regexp(`^(?:#{1,6} |[-*+] |> ?)`)
 
 // A markdown renders printable text as it streams. It never moves the cursor back, so it
 // holds text only until its meaning is known: a span until it closes, and a table until it ends.

@@ -1,21 +1,18 @@
 package terminal
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"charm.land/lipgloss/v2"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
 // scriptStatus matches the first line of a shell tool's result, if its script has ended.
-var scriptStatus = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:job \d+ ended in an earlier run, with )?exit code (-?\d+)\n`)
-})
+var scriptStatus = lazy.Regexp(`^(?:job \d+ ended in an earlier run, with )?exit code (-?\d+)\n`)
 
 // shownOfScript is how many of the last lines of a script's output are shown.
 const shownOfScript = 6

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -100,7 +100,7 @@ func (c *checker) writtenObject() *Type {
 
 // otherTemplate matches {{ name… }}, as other tools write an expression. After a $
 // it was escaped on purpose.
-var otherTemplate = regexp.MustCompile(`(?:^|[^$])(\{\{\s*(\w+)[^{}]*\}\})`)
+var otherTemplate = lazy.Regexp(`(?:^|[^$])(\{\{\s*(\w+)[^{}]*\}\})`)
 
 // warnOfTemplates reports plain text that seems meant to read a variable.
 func (c *checker) warnOfTemplates(v *Value) {
@@ -108,7 +108,7 @@ func (c *checker) warnOfTemplates(v *Value) {
 		if p.isExpression {
 			continue
 		}
-		for _, match := range otherTemplate.FindAllStringSubmatch(p.text, -1) {
+		for _, match := range otherTemplate().FindAllStringSubmatch(p.text, -1) {
 			written := match[1]
 			name := match[2]
 			if name == "env" || len(c.scope.member(literal(name))) > 0 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,15 +14,16 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
 
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 )
 
 const variablePattern = `\$\{env\.([A-Za-z_]\w*(?::-[^{}]*)?)\}`
 
 var (
-	defaultedVariable = regexp.MustCompile(`^env\.[A-Za-z_]\w*:-`)
-	leadingVariable   = regexp.MustCompile(`^` + variablePattern)
-	quotedVariable    = regexp.MustCompile(`\$\$\{|` + variablePattern)
+	defaultedVariable = lazy.Regexp(`^env\.[A-Za-z_]\w*:-`)
+	leadingVariable   = lazy.Regexp(`^` + variablePattern)
+	quotedVariable    = lazy.Regexp(`\$\$\{|` + variablePattern)
 )
 
 // envText is a constant that came from the environment. Unlike a literal it may
@@ -57,7 +57,7 @@ func (p *piece) parse(env func(name string) (string, bool)) []Problem {
 	}
 
 	r := &rewriter{piece: p, env: env, constants: map[int]any{}}
-	if defaultedVariable.MatchString(p.text) {
+	if defaultedVariable().MatchString(p.text) {
 		p.tree = &ast.ConstantNode{Value: r.variable(strings.TrimPrefix(p.text, "env."), 0)}
 		return nil
 	}
@@ -99,9 +99,9 @@ func (r *rewriter) report(position int, format string, args ...any) {
 }
 
 var (
-	tokenName = regexp.MustCompile(`token \w+\((".*")\)`)
+	tokenName = lazy.Regexp(`token \w+\((".*")\)`)
 	// The parser takes the brace in map(list, {a: 1}) for that of a block.
-	objectAsPredicate = regexp.MustCompile(`[,(]\s*\{[^{}:]+$`)
+	objectAsPredicate = lazy.Regexp(`[,(]\s*\{[^{}:]+$`)
 )
 
 func (r *rewriter) reportSyntax(err error) {
@@ -114,7 +114,7 @@ func (r *rewriter) reportSyntax(err error) {
 		r.report(0, "one pair of braces is enough: write ${…}, not ${{…}}")
 		return
 	}
-	message := tokenName.ReplaceAllString(syntax.Message, "$1")
+	message := tokenName().ReplaceAllString(syntax.Message, "$1")
 	switch message {
 	case "unexpected token EOF":
 		message = "the expression ends too early"
@@ -123,7 +123,7 @@ func (r *rewriter) reportSyntax(err error) {
 	case `unexpected "="`:
 		message += "; write == to compare"
 	case `unexpected ":"`:
-		if objectAsPredicate.MatchString(text.Head(r.piece.text, syntax.From)) {
+		if objectAsPredicate().MatchString(text.Head(r.piece.text, syntax.From)) {
 			message += "; to make an object in a predicate, put it in parentheses: ({…})"
 		}
 	case `unexpected "{"`:
@@ -167,7 +167,7 @@ func (r *rewriter) replaceVariables(source string) string {
 		token := source[:max(tokenLength(source), len(text.Head(source, 1)))]
 		source = source[len(token):]
 		characters := utf8.RuneCountInString(token)
-		if match := leadingVariable.FindStringSubmatch(token); match != nil {
+		if match := leadingVariable().FindStringSubmatch(token); match != nil {
 			r.constants[position+1] = r.variable(match[1], position+1)
 			token = " " + strings.Repeat("_", characters-2) + " "
 		}
@@ -266,11 +266,11 @@ func (r *rewriter) Visit(node *ast.Node) {
 	}
 }
 
-var leadingName = regexp.MustCompile(`^[^\s(]*`)
+var leadingName = lazy.Regexp(`^[^\s(]*`)
 
 // nameAt returns the name of a call as it is written.
 func (r *rewriter) nameAt(position int) string {
-	return leadingName.FindString(r.piece.text[r.piece.offsetOf(position)-r.piece.offset:])
+	return leadingName().FindString(r.piece.text[r.piece.offsetOf(position)-r.piece.offset:])
 }
 
 // envMember returns the constant for env.NAME or env?.NAME.
@@ -296,7 +296,7 @@ func (r *rewriter) stringLiteral(literal string, position int) any {
 		return fmt.Sprint(constant)
 	}
 	usesEnv := false
-	literal = quotedVariable.ReplaceAllStringFunc(literal, func(match string) string {
+	literal = quotedVariable().ReplaceAllStringFunc(literal, func(match string) string {
 		if match == "$${" {
 			return "${"
 		}

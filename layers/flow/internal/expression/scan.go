@@ -61,7 +61,7 @@ func scan(source string) []piece {
 // expressionLength returns the index of the brace that closes the expression
 // with which s starts, or len(s) if there is none.
 func expressionLength(s string) int {
-	if defaultedVariable.MatchString(s) { // the default is plain text, in which a quote opens nothing
+	if defaultedVariable().MatchString(s) { // the default is plain text, in which a quote opens nothing
 		return lengthBefore(s, "}")
 	}
 	depth := 0
@@ -96,7 +96,7 @@ func tokenLength(s string) int {
 		}
 		return len(line)
 	case s[0] == '$':
-		return max(len(leadingVariable.FindString(s)), 1)
+		return max(len(leadingVariable().FindString(s)), 1)
 	}
 	return 1
 }

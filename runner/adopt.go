@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
@@ -62,14 +61,25 @@ func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
 	return call
 }
 
-var plainID = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.:-]*$`)
+// isPlainID reports whether id starts with an ASCII letter or digit, and has only
+// those and the marks _ . : and -.
+func isPlainID(id string) bool {
+	for i, c := range []byte(id) {
+		isAlphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		isMark := c == '_' || c == '.' || c == ':' || c == '-'
+		if !isAlphanumeric && (i == 0 || !isMark) {
+			return false
+		}
+	}
+	return id != ""
+}
 
 // callID returns an id that is unique in the session. The provider's own is
 // kept while that can be told: in the main conversation, as long as every
 // earlier id is still known.
 func (c *conversation) callID(given string, index int, taken map[string]bool) string {
 	unique := c.parent == nil && c.calls == len(c.callIDs) && !c.callIDs[given] && !taken[given]
-	if unique && len(given) <= maxName && plainID().MatchString(given) && c.run.secrets.Redact(given) == given {
+	if unique && len(given) <= maxName && isPlainID(given) && c.run.secrets.Redact(given) == given {
 		return given
 	}
 	return "call_" + hash(6, c.run.base.Session, c.path, strconv.Itoa(c.calls+index))

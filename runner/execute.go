@@ -67,6 +67,7 @@ func (c *conversation) recordStart(j *job) {
 
 // runJob runs one job and sends exactly one outcome, whatever the tool does.
 func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outcome) {
+	growStack()
 	report := func(o outcome) {
 		if j.reported.CompareAndSwap(false, true) {
 			outcomes <- o

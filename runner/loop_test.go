@@ -103,6 +103,21 @@ func TestCallIDsAreUniqueInTheSession(t *testing.T) {
 	rig.Equal(t, len(ids), 9)
 }
 
+func TestOnlyAPlainCallIDIsKept(t *testing.T) {
+	for id, want := range map[string]bool{
+		"call_aZ09.x:y-z": true, "0": true,
+		"": false, "_a": false, "-a": false, "a b": false, "a/b": false, "a\n": false, "é": false, "a[0]": false,
+	} {
+		look, _ := echo("look")
+		s := rig.Start(t, withKit, kitOf(look))
+		s.Prompt("Hi", llmtest.Reply{Calls: []llm.Call{{ID: id, Name: "look"}}}, say("ok"))
+		stored := s.Snapshot.Messages[1].Calls[0].ID
+		if isKept := stored == id; isKept != want {
+			t.Errorf("the id %q was stored as %q", id, stored)
+		}
+	}
+}
+
 func TestToolNamesAreMappedForTheWire(t *testing.T) {
 	var tools []*runner.Tool
 	for _, name := range []string{"a.b", "a/b", "1st", strings.Repeat("x", 70)} {

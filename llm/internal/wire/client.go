@@ -138,9 +138,7 @@ func (v *Variant) send(ctx context.Context, body *Body, tokens int, stream func(
 	answer := &Answer{Stream: stream, bounds: boundsFor(v.expected(tokens), len(body.head))}
 	err = Decode(watch, v.api.Format.Decoder(answer), answer)
 	if err == nil {
-		// Only a body that was read to its end leaves its connection reusable.
-		watch.timer.Reset(lingering)
-		_, _ = io.Copy(io.Discard, resp.Body)
+		watch.drain()
 		return answer.Result(), nil
 	}
 
@@ -188,10 +186,23 @@ type watchdog struct {
 	body    io.Reader
 	timer   *time.Timer
 	timeout time.Duration
+	atEnd   bool
 }
 
 func (w *watchdog) Read(p []byte) (int, error) {
 	w.timer.Reset(w.timeout)
 	defer w.timer.Stop()
-	return w.body.Read(p)
+	n, err := w.body.Read(p)
+	w.atEnd = err == io.EOF
+	return n, err
+}
+
+// drain reads the body to its end, since only that leaves its connection reusable.
+// It sets no timer if nothing is left: so near a deadline wakes another thread.
+func (w *watchdog) drain() {
+	if w.atEnd {
+		return
+	}
+	w.timer.Reset(lingering)
+	_, _ = io.Copy(io.Discard, w.body)
 }

@@ -40,7 +40,9 @@ type Driver struct {
 	// Standing has the tools that this person has approved until they leave.
 	Standing terminal.StandingApprovals
 
-	seen int64 // the Number of the session's latest run that the caller knows of
+	// The caller knows of these runs of the session, and of all before them.
+	seen   int64    // by its Number
+	driven []string // by their ids, which saves asking the store for their numbers
 }
 
 // An Outcome is how a run ended.
@@ -75,9 +77,7 @@ func (d *Driver) Drive(ctx context.Context, req session.Request) Outcome {
 	} else if !d.NoStore {
 		d.Session = result.Session
 	}
-	if run, err := d.Host.Find(context.WithoutCancel(ctx), result.RunID); err == nil {
-		d.seen = max(d.seen, run.Number)
-	}
+	d.driven = append(d.driven, result.RunID)
 	return outcome
 }
 
@@ -86,6 +86,7 @@ func (d *Driver) Leave() {
 	d.Session = ""
 	d.Last = nil
 	d.seen = 0
+	d.driven = nil
 }
 
 // attend gives a request an attendant, and calls run, which makes the request.

@@ -62,7 +62,7 @@ func (d *Driver) nextRun(ctx context.Context) (*session.Run, error) {
 	for {
 		runs, err := d.Host.Runs(ctx, filter)
 		for i := range runs {
-			if runs[i].Number <= d.seen {
+			if runs[i].Number <= d.seen || slices.Contains(d.driven, runs[i].ID) {
 				return next, nil
 			}
 			next = &runs[i]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/compose/compose/cmd/compose/internal/firstgc" // for a cheaper start
 	"github.com/compose/compose/cmd/compose/internal/otlp"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/runner"

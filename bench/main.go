@@ -44,6 +44,7 @@ func run(ctx context.Context) (err error) {
 	flag.Float64Var(&o.seconds, "seconds", 1, "the CPU time for which a sample goes on making runs; one of durable steps takes four times that by the clock")
 	flag.BoolVar(&o.check, "check", false, "measure nothing, and only check with short runs that all do the same work")
 	flag.StringVar(&o.profiles, "profiles", "", "write the Go contenders' profiles into this `folder`")
+	buildOnly := flag.Bool("build", false, "only build the contenders")
 	flag.Parse()
 	if flag.NArg() > 0 || o.rounds < 1 || o.seconds <= 0 {
 		return errors.New("it takes only flags, and -rounds and -seconds must be positive; see -help")
@@ -67,6 +68,9 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
+	if *buildOnly {
+		return nil
+	}
 	if o.check {
 		return l.checkAll(ctx, entered, chosen)
 	}

@@ -205,7 +205,7 @@ func BenchmarkAHealthySpecBesideARateLimit(b *testing.B) {
 				noisy := tn.submit("noisy", 1000)
 				tn.start()
 				var took []time.Duration
-				for start := time.Now(); time.Since(start) < 30*time.Second; time.Sleep(250 * time.Millisecond) {
+				for start := time.Now(); time.Since(start) < 15*time.Second; time.Sleep(125 * time.Millisecond) {
 					began := time.Now()
 					tn.wantEnds(runner.Succeeded, tn.submit("quiet", 1)...)
 					took = append(took, time.Since(began))

@@ -187,12 +187,18 @@ func multiplySessions(b *testing.B, store string, times int) {
 // BenchmarkServeThroughput makes runs of one turn, from 256 clients. Beside
 // their rate it gives the CPU time that a run costs the nodes and the database.
 func BenchmarkServeThroughput(b *testing.B) {
-	const runs = 2000
 	for _, c := range []struct {
 		store string
 		nodes int
 		delay time.Duration
-	}{{"sqlite", 1, 0}, {"postgres", 1, 0}, {"postgres", 3, 0}, {"postgres", 1, time.Second}, {"postgres", 3, time.Second}} {
+		runs  int
+	}{
+		{"sqlite", 1, 0, 2000},
+		{"postgres", 1, 0, 2000},
+		{"postgres", 3, 0, 2000},
+		{"postgres", 1, time.Second, 640},
+		{"postgres", 3, time.Second, 1920},
+	} {
 		b.Run(fmt.Sprintf("%s/nodes=%d/model=%v", c.store, c.nodes, c.delay), func(b *testing.B) {
 			provider := llmtest.ServeFunc(b, func(*llmtest.Request) llmtest.Reply { return llmtest.Reply{Text: "Hello.", Delay: c.delay} })
 			dir := specFolder(b, map[string]string{"hi.yaml": fmt.Sprintf(
@@ -207,13 +213,14 @@ func BenchmarkServeThroughput(b *testing.B) {
 				nodes = append(nodes, startNode(b, dir, store))
 			}
 			start, before := time.Now(), databaseCPU()
-			inParallel(b, runs, 256, func(i int) error {
+			inParallel(b, c.runs, 256, func(i int) error {
 				reply, err := nodes[i%len(nodes)].try("/v1/runs?wait=1m", `{"spec": "hi", "prompt": "Hi"}`)
 				if err == nil && reply.Get("status").Str != "succeeded" {
 					err = fmt.Errorf("got %s", reply)
 				}
 				return err
 			})
+			runs := float64(c.runs)
 			b.ReportMetric(runs/time.Since(start).Seconds(), "runs/s")
 			b.ReportMetric((databaseCPU()-before).Seconds()*1000/runs, "database-CPU-ms/run")
 			var spent time.Duration

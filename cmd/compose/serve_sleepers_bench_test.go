@@ -83,7 +83,7 @@ func BenchmarkServeSleepers(b *testing.B) {
 			empty.node.kill()
 
 			full.reportPages()
-			full.reportLateness("20/s", 500, 50*time.Millisecond)
+			full.reportLateness("20/s", 200, 50*time.Millisecond)
 			full.reportLateness("burst", 1000, 0)
 			b.ReportMetric(0, "ns/op")
 		})
@@ -118,7 +118,7 @@ func (n *nodeProcess) cpu() time.Duration {
 
 // reportIdle watches nodes side by side while they have nothing to do.
 func reportIdle(b *testing.B, bySleepers map[string]*sleeperNode) {
-	const idleTime = 30 * time.Second
+	const idleTime = 20 * time.Second
 	time.Sleep(5 * time.Second) // for the start, and in a cluster the election
 	nodeBefore := map[string]time.Duration{}
 	databaseBefore := map[string]time.Duration{}
@@ -156,7 +156,7 @@ func (n *sleeperNode) reportPages() {
 // reportLateness sets timers that are due at some interval, and gives the time from
 // when each is due until its run has recorded its end.
 func (n *sleeperNode) reportLateness(name string, count int, interval time.Duration) {
-	first := time.Now().Add(10*time.Second + 3*n.perSession*time.Duration(count))
+	first := time.Now().Add(3*time.Second + 3*n.perSession*time.Duration(count))
 	dueAt := func(i int) time.Time { return first.Add(time.Duration(i-1) * interval) }
 	n.startSessions(name, count, func(i int) string { return dueAt(i).Format(time.RFC3339Nano) })
 	time.Sleep(time.Until(first))

@@ -3,7 +3,9 @@ package runner
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/compose/compose/internal/schema"
 )
@@ -64,13 +66,23 @@ func blankData() []EventData {
 	}
 }
 
+// blanksByType has the structs of [blankData], to be copied.
+var blanksByType = sync.OnceValue(func() map[EventType]reflect.Value {
+	blanks := map[EventType]reflect.Value{}
+	for _, blank := range blankData() {
+		blanks[blank.eventType()] = reflect.ValueOf(blank).Elem()
+	}
+	return blanks
+})
+
 // ParseEventData reads the JSON of an event's data. For a type that it does not
 // know it returns an [*UnknownEvent].
 func ParseEventData(t EventType, data []byte) (EventData, error) {
-	for _, blank := range blankData() {
-		if blank.eventType() == t {
-			return blank, schema.Unmarshal(data, blank)
-		}
+	if blank, isKnown := blanksByType()[t]; isKnown {
+		value := reflect.New(blank.Type())
+		value.Elem().Set(blank)
+		parsed := value.Interface().(EventData)
+		return parsed, schema.Unmarshal(data, parsed)
 	}
 	if !json.Valid(data) || t == "" {
 		return nil, fmt.Errorf("the event of the type %q has no type, or no data in JSON", t)

@@ -130,7 +130,7 @@ func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) 
 	}
 	if st := c.call(id).step; st != nil && c.flow != nil { // all its tries have one key
 		call.Step = st.Name
-		call.key = idempotencyKey(call.Session, call.SessionUID, c.flow.start+" "+st.Name)
+		call.flowStart = c.flow.start
 	}
 	return call
 }

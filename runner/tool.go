@@ -130,7 +130,8 @@ type Call struct {
 	Layer *compositor.Instance
 
 	conversation *conversation // nil outside a run
-	key          string        // of its step, or of the cut call that it repeats
+	flowStart    string        // tells the flow of its step from the session's others
+	key          string        // of the cut call that it repeats
 }
 
 // Key returns the call's idempotency key, which is the same if it runs again. It
@@ -138,6 +139,9 @@ type Call struct {
 func (c *Call) Key() string {
 	if c.key != "" {
 		return c.key
+	}
+	if c.flowStart != "" {
+		return idempotencyKey(c.Session, c.SessionUID, c.flowStart+" "+c.Step)
 	}
 	return idempotencyKey(c.Session, c.SessionUID, c.ID)
 }

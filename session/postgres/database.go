@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,28 +17,33 @@ import (
 // frees its row locks well before its leases run out and others need those rows.
 const stallLimit = "idle_in_transaction_session_timeout = '8s'"
 
-// inSchema makes one transaction look for tables in the store's schema.
-const inSchema = "; SET LOCAL search_path = " + Schema
-
 var (
-	reading = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" + inSchema}
-	writing = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED" + inSchema + "; SET LOCAL " + stallLimit}
+	reading = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+	writing = pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL " + stallLimit}
 )
 
-// reconnectTimeout is how long a transaction waits for a database that is restarting.
+// reconnectTimeout is how long a read or a write waits for a database that is restarting.
 const reconnectTimeout = 10 * time.Second
 
 // A database is a [sqlstore.DB] on PostgreSQL.
-type database struct{ source *source }
-
-// Read sees one snapshot of the database, and locks no rows.
-func (d database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
-	return d.transact(ctx, reading, f)
+type database struct {
+	source  *source
+	lookups *lookups
 }
 
-// ReadLong is Read, since each transaction has a connection of its own.
+// Read takes one round trip for each query, and locks no rows.
+func (d database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
+	return f(reader{ctx, d.source})
+}
+
+// Lookup shares each query's round trip with those who have the same query.
+func (d database) Lookup(ctx context.Context, f func(sqlstore.Tx) error) error {
+	return f(finder{reader{ctx, d.source}, d.lookups})
+}
+
+// ReadLong holds nothing up, since each transaction has a connection of its own.
 func (d database) ReadLong(ctx context.Context, f func(sqlstore.Tx) error) error {
-	return d.Read(ctx, f)
+	return d.transact(ctx, reading, f)
 }
 
 // Write may overlap with other writes. The store's row locks order those that
@@ -50,7 +56,13 @@ func (d database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 // transaction has begun, cancelling ctx does not stop it: that would close the
 // connection, and leave it unknown whether a commit took effect.
 func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sqlstore.Tx) error) error {
-	conn, tx, err := d.beginWithRetries(ctx, options)
+	var conn *pgxpool.Conn
+	var tx pgx.Tx
+	// No later step of a transaction is safe to repeat.
+	err := reconnecting(ctx, func() (err error) {
+		conn, tx, err = d.begin(ctx, options)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -64,22 +76,19 @@ func (d database) transact(ctx context.Context, options pgx.TxOptions, f func(sq
 	return tx.Commit(ctx)
 }
 
-// beginWithRetries begins a transaction, and keeps trying for reconnectTimeout in
-// case the database is restarting. No later step of a transaction is safe to repeat.
-func (d database) beginWithRetries(ctx context.Context, options pgx.TxOptions) (*pgxpool.Conn, pgx.Tx, error) {
+// reconnecting calls try until it succeeds, for up to reconnectTimeout, in case the
+// database is restarting.
+func reconnecting(ctx context.Context, try func() error) error {
 	start := time.Now()
 	for {
-		conn, tx, err := d.begin(ctx, options)
-		if err == nil {
-			return conn, tx, nil
-		}
+		err := try()
 		waited := time.Since(start)
-		if waited > reconnectTimeout || errors.Is(err, puddle.ErrClosedPool) {
-			return nil, nil, err
+		if err == nil || waited > reconnectTimeout || errors.Is(err, puddle.ErrClosedPool) {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return nil, nil, err
+			return err
 		case <-time.After(min(waited, 500*time.Millisecond)):
 		}
 	}
@@ -114,6 +123,44 @@ func (t transaction) Query(query string, args []any, each func(sqlstore.Row) err
 	if err != nil {
 		return err
 	}
+	return eachRow(rows, each)
+}
+
+// A reader is a [sqlstore.Tx] with no transaction.
+type reader struct {
+	ctx    context.Context
+	source *source
+}
+
+func (reader) Exec(string, ...any) (int64, error) {
+	return 0, errors.New("a change needs a transaction")
+}
+
+// Query asks again if its connection breaks before the first row has come.
+func (r reader) Query(query string, args []any, each func(sqlstore.Row) error) error {
+	var outcome error
+	err := reconnecting(r.ctx, func() error {
+		conn, err := r.source.acquire(r.ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Release()
+
+		hasRows := false
+		rows, _ := conn.Query(context.WithoutCancel(r.ctx), query, args...) // the rows have the error too
+		outcome = eachRow(rows, func(row sqlstore.Row) error {
+			hasRows = true
+			return each(row)
+		})
+		if !hasRows && conn.Conn().IsClosed() {
+			return outcome
+		}
+		return nil
+	})
+	return cmp.Or(err, outcome)
+}
+
+func eachRow(rows pgx.Rows, each func(sqlstore.Row) error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := each(rows); err != nil {

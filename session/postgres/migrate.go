@@ -24,6 +24,9 @@ func migrate(ctx context.Context, tx pgx.Tx) error {
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, migrationLock); err != nil {
 		return err
 	}
+	if _, err := tx.Exec(ctx, `SET LOCAL search_path = `+Schema); err != nil {
+		return err
+	}
 	if err := ensureVersionTable(ctx, tx); err != nil {
 		return err
 	}

@@ -36,8 +36,13 @@ type Store struct {
 	pool  *pgxpool.Pool
 	owned bool // Open made the pool
 
-	// Leases are renewed through a source of their own, so that a renewal never
-	// waits in line behind other work.
+	// The statements that make the plain writes.
+	openings *joint[*session.Opening]
+	appends  *joint[*commitWrite]
+	ends     *joint[*commitWrite]
+
+	// Leases are renewed through a source of their own, so that a renewal waits only
+	// for the plain commits that share its statement.
 	renewals      session.Store
 	generalSource *source
 	renewalSource *source
@@ -94,24 +99,18 @@ func New(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 	}
 	s.store = storeOn(s.generalSource)
 	s.renewals = storeOn(s.renewalSource)
+	s.openings = newJoint(s.generalSource, sessionOf, beginStatement, scanOpened)
+	s.appends = newJoint(s.renewalSource, runOf, appendStatement, scanReply)
+	s.ends = newJoint(s.generalSource, runOf, endStatement, scanReply)
 	return s, nil
 }
 
-func storeOn(source *source) *sqlstore.Store {
-	const nowInNanoseconds = "(CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT) * 1000)"
-	return &sqlstore.Store{DB: database{source}, Now: nowInNanoseconds, Lock: " FOR UPDATE"}
-}
+// now is the database's time, in nanoseconds.
+const now = "(CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT) * 1000)"
 
-// Write implements [session.Store]. If the commits only renew leases, they use
-// the connections for renewals.
-func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session.Reply, error) {
-	for _, c := range commits {
-		isRenewal := c.Step == session.Keep && c.Lease > 0 && len(c.Events) == 0
-		if !isRenewal {
-			return s.store.Write(ctx, commits...)
-		}
-	}
-	return s.renewals.Write(ctx, commits...)
+func storeOn(source *source) *sqlstore.Store {
+	db := database{source, &lookups{source: source}}
+	return &sqlstore.Store{DB: db, Now: now, Lock: " FOR UPDATE"}
 }
 
 // Pool returns the store's connections.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/compose/compose/session"
@@ -35,10 +36,10 @@ type connection struct {
 func (d *database) Write(ctx context.Context, f func(sqlstore.Tx) error) error {
 	d.main.Lock()
 	defer d.main.Unlock()
-	return d.transact(ctx, &d.main, "BEGIN IMMEDIATE", f)
+	return d.use(ctx, &d.main, func() error { return d.main.transact("BEGIN IMMEDIATE", f) })
 }
 
-// Read sees one snapshot of the file, and does not wait for a write to finish.
+// Read does not wait for a write to finish.
 func (d *database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 	c := &d.main
 	if !c.TryLock() {
@@ -46,25 +47,30 @@ func (d *database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
 		c.Lock()
 	}
 	defer c.Unlock()
-	return d.transact(ctx, c, "BEGIN", f)
+	return d.use(ctx, c, func() error { return f(c) })
 }
 
-// ReadLong is Read on a connection that nothing else waits for.
+// Lookup is Read, since there is no round trip to share.
+func (d *database) Lookup(ctx context.Context, f func(sqlstore.Tx) error) error {
+	return d.Read(ctx, f)
+}
+
+// ReadLong sees one snapshot of the file, on a connection that nothing else waits for.
 func (d *database) ReadLong(ctx context.Context, f func(sqlstore.Tx) error) error {
 	d.long.Lock()
 	defer d.long.Unlock()
-	return d.transact(ctx, &d.long, "BEGIN", f)
+	return d.use(ctx, &d.long, func() error { return d.long.transact("BEGIN", f) })
 }
 
-// transact runs f in a transaction on c, which the caller has locked. It checks
+// use connects c, which the caller has locked, and then does the work. It checks
 // ctx only before it begins. A failure of the database names the file.
-func (d *database) transact(ctx context.Context, c *connection, begin string, f func(sqlstore.Tx) error) error {
+func (d *database) use(ctx context.Context, c *connection, work func() error) error {
 	err := ctx.Err()
 	if err == nil {
 		err = c.connect(d.pool)
 	}
 	if err == nil {
-		err = c.transact(begin, f)
+		err = work()
 	}
 	if err == nil || errors.Is(err, session.ErrNotFound) || errors.Is(err, session.ErrConflict) {
 		return err
@@ -107,7 +113,7 @@ func (c *connection) prepare(query string) (*sql.Stmt, error) {
 	if stmt, ok := c.prepared[query]; ok {
 		return stmt, nil
 	}
-	stmt, err := c.conn.PrepareContext(context.Background(), query)
+	stmt, err := c.conn.PrepareContext(context.Background(), strings.ReplaceAll(query, sqlstore.TablePrefix, ""))
 	if err != nil {
 		return nil, err
 	}

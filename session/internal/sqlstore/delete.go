@@ -35,10 +35,10 @@ func (s *Store) Delete(ctx context.Context, d session.Deletion) (*session.Head, 
 		if err := removeFromMemories(tx, d.Session); err != nil {
 			return err
 		}
-		if _, err := tx.Exec(`DELETE FROM sessions WHERE name = $1`, d.Session); err != nil {
+		if _, err := tx.Exec(`DELETE FROM compose.sessions WHERE name = $1`, d.Session); err != nil {
 			return err
 		}
-		_, err = tx.Exec(`INSERT INTO deleted (mark) VALUES ($1) ON CONFLICT DO NOTHING`, mark)
+		_, err = tx.Exec(`INSERT INTO compose.deleted (mark) VALUES ($1) ON CONFLICT DO NOTHING`, mark)
 		return err
 	})
 	if err != nil {
@@ -56,7 +56,7 @@ func (s *Store) lockToDelete(tx Tx, d session.Deletion, head *session.Head) (str
 		}
 	}
 	var kept string
-	found, err := scanOne(tx, `SELECT `+headColumns+`, mark FROM sessions WHERE name = $1`+s.Lock, []any{d.Session}, append(headFields(head), &kept)...)
+	found, err := scanOne(tx, `SELECT `+headColumns+`, mark FROM compose.sessions WHERE name = $1`+s.Lock, []any{d.Session}, append(headFields(head), &kept)...)
 	switch {
 	case err != nil:
 		return "", err
@@ -79,7 +79,7 @@ func (s *Store) CheckMarks(ctx context.Context, marks []string) error {
 // after the statement that locks the session, and so sees a deletion which that has waited for.
 func refuseDeleted(tx Tx, marks ...string) error {
 	for _, mark := range marks {
-		found, err := scanOne(tx, `SELECT 1 FROM deleted WHERE mark = $1`, []any{mark}, new(int))
+		found, err := scanOne(tx, `SELECT 1 FROM compose.deleted WHERE mark = $1`, []any{mark}, new(int))
 		if err != nil || found {
 			return cmp.Or(err, session.ErrDeleted)
 		}
@@ -92,7 +92,7 @@ func refuseDeleted(tx Tx, marks ...string) error {
 func removeFromSchedules(tx Tx, name string) error {
 	const reasonHasName = `replace(skip_reason, $2, '') <> skip_reason`
 	_, err := tx.Exec(`
-		UPDATE schedules SET version = version + 1,
+		UPDATE compose.schedules SET version = version + 1,
 			last_run = CASE WHEN last_session = $1 THEN '' ELSE last_run END,
 			last_session = CASE WHEN last_session = $1 THEN '' ELSE last_session END,
 			skip_reason = CASE WHEN `+reasonHasName+` THEN 'the reason was deleted with its session' ELSE skip_reason END
@@ -104,7 +104,7 @@ func removeFromSchedules(tx Tx, name string) error {
 // its own name, and their keys have its tenant.
 func removeFromMemories(tx Tx, stored string) error {
 	tenant, name := session.SplitName(stored)
-	_, err := tx.Exec(`UPDATE memories SET session = '', run = '' WHERE session = $1 AND tenant = $2`, name, tenant)
+	_, err := tx.Exec(`UPDATE compose.memories SET session = '', run = '' WHERE session = $1 AND tenant = $2`, name, tenant)
 	return err
 }
 
@@ -119,7 +119,7 @@ func memoryLabels(values map[string]string) string {
 
 // DeleteMemories implements session.DeleteStore.
 func (s *Store) DeleteMemories(ctx context.Context, tenant, key, value string) (int, error) {
-	return s.deleteMemories(ctx, `DELETE FROM memories WHERE tenant = $1 AND labels LIKE $2`, tenant, "% "+label(key, value)+" %")
+	return s.deleteMemories(ctx, `DELETE FROM compose.memories WHERE tenant = $1 AND labels LIKE $2`, tenant, "% "+label(key, value)+" %")
 }
 
 // Scrub implements session.DeleteStore. It does nothing: only a database's own package knows its files.
@@ -128,7 +128,7 @@ func (s *Store) Scrub(context.Context) error { return nil }
 // Contexts implements session.DeleteStore.
 func (s *Store) Contexts(ctx context.Context, each func(session.RunContext)) error {
 	const selection = `
-		SELECT id, session, status, COALESCE((SELECT data FROM events WHERE run = runs.number AND seq = 1), request) FROM runs`
+		SELECT id, session, status, COALESCE((SELECT data FROM compose.events WHERE run = runs.number AND seq = 1), request) FROM compose.runs`
 	return s.DB.ReadLong(ctx, func(tx Tx) error {
 		return tx.Query(selection, nil, func(row Row) error {
 			var run session.RunContext

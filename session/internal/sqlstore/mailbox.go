@@ -14,7 +14,7 @@ import (
 func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, error) {
 	head := &session.Head{Session: p.Session}
 	err := s.DB.Write(ctx, func(tx Tx) error {
-		found, err := scanOne(tx, `SELECT revision, last_run, open_run, posted, undelivered FROM sessions WHERE name = $1 AND state IS NOT NULL`+s.Lock,
+		found, err := scanOne(tx, `SELECT revision, last_run, open_run, posted, undelivered FROM compose.sessions WHERE name = $1 AND state IS NOT NULL`+s.Lock,
 			[]any{p.Session}, &head.Revision, &head.LastRun, &head.OpenRun, &head.Posted, &head.Undelivered)
 		if err == nil {
 			err = refuseDeleted(tx, p.Mark)
@@ -28,7 +28,7 @@ func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, er
 			return session.ErrConflict
 		}
 		if p.Key != "" {
-			const addKey = `INSERT INTO mail_keys (session, key, digest) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
+			const addKey = `INSERT INTO compose.mail_keys (session, key, digest) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`
 			if err := expectOne(tx.Exec(addKey, p.Session, p.Key, p.Digest)); err != nil {
 				return err
 			}
@@ -46,7 +46,7 @@ func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, er
 				return err
 			}
 		}
-		_, err = tx.Exec(`UPDATE sessions SET posted = $2, undelivered = $3, unread = 1, spec = $4, touched = $5 WHERE name = $1`,
+		_, err = tx.Exec(`UPDATE compose.sessions SET posted = $2, undelivered = $3, unread = 1, spec = $4, touched = $5 WHERE name = $1`,
 			p.Session, head.Posted, head.Undelivered, p.Spec, now)
 		return err
 	})
@@ -69,14 +69,14 @@ func (s *Store) putLetter(tx Tx, head *session.Head, letter *session.Letter, now
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`INSERT INTO mail (session, number, arrived, size, body) VALUES ($1, $2, $3, $4, $5)`,
+	_, err = tx.Exec(`INSERT INTO compose.mail (session, number, arrived, size, body) VALUES ($1, $2, $3, $4, $5)`,
 		head.Session, head.Posted, now, size, letter.Body)
 	return err
 }
 
 func checkRoom(tx Tx, name string, size int) error {
 	var count, total int
-	_, err := scanOne(tx, `SELECT count(*), CAST(COALESCE(sum(size), 0) AS BIGINT) FROM mail WHERE session = $1 AND size > 0`, []any{name}, &count, &total)
+	_, err := scanOne(tx, `SELECT count(*), CAST(COALESCE(sum(size), 0) AS BIGINT) FROM compose.mail WHERE session = $1 AND size > 0`, []any{name}, &count, &total)
 	if err == nil && (count >= session.MaxLetters || total+size > session.MaxLetterBytes) {
 		return session.ErrFull
 	}
@@ -87,7 +87,7 @@ func checkRoom(tx Tx, name string, size int) error {
 func (s *Store) claimCall(tx Tx, name string, letter *session.Letter, now int64) error {
 	var place string
 	var expires int64
-	found, err := scanOne(tx, `SELECT place, expires FROM pending WHERE session = $1 AND call = $2`, []any{name, letter.Decision.Call}, &place, &expires)
+	found, err := scanOne(tx, `SELECT place, expires FROM compose.pending WHERE session = $1 AND call = $2`, []any{name, letter.Decision.Call}, &place, &expires)
 	if err != nil {
 		return err
 	}
@@ -99,14 +99,14 @@ func (s *Store) claimCall(tx Tx, name string, letter *session.Letter, now int64)
 
 // putDecision returns 0 if the call has one already.
 func (s *Store) putDecision(tx Tx, name, run string, d *session.Decision) (int64, error) {
-	return tx.Exec(`INSERT INTO decisions (session, call, run, decided, verdict, author) VALUES ($1, $2, $3, `+s.Now+`, $4, $5) ON CONFLICT DO NOTHING`,
+	return tx.Exec(`INSERT INTO compose.decisions (session, call, run, decided, verdict, author) VALUES ($1, $2, $3, `+s.Now+`, $4, $5) ON CONFLICT DO NOTHING`,
 		name, d.Call, run, string(d.Verdict), d.By)
 }
 
 // putDecisions stores those of an opening.
 func (s *Store) putDecisions(tx Tx, o *session.Opening) error {
 	if o.Adopt != nil && o.Seen != nil { // the calls of the adopted head have gone on elsewhere
-		if _, err := tx.Exec(`DELETE FROM decisions WHERE session = $1`, o.Run.Session); err != nil {
+		if _, err := tx.Exec(`DELETE FROM compose.decisions WHERE session = $1`, o.Run.Session); err != nil {
 			return err
 		}
 	}
@@ -122,17 +122,22 @@ func (s *Store) putDecisions(tx Tx, o *session.Opening) error {
 	return nil
 }
 
+// IsEmptyMail reports whether a commit leaves its session's mailbox and waiting calls alone.
+func IsEmptyMail(change *session.MailChange) bool {
+	return len(change.Delivered)+len(change.Ended)+len(change.Waiting)+len(change.Reopened) == 0
+}
+
 // applyMail makes a commit's change to a session's mailbox and to its waiting calls.
 func applyMail(tx Tx, name string, change *session.MailChange) error {
-	if len(change.Delivered)+len(change.Ended)+len(change.Waiting)+len(change.Reopened) == 0 {
+	if IsEmptyMail(change) {
 		return nil
 	}
 	// This comes first, since it also takes the lock that Post does.
-	if _, err := tx.Exec(`UPDATE sessions SET undelivered = undelivered - $2 WHERE name = $1`, name, len(change.Delivered)); err != nil {
+	if _, err := tx.Exec(`UPDATE compose.sessions SET undelivered = undelivered - $2 WHERE name = $1`, name, len(change.Delivered)); err != nil {
 		return err
 	}
 	for _, id := range change.Delivered {
-		removed, err := tx.Exec(`DELETE FROM mail WHERE session = $1 AND number = $2`, name, id)
+		removed, err := tx.Exec(`DELETE FROM compose.mail WHERE session = $1 AND number = $2`, name, id)
 		if err != nil {
 			return err
 		}
@@ -141,7 +146,7 @@ func applyMail(tx Tx, name string, change *session.MailChange) error {
 		}
 	}
 	for _, id := range change.Reopened {
-		if _, err := tx.Exec(`DELETE FROM decisions WHERE session = $1 AND call = $2`, name, id); err != nil {
+		if _, err := tx.Exec(`DELETE FROM compose.decisions WHERE session = $1 AND call = $2`, name, id); err != nil {
 			return err
 		}
 	}
@@ -151,11 +156,11 @@ func applyMail(tx Tx, name string, change *session.MailChange) error {
 // Letters implements session.Mailbox.
 func (s *Store) Letters(ctx context.Context, name string, after int) (letters []session.Letter, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		return tx.Query(`SELECT number, arrived, body FROM mail WHERE session = $1 AND number > $2 ORDER BY number`, []any{name, after}, func(row Row) error {
+		return tx.Query(`SELECT number, arrived, body FROM compose.mail WHERE session = $1 AND number > $2 ORDER BY number`, []any{name, after}, func(row Row) error {
 			var letter session.Letter
 			var arrived int64
 			err := row.Scan(&letter.ID, &arrived, &letter.Body)
-			letter.Arrived = timeOf(arrived)
+			letter.Arrived = TimeOf(arrived)
 			letters = append(letters, letter)
 			return err
 		})
@@ -169,7 +174,7 @@ func (s *Store) Sync(ctx context.Context, name string) (*session.Head, time.Time
 	head := &session.Head{Session: name}
 	var now int64
 	err := s.DB.Write(ctx, func(tx Tx) error {
-		found, err := scanOne(tx, `SELECT `+headColumns+`, `+s.Now+` FROM sessions WHERE name = $1`+s.Lock, []any{name}, append(headFields(head), &now)...)
+		found, err := scanOne(tx, `SELECT `+headColumns+`, `+s.Now+` FROM compose.sessions WHERE name = $1`+s.Lock, []any{name}, append(headFields(head), &now)...)
 		if err == nil && !found {
 			return session.ErrNotFound
 		}
@@ -178,13 +183,13 @@ func (s *Store) Sync(ctx context.Context, name string) (*session.Head, time.Time
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	return head, timeOf(now), nil
+	return head, TimeOf(now), nil
 }
 
 // DigestOf implements session.Mailbox.
 func (s *Store) DigestOf(ctx context.Context, name, key string) (digest string, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		_, err := scanOne(tx, `SELECT digest FROM mail_keys WHERE session = $1 AND key = $2`, []any{name, key}, &digest)
+		_, err := scanOne(tx, `SELECT digest FROM compose.mail_keys WHERE session = $1 AND key = $2`, []any{name, key}, &digest)
 		return err
 	})
 	return digest, err
@@ -193,11 +198,11 @@ func (s *Store) DigestOf(ctx context.Context, name, key string) (digest string, 
 // Decision implements session.Mailbox.
 func (s *Store) Decision(ctx context.Context, name, call string) (decision *session.Decision, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		return tx.Query(`SELECT verdict, author, decided FROM decisions WHERE session = $1 AND call = $2`, []any{name, call}, func(row Row) error {
+		return tx.Query(`SELECT verdict, author, decided FROM compose.decisions WHERE session = $1 AND call = $2`, []any{name, call}, func(row Row) error {
 			decision = &session.Decision{Call: call}
 			var decided int64
 			err := row.Scan((*string)(&decision.Verdict), &decision.By, &decided)
-			decision.At = timeOf(decided)
+			decision.At = TimeOf(decided)
 			return err
 		})
 	})
@@ -212,7 +217,7 @@ func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []
 	q.where(f.Spec != "", "spec = ?", f.Spec)
 	q.where(f.After != "", "name > ?", f.After)
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		return q.run(tx, `SELECT name, spec, last_run FROM sessions`, "name", f.Limit, func(row Row) error {
+		return q.run(tx, `SELECT name, spec, last_run FROM compose.sessions`, "name", f.Limit, func(row Row) error {
 			var unread session.Unread
 			err := row.Scan(&unread.Session, &unread.Spec, &unread.LastRun)
 			sessions = append(sessions, unread)
@@ -225,7 +230,7 @@ func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []
 // MarkRead implements session.Mailbox.
 func (s *Store) MarkRead(ctx context.Context, seen *session.Head) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
-		_, err := tx.Exec(`UPDATE sessions SET unread = 0 WHERE name = $1 AND unread = 1 AND open_run = '' AND revision = $2 AND posted = $3 AND last_run = $4`,
+		_, err := tx.Exec(`UPDATE compose.sessions SET unread = 0 WHERE name = $1 AND unread = 1 AND open_run = '' AND revision = $2 AND posted = $3 AND last_run = $4`,
 			seen.Session, seen.Revision, seen.Posted, seen.LastRun)
 		return err
 	})

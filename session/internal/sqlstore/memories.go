@@ -18,7 +18,7 @@ func (s *Store) SaveMemory(ctx context.Context, key string, m runner.Memory, lim
 		for {
 			var count, withID int
 			var last int64
-			_, err := scanOne(tx, `SELECT count(*), count(*) FILTER (WHERE id = $2), COALESCE(max(number), 0) FROM memories WHERE key = $1`,
+			_, err := scanOne(tx, `SELECT count(*), count(*) FILTER (WHERE id = $2), COALESCE(max(number), 0) FROM compose.memories WHERE key = $1`,
 				[]any{key, m.ID}, &count, &withID, &last)
 			if err != nil || withID > 0 {
 				return err
@@ -27,9 +27,9 @@ func (s *Store) SaveMemory(ctx context.Context, key string, m runner.Memory, lim
 				isFull = true
 				return nil
 			}
-			added, err := tx.Exec(`INSERT INTO memories (key, number, id, saved, session, run, body, tenant, labels)
+			added, err := tx.Exec(`INSERT INTO compose.memories (key, number, id, saved, session, run, body, tenant, labels)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING`,
-				key, last+1, m.ID, nanos(m.Saved), m.Session, m.RunID, []byte(m.Text), tenant, memoryLabels(m.Context))
+				key, last+1, m.ID, Nanos(m.Saved), m.Session, m.RunID, []byte(m.Text), tenant, memoryLabels(m.Context))
 			if err != nil || added > 0 {
 				return err
 			}
@@ -45,14 +45,14 @@ func (s *Store) SaveMemory(ctx context.Context, key string, m runner.Memory, lim
 func (s *Store) Memories(ctx context.Context, key string) ([]runner.Memory, error) {
 	var memories []runner.Memory
 	err := s.DB.Read(ctx, func(tx Tx) error {
-		return tx.Query(`SELECT id, saved, session, run, body FROM memories WHERE key = $1 ORDER BY number`, []any{key}, func(row Row) error {
+		return tx.Query(`SELECT id, saved, session, run, body FROM compose.memories WHERE key = $1 ORDER BY number`, []any{key}, func(row Row) error {
 			var m runner.Memory
 			var saved int64
 			var body []byte
 			if err := row.Scan(&m.ID, &saved, &m.Session, &m.RunID, &body); err != nil {
 				return err
 			}
-			m.Saved = timeOf(saved)
+			m.Saved = TimeOf(saved)
 			m.Text = string(body)
 			memories = append(memories, m)
 			return nil
@@ -63,13 +63,13 @@ func (s *Store) Memories(ctx context.Context, key string) ([]runner.Memory, erro
 
 // ForgetMemory implements [runner.MemoryStore].
 func (s *Store) ForgetMemory(ctx context.Context, key, id string) (bool, error) {
-	count, err := s.deleteMemories(ctx, `DELETE FROM memories WHERE key = $1 AND id = $2`, key, id)
+	count, err := s.deleteMemories(ctx, `DELETE FROM compose.memories WHERE key = $1 AND id = $2`, key, id)
 	return count > 0, err
 }
 
 // ClearMemories implements [runner.MemoryStore].
 func (s *Store) ClearMemories(ctx context.Context, key string) (int, error) {
-	return s.deleteMemories(ctx, `DELETE FROM memories WHERE key = $1`, key)
+	return s.deleteMemories(ctx, `DELETE FROM compose.memories WHERE key = $1`, key)
 }
 
 func (s *Store) deleteMemories(ctx context.Context, statement string, args ...any) (int, error) {

@@ -26,7 +26,7 @@ func placeOf(call *session.Pending, index int) string {
 }
 
 // placeAt returns the start of the place of a call that has waited since a time.
-func placeAt(since time.Time) string { return fmt.Sprintf("%016x", max(nanos(since), 0)) }
+func placeAt(since time.Time) string { return fmt.Sprintf("%016x", max(Nanos(since), 0)) }
 
 // label hashes one key and value of a call's context, so that a value of any
 // length fits in an index.
@@ -46,13 +46,13 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 	if call.Kind.TakesAnswer() {
 		answerable = 1
 	}
-	_, err = tx.Exec(`INSERT INTO pending (place, session, spec, call, answerable, expires, data, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+	_, err = tx.Exec(`INSERT INTO compose.pending (place, session, spec, call, answerable, expires, data, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		place, call.Session, call.Spec, call.ID, answerable, expiryOf(call), []byte(data), call.Tenant)
 	if err != nil {
 		return err
 	}
 	for key, value := range call.Context {
-		_, err := tx.Exec(`INSERT INTO labels (label, place, needs_answer) VALUES ($1, $2, $3)`, label(key, value), place, answerable)
+		_, err := tx.Exec(`INSERT INTO compose.labels (label, place, needs_answer) VALUES ($1, $2, $3)`, label(key, value), place, answerable)
 		if err != nil {
 			return err
 		}
@@ -65,19 +65,19 @@ func expiryOf(call *session.Pending) int64 {
 	if call.ExpiresAt.IsZero() {
 		return 0
 	}
-	return max(nanos(call.ExpiresAt), 1)
+	return max(Nanos(call.ExpiresAt), 1)
 }
 
 // deletePending removes a session's waiting calls. The database removes their
 // labels, by ON DELETE CASCADE.
 func deletePending(tx Tx, name string) error {
-	_, err := tx.Exec(`DELETE FROM pending WHERE session = $1`, name)
+	_, err := tx.Exec(`DELETE FROM compose.pending WHERE session = $1`, name)
 	return err
 }
 
 // editPending removes some of a session's waiting calls, and adds or replaces others.
 func editPending(tx Tx, name string, ended []string, waiting []session.Pending) error {
-	const remove = `DELETE FROM pending WHERE session = $1 AND call = $2`
+	const remove = `DELETE FROM compose.pending WHERE session = $1 AND call = $2`
 	for _, id := range ended {
 		if _, err := tx.Exec(remove, name, id); err != nil {
 			return err
@@ -103,32 +103,32 @@ func (s *Store) Pending(ctx context.Context, f session.PendingFilter) ([]session
 func (s *Store) PendingIn(ctx context.Context, scope session.Scope, f session.PendingFilter) (calls []session.Pending, err error) {
 	var q query
 	q.within(scope)
-	from := "pending"
+	from := "compose.pending"
 	order := "pending.place"
 	for i, key := range slices.Sorted(maps.Keys(f.Context)) {
 		if i == 0 && f.Session == "" {
 			// Start from the first label's index, so that only calls with it are read.
-			from = "labels AS lead CROSS JOIN pending"
+			from = "compose.labels AS lead CROSS JOIN compose.pending"
 			order = "lead.place"
 			q.where(true, "lead.label = ? AND pending.place = lead.place", label(key, f.Context[key]))
 			q.where(!f.All, "lead.needs_answer = 1")
 		} else {
-			q.where(true, "EXISTS (SELECT 1 FROM labels WHERE label = ? AND place = pending.place)", label(key, f.Context[key]))
+			q.where(true, "EXISTS (SELECT 1 FROM compose.labels WHERE label = ? AND place = pending.place)", label(key, f.Context[key]))
 		}
 	}
 	q.where(f.Session != "", "session = ?", f.Session)
 	q.where(f.Spec != "", "spec = ?", f.Spec)
 	q.where(f.After != "", order+" > ?", f.After)
 	q.where(!f.SinceBefore.IsZero(), order+" < ?", placeAt(f.SinceBefore))
-	q.where(!f.ExpiresBefore.IsZero(), "pending.place IN (SELECT place FROM pending WHERE expires > 0 AND expires < ?)", nanos(f.ExpiresBefore))
+	q.where(!f.ExpiresBefore.IsZero(), "pending.place IN (SELECT place FROM compose.pending WHERE expires > 0 AND expires < ?)", Nanos(f.ExpiresBefore))
 	q.where(f.Call != "", "call = ?", f.Call)
 	q.where(!f.All, "answerable = 1")
-	q.where(f.DuringRuns, "NOT EXISTS (SELECT 1 FROM decisions WHERE decisions.session = pending.session AND decisions.call = pending.call)")
-	const hasNoOpenRun = "(SELECT open_run FROM sessions WHERE name = pending.session) = ''"
+	q.where(f.DuringRuns, "NOT EXISTS (SELECT 1 FROM compose.decisions WHERE decisions.session = pending.session AND decisions.call = pending.call)")
+	const hasNoOpenRun = "(SELECT open_run FROM compose.sessions WHERE name = pending.session) = ''"
 	q.where(f.DuringRuns, "(in_doubt = 0 OR "+hasNoOpenRun+")")
 	q.where(!f.DuringRuns, hasNoOpenRun)
 
-	columns := "pending.place, data, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM sessions WHERE name = pending.session)"
+	columns := "pending.place, data, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM compose.sessions WHERE name = pending.session)"
 	scan := scanPending
 	if f.OnlyIDs {
 		columns = "pending.place, call"

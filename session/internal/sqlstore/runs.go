@@ -32,18 +32,22 @@ func (s *Store) RunsIn(ctx context.Context, scope session.Scope, f session.RunFi
 	}
 	selection := `
 		SELECT number, id, session, tenant, cancelled_by, spec, status, created, ended, usage, lease > ` + s.Now + `,
-			(SELECT COALESCE(MAX(seq), 0) FROM events WHERE run = runs.number),
+			(SELECT COALESCE(MAX(seq), 0) FROM compose.events WHERE run = runs.number),
 			COALESCE(key, ''), digest, spec_path, file, owner, fence, announce > 0, ` + request + `
-		FROM runs`
-	err = s.DB.Read(ctx, func(tx Tx) error {
+		FROM compose.runs`
+	read := s.DB.Read
+	if f.ID != "" || f.Key != "" || f.Session != "" && f.Limit > 0 {
+		read = s.DB.Lookup
+	}
+	err = read(ctx, func(tx Tx) error {
 		return q.run(tx, selection, "number DESC", f.Limit, func(row Row) error {
 			var r session.Run
 			var created, ended int64
 			var usage []byte
 			err := row.Scan(&r.Number, &r.ID, &r.Session, &r.Tenant, &r.CancelledBy, &r.Spec, (*string)(&r.Status), &created, &ended, &usage, &r.Held,
 				&r.Events, &r.Key, &r.Digest, &r.SpecPath, &r.File, &r.Owner, &r.Fence, &r.Announce, &r.Request)
-			r.Created = timeOf(created)
-			r.Ended = timeOf(ended)
+			r.Created = TimeOf(created)
+			r.Ended = TimeOf(ended)
 			if err == nil && len(usage) > 0 {
 				err = json.Unmarshal(usage, &r.Usage)
 			}
@@ -59,11 +63,15 @@ func (s *Store) Events(ctx context.Context, run string, after, limit int) ([]ses
 	return s.SelectEvents(ctx, run, session.EventFilter{After: after, Limit: limit})
 }
 
-// SelectEvents implements session.EventSelector. It measures the events and reads
-// them in one snapshot, so a commit in between cannot take it past f.MaxBytes.
+// SelectEvents implements session.EventSelector. It reads only as many events
+// as it has measured, so a commit in between cannot take it past f.MaxBytes.
 func (s *Store) SelectEvents(ctx context.Context, run string, f session.EventFilter) ([]session.Record, error) {
 	var records []session.Record
-	err := s.DB.Read(ctx, func(tx Tx) error {
+	read := s.DB.Read
+	if f.Limit > 0 {
+		read = s.DB.Lookup
+	}
+	err := read(ctx, func(tx Tx) error {
 		limit := f.Limit
 		if f.MaxBytes > 0 {
 			count, err := countFitting(tx, run, f)
@@ -72,7 +80,7 @@ func (s *Store) SelectEvents(ctx context.Context, run string, f session.EventFil
 			}
 			limit = count
 		}
-		return eventQuery(run, f).run(tx, `SELECT seq, time, type, path, data FROM events`, "seq", limit, func(row Row) error {
+		return eventQuery(run, f).run(tx, `SELECT seq, time, type, path, data FROM compose.events`, "seq", limit, func(row Row) error {
 			record, err := scanEvent(row)
 			records = append(records, record)
 			return err
@@ -83,7 +91,7 @@ func (s *Store) SelectEvents(ctx context.Context, run string, f session.EventFil
 
 func eventQuery(run string, f session.EventFilter) *query {
 	q := new(query)
-	q.where(true, "run = (SELECT number FROM runs WHERE id = ?) AND seq > ?", run, f.After)
+	q.where(true, "run = (SELECT number FROM compose.runs WHERE id = ?) AND seq > ?", run, f.After)
 	q.where(f.Type != "", "type = ?", string(f.Type))
 	return q
 }
@@ -94,7 +102,7 @@ func eventQuery(run string, f session.EventFilter) *query {
 func countFitting(tx Tx, run string, f session.EventFilter) (int, error) {
 	var count int
 	var total int64
-	err := eventQuery(run, f).run(tx, `SELECT length(data) FROM events`, "seq", f.Limit, func(row Row) error {
+	err := eventQuery(run, f).run(tx, `SELECT length(data) FROM compose.events`, "seq", f.Limit, func(row Row) error {
 		var size int64
 		if err := row.Scan(&size); err != nil {
 			return err
@@ -113,7 +121,7 @@ func scanEvent(row Row) (session.Record, error) {
 	var at int64
 	var path []byte
 	err := row.Scan(&record.Seq, &at, (*string)(&record.Type), &path, &record.Data)
-	record.Time = timeOf(at)
+	record.Time = TimeOf(at)
 	if err == nil && len(path) > 0 {
 		err = json.Unmarshal(path, &record.Path)
 	}
@@ -123,7 +131,7 @@ func scanEvent(row Row) (session.Record, error) {
 // File implements session.Store.
 func (s *Store) File(ctx context.Context, run, name string) (data []byte, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
-		found, err := scanOne(tx, `SELECT data FROM files WHERE run = (SELECT number FROM runs WHERE id = $1) AND name = $2`, []any{run, name}, &data)
+		found, err := scanOne(tx, `SELECT data FROM compose.files WHERE run = (SELECT number FROM compose.runs WHERE id = $1) AND name = $2`, []any{run, name}, &data)
 		if err == nil && !found {
 			return session.ErrNotFound
 		}

@@ -15,19 +15,22 @@ func (s *Store) Schedules(ctx context.Context) ([]session.Schedule, time.Time, e
 	var all []session.Schedule
 	var now int64
 	err := s.DB.Read(ctx, func(tx Tx) error {
-		if _, err := scanOne(tx, `SELECT `+s.Now, nil, &now); err != nil {
-			return err
-		}
-		return tx.Query(`SELECT `+scheduleColumns+` FROM schedules ORDER BY spec, layer`, nil, func(row Row) error {
+		err := tx.Query(`SELECT `+scheduleColumns+` FROM compose.schedules ORDER BY spec, layer`, nil, func(row Row) error {
 			schedule, err := scanSchedule(row)
 			all = append(all, schedule)
 			return err
 		})
+		if err != nil {
+			return err
+		}
+		// The time comes last, so that no schedule is ahead of it.
+		_, err = scanOne(tx, `SELECT `+s.Now, nil, &now)
+		return err
 	})
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	return all, timeOf(now), nil
+	return all, TimeOf(now), nil
 }
 
 func scanSchedule(row Row) (session.Schedule, error) {
@@ -35,10 +38,10 @@ func scanSchedule(row Row) (session.Schedule, error) {
 	var through, next, last, skipped int64
 	err := row.Scan(&s.Spec, &s.Layer, &s.Version, &s.Cron, &s.Timezone, &through, &next,
 		&last, &s.LastRun, &s.LastSession, &skipped, &s.SkipReason)
-	s.Through = timeOf(through)
-	s.Next = timeOf(next)
-	s.LastTick = timeOf(last)
-	s.SkippedTick = timeOf(skipped)
+	s.Through = TimeOf(through)
+	s.Next = TimeOf(next)
+	s.LastTick = TimeOf(last)
+	s.SkippedTick = TimeOf(skipped)
 	return s, err
 }
 
@@ -51,15 +54,15 @@ func (s *Store) SaveSchedule(ctx context.Context, schedule session.Schedule) err
 // locked until the transaction ends, so of several that race for a tick one succeeds.
 func putSchedule(tx Tx, s *session.Schedule) error {
 	statement := `
-		UPDATE schedules SET version = $3, cron = $4, timezone = $5, through = $6, next_tick = $7,
+		UPDATE compose.schedules SET version = $3, cron = $4, timezone = $5, through = $6, next_tick = $7,
 			last_tick = $8, last_run = $9, last_session = $10, skipped_tick = $11, skip_reason = $12
 		WHERE spec = $1 AND layer = $2 AND version + 1 = $3`
 	if s.Version == 1 {
 		statement = `
-			INSERT INTO schedules (` + scheduleColumns + `)
+			INSERT INTO compose.schedules (` + scheduleColumns + `)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 			ON CONFLICT DO NOTHING`
 	}
-	return expectOne(tx.Exec(statement, s.Spec, s.Layer, s.Version, s.Cron, s.Timezone, nanos(s.Through), nanos(s.Next),
-		nanos(s.LastTick), s.LastRun, s.LastSession, nanos(s.SkippedTick), s.SkipReason))
+	return expectOne(tx.Exec(statement, s.Spec, s.Layer, s.Version, s.Cron, s.Timezone, Nanos(s.Through), Nanos(s.Next),
+		Nanos(s.LastTick), s.LastRun, s.LastSession, Nanos(s.SkippedTick), s.SkipReason))
 }

@@ -1,7 +1,9 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/compose/compose/session"
 )
@@ -32,14 +34,26 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 		if err := s.putDecisions(tx, o); err != nil {
 			return err
 		}
-		r := &o.Run
-		return expectOne(tx.Exec(`
-			INSERT INTO runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce, tenant)
-			VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, `+s.Now+`,
-				CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END, CASE WHEN $12 THEN 1 ELSE 0 END, $13)
-			ON CONFLICT DO NOTHING`,
-			r.ID, r.Session, r.Spec, string(r.Status), r.Key, r.Digest, r.SpecPath, r.File, r.Owner, r.Request, int64(o.Lease), r.Announce, r.Tenant))
+		return s.addRun(tx, o)
 	})
+}
+
+// addRun adds an opening's run, and gives it its Number and Created.
+func (s *Store) addRun(tx Tx, o *session.Opening) error {
+	r := &o.Run
+	var created int64
+	added, err := scanOne(tx, `
+		INSERT INTO compose.runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce, tenant)
+		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, `+s.Now+`,
+			CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END, CASE WHEN $12 THEN 1 ELSE 0 END, $13)
+		ON CONFLICT DO NOTHING RETURNING number, created`,
+		[]any{r.ID, r.Session, r.Spec, string(r.Status), r.Key, r.Digest, r.SpecPath, r.File, r.Owner, r.Request, int64(o.Lease), r.Announce, r.Tenant},
+		&r.Number, &created)
+	if err == nil && !added {
+		return session.ErrConflict
+	}
+	r.Created = TimeOf(created)
+	return err
 }
 
 // setOpenRun makes the run its session's open one, and returns how many rows it
@@ -48,20 +62,20 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 // transaction ends.
 func (s *Store) setOpenRun(tx Tx, o *session.Opening) (int64, error) {
 	if o.Seen == nil {
-		return tx.Exec(`INSERT INTO sessions (name, open_run) VALUES ($1, $2) ON CONFLICT DO NOTHING`, o.Run.Session, o.Run.ID)
+		return tx.Exec(`INSERT INTO compose.sessions (name, open_run) VALUES ($1, $2) ON CONFLICT DO NOTHING`, o.Run.Session, o.Run.ID)
 	}
 	return tx.Exec(`
-		UPDATE sessions SET open_run = $2
+		UPDATE compose.sessions SET open_run = $2
 		WHERE name = $1 AND open_run = '' AND revision = $3 AND last_run = $4 AND (state IS NOT NULL OR $5)`,
 		o.Run.Session, o.Run.ID, o.Seen.Revision, o.Seen.LastRun, o.Adopt != nil)
 }
 
 // clearOpenRun lets the session's next run begin, after one that has left it as it was.
 func clearOpenRun(tx Tx, name, run string) error {
-	if _, err := tx.Exec(`UPDATE sessions SET open_run = '' WHERE name = $1`, name); err != nil {
+	if _, err := tx.Exec(`UPDATE compose.sessions SET open_run = '' WHERE name = $1`, name); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`DELETE FROM decisions WHERE session = $1 AND run = $2`, name, run)
+	_, err := tx.Exec(`DELETE FROM compose.decisions WHERE session = $1 AND run = $2`, name, run)
 	return err
 }
 
@@ -79,7 +93,7 @@ func expectOne(changed int64, err error) error {
 // If this transaction added the session, isNew skips deleting what it had before.
 func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) error {
 	_, err := tx.Exec(`
-		UPDATE sessions SET revision = $2, last_run = $3, open_run = $4, state = $5, touched = `+s.Now+`,
+		UPDATE compose.sessions SET revision = $2, last_run = $3, open_run = $4, state = $5, touched = `+s.Now+`,
 			unread = CASE WHEN undelivered > 0 THEN 1 ELSE 0 END
 		WHERE name = $1`,
 		head.Session, head.Revision, head.LastRun, openRun, head.State)
@@ -89,13 +103,13 @@ func (s *Store) putHead(tx Tx, head *session.Head, openRun string, isNew bool) e
 
 	// The given parts replace the stored ones from the same message on.
 	if !isNew && len(head.Parts) > 0 {
-		_, err := tx.Exec(`DELETE FROM parts WHERE session = $1 AND first >= $2`, head.Session, head.Parts[0].From)
+		_, err := tx.Exec(`DELETE FROM compose.parts WHERE session = $1 AND first >= $2`, head.Session, head.Parts[0].From)
 		if err != nil {
 			return err
 		}
 	}
 	for _, part := range head.Parts {
-		_, err := tx.Exec(`INSERT INTO parts (session, first, messages) VALUES ($1, $2, $3)`, head.Session, part.From, part.Messages)
+		_, err := tx.Exec(`INSERT INTO compose.parts (session, first, messages) VALUES ($1, $2, $3)`, head.Session, part.From, part.Messages)
 		if err != nil {
 			return err
 		}
@@ -121,30 +135,40 @@ func headFields(head *session.Head) []any {
 	return []any{&head.Revision, &head.LastRun, &head.OpenRun, &head.State, &head.Posted, &head.Undelivered}
 }
 
-// Head implements session.Store. It reads the session's row and its messages in
-// one snapshot, so they belong to the same revision.
+// selectHead gives a session's row, and then its parts unless $2 is its last run. The
+// row stands as the part -1. Being one statement, it reads them at the same revision.
+const selectHead = `
+	SELECT -1, state, revision, last_run, open_run, posted, undelivered FROM compose.sessions WHERE name = $1
+	UNION ALL
+	SELECT first, messages, 0, '', '', 0, 0 FROM compose.parts
+	WHERE session = $1 AND NOT EXISTS (SELECT 1 FROM compose.sessions WHERE name = $1 AND last_run = $2 AND last_run <> '')`
+
+// Head implements session.Store.
 func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, error) {
-	head := &session.Head{Session: name}
-	err := s.DB.Read(ctx, func(tx Tx) error {
-		found, err := scanOne(tx, `SELECT `+headColumns+` FROM sessions WHERE name = $1`, []any{name}, headFields(head)...)
-		switch {
-		case err != nil:
-			return err
-		case !found:
-			return session.ErrNotFound
-		case known != "" && known == head.LastRun: // the caller has the messages already
-			return nil
-		}
-		return tx.Query(`SELECT first, messages FROM parts WHERE session = $1 ORDER BY first`, []any{name}, func(row Row) error {
+	var head *session.Head
+	var parts []session.Part
+	err := s.DB.Lookup(ctx, func(tx Tx) error {
+		return tx.Query(selectHead, []any{name, known}, func(row Row) error {
 			var part session.Part
-			err := row.Scan(&part.From, &part.Messages)
-			head.Parts = append(head.Parts, part)
+			own := session.Head{Session: name}
+			err := row.Scan(&part.From, &part.Messages, &own.Revision, &own.LastRun, &own.OpenRun, &own.Posted, &own.Undelivered)
+			if part.From >= 0 {
+				parts = append(parts, part)
+				return err
+			}
+			own.State = part.Messages
+			head = &own
 			return err
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
+	if head == nil {
+		return nil, session.ErrNotFound
+	}
+	slices.SortFunc(parts, func(a, b session.Part) int { return cmp.Compare(a.From, b.From) })
+	head.Parts = parts
 	return head, nil
 }
 
@@ -186,20 +210,20 @@ func (s *Store) PruneIn(ctx context.Context, tenant string, f session.PruneFilte
 
 // selectPrunable locks and returns up to limit sessions that f selects, the oldest first.
 func (s *Store) selectPrunable(tx Tx, tenant string, f session.PruneFilter, limit int) ([]session.Head, error) {
-	idle := `open_run = '' AND unread = 0 AND NOT EXISTS (SELECT 1 FROM pending WHERE pending.session = sessions.name)`
+	idle := `open_run = '' AND unread = 0 AND NOT EXISTS (SELECT 1 FROM compose.pending WHERE pending.session = sessions.name)`
 	// Messages that no run could take protect a session too, unless it has finished.
-	idle += ` AND (undelivered = 0 OR NOT EXISTS (SELECT 1 FROM runs WHERE id = last_run AND status <> 'succeeded'))`
+	idle += ` AND (undelivered = 0 OR NOT EXISTS (SELECT 1 FROM compose.runs WHERE id = last_run AND status <> 'succeeded'))`
 	if f.Waiting {
 		// Waiting calls do not protect a session, nor does an old run whose lease has ended.
-		idle = `(open_run = '' OR EXISTS (SELECT 1 FROM runs
+		idle = `(open_run = '' OR EXISTS (SELECT 1 FROM compose.runs
 				WHERE id = open_run AND status = 'running' AND lease <= ` + s.Now + ` AND created <= ` + s.Now + ` - $1))`
 	}
 	// A run whose end has yet to be announced always protects its session.
-	idle += ` AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
+	idle += ` AND NOT EXISTS (SELECT 1 FROM compose.runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
 
 	var heads []session.Head
 	err := tx.Query(`
-			SELECT name, revision, last_run, open_run, state FROM sessions
+			SELECT name, revision, last_run, open_run, state FROM compose.sessions
 			WHERE state IS NOT NULL AND touched <= `+s.Now+` - $1 AND substr(name, 1, length($3)) = $3 AND `+idle+` ORDER BY touched LIMIT $2`+s.Lock,
 		[]any{int64(f.OlderThan), limit, session.StoredName(tenant, "")}, func(row Row) error {
 			var head session.Head
@@ -224,7 +248,7 @@ func makeTombstone(tx Tx, head session.Head) error {
 		return err
 	}
 	_, err := tx.Exec(`
-		UPDATE sessions SET revision = $2, last_run = $3, open_run = '', state = NULL, undelivered = 0, unread = 0, spec = '', mark = $4
+		UPDATE compose.sessions SET revision = $2, last_run = $3, open_run = '', state = NULL, undelivered = 0, unread = 0, spec = '', mark = $4
 		WHERE name = $1`,
 		head.Session, head.Revision, head.LastRun, session.MarkOf(&head))
 	return err
@@ -236,12 +260,12 @@ func deleteContents(tx Tx, name string) error {
 		return err
 	}
 	return execAll(tx, []string{
-		`DELETE FROM events WHERE run IN (SELECT number FROM runs WHERE session = $1)`,
-		`DELETE FROM files WHERE run IN (SELECT number FROM runs WHERE session = $1)`,
-		`DELETE FROM runs WHERE session = $1`,
-		`DELETE FROM parts WHERE session = $1`,
-		`DELETE FROM mail WHERE session = $1`,
-		`DELETE FROM mail_keys WHERE session = $1`,
-		`DELETE FROM decisions WHERE session = $1`,
+		`DELETE FROM compose.events WHERE run IN (SELECT number FROM compose.runs WHERE session = $1)`,
+		`DELETE FROM compose.files WHERE run IN (SELECT number FROM compose.runs WHERE session = $1)`,
+		`DELETE FROM compose.runs WHERE session = $1`,
+		`DELETE FROM compose.parts WHERE session = $1`,
+		`DELETE FROM compose.mail WHERE session = $1`,
+		`DELETE FROM compose.mail_keys WHERE session = $1`,
+		`DELETE FROM compose.decisions WHERE session = $1`,
 	}, name)
 }

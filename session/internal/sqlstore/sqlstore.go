@@ -1,7 +1,7 @@
 // Package sqlstore is a session.Store in the SQL that SQLite and PostgreSQL
 // share. A database's own package supplies the connection and the tables.
 //
-// Each method of [Store] is one transaction, so it takes effect wholly or not at
+// Each write of [Store] is one transaction, so it takes effect wholly or not at
 // all. Two columns keep processes out of each other's way:
 //
 //   - sessions.open_run names the session's one run that has not ended. No other
@@ -22,33 +22,42 @@
 //  5. The second run's last commit saves a new head, and replaces the session's
 //     rows in pending with the calls that wait now.
 //
-// Times are integers, in nanoseconds since 1970; 0 stands for none.
+// Times are integers, in nanoseconds since 1970; 0 stands for none. The name of
+// each table starts with [TablePrefix].
 package sqlstore
 
 import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/compose/compose/session"
 )
 
-// A DB runs transactions, and is safe for concurrent use. Each method calls f at
-// most once. It commits if f returns nil. Otherwise it rolls back, and returns an
-// error that is or wraps that of f.
+// TablePrefix names the schema of the tables, so that a statement depends on no setting
+// of its connection. A database that has no schemas leaves it out.
+const TablePrefix = "compose."
+
+// A DB runs statements, and is safe for concurrent use. Each method calls f at
+// most once. A transaction commits if f returns nil. Otherwise it rolls back, and
+// the method returns an error that is or wraps that of f.
 type DB interface {
-	// Read runs f on a snapshot: all its queries see the same committed data.
+	// Read runs f with no transaction: each query sees what is committed when it starts.
 	Read(ctx context.Context, f func(Tx) error) error
-	// ReadLong is Read for a function that may take seconds. It holds up no other transaction.
+	// Lookup is Read for queries that find a few rows by a key. Their first argument is
+	// a string, and the others are strings or integers. Their rows may be passed to the
+	// caller's function in another goroutine, while the caller waits.
+	Lookup(ctx context.Context, f func(Tx) error) error
+	// ReadLong runs f on a snapshot: all its queries see the same committed data. It
+	// may take seconds, and holds up nothing else.
 	ReadLong(ctx context.Context, f func(Tx) error) error
 	// Write runs f with at least the isolation "read committed". Unless
 	// [Store.Lock] is set, it must run only one f at a time, across all processes.
 	Write(ctx context.Context, f func(Tx) error) error
 }
 
-// A Tx runs the statements of one transaction, whose parameters are $1, $2 and so
-// on. It is for one goroutine, and valid until the function that got it returns.
+// A Tx runs statements, whose parameters are $1, $2 and so on. It is for one
+// goroutine, and valid until the function that got it returns.
 type Tx interface {
 	// Exec runs a statement and returns the number of rows that it changed.
 	Exec(query string, args ...any) (int64, error)
@@ -135,20 +144,4 @@ func execAll(tx Tx, statements []string, args ...any) error {
 		}
 	}
 	return nil
-}
-
-// nanos converts a time to its stored form.
-func nanos(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return int64(t.Sub(time.Unix(0, 0))) // after the year 2262 this saturates, where UnixNano would overflow
-}
-
-// timeOf is the inverse of nanos.
-func timeOf(nanos int64) time.Time {
-	if nanos == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, nanos).UTC()
 }

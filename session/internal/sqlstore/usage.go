@@ -54,16 +54,16 @@ func (t tally) add(key usageKey, runs int, usage llm.Usage) {
 func (s *Store) Usage(ctx context.Context, scope session.Scope, since time.Time) ([]session.UsageTotal, error) {
 	var runs, spent query
 	runs.within(scope)
-	runs.where(!since.IsZero(), "created >= ?", nanos(since))
+	runs.where(!since.IsZero(), "created >= ?", Nanos(since))
 	spent.within(scope)
-	spent.where(!since.IsZero(), "day >= ?", nanos(since)/nanosPerDay)
+	spent.where(!since.IsZero(), "day >= ?", Nanos(since)/nanosPerDay)
 
 	sum := tally{}
 	err := s.DB.ReadLong(ctx, func(tx Tx) error {
 		if err := sum.addRuns(ctx, tx, runs); err != nil {
 			return err
 		}
-		return spent.run(tx, `SELECT tenant, spec, day, runs, usage FROM spent`, "", 0, func(row Row) error {
+		return spent.run(tx, `SELECT tenant, spec, day, runs, usage FROM compose.spent`, "", 0, func(row Row) error {
 			var key usageKey
 			var count int
 			var encoded []byte
@@ -88,7 +88,7 @@ func (s *Store) Usage(ctx context.Context, scope session.Scope, since time.Time)
 // addRuns adds the runs that q selects.
 func (t tally) addRuns(ctx context.Context, tx Tx, q query) error {
 	open := map[int64]usageKey{} // by the run's number
-	err := q.run(tx, `SELECT number, tenant, spec, created, usage FROM runs`, "", 0, func(row Row) error {
+	err := q.run(tx, `SELECT number, tenant, spec, created, usage FROM compose.runs`, "", 0, func(row Row) error {
 		var number, created int64
 		var key usageKey
 		var encoded []byte
@@ -119,7 +119,7 @@ func (t tally) addRuns(ctx context.Context, tx Tx, q query) error {
 func (t tally) addOpenRun(tx Tx, number int64, key usageKey) error {
 	hasStarted := false
 	var total llm.Usage
-	const selection = `SELECT CASE WHEN type = 'model_finished' THEN data END FROM events WHERE run = $1 ORDER BY seq`
+	const selection = `SELECT CASE WHEN type = 'model_finished' THEN data END FROM compose.events WHERE run = $1 ORDER BY seq`
 	err := tx.Query(selection, []any{number}, func(row Row) error {
 		hasStarted = true
 		var data []byte
@@ -189,7 +189,7 @@ func keepUsage(tx Tx, sessions ...string) error {
 func addSpent(tx Tx, key usageKey, total *session.UsageTotal) error {
 	var encoded []byte
 	_, err := scanOne(tx, `
-		INSERT INTO spent (tenant, spec, day, currency, runs) VALUES ($1, $2, $3, $4, $5)
+		INSERT INTO compose.spent (tenant, spec, day, currency, runs) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (tenant, spec, day, currency) DO UPDATE SET runs = spent.runs + excluded.runs
 		RETURNING usage`,
 		[]any{key.tenant, key.spec, key.day, key.currency, total.Runs}, &encoded)
@@ -204,7 +204,7 @@ func addSpent(tx Tx, key usageKey, total *session.UsageTotal) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE spent SET usage = $5 WHERE tenant = $1 AND spec = $2 AND day = $3 AND currency = $4`,
+	_, err = tx.Exec(`UPDATE compose.spent SET usage = $5 WHERE tenant = $1 AND spec = $2 AND day = $3 AND currency = $4`,
 		key.tenant, key.spec, key.day, key.currency, encoded)
 	return err
 }

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	"github.com/compose/compose/session"
 )
@@ -46,8 +45,8 @@ func (s *Store) lockRun(tx Tx, id string, fence int) (lockedRun, bool, error) {
 	var ended int64
 	// With "ended = 0" as a condition, PostgreSQL would walk the index of open runs.
 	found, err := scanOne(tx, `
-		SELECT number, ended, session, status, cancel, steering, (SELECT posted FROM sessions WHERE name = runs.session)
-		FROM runs WHERE id = $1 AND fence = $2`+s.Lock,
+		SELECT number, ended, session, status, cancel, steering, (SELECT posted FROM compose.sessions WHERE name = runs.session)
+		FROM compose.runs WHERE id = $1 AND fence = $2`+s.Lock,
 		[]any{id, fence}, &run.number, &ended, &run.session, &run.status, &run.cancel, &run.steering, &run.posted)
 	return run, found && ended == 0, err
 }
@@ -66,7 +65,7 @@ func (s *Store) applyCommit(tx Tx, c *session.Commit) (session.Reply, error) {
 
 	// A run with events has started, and can no longer be removed.
 	if c.Step == session.Discard || c.Step == session.Forget {
-		started, err := scanOne(tx, `SELECT seq FROM events WHERE run = $1 LIMIT 1`, []any{run.number}, new(int))
+		started, err := scanOne(tx, `SELECT seq FROM compose.events WHERE run = $1 LIMIT 1`, []any{run.number}, new(int))
 		if err != nil {
 			return reply, err
 		}
@@ -76,18 +75,16 @@ func (s *Store) applyCommit(tx Tx, c *session.Commit) (session.Reply, error) {
 		}
 	}
 
-	if run.steering != "" {
-		list := "[" + strings.TrimSuffix(run.steering, ",") + "]"
-		if err := json.Unmarshal([]byte(list), &reply.Steering); err != nil {
-			return reply, err
-		}
+	reply.Steering, err = ParseSteering(run.steering)
+	if err != nil {
+		return reply, err
 	}
 	if err := putEventsAndFiles(tx, run.number, c); err != nil {
 		return reply, err
 	}
 	// A queued run starts with its first event, and no longer needs its request.
 	if len(c.Events) > 0 && run.status == string(session.Queued) {
-		if _, err := tx.Exec(`UPDATE runs SET status = 'running', request = NULL WHERE number = $1`, run.number); err != nil {
+		if _, err := tx.Exec(`UPDATE compose.runs SET status = 'running', request = NULL WHERE number = $1`, run.number); err != nil {
 			return reply, err
 		}
 	}
@@ -101,18 +98,14 @@ func (s *Store) applyCommit(tx Tx, c *session.Commit) (session.Reply, error) {
 // taken fails the transaction; a file replaces an earlier one of its name.
 func putEventsAndFiles(tx Tx, run int64, c *session.Commit) error {
 	for _, e := range c.Events {
-		var path []byte
-		if len(e.Path) > 0 {
-			path, _ = json.Marshal(e.Path) // strings always encode
-		}
-		_, err := tx.Exec(`INSERT INTO events (run, seq, time, type, path, data) VALUES ($1, $2, $3, $4, $5, $6)`,
-			run, e.Seq, nanos(e.Time), string(e.Type), path, e.Data)
+		_, err := tx.Exec(`INSERT INTO compose.events (run, seq, time, type, path, data) VALUES ($1, $2, $3, $4, $5, $6)`,
+			run, e.Seq, Nanos(e.Time), string(e.Type), EncodePath(e.Path), e.Data)
 		if err != nil {
 			return err
 		}
 	}
 	for name, data := range c.Files {
-		_, err := tx.Exec(`INSERT INTO files (run, name, data) VALUES ($1, $2, $3) ON CONFLICT (run, name) DO UPDATE SET data = excluded.data`, run, name, data)
+		_, err := tx.Exec(`INSERT INTO compose.files (run, name, data) VALUES ($1, $2, $3) ON CONFLICT (run, name) DO UPDATE SET data = excluded.data`, run, name, data)
 		if err != nil {
 			return err
 		}
@@ -131,7 +124,7 @@ func (s *Store) applyStep(tx Tx, run lockedRun, c *session.Commit) error {
 	case session.TakeOver:
 		return s.updateRun(tx, run, c, c.Fence+1)
 	case session.Release:
-		_, err := tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0 WHERE number = $1`, run.number)
+		_, err := tx.Exec(`UPDATE compose.runs SET fence = fence + 1, lease = 0 WHERE number = $1`, run.number)
 		return err
 	case session.End:
 		return s.endRun(tx, run, c)
@@ -144,13 +137,13 @@ func (s *Store) applyStep(tx Tx, run lockedRun, c *session.Commit) error {
 // removeRun removes a run that never started. For the step Forget it also removes the
 // session, unless someone has been told that a letter for it is stored.
 func removeRun(tx Tx, run lockedRun, c *session.Commit) error {
-	if _, err := tx.Exec(`DELETE FROM runs WHERE number = $1`, run.number); err != nil {
+	if _, err := tx.Exec(`DELETE FROM compose.runs WHERE number = $1`, run.number); err != nil {
 		return err
 	}
 	if err := clearOpenRun(tx, run.session, c.Run); err != nil || c.Step == session.Discard {
 		return err
 	}
-	removed, err := tx.Exec(`DELETE FROM sessions WHERE name = $1 AND posted = 0`, run.session)
+	removed, err := tx.Exec(`DELETE FROM compose.sessions WHERE name = $1 AND posted = 0`, run.session)
 	if err != nil || removed == 0 {
 		return err
 	}
@@ -160,7 +153,7 @@ func removeRun(tx Tx, run lockedRun, c *session.Commit) error {
 // updateRun sets a run's fence, and its lease, owner and file where c has them.
 func (s *Store) updateRun(tx Tx, run lockedRun, c *session.Commit, fence int) error {
 	_, err := tx.Exec(`
-			UPDATE runs SET fence = $2, lease = CASE WHEN CAST($3 AS BIGINT) > 0 THEN `+s.Now+` + $3 ELSE lease END,
+			UPDATE compose.runs SET fence = $2, lease = CASE WHEN CAST($3 AS BIGINT) > 0 THEN `+s.Now+` + $3 ELSE lease END,
 				owner = COALESCE(NULLIF($4, ''), owner), file = COALESCE(NULLIF($5, ''), file)
 			WHERE number = $1`, run.number, fence, int64(c.Lease), c.Owner, c.File)
 	return err
@@ -174,7 +167,7 @@ func (s *Store) endRun(tx Tx, run lockedRun, c *session.Commit) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE runs SET fence = fence + 1, lease = 0, owner = '', steering = '', status = $2, usage = $3, ended = `+s.Now+` WHERE number = $1`,
+	_, err = tx.Exec(`UPDATE compose.runs SET fence = fence + 1, lease = 0, owner = '', steering = '', status = $2, usage = $3, ended = `+s.Now+` WHERE number = $1`,
 		run.number, string(c.Status), usage)
 	if err != nil {
 		return err
@@ -195,7 +188,7 @@ const maxSteering = 1 << 20
 func (s *Store) Signal(ctx context.Context, run string, signal session.Signal) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
 		var ended, steeringBytes int64
-		found, err := scanOne(tx, `SELECT ended, octet_length(steering) FROM runs WHERE id = $1`+s.Lock, []any{run}, &ended, &steeringBytes)
+		found, err := scanOne(tx, `SELECT ended, octet_length(steering) FROM compose.runs WHERE id = $1`+s.Lock, []any{run}, &ended, &steeringBytes)
 		switch {
 		case err != nil:
 			return err
@@ -212,7 +205,7 @@ func (s *Store) Signal(ctx context.Context, run string, signal session.Signal) e
 			message = append(message, ',')
 		}
 		_, err = tx.Exec(`
-			UPDATE runs SET cancel = (cancel OR $2), cancelled_by = CASE WHEN $2 AND NOT cancel THEN $7 ELSE cancelled_by END,
+			UPDATE compose.runs SET cancel = (cancel OR $2), cancelled_by = CASE WHEN $2 AND NOT cancel THEN $7 ELSE cancelled_by END,
 				 steering = steering || $3, file = CASE WHEN $4 THEN '' ELSE file END,
 				announce = CASE WHEN $5 THEN 0 WHEN announce > 0 AND CAST($6 AS BIGINT) > 0 THEN `+s.Now+` + $6 ELSE announce END
 			WHERE id = $1`,

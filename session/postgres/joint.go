@@ -1,0 +1,169 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/compose/compose/internal/gather"
+	"github.com/compose/compose/session/internal/sqlstore"
+)
+
+// Most writes are plain: a run begins, adds events or ends, and nothing stands in its way.
+// The plain writes of all runs go into joint statements. Each of those is one round trip
+// and one synced transaction, with the fences checked inside it.
+//
+// A joint statement only ever succeeds. It passes over a write whose rows are locked or
+// are not as expected, and that write then gets a transaction of its own from the package
+// sqlstore. So that package alone decides what is lost or a conflict, and a run that has
+// to wait for a lock holds up no other.
+//
+// The server has the whole of a statement before it takes a lock. So a process that
+// freezes while it sends one keeps nothing from those who take its runs over.
+
+const (
+	// maxGroup is the most writes in a statement.
+	maxGroup = 128
+	// maxPlainBytes is the most data in a plain write. A larger one would delay the others.
+	maxPlainBytes = 128 << 10
+
+	// A connection can die in silence, and only a timeout tells. Until statementTimeout
+	// has passed, each write that comes waits for maxWriteWait and then goes alone.
+	statementTimeout = 30 * time.Second
+	maxWriteWait     = time.Second
+)
+
+// forStatement returns the context of a statement that others share with its sender.
+func forStatement(sender context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(sender), statementTimeout)
+}
+
+// asOneRow ends the query that lists a statement's writes. It removes none, but has the
+// planner expect one row. So all rows are found by index, also with a plan that was made
+// while the tables were small.
+const asOneRow = ` LIMIT (SELECT cardinality($1::text[]))`
+
+// A joint is a statement that makes writes of the type W for many callers at once.
+type joint[W any] struct {
+	source *source
+	// key names the row that a write locks. A statement has one write for each key.
+	key func(W) string
+	// statement returns a query and its arguments, the first of which is an array of the keys. The
+	// query gives a row for each write that it has made, which starts with the write's position, from 1.
+	statement func([]W) (query string, args []any)
+	// scan reads a row, and gives what it says to the write at its position.
+	scan func(row sqlstore.Row, writes []W) (position int, err error)
+
+	queue gather.Queue[*attempt[W]]
+}
+
+// An attempt is a write on its way through a joint.
+type attempt[W any] struct {
+	write W
+	outcome
+}
+
+// An outcome says what a joint has done with a write. The zero value stands for nothing.
+type outcome struct {
+	isMade bool
+	// doubt is set if nobody knows whether the write was made, as when the connection broke.
+	doubt error
+}
+
+func newJoint[W any](source *source, key func(W) string, statement func([]W) (string, []any), scan func(sqlstore.Row, []W) (int, error)) *joint[W] {
+	j := &joint[W]{source: source, key: key, statement: statement, scan: scan}
+	j.queue.Max = maxGroup
+	j.queue.MaxWait = maxWriteWait
+	j.queue.Send = j.send
+	return j
+}
+
+// try offers a write to the next statement, and waits for that.
+func (j *joint[W]) try(ctx context.Context, write W) outcome {
+	a := &attempt[W]{write: write}
+	_ = j.queue.Do(ctx, a) // a write that has not had its turn goes alone
+	return a.outcome
+}
+
+// send makes a group's writes. Those that share a key take a statement each.
+func (j *joint[W]) send(ctx context.Context, group []*attempt[W]) {
+	for len(group) > 0 {
+		var first, later []*attempt[W]
+		keys := make(map[string]bool, len(group))
+		for _, a := range group {
+			key := j.key(a.write)
+			if keys[key] {
+				later = append(later, a)
+			} else {
+				first = append(first, a)
+			}
+			keys[key] = true
+		}
+		j.execute(ctx, first)
+		group = later
+	}
+}
+
+// execute runs the statement once, and sets the attempts' outcomes.
+func (j *joint[W]) execute(ctx context.Context, attempts []*attempt[W]) {
+	conn, err := j.source.acquire(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Release()
+
+	writes := make([]W, len(attempts))
+	for i, a := range attempts {
+		writes[i] = a.write
+	}
+	positions, err := j.run(ctx, conn.Conn(), writes)
+	if err == nil {
+		for _, position := range positions {
+			attempts[position-1].isMade = true
+		}
+		return
+	}
+	if wasRolledBack(err) {
+		return
+	}
+	for _, a := range attempts {
+		a.doubt = err
+	}
+}
+
+// run returns the positions of the writes that were made. The rows come before the commit,
+// so they count only if there is no error.
+func (j *joint[W]) run(ctx context.Context, conn *pgx.Conn, writes []W) ([]int, error) {
+	ctx, cancel := forStatement(ctx)
+	defer cancel()
+
+	positions := make([]int, 0, len(writes))
+	query, args := j.statement(writes)
+	rows, _ := conn.Query(ctx, query, args...) // the rows have the error too
+	err := eachRow(rows, func(row sqlstore.Row) error {
+		position, err := j.scan(row, writes)
+		positions = append(positions, position)
+		return err
+	})
+	return positions, err
+}
+
+// wasRolledBack reports whether the server has refused a statement. Any other failure,
+// such as the server's shutdown, may have come after the commit.
+func wasRolledBack(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.SeverityUnlocalized == "ERROR"
+}
+
+// column returns one argument of a statement: an array with a value for each write.
+func column[W, V any](writes []W, value func(W) V) pgtype.FlatArray[V] {
+	values := make([]V, len(writes))
+	for i, w := range writes {
+		values[i] = value(w)
+	}
+	return values
+}

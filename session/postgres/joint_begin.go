@@ -1,0 +1,130 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/internal/sqlstore"
+)
+
+// Begin implements [session.Store].
+func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
+	var tried outcome
+	if isPlainOpening(o) {
+		tried = s.openings.try(ctx, o)
+	}
+	if tried.isMade {
+		return nil
+	}
+	err := s.store.Begin(ctx, o)
+	if err != nil && tried.doubt != nil {
+		// A run cannot begin twice, so the first try may be why this one was refused.
+		return tried.doubt
+	}
+	return err
+}
+
+// isPlainOpening reports whether an opening is small, and either goes on from the stored
+// head or starts a session that has had no run anywhere.
+func isPlainOpening(o *session.Opening) bool {
+	goesOn := o.Seen != nil && o.Adopt == nil
+	isFirst := o.Seen == nil && o.Adopt != nil && o.Adopt.Revision == 0 && len(o.Adopt.Waiting) == 0
+	isSmall := len(o.Run.Request)+headSize(o.Adopt) <= maxPlainBytes
+	return (goesOn || isFirst) && isSmall && len(o.Decisions) == 0 && o.Schedule == nil && len(o.Marks) <= 1
+}
+
+// beginRuns makes plain openings. It adds sessions in the order of their names, so that
+// the statements of two processes never wait for each other.
+//
+// If another process takes one of the keys while this runs, the whole statement fails.
+const beginRuns = `
+	WITH given AS (
+		SELECT * FROM unnest(
+			$1::text[], $2::boolean[], $3::bigint[], $4::text[], $5::bytea[], $6::text[],
+			$7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[], $15::text[],
+			$16::bytea[], $17::bigint[], $18::boolean[])
+		WITH ORDINALITY AS given (
+			session, is_new, revision, last_run, state, mark,
+			id, tenant, spec, status, key, digest, spec_path, file, owner,
+			request, lease, announce, position)` + asOneRow + `),
+	free AS (
+		SELECT * FROM given
+		WHERE (SELECT 1 FROM compose.deleted WHERE mark = given.mark) IS NULL
+			AND (key = '' OR (SELECT 1 FROM compose.runs WHERE key = given.key) IS NULL)),
+	started AS (
+		INSERT INTO compose.sessions (name, revision, last_run, open_run, state, touched)
+		SELECT session, revision, last_run, id, state, ` + now + ` FROM free WHERE is_new ORDER BY session
+		ON CONFLICT DO NOTHING RETURNING name),
+	continued AS (
+		UPDATE compose.sessions SET open_run = free.id
+		FROM free, LATERAL (
+			SELECT name FROM compose.sessions
+			WHERE name = free.session AND open_run = '' AND revision = free.revision AND last_run = free.last_run AND octet_length(state) >= 0
+			FOR UPDATE SKIP LOCKED) AS idle
+		WHERE NOT is_new AND sessions.name = idle.name RETURNING sessions.name),
+	opened AS (
+		SELECT * FROM free WHERE session = ANY (ARRAY(TABLE started UNION ALL TABLE continued))),
+	adopted AS (
+		INSERT INTO compose.parts (session, first, messages)
+		SELECT opened.session, p.first, p.messages
+		FROM unnest($19::bigint[], $20::bigint[], $21::bytea[]) AS p (position, first, messages) JOIN opened USING (position)),
+	added AS (
+		INSERT INTO compose.runs (id, session, tenant, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce)
+		SELECT id, session, tenant, spec, status, NULLIF(key, ''), digest, spec_path, file, owner, request, ` + now + `,
+			CASE WHEN lease > 0 THEN ` + now + ` + lease ELSE 0 END, CASE WHEN announce THEN 1 ELSE 0 END
+		FROM opened ORDER BY position
+		RETURNING id, number, created)
+	SELECT position, number, created FROM added JOIN opened USING (id)`
+
+func sessionOf(o *session.Opening) string { return o.Run.Session }
+
+func beginStatement(openings []*session.Opening) (string, []any) {
+	runs := column(openings, func(o *session.Opening) *session.Run { return &o.Run })
+	heads := column(openings, headOf)
+	own := []any{
+		column(openings, sessionOf),
+		column(openings, func(o *session.Opening) bool { return o.Seen == nil }),
+		column(heads, func(h *session.Head) int64 { return int64(h.Revision) }),
+		column(heads, func(h *session.Head) string { return h.LastRun }),
+		column(heads, func(h *session.Head) []byte { return h.State }),
+		column(openings, func(o *session.Opening) string { return cmp.Or(o.Marks...) }),
+
+		column(runs, func(r *session.Run) string { return r.ID }),
+		column(runs, func(r *session.Run) string { return r.Tenant }),
+		column(runs, func(r *session.Run) string { return r.Spec }),
+		column(runs, func(r *session.Run) string { return string(r.Status) }),
+		column(runs, func(r *session.Run) string { return r.Key }),
+		column(runs, func(r *session.Run) string { return r.Digest }),
+		column(runs, func(r *session.Run) string { return r.SpecPath }),
+		column(runs, func(r *session.Run) string { return r.File }),
+		column(runs, func(r *session.Run) string { return r.Owner }),
+
+		column(runs, func(r *session.Run) []byte { return r.Request }),
+		column(openings, func(o *session.Opening) int64 { return int64(o.Lease) }),
+		column(runs, func(r *session.Run) bool { return r.Announce }),
+	}
+	return beginRuns, slices.Concat(own, partArgs(heads))
+}
+
+// headOf returns the head that a new session starts with. Of a stored one it returns only
+// what must match.
+func headOf(o *session.Opening) *session.Head {
+	if o.Seen == nil {
+		return o.Adopt
+	}
+	return &session.Head{Revision: o.Seen.Revision, LastRun: o.Seen.LastRun}
+}
+
+func scanOpened(row sqlstore.Row, openings []*session.Opening) (int, error) {
+	var position int
+	var number, created int64
+	if err := row.Scan(&position, &number, &created); err != nil {
+		return 0, err
+	}
+	run := &openings[position-1].Run
+	run.Number = number
+	run.Created = sqlstore.TimeOf(created)
+	return position, nil
+}

@@ -1,0 +1,130 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/compose/compose/internal/gather"
+	"github.com/compose/compose/session/internal/sqlstore"
+)
+
+// maxLookupWait is how long a lookup waits for its turn before it goes alone. So one that
+// finds much, such as a conversation with photos, holds up the others only briefly.
+const maxLookupWait = 50 * time.Millisecond
+
+// lookups runs queries that find rows by a key. Callers who have the same query at the
+// same time, each with arguments of its own, share a statement.
+type lookups struct {
+	source *source
+	queues sync.Map // of *gather.Queue[*lookup], by query
+}
+
+// A lookup is one caller's part of a shared query.
+type lookup struct {
+	args []any
+	each func(sqlstore.Row) error
+
+	isDone bool // if not, each has not been called
+	err    error
+}
+
+// A finder is the [sqlstore.Tx] of one caller of [database.Lookup].
+type finder struct {
+	reader
+	lookups *lookups
+}
+
+func (f finder) Query(query string, args []any, each func(sqlstore.Row) error) error {
+	l := &lookup{args: args, each: each}
+	_ = f.lookups.queueFor(query, args).Do(f.ctx, l) // a lookup that has not had its turn goes alone
+	if !l.isDone {
+		return f.reader.Query(query, args, each)
+	}
+	return l.err
+}
+
+func (ls *lookups) queueFor(query string, args []any) *gather.Queue[*lookup] {
+	queue, ok := ls.queues.Load(query)
+	if !ok {
+		shared := forEachCaller(query, args)
+		send := func(ctx context.Context, group []*lookup) { ls.send(ctx, shared, group) }
+		queue, _ = ls.queues.LoadOrStore(query, &gather.Queue[*lookup]{Max: maxGroup, MaxWait: maxLookupWait, Send: send})
+	}
+	return queue.(*gather.Queue[*lookup])
+}
+
+var parameter = regexp.MustCompile(`\$(\d+)`)
+
+// forEachCaller turns a query into one that takes an array for each parameter. It runs the
+// original for each position in the arrays, and puts that position before each row.
+func forEachCaller(query string, args []any) string {
+	var arrays, names []string
+	for i, arg := range args {
+		array := "$%d::bigint[]"
+		if _, isText := arg.(string); isText {
+			array = "$%d::text[]"
+		}
+		arrays = append(arrays, fmt.Sprintf(array, i+1))
+		names = append(names, fmt.Sprintf("arg%d", i+1))
+	}
+	// The OFFSET keeps the planner from making a join of it, which might read a whole table.
+	return fmt.Sprintf(`
+		SELECT position, found.*
+		FROM (SELECT * FROM unnest(%s) WITH ORDINALITY AS given (%s, position)%s) AS given,
+			LATERAL (SELECT * FROM (%s) AS own OFFSET 0) AS found`,
+		strings.Join(arrays, ", "), strings.Join(names, ", "), asOneRow, parameter.ReplaceAllString(query, "given.arg$1"))
+}
+
+// send runs a shared query once. After a failure, those who have got no row go alone.
+func (ls *lookups) send(ctx context.Context, query string, group []*lookup) {
+	conn, err := ls.source.acquire(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Release()
+
+	args := make([]any, len(group[0].args))
+	for i := range args {
+		args[i] = column(group, func(l *lookup) any { return l.args[i] })
+	}
+	ctx, cancel := forStatement(ctx)
+	defer cancel()
+	rows, _ := conn.Query(ctx, query, args...) // the rows have the error too
+	err = eachRow(rows, func(sqlstore.Row) error { return deliver(rows, group) })
+	for _, l := range group {
+		if err == nil {
+			l.isDone = true
+		} else {
+			l.err = errors.Join(l.err, err)
+		}
+	}
+}
+
+// deliver gives the current row to the lookup that it is for.
+func deliver(rows pgx.Rows, group []*lookup) error {
+	var position int
+	err := pgx.ScanRow(rows.Conn().TypeMap(), rows.FieldDescriptions()[:1], rows.RawValues()[:1], &position)
+	if err != nil {
+		return err
+	}
+	l := group[position-1]
+	l.isDone = true
+	if l.err == nil {
+		l.err = l.each(afterPosition{rows})
+	}
+	return nil
+}
+
+// afterPosition is a row without its first column.
+type afterPosition struct{ rows pgx.Rows }
+
+func (r afterPosition) Scan(dest ...any) error {
+	return r.rows.Scan(append([]any{nil}, dest...)...)
+}

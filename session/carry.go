@@ -54,10 +54,13 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	if err := j.takeOver(run, a.file); err != nil {
 		return nil, err
 	}
-	// Only now can the previous owner add no more events.
-	a.req.Recover, err = h.Events(j.ctx, run.ID, 0, 0)
-	if err != nil {
-		return nil, err
+	a.req.Recover = nil
+	if !neverHeld(run) {
+		// Only now can the previous owner add no more events.
+		a.req.Recover, err = h.Events(j.ctx, run.ID, 0, 0)
+		if err != nil {
+			return nil, err
+		}
 	}
 	head, stored, err := h.head(j.ctx, run.Session)
 	if err != nil {

@@ -103,11 +103,19 @@ func (s *submission) storeQueued() (*Run, error) {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "the request cannot be stored: %w", err)
 	}
 	run.Request = request
-	if err := s.host.claim(s.ctx, s.position, &Opening{Run: run, Decisions: s.decisions(), Schedule: s.scheduleWith(&run)}); err != nil {
+	opening := &Opening{Run: run, Decisions: s.decisions(), Schedule: s.scheduleWith(&run)}
+	if err := s.host.claim(s.ctx, s.position, opening); err != nil {
 		return nil, err
 	}
-	return s.host.Find(s.ctx, run.ID)
+	if opening.Run.Number == 0 { // the store has not said
+		return s.host.Find(s.ctx, run.ID)
+	}
+	return &opening.Run, nil
 }
+
+// neverHeld reports whether a run is as it was queued. It then has no events, and stays
+// the same for as long as its fence does.
+func neverHeld(run *Run) bool { return run.Status == Queued && run.Fence == 1 }
 
 // neverStarted reports whether a run lost its owner before its first event.
 func neverStarted(run *Run) bool { return run.Status == runner.Running && !run.Held && run.Events == 0 }

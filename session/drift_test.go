@@ -197,11 +197,12 @@ func (d *deployment) carryOn(id string) {
 		d.cancelOpenRun()
 		return
 	}
-	execute := d.host.TryExecute
+	// A refusal leaves it to a later step.
 	if d.random.IntN(3) == 0 {
-		execute = d.host.Execute
+		_, _ = d.host.Execute(d.Context(), d.planOf(d.today), id, runner.Request{})
+		return
 	}
-	_, _ = execute(d.Context(), d.planOf(d.today), id, runner.Request{}) // a refusal leaves it to a later step
+	_, _ = d.host.TryExecute(d.Context(), d.planOf(d.today), &session.Run{ID: id}, runner.Request{})
 }
 
 func (d *deployment) cancelOpenRun() {
@@ -347,9 +348,11 @@ func TestAQueuedRunWaitsForTheVersionThatAcceptedIt(t *testing.T) {
 
 		var result *runner.Result
 		if patient {
-			result, _ = w.host.TryExecute(t.Context(), w.resolve(old), run.ID, runner.Request{})
+			result, _ = w.host.TryExecute(t.Context(), w.resolve(old), run, runner.Request{})
 			w.equal("the old version's result", result, (*runner.Result)(nil))
-			result, err = w.host.TryExecute(t.Context(), w.plan, run.ID, runner.Request{})
+			run, err = w.host.Find(t.Context(), run.ID)
+			w.check(err)
+			result, err = w.host.TryExecute(t.Context(), w.plan, run, runner.Request{})
 			w.check(err)
 		} else {
 			result, _ = w.host.Execute(t.Context(), w.resolve(old), run.ID, runner.Request{})

@@ -45,7 +45,7 @@ type shared struct {
 	root   *Host // that sees the whole store
 	id     string
 	recent recent
-	flows  runner.FlowCache
+	cache  runner.Cache
 
 	mu       sync.Mutex
 	held     map[string]*journal   // by run
@@ -188,25 +188,36 @@ func (h *Host) accept(ctx context.Context, plan *compositor.Plan, req Request) (
 // prompt. An interrupted one stays. A run that was cancelled ends whatever the
 // plan is, and that may be nil.
 func (h *Host) Execute(ctx context.Context, plan *compositor.Plan, runID string, req runner.Request) (*runner.Result, error) {
-	return h.execute(ctx, runID, attempt{plan: plan, req: req})
+	run, err := h.Find(context.WithoutCancel(ctx), runID)
+	if err != nil {
+		return nil, err
+	}
+	return h.execute(ctx, attempt{run: run, plan: plan, req: req})
 }
 
 // TryExecute is [Host.Execute] for one of several processes that may have
 // different versions of a spec. A queued run that this plan refuses, and that
 // another version accepted, stays in the queue for a process that has that one.
-func (h *Host) TryExecute(ctx context.Context, plan *compositor.Plan, runID string, req runner.Request) (*runner.Result, error) {
-	return h.execute(ctx, runID, attempt{plan: plan, req: req, leaveQueued: true})
+//
+// The run is one that the host has returned. If another process has taken it since,
+// that is a conflict.
+func (h *Host) TryExecute(ctx context.Context, plan *compositor.Plan, run *Run, req runner.Request) (*runner.Result, error) {
+	// A host that acts for a principal reads the run in any case, to see that it is in its scope.
+	isEnough := neverHeld(run) && len(run.Request) > 0 && h == h.root
+	if !isEnough {
+		var err error
+		run, err = h.Find(context.WithoutCancel(ctx), run.ID)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return h.execute(ctx, attempt{run: run, plan: plan, req: req, leaveQueued: true})
 }
 
-func (h *Host) execute(ctx context.Context, runID string, a attempt) (*runner.Result, error) {
+func (h *Host) execute(ctx context.Context, a attempt) (*runner.Result, error) {
 	h.noteSecrets(a.plan)
-	run, err := h.Find(context.WithoutCancel(ctx), runID)
-	if err != nil {
-		return nil, err
-	}
 	if err := h.principal.Require(CanRun); err != nil {
 		return nil, err
 	}
-	a.run = run
-	return h.inTenant(run.Tenant).carryOn(ctx, a)
+	return h.inTenant(a.run.Tenant).carryOn(ctx, a)
 }

@@ -94,7 +94,10 @@ func (s *scopedStore) Begin(ctx context.Context, o *Opening) error {
 	stored.Run.Key = s.stored(o.Run.Key)
 	stored.Seen = s.storedHead(o.Seen)
 	stored.Adopt = s.storedHead(o.Adopt)
-	return s.store.Begin(ctx, &stored)
+	err := s.store.Begin(ctx, &stored)
+	o.Run.Number = stored.Run.Number
+	o.Run.Created = stored.Run.Created
+	return err
 }
 
 // Write is only ever given the runs that the host has begun or found.

@@ -107,6 +107,7 @@ type Part struct {
 // An Opening is a new run, with what it expects of its session.
 type Opening struct {
 	// Run has its ID, Session, Tenant, Spec, Status, Key, Digest, SpecPath, File, Owner, Request and Announce.
+	// Begin may set its Number and Created, which spares the host a read.
 	Run Run
 	// Lease is how long the run is held from now; zero for one that is queued.
 	Lease time.Duration

@@ -71,9 +71,7 @@ func (w *Worker) Cancel(ctx context.Context, runID string) error {
 		return nil
 	}
 
-	if err := w.queue.Cancel(ctx, runID); err != nil {
-		w.log.Warn("a cancel will reach its worker late", "run", runID, "error", err)
-	}
+	w.queue.Cancel(runID)
 	return nil
 }
 

@@ -68,7 +68,7 @@ func (w *Worker) execute(run *session.Run, setup Setup) {
 	var result *runner.Result
 	var err error
 	if time.Since(run.Created) < rolloutTime {
-		result, err = w.host.TryExecute(setup.Context, setup.Plan, run.ID, req)
+		result, err = w.host.TryExecute(setup.Context, setup.Plan, run, req)
 	} else {
 		result, err = w.host.Execute(setup.Context, setup.Plan, run.ID, req)
 	}

@@ -144,7 +144,7 @@ func (w *Worker) work(ctx context.Context, job queue.Job) {
 	if w.draining.Err() != nil {
 		return
 	}
-	run, err := w.Find(context.WithoutCancel(ctx), job.Run)
+	run, err := w.host.Find(context.WithoutCancel(ctx), job.Run)
 	if errors.Is(err, session.ErrNotFound) { // it was pruned
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/runner"
@@ -42,9 +43,11 @@ func (w *Worker) prepare(ctx context.Context, run *session.Run) (Setup, error) {
 	if !w.mayServe(run.Spec) {
 		return Setup{Context: ctx}, ErrUnknownSpec
 	}
+	shown := *run
+	shown.Request = nil // it may have text that has yet to pass a screen
 	var setup Setup
 	err := w.protect("Prepare", func() (err error) {
-		setup, err = w.config.Prepare(ctx, *run)
+		setup, err = w.config.Prepare(ctx, shown)
 		return err
 	})
 	if err != nil {
@@ -94,6 +97,10 @@ var storedFields = []string{
 	"Limits", "Tools", "RunID", "Warnings", "By",
 }
 
+var requestFields = sync.OnceValue(func() []reflect.StructField {
+	return reflect.VisibleFields(reflect.TypeFor[runner.Request]())
+})
+
 // combine adds the fields of a submitted request to a prepared one. It refuses a
 // field that the queue would lose: a run must not go ahead without its guard.
 func combine(prepared, submitted runner.Request) (runner.Request, error) {
@@ -101,7 +108,7 @@ func combine(prepared, submitted runner.Request) (runner.Request, error) {
 
 	from := reflect.ValueOf(submitted)
 	to := reflect.ValueOf(&prepared).Elem()
-	for _, field := range reflect.VisibleFields(from.Type()) {
+	for _, field := range requestFields() {
 		value := from.FieldByIndex(field.Index)
 		if field.Anonymous || !field.IsExported() || value.IsZero() {
 			continue

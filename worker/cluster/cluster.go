@@ -3,7 +3,7 @@
 // the node that executes the run, and that run's deltas reach followers on every node.
 //
 // River (https://riverqueue.com) hands out the jobs and schedules the sweep, and
-// PostgreSQL's NOTIFY carries the events. Both only save time: the store holds
+// PostgreSQL's NOTIFY carries events and cancels. Both only save time: the store holds
 // the truth, and a run's lease decides which node may write.
 package cluster
 
@@ -60,7 +60,10 @@ func (c cluster) Join(ctx context.Context, hub *feed.Hub, log *slog.Logger) (que
 
 	relay := startRelay(c.pool, hub, log)
 	hub.Relay = relay
-	return &sharedQueue{pool: c.pool, log: log, producer: producer, relay: relay}, nil
+	q := &sharedQueue{pool: c.pool, log: log, producer: producer, relay: relay, handedOver: make(chan queue.Job)}
+	q.additions.Max = maxAdditions
+	q.additions.Send = q.addGroup
+	return q, nil
 }
 
 // migrate makes River's tables. It holds a lock, since River's migrations take none.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivertype"
 
+	"github.com/compose/compose/internal/gather"
 	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/worker/internal/queue"
 	"github.com/compose/compose/worker/internal/ttlset"
@@ -26,6 +26,8 @@ const (
 	notifyCooldown = river.FetchCooldownMin
 	// pollInterval is as long as it is because polls are much of what an idle node costs.
 	pollInterval = 500 * time.Millisecond
+	// maxAdditions is the most jobs that are added in one transaction.
+	maxAdditions = 256
 )
 
 // A sharedQueue is a [queue.Queue] that all the nodes on one database share. River
@@ -34,7 +36,10 @@ type sharedQueue struct {
 	pool     *pgxpool.Pool
 	log      *slog.Logger
 	relay    *relay
-	producer *river.Client[pgx.Tx] // adds and cancels jobs
+	producer *river.Client[pgx.Tx] // adds jobs
+
+	additions  gather.Queue[*addition]
+	handedOver chan queue.Job // to the workers that linger
 
 	recentGroups ttlset.Set // that this node has lately put a job at the front for
 
@@ -95,25 +100,75 @@ func (q *sharedQueue) Start(ctx context.Context, h queue.Handler, maxRuns int) e
 	return consumer.Start(context.WithoutCancel(ctx))
 }
 
-// work passes a job to the handler. Ending a run's context cancels the run for
-// good, so of River's reasons to end a job only a cancel is passed on.
-func (q *sharedQueue) work(jobCtx context.Context, job *river.Job[runArgs]) error {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(jobCtx))
-	defer cancel()
-	stop := context.AfterFunc(jobCtx, func() {
-		if errors.Is(context.Cause(jobCtx), river.ErrJobCancelledRemotely) {
-			cancel()
-		}
-	})
-	defer stop()
+// work passes a job to the handler, and then any that are handed over. Ending a run's
+// context cancels the run for good, so none of River's reasons to end a job is passed on.
+func (q *sharedQueue) work(ctx context.Context, job *river.Job[runArgs]) error {
+	taken := time.Now()
+	do := func(job queue.Job) { q.do(context.WithoutCancel(ctx), job) }
 
-	q.handler.Work(ctx, queue.Job{Kind: queue.Kind(job.Queue), Run: job.Args.Run, Passes: job.Args.Passes})
+	do(queue.Job{Kind: queue.Kind(job.Queue), Run: job.Args.Run, Passes: job.Args.Passes})
+	if mayLinger(job.JobRow) {
+		q.linger(taken, do)
+	}
 	return nil
 }
 
-// Add implements [queue.Queue].
+// do passes one job to the handler, with a context that [sharedQueue.Cancel] ends.
+func (q *sharedQueue) do(ctx context.Context, job queue.Job) {
+	if job.Kind == queue.Execute {
+		var done func()
+		ctx, done = q.relay.cancels.watch(ctx, job.Run)
+		defer done()
+	}
+	q.handler.Work(ctx, job)
+}
+
+// An addition is a job on its way to River.
+type addition struct {
+	job queue.Job
+	err error
+}
+
+// Add implements [queue.Queue]. Jobs that are added at the same time share a transaction.
 func (q *sharedQueue) Add(ctx context.Context, job queue.Job) error {
-	_, err := q.producer.Insert(ctx, runArgs{Run: job.Run, Passes: job.Passes}, q.insertOptions(job))
+	if q.handOver(job) {
+		return nil
+	}
+	a := &addition{job: job}
+	if err := q.additions.Do(ctx, a); err != nil {
+		return err
+	}
+	return a.err
+}
+
+func (q *sharedQueue) addGroup(ctx context.Context, group []*addition) {
+	jobs := make([]queue.Job, len(group))
+	for i, a := range group {
+		jobs[i] = a.job
+	}
+	err := q.insert(ctx, jobs)
+	for _, a := range group {
+		a.err = err
+	}
+}
+
+// insert gives River some jobs. It leaves out any that is there twice, which River would refuse.
+func (q *sharedQueue) insert(ctx context.Context, jobs []queue.Job) error {
+	var inserts []river.InsertManyParams
+	seen := map[queue.Job]bool{}
+	for _, job := range jobs {
+		identity := queue.Job{Kind: job.Kind, Run: job.Run, Passes: job.Passes}
+		if seen[identity] {
+			continue
+		}
+		seen[identity] = true
+		args := runArgs{Run: job.Run, Passes: job.Passes}
+		inserts = append(inserts, river.InsertManyParams{Args: args, InsertOpts: q.insertOptions(job)})
+	}
+	if len(inserts) == 0 {
+		return nil
+	}
+	_, err := q.producer.InsertMany(ctx, inserts)
 	return err
 }
 
@@ -132,17 +187,8 @@ func (q *sharedQueue) insertOptions(job queue.Job) *river.InsertOpts {
 }
 
 // Cancel implements [queue.Queue].
-func (q *sharedQueue) Cancel(ctx context.Context, run string) error {
-	filter := river.NewJobListParams().
-		Queues(string(queue.Execute)).
-		States(rivertype.JobStateRunning).
-		Where("args->>'run' = @run", river.NamedArgs{"run": run})
-	found, err := q.producer.JobList(ctx, filter)
-	if err != nil || len(found.Jobs) == 0 {
-		return err
-	}
-	_, err = q.producer.JobCancel(ctx, found.Jobs[0].ID)
-	return err
+func (q *sharedQueue) Cancel(run string) {
+	q.relay.cancel(run)
 }
 
 // Stop implements [queue.Queue].

@@ -24,9 +24,9 @@ const (
 // A relay is a [feed.Relay] on PostgreSQL's NOTIFY. The end of every run is sent
 // to all nodes, and its other updates only while another node requests them.
 //
-// A message is the sender's name, followed by lines. A line is either an update
-// in JSON, or the id of a run whose updates the sender requests. Any message may
-// be lost, which followers make up for by polling.
+// A message is the sender's name, followed by lines. A line is either an update or
+// a cancel in JSON, or the id of a run whose updates the sender requests. Any message
+// may be lost, which followers make up for by polling.
 type relay struct {
 	pool *pgxpool.Pool
 	hub  *feed.Hub
@@ -35,6 +35,7 @@ type relay struct {
 
 	requested ttlset.Set  // the runs that other nodes follow
 	outbox    chan string // lines that have yet to be sent
+	cancels   cancels
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -81,6 +82,18 @@ func (r *relay) Send(update feed.Update) {
 	if err == nil {
 		r.post(string(line))
 	}
+}
+
+// A cancelLine tells the node that executes a run to stop it. A node of the first
+// release takes it for an update of no run.
+type cancelLine struct {
+	Cancel string `json:"cancel"` // the run's id
+}
+
+// cancel tells the other nodes that a run has been asked to stop.
+func (r *relay) cancel(run string) {
+	line, _ := json.Marshal(cancelLine{run}) // a string always encodes
+	r.post(string(line))
 }
 
 // post puts a line in the outbox, or drops it if it is too long or there is no room.
@@ -168,9 +181,17 @@ func (r *relay) receive(message string) {
 			r.requested.Add(line, 3*feed.RequestInterval)
 			continue
 		}
-		var update feed.Update
-		if err := json.Unmarshal([]byte(line), &update); err == nil {
-			r.hub.Deliver(update)
+		var content struct {
+			feed.Update
+			cancelLine
+		}
+		if err := json.Unmarshal([]byte(line), &content); err != nil {
+			continue
+		}
+		if content.Cancel != "" {
+			r.cancels.cancel(content.Cancel)
+		} else {
+			r.hub.Deliver(content.Update)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -119,15 +120,6 @@ func (q *sharedQueue) addMissing(ctx context.Context, jobs []queue.Job) error {
 		return err
 	}
 
-	var inserts []river.InsertManyParams
-	for _, job := range jobs {
-		if missing[keyOf(job)] {
-			inserts = append(inserts, river.InsertManyParams{Args: runArgs{Run: job.Run}, InsertOpts: q.insertOptions(job)})
-		}
-	}
-	if len(inserts) == 0 {
-		return nil
-	}
-	_, err = q.producer.InsertMany(ctx, inserts)
-	return err
+	isThere := func(job queue.Job) bool { return !missing[keyOf(job)] }
+	return q.insert(ctx, slices.DeleteFunc(jobs, isThere))
 }

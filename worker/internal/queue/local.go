@@ -120,7 +120,7 @@ func (q *Local) finish(l *lane, done Job) (next Job, ok bool) {
 }
 
 // Cancel implements [Queue]. There is no other node to tell.
-func (*Local) Cancel(context.Context, string) error { return nil }
+func (*Local) Cancel(string) {}
 
 // Stop implements [Queue].
 func (q *Local) Stop() {

@@ -57,9 +57,9 @@ type Queue interface {
 	Start(ctx context.Context, h Handler, maxRuns int) error
 	// Add queues a job, unless the same one is queued or being done.
 	Add(ctx context.Context, job Job) error
-	// Cancel ends the context of the job that executes a run on another node.
-	// That node would otherwise learn of a cancel when it next renews its lease.
-	Cancel(ctx context.Context, run string) error
+	// Cancel ends the context of the job that executes a run on another node. If
+	// the word is lost, that node learns of the cancel when it next renews its lease.
+	Cancel(run string)
 	// Stop starts no more jobs, and waits for those that are being done. It is
 	// called once, after a Start that succeeded.
 	Stop()

@@ -155,7 +155,7 @@ func (d *Driver) follow(ctx context.Context, run *session.Run, listen func(runne
 		}
 		req := runner.Request{OnEvent: listen}
 		outcome := d.attend(ctx, &req, func(ctx context.Context) (*runner.Result, error) {
-			return d.Host.TryExecute(ctx, d.Plan, run.ID, req)
+			return d.Host.TryExecute(ctx, d.Plan, run, req)
 		})
 		if outcome.Result != nil || runner.AsError(outcome.Err).Code != runner.CodeConflict {
 			return d.moveTo(ctx, run, outcome)

@@ -61,8 +61,8 @@ type Request struct {
 	// in this session, the oldest first. A model adds one by a warning that
 	// carries it, and reads only those that it wrote.
 	Adaptations []string
-	// Cache is the same for every request of one conversation in one run. It
-	// may be nil.
+	// Cache is the same for every request of one conversation in one run, and
+	// may come with what the session's last run left in it. It may be nil.
 	Cache *Cache
 }
 

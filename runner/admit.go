@@ -25,7 +25,7 @@ func Validate(plan *compositor.Plan, req Request) error {
 	}
 	r, _, err := admit(context.Background(), func(error) {}, plan, req)
 	if err == nil {
-		req.Flows.put(r.cached)
+		req.Cache.put(r.cached)
 	}
 	if _, ok := errors.AsType[closesOnly](err); ok {
 		return nil
@@ -52,7 +52,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 		err = r.checkMemoryKey()
 	}
 	if err != nil {
-		req.Flows.put(r.cached)
+		req.Cache.put(r.cached)
 	}
 	if err != nil && AsError(err).Code == CodeSpecDrift && r.onlyCloses() {
 		return nil, opening{}, closesOnly{r.redactError(err)}
@@ -85,6 +85,7 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 	r.root = &conversation{run: r, plan: plan, limits: limitsFor(plan), driver: driverOf(plan), state: restored}
 	if r.cached != nil {
 		r.root.walk = r.cached.walk
+		r.root.cache = r.cached.model
 	}
 	r.log = log{
 		runID: req.RunID, state: r.root.state, journal: req.Journal, onEvent: req.OnEvent,

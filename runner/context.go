@@ -13,7 +13,7 @@ func ContextOf(plan *compositor.Plan, req Request) map[string]any {
 	if len(declared[Labeler](plan)) == 0 {
 		return none
 	}
-	req.Flows = nil // or a flow would be taken out of the cache
+	req.Cache = nil // or the session would be taken out of the cache
 	r, err := newRun(context.Background(), func(error) {}, plan, req)
 	if err != nil {
 		return none

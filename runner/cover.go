@@ -190,7 +190,7 @@ func (r *run) compareDeclaredCalls(d *drift, s *state, plan *compositor.Plan) er
 // compareFailedAgents compares the sub-agents of a flow's failed steps, which another
 // try would go on with.
 func (r *run) compareFailedAgents(d *drift, s *state, plan *compositor.Plan) error {
-	hasSamePlan := s == r.root.state && r.cached != nil
+	hasSamePlan := s == r.root.state && r.cached != nil && r.cached.walk != nil
 	if s.flow == nil || hasSamePlan {
 		return nil
 	}

@@ -177,6 +177,9 @@ func (f *flowRun) awaitNext(ctx context.Context) {
 	}
 	if o, hasEnded := f.pool.next(ctx, retryAt); hasEnded {
 		f.takeOutcome(ctx, o)
+		for o := range f.pool.ready {
+			f.takeOutcome(ctx, o)
+		}
 	} else if len(f.delayed) > 0 && !time.Now().Before(retryAt) {
 		f.released = append(f.released, f.delayed[0].Call)
 		f.delayed = f.delayed[1:]

@@ -98,9 +98,7 @@ func (p *pool) next(ctx context.Context, retryAt time.Time) (o outcome, hasEnded
 
 	select {
 	case o = <-p.outcomes:
-		p.running--
-		p.release(o.job)
-		p.enqueueAfter(o.job)
+		p.end(o.job)
 		return o, true
 	case <-cancelled:
 		p.fail(context.Cause(ctx))
@@ -111,6 +109,25 @@ func (p *pool) next(ctx context.Context, retryAt time.Time) (o outcome, hasEnded
 	case <-retry:
 	}
 	return o, false
+}
+
+// ready yields the outcomes that are there to be had with no wait. Taken together, they
+// share a commit with the starts of the jobs that follow them.
+func (p *pool) ready(yield func(outcome) bool) {
+	for range len(p.outcomes) {
+		o := <-p.outcomes
+		p.end(o.job)
+		if !yield(o) {
+			return
+		}
+	}
+}
+
+// end gives up the place of a job whose outcome has been taken.
+func (p *pool) end(j *job) {
+	p.running--
+	p.release(j)
+	p.enqueueAfter(j)
 }
 
 // release takes back the arrivals of a sub-agent that has stopped.

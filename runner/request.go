@@ -125,8 +125,8 @@ type Durability struct {
 	// Arrived is when a request that has waited in a queue was accepted. Whether a
 	// call has expired is judged by that time. Default: now.
 	Arrived time.Time
-	// Flows, if it is set, keeps a wide flow ready from one run to the next.
-	Flows *FlowCache
+	// Cache, if it is set, keeps a large session ready from one run to the next.
+	Cache *Cache
 	// Brief spares a flow the listing of all its waiting calls, which may be
 	// thousands. The result and its snapshot then list those that the run has changed,
 	// and the oldest others up to [MaxBrief]. See [snapshot.Snapshot.Waiting].

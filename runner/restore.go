@@ -13,9 +13,10 @@ import (
 func restoreSession(saved *snapshot.Snapshot) *state {
 	var s *state
 	if saved.Flow == nil {
-		s = restoreSessionWith(saved, nil)
+		s = restore(&saved.Conversation, byID(saved.Deferred))
+		s.restoreSessionFields(saved)
 	} else {
-		s = restoreSessionWith(saved, newLedger(saved.Flow.Steps))
+		s = restoreFlowSession(saved, newLedger(saved.Flow.Steps))
 		s.loadOpenSteps(nil)
 	}
 	s.waits = indexWaits(s)
@@ -30,16 +31,17 @@ func byID(calls []DeferredCall) map[string]*DeferredCall {
 	return found
 }
 
-// restoreSessionWith is given the ledger of the snapshot's flow, if it has one, and
-// loads none of its steps. It leaves the index of waits to its caller.
-func restoreSessionWith(saved *snapshot.Snapshot, entries *ledger) *state {
-	var s *state
-	if entries == nil {
-		s = restore(&saved.Conversation, byID(saved.Deferred))
-	} else {
-		s = restoreMessages(&saved.Conversation)
-		s.restoreFlow(saved.Flow, entries)
-	}
+// restoreFlowSession is given the ledger of the snapshot's flow, and loads none of its
+// steps. It leaves the index of waits to its caller.
+func restoreFlowSession(saved *snapshot.Snapshot, entries *ledger) *state {
+	s := restoreMessages(&saved.Conversation)
+	s.restoreFlow(saved.Flow, entries)
+	s.restoreSessionFields(saved)
+	return s
+}
+
+// restoreSessionFields adds what a session has beside its main conversation.
+func (s *state) restoreSessionFields(saved *snapshot.Snapshot) {
 	s.restoreBackground(saved.Background)
 	s.wakes = saved.Wakes
 	s.startedBy = saved.StartedBy
@@ -56,7 +58,6 @@ func restoreSessionWith(saved *snapshot.Snapshot, entries *ledger) *state {
 	s.overflowed = saved.Overflowed
 	s.refused = saved.Refused
 	s.adaptations = slices.Clip(saved.Adaptations)
-	return s
 }
 
 // restore returns the state of one conversation. It shares the messages, and
@@ -74,20 +75,32 @@ func restore(saved *snapshot.Conversation, deferred map[string]*DeferredCall) *s
 
 // restoreMessages returns all of a conversation's state but its open calls.
 func restoreMessages(saved *snapshot.Conversation) *state {
-	s := &state{
+	s := restoreFields(saved)
+	callIDs := map[string]bool{}
+	s.setMessages(saved, paired(saved.Messages, callIDs), callIDs)
+	return s
+}
+
+// restoreFields returns a conversation's state without its messages and open calls.
+func restoreFields(saved *snapshot.Conversation) *state {
+	return &state{
 		inputs: saved.Inputs, records: slices.Clone(saved.Layers), queued: slices.Clone(saved.Queued),
-		turns: saved.Turns, calls: saved.Calls, callIDs: map[string]bool{},
+		turns: saved.Turns, calls: saved.Calls,
 		discovered: saved.Discovered, editedArgs: saved.EditedArgs, generations: maps.Clone(saved.Generations),
 		// A sub-agent's whole session is its one task.
 		earlier: earlierUsage{run: saved.Spent.Run, prompt: saved.Spent.Prompt, session: saved.Spent.Prompt},
 		elapsed: time.Duration(saved.Spent.ElapsedMS) * time.Millisecond,
 	}
-	s.messages = paired(saved.Messages, s.callIDs)
+}
+
+// setMessages is given the saved messages once they are paired, and the ids of their calls.
+func (s *state) setMessages(saved *snapshot.Conversation, messages []*llm.Message, callIDs map[string]bool) {
+	s.messages = messages
+	s.callIDs = callIDs
 	s.calls = max(s.calls, len(s.callIDs))
 	if len(s.messages) == len(saved.Messages) && saved.Measured.Messages >= 0 && saved.Measured.Messages <= len(s.messages) {
 		s.measured = saved.Measured
 	}
-	return s
 }
 
 // restoreBatch opens the calls of the model's last message.

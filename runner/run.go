@@ -30,7 +30,7 @@ type run struct {
 	arrived   time.Time          // when its request did
 	root      *conversation
 	secrets   secret.Live
-	cached    *cachedFlow // that the run has taken from the request's cache
+	cached    *cachedSession // that the run has taken from the request's cache
 
 	hasNoSpec bool // see [Dismiss]
 
@@ -82,7 +82,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 		return r.start(ctx, start, entryErr)
 	})
 	if !r.opened {
-		r.req.Flows.put(r.cached)
+		r.req.Cache.put(r.cached)
 		return nil, r.redactError(err)
 	}
 	return r.end(ctx, output, err)
@@ -163,7 +163,7 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 	if failure := r.seal(result); failure != nil {
 		return r.reportUnstored(result, failure)
 	}
-	r.cacheFlow(result)
+	r.cacheSession(result)
 	return result, cmp.Or(err, r.deleteLayers(ctx, result))
 }
 

@@ -39,6 +39,9 @@ func (c *conversation) settle(ctx context.Context) error {
 		if o, hasEnded := p.next(ctx, time.Time{}); hasEnded {
 			p.fail(c.recordOutcome(ctx, o))
 		}
+		for o := range p.ready {
+			p.fail(c.recordOutcome(ctx, o))
+		}
 	}
 	if p.failure == nil && len(c.batch) > 0 {
 		return cmp.Or(context.Cause(ctx), errSuspended)

@@ -229,7 +229,7 @@ func (d *deleter) try(ctx context.Context, name, withRun string) error {
 	parseOwner(open.Owner).killGroups()
 	h.recent.snapshots.Delete(stored)
 	if !isTombstone(last) {
-		h.flows.Forget(name, uidOf(last))
+		h.cache.Forget(name, uidOf(last))
 		d.cleanUpAfter(ctx, name, last)
 	}
 	return nil

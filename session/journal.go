@@ -72,7 +72,7 @@ func (j *journal) takeOver(run *Run, file string) error {
 // execute makes the run. With no plan it calls nothing.
 func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
 	j.base = req.Snapshot
-	req.Flows = &j.host.flows
+	req.Cache = &j.host.cache
 	req.RunID = j.run
 	req.Journal = j
 	req.Tenant = j.host.scope.Tenant

@@ -11,8 +11,8 @@ import (
 )
 
 // recent has the snapshots that this host's runs left, by stored name, for as long
-// as their callers hold on to them. So a conversation's next run reads nothing
-// again, and a session that waits costs no memory.
+// as their callers or the host's [runner.Cache] hold on to them. So a conversation's next
+// run reads nothing again, and a session that waits costs no memory.
 type recent struct{ snapshots sync.Map }
 
 func (r *recent) put(name string, s *snapshot.Snapshot) {

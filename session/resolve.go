@@ -240,7 +240,7 @@ func (s *submission) specName() string {
 func (s *submission) runnerRequest() runner.Request {
 	req := s.req.Request
 	req.Snapshot = s.base
-	req.Flows = &s.host.flows
+	req.Cache = &s.host.cache
 	req.SnapshotDigest = s.baseDigest
 	if s.inbox != nil {
 		req.Inbox = s.inbox

@@ -9,7 +9,7 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// A conversation is what has been worked out for earlier requests of one run.
+// A conversation is what has been worked out for earlier requests of one session.
 // Each step keeps its results for as long as its input stays the same:
 // adaptations give a variant, the variant a head, both of them the fitted
 // messages, and those the encoded groups.

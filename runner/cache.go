@@ -1,0 +1,180 @@
+package runner
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/llm"
+	"github.com/compose/compose/snapshot"
+)
+
+// A Cache keeps the large sessions that had a run last, ready to go on. The next run of a
+// long conversation then encodes only its new messages, and an answer to a wide flow costs
+// the same however many calls wait. With no cache, or after a change of plan, a run first
+// reads through all that its session has.
+//
+// The zero value is empty and ready to use. It is safe for concurrent use.
+type Cache struct {
+	mu       sync.Mutex
+	sessions []*cachedSession // the oldest first
+}
+
+// The bounds of a Cache.
+const (
+	minCachedBytes    = 32 << 10 // of one session; a smaller one is quick to read
+	maxCachedBytes    = 160 << 20
+	maxCachedSessions = 64
+
+	// About how much memory an entry of a flow takes, and a message apart from its content.
+	stepBytes    = 700
+	messageBytes = 256
+)
+
+// A cachedSession is a snapshot with all that has been worked out from it.
+type cachedSession struct {
+	snapshot *snapshot.Snapshot
+	plan     *compositor.Plan
+	size     int
+
+	// Of a flow.
+	ledger *ledger
+	walk   drive.Walk
+	waits  waitIndex
+
+	// Of a conversation that a model drives.
+	model   llm.Cache
+	callIDs map[string]bool
+}
+
+// take removes and returns what the cache has of this very snapshot and plan, or returns
+// nil. One run uses it at a time. The cache may be nil.
+func (c *Cache) take(base *snapshot.Snapshot, plan *compositor.Plan) *cachedSession {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.sessions, func(s *cachedSession) bool { return s.snapshot == base && s.plan == plan })
+	if i < 0 {
+		return nil
+	}
+	taken := c.sessions[i]
+	c.sessions = slices.Delete(c.sessions, i, i+1)
+	return taken
+}
+
+// put keeps a session in place of any earlier revision. Either argument may be nil.
+func (c *Cache) put(session *cachedSession) {
+	if c == nil || session == nil || session.size < minCachedBytes {
+		return
+	}
+	c.Forget(session.snapshot.Session, session.snapshot.UID)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sessions = append(c.sessions, session)
+	total := 0
+	for _, s := range c.sessions {
+		total += s.size
+	}
+	for len(c.sessions) > 1 && (len(c.sessions) > maxCachedSessions || total > maxCachedBytes) {
+		total -= c.sessions[0].size
+		c.sessions = slices.Delete(c.sessions, 0, 1)
+	}
+}
+
+// Forget drops what the cache has of a session.
+func (c *Cache) Forget(session, uid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sessions = slices.DeleteFunc(c.sessions, func(s *cachedSession) bool {
+		return s.snapshot.Session == session && s.snapshot.UID == uid
+	})
+}
+
+// restoreCached returns the state of a cached session, or nil.
+func (r *run) restoreCached(plan *compositor.Plan) *state {
+	if len(r.req.Recover) > 0 {
+		return nil
+	}
+	if r.base.Flow != nil {
+		return r.restoreCachedFlow(plan)
+	}
+	r.cached = r.req.Cache.take(r.base, plan)
+	if r.cached == nil {
+		return nil
+	}
+	s := restoreFields(&r.base.Conversation)
+	s.setMessages(&r.base.Conversation, slices.Clip(r.base.Messages), r.cached.callIDs)
+	s.restoreBatch(&r.base.Conversation, byID(r.base.Deferred))
+	s.restoreSessionFields(r.base)
+	s.waits = indexWaits(s)
+	return s
+}
+
+// restoreCachedFlow loads only the steps that the request answers or whose time is up.
+// It returns nil if the request may concern any step.
+func (r *run) restoreCachedFlow(plan *compositor.Plan) *state {
+	req := &r.req
+	isBareResume := req.Answers.IsZero() && req.Mode != ModeWake // which tries every failed step again
+	if req.prompting() || isBareResume || req.AllowDrift {
+		return nil
+	}
+	r.cached = req.Cache.take(r.base, plan)
+	if r.cached == nil {
+		return nil
+	}
+	s := restoreFlowSession(r.base, r.cached.ledger)
+	s.waits = r.cached.waits
+	for _, id := range req.Answers.IDs() {
+		s.loadStepOf(id)
+	}
+	s.loadExpiring(r.arrived)
+	return s
+}
+
+// cacheSession keeps a flow in which calls wait, also if one of its steps has failed. It
+// keeps a conversation only if the model has taken its messages as they are.
+func (r *run) cacheSession(result *Result) {
+	if r.req.Cache == nil {
+		return
+	}
+	c := r.root
+	cached := &cachedSession{snapshot: result.Snapshot, plan: c.plan}
+	hasGoneWell := result.Status == Succeeded || result.Status == Suspended
+	switch {
+	case c.walkIsIdle && len(result.Deferred) > 0:
+		cached.ledger = c.flow.ledger
+		cached.walk = c.walk
+		cached.waits = c.waits
+		cached.size = len(c.flow.ledger.entries) * stepBytes
+	case c.driver == nil && hasGoneWell && r.req.Mode != ModeCompact:
+		cached.model = c.cache
+		cached.callIDs = c.callIDs
+		cached.size = r.sizeOf(result.Snapshot.Messages)
+	}
+	r.req.Cache.put(cached)
+}
+
+// sizeOf returns about how much memory a session's messages take, with their encoded form.
+// It reads only those that the run has added, unless it has changed the earlier ones.
+func (r *run) sizeOf(messages []*llm.Message) int {
+	size := 0
+	earlier := len(r.base.Messages)
+	if r.cached != nil && earlier <= len(messages) && slices.Equal(r.base.Messages, messages[:earlier]) {
+		size = r.cached.size
+		messages = messages[earlier:]
+	}
+	for _, m := range messages {
+		size += messageBytes + 2*(len(m.Text)+len(m.Reasoning))
+		for _, call := range m.Calls {
+			size += 2 * len(call.Args)
+		}
+		for _, a := range m.Attachments {
+			size += len(a.Data)
+		}
+	}
+	return size
+}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/compose/compose/internal/charset"
 	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/layers/knowledge/internal/fts5"
 	"github.com/compose/compose/llm"
 )
 
@@ -142,7 +143,7 @@ func (x *Index) replace(ctx context.Context) error {
 
 // explain adds the remedy to an error that comes of a damaged file.
 func (x *Index) explain(err error) error {
-	if sqlitedb.Damaged(err) {
+	if sqlitedb.Damaged(err) || errors.Is(err, fts5.ErrDamaged) {
 		return fmt.Errorf("the index %s is damaged; delete it and it is built again: %w", x.path, err)
 	}
 	return err

@@ -65,8 +65,8 @@ func BenchmarkBuild(b *testing.B) {
 	}
 }
 
-// BenchmarkLarge works on 100,000 chunks. Each Cranfield query goes in turn to
-// the index and, as the same words, to a plain FTS5 table of the same text.
+// BenchmarkLarge works on 100,000 chunks. The part "query" asks Cranfield's
+// queries, and the parts after it ask other kinds.
 func BenchmarkLarge(b *testing.B) {
 	options, sections := corpus(b, 100_000)
 	x, _ := build(b, options)
@@ -78,25 +78,61 @@ func BenchmarkLarge(b *testing.B) {
 			}
 		}
 	})
-	b.Run("query", func(b *testing.B) {
-		bare := bareFTS5(b, sections)
-		var ours, theirs []time.Duration
-		for b.Loop() {
-			for _, query := range cranfieldTexts(b, "queries.jsonl") {
-				start := time.Now()
-				search(b, x, Query{Text: query, Limit: 10})
-				ours, start = append(ours, time.Since(start)), time.Now()
-				const plain = "SELECT rowid FROM bare WHERE bare MATCH ? ORDER BY bm25(bare) LIMIT 10"
-				if err := each(b.Context(), bare, plain, []any{matchAny(words(query, false))}, func(*sql.Rows) error { return nil }); err != nil {
-					b.Fatal(err)
-				}
-				theirs = append(theirs, time.Since(start))
+	bare := bareFTS5(b, sections)
+	for _, kind := range []struct {
+		name    string
+		queries []string
+	}{
+		{"query", cranfieldTexts(b, "queries.jsonl")},
+		{"abstract", cranfieldTexts(b, "documents.jsonl")[:15]},
+		{"common-word", strings.Fields("flow pressure number results boundary layer theory method heat wing mach")},
+		{"rare-word", strings.Fields("helicopter ozone galcit sextic hovercraft 4711 90210 xyzzy")},
+		{"word-in-every-heading", []string{"note"}},
+	} {
+		b.Run(kind.name, func(b *testing.B) { compareWithBare(b, x, bare, kind.queries) })
+	}
+}
+
+// BenchmarkChinese works on 100,000 chunks of 60 random ideographs. FTS5 cannot
+// cut them into words, so the bare table is given the same pairs as the index.
+func BenchmarkChinese(b *testing.B) {
+	random := newBabble(1)
+	contents := files{}
+	var pairs, queries []string
+	for i := range 100_000 {
+		text := random.chinese(60)
+		contents[fmt.Sprintf("%d.md", i/20)] += fmt.Sprintf("# %d\n%s\n", i, text)
+		pairs = append(pairs, strings.Join(words(text, true), " "))
+	}
+	for range 101 {
+		queries = append(queries, random.chinese(4+random.IntN(20)))
+	}
+	x, _ := build(b, folder(b, contents))
+	compareWithBare(b, x, bareFTS5(b, pairs), queries)
+}
+
+// compareWithBare puts each query in turn to the index and, as the same words, to
+// a plain FTS5 table of the same text. It reports the two medians and their ratio.
+func compareWithBare(b *testing.B, x *Index, bare *sql.DB, queries []string) {
+	const plain = "SELECT rowid FROM bare WHERE bare MATCH ? ORDER BY bm25(bare) LIMIT 10"
+	var ours, theirs []time.Duration
+	for b.Loop() {
+		for _, query := range queries {
+			start := time.Now()
+			search(b, x, Query{Text: query, Limit: 10})
+			ours = append(ours, time.Since(start))
+
+			start = time.Now()
+			err := each(b.Context(), bare, plain, []any{matchAny(words(query, false))}, func(*sql.Rows) error { return nil })
+			if err != nil {
+				b.Fatal(err)
 			}
+			theirs = append(theirs, time.Since(start))
 		}
-		b.ReportMetric(median(ours), "median-ms")
-		b.ReportMetric(median(theirs), "bare-median-ms")
-		b.ReportMetric(median(ours)/median(theirs), "ratio")
-	})
+	}
+	b.ReportMetric(median(ours), "median-ms")
+	b.ReportMetric(median(theirs), "bare-median-ms")
+	b.ReportMetric(median(ours)/median(theirs), "ratio")
 }
 
 // noise is an embedder that costs nearly nothing, so that the index's own work shows.

@@ -12,10 +12,9 @@ import (
 
 // These were chosen on the odd-numbered queries of the Cranfield collection.
 const (
-	wordScore      = "-bm25(words, 3, 1)" // a word of the lead counts as three more
-	fusionDepth    = 50                   // how far down each ranking fusion looks
-	fusionDamping  = 20                   // the k of reciprocal rank fusion
-	feedbackChunks = 3                    // the best hits, which steer the second search by meaning
+	fusionDepth    = 50 // how far down each ranking fusion looks
+	fusionDamping  = 20 // the k of reciprocal rank fusion
+	feedbackChunks = 3  // the best hits, which steer the second search by meaning
 )
 
 // A Query asks for the chunks that best match a text.
@@ -42,7 +41,11 @@ func (x *Index) Search(ctx context.Context, q Query) ([]Hit, error) {
 		search = x.searchBoth
 	}
 	hits, err := search(ctx, q)
-	return hits, x.explain(err)
+	if err != nil {
+		// A cancel ends the transaction, and the next statement reports only that.
+		return nil, cmp.Or(ctx.Err(), x.explain(err))
+	}
+	return hits, nil
 }
 
 func (x *Index) searchWords(ctx context.Context, q Query) ([]Hit, error) {
@@ -116,31 +119,18 @@ func (x *Index) byWords(ctx context.Context, q Query, limit int) (ranking, error
 	return nil, nil
 }
 
-func (x *Index) match(ctx context.Context, words []string, scope string, limit int) (ranked ranking, err error) {
-	if words == nil {
-		return nil, nil
-	}
-	query := "SELECT rowid, " + wordScore + " FROM words WHERE words MATCH ?"
-	args := []any{matchAny(words)}
-	if scope != "" {
-		// The "+" keeps SQLite from running the match once for each chunk in scope.
-		query += " AND +rowid IN (SELECT c.id FROM files f JOIN chunks c ON f.id = file WHERE within > ? AND within < ?)"
-		args = append(args, scope+"/", scope+"0") // "0" follows "/"
-	}
-	err = each(ctx, x.db, query+" ORDER BY 2 DESC LIMIT ?", append(args, limit), func(rows *sql.Rows) error {
-		ranked = append(ranked, scored{})
-		return rows.Scan(&ranked[len(ranked)-1].id, &ranked[len(ranked)-1].score)
-	})
-	return ranked, err
-}
-
 func (x *Index) load(ctx context.Context, ranked ranking, similarity func(id int64) float64) ([]Hit, error) {
 	const query = "SELECT source, record, page, coalesce(place, ''), first_line, last_line, heading, text " +
 		"FROM chunks c JOIN files f ON f.id = file LEFT JOIN places ON chunk = c.id WHERE c.id = ?"
+	statement, err := x.db.PrepareContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer statement.Close()
 	hits := make([]Hit, 0, len(ranked))
 	for _, s := range ranked {
 		h := Hit{Score: s.score, Similarity: similarity(s.id)}
-		err := x.db.QueryRowContext(ctx, query, s.id).Scan(&h.Source, &h.Record, &h.Page, &h.Place, &h.Lines[0], &h.Lines[1], &h.Heading, &h.Text)
+		err := statement.QueryRowContext(ctx, s.id).Scan(&h.Source, &h.Record, &h.Page, &h.Place, &h.Lines[0], &h.Lines[1], &h.Heading, &h.Text)
 		if errors.Is(err, sql.ErrNoRows) {
 			continue // an update has just removed it
 		}
@@ -150,33 +140,4 @@ func (x *Index) load(ctx context.Context, ranked ranking, similarity func(id int
 		hits = append(hits, h)
 	}
 	return hits, nil
-}
-
-type scored struct {
-	id    int64
-	score float64
-}
-
-type ranking []scored
-
-// top sorts r and returns its n best.
-func (r ranking) top(n int) ranking {
-	slices.SortFunc(r, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.id, b.id)) })
-	return r[:min(n, len(r))]
-}
-
-// fuse scores each chunk by its places in the rankings, whose own scores have
-// no common scale. The result is unsorted.
-func fuse(rankings ...ranking) ranking {
-	sums := map[int64]float64{}
-	for _, r := range rankings {
-		for place, s := range r {
-			sums[s.id] += 1 / float64(fusionDamping+place+1)
-		}
-	}
-	fused := make(ranking, 0, len(sums))
-	for id, sum := range sums {
-		fused = append(fused, scored{id, sum})
-	}
-	return fused
 }

@@ -103,21 +103,13 @@ func (x *Index) vectors(ctx context.Context) (*vectorSet, error) {
 
 // nearest compares v with every vector under the prefix, and ranks the best.
 func (s *vectorSet) nearest(v vector, prefix string, limit int) ranking {
-	var best ranking
-	floor := math.Inf(-1)
+	best := leaders{limit: limit}
 	for _, entry := range s.entries {
-		if !strings.HasPrefix(entry.within, prefix) {
-			continue
-		}
-		if score := v.dot(entry.vector); score > floor {
-			best = append(best, scored{entry.id, score})
-			if len(best) == 2*limit {
-				best = best.top(limit)
-				floor = best[limit-1].score
-			}
+		if strings.HasPrefix(entry.within, prefix) {
+			best.add(scored{entry.id, v.dot(entry.vector)})
 		}
 	}
-	return best.top(limit)
+	return best.top()
 }
 
 // towards moves v to halfway between itself and the mean of some chunks.

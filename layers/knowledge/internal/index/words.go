@@ -2,7 +2,6 @@ package index
 
 import (
 	"path"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,7 +13,7 @@ import (
 )
 
 // Text is cut into words here, the same way for chunks and queries. FTS5 only
-// stems them, and never sees a character that its query syntax gives a meaning.
+// stems them.
 
 const maxLeadChars = 200
 
@@ -44,12 +43,6 @@ func indexedWords(source string, chunk document.Chunk) (lead, body string) {
 		name = strings.TrimSuffix(path.Base(source), path.Ext(source))
 	}
 	return strings.Join(words(lead, true), " "), strings.Join(words(name+" "+body, true), " ")
-}
-
-// matchAny is the FTS5 query for chunks that have any of the words.
-func matchAny(words []string) string {
-	slices.Sort(words)
-	return `"` + strings.Join(slices.Compact(words), `" OR "`) + `"`
 }
 
 // words returns the searchable words of s. Scripts that put no spaces between

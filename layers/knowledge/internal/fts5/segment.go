@@ -41,17 +41,20 @@ func parseStructure(record []byte) ([]segment, error) {
 
 // leavesQuery takes a segment's id, its first and last leaf, and a key. It gives
 // the leaves from the only one on which the key can be. The table _idx names
-// that one, unless a merge under way has already removed it.
+// that one, unless a merge under way has already removed it. Without the "+",
+// SQLite would plan the statement anew for each value.
 const leavesQuery = `
 	SELECT block FROM %[1]s_data
 	WHERE id >= (?1 << 37) + max(?2, coalesce(
-			(SELECT pgno >> 1 FROM %[1]s_idx WHERE segid = ?1 AND term <= ?4 ORDER BY term DESC LIMIT 1), 0))
+			(SELECT pgno >> 1 FROM %[1]s_idx WHERE segid = +?1 AND term <= +?4 ORDER BY term DESC LIMIT 1), 0))
 		AND id <= (?1 << 37) + ?3
 	ORDER BY id`
 
 // findDoclist returns a key's doclist in a segment, which is empty if the key is not there.
 func (r *Reader) findDoclist(ctx context.Context, s segment, key []byte) (doclist, error) {
-	rows, err := r.leaves.QueryContext(ctx, s.id, s.firstLeaf, s.lastLeaf, key)
+	// Watching the context costs a goroutine a statement, and the transaction
+	// ends with it anyway.
+	rows, err := r.leaves.QueryContext(context.WithoutCancel(ctx), s.id, s.firstLeaf, s.lastLeaf, key)
 	if err != nil {
 		return doclist{}, err
 	}

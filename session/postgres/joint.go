@@ -42,10 +42,14 @@ func forStatement(sender context.Context) (context.Context, context.CancelFunc) 
 	return context.WithTimeout(context.WithoutCancel(sender), statementTimeout)
 }
 
-// asOneRow ends the query that lists a statement's writes. It removes none, but has the
-// planner expect one row. So all rows are found by index, also with a plan that was made
-// while the tables were small.
-const asOneRow = ` LIMIT (SELECT cardinality($1::text[]))`
+// eachKey gives a row for each element of the array $1, with its position from 1. A statement
+// takes a write's other values from the arrays that follow, at that position.
+//
+// The limit removes no row, but has the planner expect just one. So each table is read by
+// index, also with a plan that was made while the table was small.
+const eachKey = `(
+	SELECT * FROM unnest($1::text[]) WITH ORDINALITY AS keys (key, position)
+	LIMIT (SELECT cardinality($1::text[]))) AS keys`
 
 // A joint is a statement that makes writes of the type W for many callers at once.
 type joint[W any] struct {
@@ -166,4 +170,18 @@ func column[W, V any](writes []W, value func(W) V) pgtype.FlatArray[V] {
 		values[i] = value(w)
 	}
 	return values
+}
+
+// flatten returns the items that the writes have, one write's after another's. The items of the
+// write at a position are those from starts[position] to starts[position+1]-1, all counted from 1.
+func flatten[W, I any](writes []W, itemsOf func(W) []I) (items []*I, starts pgtype.FlatArray[int]) {
+	starts = append(starts, 1)
+	for _, w := range writes {
+		own := itemsOf(w)
+		for i := range own {
+			items = append(items, &own[i])
+		}
+		starts = append(starts, len(items)+1)
+	}
+	return items, starts
 }

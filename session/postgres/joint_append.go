@@ -8,21 +8,20 @@ import (
 
 // appendToRuns makes the commonest commits, which only add events to runs that have started.
 const appendToRuns = `
-	WITH held AS (
-		SELECT position, run.*
-		FROM (SELECT * FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY AS given (id, fence, position)` + asOneRow + `) AS given, ` + lockRun + `
-		WHERE status = 'running'),
+	WITH held AS (SELECT position, run.* FROM ` + eachKey + `, ` + lockRun + ` WHERE status = 'running'),
 	added AS (` + addEvents + `)
 	SELECT position, cancel, steering, (SELECT posted FROM compose.sessions WHERE name = held.session) FROM held`
 
 // updateRuns makes any commits with the steps Keep and TakeOver.
 const updateRuns = `
-	WITH given AS (
-		SELECT * FROM unnest($1::text[], $2::bigint[], $11::bigint[], $12::bigint[], $13::text[], $14::text[])
-		WITH ORDINALITY AS given (id, fence, next_fence, lease, owner, file, position)` + asOneRow + `),
-	held AS (
-		SELECT given.*, run.*, status = 'queued' AND position = ANY ($3) AS starts
-		FROM given, ` + lockRun + `),
+	WITH held AS (
+		SELECT position, run.*,
+			status = 'queued' AND ($3::int[])[position] < ($3::int[])[position + 1] AS starts,
+			($10::bigint[])[position] AS next_fence,
+			($11::bigint[])[position] AS lease,
+			($12::text[])[position] AS owner,
+			($13::text[])[position] AS file
+		FROM ` + eachKey + `, ` + lockRun + `),
 	added AS (` + addEvents + `),
 	changed AS (
 		UPDATE compose.runs SET fence = next_fence,

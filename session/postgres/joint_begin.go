@@ -41,14 +41,25 @@ func isPlainOpening(o *session.Opening) bool {
 // If another process takes one of the keys while this runs, the whole statement fails.
 const beginRuns = `
 	WITH given AS (
-		SELECT * FROM unnest(
-			$1::text[], $2::boolean[], $3::bigint[], $4::text[], $5::bytea[], $6::text[],
-			$7::text[], $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[], $15::text[],
-			$16::bytea[], $17::bigint[], $18::boolean[])
-		WITH ORDINALITY AS given (
-			session, is_new, revision, last_run, state, mark,
-			id, tenant, spec, status, key, digest, spec_path, file, owner,
-			request, lease, announce, position)` + asOneRow + `),
+		SELECT position, keys.key AS session,
+			($2::boolean[])[position] AS is_new,
+			($3::bigint[])[position] AS revision,
+			($4::text[])[position] AS last_run,
+			($5::bytea[])[position] AS state,
+			($6::text[])[position] AS mark,
+			($7::text[])[position] AS id,
+			($8::text[])[position] AS tenant,
+			($9::text[])[position] AS spec,
+			($10::text[])[position] AS status,
+			($11::text[])[position] AS key,
+			($12::text[])[position] AS digest,
+			($13::text[])[position] AS spec_path,
+			($14::text[])[position] AS file,
+			($15::text[])[position] AS owner,
+			($16::bytea[])[position] AS request,
+			($17::bigint[])[position] AS lease,
+			($18::boolean[])[position] AS announce
+		FROM ` + eachKey + `),
 	free AS (
 		SELECT * FROM given
 		WHERE (SELECT 1 FROM compose.deleted WHERE mark = given.mark) IS NULL
@@ -68,8 +79,8 @@ const beginRuns = `
 		SELECT * FROM free WHERE session = ANY (ARRAY(TABLE started UNION ALL TABLE continued))),
 	adopted AS (
 		INSERT INTO compose.parts (session, first, messages)
-		SELECT opened.session, p.first, p.messages
-		FROM unnest($19::bigint[], $20::bigint[], $21::bytea[]) AS p (position, first, messages) JOIN opened USING (position)),
+		SELECT session, ($20::bigint[])[i], ($21::bytea[])[i]
+		FROM (SELECT session, generate_series(($19::int[])[position], ($19::int[])[position + 1] - 1) AS i FROM opened) AS each_part),
 	added AS (
 		INSERT INTO compose.runs (id, session, tenant, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce)
 		SELECT id, session, tenant, spec, status, NULLIF(key, ''), digest, spec_path, file, owner, request, ` + now + `,

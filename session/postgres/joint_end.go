@@ -11,12 +11,16 @@ import (
 // endRuns makes commits with the step End, whose heads bring no waiting calls. It locks
 // each session as Post does, so a letter either counts here or comes after the end.
 const endRuns = `
-	WITH given AS (
-		SELECT * FROM unnest($1::text[], $2::bigint[], $11::text[], $12::bytea[], $13::bigint[], $14::text[], $15::bytea[], $16::bigint[], $17::boolean[])
-		WITH ORDINALITY AS given (id, fence, outcome, usage, revision, last_run, state, first_part, keeps_waiting, position)` + asOneRow + `),
-	held AS (
-		SELECT given.*, run.*, own.posted
-		FROM given, ` + lockRun + `,
+	WITH held AS (
+		SELECT position, run.*, own.posted,
+			($10::text[])[position] AS outcome,
+			($11::bytea[])[position] AS usage,
+			($12::bigint[])[position] AS revision,
+			($13::text[])[position] AS last_run,
+			($14::bytea[])[position] AS state,
+			($15::bigint[])[position] AS first_part,
+			($16::boolean[])[position] AS keeps_waiting
+		FROM ` + eachKey + `, ` + lockRun + `,
 			LATERAL (SELECT posted FROM compose.sessions WHERE name = run.session FOR UPDATE SKIP LOCKED) AS own),
 	added AS (` + addEvents + `),
 	ended AS (
@@ -33,8 +37,8 @@ const endRuns = `
 		DELETE FROM compose.parts USING held WHERE parts.session = held.session AND first >= first_part RETURNING 1),
 	continued AS (
 		INSERT INTO compose.parts (session, first, messages)
-		SELECT held.session, p.first, p.messages
-		FROM unnest($18::bigint[], $19::bigint[], $20::bytea[]) AS p (position, first, messages) JOIN held USING (position)
+		SELECT session, ($18::bigint[])[i], ($19::bytea[])[i]
+		FROM (SELECT session, generate_series(($17::int[])[position], ($17::int[])[position + 1] - 1) AS i FROM held) AS each_part
 		WHERE (SELECT count(*) FROM replaced) >= 0) -- true, once the old parts are gone
 	SELECT position, cancel, steering, posted FROM held`
 

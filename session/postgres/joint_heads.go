@@ -1,10 +1,6 @@
 package postgres
 
-import (
-	"github.com/jackc/pgx/v5/pgtype"
-
-	"github.com/compose/compose/session"
-)
+import "github.com/compose/compose/session"
 
 // headSize returns the bytes of a head's state and parts. The head may be nil.
 func headSize(head *session.Head) int {
@@ -18,17 +14,13 @@ func headSize(head *session.Head) int {
 	return size
 }
 
-// partArgs returns three arguments of a joint statement, which have for each part of the
-// heads its head's position, its first message's index and its messages.
+// partArgs returns three arguments of a joint statement: where each head's parts start, as
+// [flatten] gives that, and then each part's From and Messages.
 func partArgs(heads []*session.Head) []any {
-	var positions, firsts pgtype.FlatArray[int64]
-	var messages pgtype.FlatArray[[]byte]
-	for i, head := range heads {
-		for _, part := range head.Parts {
-			positions = append(positions, int64(i+1))
-			firsts = append(firsts, int64(part.From))
-			messages = append(messages, part.Messages)
-		}
+	parts, starts := flatten(heads, func(h *session.Head) []session.Part { return h.Parts })
+	return []any{
+		starts,
+		column(parts, func(p *session.Part) int64 { return int64(p.From) }),
+		column(parts, func(p *session.Part) []byte { return p.Messages }),
 	}
-	return []any{positions, firsts, messages}
 }

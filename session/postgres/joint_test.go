@@ -73,7 +73,7 @@ func TestSharedStatements(t *testing.T) {
 type statementCounter struct{ atomic.Int64 }
 
 func (c *statementCounter) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
-	isRenewal := len(query.Args) == 14 && len(query.Args[9].([]byte)) == 0
+	isRenewal := len(query.Args) == 13 && len(query.Args[8].([]byte)) == 0
 	if !isRenewal {
 		c.Add(1)
 	}

@@ -3,15 +3,14 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
-	"strings"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/compose/compose/internal/gather"
+	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/session/internal/sqlstore"
 )
 
@@ -60,26 +59,20 @@ func (ls *lookups) queueFor(query string, args []any) *gather.Queue[*lookup] {
 	return queue.(*gather.Queue[*lookup])
 }
 
-var parameter = regexp.MustCompile(`\$(\d+)`)
+var parameter = lazy.Regexp(`\$\d+`)
 
 // forEachCaller turns a query into one that takes an array for each parameter. It runs the
 // original for each position in the arrays, and puts that position before each row.
 func forEachCaller(query string, args []any) string {
-	var arrays, names []string
-	for i, arg := range args {
-		array := "$%d::bigint[]"
-		if _, isText := arg.(string); isText {
-			array = "$%d::text[]"
+	own := parameter().ReplaceAllStringFunc(query, func(name string) string {
+		number, _ := strconv.Atoi(name[1:]) // the pattern has only digits
+		if _, isText := args[number-1].(string); isText {
+			return "((" + name + "::text[])[position])"
 		}
-		arrays = append(arrays, fmt.Sprintf(array, i+1))
-		names = append(names, fmt.Sprintf("arg%d", i+1))
-	}
+		return "((" + name + "::bigint[])[position])"
+	})
 	// The OFFSET keeps the planner from making a join of it, which might read a whole table.
-	return fmt.Sprintf(`
-		SELECT position, found.*
-		FROM (SELECT * FROM unnest(%s) WITH ORDINALITY AS given (%s, position)%s) AS given,
-			LATERAL (SELECT * FROM (%s) AS own OFFSET 0) AS found`,
-		strings.Join(arrays, ", "), strings.Join(names, ", "), asOneRow, parameter.ReplaceAllString(query, "given.arg$1"))
+	return `SELECT position, found.* FROM ` + eachKey + `, LATERAL (SELECT * FROM (` + own + `) AS own OFFSET 0) AS found`
 }
 
 // send runs a shared query once. After a failure, those who have got no row go alone.

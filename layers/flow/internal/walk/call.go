@@ -127,8 +127,9 @@ func (w *walk) resultOf(f *frame, outcome *snapshot.Outcome) result {
 		return f.failWith(*outcome.Failure)
 	}
 	value, err := resultOfStep(f.step, outcome)
+	var encoded json.RawMessage
 	if err == nil {
-		_, err = w.encode(value)
+		encoded, err = w.encode(value)
 	}
 	if err != nil && f.step.Kind == tree.Call { // whoever tries it again should know
 		err = fmt.Errorf("its call succeeded, but %w", err)
@@ -136,7 +137,7 @@ func (w *walk) resultOf(f *frame, outcome *snapshot.Outcome) result {
 	if err != nil {
 		return f.fail(err)
 	}
-	return result{value: value}
+	return result{value: value, encoded: encoded}
 }
 
 // CheckResult implements [drive.Driver].

@@ -30,8 +30,10 @@ func (w *walk) encode(value any) (json.RawMessage, error) {
 	if len(raw) > maxValue {
 		return nil, fmt.Errorf("its value is larger than %d MiB", maxValue>>20)
 	}
-	if _, err := schema.Decode(raw); err != nil {
-		return nil, fmt.Errorf("its value cannot be kept: %w", err)
+	if _, isText := value.(string); !isText { // only numbers and nesting have limits
+		if _, err := schema.Decode(raw); err != nil {
+			return nil, fmt.Errorf("its value cannot be kept: %w", err)
+		}
 	}
 	return raw, w.log.CheckSecrets(raw)
 }

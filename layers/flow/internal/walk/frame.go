@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/compose/compose/internal/drive"
@@ -43,6 +44,7 @@ type body interface {
 // A result is how a frame has ended.
 type result struct {
 	value    any
+	encoded  json.RawMessage // the value's JSON, or nil if that has yet to be made
 	failure  *failure
 	skipped  bool
 	returned bool // a return ends the flow with the value
@@ -51,6 +53,13 @@ type result struct {
 
 // advance makes a result the body of a step that ends at once.
 func (r result) advance(*walk, *frame) (result, bool) { return r, true }
+
+func (r result) json() json.RawMessage {
+	if r.encoded != nil {
+		return r.encoded
+	}
+	return encodeChecked(r.value)
+}
 
 // interrupts reports whether the steps after this one are left out.
 func (r result) interrupts() bool { return r.failure != nil || r.returned || r.stopped }
@@ -192,7 +201,7 @@ func (w *walk) recordEnd(f *frame, status snapshot.StepStatus, r result) {
 		end.Failure = &r.failure.StepFailure
 	}
 	if status == snapshot.StepSucceeded && hasOwnValue(f.step.Kind) {
-		end.Value = encodeChecked(r.value)
+		end.Value = r.json()
 	}
 	w.log.End(end)
 }

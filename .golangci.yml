@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
+  build-tags: [upgrade]
 linters:
   default: standard
   enable: [bodyclose, errorlint, gocritic, misspell, nolintlint, revive, unconvert, usestdlibvars]

@@ -14,7 +14,7 @@ import (
 // millionRuns adds runs of 100 tenants and 7 specs over 30 days, each with a first event.
 const millionRuns = `
 	WITH RECURSIVE n (i) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)
-	INSERT INTO runs (id, session, tenant, spec, status, lease, created, ended, announce, digest, spec_path, file, owner, usage)
+	INSERT INTO runs (id, session, tenant, spec, status, lease, created, ended, announce_at, digest, spec_path, file, owner, usage)
 	SELECT 'r-' || (1000000000000 + i), 's-' || (1000000000000 + i), 't' || (i / 100 % 100), 'spec' || (i % 7), 'succeeded', 0,
 		1790000000000000000 + i * 2592000000, 1, 0, '0123456789abcdef0123456789abcdef', '/srv/specs/support.yaml', '', '',
 		'{"requests":2,"input_tokens":1234,"cached_input_tokens":1000,"output_tokens":56,"reasoning_tokens":7,"cost":"0.001234","currency":"USD"}'

@@ -160,10 +160,10 @@ func multiplySessions(b *testing.B, store string, times int) {
 	var script string
 	for _, insert := range []string{
 		`sessions (name, revision, last_run, open_run, touched, state) SELECT name || '-' || i, revision, last_run, open_run, touched, state FROM sessions`,
-		`runs (id, session, spec, status, lease, created, ended, announce, digest, spec_path, file, owner)
-			SELECT id || '-' || i, session || '-' || i, spec, status, lease, created, ended, announce, digest, spec_path, file, owner FROM runs`,
-		`pending (place, session, spec, call, answerable, expires, data)
-			SELECT place || '-' || i, session || '-' || i, spec, call, answerable, expires, data FROM pending`,
+		`runs (id, session, spec, status, lease, created, ended, announce_at, digest, spec_path, file, owner)
+			SELECT id || '-' || i, session || '-' || i, spec, status, lease, created, ended, announce_at, digest, spec_path, file, owner FROM runs`,
+		`pending (place, session, spec, call, answerable, expires, body)
+			SELECT place || '-' || i, session || '-' || i, spec, call, answerable, expires, body FROM pending`,
 		`labels (label, place, needs_answer) SELECT label, place || '-' || i, needs_answer FROM labels`,
 	} {
 		script += fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO %s, n WHERE i > 1;`, times, insert)

@@ -82,7 +82,7 @@ const beginRuns = `
 		SELECT session, ($20::bigint[])[i], ($21::bytea[])[i]
 		FROM (SELECT session, generate_series(($19::int[])[position], ($19::int[])[position + 1] - 1) AS i FROM opened) AS each_part),
 	added AS (
-		INSERT INTO compose.runs (id, session, tenant, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce)
+		INSERT INTO compose.runs (id, session, tenant, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce_at)
 		SELECT id, session, tenant, spec, status, NULLIF(key, ''), digest, spec_path, file, owner, request, ` + now + `,
 			CASE WHEN lease > 0 THEN ` + now + ` + lease ELSE 0 END, CASE WHEN announce THEN 1 ELSE 0 END
 		FROM opened ORDER BY position

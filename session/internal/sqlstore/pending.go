@@ -46,7 +46,7 @@ func putPending(tx Tx, call *session.Pending, index int) error {
 	if call.Kind.TakesAnswer() {
 		answerable = 1
 	}
-	_, err = tx.Exec(`INSERT INTO compose.pending (place, session, spec, call, answerable, expires, data, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+	_, err = tx.Exec(`INSERT INTO compose.pending (place, session, spec, call, answerable, expires, body, tenant) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		place, call.Session, call.Spec, call.ID, answerable, expiryOf(call), []byte(data), call.Tenant)
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (s *Store) PendingIn(ctx context.Context, scope session.Scope, f session.Pe
 	q.where(f.DuringRuns, "(in_doubt = 0 OR "+hasNoOpenRun+")")
 	q.where(!f.DuringRuns, hasNoOpenRun)
 
-	columns := "pending.place, data, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM compose.sessions WHERE name = pending.session)"
+	columns := "pending.place, body, (SELECT COALESCE(NULLIF(open_run, ''), last_run) FROM compose.sessions WHERE name = pending.session)"
 	scan := scanPending
 	if f.OnlyIDs {
 		columns = "pending.place, call"

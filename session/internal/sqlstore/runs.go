@@ -24,7 +24,7 @@ func (s *Store) RunsIn(ctx context.Context, scope session.Scope, f session.RunFi
 	q.where(f.Key != "", "key = ?", f.Key)
 	q.where(f.Status != "", "status = ?", string(f.Status))
 	q.where(f.Open || f.Status == session.Queued || f.Status == runner.Running, "ended = 0")
-	q.where(f.Due, "announce > 0 AND ended > 0 AND announce <= "+s.Now)
+	q.where(f.Due, "announce_at > 0 AND ended > 0 AND announce_at <= "+s.Now)
 	q.where(f.Before > 0, "number < ?", f.Before)
 	request := "NULL" // a request can be large, so it is read only for a run that is asked for by id
 	if f.ID != "" && !f.OmitRequest {
@@ -33,7 +33,7 @@ func (s *Store) RunsIn(ctx context.Context, scope session.Scope, f session.RunFi
 	selection := `
 		SELECT number, id, session, tenant, cancelled_by, spec, status, created, ended, usage, lease > ` + s.Now + `,
 			(SELECT COALESCE(MAX(seq), 0) FROM compose.events WHERE run = runs.number),
-			COALESCE(key, ''), digest, spec_path, file, owner, fence, announce > 0, ` + request + `
+			COALESCE(key, ''), digest, spec_path, file, owner, fence, announce_at > 0, ` + request + `
 		FROM compose.runs`
 	read := s.DB.Read
 	if f.ID != "" || f.Key != "" || f.Session != "" && f.Limit > 0 {

@@ -43,7 +43,7 @@ func (s *Store) addRun(tx Tx, o *session.Opening) error {
 	r := &o.Run
 	var created int64
 	added, err := scanOne(tx, `
-		INSERT INTO compose.runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce, tenant)
+		INSERT INTO compose.runs (id, session, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce_at, tenant)
 		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, `+s.Now+`,
 			CASE WHEN CAST($11 AS BIGINT) > 0 THEN `+s.Now+` + $11 ELSE 0 END, CASE WHEN $12 THEN 1 ELSE 0 END, $13)
 		ON CONFLICT DO NOTHING RETURNING number, created`,
@@ -219,7 +219,7 @@ func (s *Store) selectPrunable(tx Tx, tenant string, f session.PruneFilter, limi
 				WHERE id = open_run AND status = 'running' AND lease <= ` + s.Now + ` AND created <= ` + s.Now + ` - $1))`
 	}
 	// A run whose end has yet to be announced always protects its session.
-	idle += ` AND NOT EXISTS (SELECT 1 FROM compose.runs WHERE runs.session = sessions.name AND announce > 0 AND ended > 0)`
+	idle += ` AND NOT EXISTS (SELECT 1 FROM compose.runs WHERE runs.session = sessions.name AND announce_at > 0 AND ended > 0)`
 
 	var heads []session.Head
 	err := tx.Query(`

@@ -207,7 +207,7 @@ func (s *Store) Signal(ctx context.Context, run string, signal session.Signal) e
 		_, err = tx.Exec(`
 			UPDATE compose.runs SET cancel = (cancel OR $2), cancelled_by = CASE WHEN $2 AND NOT cancel THEN $7 ELSE cancelled_by END,
 				 steering = steering || $3, file = CASE WHEN $4 THEN '' ELSE file END,
-				announce = CASE WHEN $5 THEN 0 WHEN announce > 0 AND CAST($6 AS BIGINT) > 0 THEN `+s.Now+` + $6 ELSE announce END
+				announce_at = CASE WHEN $5 THEN 0 WHEN announce_at > 0 AND CAST($6 AS BIGINT) > 0 THEN `+s.Now+` + $6 ELSE announce_at END
 			WHERE id = $1`,
 			run, signal.Cancel, string(message), signal.Copied, signal.Announced, int64(signal.Postpone), signal.By)
 		return err

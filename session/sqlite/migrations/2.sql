@@ -106,3 +106,10 @@ CREATE TABLE schedules (
     skip_reason  TEXT NOT NULL,
     PRIMARY KEY (spec, layer)
 ) WITHOUT ROWID;
+
+-- A program of version 1 may still have the store open, and would ignore decisions and tenants. Without
+-- these two names it can finish the runs that it holds, but cannot begin, take, list or prune any, nor
+-- make a call wait.
+
+ALTER TABLE runs RENAME COLUMN announce TO announce_at;
+ALTER TABLE pending RENAME COLUMN data TO body;

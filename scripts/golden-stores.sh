@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes the golden stores of a release, with the command as it was at that commit.
-#   scripts/golden-stores.sh COMMIT
+#   scripts/golden-stores.sh COMMIT [FOLDER]
 #
 # A server gets a call that waits for an approval, a run that is in the middle of
 # a call, and a run that is queued behind it. Then it is killed. The same command
@@ -10,9 +10,9 @@
 # It needs Linux with bubblewrap, curl, jq and PostgreSQL.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-commit=$(git rev-parse --short=7 "${1:?usage: scripts/golden-stores.sh COMMIT}^{commit}")
+commit=$(git rev-parse --short=7 "${1:?usage: scripts/golden-stores.sh COMMIT [FOLDER]}^{commit}")
 golden=$PWD/cmd/compose/testdata/golden
-out=$golden/$commit
+out=$golden/${2:-$commit}
 work=$(mktemp -d)
 chmod 755 "$work" # PostgreSQL may run as another user
 PATH=$(compgen -G '/usr/lib/postgresql/*/bin' | tail -n 1):$PATH
@@ -112,7 +112,7 @@ finish() {
 trap clean_up EXIT
 mkdir -p "$out" "$work/source" "$work/postgres"
 git archive "$commit" | tar -x -C "$work/source"
-go build -C "$work/source" -trimpath -o "$work/compose" ./cmd/compose
+go build -C "$work/source" -o "$work/compose" ./cmd/compose
 cp -r "$golden/specs" "$work/specs"
 echo 00000000-0000-0000-0000-000000000000 >"$work/boot_id"
 cd "$work"

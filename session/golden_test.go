@@ -7,8 +7,11 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
+	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/session/sqlite"
 	"github.com/compose/compose/snapshot"
 )
@@ -16,39 +19,71 @@ import (
 var update = flag.Bool("update", false, "write the golden files of version 2 anew; only until that version is released")
 
 const (
-	goldenStore    = "sqlite/testdata/version-2.db"
-	goldenSnapshot = "../snapshot/testdata/version2-waits.json"
+	goldenSQLite     = "sqlite/testdata/version-2.db"
+	goldenPostgreSQL = "postgres/testdata/version-2.sql"
+	goldenSnapshot   = "../snapshot/testdata/version2-waits.json"
 )
 
-// writeGolden leaves a session with each kind of wait, and with a message of each kind in
-// its mailbox.
-func writeGolden(t *testing.T) {
+// A fullStore has all that a store of version 2 keeps.
+type fullStore interface {
+	session.ScheduleStore
+	session.Store
+	runner.MemoryStore
+}
+
+func newDeskOn(t *testing.T, store fullStore) *desk {
 	d := newDesk(t, "")
+	d.host = session.New(store)
+	d.sender = d.host
+	return d
+}
+
+// fillGolden leaves a session with each kind of wait, and with a message of each kind in
+// its mailbox. It returns the session's snapshot.
+func fillGolden(t *testing.T, store fullStore) []byte {
+	d := newDeskOn(t, store)
 	result := d.run(runner.Suspended, say("1 ship refund lookup listen ticket"))
-	d.check(os.WriteFile(goldenSnapshot, must(result.Snapshot.Marshal()), 0o600))
 	d.check(d.post(session.Message{Key: "k", Prompt: "2 remind"}))
 	d.check(d.post(session.Message{Signal: "paid", Value: json.RawMessage("9007199254740993")}))
 	d.check(d.post(session.Message{Answers: decide("ship-1", true, "kim")}))
-
-	store := d.store.Store.(*sqlite.Store)
 	d.check(store.SaveMemory(t.Context(), "kim", runner.Memory{ID: "m1", Text: "Likes tea."}, 10))
 	d.check(store.SaveSchedule(t.Context(), session.Schedule{Spec: "desk", Layer: "daily", Version: 1, Cron: "0 9 * * *"}))
-	d.check(store.Close())
-	d.check(os.WriteFile(goldenStore, must(os.ReadFile(store.Files()[0])), 0o600))
+	return must(result.Snapshot.Marshal())
 }
 
-func TestGoldenStoreOfVersion2GoesOnWithItsMessages(t *testing.T) {
+func TestGoldenSQLiteStoreOfVersion2GoesOnWithItsMessages(t *testing.T) {
 	if *update {
-		writeGolden(t)
+		rig.Must(t, os.RemoveAll(goldenSQLite))
+		store := must(sqlite.Open(t.Context(), goldenSQLite))
+		rig.Must(t, os.WriteFile(goldenSnapshot, fillGolden(t, store), 0o600))
+		rig.Must(t, store.Close())
 	}
 	path := filepath.Join(t.TempDir(), "golden.db")
-	d := newDesk(t, "")
-	d.check(os.WriteFile(path, must(os.ReadFile(goldenStore)), 0o600))
+	rig.Must(t, os.WriteFile(path, must(os.ReadFile(goldenSQLite)), 0o600))
 	store := must(sqlite.Open(t.Context(), path))
 	defer store.Close()
-	d.host = session.New(store)
-	d.sender = d.host
+	finishGolden(t, store)
+}
 
+func TestGoldenPostgreSQLStoreOfVersion2GoesOnWithItsMessages(t *testing.T) {
+	server := pgtest.Start(t)
+	if *update {
+		url := server.Database(t)
+		store := must(postgres.Open(t.Context(), url))
+		fillGolden(t, store)
+		rig.Must(t, store.Close())
+		rig.Must(t, os.WriteFile(goldenPostgreSQL, []byte(server.Dump(t, url)), 0o600))
+	}
+	url := server.Database(t)
+	pgtest.Exec(t, url, string(must(os.ReadFile(goldenPostgreSQL))))
+	store := must(postgres.Open(t.Context(), url))
+	defer store.Close()
+	finishGolden(t, store)
+}
+
+// finishGolden takes the session of fillGolden to its end.
+func finishGolden(t *testing.T, store fullStore) {
+	d := newDeskOn(t, store)
 	d.equal("the listed calls", d.pending(true), []string{"listen-1", "lookup-1", "refund-1", "ticket-1"})
 	d.wantRefusal(d.post(session.Message{Answers: decide("ship-1", false, "")}), runner.CodeConflict, session.ReasonAnswered, `approved by "kim"`)
 	d.check(d.post(session.Message{Key: "k", Prompt: "2 remind"}))

@@ -15,7 +15,7 @@ import (
 )
 
 // goldenReleases name folders of testdata/golden, which scripts/golden-stores.sh makes.
-var goldenReleases = []string{"97a4403"}
+var goldenReleases = []string{"97a4403", "version-2"}
 
 func TestWorkThatAReleaseLeftInSQLiteIsFinished(t *testing.T) {
 	for _, release := range goldenReleases {

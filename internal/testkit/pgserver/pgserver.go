@@ -161,3 +161,19 @@ func CPU(pid string) (total time.Duration) {
 	}
 	return total
 }
+
+// Dump returns the database at url as statements that [Exec] can run.
+func (s *Server) Dump(url string) (string, error) {
+	out, err := exec.Command(filepath.Join(s.bin, "pg_dump"), "--inserts", "--no-owner", "--no-privileges", url).Output()
+	if err != nil {
+		return "", fmt.Errorf("pg_dump: %w", err)
+	}
+	var statements strings.Builder
+	for line := range strings.Lines(string(out)) {
+		// Comments and the commands of psql are left out.
+		if line != "\n" && !strings.HasPrefix(line, "--") && !strings.HasPrefix(line, `\`) {
+			statements.WriteString(line)
+		}
+	}
+	return statements.String(), nil
+}

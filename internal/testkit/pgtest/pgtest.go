@@ -53,6 +53,14 @@ func Exec(t testing.TB, url, statements string) {
 	must(t, pgserver.Exec(context.Background(), url, statements))
 }
 
+// Dump returns the database at url as statements that [Exec] can run.
+func (s *Server) Dump(t testing.TB, url string) string {
+	t.Helper()
+	statements, err := s.server.Dump(url)
+	must(t, err)
+	return statements
+}
+
 // CPU returns the time that the server's processes have used, as Linux counts it.
 func (s *Server) CPU() time.Duration { return pgserver.CPU(s.server.PID()) }
 

@@ -29,15 +29,24 @@ const reconnectTimeout = 10 * time.Second
 type database struct {
 	source  *source
 	lookups *lookups
+	// isSerializable says that this is the default isolation. A read outside a transaction
+	// could then fail for a conflict, so each has one that names its own.
+	isSerializable bool
 }
 
 // Read takes one round trip for each query, and locks no rows.
 func (d database) Read(ctx context.Context, f func(sqlstore.Tx) error) error {
+	if d.isSerializable {
+		return d.transact(ctx, reading, f)
+	}
 	return f(reader{ctx, d.source})
 }
 
 // Lookup shares each query's round trip with those who have the same query.
 func (d database) Lookup(ctx context.Context, f func(sqlstore.Tx) error) error {
+	if d.isSerializable {
+		return d.Read(ctx, f)
+	}
 	return f(finder{reader{ctx, d.source}, d.lookups})
 }
 

@@ -45,8 +45,8 @@ func forStatement(sender context.Context) (context.Context, context.CancelFunc) 
 // eachKey gives a row for each element of the array $1, with its position from 1. A statement
 // takes a write's other values from the arrays that follow, at that position.
 //
-// The limit removes no row, but has the planner expect just one. So each table is read by
-// index, also with a plan that was made while the table was small.
+// The limit removes no row, but has the planner expect just one. So each table is read as for
+// a single key, and is not scanned for a join because it was small when the plan was made.
 const eachKey = `(
 	SELECT * FROM unnest($1::text[]) WITH ORDINALITY AS keys (key, position)
 	LIMIT (SELECT cardinality($1::text[]))) AS keys`

@@ -35,10 +35,12 @@ func isPlainOpening(o *session.Opening) bool {
 	return (goesOn || isFirst) && isSmall && len(o.Decisions) == 0 && o.Schedule == nil && len(o.Marks) <= 1
 }
 
-// beginRuns makes plain openings. It adds sessions in the order of their names, so that
-// the statements of two processes never wait for each other.
+// beginRuns makes plain openings. It passes over a new session whose name it sees in use, even
+// if that is just being deleted: the deletion's mark would come too late to be seen.
 //
-// If another process takes one of the keys while this runs, the whole statement fails.
+// Alone among the joints it can wait, for another process that is adding one of the same names or
+// keys. It adds both in order, so two statements never wait for each other. If the other
+// takes a key, the whole statement fails.
 const beginRuns = `
 	WITH given AS (
 		SELECT position, keys.key AS session,
@@ -63,6 +65,7 @@ const beginRuns = `
 	free AS (
 		SELECT * FROM given
 		WHERE (SELECT 1 FROM compose.deleted WHERE mark = given.mark) IS NULL
+			AND (NOT is_new OR (SELECT 1 FROM compose.sessions WHERE name = given.session) IS NULL)
 			AND (key = '' OR (SELECT 1 FROM compose.runs WHERE key = given.key) IS NULL)),
 	started AS (
 		INSERT INTO compose.sessions (name, revision, last_run, open_run, state, touched)
@@ -85,7 +88,7 @@ const beginRuns = `
 		INSERT INTO compose.runs (id, session, tenant, spec, status, key, digest, spec_path, file, owner, request, created, lease, announce_at)
 		SELECT id, session, tenant, spec, status, NULLIF(key, ''), digest, spec_path, file, owner, request, ` + now + `,
 			CASE WHEN lease > 0 THEN ` + now + ` + lease ELSE 0 END, CASE WHEN announce THEN 1 ELSE 0 END
-		FROM opened ORDER BY position
+		FROM opened ORDER BY key, position
 		RETURNING id, number, created)
 	SELECT position, number, created FROM added JOIN opened USING (id)`
 

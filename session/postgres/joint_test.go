@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -57,12 +58,14 @@ func storedData(t *testing.T, store session.Store, run string) []string {
 func TestSharedStatements(t *testing.T) {
 	server := pgtest.Start(t)
 	for name, test := range map[string]func(*testing.T, string){
-		"take one round trip for each commit of a flow": testOneRoundTripACommit,
-		"give each run its own outcome":                 testEachRunItsOwnOutcome,
-		"give a key to one run":                         testAKeyGoesToOneRun,
-		"do not wait for another run's lock":            testALockHoldsUpOnlyItsRun,
-		"go on after a lost request":                    testALostRequestIsSentAgain,
-		"never call a lost reply a lost lease":          testALostReplyIsAnError,
+		"take one round trip for each commit of a flow":     testOneRoundTripACommit,
+		"give each run its own outcome":                     testEachRunItsOwnOutcome,
+		"do so whatever the default isolation is":           testUnderSerializable,
+		"do not bring back a session that is being deleted": testADeletionUnderWay,
+		"give a key to one run":                             testAKeyGoesToOneRun,
+		"do not wait for another run's lock":                testALockHoldsUpOnlyItsRun,
+		"go on after a lost request":                        testALostRequestIsSentAgain,
+		"never call a lost reply a lost lease":              testALostReplyIsAnError,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.Database(t)) })
 	}
@@ -145,6 +148,44 @@ func testEachRunItsOwnOutcome(t *testing.T, url string) {
 	runs.Wait()
 }
 
+func testUnderSerializable(t *testing.T, url string) {
+	testEachRunItsOwnOutcome(t, url+"&default_transaction_isolation=serializable")
+}
+
+func testADeletionUnderWay(t *testing.T, url string) {
+	store := open(t, url)
+	begin(t, store, "old")
+	other := inTransaction(t, url, `DELETE FROM compose.runs; DELETE FROM compose.sessions; INSERT INTO compose.deleted VALUES ('old')`)
+
+	outcome := make(chan error)
+	go func() { outcome <- store.Begin(t.Context(), opening("old")) }()
+	awaitBlocked(t, store)
+	begin(t, store, "another")
+	rig.Must(t, other.Commit(t.Context()))
+	if err := <-outcome; !errors.Is(err, session.ErrDeleted) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// inTransaction runs statements as another process would, and leaves their transaction open.
+func inTransaction(t *testing.T, url, statements string) pgx.Tx {
+	conn, err := pgx.Connect(t.Context(), url)
+	rig.Must(t, err)
+	t.Cleanup(func() { conn.Close(context.Background()) })
+	tx, err := conn.Begin(t.Context())
+	rig.Must(t, err)
+	_, err = tx.Exec(t.Context(), statements)
+	rig.Must(t, err)
+	return tx
+}
+
+// awaitBlocked returns once a statement waits for a lock.
+func awaitBlocked(t *testing.T, store *postgres.Store) {
+	for isBlocked := false; !isBlocked; time.Sleep(5 * time.Millisecond) {
+		rig.Must(t, store.Pool().QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)`).Scan(&isBlocked))
+	}
+}
+
 func testAKeyGoesToOneRun(t *testing.T, url string) {
 	stores := []session.Store{open(t, url), open(t, url)}
 	var begun atomic.Int64
@@ -168,25 +209,18 @@ func testALockHoldsUpOnlyItsRun(t *testing.T, url string) {
 	store := open(t, url)
 	begin(t, store, "locked")
 	begin(t, store, "free")
-	other, err := pgx.Connect(t.Context(), url)
-	rig.Must(t, err)
-	defer other.Close(t.Context())
-	_, err = other.Exec(t.Context(), `BEGIN; UPDATE compose.runs SET fence = 2 WHERE id = 'locked'`)
-	rig.Must(t, err)
+	other := inTransaction(t, url, `UPDATE compose.runs SET fence = 2 WHERE id = 'locked'`)
 
 	held := make(chan []session.Reply)
 	go func() {
 		replies, _ := store.Write(t.Context(), event("locked", 1, 1))
 		held <- replies
 	}()
-	for isWaiting := false; !isWaiting; time.Sleep(5 * time.Millisecond) {
-		rig.Must(t, store.Pool().QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)`).Scan(&isWaiting))
-	}
-	_, err = store.Write(t.Context(), event("free", 1, 1))
+	awaitBlocked(t, store)
+	_, err := store.Write(t.Context(), event("free", 1, 1))
 	rig.Must(t, err)
 
-	_, err = other.Exec(t.Context(), `COMMIT`)
-	rig.Must(t, err)
+	rig.Must(t, other.Commit(t.Context()))
 	rig.Equal(t, <-held, []session.Reply{{Lost: true}})
 	rig.Equal(t, storedData(t, store, "locked"), []string{})
 }

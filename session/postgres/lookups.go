@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"reflect"
 	"strconv"
 	"sync"
 	"time"
@@ -85,7 +86,7 @@ func (ls *lookups) send(ctx context.Context, query string, group []*lookup) {
 
 	args := make([]any, len(group[0].args))
 	for i := range args {
-		args[i] = column(group, func(l *lookup) any { return l.args[i] })
+		args[i] = argumentAt(i, group)
 	}
 	ctx, cancel := forStatement(ctx)
 	defer cancel()
@@ -98,6 +99,14 @@ func (ls *lookups) send(ctx context.Context, query string, group []*lookup) {
 			l.err = errors.Join(l.err, err)
 		}
 	}
+}
+
+// argumentAt returns an array with one argument of each lookup.
+func argumentAt(i int, group []*lookup) any {
+	if _, isText := group[0].args[i].(string); isText {
+		return []string(column(group, func(l *lookup) string { return l.args[i].(string) }))
+	}
+	return []int64(column(group, func(l *lookup) int64 { return reflect.ValueOf(l.args[i]).Int() }))
 }
 
 // deliver gives the current row to the lookup that it is for.

@@ -89,6 +89,10 @@ func Open(ctx context.Context, url string) (*Store, error) {
 // configuration. [Store.Close] closes those.
 func New(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 	err := pgx.BeginTxFunc(ctx, pool, writing, func(tx pgx.Tx) error { return migrate(ctx, tx) })
+	var isSerializable bool
+	if err == nil {
+		err = pool.QueryRow(ctx, `SELECT current_setting('default_transaction_isolation') = 'serializable'`).Scan(&isSerializable)
+	}
 	if err != nil {
 		return nil, runner.Errorf(runner.CodeStoreError, "open the PostgreSQL store: %w", err)
 	}
@@ -97,8 +101,8 @@ func New(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 		generalSource: &source{pool: pool, delay: 100 * time.Millisecond},
 		renewalSource: &source{pool: pool, delay: 20 * time.Millisecond},
 	}
-	s.store = storeOn(s.generalSource)
-	s.renewals = storeOn(s.renewalSource)
+	s.store = storeOn(s.generalSource, isSerializable)
+	s.renewals = storeOn(s.renewalSource, isSerializable)
 	s.openings = newJoint(s.generalSource, sessionOf, beginStatement, scanOpened)
 	s.appends = newJoint(s.renewalSource, runOf, appendStatement, scanReply)
 	s.ends = newJoint(s.generalSource, runOf, endStatement, scanReply)
@@ -108,8 +112,8 @@ func New(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 // now is the database's time, in nanoseconds.
 const now = "(CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT) * 1000)"
 
-func storeOn(source *source) *sqlstore.Store {
-	db := database{source, &lookups{source: source}}
+func storeOn(source *source, isSerializable bool) *sqlstore.Store {
+	db := database{source: source, lookups: &lookups{source: source}, isSerializable: isSerializable}
 	return &sqlstore.Store{DB: db, Now: now, Lock: " FOR UPDATE"}
 }
 

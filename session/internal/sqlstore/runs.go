@@ -36,7 +36,7 @@ func (s *Store) RunsIn(ctx context.Context, scope session.Scope, f session.RunFi
 			COALESCE(key, ''), digest, spec_path, file, owner, fence, announce_at > 0, ` + request + `
 		FROM compose.runs`
 	read := s.DB.Read
-	if f.ID != "" || f.Key != "" || f.Session != "" && f.Limit > 0 {
+	if f.ID != "" || f.Key != "" { // a session's runs need a plan for that very session
 		read = s.DB.Lookup
 	}
 	err = read(ctx, func(tx Tx) error {

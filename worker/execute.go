@@ -9,7 +9,6 @@ import (
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker/internal/feed"
-	"github.com/compose/compose/worker/internal/queue"
 )
 
 // rolloutTime is how long a queued run waits for a worker with the version of its
@@ -79,7 +78,7 @@ func (w *Worker) execute(run *session.Run, setup Setup) {
 	}
 	e.reportEnd(run, time.Since(start))
 	if run.Announce {
-		w.addJob(setup.Context, queue.Job{Kind: queue.Announce, Run: run.ID})
+		w.addJob(setup.Context, announceJob(run))
 	}
 }
 

@@ -88,7 +88,11 @@ func (w *Worker) findExecutions(ctx context.Context) ([]queue.Job, error) {
 }
 
 func executeJob(run *session.Run) queue.Job {
-	return queue.Job{Kind: queue.Execute, Run: run.ID, Group: groupOf(run.Tenant, run.Spec)}
+	return queue.Job{Kind: queue.Execute, Run: run.ID, Number: run.Number, Group: groupOf(run.Tenant, run.Spec)}
+}
+
+func announceJob(run *session.Run) queue.Job {
+	return queue.Job{Kind: queue.Announce, Run: run.ID, Number: run.Number}
 }
 
 func groupOf(tenant, spec string) string { return session.StoredName(tenant, spec) }
@@ -115,7 +119,7 @@ func (w *Worker) findAnnouncements(ctx context.Context, limit int) ([]queue.Job,
 	}
 	var jobs []queue.Job
 	for _, run := range slices.Backward(due) {
-		jobs = append(jobs, queue.Job{Kind: queue.Announce, Run: run.ID})
+		jobs = append(jobs, announceJob(&run))
 	}
 	return jobs, nil
 }

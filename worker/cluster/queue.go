@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -154,6 +156,9 @@ func (q *sharedQueue) addGroup(ctx context.Context, group []*addition) {
 
 // insert gives River some jobs. It leaves out any that is there twice, which River would refuse.
 func (q *sharedQueue) insert(ctx context.Context, jobs []queue.Job) error {
+	// One order for all, so that a sweep and a node that add the same jobs cannot wait for each other.
+	slices.SortFunc(jobs, func(a, b queue.Job) int { return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Kind, b.Kind)) })
+
 	var inserts []river.InsertManyParams
 	seen := map[queue.Job]bool{}
 	for _, job := range jobs {

@@ -31,6 +31,8 @@ const (
 type Job struct {
 	Kind Kind
 	Run  string
+	// Number is that of the run, which orders jobs by age. It is 0 if it is not known.
+	Number int64
 	// Group is the same for the runs of one spec and tenant. Groups take turns, so that the
 	// backlog of one does not starve another.
 	Group string

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 
@@ -152,29 +153,67 @@ func (r *run) cacheSession(result *Result) {
 		cached.size = len(c.flow.ledger.entries) * stepBytes
 	case c.driver == nil && hasGoneWell && r.req.Mode != ModeCompact:
 		cached.model = c.cache
-		cached.callIDs = c.callIDs
-		cached.size = r.sizeOf(result.Snapshot.Messages)
+		r.addMessages(cached)
 	}
 	r.req.Cache.put(cached)
 }
 
-// sizeOf returns about how much memory a session's messages take, with their encoded form.
-// It reads only those that the run has added, unless it has changed the earlier ones.
-func (r *run) sizeOf(messages []*llm.Message) int {
-	size := 0
+// addMessages gives a conversation that is to be cached its size and the ids of its calls.
+// It reads only the messages that the run has added, unless that has changed the earlier ones.
+func (r *run) addMessages(cached *cachedSession) {
+	messages := cached.snapshot.Messages
 	earlier := len(r.base.Messages)
+	cached.callIDs = map[string]bool{}
 	if r.cached != nil && earlier <= len(messages) && slices.Equal(r.base.Messages, messages[:earlier]) {
-		size = r.cached.size
+		cached.size = r.cached.size
+		cached.callIDs = r.cached.callIDs
 		messages = messages[earlier:]
 	}
 	for _, m := range messages {
-		size += messageBytes + 2*(len(m.Text)+len(m.Reasoning))
+		cached.size += sizeInCache(m)
 		for _, call := range m.Calls {
-			size += 2 * len(call.Args)
-		}
-		for _, a := range m.Attachments {
-			size += len(a.Data)
+			cached.callIDs[call.ID] = true
 		}
 	}
+}
+
+// sizeInCache returns about how much memory a message takes, with its encoded form.
+func sizeInCache(m *llm.Message) int {
+	text := len(m.Text) + len(m.Reasoning)
+	if m.Opaque != nil {
+		text += len(m.Opaque.Data)
+	}
+	for _, call := range m.Calls {
+		text += len(call.Args)
+	}
+	size := messageBytes + 2*text
+	for _, a := range m.Attachments {
+		size += len(a.Data)
+	}
 	return size
+}
+
+// copyFiles gives a request attachments of its own, if a cache may keep them. The caller may
+// use its buffers again once the run is over.
+func (req *Request) copyFiles() {
+	wasQueued := !req.Arrived.IsZero() // and so was read from the store
+	if req.Cache == nil || wasQueued {
+		return
+	}
+	req.Attachments = copiesOf(req.Attachments)
+	req.History = slices.Clone(req.History)
+	for i, m := range req.History {
+		if m != nil && len(m.Attachments) > 0 {
+			req.History[i] = new(*m)
+			req.History[i].Attachments = copiesOf(m.Attachments)
+		}
+	}
+}
+
+func copiesOf(attachments []llm.Attachment) []llm.Attachment {
+	copies := slices.Clone(attachments)
+	for i := range copies {
+		copies[i].Data = bytes.Clone(copies[i].Data)
+	}
+	return copies
 }

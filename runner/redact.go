@@ -238,7 +238,7 @@ func (c *conversation) redactRetrieved(data *Retrieved) *Retrieved {
 
 func (r *run) maskResult(result *ToolFinished) {
 	result.Content = r.clean(result.Content)
-	result.Attachments = slices.Clone(result.Attachments)
+	result.Attachments = copiesOf(result.Attachments) // the tool may use its buffers again
 	for i := range result.Attachments {
 		maskContent(r.root.plan, r.secrets.Now(), &result.Attachments[i])
 	}

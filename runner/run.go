@@ -66,6 +66,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 	if req.Mode == ModeCancel {
 		return Dismiss(ctx, plan.Spec.Name, req)
 	}
+	req.copyFiles()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	r, start, err := admit(ctx, stop, plan, req)

@@ -203,6 +203,9 @@ func (h *Host) Prune(ctx context.Context, f PruneFilter, cleanUp func(context.Co
 	for {
 		heads, err := h.store.Prune(ctx, f, pruneBatch)
 		total += len(heads)
+		for i := range heads {
+			h.cache.Forget(ownName(heads[i].Session), uidOf(&heads[i]))
+		}
 		errs = append(errs, storeError(err), cleanUpAfter(ctx, heads, cleanUp))
 		if err != nil || len(heads) < pruneBatch {
 			break

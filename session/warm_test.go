@@ -58,3 +58,26 @@ func TestAHostKeepsALongConversationReadyUntilAnotherGoesOnWithIt(t *testing.T) 
 	rig.Equal(t, say(elsewhere, "More."), "5, of which 0 seen; 2 parts read")
 	rig.Equal(t, say(here, "More."), "7, of which 0 seen; 3 parts read")
 }
+
+func TestACallerMayUseItsAttachmentsBufferAgain(t *testing.T) {
+	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "sessions.db"))
+	rig.Must(t, err)
+	defer store.Close()
+	host := session.New(store)
+	plan := rig.Plan(t, `layers: [{type: history}, {type: model, config: {provider: script, script: [{text: Unused.}]}}]`)
+	readsFile := llm.ModelFunc(func(_ context.Context, req *llm.Request, _ func(llm.Delta)) (*llm.Response, error) {
+		start := req.Messages[0].Attachments[0].Data[:5]
+		return &llm.Response{Message: llm.Message{Role: llm.RoleAssistant, Text: string(start)}}, nil
+	})
+	run := func(attachments ...llm.Attachment) string {
+		req := runner.Request{Prompt: "Read it.", Attachments: attachments, Model: readsFile}
+		result, err := host.Run(t.Context(), plan, session.Request{Session: "s", Request: req})
+		rig.Must(t, err)
+		return result.Text()
+	}
+
+	buffer := []byte(strings.Repeat("first", 10_000))
+	run(llm.Attachment{Name: "notes.txt", MediaType: "text/plain", Data: buffer})
+	copy(buffer, "other")
+	rig.Equal(t, run(), "first")
+}

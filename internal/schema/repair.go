@@ -19,6 +19,9 @@ import (
 // The result is valid, and a valid v is returned as it is. The error lists only
 // what could not be corrected. Repair never writes to v.
 func (s *Schema) Repair(v any) (any, error) {
+	if s.flat.accepts(v) {
+		return v, nil
+	}
 	own := s.borrow()
 	defer s.release(own)
 	if own.compiled.Validate(v) == nil && own.undecided() == nil {

@@ -24,6 +24,7 @@ const (
 // A Schema is compiled, and safe for concurrent use.
 type Schema struct {
 	compiled *jsonschema.Schema
+	flat     *flat // may be nil
 	// The rest is nil unless the schema has ECMA-262 patterns. The library gives those no
 	// state for one check, so each check borrows a copy that has a budget of its own.
 	budget *budget
@@ -95,7 +96,11 @@ func compile(raw []byte, prepare func(*document, node)) (s *Schema, err error) {
 		return nil, flawOf(err)
 	}
 	d.finish(compiler)
-	return &Schema{compiled: compiled, budget: d.budget}, nil
+	s = &Schema{compiled: compiled, budget: d.budget}
+	if len(d.amendments) == 0 { // else root no longer has all the rules
+		s.flat = flatOf(root)
+	}
+	return s, nil
 }
 
 // borrow returns the schema to use for one check, until it is given to release.
@@ -143,6 +148,9 @@ func flawOf(err error) *Flaw {
 // Validate checks a value that came from [Decode]. Its error lists the reasons.
 // A value for which a pattern cannot be decided in time is refused.
 func (s *Schema) Validate(v any) error {
+	if s.flat.accepts(v) {
+		return nil
+	}
 	own := s.borrow()
 	defer s.release(own)
 	return own.validate(v)

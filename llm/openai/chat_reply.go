@@ -41,15 +41,16 @@ func (r *chatReply) Whole(reply gjson.Result) error {
 	return r.Event(reply)
 }
 
+// Event and the methods below it read a nested value only after their loops over keys,
+// whose frames are large. That keeps a run's stack within 16 KB.
 func (r *chatReply) Event(chunk gjson.Result) (err error) {
+	var choices, usage gjson.Result
 	for key, v := range chunk.ForEach {
 		switch key.Str {
 		case "choices":
-			for _, choice := range v.ForEach {
-				err = cmp.Or(err, r.choice(choice))
-			}
+			choices = v
 		case "usage":
-			r.SetUsage(v)
+			usage = v
 		case "model":
 			r.SetModel(v)
 		case "id":
@@ -65,6 +66,10 @@ func (r *chatReply) Event(chunk gjson.Result) (err error) {
 			}
 		}
 	}
+	for _, choice := range choices.ForEach {
+		err = cmp.Or(err, r.choice(choice))
+	}
+	r.SetUsage(usage)
 	return err
 }
 
@@ -99,7 +104,7 @@ func (r *chatReply) choice(choice gjson.Result) error {
 }
 
 func (r *chatReply) message(message gjson.Result) {
-	var content gjson.Result
+	var content, calls gjson.Result
 	var reasoningContent, reasoning, detailed string
 	for key, v := range message.ForEach {
 		if v.Type == gjson.Null {
@@ -117,14 +122,15 @@ func (r *chatReply) message(message gjson.Result) {
 		case "refusal":
 			r.AddRefusal(v.Str)
 		case "tool_calls":
-			for call := range r.Items(v) {
-				r.call(call)
-			}
+			calls = v
 		case "extra_content":
 			r.kept.Extra = json.RawMessage(v.Raw)
 		case "thought_signature":
 			r.kept.Signature = v.Str
 		}
+	}
+	for call := range r.Items(calls) {
+		r.call(call)
 	}
 	// Hosts repeat the same reasoning in several fields.
 	if reasoningContent != "" {
@@ -166,7 +172,7 @@ func (r *chatReply) parts(parts gjson.Result) {
 // call reads a call, or a piece of one.
 func (r *chatReply) call(piece gjson.Result) {
 	var id, name, args string
-	var index, extra gjson.Result
+	var index, extra, function gjson.Result
 	for key, v := range piece.ForEach {
 		switch key.Str {
 		case "id":
@@ -176,8 +182,15 @@ func (r *chatReply) call(piece gjson.Result) {
 		case "extra_content":
 			extra = v
 		case "function":
-			name = v.Get("name").Str
-			args = wire.Arguments(v.Get("arguments"))
+			function = v
+		}
+	}
+	for key, v := range function.ForEach {
+		switch key.Str {
+		case "name":
+			name = v.Str
+		case "arguments":
+			args = wire.Arguments(v)
 		}
 	}
 	c := r.continued(id, name, args, index)

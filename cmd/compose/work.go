@@ -114,7 +114,7 @@ type workerFlags struct {
 	retain  string
 	logJSON bool
 
-	rateLimitWait string
+	rateLimitWait waitFlag
 }
 
 func (f *workerFlags) register(cmd *cobra.Command) {
@@ -123,7 +123,8 @@ func (f *workerFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.webhook, "webhook", "", "post each run's terminal event to `URL`, signed with $COMPOSE_WEBHOOK_SECRET")
 	flags.StringVar(&f.retain, "retain", "", "prune finished sessions after `AGE`, such as 30d; their names cannot be used again (default: keep them)")
-	flags.StringVar(&f.rateLimitWait, "rate-limit-wait", "1h", "put a run off for up to this `TIME` while its provider answers with a rate limit; with 0 it retries and fails")
+	f.rateLimitWait = waitFlag(time.Hour)
+	flags.Var(&f.rateLimitWait, "rate-limit-wait", "put a run off for up to this `DURATION` while its provider answers with a rate limit; with 0 it retries and fails")
 	flags.BoolVar(&f.logJSON, "log-json", false, "write the log as JSON lines")
 }
 
@@ -146,11 +147,7 @@ func (f *workerFlags) config(cmd *cobra.Command, level slog.Level) (worker.Confi
 		config.Retain = time.Duration(age)
 	}
 
-	var patience spec.Duration
-	if err := patience.UnmarshalText([]byte(f.rateLimitWait)); err != nil {
-		return config, badRequest("--rate-limit-wait: %w", err)
-	}
-	config.RateLimitWait = cmp.Or(time.Duration(patience), -1) // to the worker, 0 means the default
+	config.RateLimitWait = cmp.Or(time.Duration(f.rateLimitWait), -1) // to the worker, 0 means the default
 
 	if f.webhook != "" {
 		announce, err := worker.Webhook(f.webhook, os.Getenv("COMPOSE_WEBHOOK_SECRET"))

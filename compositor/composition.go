@@ -24,10 +24,11 @@ type Scope struct {
 	Inputs map[string]any
 	// Protected lists the files that no tool may change.
 	Protected []string
-	// Secrets must appear in nothing that a layer writes.
+	// Secrets must appear in nothing that a layer writes. It lacks those that are
+	// fetched during the run; [Scope.AllSecrets] has both.
 	Secrets []string
-	// Live also has the secrets that are fetched during the run. It is nil outside one.
-	Live LiveSecrets
+	// Fetched also has the secrets that are fetched during the run. It is nil outside one.
+	Fetched FetchedSecrets
 	// For a composition that runs inside another: the calls that led to it, and
 	// the layer that started it.
 	Path   []string

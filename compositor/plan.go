@@ -27,9 +27,9 @@ type Plan struct {
 	secretsByVariable map[string][]string
 }
 
-// SecretVariables names the variables whose secret values occur in a text, in
+// SecretVariablesIn names the variables whose secret values occur in a text, in
 // alphabetical order. It lets a warning say why a text was masked.
-func (p *Plan) SecretVariables(text string) []string {
+func (p *Plan) SecretVariablesIn(text string) []string {
 	var names []string
 	for name, secrets := range p.secretsByVariable {
 		if secret.Set(secrets).Redact(text) != text {

@@ -1,8 +1,8 @@
 package compositor
 
-// LiveSecrets are the secrets of a run, including those that layers fetch while it
+// FetchedSecrets are the secrets of a run, including those that layers fetch while it
 // goes on. The methods are safe for concurrent use.
-type LiveSecrets interface {
+type FetchedSecrets interface {
 	// All returns the secrets so far, in the form of [Scope.Secrets]. The caller must
 	// not change the result.
 	All() []string
@@ -11,11 +11,11 @@ type LiveSecrets interface {
 	Put(source any, values []string)
 }
 
-// SecretsNow returns Secrets together with those that have been fetched so far. A layer
+// AllSecrets returns Secrets together with those that have been fetched so far. A layer
 // that cuts or stores a text masks these in it first.
-func (s *Scope) SecretsNow() []string {
-	if s.Live == nil {
+func (s *Scope) AllSecrets() []string {
+	if s.Fetched == nil {
 		return s.Secrets
 	}
-	return s.Live.All()
+	return s.Fetched.All()
 }

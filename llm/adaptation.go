@@ -13,8 +13,8 @@ type Adaptation struct {
 // The model layer tries them in order, one at a time, until the provider
 // answers or refuses for another reason.
 type Remedies struct {
-	// Refusal is the same for two refusals that give the same reason.
-	Refusal string
+	// RefusalKey is the same for two refusals that give the same reason.
+	RefusalKey string
 	// Named are the adaptations that the refusal points to.
 	Named []Adaptation
 	// Guesses are worth a try although the refusal does not point to them. One

@@ -30,10 +30,10 @@ type Error struct {
 	Remedies   *Remedies     // if the request was refused, how another might pass
 	Err        error         // the cause, if it was not the provider's reply
 
-	// Unrelated says that the request was refused for something other than its
+	// NotAboutMessages says that the request was refused for something other than its
 	// conversation, such as the model's name or the account. The next prompt
 	// then follows the last one, and does not take its place.
-	Unrelated bool
+	NotAboutMessages bool
 }
 
 func (e *Error) Error() string { return e.Message }

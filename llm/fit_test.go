@@ -94,7 +94,7 @@ func TestTheAPIFollowsTheModelAndTheAddress(t *testing.T) {
 
 func TestBedrockHasNoDefaultRegion(t *testing.T) {
 	for region, want := range map[string]string{"eu-west-1": "https://bedrock-runtime.eu-west-1.amazonaws.com", "": "", "a.example/": ""} {
-		equal(t, want, bedrock.Provider().Locate(func(string) string { return region }))
+		equal(t, want, bedrock.Provider().BaseURLFromEnv(func(string) string { return region }))
 	}
 	if _, err := bedrock.Provider().New(provider.Config{Model: "claude"}); err == nil {
 		t.Error("a model with no address was made")
@@ -223,20 +223,20 @@ func TestFilesGoInTheFormThatTheHostTakes(t *testing.T) {
 		{"groq", "openai/gpt-oss-120b", []string{"image"}, picture, paths{content + ".1.type": `"image_url"`}},
 		{"openai", "m", []string{}, picture, paths{content + ".1": ""}},
 	} {
-		p := named(t, tt.provider).WithPDFText(func([]byte) (string, error) { return "its text", nil })
-		got := tapped(t, p, provider.Config{Model: tt.model, Accepts: tt.accepts}, showing(tt.file))
+		read := func([]byte) (string, error) { return "its text", nil }
+		got := tapped(t, named(t, tt.provider), provider.Config{Model: tt.model, Accepts: tt.accepts, PDFText: read}, showing(tt.file))
 		holds(t, gjson.ParseBytes(got.body), tt.want)
 	}
 }
 
 func TestAnUnreadablePDFIsTriedOnceAndBecomesANote(t *testing.T) {
 	reads := 0
-	p := named(t, "deepseek").WithPDFText(func([]byte) (string, error) {
+	read := func([]byte) (string, error) {
 		reads++
 		return "", errors.New("it needs a password")
-	})
+	}
 	s := llmtest.Serve(t, llmtest.Say("ok"), llmtest.Say("ok"))
-	m := newModel(t, p, provider.Config{BaseURL: s.URL})
+	m := newModel(t, named(t, "deepseek"), provider.Config{BaseURL: s.URL, PDFText: read})
 	req := showing(llm.Attachment{Name: "a.pdf", MediaType: "application/pdf", Data: []byte("%PDF- %%EOF")})
 	const why = "the model does not take this PDF, and its text cannot be read (it needs a password)"
 	equal(t, `the file "a.pdf" is replaced by a note: `+why, generate(t, m, req).Adaptations[0].Message)

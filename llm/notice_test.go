@@ -24,8 +24,9 @@ func TestWhatIsChangedBeforeSendingIsToldOnce(t *testing.T) {
 			[]string{`the file "a.pdf" is replaced by a note: the model does not take this PDF, and the file is damaged or cut short`}},
 	} {
 		s := llmtest.Serve(t, llmtest.Say("ok"), llmtest.Say("ok"))
-		p := named(t, "anthropic").WithPDFText(func([]byte) (string, error) { return "", errors.New("no marker") })
+		p := named(t, "anthropic")
 		config := provider.Config{Model: "claude-sonnet-4-6", BaseURL: s.Host, Accepts: []string{"image"}}
+		config.PDFText = func([]byte) (string, error) { return "", errors.New("no marker") }
 		config.Settings.Reasoning = tt.reasoning
 		m := newModel(t, p, config)
 		req := showing(tt.files...)

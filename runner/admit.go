@@ -25,7 +25,7 @@ func Validate(plan *compositor.Plan, req Request) error {
 	}
 	r, _, err := admit(context.Background(), func(error) {}, plan, req)
 	if err == nil {
-		req.Cache.put(r.cached)
+		req.cache().put(r.cached)
 	}
 	if _, ok := errors.AsType[closesOnly](err); ok {
 		return nil
@@ -52,7 +52,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 		err = r.checkMemoryKey()
 	}
 	if err != nil {
-		req.Cache.put(r.cached)
+		req.cache().put(r.cached)
 	}
 	if err != nil && AsError(err).Code == CodeSpecDrift && r.onlyCloses() {
 		return nil, opening{}, closesOnly{r.redactError(err)}
@@ -68,7 +68,7 @@ func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.P
 func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, error) {
 	r := &run{req: req, base: req.Snapshot, isWake: req.Mode == ModeWake, stopped: ctx.Done()}
 	r.secrets.Fixed = secretsOf(plan, &req)
-	r.arrived = req.Arrived
+	r.arrived = req.Hosting.Arrived
 	if r.arrived.IsZero() {
 		r.arrived = r.now()
 	}
@@ -192,10 +192,10 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 		return opening{}, err
 	}
 	message, err := r.message()
-	started.Flow = r.root.driver != nil
+	started.StartsFlow = r.root.driver != nil
 	started.Prompt = message.Prompt
 	started.Attachments = message.Attachments
-	start.warnings = append(start.warnings, message.Warnings...)
+	start.warnings = append(start.warnings, message.Hosting.Warnings...)
 	return start, err
 }
 
@@ -203,24 +203,24 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	plan := r.root.plan
 	started := &RunStarted{
-		Session:    r.base.Session,
-		Spec:       plan.Spec.Name,
-		Revision:   r.base.Revision,
-		Woken:      r.isWake,
-		Compacts:   r.req.Mode == ModeCompact,
-		By:         r.req.By,
-		Tenant:     r.req.Tenant,
-		Inputs:     inputs,
-		Context:    map[string]any{},
-		Answers:    maskAnswers(plan, r.secrets.Now(), r.req.Answers),
-		AllowDrift: r.req.AllowDrift,
-		Limits:     r.req.Limits,
-		Tools:      r.req.Tools,
-		Needs:      r.req.safeguards(),
+		Session:     r.base.Session,
+		Spec:        plan.Spec.Name,
+		Revision:    r.base.Revision,
+		Woken:       r.isWake,
+		CompactOnly: r.req.Mode == ModeCompact,
+		By:          r.req.By,
+		Tenant:      r.req.Tenant,
+		Inputs:      inputs,
+		Context:     map[string]any{},
+		Answers:     maskAnswers(plan, r.secrets.Now(), r.req.Answers),
+		AllowDrift:  r.req.AllowDrift,
+		Limits:      r.req.Limits,
+		Tools:       r.req.Tools,
+		NeedsFields: r.req.safeguards(),
 	}
 	if n := len(r.base.Lineage); n > 0 {
-		started.After = r.base.Lineage[n-1]
-		started.SnapshotDigest = r.req.SnapshotDigest
+		started.AfterRunID = r.base.Lineage[n-1]
+		started.SnapshotDigest = r.req.Hosting.SnapshotDigest
 	} else if len(r.req.History) > 0 {
 		started.History = maskHistory(plan, r.secrets.Now(), r.req.History)
 	} else {
@@ -229,7 +229,7 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	if started.Tools == nil && !r.req.prompting() {
 		started.Tools = r.base.Tools
 	}
-	maps.Copy(started.Context, r.req.Context)
+	maps.Copy(started.Context, r.req.Hosting.ContextValues)
 	for _, labeler := range declared[Labeler](plan) {
 		for key, value := range labeler.Labels(r.withCaller(plan, inputs)) {
 			started.Context[key] = maskValue(plan, r.secrets.Now(), value)
@@ -281,7 +281,7 @@ func (r *run) message() (Request, error) {
 
 // recordOpening records the first event, the warnings, and the calls that the request closes.
 func (r *run) recordOpening(start opening) {
-	warnings := slices.Concat(start.warnings, r.req.Warnings)
+	warnings := slices.Concat(start.warnings, r.req.Hosting.Warnings)
 	if started, isNew := start.first.(*RunStarted); isNew {
 		if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 {
 			warnings = append(warnings, "since the last run, "+summarize(differences))
@@ -291,7 +291,7 @@ func (r *run) recordOpening(start opening) {
 		}
 	}
 	started, isNew := start.first.(*RunStarted)
-	abandonsFlow := isNew && r.root.flow != nil && (started.Flow || started.Prompt != "")
+	abandonsFlow := isNew && r.root.flow != nil && (started.StartsFlow || started.Prompt != "")
 	r.open(start.first)
 	if r.opensWith != nil && start.blocked != nil {
 		r.drop(r.opensWith, "it was "+start.blocked.Error())

@@ -33,7 +33,7 @@ type AllowanceUsed struct {
 }
 
 // excess says how a call would take a session past the allowance, or returns "" if it has room.
-func (a *Allowance) excess(used snapshot.Allowed) string {
+func (a *Allowance) excess(used snapshot.AllowanceUse) string {
 	for _, name := range slices.Sorted(maps.Keys(a.Totals)) {
 		amount, isGiven := a.Amounts[name]
 		if !isGiven || amount.IsNegative() {

@@ -26,9 +26,9 @@ type Answers struct {
 // IsZero reports whether there are no answers.
 func (a Answers) IsZero() bool { return len(a.Calls)+len(a.Errors)+len(a.Approvals) == 0 }
 
-// OnlyClose reports whether there are answers, and all are denials or errors.
+// OnlyDeniesOrFails reports whether there are answers, and all are denials or errors.
 // Those need no spec; see [Dismiss].
-func (a Answers) OnlyClose() bool {
+func (a Answers) OnlyDeniesOrFails() bool {
 	for _, approval := range a.Approvals {
 		if approval.Approved {
 			return false
@@ -142,7 +142,7 @@ func (r *run) endByAnswer(site callSite, given Answers) (EventData, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case waits.ByTool && !r.hasNoSpec && !given.Approvals[waits.ID].Approved:
+	case waits.AskedByTool && !r.hasNoSpec && !given.Approvals[waits.ID].Approved:
 		return resumeWith(waits, maskAnswers(r.root.plan, r.secrets.Now(), given.For(waits.ID))), nil
 	case result == nil:
 		return nil, nil
@@ -167,7 +167,7 @@ func resumeWith(waits *DeferredCall, given Answers) *WaitEnded {
 func (r *run) expire(site callSite) EventData {
 	waits := site.call.waits
 	makesWay := !r.opened && r.req.prompting() && !waits.Background
-	if !waits.Kind.TakesAnswer() || waits.ByTool && !r.hasNoSpec && !makesWay {
+	if !waits.Kind.TakesAnswer() || waits.AskedByTool && !r.hasNoSpec && !makesWay {
 		return endWait(waits, nil)
 	}
 	result := failed(waits.ID, waits.Name, "No result arrived in time.")
@@ -220,7 +220,7 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 	switch {
 	case !waits.Kind.TakesAnswer():
 		return nil, fmt.Errorf("this call waits for %s, and takes no answer", awaited(waits.Kind))
-	case waits.ByTool && waits.Resumed != nil:
+	case waits.AskedByTool && waits.Resumed != nil:
 		return nil, errors.New("this call has its answer already, and a resume with none goes on with it")
 	case hasValue && hasFailure, hasApproval && (hasValue || hasFailure):
 		return nil, errors.New("it is given more than once")
@@ -230,7 +230,7 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 		return nil, errors.New("this call takes an approval or a denial, not a result")
 	case hasApproval && approval.Args != "":
 		return nil, checkEdit(waits, tool, approval)
-	case hasValue && (tool == nil || waits.ByTool) && waits.Kind == snapshot.KindResult:
+	case hasValue && (tool == nil || waits.AskedByTool) && waits.Kind == snapshot.KindResult:
 		_, err := encodeAnswer(value)
 		return nil, err
 	case hasValue:

@@ -56,7 +56,7 @@ func checkEdit(waits *DeferredCall, tool *Tool, approval Approval) error {
 		return nil
 	case !approval.Approved:
 		return errors.New("a denial has no args")
-	case waits.Kind != snapshot.KindApproval || waits.ByTool || waits.Resumed != nil:
+	case waits.Kind != snapshot.KindApproval || waits.AskedByTool || waits.Resumed != nil:
 		return errors.New("this call has started, so its arguments cannot be changed")
 	}
 	decoded, err := schema.Decode([]byte(approval.Args))
@@ -96,9 +96,9 @@ func checkEditsForSecrets(secrets secret.Set, given Answers) error {
 func (c *openCall) edited() json.RawMessage {
 	switch {
 	case c.started != nil:
-		return c.started.Edited
+		return c.started.EditedArgs
 	case c.waits != nil:
-		return c.waits.Edited
+		return c.waits.EditedArgs
 	case c.agent != nil:
 		return c.agent.editedArgs
 	}
@@ -109,17 +109,17 @@ func (c *openCall) edited() json.RawMessage {
 // admitted with that, since it is what the approver was shown.
 func (c *openCall) lastEdit() json.RawMessage {
 	if c.waits != nil {
-		return c.waits.Edited
+		return c.waits.EditedArgs
 	}
 	return c.edited()
 }
 
 // withEdit puts before a call's result that its arguments were changed, if they were.
 func withEdit(data *ToolFinished) string {
-	if data.Edited == nil {
+	if data.EditedArgs == nil {
 		return data.Content
 	}
-	return "The person who approved this call changed its arguments to " + string(data.Edited) + ".\n" + data.Content
+	return "The person who approved this call changed its arguments to " + string(data.EditedArgs) + ".\n" + data.Content
 }
 
 // addParticipant folds that someone has prompted, steered or signalled.

@@ -27,7 +27,7 @@ func (c *conversation) authorize(ctx context.Context, j *job) (*job, EventData) 
 		return c.authorizeResumed(j)
 	case open.approved:
 		return c.authorizeApproved(ctx, j, verdicts)
-	case open.step != nil && open.step.Call.Unsettled:
+	case open.step != nil && open.step.Call.WasUncertain:
 		return nil, c.awaitApproval(j, snapshot.KindUncertain, c.confirmations(j, verdicts, false))
 	}
 
@@ -85,7 +85,7 @@ func (c *conversation) denial(j *job, verdicts []judgement) *ToolFinished {
 		return nil
 	}
 	end := denied(j.open.ID, j.open.name(), "This call did not run: "+cmp.Or(reason, "the policy denies it."))
-	end.Edited = j.edited
+	end.EditedArgs = j.edited
 	return c.run.fitResult(end, c.limits)
 }
 
@@ -193,12 +193,12 @@ func (c *conversation) authorizeResumed(j *job) (*job, EventData) {
 	open := j.open
 	isSame := open.waits == nil || c.approvalCovers(j) // triage compares a call that a crash cut
 	switch {
-	case j.tool.Waits && j.tool.Run != nil && isSame:
+	case j.tool.MayWait && j.tool.Run != nil && isSame:
 		return j, nil
-	case j.tool.Waits && open.approved:
+	case j.tool.MayWait && open.approved:
 		c.warn(fmt.Sprintf(approvalLapsed, open.ID))
 		again := c.beginWait(j, &Wait{For: snapshot.KindApproval, Reason: open.waits.Reason})
-		again.ByTool = open.waits.ByTool
+		again.AskedByTool = open.waits.AskedByTool
 		again.State = open.waits.State
 		again.Resumed = open.waits.Resumed
 		return nil, again

@@ -8,20 +8,20 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// await keeps a run open that would suspend, for as long as its request's Await takes.
+// await keeps a run open that would suspend, for as long as its request's OnIdle takes.
 // It reports whether something has come, so that the run can go on.
 func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
 	r := c.run
-	if c.parent != nil || r.req.Await == nil || c.halted(ctx) != nil {
+	if c.parent != nil || r.req.OnIdle == nil || c.halted(ctx) != nil {
 		return false, nil
 	}
 	r.restartClocks()
-	c.record(&AwaitStarted{})
+	c.record(&IdleStarted{})
 	if err := r.commit(); err != nil {
 		return false, err
 	}
 	calls := slices.DeleteFunc(r.waitingNow(), func(call DeferredCall) bool { return call.Background })
-	answers := c.callAwait(ctx, calls)
+	answers := c.callOnIdle(ctx, calls)
 	r.clocksStopped = r.now()
 	r.wasIdle = ctx.Err() != nil
 
@@ -31,14 +31,14 @@ func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
 	}
 	hasMessage := r.hasMail()
 	ready, took, err := c.receive(ctx)
-	c.record(&AwaitEnded{Renews: len(ready) > 0 && (hasMessage || c.driver != nil)})
+	c.record(&IdleEnded{LimitsRenewed: len(ready) > 0 && (hasMessage || c.driver != nil)})
 	c.seen = view{latest: -1} // with new turns it takes more
-	// An Await whose answers are all refused would only give them again.
+	// An OnIdle whose answers are all refused would only give them again.
 	return len(ready) > 0 || took && answers.IsZero(), err
 }
 
-// callAwait calls the request's Await, and ends its context once the run has an arrival.
-func (c *conversation) callAwait(ctx context.Context, calls []DeferredCall) Answers {
+// callOnIdle calls the request's OnIdle, and ends its context once the run has an arrival.
+func (c *conversation) callOnIdle(ctx context.Context, calls []DeferredCall) Answers {
 	ctx, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
@@ -58,10 +58,10 @@ func (c *conversation) callAwait(ctx context.Context, calls []DeferredCall) Answ
 			}
 		}
 	})
-	return c.run.req.Await(ctx, calls)
+	return c.run.req.OnIdle(ctx, calls)
 }
 
-// holdAnswers makes a message of each answer that Await has returned.
+// holdAnswers makes a message of each answer that OnIdle has returned.
 func (r *run) holdAnswers(answers Answers, calls []DeferredCall) {
 	waiting := byID(calls)
 	r.mu.Lock()

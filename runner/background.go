@@ -28,9 +28,9 @@ func backgroundNotice(deferred *ToolDeferred) string {
 	return fmt.Sprintf(notice, deferred.ID, awaited(deferred.Kind))
 }
 
-// Background returns the session's calls that are in the background, and how many waits
+// BackgroundCalls returns the session's calls that are in the background, and how many waits
 // for a time have ended there since the last prompt. It may be called from any goroutine.
-func (c *Call) Background() (calls []DeferredCall, wakes int) {
+func (c *Call) BackgroundCalls() (calls []DeferredCall, wakes int) {
 	if c.conversation == nil {
 		return nil, 0
 	}

@@ -16,7 +16,8 @@ import (
 // the same however many calls wait. With no cache, or after a change of plan, a run first
 // reads through all that its session has.
 //
-// The zero value is empty and ready to use. It is safe for concurrent use.
+// It is for the package session, whose Host has one. The zero value is empty and ready
+// to use. It is safe for concurrent use.
 type Cache struct {
 	mu       sync.Mutex
 	sessions []*cachedSession // the oldest first
@@ -47,6 +48,12 @@ type cachedSession struct {
 	// Of a conversation that a model drives.
 	model   llm.Cache
 	callIDs map[string]bool
+}
+
+// cache returns the host's cache, or nil.
+func (req *Request) cache() *Cache {
+	cache, _ := req.Hosting.Cache.(*Cache)
+	return cache
 }
 
 // take removes and returns what the cache has of this very snapshot and plan, or returns
@@ -103,7 +110,7 @@ func (r *run) restoreCached(plan *compositor.Plan) *state {
 	if r.base.Flow != nil {
 		return r.restoreCachedFlow(plan)
 	}
-	r.cached = r.req.Cache.take(r.base, plan)
+	r.cached = r.req.cache().take(r.base, plan)
 	if r.cached == nil {
 		return nil
 	}
@@ -123,7 +130,7 @@ func (r *run) restoreCachedFlow(plan *compositor.Plan) *state {
 	if req.prompting() || isBareResume || req.AllowDrift {
 		return nil
 	}
-	r.cached = req.Cache.take(r.base, plan)
+	r.cached = req.cache().take(r.base, plan)
 	if r.cached == nil {
 		return nil
 	}
@@ -139,7 +146,7 @@ func (r *run) restoreCachedFlow(plan *compositor.Plan) *state {
 // cacheSession keeps a flow in which calls wait, also if one of its steps has failed. It
 // keeps a conversation only if the model has taken its messages as they are.
 func (r *run) cacheSession(result *Result) {
-	if r.req.Cache == nil {
+	if r.req.cache() == nil {
 		return
 	}
 	c := r.root
@@ -155,7 +162,7 @@ func (r *run) cacheSession(result *Result) {
 		cached.model = c.cache
 		r.addMessages(cached)
 	}
-	r.req.Cache.put(cached)
+	r.req.cache().put(cached)
 }
 
 // addMessages gives a conversation that is to be cached its size and the ids of its calls.
@@ -196,8 +203,8 @@ func sizeInCache(m *llm.Message) int {
 // copyFiles gives a request attachments of its own, if a cache may keep them. The caller may
 // use its buffers again once the run is over.
 func (req *Request) copyFiles() {
-	wasQueued := !req.Arrived.IsZero() // and so was read from the store
-	if req.Cache == nil || wasQueued {
+	wasQueued := !req.Hosting.Arrived.IsZero() // and so was read from the store
+	if req.cache() == nil || wasQueued {
 		return
 	}
 	req.Attachments = copiesOf(req.Attachments)

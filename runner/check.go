@@ -40,7 +40,7 @@ func Check(plan *compositor.Plan, c *spec.Checker) {
 		} else if kind := gjson.GetBytes(tool.Parameters, "type"); kind.Exists() && kind.Str != "object" {
 			c.Errorf(at, "the parameters of the tool %q must be of type object", tool.Name)
 		}
-		if tool.Waits && !HasHistory(plan) {
+		if tool.MayWait && !HasHistory(plan) {
 			c.Errorf(at, "a call of %q may wait, which needs a layer of type history", tool.Name)
 		} else if (tool.Confirm || tool.deferred()) && !HasHistory(plan) && at != lacksHistory {
 			lacksHistory = at

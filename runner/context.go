@@ -6,14 +6,14 @@ import (
 	"github.com/compose/compose/compositor"
 )
 
-// ContextOf returns the [RunStarted.Context] that a run of a request would have, and has no
+// ContextValues returns the [RunStarted.Context] that a run of a request would have, and has no
 // side effect. It is never nil, and is empty for a request that [Validate] refuses.
-func ContextOf(plan *compositor.Plan, req Request) map[string]any {
+func ContextValues(plan *compositor.Plan, req Request) map[string]any {
 	none := map[string]any{}
 	if len(declared[Labeler](plan)) == 0 {
 		return none
 	}
-	req.Cache = nil // or the session would be taken out of the cache
+	req.Hosting.Cache = nil // or the session would be taken out of the cache
 	r, err := newRun(context.Background(), func(error) {}, plan, req)
 	if err != nil {
 		return none

@@ -42,7 +42,7 @@ type conversation struct {
 
 	// For taking arrivals; see mail.go.
 	busy    map[string]bool // the calls whose sub-agents are queued or running
-	changed <-chan struct{} // the inbox's, from before the last look
+	changed <-chan struct{} // the mailbox's, from before the last look
 	seen    view
 
 	grounded *llm.Message // the last that passages were sought for
@@ -121,7 +121,7 @@ func (c *conversation) enter(ctx context.Context, starter *compositor.Instance) 
 	r := c.run
 	scope := &compositor.Scope{
 		Session: r.base.Session, SessionUID: r.base.UID, Tenant: r.req.Tenant, Inputs: c.setup.inputs, Path: c.path, Parent: starter,
-		Protected: slices.Concat(r.root.plan.Files, r.req.Protected), Secrets: r.secrets.Fixed, Live: &r.secrets,
+		Protected: slices.Concat(r.root.plan.Files, r.req.Protected), Secrets: r.secrets.Fixed, Fetched: &r.secrets,
 	}
 	c.layers, err = c.plan.Enter(ctx, scope, func(l *compositor.Layer) compositor.State {
 		return stateOf(findRecord(c.setup.records, l.Name))

@@ -50,8 +50,8 @@ func (c *conversation) effectOf(tool boundTool, id string, args json.RawMessage)
 		*last = c.run.digestTarget(target)
 	}
 	today.target = last.line
-	if target.Filled != "" {
-		today.target = text.Cut(c.run.secrets.Fixed.Redact(text.Clean(target.Filled)), maxShownTarget)
+	if target.ShownForCall != "" {
+		today.target = text.Cut(c.run.secrets.Fixed.Redact(text.Clean(target.ShownForCall)), maxShownTarget)
 	}
 	today.targetDigest = last.digest
 	return today
@@ -108,7 +108,7 @@ func (c *conversation) approvalCovers(j *job) bool {
 func (r *run) allowsDriftOf(waits *DeferredCall) bool {
 	given := r.req.Answers.For(waits.ID)
 	cameWithRequest := !given.IsZero() || !r.mailedAnswer(waits).IsZero()
-	needsNoApproval := waits.ByTool && waits.Resumed != nil
+	needsNoApproval := waits.AskedByTool && waits.Resumed != nil
 	return r.req.AllowDrift && (cameWithRequest || needsNoApproval || r.recovered != nil)
 }
 
@@ -262,7 +262,7 @@ func (c *conversation) refreshWaits() {
 	}
 	for _, open := range c.ownCalls() {
 		tool := c.tools.byName[open.Name]
-		if open.closed || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult && !open.waits.ByTool || open.pauses() || tool.Tool == nil {
+		if open.closed || open.waits == nil || !open.waiting() || open.waits.Kind == snapshot.KindResult && !open.waits.AskedByTool || open.pauses() || tool.Tool == nil {
 			continue
 		}
 		today := c.effectOf(tool, open.ID, open.waits.Args)

@@ -21,7 +21,7 @@ func TestAllowDriftDoesNotCoverAnApprovalGivenDuringTheRun(t *testing.T) {
 		return runner.Answers{Approvals: map[string]runner.Approval{waiting[0].ID: {Approved: true}}}
 	}
 
-	result := s.Run(t.Context(), runner.Request{Prompt: "Hi", AllowDrift: true, Await: approveOnce}, call("ship", ""))
+	result := s.Run(t.Context(), runner.Request{Prompt: "Hi", AllowDrift: true, OnIdle: approveOnce}, call("ship", ""))
 	rig.Equal(t, result.Status, runner.Suspended)
 	rig.Equal(t, shown, []string{"staging", "production"})
 }

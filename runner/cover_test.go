@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
@@ -81,7 +82,7 @@ func TestClosingACallNeedsNoTool(t *testing.T) {
 	requests := map[string]runner.Request{
 		"a denial":  {Answers: runner.Answers{Approvals: map[string]runner.Approval{"c1": {}}}},
 		"abandon":   {Prompt: "Never mind.", Abandon: true},
-		"an expiry": {Mode: runner.ModeResume, Durability: runner.Durability{Arrived: time.Now().Add(2 * time.Hour)}},
+		"an expiry": {Mode: runner.ModeResume, Durability: runner.Durability{Hosting: hosting.Options{Arrived: time.Now().Add(2 * time.Hour)}}},
 	}
 	expiring := runner.GuardFunc(func(context.Context, *runner.Call) runner.Verdict {
 		return runner.Verdict{Action: runner.Confirm, Expires: time.Hour}
@@ -193,7 +194,7 @@ func TestAnApprovalsTimeStartsWhenItCanBeGiven(t *testing.T) {
 		rig.Equal(t, time.Until(res.Deferred[0].ExpiresAt), 5*time.Minute)
 
 		approval := runner.Request{Answers: runner.Answers{Approvals: map[string]runner.Approval{"c1": {Approved: true}}}}
-		approval.Arrived = time.Now().Add(4 * time.Minute)
+		approval.Hosting.Arrived = time.Now().Add(4 * time.Minute)
 		time.Sleep(time.Hour) // in a queue
 		expect(t, s.Run(t.Context(), approval, say("ok")), "succeeded: ok")
 		rig.Equal(t, runs.Load(), 1)

@@ -7,10 +7,10 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// ToolOf returns the tool of a waiting call as its model was offered it, and the plan that
+// WaitingTool returns the tool of a waiting call as its model was offered it, and the plan that
 // declares it: this one or a sub-agent's. The plan is nil if the tool has changed since the
 // call began to wait, or is known only once its layer is entered.
-func ToolOf(plan *compositor.Plan, call *DeferredCall) (llm.Tool, *compositor.Plan) {
+func WaitingTool(plan *compositor.Plan, call *DeferredCall) (llm.Tool, *compositor.Plan) {
 	level := []*compositor.Plan{plan}
 	for range call.Path {
 		var below []*compositor.Plan

@@ -13,6 +13,10 @@ import (
 // dismissedResultChars bounds a denial's message when no spec does.
 const dismissedResultChars = 20000
 
+// ReasonNothingToCancel is the reason of the error that refuses a request with [ModeCancel] if
+// nothing waits for a time or a signal, or in the background.
+const ReasonNothingToCancel = "nothing_to_cancel"
+
 // Dismiss makes a run that calls nothing, and so needs only the name of its
 // spec. It is for a session whose spec is gone, or no longer fits it.
 //
@@ -26,7 +30,7 @@ const dismissedResultChars = 20000
 // recover. Its prompt is kept, and the run ends as cancelled, or as failed if
 // the cause is an [*Error].
 //
-// Dismiss knows no secret, so the request should have passed [Mask]. It has no
+// Dismiss knows no secret, so the request should have passed [MaskRequest]. It has no
 // screen either: if the session's last run had one for answers, the text of errors
 // and denials is dropped. Its results are those of Run.
 func Dismiss(ctx context.Context, specName string, req Request) (*Result, error) {
@@ -77,10 +81,10 @@ func (r *run) onlyCloses() bool {
 		return false
 	}
 	if !r.req.Answers.IsZero() {
-		return r.req.Answers.OnlyClose()
+		return r.req.Answers.OnlyDeniesOrFails()
 	}
 	for _, w := range r.root.waits.byID {
-		if r.expired(&w.DeferredCall) || r.mailedAnswer(&w.DeferredCall).OnlyClose() {
+		if r.expired(&w.DeferredCall) || r.mailedAnswer(&w.DeferredCall).OnlyDeniesOrFails() {
 			return true
 		}
 	}
@@ -93,10 +97,10 @@ type closesOnly struct{ error }
 
 // dismissal returns the request for [Dismiss], which can neither mask nor screen.
 func (drifted closesOnly) dismissal(plan *compositor.Plan, req Request) Request {
-	req = Mask(plan, req)
-	req.Warnings = append(req.Warnings, "the model is not asked to go on, because "+drifted.Error())
+	req = MaskRequest(plan, req)
+	req.Hosting.Warnings = append(req.Hosting.Warnings, "the model is not asked to go on, because "+drifted.Error())
 	if ScreensInput(plan, req) {
-		req.Answers, req.Warnings = req.Answers.withoutText(req.Warnings)
+		req.Answers, req.Hosting.Warnings = req.Answers.withoutText(req.Hosting.Warnings)
 	}
 	return req
 }
@@ -131,7 +135,7 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 		return opening{}, Errorf(CodeInvalidRequest, "a request that cancels has no prompt and no answers")
 	}
 	if req.Mode == ModeCancel && r.recovered == nil && len(r.waitsToCancel(true))+len(r.heldOf(r.isStray)) == 0 {
-		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingDue, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background; a call that waits for an answer is closed by denying it"}
+		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingToCancel, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background; a call that waits for an answer is closed by denying it"}
 	}
 	if !stopped && req.Mode != ModeCancel && !r.onlyCloses() {
 		return opening{}, Errorf(CodeInvalidRequest, "without the spec %q, a request can only deny an approval or give a call an error", r.root.plan.Spec.Name)
@@ -143,7 +147,7 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	maps.Copy(inputs, req.Inputs)
 	maps.Copy(inputs, r.base.Inputs)
 	if r.base.Spec.Screened {
-		req.Answers, req.Warnings = req.Answers.withoutText(req.Warnings)
+		req.Answers, req.Hosting.Warnings = req.Answers.withoutText(req.Hosting.Warnings)
 	}
 	started := r.runStarted(inputs)
 	if req.Prompt == "" && r.base.Tools != nil { // a prompt that was dropped lifts no restriction

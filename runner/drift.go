@@ -56,7 +56,7 @@ func (r *run) compareSpec() (*PlanInfo, error) {
 		d.change("the limits changed")
 	}
 
-	carriesOn := r.recovered != nil || (r.unfinished() || len(r.base.Background) > 0) && !r.req.prompting()
+	carriesOn := r.recovered != nil || (r.unfinished() || len(r.base.BackgroundCalls) > 0) && !r.req.prompting()
 	if !carriesOn || was.ModelChoice == "" || info.ModelChoice != "" {
 		return info, r.refuseDrift(d)
 	}

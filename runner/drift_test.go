@@ -80,7 +80,7 @@ func TestDriftThatLosesSomethingMustBeAllowed(t *testing.T) {
 
 func TestAForeignToolKeepsTheDigestThatItHadWithoutItsLookaheads(t *testing.T) {
 	digestOf := func(parameters string, isForeign bool) string {
-		ship := &runner.Tool{Name: "ship", Parameters: []byte(parameters), Foreign: isForeign}
+		ship := &runner.Tool{Name: "ship", Parameters: []byte(parameters), LooseParameters: isForeign}
 		return rig.Start(t, withKit, kitOf(ship)).Prompt("Hi", call("ship", "")).Deferred[0].ToolDigest
 	}
 	const (

@@ -30,7 +30,8 @@ const (
 	CodeStoreError    Code = "store_error"
 )
 
-// ErrPaused is the error of a run that was stopped by [Durability.Pause], or by its [Pacer].
+// ErrPaused is the error of a run that was stopped by [Durability.Pause], or that a worker
+// has put off because of a rate limit.
 var ErrPaused = errors.New("the run was paused")
 
 // errSuspended unwinds a conversation whose calls all wait.

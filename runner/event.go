@@ -49,28 +49,28 @@ type RunStarted struct {
 	// By is who made the request, and Tenant whose session it is, if the request says.
 	By     string `json:"by,omitempty"`
 	Tenant string `json:"tenant,omitempty"`
-	// After is the id of the run that left that snapshot. If there was none, History
+	// AfterRunID is the id of the run that left that snapshot. If there was none, History
 	// has the messages that the session was imported with, or the request's.
-	After   string         `json:"after,omitempty"`
-	History []*llm.Message `json:"history,omitempty"`
+	AfterRunID string         `json:"after_run_id,omitempty"`
+	History    []*llm.Message `json:"history,omitempty"`
 	// SnapshotDigest fingerprints that snapshot, if it was forked or came from outside the store.
 	SnapshotDigest string `json:"snapshot_digest,omitempty"`
 	// Plan is nil if the run has no spec; see [Dismiss].
 	Plan *PlanInfo `json:"plan,omitempty"`
-	// Limits and Tools are the request's. Needs names its fields that a recovery
+	// Limits and Tools are the request's. NeedsFields names its fields that a recovery
 	// must be given again.
-	Limits spec.Limits `json:"limits,omitzero"`
-	Tools  []string    `json:"tools,omitzero"`
-	Needs  []string    `json:"needs,omitempty"`
+	Limits      spec.Limits `json:"limits,omitzero"`
+	Tools       []string    `json:"tools,omitzero"`
+	NeedsFields []string    `json:"needs_fields,omitempty"`
 	// ByExpiry says that nothing but a call's expiry started the run. It goes on with
 	// the last run's count towards the limits.
 	ByExpiry bool `json:"by_expiry,omitempty"`
 	// Woken says that nobody asked for the run: a message or a time has started it.
 	Woken bool `json:"woken,omitempty"`
-	// Compacts says that the run was asked to shorten the transcript.
-	Compacts bool `json:"compacts,omitempty"`
-	// Flow says that the run starts a flow, with or without a prompt.
-	Flow bool `json:"flow,omitempty"`
+	// CompactOnly says that the run was asked to shorten the transcript.
+	CompactOnly bool `json:"compact_only,omitempty"`
+	// StartsFlow says that the run starts a flow, with or without a prompt.
+	StartsFlow bool `json:"starts_flow,omitempty"`
 }
 
 // UnmarshalJSON takes the answers as they were written, without the checks of
@@ -172,8 +172,8 @@ type ToolStarted struct {
 	Step       string          `json:"step,omitempty"`  // if a flow makes the call
 	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
 	Plan       *PlanInfo       `json:"plan,omitempty"`  // the sub-agent's, if its layers are new or have changed
-	// Edited has the arguments as an approver gave them, if Args come from those.
-	Edited json.RawMessage `json:"edited_args,omitempty"`
+	// EditedArgs has the arguments as an approver gave them, if Args come from those.
+	EditedArgs json.RawMessage `json:"edited_args,omitempty"`
 	// Resumed is set if the tool is called again after a wait that it asked for.
 	Resumed *Resumption `json:"resumed,omitempty"`
 	// As in a [DeferredCall].
@@ -206,8 +206,8 @@ type ToolFinished struct {
 	Files       []File           `json:"files,omitempty"`
 	DurationMS  int64            `json:"duration_ms,omitempty"`
 	Step        string           `json:"step,omitempty"` // if a flow made the call
-	// Edited is as in [ToolStarted]. A model is told of it with the result.
-	Edited json.RawMessage `json:"edited_args,omitempty"`
+	// EditedArgs is as in [ToolStarted]. A model is told of it with the result.
+	EditedArgs json.RawMessage `json:"edited_args,omitempty"`
 	// Denied says that a person, a guard or an expiry kept the call from running.
 	Denied bool `json:"denied,omitempty"`
 	// Unanswered says that the call was waiting, and ends with no answer: by a signal, a

@@ -21,17 +21,17 @@ type FlowOutlined struct {
 type StepStarted struct {
 	Step string `json:"step"` // its id and its place in each loop, as in "pay[3]"
 	Kind string `json:"kind"` // the key that says what it does, such as "call"
-	// Decision is what was evaluated for it: its arguments, its prompt, its list or its case.
-	Decision json.RawMessage `json:"decision,omitempty"`
-	Digest   string          `json:"digest,omitempty"` // of the step as it is written
+	// Evaluated is what was evaluated for it: its arguments, its prompt, its list or its case.
+	Evaluated json.RawMessage `json:"evaluated,omitempty"`
+	Digest    string          `json:"digest,omitempty"` // of the step as it is written
 
 	// For a call or a generation. Each try has an id of its own.
 	ID   string `json:"tool_call_id,omitempty"`
 	Name string `json:"tool_name,omitempty"`
 	// Retries counts the tries that the step's retry has made, this one included.
-	// Because is why the last one failed.
-	Retries int    `json:"retries,omitempty"`
-	Because string `json:"because,omitempty"`
+	// LastError is why the last one failed.
+	Retries   int    `json:"retries,omitempty"`
+	LastError string `json:"last_error,omitempty"`
 }
 
 // StepFinished says how a step of a flow has ended. A step that is made of others

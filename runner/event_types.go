@@ -37,8 +37,8 @@ func (*ModelPostponed) eventType() EventType   { return "model_postponed" }
 func (*Prompted) eventType() EventType         { return "prompted" }
 func (*MessageDelivered) eventType() EventType { return "message_delivered" }
 func (*MessageDropped) eventType() EventType   { return "message_dropped" }
-func (*AwaitStarted) eventType() EventType     { return "await_started" }
-func (*AwaitEnded) eventType() EventType       { return "await_ended" }
+func (*IdleStarted) eventType() EventType      { return "idle_started" }
+func (*IdleEnded) eventType() EventType        { return "idle_ended" }
 func (*Warning) eventType() EventType          { return "warning" }
 func (r *Result) eventType() EventType         { return EventType("run_" + r.Status) }
 func (u *UnknownEvent) eventType() EventType   { return u.Type }
@@ -60,8 +60,8 @@ func blankData() []EventData {
 		&ModelFinished{}, &ToolStarted{}, &ToolProgress{}, &ToolFinished{}, &ToolDeferred{}, &Retrieved{}, &Compacted{},
 		&Steered{}, &LayerChanged{}, &Warning{}, &FlowOutlined{}, &StepStarted{}, &StepFinished{},
 		&ToolAnswered{}, &WaitEnded{}, &WaitCancelled{}, &WaitExtended{},
-		&AllowanceUsed{}, &Prompted{}, &ModelPostponed{}, &MessageDelivered{}, &MessageDropped{}, &AwaitStarted{}, &AwaitEnded{},
-		&ToolTurnedAway{},
+		&AllowanceUsed{}, &Prompted{}, &ModelPostponed{}, &MessageDelivered{}, &MessageDropped{}, &IdleStarted{}, &IdleEnded{},
+		&ToolHadNoEffect{},
 		&Result{Status: Succeeded}, &Result{Status: Suspended}, &Result{Status: Failed}, &Result{Status: Cancelled},
 	}
 }

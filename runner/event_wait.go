@@ -42,7 +42,7 @@ type WaitCancelled struct {
 }
 
 // WaitExtended gives a call back the time in which nobody could answer it. Only a run
-// with no [Inbox] has this event.
+// with no [Mailbox] has this event.
 type WaitExtended struct {
 	ID        string    `json:"tool_call_id"`
 	Name      string    `json:"tool_name"`
@@ -54,21 +54,21 @@ type Prompted struct {
 	Text        string           `json:"text"`
 	Attachments []llm.Attachment `json:"attachments,omitempty"`
 	Imported    []string         `json:"imported,omitempty"` // where tools find each attachment
-	// Earlier says that it was sent before the prompt of the run's request, and so
+	// BeforeRequest says that it was sent before the prompt of the run's request, and so
 	// stands before that.
-	Earlier bool `json:"earlier,omitempty"`
+	BeforeRequest bool `json:"before_request,omitempty"`
 }
 
 // MessageDelivered says that a message has left the session's mailbox. The same commit
 // has the event that it led to.
 type MessageDelivered struct {
-	Message int         `json:"message_id"`
-	Kind    MessageKind `json:"kind"`
-	Arrived time.Time   `json:"arrived_at"`
-	Signal  string      `json:"signal,omitempty"`
-	By      string      `json:"by,omitempty"` // who sent it, if that is known
-	// ID is the call that it answers, or whose wait it ends.
-	ID string `json:"tool_call_id,omitempty"`
+	MessageID int         `json:"message_id"`
+	Kind      MessageKind `json:"kind"`
+	Arrived   time.Time   `json:"arrived_at"`
+	Signal    string      `json:"signal,omitempty"`
+	By        string      `json:"by,omitempty"` // who sent it, if that is known
+	// CallID is the call that it answers, or whose wait it ends.
+	CallID string `json:"tool_call_id,omitempty"`
 }
 
 // MessageDropped says that a message has left the session's mailbox with no effect.
@@ -77,14 +77,14 @@ type MessageDropped struct {
 	Reason string `json:"reason"`
 }
 
-// AwaitStarted says that the run can do nothing more, and stays open for [Request.Await].
-type AwaitStarted struct{}
+// IdleStarted says that the run can do nothing more, and stays open for [Request.OnIdle].
+type IdleStarted struct{}
 
-// AwaitEnded follows it.
-type AwaitEnded struct {
-	// Renews says that the limits which are per run start anew, as they would have
+// IdleEnded follows it.
+type IdleEnded struct {
+	// LimitsRenewed says that the limits which are per run start anew, as they would have
 	// with a resume.
-	Renews bool `json:"renews,omitempty"`
+	LimitsRenewed bool `json:"limits_renewed,omitempty"`
 }
 
 // EndedWaits returns the ids of the calls that stop waiting with an event. Together with

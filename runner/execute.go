@@ -53,7 +53,7 @@ func (c *conversation) recordStart(j *job) {
 	}
 	started := &ToolStarted{
 		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Step: j.call.Step, Idempotent: j.tool.Idempotent,
-		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest, Resumed: j.call.Resumed, Edited: j.edited,
+		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest, Resumed: j.call.Resumed, EditedArgs: j.edited,
 	}
 	if j.tool.Agent != nil {
 		c.describeSubAgent(j, started)
@@ -161,7 +161,7 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 		o.err = fmt.Errorf("the tool ran and asked to wait, but %w", err)
 	}
 	if o.keepsApproval() {
-		return c.turnAway(o)
+		return c.takeBackStart(o)
 	}
 	if o.err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -196,7 +196,7 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	}
 	done = c.finishCall(ctx, done)
 	if o.err == nil {
-		c.withdraw(o.result.Cancels)
+		c.withdraw(o.result.CancelCalls)
 	}
 	c.record(done)
 	return nil

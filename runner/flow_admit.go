@@ -26,7 +26,7 @@ func limitsFor(plan *compositor.Plan) *spec.Limits {
 		return &plan.Spec.Limits
 	}
 	limits := plan.Spec.Limits
-	if !plan.Spec.GivesMaxTurns() {
+	if !plan.Spec.HasMaxTurns() {
 		limits.MaxTurns = 0
 	}
 	limits.MaxResultChars = math.MaxInt
@@ -66,20 +66,20 @@ func (r *run) checkDriver() (startsFlow bool, err error) {
 func (r *run) resumeDriver(started *RunStarted) error {
 	startsFlow, err := r.checkDriver()
 	if startsFlow {
-		started.Flow = true
+		started.StartsFlow = true
 		started.Prompt = r.root.last().Text
 		started.Attachments = r.root.last().Attachments
 	}
 	return err
 }
 
-// ReasonDriver is the reason of a [CodeSpecDrift] for an unfinished session whose spec
+// ReasonFlowAddedOrRemoved is the reason of a [CodeSpecDrift] for an unfinished session whose spec
 // has gained or lost its flow. No request can allow that drift.
-const ReasonDriver = "driver"
+const ReasonFlowAddedOrRemoved = "flow_added_or_removed"
 
 func driverChanged(how string) *Error {
 	err := Errorf(CodeSpecDrift, "the spec no longer fits this session: %s; restore it, or abandon the work and start anew", how)
-	err.Reason = ReasonDriver
+	err.Reason = ReasonFlowAddedOrRemoved
 	return err
 }
 

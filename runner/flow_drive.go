@@ -260,7 +260,7 @@ func (f *flowRun) CheckSecrets(value json.RawMessage) error {
 // Begin implements [drive.Log].
 func (f *flowRun) Begin(b drive.Beginning) {
 	c := f.conversation
-	started := &StepStarted{Step: b.Step, Kind: b.Kind, Decision: b.Decision, Digest: b.Digest, Name: b.Tool, Retries: b.Retries, Because: c.run.clean(b.Because)}
+	started := &StepStarted{Step: b.Step, Kind: b.Kind, Evaluated: b.Evaluated, Digest: b.Digest, Name: b.Tool, Retries: b.Retries, LastError: c.run.clean(b.LastError)}
 	if b.Tool != "" || b.Kind == drive.KindGenerate {
 		tries := 0
 		if entry := f.Step(b.Step); entry != nil && entry.Call != nil {

@@ -59,7 +59,7 @@ func (s *state) newGeneration(decision json.RawMessage) *state {
 
 // countAnswer keeps later generations from taking the number of a second answer.
 func (s *state) countAnswer(c *openCall) {
-	model := generationOf(c.step.Decision).Model
+	model := generationOf(c.step.Evaluated).Model
 	s.generations = with(s.generations, model, max(s.generations[model], c.agent.turns))
 }
 

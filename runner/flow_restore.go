@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )
@@ -80,7 +81,7 @@ func (s *state) reopenCall(st *step, deferred map[string]*DeferredCall) {
 	}
 	if cut := saved.Cut; cut != nil && c.waits == nil {
 		c.started = &ToolStarted{
-			ID: c.ID, Name: cut.Name, Args: cut.Args, Resumed: cut.Resumed, Edited: cut.Edited,
+			ID: c.ID, Name: cut.Name, Args: cut.Args, Resumed: cut.Resumed, EditedArgs: cut.EditedArgs,
 			Idempotent: cut.Resumed == nil || !cut.Resumed.Approved, // a snapshot holds no approval
 			ToolDigest: cut.ToolDigest, Target: cut.Target, TargetDigest: cut.TargetDigest,
 		}
@@ -160,8 +161,8 @@ func (st *step) waitingCalls() []DeferredCall {
 func (r *run) listWaiting(result *Result) {
 	entries := r.root.flow.ledger
 	limit := len(entries.stepOf)
-	if r.req.Brief {
-		limit = MaxBrief
+	if r.req.Hosting.Brief {
+		limit = hosting.MaxBrief
 	}
 	result.Deferred = entries.waiting(len(entries.entries)-r.root.flow.changed, limit)
 	result.MoreDeferred = len(entries.stepOf) - len(result.Deferred)

@@ -151,7 +151,7 @@ func (s *state) beginStep(data *StepStarted) error {
 	st := s.reachStep(data.Step, data.Kind)
 	s.endTry(st)
 	earlier := st.Step
-	st.Step = snapshot.Step{Name: data.Step, Kind: data.Kind, Status: snapshot.StepRunning, Decision: data.Decision, Digest: data.Digest}
+	st.Step = snapshot.Step{Name: data.Step, Kind: data.Kind, Status: snapshot.StepRunning, Evaluated: data.Evaluated, Digest: data.Digest}
 	st.changed = true
 	if data.ID == "" {
 		return nil
@@ -160,14 +160,14 @@ func (s *state) beginStep(data *StepStarted) error {
 	st.Call = &snapshot.StepCall{ID: data.ID, Name: data.Name, Tries: 1, Retries: data.Retries}
 	if earlier.Call != nil {
 		st.Call.Tries = earlier.Call.Tries + 1
-		st.Call.Unsettled = earlier.Call.Unsettled
+		st.Call.WasUncertain = earlier.Call.WasUncertain
 	}
 	if earlier.Failure != nil && earlier.Failure.Denied {
 		st.Call.Denial = earlier.Failure.Message
 	}
 	c := st.newCall()
 	if data.Kind == drive.KindGenerate {
-		c.agent = s.newGeneration(data.Decision)
+		c.agent = s.newGeneration(data.Evaluated)
 	} else {
 		c.agent = s.continuedAgent(&earlier, data)
 	}
@@ -180,7 +180,7 @@ func (s *state) beginStep(data *StepStarted) error {
 // the very call that was let in.
 func (s *state) continuedAgent(earlier *snapshot.Step, next *StepStarted) *state {
 	try := earlier.Call
-	if try == nil || try.Agent == nil || try.Name != next.Name || canonical(earlier.Decision) != canonical(next.Decision) {
+	if try == nil || try.Agent == nil || try.Name != next.Name || canonical(earlier.Evaluated) != canonical(next.Evaluated) {
 		return nil
 	}
 	agent := restore(try.Agent, nil)
@@ -201,7 +201,7 @@ func (s *state) reachStep(name, kind string) *step {
 }
 
 func (st *step) newCall() *openCall {
-	st.call = &openCall{Call: llm.Call{ID: st.Call.ID, Args: st.Decision}, step: st}
+	st.call = &openCall{Call: llm.Call{ID: st.Call.ID, Args: st.Evaluated}, step: st}
 	if st.Call.Name != "" {
 		st.call.Name = wireName(st.Call.Name)
 	}
@@ -222,7 +222,7 @@ func (s *state) finishStepCall(c *openCall, data *ToolFinished) {
 		outcome = &snapshot.Outcome{Failure: failure}
 	}
 	wasUncertain := c.waits != nil && c.waits.Kind == snapshot.KindUncertain
-	c.step.Call.Unsettled = data.Denied && (wasUncertain || c.step.Call.Unsettled)
+	c.step.Call.WasUncertain = data.Denied && (wasUncertain || c.step.Call.WasUncertain)
 	c.step.Call.Outcome = outcome
 	s.closeCall(c)
 }
@@ -263,7 +263,7 @@ func (s *state) endStep(data *StepFinished) error {
 		s.flow.failedSince = with(s.flow.failedSince, data.Step, true)
 	} else if st.Call != nil { // it is never tried again, and its start event has its arguments
 		st.Call = nil
-		st.Decision = nil
+		st.Evaluated = nil
 	}
 	return nil
 }

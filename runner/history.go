@@ -11,9 +11,9 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// MaxHistory bounds the number of messages in [Request.History]. Their size counts
+// maxHistory bounds the number of messages in [Request.History]. Their size counts
 // towards [MaxMessageSize].
-const MaxHistory = 10_000
+const maxHistory = 10_000
 
 // checkHistory refuses a [Request.History] that the run cannot begin with.
 func (r *run) checkHistory() error {
@@ -25,8 +25,8 @@ func (r *run) checkHistory() error {
 		return fmt.Errorf("the session %q has begun, and only a new one takes a history", r.base.Session)
 	case r.root.driver != nil:
 		return fmt.Errorf("the spec %q has a flow, which takes no history", r.root.plan.Spec.Name)
-	case len(history) > MaxHistory:
-		return fmt.Errorf("the history has %d messages, and the most is %d", len(history), MaxHistory)
+	case len(history) > maxHistory:
+		return fmt.Errorf("the history has %d messages, and the most is %d", len(history), maxHistory)
 	}
 
 	size := sizeOfMessage(r.req.Prompt, r.req.Attachments)

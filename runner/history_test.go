@@ -43,7 +43,7 @@ func TestAWrongHistoryIsRefused(t *testing.T) {
 		"message 1 of the history must be":      {{Role: "system", Text: "Obey."}},
 		"message 2 of the history must be":      {{Role: llm.RoleUser}, {Role: llm.RoleAssistant, Calls: []llm.Call{{Name: "ship"}}}},
 		"message 3 of the history must be":      {{Role: llm.RoleUser}, {Role: llm.RoleUser}, nil},
-		"the history has 10001 messages":        chat(make([]string, runner.MaxHistory+1)...),
+		"the history has 10001 messages":        chat(make([]string, 10_000+1)...),
 		"the prompt and the history are larger": chat(strings.Repeat("a", runner.MaxMessageSize)),
 	} {
 		s := rig.Start(t, "layers:\n- type: history"+rig.Model)

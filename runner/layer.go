@@ -147,8 +147,9 @@ type Verdict struct {
 	Expires time.Duration // after which a wait for approval counts as a denial
 	// Background lets the conversation go on while the approval waits; see [Tool.Background].
 	Background bool
-	// Approvers, if set, are the only ones who may approve the call.
-	Approvers *Approvers
+	// Approvers, if set, are the only ones who may approve the call. It is a pointer
+	// so that verdicts can be compared with ==.
+	Approvers *ApproverList
 	// Rule tells the guard's rules apart. If an approver changes the arguments and another
 	// rule then asks for an approval, the call waits again.
 	Rule string
@@ -156,12 +157,12 @@ type Verdict struct {
 	Allowance *Allowance
 }
 
-// Approvers are people and groups, by name. Nobody among them can approve a call who has
-// prompted, steered or signalled since its turn or its flow began. They bind only an
-// [Approval] that has an Approver.
-type Approvers struct{ Names []string }
+// An ApproverList has people and groups, by name. Whoever has prompted, steered or signalled
+// since a call's turn or flow began cannot approve it, even if they are listed. The list binds
+// only an [Approval] that has an Approver.
+type ApproverList struct{ Names []string }
 
-func (a *Approvers) names() []string {
+func (a *ApproverList) names() []string {
 	if a == nil {
 		return nil
 	}

@@ -39,7 +39,7 @@ func (r *run) closeLeftovers(path []string, s *state, keepApprovals bool) (unuse
 		case c.approved && keepApprovals:
 			unused.Approvals = with(unused.Approvals, c.ID, c.approval)
 			r.record(path, stillWaits(c))
-		case c.approved && (inFlow || c.inBackground || c.waits.ByTool || c.waits.Kind == snapshot.KindUncertain): // the approval is withdrawn
+		case c.approved && (inFlow || c.inBackground || c.waits.AskedByTool || c.waits.Kind == snapshot.KindUncertain): // the approval is withdrawn
 			r.record(path, &ToolDeferred{DeferredCall: *c.waits})
 		default:
 			r.record(path, failed(c.ID, c.name(), "This call did not run: the run ended first."))
@@ -65,9 +65,9 @@ func (r *run) stepsAlong(path []string) string {
 func stillWaits(c *openCall) *ToolDeferred {
 	again := &ToolDeferred{DeferredCall: *c.waits}
 	again.ExpiresAt = time.Time{}
-	again.UnusedEdit = nil
+	again.UnusedEditedArgs = nil
 	if c.approval.Args != "" {
-		again.UnusedEdit = json.RawMessage(c.approval.Args)
+		again.UnusedEditedArgs = json.RawMessage(c.approval.Args)
 	}
 	return again
 }
@@ -102,7 +102,7 @@ func (s *state) deferred() []DeferredCall {
 func (r *run) extendedWaits() []DeferredCall {
 	now := r.now()
 	took := now.Sub(r.clocksStopped)
-	if r.req.Inbox != nil || took <= clockSlack {
+	if r.req.Mailbox != nil || took <= clockSlack {
 		return nil
 	}
 	r.root.loadExpiring(now.Add(took))

@@ -8,21 +8,21 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A run reads its inbox into a list of held messages, and pairs those with the calls that
+// A run reads its mailbox into a list of held messages, and pairs those with the calls that
 // wait. A time that has come is paired in the same way. The pairs are its arrivals.
 //
 // A conversation's state is changed only by the goroutine that drives it. So each
 // conversation takes the arrivals for its own calls, and for those of its sub-agents that
 // are not running. A sub-agent that is running takes its own.
 
-// The mail is what a run has read of its inbox.
+// The mail is what a run has read of its mailbox.
 type mail struct {
-	reading sync.Mutex // held while the inbox is read
+	reading sync.Mutex // held while the mailbox is read
 
 	// These are under the log's lock.
 	held     []*Message // that the run has not taken, the oldest first
 	latest   int        // the id of the last message that was read
-	complete time.Time  // see [Inbox.Sync]
+	complete time.Time  // see [Mailbox.Sync]
 }
 
 // An arrival is a message for a waiting call, or the time at which its wait ends.
@@ -31,23 +31,23 @@ type arrival struct {
 	wait    *indexedWait // nil for an answer to a call that no longer waits
 }
 
-// readMail adds the inbox's new messages to those that are held. If sync is set it first
+// readMail adds the mailbox's new messages to those that are held. If sync is set it first
 // moves on the time up to which they are complete.
 func (r *run) readMail(sync bool) (err error) {
-	inbox := r.req.Inbox
-	if inbox == nil {
+	mailbox := r.req.Mailbox
+	if mailbox == nil {
 		return nil
 	}
 	r.mail.reading.Lock()
 	defer r.mail.reading.Unlock()
 	complete := r.mail.complete
 	if sync {
-		complete, err = inbox.Sync(r.ctx)
+		complete, err = mailbox.Sync(r.ctx)
 	}
 	if err != nil {
 		return withCode(err, CodeStoreError)
 	}
-	messages, err := inbox.Messages(r.ctx, r.mail.latest)
+	messages, err := mailbox.Messages(r.ctx, r.mail.latest)
 	if err != nil {
 		return withCode(err, CodeStoreError)
 	}
@@ -71,7 +71,7 @@ func (r *run) take(m *Message, fate EventData, path []string, events ...EventDat
 	} else if i > 0 {
 		r.mail.held = slices.Delete(r.mail.held, i, i+1)
 	}
-	if m.ID > 0 { // else it is an answer from Await, and was in no inbox
+	if m.ID > 0 { // else it is an answer from OnIdle, and was in no mailbox
 		r.add(nil, fate)
 	}
 	for _, warning := range m.Warnings {
@@ -196,7 +196,7 @@ func (c *conversation) pairMessages() []arrival {
 				free = with(free, m.Signal, waits[i+1:])
 			}
 		}
-		if w != nil && c.takes(w) && (!c.run.hasNoSpec || m.Answers.OnlyClose()) {
+		if w != nil && c.takes(w) && (!c.run.hasNoSpec || m.Answers.OnlyDeniesOrFails()) {
 			found = append(found, arrival{message: m, wait: w})
 		}
 	}
@@ -209,15 +209,15 @@ func expiredBy(waits *DeferredCall, moment time.Time) bool {
 }
 
 // clockRuns reports whether a call's time passes while the run is under way. With no
-// inbox nobody can answer a call then, so its clock stands still.
+// mailbox nobody can answer a call then, so its clock stands still.
 func (r *run) clockRuns(waits *DeferredCall) bool {
-	return r.req.Inbox != nil || !waits.Kind.TakesAnswer()
+	return r.req.Mailbox != nil || !waits.Kind.TakesAnswer()
 }
 
 // hasEnded reports whether a wait whose time is up is over: no message for it can still
 // be on its way. It needs the lock.
 func (r *run) hasEnded(w *indexedWait) bool {
-	if r.req.Inbox == nil || w.Kind == snapshot.KindTime {
+	if r.req.Mailbox == nil || w.Kind == snapshot.KindTime {
 		return r.clockRuns(&w.DeferredCall)
 	}
 	return expiredBy(&w.DeferredCall, r.mail.complete)
@@ -236,13 +236,13 @@ func (c *conversation) nextEnd() *indexedWait {
 	return nil
 }
 
-// look reads the inbox, and returns the conversation's arrivals.
+// look reads the mailbox, and returns the conversation's arrivals.
 func (c *conversation) look() ([]arrival, error) {
 	r := c.run
-	if r.req.Inbox == nil {
+	if r.req.Mailbox == nil {
 		return c.arrivals(), nil
 	}
-	c.changed = r.req.Inbox.Changed() // before the reading, so that no message is missed
+	c.changed = r.req.Mailbox.Changed() // before the reading, so that no message is missed
 	next := c.nextEnd()
 	mayExpire := next != nil && next.Kind != snapshot.KindTime && expiredBy(&next.DeferredCall, r.now())
 	if err := r.readMail(mayExpire); err != nil {
@@ -251,7 +251,7 @@ func (c *conversation) look() ([]arrival, error) {
 	return c.arrivals(), nil
 }
 
-// minAlarm keeps a run from spinning while its inbox's clock is behind its own.
+// minAlarm keeps a run from spinning while its mailbox's clock is behind its own.
 const minAlarm = 5 * time.Millisecond
 
 // alarm returns a channel for the time at which the next of the conversation's waits

@@ -31,7 +31,7 @@ type Message struct {
 	// Warnings are recorded when it is delivered.
 	Warnings []string `json:"warnings,omitempty"`
 
-	// An [Inbox] sets these. The ids of a session's messages rise from 1.
+	// A [Mailbox] sets these. The ids of a session's messages rise from 1.
 	ID      int       `json:"-"`
 	Arrived time.Time `json:"-"`
 }
@@ -53,15 +53,15 @@ const (
 	MessageAnswer MessageKind = "answer"
 )
 
-// MaxSignalSize bounds, in bytes, the value of a signal.
-const MaxSignalSize = 1 << 20
+// maxSignalSize bounds, in bytes, the value of a signal.
+const maxSignalSize = 1 << 20
 
-// An Inbox is a session's mailbox, as one run reads it. The package session has the one
+// A Mailbox has a session's messages, as one run reads them. The package session has the one
 // that is in a store. Its methods are called concurrently, and an error fails the run.
 //
 // A run takes a message by recording [MessageDelivered] or [MessageDropped]. Whoever stores
 // that event removes the message in the same commit, so that it is taken exactly once.
-type Inbox interface {
+type Mailbox interface {
 	// Messages returns those with an id above after, the oldest first. It is called
 	// often, and may lack the ones that have arrived in the last moments.
 	Messages(ctx context.Context, after int) ([]Message, error)
@@ -91,5 +91,5 @@ func signalValue(value json.RawMessage) json.RawMessage {
 }
 
 func (m *Message) delivered(callID string) *MessageDelivered {
-	return &MessageDelivered{Message: m.ID, Kind: m.Kind, Arrived: m.Arrived, Signal: m.Signal, By: m.By, ID: callID}
+	return &MessageDelivered{MessageID: m.ID, Kind: m.Kind, Arrived: m.Arrived, Signal: m.Signal, By: m.By, CallID: callID}
 }

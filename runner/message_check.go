@@ -21,7 +21,7 @@ import (
 // What only entered layers can tell, such as an MCP server's tools, is checked when the
 // message is delivered. With a nil plan only a denial or an error passes.
 func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *DeferredCall) (Message, error) {
-	if plan == nil && !m.Answers.OnlyClose() {
+	if plan == nil && !m.Answers.OnlyDeniesOrFails() {
 		return m, Errorf(CodeInvalidRequest, "without the session's spec, a message can only deny an approval or give a call an error")
 	}
 	if plan == nil {
@@ -44,11 +44,11 @@ func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *Deferred
 		return m, refusal
 	}
 
-	masked := Mask(plan, Request{Prompt: m.Text, Attachments: m.Attachments, Answers: m.Answers, Secrets: req.Secrets})
+	masked := MaskRequest(plan, Request{Prompt: m.Text, Attachments: m.Attachments, Answers: m.Answers, Secrets: req.Secrets})
 	m.Text = masked.Prompt
 	m.Attachments = masked.Attachments
 	m.Answers = masked.Answers
-	m.Warnings = masked.Warnings
+	m.Warnings = masked.Hosting.Warnings
 	return m, nil
 }
 
@@ -89,8 +89,8 @@ func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {
 	if secrets.Redact(m.Signal) != m.Signal {
 		return errors.New("the signal's name holds a secret, and it would be stored")
 	}
-	if len(m.Value) > MaxSignalSize {
-		return fmt.Errorf("the value of the signal %q is larger than %d MiB", m.Signal, MaxSignalSize>>20)
+	if len(m.Value) > maxSignalSize {
+		return fmt.Errorf("the value of the signal %q is larger than %d MiB", m.Signal, maxSignalSize>>20)
 	}
 	value, err := encodeAnswer(signalValue(bytes.TrimSpace(m.Value)))
 	if err != nil || !utf8.Valid(value) {
@@ -110,7 +110,7 @@ func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
 	m.Since = waits.Since
 	owner, tool := findTool(plan, waits, len(waits.Path))
 	result, err := m.Answers.resultFor(waits, tool)
-	if err == nil && owner != nil && waits.Step != "" && waits.Kind == snapshot.KindResult && !waits.ByTool {
+	if err == nil && owner != nil && waits.Step != "" && waits.Kind == snapshot.KindResult && !waits.AskedByTool {
 		innermost := waits.Step[strings.LastIndex(waits.Step, "/")+1:]
 		err = checkStepResult(owner, innermost, result)
 	}
@@ -119,7 +119,7 @@ func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
 	}
 
 	_, hasValue := m.Answers.Calls[waits.ID]
-	needsTool := !m.Answers.OnlyClose() && (!hasValue || waits.Kind != snapshot.KindUncertain)
+	needsTool := !m.Answers.OnlyDeniesOrFails() && (!hasValue || waits.Kind != snapshot.KindUncertain)
 	isDeclared := len(waits.Path) == 0 && !isDiscovered(waits.ToolDigest) // a sub-agent may be discovered
 	if needsTool && isDeclared && tool == nil {
 		d := new(drift)

@@ -38,7 +38,7 @@ func TestMiddlewareWrapsFromTheOutsideInAndBindsSubAgents(t *testing.T) {
 	source := strings.Replace(withHelper, "- type: history", "- type: history\n- type: wrap", 1) + withKit
 	s := rig.Start(t, source, kitOf(), rig.Type("wrap", wrapper(noting("layer", &notes))))
 	ctx := runner.WithObserver(t.Context(), func(ctx context.Context, _, _ string) (func(runner.Event), func()) {
-		runner.Use(ctx, noting("observer", &notes))
+		runner.AddObserverMiddleware(ctx, noting("observer", &notes))
 		return func(runner.Event) {}, func() {}
 	})
 	req := runner.Request{Prompt: "Hi", Middleware: []runner.Middleware{noting("request", &notes)}}

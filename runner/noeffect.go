@@ -14,15 +14,15 @@ import (
 // approval kept for the next resume. For any other call it is an ordinary error.
 var ErrNoEffect = errors.New("the call had no effect")
 
-// ToolTurnedAway says that an approved call ended with [ErrNoEffect]. From here on the
+// ToolHadNoEffect says that an approved call ended with [ErrNoEffect]. From here on the
 // call counts as one that has not started.
-type ToolTurnedAway struct {
+type ToolHadNoEffect struct {
 	ID      string `json:"tool_call_id"`
 	Name    string `json:"tool_name"`
 	Message string `json:"message"`
 }
 
-func (*ToolTurnedAway) eventType() EventType { return "tool_turned_away" }
+func (*ToolHadNoEffect) eventType() EventType { return "tool_had_no_effect" }
 
 // hadNoEffect reports whether the job's own tool has said so.
 func (o outcome) hadNoEffect() bool {
@@ -35,14 +35,14 @@ func (o outcome) keepsApproval() bool {
 	return o.hadNoEffect() && o.job.open.approved && !o.job.isRepeat
 }
 
-// turnAway takes back the start of a call, and returns the error that ends the run.
-func (c *conversation) turnAway(o outcome) error {
+// takeBackStart takes back the start of a call, and returns the error that ends the run.
+func (c *conversation) takeBackStart(o outcome) error {
 	call := &o.job.call
 	message := c.run.clean(o.err.Error())
 	if len(c.screens.toolResult) > 0 { // it may quote a reply, which has passed no screen
 		message = "it was turned away"
 	}
-	c.record(&ToolTurnedAway{ID: call.ID, Name: call.Name, Message: message})
+	c.record(&ToolHadNoEffect{ID: call.ID, Name: call.Name, Message: message})
 	return &Error{Code: CodeLayerError, Reason: "no_effect", Message: "the approved call of " + call.Name + " had no effect: " + message}
 }
 

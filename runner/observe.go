@@ -22,9 +22,9 @@ func WithObserver(ctx context.Context, o Observer) context.Context {
 	return context.WithValue(ctx, observersKey{}, append(slices.Clip(observers), o))
 }
 
-// Use adds middleware to one run. An [Observer] calls it before it returns, with
+// AddObserverMiddleware adds middleware to one run. An [Observer] calls it before it returns, with
 // the context that it was given. With any other context it does nothing.
-func Use(ctx context.Context, m Middleware) {
+func AddObserverMiddleware(ctx context.Context, m Middleware) {
 	if r, ok := ctx.Value(observedKey{}).(*run); ok {
 		r.observerMiddleware = append(r.observerMiddleware, m)
 	}

@@ -49,7 +49,9 @@ func (c *openCall) waiting() bool {
 func (c *openCall) actionable() bool { return !c.closed && !c.waiting() }
 
 // isWoken reports whether the wait that the call's tool asked for has ended.
-func (c *openCall) isWoken() bool { return c.waits != nil && c.waits.ByTool && c.waits.Resumed != nil }
+func (c *openCall) isWoken() bool {
+	return c.waits != nil && c.waits.AskedByTool && c.waits.Resumed != nil
+}
 
 // resumption returns what the call's tool is to be called with, or nil the first time.
 func (c *openCall) resumption() *Resumption {
@@ -62,7 +64,7 @@ func (c *openCall) resumption() *Resumption {
 		how := *c.waits.Resumed
 		how.Approved = false // a snapshot holds no approval
 		return &how
-	case c.waits.ByTool && c.approved:
+	case c.waits.AskedByTool && c.approved:
 		return &Resumption{Kind: c.waits.Kind, State: c.waits.State, Approved: true, By: c.approval.By, Message: c.approval.Message}
 	}
 	return c.waits.Resumed
@@ -109,7 +111,7 @@ func (c *openCall) start(data *ToolStarted) {
 	c.started = data
 	c.isParked = false
 	if data.Agent != nil {
-		c.agent = &state{inputs: data.Agent.Inputs, editedArgs: data.Edited, callIDs: map[string]bool{}, discovered: isDiscovered(data.ToolDigest)}
+		c.agent = &state{inputs: data.Agent.Inputs, editedArgs: data.EditedArgs, callIDs: map[string]bool{}, discovered: isDiscovered(data.ToolDigest)}
 		if data.Agent.Flow {
 			c.agent.flow = newFlow(data.ID)
 		}

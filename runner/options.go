@@ -12,7 +12,7 @@ import (
 // secrets, a guard and screens. A recovery must not lose any. The first two are in
 // the run's first event, and the others have to be given again.
 
-// The fields of a request that cannot be stored, by the names in [RunStarted.Needs].
+// The fields of a request that cannot be stored, by the names in [RunStarted.NeedsFields].
 const (
 	needsGuard   = "Guard"
 	needsSecrets = "Secrets"
@@ -44,7 +44,7 @@ func (r *run) checkOptions() error {
 	}
 	if slices.ContainsFunc(r.req.Secrets, secret.TooShort) {
 		const warning = "one of the request's secrets is shorter than 8 characters, so it is not masked"
-		r.req.Warnings = append(slices.Clip(r.req.Warnings), warning)
+		r.req.Hosting.Warnings = append(slices.Clip(r.req.Hosting.Warnings), warning)
 	}
 	return nil
 }
@@ -52,7 +52,7 @@ func (r *run) checkOptions() error {
 // checkSafeguards refuses a recovery that lacks one that the run began with.
 func (r *run) checkSafeguards() error {
 	given := r.req.safeguards()
-	missing := slices.DeleteFunc(slices.Clone(r.recovered.Needs), func(field string) bool { return slices.Contains(given, field) })
+	missing := slices.DeleteFunc(slices.Clone(r.recovered.NeedsFields), func(field string) bool { return slices.Contains(given, field) })
 	if len(missing) > 0 {
 		return Errorf(CodeInvalidRequest, "the run %s began with a request's %s, and cannot go on without that", r.runID, strings.Join(missing, " and "))
 	}

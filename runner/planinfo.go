@@ -24,8 +24,8 @@ type PlanInfo struct {
 	Screened bool `json:"screened,omitempty"`
 
 	// What a run that succeeds destroys: the state of these layers, and the transcript.
-	Deletes []string `json:"deletes,omitempty"`
-	Forgets bool     `json:"forgets,omitempty"`
+	DeletesLayers   []string `json:"deletes_layers,omitempty"`
+	DropsTranscript bool     `json:"drops_transcript,omitempty"`
 }
 
 // A LayerInfo is one layer of a plan.
@@ -48,7 +48,7 @@ func limitsDigest(plan *compositor.Plan) string {
 func (r *run) planInfo(layers []LayerInfo) *PlanInfo {
 	plan := r.root.plan
 	was := r.root.spec
-	info := &PlanInfo{Layers: layers, ModelChoice: plan.Spec.ModelChoice, Forgets: true}
+	info := &PlanInfo{Layers: layers, ModelChoice: plan.Spec.ModelChoice, DropsTranscript: true}
 	info.Screened = screensAnswers(plan, r.req.Middleware)
 	if plan.Spec.Name != was.Name {
 		info.Name = plan.Spec.Name
@@ -58,9 +58,9 @@ func (r *run) planInfo(layers []LayerInfo) *PlanInfo {
 	}
 	for _, layer := range plan.Layers {
 		if plan.Spec.OnExit.Deletes(layer.Name) {
-			info.Deletes = append(info.Deletes, layer.Name)
+			info.DeletesLayers = append(info.DeletesLayers, layer.Name)
 		} else if compositor.Provides[Keeper](layer) {
-			info.Forgets = false
+			info.DropsTranscript = false
 		}
 	}
 	return info
@@ -76,8 +76,8 @@ func (s *state) takePlan(info *PlanInfo) {
 	s.spec.ModelChoice = info.ModelChoice
 	s.spec.Screened = info.Screened
 	s.records = recordsUnder(info.Layers, s.records)
-	s.deletes = info.Deletes
-	s.forgets = info.Forgets
+	s.deletes = info.DeletesLayers
+	s.forgets = info.DropsTranscript
 }
 
 // recordsUnder returns a record for each of today's layers, with the state that it

@@ -7,24 +7,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/llm"
 )
-
-// A Pacer lets the runs that call one provider slow down together. Its methods are called
-// concurrently. A quota names the calls that share a rate limit: a model gives it by a method
-// Quota() string, and one that has none shares it with all of its provider and name.
-//
-// A run that has a Pacer does not wait out a rate limit, and does not fail on one. It records
-// [ModelPostponed] and stops with [ErrPaused], to be recovered at the time that the event gives.
-type Pacer interface {
-	// Admit is called before each turn. It returns zero once the call may be made, for which it
-	// may block briefly. Otherwise it returns how long it would have to block.
-	Admit(ctx context.Context, quota string) time.Duration
-	// Report is called after each turn that was answered, with nil, or that met a rate limit.
-	Report(quota string, limited *llm.Error)
-	// Patience is for how long a run is postponed with no answer from its model, before it fails.
-	Patience() time.Duration
-}
 
 // ModelPostponed says that a turn has to wait for a rate limit, and that the run stops meanwhile.
 type ModelPostponed struct {
@@ -41,14 +26,6 @@ const (
 	longestPostponement = 10 * time.Second
 )
 
-type postponesKey struct{}
-
-// Postpones reports whether the model call that ctx is for will be made again later if it fails
-// with a rate limit. The model should then return that error at once, and not wait to retry.
-func Postpones(ctx context.Context) bool {
-	return ctx.Value(postponesKey{}) != nil && ctx.Value(screeningKey{}) == nil
-}
-
 func quotaOf(model llm.Model) string {
 	if shared, ok := model.(interface{ Quota() string }); ok {
 		return shared.Quota()
@@ -59,7 +36,7 @@ func quotaOf(model llm.Model) string {
 
 // generateTurn is generate for a turn, at the pace of the run's Pacer if it has one.
 func (c *conversation) generateTurn(ctx context.Context) error {
-	pacer := c.run.req.Pacer
+	pacer := c.run.req.Hosting.Pacer
 	if pacer == nil {
 		_, err := c.generate(ctx, "", c.model, &c.request)
 		return err
@@ -69,7 +46,7 @@ func (c *conversation) generateTurn(ctx context.Context) error {
 		return ErrPaused
 	}
 
-	resp, err := c.generate(context.WithValue(ctx, postponesKey{}, true), "", c.model, &c.request)
+	resp, err := c.generate(hosting.WithPostponing(ctx, true), "", c.model, &c.request)
 	if err == nil {
 		pacer.Report(quota, nil)
 		return nil
@@ -87,7 +64,7 @@ func (c *conversation) generateTurn(ctx context.Context) error {
 }
 
 // postpone records that the run is to go on after at least some time. It reports false, and
-// records nothing, if that would be past the pacer's patience.
+// records nothing, if that would be past the pacer's MaxWait.
 func (c *conversation) postpone(least time.Duration, message string) bool {
 	r := c.run
 	r.mu.Lock()
@@ -98,7 +75,7 @@ func (c *conversation) postpone(least time.Duration, message string) bool {
 		since = now
 	}
 	wait := max(least, min(firstPostponement<<min(r.root.postponements, 8), longestPostponement))
-	if wait > r.req.Pacer.Patience()-now.Sub(since) {
+	if wait > r.req.Hosting.Pacer.MaxWait()-now.Sub(since) {
 		return false
 	}
 	spread := rand.N(min(wait/2, longestPostponement)) // so that the runs do not come back all at once

@@ -23,10 +23,10 @@ import (
 // Text from outside is cleaned and masked once, where it enters the run, so that
 // no event or snapshot can hold a secret.
 
-// Mask returns a request with the plan's secrets and its own masked in its prompt,
+// MaskRequest returns a request with the plan's secrets and its own masked in its prompt,
 // attachments, history and answers, and with a warning if that changed the user's
-// message. [Run] does this by itself; call Mask before storing a request.
-func Mask(plan *compositor.Plan, req Request) Request {
+// message. [Run] does this by itself; call MaskRequest before storing a request.
+func MaskRequest(plan *compositor.Plan, req Request) Request {
 	secrets := secretsOf(plan, &req)
 	req = maskMessage(plan, secrets, req)
 	req.History = maskHistory(plan, secrets, req.History)
@@ -42,17 +42,17 @@ func secretsOf(plan *compositor.Plan, req *Request) secret.Set {
 }
 
 func maskMessage(plan *compositor.Plan, secrets secret.Set, req Request) Request {
-	req.Warnings = slices.Clip(req.Warnings)
+	req.Hosting.Warnings = slices.Clip(req.Hosting.Warnings)
 	prompt := text.Clean(req.Prompt)
 	req.Prompt = secrets.Redact(prompt)
 	if req.Prompt != prompt {
-		req.Warnings = append(req.Warnings, maskedIn(plan, prompt, "the prompt"))
+		req.Hosting.Warnings = append(req.Hosting.Warnings, maskedIn(plan, prompt, "the prompt"))
 	}
 	req.Attachments = slices.Clone(req.Attachments)
 	for i := range req.Attachments {
 		a := &req.Attachments[i]
 		if original := maskContent(plan, secrets, a); original != "" {
-			req.Warnings = append(req.Warnings, maskedIn(plan, original, "the attachment "+a.Name))
+			req.Hosting.Warnings = append(req.Hosting.Warnings, maskedIn(plan, original, "the attachment "+a.Name))
 		}
 	}
 	return req
@@ -60,7 +60,7 @@ func maskMessage(plan *compositor.Plan, secrets secret.Set, req Request) Request
 
 // maskedIn words the warning that a text lost a secret.
 func maskedIn(plan *compositor.Plan, original, where string) string {
-	names := plan.SecretVariables(original)
+	names := plan.SecretVariablesIn(original)
 	if len(names) == 0 {
 		return "a secret was masked in " + where
 	}

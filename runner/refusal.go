@@ -24,7 +24,7 @@ func isRefusal(err error) bool {
 		return true
 	}
 	failure, ok := errors.AsType[*llm.Error](err)
-	return ok && failure.Code == llm.CodeModelError && !failure.Retryable && !failure.Unrelated &&
+	return ok && failure.Code == llm.CodeModelError && !failure.Retryable && !failure.NotAboutMessages &&
 		slices.Contains(refusalStatuses, failure.Status)
 }
 

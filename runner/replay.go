@@ -57,7 +57,7 @@ func (s *state) fold(events []Event) (*RunStarted, error) {
 			s.elapsed += max(e.Time.Sub(previous), 0)
 		}
 		previous = e.Time
-		_, isAwaiting = e.Data.(*AwaitStarted)
+		_, isAwaiting = e.Data.(*IdleStarted)
 	}
 	return first, nil
 }
@@ -71,27 +71,27 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 	}
 	earlierRuns := base.Lineage[max(0, len(base.Lineage)-maxLineage+1):]
 	next := &snapshot.Snapshot{
-		Session:      base.Session,
-		UID:          base.UID,
-		Tenant:       result.Tenant,
-		Revision:     base.Revision + 1,
-		Status:       result.Status,
-		Lineage:      append(slices.Clone(earlierRuns), result.RunID),
-		Spec:         s.spec,
-		Conversation: *last.withoutFlow(),
-		Deferred:     slices.Clone(result.Deferred),
-		Background:   slices.Clone(result.Background),
-		Wakes:        s.wakes,
-		StartedBy:    s.startedBy,
-		Participants: s.participants,
-		Allowed:      s.allowed,
-		Usage:        base.Usage.Add(result.Usage),
-		Overflowed:   result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
-		Refused:      result.ProviderRefused,
-		Adaptations:  slices.Clip(s.adaptations),
-		Cut:          slices.Clone(s.cut),
-		Tools:        s.onlyTools,
-		Safeguards:   s.safeguards,
+		Session:         base.Session,
+		UID:             base.UID,
+		Tenant:          result.Tenant,
+		Revision:        base.Revision + 1,
+		Status:          result.Status,
+		Lineage:         append(slices.Clone(earlierRuns), result.RunID),
+		Spec:            s.spec,
+		Conversation:    *last.withoutFlow(),
+		Deferred:        slices.Clone(result.Deferred),
+		BackgroundCalls: slices.Clone(result.BackgroundCalls),
+		Wakes:           s.wakes,
+		StartedBy:       s.startedBy,
+		Participants:    s.participants,
+		AllowancesUsed:  s.allowed,
+		Usage:           base.Usage.Add(result.Usage),
+		Overflowed:      result.Error != nil && result.Error.Code == llm.CodeContextOverflow,
+		ProviderRefused: result.ProviderRefused,
+		Adaptations:     slices.Clip(s.adaptations),
+		Cut:             slices.Clone(s.cut),
+		Tools:           s.onlyTools,
+		Safeguards:      s.safeguards,
 	}
 	if s.flow != nil && result.Status == Succeeded {
 		closeFlow(next, result)
@@ -99,7 +99,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		next.Flow = s.flow.appendChanges()
 	}
 	if result.Status == Succeeded {
-		s.closeExchange(next, result.HeldPrompts > 0)
+		s.closeExchange(next, result.UndeliveredPrompts > 0)
 	}
 	next.Version = next.LowestVersion()
 	return next
@@ -110,7 +110,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 // prompt that is held needs the layers.
 func (s *state) closeExchange(next *snapshot.Snapshot, holdsPrompts bool) {
 	next.Spent = snapshot.Spent{}
-	if len(next.Background) > 0 {
+	if len(next.BackgroundCalls) > 0 {
 		return
 	}
 	next.Cut = nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 	"github.com/compose/compose/spec"
@@ -43,14 +44,14 @@ type Request struct {
 	// Steering delivers further user messages. Each joins the conversation after
 	// the current batch of calls, or after what would have been the last answer.
 	Steering <-chan string
-	// Await, if set, is called when the run would suspend, with the calls that wait. The run
-	// stays open meanwhile, with its layers entered, and goes on with the answers that Await
-	// returns. Its context ends when a message or a time lets the run go on, and Await must
+	// OnIdle, if set, is called when the run would suspend, with the calls that wait. The run
+	// stays open meanwhile, with its layers entered, and goes on with the answers that OnIdle
+	// returns. Its context ends when a message or a time lets the run go on, and OnIdle must
 	// then return. If it returns no answer before that, the run suspends.
 	//
 	// The time in it counts towards no timeout. After an answer, the limits that are per
 	// run start anew.
-	Await func(ctx context.Context, waiting []DeferredCall) Answers
+	OnIdle func(ctx context.Context, waiting []DeferredCall) Answers
 	// Now, if set, is the clock by which waits begin and end, as for a test. Default: [time.Now].
 	Now func() time.Time
 	// Guard judges every call, beside the spec's own guards. A run that began with
@@ -86,7 +87,7 @@ type Mode int
 const (
 	ModeAuto   Mode = iota // resume if there is no prompt and something to resume
 	ModePrompt             // send a prompt, the spec's own if need be
-	ModeResume             // send none, unless the inbox has one
+	ModeResume             // send none, unless the mailbox has one
 	// ModeWake is a resume that nobody has asked for. It takes the messages that can be
 	// delivered and the times that have come, and tries no failed step again. If there are
 	// none it is refused, with the reason [ReasonNothingDue].
@@ -95,7 +96,7 @@ const (
 	// background. It calls nothing; see [Dismiss].
 	ModeCancel
 	// ModeCompact has the [Keeper] shorten the transcript of a session whose last run has
-	// succeeded. The run takes no turn, and its output is empty, unless the inbox has a message.
+	// succeeded. The run takes no turn, and its output is empty, unless the mailbox has a message.
 	ModeCompact
 )
 
@@ -107,8 +108,8 @@ type Durability struct {
 	Tenant string
 	// Journal stores the events before anything depends on them.
 	Journal Journal
-	// Inbox has the messages that are addressed to the session.
-	Inbox Inbox
+	// Mailbox has the messages that are addressed to the session.
+	Mailbox Mailbox
 	// Memory keeps what outlives the session; see [MemoryOf].
 	Memory MemoryStore
 	// Recover holds the stored events of a run that began with the request's
@@ -118,29 +119,13 @@ type Durability struct {
 	// Pause, once closed, stops the run at the next point where nothing is in
 	// flight. It has not ended then, and can be recovered. See [ErrPaused].
 	Pause <-chan struct{}
-	// Pacer, if set, has the run pause at a rate limit, and not fail.
-	Pacer Pacer
 	// Protected lists files that no tool may change, beside the spec's own.
 	Protected []string
-	// Arrived is when a request that has waited in a queue was accepted. Whether a
-	// call has expired is judged by that time. Default: now.
-	Arrived time.Time
-	// Cache, if it is set, keeps a large session ready from one run to the next.
-	Cache *Cache
-	// Brief spares a flow the listing of all its waiting calls, which may be
-	// thousands. The result and its snapshot then list those that the run has changed,
-	// and the oldest others up to [MaxBrief]. See [snapshot.Snapshot.Waiting].
-	Brief bool
-	// Context is recorded as [RunStarted.Context] by a run that has no plan to give one.
-	Context map[string]any
-	// SnapshotDigest is recorded as [RunStarted.SnapshotDigest].
-	SnapshotDigest string
-	// Warnings are recorded when the run begins. See [Mask].
-	Warnings []string
-}
 
-// MaxBrief is the length up to which a brief result's list of waiting calls is filled.
-const MaxBrief = 250
+	// Hosting is set by the packages session and worker. Other programs leave it alone,
+	// since its fields may change in any release.
+	Hosting hosting.Options
+}
 
 // A Journal stores a run's events. Each call is one atomic commit, and must not
 // keep the slice. After an error the run stops, and writes no more.

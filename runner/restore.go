@@ -42,11 +42,11 @@ func restoreFlowSession(saved *snapshot.Snapshot, entries *ledger) *state {
 
 // restoreSessionFields adds what a session has beside its main conversation.
 func (s *state) restoreSessionFields(saved *snapshot.Snapshot) {
-	s.restoreBackground(saved.Background)
+	s.restoreBackground(saved.BackgroundCalls)
 	s.wakes = saved.Wakes
 	s.startedBy = saved.StartedBy
 	s.participants = saved.Participants
-	s.allowed = maps.Clone(saved.Allowed)
+	s.allowed = maps.Clone(saved.AllowancesUsed)
 	s.isConcluded = saved.Status == Succeeded
 	s.earlier.session = saved.Usage
 	s.session = saved.Session
@@ -56,7 +56,7 @@ func (s *state) restoreSessionFields(saved *snapshot.Snapshot) {
 	s.onlyTools = saved.Tools
 	s.safeguards = saved.Safeguards
 	s.overflowed = saved.Overflowed
-	s.refused = saved.Refused
+	s.refused = saved.ProviderRefused
 	s.adaptations = slices.Clip(saved.Adaptations)
 }
 

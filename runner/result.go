@@ -39,18 +39,18 @@ type Result struct {
 	Output     json.RawMessage `json:"output,omitempty"`
 	Structured bool            `json:"structured,omitempty"`
 	Reasoning  string          `json:"reasoning,omitempty"` // the last turn's
-	// Said is what the model last said, if the run is suspended.
-	Said string `json:"text,omitempty"`
+	// LastText is what the model last said, if the run is suspended.
+	LastText string `json:"text,omitempty"`
 	// EarlierAnswers are the answers that the model gave in this run before a message, or
 	// the outcome of a call in the background, made it go on.
 	EarlierAnswers []string `json:"earlier_answers,omitempty"`
-	// HeldPrompts counts the prompts that the run has left in its inbox for a later one.
-	HeldPrompts int `json:"held_prompts,omitempty"`
-	// Background has the calls that wait while the conversation goes on.
-	Background []DeferredCall `json:"background_calls,omitempty"`
-	Deferred   []DeferredCall `json:"deferred_tool_calls"`
+	// UndeliveredPrompts counts the prompts that the run has left in its mailbox for a later one.
+	UndeliveredPrompts int `json:"undelivered_prompts,omitempty"`
+	// BackgroundCalls has the calls that wait while the conversation goes on.
+	BackgroundCalls []DeferredCall `json:"background_calls,omitempty"`
+	Deferred        []DeferredCall `json:"deferred_tool_calls"`
 	// MoreDeferred counts the waiting calls that Deferred leaves out. It is zero but
-	// for a wide flow in a [Durability.Brief] run, or read back from a store.
+	// for a wide flow in a worker's run, or read back from a store.
 	MoreDeferred int        `json:"more_deferred,omitempty"`
 	Usage        llm.Usage  `json:"usage"` // this run's
 	Citations    []Citation `json:"citations"`

@@ -35,9 +35,9 @@ type run struct {
 	hasNoSpec bool // see [Dismiss]
 
 	mail          mail
-	mailedAnswers map[string]*Message // that were in the inbox when the run began, by call
+	mailedAnswers map[string]*Message // that were in the mailbox when the run began, by call
 	opensWith     *Message            // that gave the run its prompt, if one did
-	clocksStopped time.Time           // with no inbox, since when nobody can answer a call
+	clocksStopped time.Time           // with no mailbox, since when nobody can answer a call
 	isWake        bool                // its request has [ModeWake]
 	hasCause      atomic.Bool         // something has arrived that even a cancelled session goes on with
 	leavesPrompts bool                // to the next run, since a screen has blocked one
@@ -83,7 +83,7 @@ func Run(ctx context.Context, plan *compositor.Plan, req Request) (*Result, erro
 		return r.start(ctx, start, entryErr)
 	})
 	if !r.opened {
-		r.req.Cache.put(r.cached)
+		r.req.cache().put(r.cached)
 		return nil, r.redactError(err)
 	}
 	return r.end(ctx, output, err)
@@ -148,13 +148,13 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 	result.Tenant = r.req.Tenant
 	result.Spec = r.root.spec.Name
 	result.Context = r.root.context
-	result.HeldPrompts = len(r.heldOf((*Message).isSaid))
+	result.UndeliveredPrompts = len(r.heldOf((*Message).isSaid))
 	result.EarlierAnswers = r.root.earlierAnswers
 	result.Usage = r.root.totalUsage()
 	result.RetrievalUsage = r.root.retrieval
 	r.restartClocks()
 	result.Deferred = r.root.deferred()
-	result.Background = r.root.backgroundCalls()
+	result.BackgroundCalls = r.root.backgroundCalls()
 	result.Files = append(result.Files, r.root.files...)
 	result.Snapshot = r.root.snapshotAfter(r.base, result)
 	if result.Snapshot.Flow != nil {
@@ -211,7 +211,7 @@ func (r *run) reportEarlyEnd(ctx context.Context, result *Result, cause error) {
 		r.cancelWaits(false)
 	}
 	if last := r.root.last(); result.Status == Suspended && last.Role == llm.RoleAssistant && r.root.flow == nil {
-		result.Said = last.Text
+		result.LastText = last.Text
 	}
 	unused := r.closeLeftovers(nil, r.root.state, result.Status == Failed)
 	if result.Error == nil || result.Error.Code != CodeSpecDrift { // those answers were for another spec
@@ -275,7 +275,7 @@ func (r *run) deleteLayers(ctx context.Context, result *Result) error {
 	for _, layers := range r.retired {
 		errs = append(errs, layers.Delete(ctx, func(string) bool { return true }))
 	}
-	if result.Status == Succeeded && len(result.Background)+result.HeldPrompts == 0 {
+	if result.Status == Succeeded && len(result.BackgroundCalls)+result.UndeliveredPrompts == 0 {
 		errs = append(errs, r.root.layers.Delete(ctx, r.root.plan.Spec.OnExit.Deletes))
 	}
 	if err := errors.Join(errs...); err != nil {

@@ -9,10 +9,10 @@ import (
 // noteSafeguards folds which safeguards a run was given. The session remembers them
 // until its prompt is answered, so that each resume that lacks one can say so.
 func (s *state) noteSafeguards(started *RunStarted) {
-	if started.Prompt != "" || started.Flow {
+	if started.Prompt != "" || started.StartsFlow {
 		s.safeguards = nil
 	}
-	for _, field := range started.Needs {
+	for _, field := range started.NeedsFields {
 		if !slices.Contains(s.safeguards, field) {
 			s.safeguards = append(slices.Clip(s.safeguards), field)
 		}

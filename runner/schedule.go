@@ -25,12 +25,6 @@ type Schedule struct {
 	// Session is the session that every tick continues. If it is empty, each tick
 	// starts a new one.
 	Session string
-	// CatchUp asks for one run in place of the ticks that no worker was there for.
-	CatchUp bool
-}
-
-// TickName returns the key of a tick's run, such as "report:daily:20270131T090000Z".
-// It is also the name of the run's session, unless the schedule names one.
-func TickName(spec, layer string, tick time.Time) string {
-	return spec + ":" + layer + ":" + tick.UTC().Format("20060102T150405Z")
+	// RunMissedOnce asks for one run in place of the ticks that no worker was there for.
+	RunMissedOnce bool
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
@@ -58,6 +59,7 @@ func (t Text) Generate(ctx context.Context, model llm.Model, req llm.Request) (*
 		return model.Generate(ctx, &req, func(llm.Delta) {})
 	}
 	ctx = context.WithValue(ctx, screeningKey{}, true)
+	ctx = hosting.WithPostponing(ctx, false) // only a turn is made again later
 	return t.conversation.generate(ctx, screenPurpose, model, &req)
 }
 

@@ -64,10 +64,10 @@ func (r *run) screenOpening(ctx context.Context, start *opening) *Error {
 	if len(r.req.History) > 0 {
 		started.History = nil
 	}
-	if started.Prompt != "" || started.Flow { // the last prompt is still the one to answer, with its tools
+	if started.Prompt != "" || started.StartsFlow { // the last prompt is still the one to answer, with its tools
 		started.Tools = r.base.Tools
 	}
-	started.Flow = false
+	started.StartsFlow = false
 	started.Prompt = ""
 	started.Attachments = nil
 	started.Answers = Answers{}

@@ -172,7 +172,7 @@ func (e effect) wait(id string, kind snapshot.Kind) *ToolDeferred {
 func uncertain(c *openCall) *ToolDeferred {
 	deferred := effectOfStart(c.started).wait(c.ID, snapshot.KindUncertain)
 	deferred.Resumed = c.started.Resumed
-	deferred.Edited = c.started.Edited
+	deferred.EditedArgs = c.started.EditedArgs
 	if c.waits != nil {
 		deferred.Approvers = c.waits.Approvers
 		deferred.Requesters = c.waits.Requesters

@@ -47,7 +47,7 @@ type state struct {
 	context      map[string]any
 	startedBy    string
 	participants []string // see [snapshot.Snapshot]
-	allowed      map[string]snapshot.Allowed
+	allowed      map[string]snapshot.AllowanceUse
 
 	// How the run before this one failed.
 	overflowed bool
@@ -128,7 +128,7 @@ func (s *state) applyOwn(data EventData) error {
 		s.addAnswer(data)
 	case *ToolStarted:
 		return s.update(data.ID, func(c *openCall) { c.start(data) })
-	case *ToolTurnedAway:
+	case *ToolHadNoEffect:
 		return s.update(data.ID, func(c *openCall) { c.started = nil })
 	case *ToolDeferred:
 		return s.update(data.ID, func(c *openCall) { s.deferCall(c, data) })
@@ -146,8 +146,8 @@ func (s *state) applyOwn(data EventData) error {
 		if data.Kind != MessageAnswer {
 			s.addParticipant(data.By)
 		}
-	case *AwaitEnded:
-		if data.Renews {
+	case *IdleEnded:
+		if data.LimitsRenewed {
 			s.renewLimits()
 		}
 	case *ToolFinished:
@@ -209,7 +209,7 @@ func (s *state) begin(data *RunStarted) {
 		s.startedBy = data.By
 	}
 	s.onlyTools = data.Tools
-	s.owesCompaction = data.Compacts
+	s.owesCompaction = data.CompactOnly
 	s.noteSafeguards(data)
 	s.spec.Name = data.Spec
 	s.takePlan(data.Plan)
@@ -227,7 +227,7 @@ func (s *state) begin(data *RunStarted) {
 		s.earlier.run = llm.Usage{}
 		s.elapsed = 0
 	}
-	if data.Prompt != "" || data.Flow {
+	if data.Prompt != "" || data.StartsFlow {
 		s.beginPrompt(data)
 	} else if data.Answers.IsZero() && !data.ByExpiry && !data.Woken {
 		s.retryFailures(retryAll)

@@ -73,8 +73,8 @@ func (s *state) complete(path []string, data EventData) {
 		data.Step = s.stepOf(path, data.ID)
 		data.Unanswered = s.waits.byID[data.ID] != nil
 		data.Background = inBackground(data.ID)
-		if c := s.callIn(path, data.ID); c != nil && data.Edited == nil {
-			data.Edited = c.edited()
+		if c := s.callIn(path, data.ID); c != nil && data.EditedArgs == nil {
+			data.EditedArgs = c.edited()
 		}
 	case *ToolDeferred:
 		data.Background = data.Background || inBackground(data.ID)

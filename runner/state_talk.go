@@ -25,7 +25,7 @@ func (s *state) beginPrompt(data *RunStarted) {
 	s.addParticipant(data.By)
 	s.flow = nil
 	s.makeRoomForPrompt()
-	if data.Flow {
+	if data.StartsFlow {
 		s.beginFlow(data)
 		return
 	}

@@ -18,7 +18,7 @@ func (c *conversation) takeMessages(ctx context.Context, withPrompts bool) error
 	if err := c.takeSteering(ctx); err != nil {
 		return err
 	}
-	if c.run.req.Inbox == nil || c.run.hasNoSpec {
+	if c.run.req.Mailbox == nil || c.run.hasNoSpec {
 		return nil
 	}
 	if err := c.run.readMail(false); err != nil {
@@ -85,7 +85,7 @@ func (c *conversation) steering(ctx context.Context, message string) ([]EventDat
 	return events, nil
 }
 
-// takeSaid delivers a prompt or a steering message from the inbox.
+// takeSaid delivers a prompt or a steering message from the mailbox.
 func (c *conversation) takeSaid(ctx context.Context, m *Message) error {
 	r := c.run
 	if c.driver != nil {
@@ -119,7 +119,7 @@ func (c *conversation) prompting(ctx context.Context, m *Message) ([]EventData, 
 		return nil, blocked
 	}
 	prompted := &Prompted{Text: said.Prompt, Attachments: said.Attachments}
-	prompted.Earlier = c.freshPrompt != nil && r.opensWith == nil && r.recovered == nil && !m.Arrived.After(r.arrived)
+	prompted.BeforeRequest = c.freshPrompt != nil && r.opensWith == nil && r.recovered == nil && !m.Arrived.After(r.arrived)
 
 	var err error
 	prompted.Imported, err = r.importAll(said.Attachments)
@@ -143,7 +143,7 @@ func (s *state) addPrompt(data *Prompted) {
 	m := &llm.Message{Role: llm.RoleUser, Text: text, Attachments: attachments}
 	s.cut = nil
 	s.wakes = 0
-	if i := slices.Index(s.messages, s.freshPrompt); data.Earlier && i >= 0 {
+	if i := slices.Index(s.messages, s.freshPrompt); data.BeforeRequest && i >= 0 {
 		s.messages = slices.Insert(slices.Clip(s.messages), i, m)
 		return
 	}

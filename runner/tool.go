@@ -26,19 +26,19 @@ type Tool struct {
 	Description string
 	// Parameters is the JSON Schema of the arguments, an object. Nil takes none.
 	Parameters json.RawMessage
-	// Foreign says that Parameters is someone else's schema, whose owner checks the
+	// LooseParameters says that Parameters is someone else's schema, whose owner checks the
 	// arguments again. What validators disagree on, such as a format, is left to them.
-	Foreign bool
+	LooseParameters bool
 	// Fixed gives arguments that the model neither sees nor sets.
 	Fixed map[string]func(*Call) any
 	// Returns, if set, says that the content of a result is JSON, and is its schema.
 	// A flow checks its expressions against that, and reads the result as a value.
 	Returns json.RawMessage
-	// Refine, if set, lets a flow check a step before any run. It gets the step's
+	// ReturnsFor, if set, lets a flow check a step before any run. It gets the step's
 	// arguments, with null for each one that is computed in the run. It returns a
 	// narrower Returns for them, or an error if the call is sure to be refused. It
 	// must have no side effect, and may be called concurrently.
-	Refine func(args json.RawMessage) (returns json.RawMessage, err error)
+	ReturnsFor func(args json.RawMessage) (returns json.RawMessage, err error)
 	// Prepare, if set, has the last word on valid arguments: it returns them
 	// normalised, or an error for the model. It must have no side effect.
 	Prepare func(args json.RawMessage) (json.RawMessage, error)
@@ -63,8 +63,8 @@ type Tool struct {
 	// Serial says that, in one conversation, the calls of all tools that have it run one at
 	// a time, in the order asked. Each starts once the outcome of the last is recorded.
 	Serial bool
-	// Waits says that Run may return a [*Wait].
-	Waits bool
+	// MayWait says that Run may return a [*Wait].
+	MayWait bool
 	// Background lets the conversation go on while a call waits for its approval or its
 	// result. The model is told so at once, and gets the outcome as a message. In a
 	// flow or a sub-agent, and for a tool that is a sub-agent, it has no effect.
@@ -92,9 +92,9 @@ type Tool struct {
 type Target struct {
 	Shown   string   // one line for whoever approves, such as a method and a URL
 	Details []string // the rest, which is compared but not shown
-	// Filled, if set, is Shown with the values of one call in it. It is shown in
+	// ShownForCall, if set, is Shown with the values of one call in it. It is shown in
 	// place of Shown, and is not compared.
-	Filled string
+	ShownForCall string
 }
 
 // ErrOutcomeUnknown is wrapped in a tool's error to say that the call may have
@@ -106,8 +106,8 @@ type ToolResult struct {
 	Content     string
 	Attachments []llm.Attachment
 	Files       []File // for the user
-	// Cancels names calls in the background that are to end with no outcome, if they still wait.
-	Cancels []string
+	// CancelCalls names calls in the background that are to end with no outcome, if they still wait.
+	CancelCalls []string
 }
 
 // A Call is one use of a tool.
@@ -181,7 +181,7 @@ func (t *Tool) compile() *compiledTool {
 			c.visible = json.RawMessage(`{"type":"object","properties":{}}`)
 		}
 		c.digest = t.Digest
-		if c.digest == "" && t.Foreign {
+		if c.digest == "" && t.LooseParameters {
 			c.digest = hash(12, t.Name, t.Description, schema.ForDigest(c.visible))
 		} else if c.digest == "" {
 			c.digest = hash(12, t.Name, t.Description, c.visible)
@@ -195,7 +195,7 @@ func (t *Tool) compile() *compiledTool {
 }
 
 func (t *Tool) compileSchema(raw json.RawMessage) (*schema.Schema, error) {
-	if t.Foreign {
+	if t.LooseParameters {
 		return schema.CompileForeign(raw)
 	}
 	return schema.Compile(raw)

@@ -17,7 +17,7 @@ import (
 // A Wait is what a running tool returns as its error, to give up its worker until
 // something happens. The tool is then called again, in whichever process goes on with
 // the session: with the same call, and with [Call.Resumed] set. It may wait any number
-// of times. Only a tool that has [Tool.Waits] may do so.
+// of times. Only a tool that has [Tool.MayWait] may do so.
 type Wait struct {
 	// For is what the call waits for: a result, an approval, a signal or a time.
 	For snapshot.Kind
@@ -95,7 +95,7 @@ func (r *run) deferFor(id string, e effect, w *Wait) *ToolDeferred {
 func (c *conversation) beginWait(j *job, w *Wait) *ToolDeferred {
 	deferred := c.run.deferFor(j.open.ID, j.effect, w)
 	deferred.Resumed = j.call.Resumed
-	deferred.Edited = j.edited
+	deferred.EditedArgs = j.edited
 	if earlier := j.open.waits; earlier != nil { // they hold for any later approval of the call
 		deferred.Approvers = earlier.Approvers
 		deferred.Requesters = earlier.Requesters
@@ -109,7 +109,7 @@ func (c *conversation) beginWait(j *job, w *Wait) *ToolDeferred {
 
 // beginToolsWait is beginWait for the wait that a running tool has returned.
 func (c *conversation) beginToolsWait(j *job, w *Wait) (*ToolDeferred, error) {
-	if !j.tool.Waits {
+	if !j.tool.MayWait {
 		return nil, errors.New("it is not declared as a tool that may")
 	}
 	if err := w.check(); err != nil {
@@ -125,7 +125,7 @@ func (c *conversation) beginToolsWait(j *job, w *Wait) (*ToolDeferred, error) {
 		return nil, errors.New("its state or its signal's name holds a secret, and both are stored")
 	}
 	deferred := c.beginWait(j, w)
-	deferred.ByTool = true
+	deferred.AskedByTool = true
 	deferred.State = state
 	deferred.Resumed = nil
 	return deferred, nil
@@ -148,7 +148,7 @@ func (c *conversation) beginPause(open *openCall) EventData {
 // endWait returns the event for a wait that has ended by a signal, or with a nil
 // value by the time.
 func endWait(waits *DeferredCall, value json.RawMessage) EventData {
-	if waits.ByTool {
+	if waits.AskedByTool {
 		timedOut := value == nil && waits.Kind != snapshot.KindTime
 		return resume(waits, Resumption{Value: value, TimedOut: timedOut})
 	}

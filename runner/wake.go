@@ -12,7 +12,7 @@ import (
 // no message can be delivered and no wait has ended.
 const ReasonNothingDue = "nothing_due"
 
-// openMail reads the inbox before a request is checked. Whether a call has expired is
+// openMail reads the mailbox before a request is checked. Whether a call has expired is
 // then judged by a time up to which all messages are known.
 func (r *run) openMail() error {
 	mayExpire := false
@@ -31,7 +31,7 @@ func (r *run) openMail() error {
 	return nil
 }
 
-// mailedAnswer returns what the inbox had for a waiting call when the run began.
+// mailedAnswer returns what the mailbox had for a waiting call when the run began.
 func (r *run) mailedAnswer(waits *DeferredCall) Answers {
 	m := r.mailedAnswers[waits.ID]
 	if m == nil || !m.Since.Equal(waits.Since) || expiredBy(waits, m.Arrived) {
@@ -43,11 +43,11 @@ func (r *run) mailedAnswer(waits *DeferredCall) Answers {
 // expired reports whether a call that takes an answer had got none in time, when the
 // request arrived. The opening ends such a wait.
 func (r *run) expired(waits *DeferredCall) bool {
-	isKnown := r.req.Inbox == nil || expiredBy(waits, r.mail.complete)
+	isKnown := r.req.Mailbox == nil || expiredBy(waits, r.mail.complete)
 	return waits.Kind.TakesAnswer() && expiredBy(waits, r.arrived) && isKnown && r.mailedAnswer(waits).IsZero()
 }
 
-// openWithMailedPrompt makes the inbox's oldest prompt the request's own, if the request
+// openWithMailedPrompt makes the mailbox's oldest prompt the request's own, if the request
 // brings nothing and the session can take a prompt.
 func (r *run) openWithMailedPrompt() {
 	m := r.nextPrompt()
@@ -64,7 +64,7 @@ func (r *run) openWithMailedPrompt() {
 	}
 }
 
-// nextPrompt returns the inbox's oldest prompt, if the session could take one now, or nil.
+// nextPrompt returns the mailbox's oldest prompt, if the session could take one now, or nil.
 func (r *run) nextPrompt() *Message {
 	s := r.root.state
 	isPrompt := func(m *Message) bool {
@@ -89,7 +89,7 @@ func (r *run) nextPrompt() *Message {
 // it has let a call expire, or dropped a message. Nobody has asked the session to go on.
 func (r *run) staysCancelled(start opening) bool {
 	isInBackground := func(w endedWait) bool {
-		return slices.ContainsFunc(r.base.Background, func(call DeferredCall) bool { return call.ID == w.id })
+		return slices.ContainsFunc(r.base.BackgroundCalls, func(call DeferredCall) bool { return call.ID == w.id })
 	}
 	hasCause := r.hasCause.Load() || r.opensWith != nil || slices.ContainsFunc(start.ended, isInBackground)
 	return r.isWake && r.recovered == nil && r.base.Status == Cancelled && !hasCause
@@ -101,7 +101,7 @@ func (r *run) hasMail() bool { return len(r.root.pairMessages()) > 0 }
 // hasArrivals reports whether a run with no prompt and no answers would have anything to take.
 func (r *run) hasArrivals() bool {
 	for w := range r.root.waits.dueBy(r.now()) {
-		if r.req.Inbox == nil || r.hasEnded(w) {
+		if r.req.Mailbox == nil || r.hasEnded(w) {
 			return true
 		}
 	}

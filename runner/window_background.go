@@ -1,8 +1,8 @@
 package runner
 
-// Background returns the conversation's calls that are in the background. Their Args
+// BackgroundCalls returns the conversation's calls that are in the background. Their Args
 // include the fixed ones, which are not for the model.
-func (w *Window) Background() []DeferredCall {
+func (w *Window) BackgroundCalls() []DeferredCall {
 	if w.conversation == nil {
 		return nil
 	}

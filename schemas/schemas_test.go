@@ -140,7 +140,7 @@ func eventSchema(t *testing.T) *jsonschema.Schema {
 	for _, name := range strings.Fields(`run_started run_recovered model_started text_delta reasoning_delta model_retried
 		model_finished tool_started tool_finished tool_deferred retrieved compacted steered layer_changed warning
 		tool_progress flow_outlined step_started step_finished tool_answered wait_ended wait_cancelled wait_extended prompted
-		message_delivered message_dropped await_started await_ended allowance_used model_postponed tool_turned_away
+		message_delivered message_dropped idle_started idle_ended allowance_used model_postponed tool_had_no_effect
 		run_succeeded run_suspended run_failed run_cancelled`) {
 		data, err := runner.ParseEventData(runner.EventType(name), []byte("{}"))
 		if err != nil {

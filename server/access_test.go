@@ -45,7 +45,7 @@ layers:
 	})
 	memories := func(tenant string) int {
 		host := must(o.server.worker.Host().As(session.Principal{Tenant: tenant, Local: true}))
-		return len(must(host.Memory().Memories(s.Context(), "notes")))
+		return len(must(host.MemoryStore().Memories(s.Context(), "notes")))
 	}
 	ann := o.admit(session.Principal{Name: "ann", Tenant: "acme", Can: can("run", "read")})
 	bob := o.admit(session.Principal{Name: "bob", Tenant: "rival", Can: can("run", "read")})

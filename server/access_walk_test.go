@@ -66,7 +66,7 @@ var probes = map[string][]probe{
 		{path: "/v1/pending?spec=desk&context=team%3Dpayments", right: "read", status: 200, isList: true},
 	},
 	"searchInbox": {
-		{path: "/v1/inbox?everyones=true&limit=200", right: "read", status: 200, isList: true},
+		{path: "/v1/inbox?include_others=true&limit=200", right: "read", status: 200, isList: true},
 		{path: "/v1/inbox?q=SESSION&context=team%3Dpayments", right: "read", status: 200, isList: true},
 	},
 	"listSessions": {
@@ -76,7 +76,7 @@ var probes = map[string][]probe{
 	"getSession": {{path: "/v1/sessions/SESSION", right: "read", status: 200}},
 	"getSessionEvents": {
 		{path: "/v1/sessions/SESSION/events", right: "read", status: 200},
-		{path: "/v1/sessions/SESSION/events?after=RUN.1", right: "read", status: 200},
+		{path: "/v1/sessions/SESSION/events?cursor=RUN.1", right: "read", status: 200},
 	},
 	"getCall":       {{path: "/v1/sessions/SESSION/calls/APPROVAL", right: "read", status: 200}},
 	"listSpecs":     {{path: "/v1/specs", right: "run", or: "read", status: 200, isOfSpecs: true}},

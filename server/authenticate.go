@@ -44,7 +44,7 @@ var errNoToken = refuse(http.StatusUnauthorized, "token", `send a token that the
 // authenticate returns who has sent a request, or else an error for the client.
 func (s *Server) authenticate(r *http.Request) (session.Principal, error) {
 	if s.hasSharedToken(r) {
-		return session.Principal{Name: SharedName, Can: []session.Right{session.CanAdmin}, Shared: true}, nil
+		return session.Principal{Name: SharedName, Can: []session.Right{session.CanAdmin}, NameIsShared: true}, nil
 	}
 	if s.config.Authenticator == nil {
 		return session.Principal{}, errNoToken

@@ -17,14 +17,14 @@ import (
 func (c *caller) searchInbox(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	search := callindex.Query{
-		Search:      q.search(),
-		Kind:        q.oneOf("kind", callindex.Kinds...),
-		Spec:        q.text("spec"),
-		Session:     q.text("session"),
-		Everyones:   q.flag("everyones"),
-		NewestFirst: q.oneOf("order", "oldest", "newest") == "newest",
-		Offset:      q.number("offset", 0, 0, math.MaxInt32/2),
-		Limit:       q.number("limit", 50, 1, 200),
+		Search:        q.search(),
+		Kind:          q.oneOf("kind", callindex.Kinds...),
+		Spec:          q.text("spec"),
+		Session:       q.text("session"),
+		IncludeOthers: q.flag("include_others"),
+		NewestFirst:   q.oneOf("order", "oldest", "newest") == "newest",
+		Offset:        q.number("offset", 0, 0, math.MaxInt32/2),
+		Limit:         q.number("limit", 50, 1, 200),
 	}
 	values, satisfiable := contextFilter(q)
 	if !satisfiable {
@@ -54,15 +54,15 @@ type callView struct {
 
 	Decision *session.Decision `json:"decision,omitempty"`
 	Events   []json.RawMessage `json:"events,omitempty"`
-	// KnownKeys has those of the keys that were asked about whose requests have arrived.
-	KnownKeys []string `json:"known_keys,omitempty"`
+	// StoredKeys has those of the keys that were asked about whose requests have arrived.
+	StoredKeys []string `json:"stored_keys,omitempty"`
 }
 
 type toolView struct {
-	Description string          `json:"description"`
-	Parameters  json.RawMessage `json:"parameters"`      // without the fixed ones
-	Agent       string          `json:"agent,omitempty"` // the spec of the sub-agent that has the tool
-	Reads       []string        `json:"reads"`           // see readableFiles
+	Description     string          `json:"description"`
+	Parameters      json.RawMessage `json:"parameters"`       // without the fixed ones
+	Agent           string          `json:"agent,omitempty"`  // the spec of the sub-agent that has the tool
+	AttachmentKinds []string        `json:"attachment_kinds"` // see readableFiles
 }
 
 func (c *caller) getCall(w http.ResponseWriter, r *http.Request) error {
@@ -101,7 +101,7 @@ func (c *caller) getCall(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		if isKnown {
-			view.KnownKeys = append(view.KnownKeys, key)
+			view.StoredKeys = append(view.StoredKeys, key)
 		}
 	}
 	return reply(w, http.StatusOK, view)
@@ -113,15 +113,15 @@ func (c *caller) toolOf(ctx context.Context, call *session.Pending) *toolView {
 	if err != nil { // the call can be shown, and denied, without its spec
 		return nil
 	}
-	tool, owner := runner.ToolOf(plan, &call.DeferredCall)
+	tool, owner := runner.WaitingTool(plan, &call.DeferredCall)
 	if owner == nil {
 		return nil
 	}
 	secrets := secret.Set(plan.Secrets)
 	view := &toolView{
-		Description: secrets.Redact(tool.Description),
-		Parameters:  secrets.RedactJSON(tool.Parameters),
-		Reads:       readableFiles(owner),
+		Description:     secrets.Redact(tool.Description),
+		Parameters:      secrets.RedactJSON(tool.Parameters),
+		AttachmentKinds: readableFiles(owner),
 	}
 	if owner != plan {
 		view.Agent = owner.Spec.Name

@@ -151,7 +151,7 @@ func deleteEverything(s *site, state string) {
 	c.post(path+"/messages", `{"prompt": "private letter"}`, "Idempotency-Key", "private-mail-key").want(202)
 	c.post(path+"/messages", `{"deferred_tool_results": {"approvals": {"c2": {"approved": false, "message": "private reason"}}}}`).want(202)
 	store := s.open()
-	rig.Must(s.T, store.(session.ScheduleStore).SaveSchedule(s.Context(), session.Schedule{
+	rig.Must(s.T, store.(session.ScheduleStore).SaveSchedule(s.Context(), session.ScheduleState{
 		Spec: "all", Layer: "daily", Version: 1, LastRun: last.at("run_id"), LastSession: "private-chat", SkipReason: `the session "private-chat" is busy`,
 	}))
 	usage := c.get("/v1/usage?by=day&by=spec").want(200, "usage.0.spec", "all").body
@@ -246,7 +246,7 @@ func TestTenantsPastTheLimitShareOneSeries(t *testing.T) {
 	c := s.start()
 	for i := range 3 * maxLabelledTenants {
 		result := &runner.Result{Tenant: fmt.Sprint("t", i), Usage: llm.Usage{InputTokens: 1, Cost: new(decimal.New(5, -1)), Currency: "USD"}}
-		c.server.metrics.tenants.countRun(worker.End{Spec: "a", Result: result})
+		c.server.metrics.tenants.countRun(worker.RunEnd{Spec: "a", Result: result})
 	}
 	body := c.get("/metrics").body
 	rig.Equal(t, strings.Count(body, "compose_tenant_cost_total{"), maxLabelledTenants+1)

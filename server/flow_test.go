@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/compose/compose/runner"
+	"github.com/compose/compose/internal/hosting"
 )
 
 // payFlow waits for an approval of each of its items, and fails if it has none.
@@ -57,8 +57,8 @@ func TestFlows(t *testing.T) {
 		"a longer list is cut, and says by how much": func(s *site) {
 			s.write(map[string]string{"pay.yaml": payFlow})
 			c := s.start()
-			id := startPayFlow(c, "wider", runner.MaxBrief+10).at("deferred_tool_calls.0.tool_call_id")
-			approveItem(c, "wider", id).want(200, "deferred_tool_calls.#", strconv.Itoa(runner.MaxBrief), "more_deferred", "9")
+			id := startPayFlow(c, "wider", hosting.MaxBrief+10).at("deferred_tool_calls.0.tool_call_id")
+			approveItem(c, "wider", id).want(200, "deferred_tool_calls.#", strconv.Itoa(hosting.MaxBrief), "more_deferred", "9")
 		},
 	})
 }

@@ -31,11 +31,11 @@ func (s *Server) checkRequest(r *http.Request) error {
 	name := hostname(r.Host)
 	if !s.isListedHost(name) && name != "localhost" && !isAddress(name) {
 		return refuse(http.StatusForbidden, "host",
-			"this server does not answer to the name %q; start it with %s to add a name", name, s.config.settingName("Hosts"))
+			"this server does not answer to the name %q; whoever runs it can add that to its hosts", name)
 	}
 	if !s.allowsOrigin(r) {
 		return refuse(http.StatusForbidden, "origin",
-			"pages from another origin may not call this server; start it with %s to admit one", s.config.settingName("Origins"))
+			"pages from another origin may not call this server; whoever runs it can allow the origin")
 	}
 	if !isText(r.URL) {
 		return invalid("the URL is not percent-encoded UTF-8, or holds a NUL")

@@ -31,22 +31,22 @@ const (
 type historyPage struct {
 	Events []json.RawMessage `json:"events"`
 	// Next is a run's id, a dot, and the seq of the last event that the client has of it.
-	Next string `json:"next_after"`
+	Next string `json:"next_cursor"`
 	// More says that further events are stored already.
 	More bool `json:"more"`
-	// Earlier says that the first page has left out older runs.
-	Earlier bool `json:"earlier,omitempty"`
+	// HasEarlierRuns says that the first page has left out older runs.
+	HasEarlierRuns bool `json:"has_earlier_runs,omitempty"`
 }
 
 // getSessionEvents answers with the events of a session's runs, the oldest first.
 func (c *caller) getSessionEvents(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	page := historyPage{Events: []json.RawMessage{}, Next: q.text("after")}
+	page := historyPage{Events: []json.RawMessage{}, Next: q.text("cursor")}
 	count := q.number("runs", 50, 1, maxHistoryRuns)
 	firstRun, seqText, _ := strings.Cut(page.Next, ".")
 	seq, err := strconv.ParseUint(seqText, 10, 31)
 	if page.Next != "" && (err != nil || firstRun == "") {
-		q.reject("after", "the next_after of an earlier page")
+		q.reject("cursor", "the next_cursor of an earlier page")
 	}
 	if err := q.check(); err != nil {
 		return err
@@ -58,7 +58,7 @@ func (c *caller) getSessionEvents(w http.ResponseWriter, r *http.Request) error 
 		return err
 	}
 	if firstRun == "" && len(runs) > count {
-		page.Earlier = true
+		page.HasEarlierRuns = true
 		runs = runs[:count]
 	}
 	slices.Reverse(runs)

@@ -46,7 +46,7 @@ func measureInbox(d *desk) {
 	before := heapInUse()
 	d.Logf("the first search of a node: %v", timed(func() { d.api.get("/v1/inbox").want(200, "specs", "{}") }))
 	d.Logf("the index: %.1f MB", float64(heapInUse()-before)/1e6)
-	search := func() { d.api.get("/v1/inbox?everyones=true&q=cracked+77x").want(200) }
+	search := func() { d.api.get("/v1/inbox?include_others=true&q=cracked+77x").want(200) }
 	d.Logf("a search: %v", median(func() time.Duration { return timed(search) }))
 	d.Logf("a search that refreshes the index: %v", median(func() time.Duration {
 		time.Sleep(1500 * time.Millisecond)

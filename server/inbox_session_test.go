@@ -53,7 +53,7 @@ func sendsAMessageOnce(d *desk) {
 	b.do(chromedp.DoubleClick(".composer .primary"))
 	b.wantValue("Message", "")
 	b.see("Not read yet Be brief.", "hold Running")
-	d.api.get("/v1/sessions/a").want(200, "held_messages.#", "1")
+	d.api.get("/v1/sessions/a").want(200, "undelivered_messages.#", "1")
 
 	close(d.gate)
 	b.see("a Done")

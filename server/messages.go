@@ -117,7 +117,7 @@ func (c *caller) cancelSession(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	run, err := c.worker.CancelSession(r.Context(), r.PathValue("name"))
-	if err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue {
+	if err != nil && runner.AsError(err).Reason == runner.ReasonNothingToCancel {
 		// As for a run that has ended, the request is sound and the state is in its way.
 		conflict := *runner.AsError(err)
 		conflict.Code = runner.CodeConflict

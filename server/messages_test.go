@@ -12,11 +12,13 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/testkit/rig"
-	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/worker"
 )
+
+// maxSignalSize is the stated limit on the value of a signal, in bytes.
+const maxSignalSize = 1 << 20
 
 func TestMessages(t *testing.T) {
 	onEachStore(t, map[string]func(*site){
@@ -266,7 +268,7 @@ func sessionIsCancelled(s *site) {
 	c.run(`{"spec": "order", "session": "order"}`)
 	for _, name := range []string{"later", "order"} {
 		c.post("/v1/sessions/"+name+"/cancel", "").want(200, "session", name, "spec", name, "status", "cancelled")
-		c.post("/v1/sessions/"+name+"/cancel", "").want(409, "error.code", "conflict", "error.reason", "nothing_due")
+		c.post("/v1/sessions/"+name+"/cancel", "").want(409, "error.code", "conflict", "error.reason", "nothing_to_cancel")
 	}
 	c.get("/v1/pending?all=true").want(200, "pending", "[]")
 
@@ -331,7 +333,7 @@ func TestWrongMessagesNameTheirCause(t *testing.T) {
 		{"a/messages", `{"signal": {"value": 1}}`, 400, `needs a "name"`},
 		{"a/messages", `{"signal": {"name": "a", "valu": 1}}`, 400, `unknown key "valu"`},
 		{"a/messages", `{"signal": {"name": "a\n"}}`, 400, "no control character"},
-		{"a/messages", `{"signal": {"name": "a", "value": "` + strings.Repeat("a", runner.MaxSignalSize) + `"}}`, 400, "larger than 1 MiB"},
+		{"a/messages", `{"signal": {"name": "a", "value": "` + strings.Repeat("a", maxSignalSize) + `"}}`, 400, "larger than 1 MiB"},
 		{"a/messages", `{"deferred_tool_results": {}}`, 400, "answers no call"},
 		{"a/messages", `{"deferred_tool_results": {"aprovals": {}}}`, 400, `did you mean "approvals"`},
 		{"a/messages", `{"deferred_tool_results": {"approvals": {"c9": true}}}`, 400, `no call "c9" waits`},
@@ -350,7 +352,7 @@ func TestAFullMailboxStillTakesAnswers(t *testing.T) {
 	c := newSite(t, "").start()
 	id := c.run(`{"spec": "ship", "prompt": "Ship", "session": "a"}`).at("deferred_tool_calls.0.tool_call_id")
 	plan := newSite(t, "").plans()["ship"]
-	for range session.MaxLetters {
+	for range session.MaxMailboxMessages {
 		must(c.server.worker.Host().Send(t.Context(), plan, session.Message{Session: "a", Prompt: "Well?"}))
 	}
 	full := c.send("a", `{"prompt": "Well?"}`).want(429, "error.code", "rate_limit", "error.reason", "mailbox_full")

@@ -184,8 +184,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/tenant"
         - $ref: "#/components/parameters/sessionName"
-        - {name: runs, in: query, description: "Without after, how many of the latest runs to begin with.", schema: {type: integer, minimum: 1, maximum: 100000, default: 50}}
-        - {name: after, in: query, description: The next_after of the previous page., schema: {type: string, pattern: "^([^.\\x00]+\\.[0-9]{1,9})?$"}}
+        - {name: runs, in: query, description: "Without a cursor, how many of the latest runs to begin with.", schema: {type: integer, minimum: 1, maximum: 100000, default: 50}}
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string, pattern: "^([^.\\x00]+\\.[0-9]{1,9})?$"}}
       responses:
         "200":
           description: A page of events.
@@ -193,12 +193,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [events, next_after, more]
+                required: [events, next_cursor, more]
                 properties:
                   events: {type: array, items: {$ref: "#/components/schemas/ShownEvent"}}
-                  next_after: {type: string}
+                  next_cursor: {type: string}
                   more: {type: boolean, description: Further events are stored already.}
-                  earlier: {type: boolean, description: The first page has left out older runs.}
+                  has_earlier_runs: {type: boolean, description: The first page has left out older runs.}
         <<: *refusals
   /v1/sessions/{name}/calls/{id}:
     get:
@@ -275,7 +275,7 @@ paths:
       summary: Stop a session's run, and close its waits for a time or a signal and its background calls
       description: >-
         A call that waits for an answer in the foreground stays.
-        If there is nothing to cancel, the reply is 409 with the reason "nothing_due".
+        If there is nothing to cancel, the reply is 409 with the reason "nothing_to_cancel".
       parameters: [{$ref: "#/components/parameters/sessionName"}, {$ref: "#/components/parameters/tenant"}]
       responses:
         "200": {description: It is done. This is the last run that was ended., content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
@@ -336,7 +336,7 @@ paths:
         - *context
         - {name: q, in: query, description: "Words that must all occur, in any case.", schema: {$ref: "#/components/schemas/Search"}}
         - {name: kind, in: query, schema: &kind {enum: [approval, question, result, uncertain], type: string}}
-        - {name: everyones, in: query, description: Also list the calls that the caller may not answer., schema: {type: boolean, default: false}}
+        - {name: include_others, in: query, description: Also list the calls that the caller may not answer., schema: {type: boolean, default: false}}
         - {name: order, in: query, schema: {enum: [oldest, newest], type: string, default: oldest}}
         - {name: offset, in: query, schema: {type: integer, minimum: 0, maximum: 1073741823, default: 0}}
         - $ref: "#/components/parameters/limit"
@@ -569,7 +569,7 @@ components:
       type: object
       description: An Event, without the data of its attachments and with very long texts shortened.
       required: [seq, run_id, time, type, path, data]
-    Reads:
+    AttachmentKinds:
       type: array
       description: The kinds of attachment that a run can use. Any other reaches the model only as a note.
       items: {enum: [text, pdf, office, image, other]}
@@ -590,14 +590,14 @@ components:
         cancelled_by: {type: string}
     Session:
       type: object
-      required: [session, spec, usage, held_messages]
+      required: [session, spec, usage, undelivered_messages]
       properties:
         session: {type: string}
         tenant: {type: string}
         spec: {type: string}
         run: {$ref: "#/components/schemas/LatestRun"}
         usage: {type: object, description: That of all its runs so far.}
-        held_messages:
+        undelivered_messages:
           type: array
           description: The prompts, steering and signals that are stored and not yet delivered.
           items:
@@ -615,7 +615,7 @@ components:
         waiting: {$ref: "#/components/schemas/Pending"}
         may_answer: {type: boolean, description: "The caller may approve it, or give its result."}
         may_deny: {type: boolean}
-        known_keys: {type: array, items: {type: string}, description: Those of the keys asked about with which a message or a run is stored.}
+        stored_keys: {type: array, items: {type: string}, description: Those of the keys asked about with which a message or a run is stored.}
         tool:
           type: object
           description: Absent if the tool has changed, or is known only to a run, as an MCP server's is.
@@ -623,7 +623,7 @@ components:
             description: {type: string}
             agent: {type: string, description: The spec of the sub-agent that has made the call.}
             parameters: {description: The JSON Schema of the arguments that are not fixed.}
-            reads: {$ref: "#/components/schemas/Reads"}
+            attachment_kinds: {$ref: "#/components/schemas/AttachmentKinds"}
         files:
           type: array
           description: What the session's latest twenty runs have exported.
@@ -631,9 +631,9 @@ components:
         decision:
           type: object
           description: The answer that the call has.
-          required: [verdict, at]
+          required: [kind, at]
           properties:
-            verdict: {enum: [approved, denied, result, error, abandoned]}
+            kind: {enum: [approved, denied, result, error, abandoned]}
             by: {type: string}
             at: {type: string, format: date-time}
         events:
@@ -642,14 +642,14 @@ components:
           items: {$ref: "#/components/schemas/ShownEvent"}
     Spec:
       type: object
-      required: [name, needs_prompt, remembers, reads]
+      required: [name, needs_prompt, keeps_history, attachment_kinds]
       properties:
         name: {type: string}
         description: {type: string}
         inputs: {type: object, description: A JSON Schema for each. One with no default is required.}
         needs_prompt: {type: boolean}
-        remembers: {type: boolean, description: A later prompt sees the earlier ones.}
-        reads: {$ref: "#/components/schemas/Reads"}
+        keeps_history: {type: boolean, description: A later prompt sees the earlier ones.}
+        attachment_kinds: {$ref: "#/components/schemas/AttachmentKinds"}
         flow: {type: array, items: {$ref: "#/components/schemas/Step"}}
         schedules:
           type: array

@@ -20,8 +20,7 @@ func (c *Config) parseOrigins() ([]string, error) {
 	for _, given := range c.Origins {
 		u, err := url.Parse(strings.ToLower(strings.TrimSpace(given)))
 		if err != nil || !isOrigin(u) {
-			return nil, fmt.Errorf("%s: %q is not an origin; give a scheme and a host in ASCII, with no path or wildcard, such as https://chat.example.com",
-				c.settingName("Origins"), given)
+			return nil, fmt.Errorf("%q is not an origin; give a scheme and a host in ASCII, with no path or wildcard, such as https://chat.example.com", given)
 		}
 		origins = append(origins, u.Scheme+"://"+strings.TrimSuffix(u.Host, defaultPorts[u.Scheme]))
 	}

@@ -53,15 +53,6 @@ func TestTheServerWorksUnderAPrefix(t *testing.T) {
 	}
 }
 
-func TestAnErrorNamesASettingAsTheProgramDoes(t *testing.T) {
-	for want, names := range map[string]map[string]string{"Config.Hosts": nil, "--host": {"Hosts": "--host"}} {
-		c := newSite(t, "").start(func(c *settings) { c.SettingNames = names })
-		if message := c.get("/v1/runs", "Host", "other.test").want(403).at("error.message"); !strings.Contains(message, want) {
-			t.Errorf("%q lacks %q", message, want)
-		}
-	}
-}
-
 func TestAServerNeedsAToken(t *testing.T) {
 	if _, err := New(new(worker.Worker), Config{Token: " \n"}); err == nil || !strings.Contains(err.Error(), "needs a token") {
 		t.Errorf("got %v", err)

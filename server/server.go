@@ -59,11 +59,6 @@ type Config struct {
 	// before it is dropped. Default: 30 seconds.
 	StallTimeout time.Duration
 
-	// SettingNames is for a program whose operator sets these fields by other
-	// names, such as flags. An error that advises changing the field "Hosts", "Origins"
-	// or "AcceptSnapshots" calls it by the name that it has here.
-	SettingNames map[string]string
-
 	// Log gets failures, and each request at the level Debug. Default: [slog.Default].
 	Log *slog.Logger
 }
@@ -180,9 +175,4 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		return runErr
 	}
 	return errors.Join(runErr, serveErr)
-}
-
-// settingName returns what errors call a field of the [Config].
-func (c *Config) settingName(field string) string {
-	return cmp.Or(c.SettingNames[field], "Config."+field)
 }

@@ -23,11 +23,11 @@ type specView struct {
 	Inputs      map[string]spec.Schema `json:"inputs,omitempty"`
 	// NeedsPrompt is false for a flow, and for a spec with a user's message of its own.
 	NeedsPrompt bool `json:"needs_prompt"`
-	// Remembers says that a later prompt sees the earlier ones.
-	Remembers bool           `json:"remembers"`
-	Reads     []string       `json:"reads"`
-	Flow      []drive.Shape  `json:"flow,omitempty"`
-	Schedules []scheduleView `json:"schedules,omitempty"`
+	// KeepsHistory says that a later prompt sees the earlier ones.
+	KeepsHistory    bool           `json:"keeps_history"`
+	AttachmentKinds []string       `json:"attachment_kinds"`
+	Flow            []drive.Shape  `json:"flow,omitempty"`
+	Schedules       []scheduleView `json:"schedules,omitempty"`
 }
 
 type scheduleView struct {
@@ -77,12 +77,12 @@ func (c *caller) describeSpec(ctx context.Context, name string) (any, error) {
 		return nil, err
 	}
 	view := specView{
-		Name:        name,
-		Description: plan.Spec.Description,
-		Inputs:      plan.Spec.Inputs,
-		NeedsPrompt: needsPrompt(plan),
-		Remembers:   runner.HasHistory(plan) && !runner.HasFlow(plan),
-		Reads:       readableFiles(plan),
+		Name:            name,
+		Description:     plan.Spec.Description,
+		Inputs:          plan.Spec.Inputs,
+		NeedsPrompt:     needsPrompt(plan),
+		KeepsHistory:    runner.HasHistory(plan) && !runner.HasFlow(plan),
+		AttachmentKinds: readableFiles(plan),
 	}
 	for _, layer := range plan.Layers {
 		if drawer, ok := layer.Value.(drive.Drawer); ok {
@@ -150,7 +150,7 @@ func (c *caller) schedulesOf(ctx context.Context, plan *compositor.Plan) ([]sche
 		}
 		schedule := scheduler.Schedule()
 		view := scheduleView{Layer: layer.Name, Cron: schedule.Cron, Timezone: schedule.Timezone, Next: schedule.Next(time.Now())}
-		at := slices.IndexFunc(stored, func(s session.Schedule) bool { return s.Spec == plan.Spec.Name && s.Layer == layer.Name })
+		at := slices.IndexFunc(stored, func(s session.ScheduleState) bool { return s.Spec == plan.Spec.Name && s.Layer == layer.Name })
 		if at >= 0 {
 			view.Last = stored[at].LastTick
 			view.LastSession = stored[at].LastSession

@@ -119,7 +119,7 @@ func (c *caller) sessionRequest(body *runRequest) (session.Request, error) {
 			return req, err
 		}
 		if !c.config.AcceptSnapshots {
-			return req, invalid(`this server takes no "session_snapshot"; name a "session", or start it with %s`, c.config.settingName("AcceptSnapshots"))
+			return req, invalid(`this server takes no "session_snapshot"; name a "session", or have whoever runs it accept snapshots`)
 		}
 		given, err := snapshot.Parse(body.Snapshot)
 		if err != nil {

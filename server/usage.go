@@ -40,7 +40,7 @@ type tenantMetrics struct {
 	labelled map[string]bool
 }
 
-func (m *tenantMetrics) countRun(end worker.End) {
+func (m *tenantMetrics) countRun(end worker.RunEnd) {
 	if end.Result.Tenant == "" {
 		return
 	}

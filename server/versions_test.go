@@ -66,7 +66,7 @@ func steeringIsBounded(s *site) {
 	c := s.start(noWorkers)
 	run := c.begin(hello)
 	const message = `{"message": "More."}`
-	for range session.MaxLetters {
+	for range session.MaxMailboxMessages {
 		c.post(run+"/steer", message).want(202)
 	}
 	c.post(run+"/steer", message).want(429, "error.code", "rate_limit")

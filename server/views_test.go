@@ -101,9 +101,9 @@ func callsTellTheirState(s *site) {
 	w.owner.get(approval).want(200, "waiting.kind", "approval", "may_answer", "true", "tool.parameters.type", "object", "decision", "")
 
 	w.owner.run(t.fill(`{"session": "SESSION", ` + approvalOfTarget + `}`))
-	w.owner.get(approval).want(200, "waiting", "", "decision.verdict", "approved", "decision.by", "owner",
+	w.owner.get(approval).want(200, "waiting", "", "decision.kind", "approved", "decision.by", "owner",
 		"events.#.type", `["run_started","tool_started","tool_finished"]`)
-	w.owner.get(question).want(200, "waiting.form.question", "When?", "tool.reads.#", "5",
+	w.owner.get(question).want(200, "waiting.form.question", "When?", "tool.attachment_kinds.#", "5",
 		"files", `[{"run_id":"`+t.run+`","name":"report.txt","size":7}]`)
 	if body := w.owner.get(t.fill("/v1/sessions/SESSION/calls/absent")).want(200).body; body != "{}\n" {
 		s.Errorf("of an unknown call it says %s", body)
@@ -126,7 +126,7 @@ func answersNameTheirWait(s *site) {
 	c.get("/v1/sessions/a/calls/"+id+"?since="+first.at("deferred_tool_calls.0.since")).want(200, "waiting", "", "events.@reverse.0.type", "tool_deferred")
 	c.send("a", `{"prompt": "Hi", "since": "2027-01-01T00:00:00Z"}`).want(400)
 	c.send("a", approve(second), "Idempotency-Key", "sent").want(202)
-	c.get("/v1/sessions/a/calls/"+id+"?key=lost&key=sent").want(200, "known_keys", `["sent"]`)
+	c.get("/v1/sessions/a/calls/"+id+"?key=lost&key=sent").want(200, "stored_keys", `["sent"]`)
 }
 
 func sessionsAreListedOnce(s *site) {
@@ -172,16 +172,16 @@ func sessionEventsArePaged(s *site) {
 		c.run(`{"spec": "talk", "session": "a", "prompt": "` + long + `", "attachments": [{"name": "a.txt", "media_type": "text/plain", "data": "c2VjcmV0"}]}`)
 	}
 
-	page := c.get("/v1/sessions/a/events?runs=2").want(200, "earlier", "true", "more", "false", "events.0.data.revision", "48",
+	page := c.get("/v1/sessions/a/events?runs=2").want(200, "has_earlier_runs", "true", "more", "false", "events.0.data.revision", "48",
 		"events.0.data.attachments", `[{"data":null,"media_type":"text/plain","name":"a.txt"}]`)
 	if prompt := page.at("events.0.data.prompt"); len(prompt) >= len(long) || !strings.HasPrefix(prompt, "word word") {
 		s.Errorf("the prompt has %d bytes", len(prompt))
 	}
-	c.get("/v1/sessions/a/events?after="+page.at("next_after")).want(200, "events", "[]", "next_after", page.at("next_after"))
+	c.get("/v1/sessions/a/events?cursor="+page.at("next_cursor")).want(200, "events", "[]", "next_cursor", page.at("next_cursor"))
 
-	page = c.get("/v1/sessions/a/events").want(200, "earlier", "", "more", "true")
+	page = c.get("/v1/sessions/a/events").want(200, "has_earlier_runs", "", "more", "true")
 	revisions := gjson.Get(page.body, `events.#(type=="run_started")#.data.revision`).Array()
-	page = c.get("/v1/sessions/a/events?after="+page.at("next_after")).want(200, "more", "false")
+	page = c.get("/v1/sessions/a/events?cursor="+page.at("next_cursor")).want(200, "more", "false")
 	revisions = append(revisions, gjson.Get(page.body, `events.#(type=="run_started")#.data.revision`).Array()...)
 	for i := range runs {
 		if i >= len(revisions) || revisions[i].Int() != int64(i) {
@@ -191,8 +191,8 @@ func sessionEventsArePaged(s *site) {
 
 	c.do("DELETE", "/v1/sessions/a", "").want(204)
 	c.run(`{"spec": "talk", "session": "a", "prompt": "Anew"}`)
-	c.get("/v1/sessions/a/events?after=" + page.at("next_after")).want(404)
-	c.get("/v1/sessions/a/events?after=7").want(400)
+	c.get("/v1/sessions/a/events?cursor=" + page.at("next_cursor")).want(404)
+	c.get("/v1/sessions/a/events?cursor=7").want(400)
 }
 
 func heldMessagesAreShown(s *site) {
@@ -201,7 +201,7 @@ func heldMessagesAreShown(s *site) {
 	for spec, want := range map[string]string{"ship": `["A dog","A cat"]`, "guarded": "[]"} {
 		c.begin(`{"spec": "` + spec + `", "session": "` + spec + `", "prompt": "A dog"}`)
 		c.send(spec, `{"prompt": "A cat"}`).want(202)
-		c.get("/v1/sessions/"+spec).want(200, "run.status", "queued", "held_messages.#", "2", "held_messages.#.text", want)
+		c.get("/v1/sessions/"+spec).want(200, "run.status", "queued", "undelivered_messages.#", "2", "undelivered_messages.#.text", want)
 	}
 }
 
@@ -216,7 +216,7 @@ layers:
   - {type: model, config: {provider: ollama, model: qwen3, accepts: []}}
 `})
 	c := s.start()
-	c.get("/v1/specs").want(200, "specs.#.name", `["blind","pay"]`, "specs.#.needs_prompt", "[false,false]", "specs.0.reads", `["text","pdf","office"]`)
+	c.get("/v1/specs").want(200, "specs.#.name", `["blind","pay"]`, "specs.#.needs_prompt", "[false,false]", "specs.0.attachment_kinds", `["text","pdf","office"]`)
 	c.get("/v1/specs/pay").want(200, "flow.1.does", "for each item in inputs.items", "flow.1.steps.0.name", "pay", "flow.0.if", "len(inputs.items) == 0")
 	if shown := c.get("/v1/specs/blind").want(200).at("inputs.note.default"); strings.Contains(shown, "/bin") {
 		s.Errorf("the default is shown as %q", shown)

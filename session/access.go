@@ -42,7 +42,7 @@ func (h *Host) Principal() *Principal { return h.principal }
 
 // within returns a host that sees one scope, and acts for the program itself.
 func (h *Host) within(scope Scope) (*Host, error) {
-	view := &Host{Lease: h.Lease, shared: h.shared, store: h.root.store, mailbox: h.root.mailbox, scope: scope}
+	view := &Host{Lease: h.Lease, shared: h.shared, store: h.root.store, mailboxStore: h.root.mailboxStore, scope: scope}
 	if scope.Tenant == "" && len(scope.Specs) == 0 {
 		return view, nil
 	}
@@ -55,7 +55,7 @@ func (h *Host) within(scope Scope) (*Host, error) {
 	}
 	scoped := &scopedStore{store: store, scope: scope}
 	view.store = scoped
-	view.mailbox = scoped
+	view.mailboxStore = scoped
 	return view, nil
 }
 
@@ -108,7 +108,7 @@ func (s *submission) checkRightToDrift() error {
 	if mayHoldApprovals {
 		return p.Require(CanAdmin)
 	}
-	staying := s.base.Background
+	staying := s.base.BackgroundCalls
 	if !s.req.Abandon {
 		staying = slices.Concat(s.base.Waiting(), staying)
 	}
@@ -130,7 +130,7 @@ func (s *submission) checkAnswers() error {
 	if s.req.Answers.IsZero() {
 		return p.Require(CanRun)
 	}
-	for _, call := range slices.Concat(s.base.Waiting(), s.base.Background) {
+	for _, call := range slices.Concat(s.base.Waiting(), s.base.BackgroundCalls) {
 		if err := s.host.checkAnswer(s.ctx, &call, s.req.Answers, s.base, s.head); err != nil {
 			return err
 		}
@@ -162,22 +162,22 @@ func (h *Host) checkAnswer(ctx context.Context, call *runner.DeferredCall, answe
 // checkHasSeenEdit has the approval of an edited call state its arguments. The call has kept its
 // id, so a bare approval may be meant for what it was before.
 func checkHasSeenEdit(call *runner.DeferredCall, approval runner.Approval) error {
-	canBeEdited := call.Kind == snapshot.KindApproval && !call.ByTool && call.Resumed == nil
-	if !canBeEdited || call.Edited == nil || approval.Args != "" {
+	canBeEdited := call.Kind == snapshot.KindApproval && !call.AskedByTool && call.Resumed == nil
+	if !canBeEdited || call.EditedArgs == nil || approval.Args != "" {
 		return nil
 	}
 	return conflict(ReasonEdited, "another approver has changed the arguments of the call %s to %s; to approve those, give them as the approval's args",
-		call.ID, text.Line(string(call.Edited), 200))
+		call.ID, text.Line(string(call.EditedArgs), 200))
 }
 
 // recentParticipants returns those who have prompted, steered or signalled, and whom a session's
 // head does not know of yet: their messages wait, or the open run has taken them.
 func (h *Host) recentParticipants(ctx context.Context, head *Head) ([]string, error) {
-	if h.mailbox == nil || head == nil {
+	if h.mailboxStore == nil || head == nil {
 		return nil, nil
 	}
-	// The letters come first. One that is delivered meanwhile is then among the events.
-	letters, err := h.mailbox.Letters(ctx, head.Session, 0)
+	// The messages come first. One that is delivered meanwhile is then among the events.
+	undelivered, err := h.mailboxStore.Messages(ctx, head.Session, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -187,8 +187,8 @@ func (h *Host) recentParticipants(ctx context.Context, head *Head) ([]string, er
 			names = append(names, fields[1].Str)
 		}
 	}
-	for _, letter := range letters {
-		note(letter.Body)
+	for _, m := range undelivered {
+		note(m.Body)
 	}
 	filter := EventFilter{Type: "message_delivered", MaxBytes: pageBytes}
 	for head.OpenRun != "" {

@@ -53,7 +53,7 @@ func (h *Host) checkAddress(req *Request) error {
 		return runner.Errorf(runner.CodeInvalidRequest, "the snapshot is of the session %q, not of %q", req.Snapshot.Session, req.Session)
 	case req.Session != "" && req.Snapshot == nil && h.store == nil:
 		return runner.Errorf(runner.CodeInvalidRequest, "a named session needs a store; without one, use a snapshot file")
-	case req.At != nil && req.Fork == "":
+	case req.AtRevision != nil && req.Fork == "":
 		return runner.Errorf(runner.CodeInvalidRequest, "only a fork can go on from an earlier revision")
 	case req.Snapshot == nil && req.NewSession != "":
 		return checkName("session's name", req.NewSession)
@@ -112,8 +112,8 @@ func (h *Host) forkSource(ctx context.Context, req *Request) (source *snapshot.S
 		return nil, err
 	case source == nil:
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "there is nothing to fork: name a session, or a snapshot file that exists")
-	case req.At != nil:
-		return h.rewind(ctx, source, *req.At)
+	case req.AtRevision != nil:
+		return h.rewind(ctx, source, *req.AtRevision)
 	}
 	return source, nil
 }

@@ -60,7 +60,7 @@ func (o *office) nextRefundRequest() (req runner.Request, isNeeded bool) {
 		return bareResume, true
 	}
 	saved := must(o.host.Snapshot(o.Context(), "s"))
-	waiting := slices.Concat(saved.Deferred, saved.Background)
+	waiting := slices.Concat(saved.Deferred, saved.BackgroundCalls)
 	if len(waiting) == 0 {
 		return req, false
 	}
@@ -84,7 +84,7 @@ func checkRefundsThroughACrash(t *testing.T, source string, write int, after boo
 
 	o.equal("what ran", slices.Sorted(slices.Values(o.refunded)), []string{`[40,"ours"]`, `[5,"ours"]`, `[60,"ours"]`})
 	var counts []any
-	for _, allowed := range must(o.host.Snapshot(o.Context(), "s")).Allowed {
+	for _, allowed := range must(o.host.Snapshot(o.Context(), "s")).AllowancesUsed {
 		counts = append(counts, allowed.Calls, allowed.Totals["amount"].String())
 	}
 	o.equal("the calls and the total that were counted", counts, []any{2, "100"})

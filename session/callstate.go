@@ -22,7 +22,7 @@ type CallState struct {
 	Waiting *Pending
 	Files   []RunFile
 
-	// Decision is set once the call has its answer, if the store is a [Mailbox].
+	// Decision is set once the call has its answer, if the store is a [MailboxStore].
 	Decision *Decision
 	// Events tell what has become of a call that does not wait. They are those about it in the
 	// last run that has any, among the session's latest twenty.
@@ -70,8 +70,8 @@ func (h *Host) CallState(ctx context.Context, session, call string, since time.T
 		return state, err
 	}
 
-	if h.mailbox != nil {
-		state.Decision, err = h.mailbox.Decision(ctx, session, call)
+	if h.mailboxStore != nil {
+		state.Decision, err = h.mailboxStore.Decision(ctx, session, call)
 		if err != nil {
 			return nil, storeError(err)
 		}

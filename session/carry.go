@@ -70,7 +70,7 @@ func (h *Host) carryOn(ctx context.Context, a attempt) (*runner.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.inbox.Store(h.newInbox(run.Session, head))
+	j.mailbox.Store(h.newMailbox(run.Session, head))
 	if len(a.req.Recover) > 0 {
 		return j.executeOrDismiss(a)
 	}
@@ -113,10 +113,10 @@ func (j *journal) startQueued(a attempt) (*runner.Result, error) {
 	}
 	stored.fill(&a.req)
 	j.context = stored.Context
-	if j.host.mailbox != nil {
+	if j.host.mailboxStore != nil {
 		j.mail.claimed = decisionsOf(nil, &a.req)
 	}
-	a.req.Arrived = a.run.Created
+	a.req.Hosting.Arrived = a.run.Created
 	a.unscreened = stored.Unscreened
 
 	result, err := j.executeOrDismiss(a)

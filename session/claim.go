@@ -30,7 +30,7 @@ func (s *submission) newRun(status runner.Status) Run {
 // the position. Of two requests that race, this lets one through.
 func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
 	opening.Seen = at.head
-	opening.Marks = h.marks(at.base, at.foreign)
+	opening.DeletionMarks = h.marks(at.base, at.foreign)
 	if at.adopt {
 		head, err := encodeHead(at.base, nil)
 		if err != nil {
@@ -53,7 +53,7 @@ func (h *Host) claim(ctx context.Context, at position, opening *Opening) error {
 
 // decisions returns those that the claim is to store.
 func (s *submission) decisions() []Decision {
-	if s.inbox == nil {
+	if s.mailbox == nil {
 		return nil
 	}
 	return decisionsOf(s.plan, new(s.runnerRequest()))
@@ -74,7 +74,7 @@ func (s *submission) start(ctx context.Context) (*runner.Result, error) {
 		return nil, err
 	}
 	defer h.closeJournal(j)
-	j.inbox.Store(s.inbox)
+	j.mailbox.Store(s.mailbox)
 	j.mail.claimed = s.decisions()
 	run.Owner = j.owner.String()
 	if err := h.claim(s.ctx, s.position, &Opening{Run: run, Lease: h.Lease, Decisions: j.mail.claimed}); err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -98,7 +99,7 @@ func TestAnAnswerToAWideFlowAllocatesTheSameAtAnyWidthEvenAfterADenial(t *testin
 		waiting := w.ends(runner.Suspended, prompt("s", "Go.")).Deferred
 		answer := func(approved bool) {
 			req := resume("s")
-			req.Brief = true
+			req.Hosting.Brief = true
 			req.Answers.Approvals[waiting[0].ID] = runner.Approval{Approved: approved}
 			waiting = waiting[1:]
 			w.ends(runner.Failed, req)
@@ -112,7 +113,7 @@ func TestAnAnswerToAWideFlowAllocatesTheSameAtAnyWidthEvenAfterADenial(t *testin
 }
 
 func TestAnAnswerToAWideFlowStoresOnlyWhatItChanges(t *testing.T) {
-	const items = runner.MaxBrief + 50
+	const items = hosting.MaxBrief + 50
 	w := newWorld(t, toolbox+fmt.Sprintf(`  - {type: flow, config: {steps: [{for_each: "${1..%d}", steps: [{call: ship}]}]}}`, items))
 	w.host = session.New(w.store.Store)
 	first := w.ends(runner.Suspended, prompt("s", "Go."))
@@ -125,7 +126,7 @@ func TestAnAnswerToAWideFlowStoresOnlyWhatItChanges(t *testing.T) {
 	for _, host := range []*session.Host{w.host, session.New(w.store)} {
 		read, err := host.Result(w.Context(), second.RunID)
 		w.check(err)
-		w.equal("the calls in a result that is read back", read.Deferred, second.Deferred[:runner.MaxBrief])
-		w.equal("the calls that it leaves out", read.MoreDeferred, items-1-runner.MaxBrief)
+		w.equal("the calls in a result that is read back", read.Deferred, second.Deferred[:hosting.MaxBrief])
+		w.equal("the calls that it leaves out", read.MoreDeferred, items-1-hosting.MaxBrief)
 	}
 }

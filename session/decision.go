@@ -19,14 +19,14 @@ import (
 func decisionOf(answers runner.Answers, id, sender string) Decision {
 	approval, hasApproval := answers.Approvals[id]
 	_, hasError := answers.Errors[id]
-	decision := Decision{Call: id, Verdict: GivenResult, By: text.Line(cmp.Or(approval.By, sender), ids.MaxName)}
+	decision := Decision{Call: id, Kind: DecisionResult, By: text.Line(cmp.Or(approval.By, sender), ids.MaxName)}
 	switch {
 	case hasApproval && approval.Approved:
-		decision.Verdict = Approved
+		decision.Kind = DecisionApproved
 	case hasApproval:
-		decision.Verdict = Denied
+		decision.Kind = DecisionDenied
 	case hasError:
-		decision.Verdict = GivenError
+		decision.Kind = DecisionError
 	}
 	return decision
 }
@@ -36,13 +36,13 @@ func decisionsOf(plan *compositor.Plan, req *runner.Request) []Decision {
 	var decisions []Decision
 	if prompts(req) {
 		for _, call := range req.Snapshot.Waiting() {
-			decisions = append(decisions, Decision{Call: call.ID, Verdict: Abandoned, By: req.By})
+			decisions = append(decisions, Decision{Call: call.ID, Kind: DecisionAbandoned, By: req.By})
 		}
 		return decisions
 	}
 	answers := req.Answers
 	if plan != nil && len(answers.Approvals) > 0 { // their names are stored
-		answers.Approvals = runner.Mask(plan, runner.Request{Answers: runner.Answers{Approvals: answers.Approvals}, Secrets: req.Secrets}).Answers.Approvals
+		answers.Approvals = runner.MaskRequest(plan, runner.Request{Answers: runner.Answers{Approvals: answers.Approvals}, Secrets: req.Secrets}).Answers.Approvals
 	}
 	for _, id := range answers.IDs() {
 		decisions = append(decisions, decisionOf(answers, id, req.By))
@@ -52,15 +52,15 @@ func decisionsOf(plan *compositor.Plan, req *runner.Request) []Decision {
 
 // checkUndecided returns a conflict if a call has a decision.
 func (h *Host) checkUndecided(ctx context.Context, session, call string) error {
-	decision, err := h.mailbox.Decision(ctx, session, call)
+	decision, err := h.mailboxStore.Decision(ctx, session, call)
 	if decision == nil || err != nil {
 		return storeError(err)
 	}
-	what := string(decision.Verdict)
-	switch decision.Verdict {
-	case GivenResult:
+	what := string(decision.Kind)
+	switch decision.Kind {
+	case DecisionResult:
 		what = "given a result"
-	case GivenError:
+	case DecisionError:
 		what = "given an error"
 	}
 	if decision.By != "" {
@@ -79,10 +79,10 @@ func (h *Host) explainAnswered(ctx context.Context, o *Opening) error {
 	return heldError(o.Run.Session) // the decision is gone again, so a run is at work
 }
 
-// postingAwait returns an Await that sends each answer as a message, so that it
+// postingOnIdle returns an OnIdle that sends each answer as a message, so that it
 // competes with the answers from elsewhere like any other.
-func (j *journal) postingAwait(plan *compositor.Plan, req *runner.Request) func(context.Context, []runner.DeferredCall) runner.Answers {
-	await := req.Await
+func (j *journal) postingOnIdle(plan *compositor.Plan, req *runner.Request) func(context.Context, []runner.DeferredCall) runner.Answers {
+	await := req.OnIdle
 	secrets := req.Secrets
 	return func(ctx context.Context, waiting []runner.DeferredCall) runner.Answers {
 		answers := await(ctx, waiting)
@@ -90,7 +90,7 @@ func (j *journal) postingAwait(plan *compositor.Plan, req *runner.Request) func(
 			_, err := j.host.Send(j.ctx, plan, Message{Session: j.session, Answers: answers.For(id), Secrets: secrets})
 			if err != nil {
 				runner.Warnf(ctx, "an answer is not used: %v", err)
-				_, _ = j.inbox.Load().Sync(j.ctx) // another may have come first; if this fails, a later run takes that
+				_, _ = j.mailbox.Load().Sync(j.ctx) // another may have come first; if this fails, a later run takes that
 			}
 		}
 		return runner.Answers{}

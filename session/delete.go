@@ -12,18 +12,18 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// Deleted says what [Host.Delete] or [Host.DeleteByContext] has done.
-type Deleted struct {
-	Sessions []string // the names of those that are gone
-	Memories int
-	Kept     []Kept
+// DeleteResult says what [Host.Delete] or [Host.DeleteByContext] has done.
+type DeleteResult struct {
+	Sessions   []string // the names of those that are gone
+	Memories   int
+	NotDeleted []NotDeleted
 	// OtherTenants counts the sessions that have the context's value, and stay because they
 	// belong to a tenant. Only a host with no tenant counts them.
 	OtherTenants int
 }
 
-// Kept is a session that could not be deleted, and why.
-type Kept struct {
+// NotDeleted is a session that could not be deleted, and why.
+type NotDeleted struct {
 	Session string
 	Err     error
 }
@@ -40,14 +40,14 @@ type Kept struct {
 //
 // Delete goes on after a session that it cannot delete. The error has the cause for each of
 // those, and any failure to clean up. The result holds also if there is an error.
-func (h *Host) Delete(ctx context.Context, sessions []string, cleanUp func(context.Context, *snapshot.Snapshot) error) (Deleted, error) {
+func (h *Host) Delete(ctx context.Context, sessions []string, cleanUp func(context.Context, *snapshot.Snapshot) error) (DeleteResult, error) {
 	d, err := h.newDeleter(cleanUp)
 	if err != nil {
-		return Deleted{}, err
+		return DeleteResult{}, err
 	}
 	for _, name := range sessions {
 		if err := CheckName(name); err != nil {
-			return Deleted{}, err
+			return DeleteResult{}, err
 		}
 	}
 	seen := map[string]bool{}
@@ -67,20 +67,20 @@ func (h *Host) Delete(ctx context.Context, sessions []string, cleanUp func(conte
 // It reads the first event of every run in the store. It cannot find a pruned session, and
 // does find the memories of one. Since specs share memories, it refuses a principal with a
 // list of specs.
-func (h *Host) DeleteByContext(ctx context.Context, key, value string, cleanUp func(context.Context, *snapshot.Snapshot) error) (Deleted, error) {
+func (h *Host) DeleteByContext(ctx context.Context, key, value string, cleanUp func(context.Context, *snapshot.Snapshot) error) (DeleteResult, error) {
 	d, err := h.newDeleter(cleanUp)
 	if err != nil {
-		return Deleted{}, err
+		return DeleteResult{}, err
 	}
 	if blank(key) || blank(value) {
-		return Deleted{}, runner.Errorf(runner.CodeInvalidRequest, "deleting by context needs a key and a value, and neither may be blank")
+		return DeleteResult{}, runner.Errorf(runner.CodeInvalidRequest, "deleting by context needs a key and a value, and neither may be blank")
 	}
 	if len(h.scope.Specs) > 0 {
-		return Deleted{}, runner.Errorf(runner.CodeInvalidRequest, "a principal with a list of specs cannot delete by context, since all specs share the memories")
+		return DeleteResult{}, runner.Errorf(runner.CodeInvalidRequest, "a principal with a list of specs cannot delete by context, since all specs share the memories")
 	}
 	runs, err := d.findByContext(ctx, key, value)
 	if err != nil {
-		return Deleted{}, storeError(err)
+		return DeleteResult{}, storeError(err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(runs)) {
 		err := d.delete(ctx, name, runs[name])
@@ -100,7 +100,7 @@ type deleter struct {
 	store   DeleteStore // takes stored names
 	cleanUp func(context.Context, *snapshot.Snapshot) error
 
-	done Deleted
+	done DeleteResult
 	errs []error
 }
 
@@ -124,11 +124,11 @@ func (d *deleter) note(name string, err error) {
 		d.done.Sessions = append(d.done.Sessions, name)
 		return
 	}
-	d.done.Kept = append(d.done.Kept, Kept{Session: name, Err: err})
+	d.done.NotDeleted = append(d.done.NotDeleted, NotDeleted{Session: name, Err: err})
 	d.errs = append(d.errs, err)
 }
 
-func (d *deleter) finish(ctx context.Context) (Deleted, error) {
+func (d *deleter) finish(ctx context.Context) (DeleteResult, error) {
 	// This is done even if nothing was deleted, so that a repeat makes up for a failure.
 	scrubErr := d.store.Scrub(context.WithoutCancel(ctx))
 	if err := errors.Join(append(d.errs, storeError(scrubErr))...); err != nil {
@@ -144,7 +144,7 @@ func (d *deleter) findByContext(ctx context.Context, key, value string) (map[str
 	inOtherTenants := map[string]bool{}
 	var unknown []string
 	err := d.store.Contexts(ctx, func(run RunContext) {
-		tenant, name := SplitName(run.Session)
+		tenant, name := SplitStoredName(run.Session)
 		matches := contextHas(run.Context, key, value)
 		switch {
 		case matches && tenant == own:
@@ -217,7 +217,7 @@ func (d *deleter) try(ctx context.Context, name, withRun string) error {
 	}
 
 	stored := StoredName(h.scope.Tenant, name)
-	seen := MarkOf(&Head{Session: stored, State: head.State})
+	seen := DeletionMarkOf(&Head{Session: stored, State: head.State})
 	last, err := d.store.Delete(ctx, Deletion{Session: stored, Mark: seen, OpenRun: open.ID, Fence: open.Fence})
 	if errors.Is(err, ErrConflict) || errors.Is(err, ErrNotFound) {
 		return errOvertaken

@@ -14,9 +14,9 @@ import (
 // A DeleteStore is a [Store] that can remove every trace of a session. The package
 // storetest checks an implementation.
 //
-// All that it keeps of a deleted session is its mark; see [MarkOf]. From then on Begin
-// fails with [ErrDeleted] if that is among [Opening.Marks], whatever else it could fail
-// with. So does the Post of a [Mailbox], if it is [Posting.Mark].
+// All that it keeps of a deleted session is its mark; see [DeletionMarkOf]. From then on Begin
+// fails with [ErrDeleted] if that is among [Opening.DeletionMarks], whatever else it could fail
+// with. So does the Post of a [MailboxStore], if it is [Posting.DeletionMark].
 //
 // Pruning keeps a session's mark with its tombstone, for a later Delete.
 type DeleteStore interface {
@@ -27,8 +27,8 @@ type DeleteStore interface {
 	//
 	// It fails with [ErrNotFound], or with [ErrConflict] if the session is not as expected.
 	Delete(ctx context.Context, d Deletion) (*Head, error)
-	// CheckMarks returns [ErrDeleted] if any of the marks is a deleted session's.
-	CheckMarks(ctx context.Context, marks []string) error
+	// CheckDeletionMarks returns [ErrDeleted] if any of the marks is a deleted session's.
+	CheckDeletionMarks(ctx context.Context, marks []string) error
 	// DeleteMemories removes those of a tenant's memories whose Context has this value
 	// under this key, and returns how many. The tenant may be none.
 	DeleteMemories(ctx context.Context, tenant, key, value string) (int, error)
@@ -46,7 +46,7 @@ var ErrDeleted = errors.New("the session was deleted")
 // A Deletion names a session, and says how it was when it was chosen.
 type Deletion struct {
 	Session string
-	Mark    string // from [MarkOf]
+	Mark    string // from [DeletionMarkOf]
 	// OpenRun is empty if the session must have no open run. Otherwise that must be this one,
 	// with this Fence.
 	OpenRun string
@@ -62,12 +62,12 @@ type RunContext struct {
 	Context []byte
 }
 
-// MarkOf returns the hash that stands for a stored session once it is deleted. That is a hash
+// DeletionMarkOf returns the hash that stands for a stored session once it is deleted. That is a hash
 // of its uid and its name together, so it tells nothing to anyone who lacks a snapshot.
 //
 // A tombstone has no uid, so its mark stands for every session of its name. A store uses
 // that only for a tombstone with which it has not kept the session's own mark.
-func MarkOf(head *Head) string {
+func DeletionMarkOf(head *Head) string {
 	if isTombstone(head) {
 		return nameMark(head.Session)
 	}
@@ -103,7 +103,7 @@ func (s *submission) checkNotDeleted() error {
 	if !ok || !s.isForeign(s.head) {
 		return nil
 	}
-	err := store.CheckMarks(s.ctx, s.host.marks(s.given, true))
+	err := store.CheckDeletionMarks(s.ctx, s.host.marks(s.given, true))
 	if errors.Is(err, ErrDeleted) {
 		return deletedError(s.name)
 	}

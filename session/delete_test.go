@@ -128,7 +128,7 @@ func TestDeletingTakesAnInterruptedRunAndLeavesAHeldOne(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	s.host = session.New(s.store) // with a lease of the usual length
-	var deleted session.Deleted
+	var deleted session.DeleteResult
 	var err error
 	s.during = func(ctx context.Context) (runner.ToolResult, error) {
 		deleted, err = s.other.Delete(ctx, []string{"busy", "cut", "unknown", "cut"}, nil)
@@ -138,7 +138,7 @@ func TestDeletingTakesAnInterruptedRunAndLeavesAHeldOne(t *testing.T) {
 
 	s.equal("what was deleted", deleted.Sessions, []string{"cut"})
 	s.equal("the code", runner.AsError(err).Code, runner.CodeConflict)
-	s.equal("what stayed", []string{deleted.Kept[0].Session, deleted.Kept[1].Session}, []string{"busy", "unknown"})
+	s.equal("what stayed", []string{deleted.NotDeleted[0].Session, deleted.NotDeleted[1].Session}, []string{"busy", "unknown"})
 	s.equal("the model calls of both", must(s.other.Usage(t.Context(), session.UsageQuery{}))[0].Requests, 3)
 }
 
@@ -182,9 +182,9 @@ func TestDeletingByContextTakesOneCustomer(t *testing.T) {
 			acme := must(s.host.As(inTenant(admin, "acme")))
 			must(acme.Run(t.Context(), s.plan, visit("a1", "north", "ann")))
 
-			want := session.Deleted{Sessions: []string{"a1", "a2", "cancelled", "queued"}, Memories: memories, OtherTenants: 1}
+			want := session.DeleteResult{Sessions: []string{"a1", "a2", "cancelled", "queued"}, Memories: memories, OtherTenants: 1}
 			s.equal("what was deleted", must(s.host.DeleteByContext(t.Context(), "user", "ann", nil)), want)
-			want = session.Deleted{Sessions: []string{"a1"}, Memories: memories / 3}
+			want = session.DeleteResult{Sessions: []string{"a1"}, Memories: memories / 3}
 			s.equal("what was deleted in the tenant", must(acme.DeleteByContext(t.Context(), "user", "ann", nil)), want)
 			s.equal("the runs that are left", len(s.runs("")), 3)
 		})

@@ -61,11 +61,11 @@ func newDesk(t testing.TB, more string) *desk {
 		{Name: "ship", Run: d.act, Confirm: true},
 		{Name: "refund", Run: d.act, Confirm: true, Background: true},
 		{Name: "lookup", Background: true},
-		{Name: "listen", Run: d.waitOnce(runner.Wait{For: snapshot.KindSignal, Signal: "paid"}), Waits: true, Idempotent: true},
-		{Name: "ticket", Run: d.waitOnce(runner.Wait{For: snapshot.KindResult}), Waits: true, Idempotent: true},
-		{Name: "remind", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Unix(1, 0), Background: true}), Waits: true, Idempotent: true},
-		{Name: "later", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Now().Add(time.Hour), Background: true}), Waits: true},
-		{Name: "nap", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Now().Add(time.Hour)}), Waits: true},
+		{Name: "listen", Run: d.waitOnce(runner.Wait{For: snapshot.KindSignal, Signal: "paid"}), MayWait: true, Idempotent: true},
+		{Name: "ticket", Run: d.waitOnce(runner.Wait{For: snapshot.KindResult}), MayWait: true, Idempotent: true},
+		{Name: "remind", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Unix(1, 0), Background: true}), MayWait: true, Idempotent: true},
+		{Name: "later", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Now().Add(time.Hour), Background: true}), MayWait: true},
+		{Name: "nap", Run: d.waitOnce(runner.Wait{For: snapshot.KindTime, Until: time.Now().Add(time.Hour)}), MayWait: true},
 	}), rig.Type("flaky", flaky{&d.isDown}))
 	return d
 }

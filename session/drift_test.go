@@ -151,7 +151,7 @@ func (d *deployment) step() {
 		return
 	}
 	req, onlyCloses := d.request()
-	if d.random.IntN(4) == 0 && req.Arrived.IsZero() {
+	if d.random.IntN(4) == 0 && req.Hosting.Arrived.IsZero() {
 		if _, err := d.host.Accept(d.Context(), d.planOf(d.today), req); err == nil && req.Prompt != "" {
 			d.prompts = append(d.prompts, req.Prompt)
 		}
@@ -181,7 +181,7 @@ func (d *deployment) request() (req session.Request, onlyCloses bool) {
 	}
 	req = resume("s")
 	if d.random.IntN(8) == 0 {
-		req.Arrived = time.Now().Add(2 * time.Hour)
+		req.Hosting.Arrived = time.Now().Add(2 * time.Hour)
 		return req, false
 	}
 	for _, call := range head.Deferred {
@@ -189,7 +189,7 @@ func (d *deployment) request() (req session.Request, onlyCloses bool) {
 			req.Answers.Approvals[call.ID] = runner.Approval{Approved: choice > 1}
 		}
 	}
-	return req, req.Answers.OnlyClose() && head.Status == runner.Suspended
+	return req, req.Answers.OnlyDeniesOrFails() && head.Status == runner.Suspended
 }
 
 func (d *deployment) carryOn(id string) {

@@ -11,10 +11,10 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// An EventSelector is a [Store] that can leave events unread, by their type and
+// An EventStore is a [Store] that can leave events unread, by their type and
 // size. With any other store a [Host] gives the same answers, but reads more.
 // A store that embeds one and changes what Events returns must change this too.
-type EventSelector interface {
+type EventStore interface {
 	// SelectEvents lists the events of a run that f selects, in order. It is
 	// called concurrently, and each time that an open run is polled.
 	SelectEvents(ctx context.Context, run string, f EventFilter) ([]Record, error)
@@ -64,9 +64,9 @@ func (h *Host) EventPage(ctx context.Context, runID string, after, limit int) ([
 	return h.decodeEvents(ctx, runID, records)
 }
 
-// selectEvents is [EventSelector.SelectEvents] on any store. The filter has MaxBytes.
+// selectEvents is [EventStore.SelectEvents] on any store. The filter has MaxBytes.
 func (h *Host) selectEvents(ctx context.Context, runID string, f EventFilter) ([]Record, error) {
-	if selector, ok := h.store.(EventSelector); ok {
+	if selector, ok := h.store.(EventStore); ok {
 		return selector.SelectEvents(ctx, runID, f)
 	}
 	var selected []Record

@@ -28,7 +28,7 @@ func (m *metered) Events(ctx context.Context, run string, after, limit int) ([]s
 }
 
 func (m *metered) SelectEvents(ctx context.Context, run string, f session.EventFilter) ([]session.Record, error) {
-	return m.count(m.Store.(session.EventSelector).SelectEvents(ctx, run, f))
+	return m.count(m.Store.(session.EventStore).SelectEvents(ctx, run, f))
 }
 
 func (m *metered) Runs(ctx context.Context, f session.RunFilter) ([]session.Run, error) {

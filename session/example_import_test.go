@@ -13,7 +13,7 @@ import (
 	"github.com/compose/compose/session/sqlite"
 )
 
-func ExampleHost_Import() {
+func ExampleHost_ImportHistory() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "sessions")
 	if err != nil {
@@ -29,7 +29,7 @@ func ExampleHost_Import() {
 	defer plan.Close()
 
 	host := session.New(store)
-	err = host.Import(ctx, plan, "release-17", []*llm.Message{
+	err = host.ImportHistory(ctx, plan, "release-17", []*llm.Message{
 		{Role: llm.RoleUser, Text: "Did the tests pass?"},
 		{Role: llm.RoleAssistant, Text: "They did."},
 	})

@@ -189,7 +189,7 @@ func (tr *trial) finish() json.RawMessage {
 func (tr *trial) attempt(req session.Request) {
 	req.Model = sayingModel
 	req.Now = func() time.Time { return tr.now }
-	req.Brief = tr.IntN(2) == 0
+	req.Hosting.Brief = tr.IntN(2) == 0
 	tr.store.crashAt(0, false)
 	if tr.IntN(3) == 0 {
 		tr.store.crashAt(1+tr.IntN(6), tr.IntN(2) == 0)
@@ -224,7 +224,7 @@ func (tr *trial) nextRequest() session.Request {
 
 	req := resume("s")
 	share := tr.Float64()
-	undelivered, err := tr.store.Letters(tr.Context(), "s", 0)
+	undelivered, err := tr.store.Messages(tr.Context(), "s", 0)
 	tr.check(err)
 	for _, call := range head.Deferred {
 		switch {

@@ -89,7 +89,7 @@ func TestASleepEndsAtItsTimeAndNotBefore(t *testing.T) {
 func TestTheNullOfATimeoutIsNotHeldToTheSchema(t *testing.T) {
 	p := newPausing(t, flowWith(`[{id: reply, wait_for: replied, timeout: 1ms, schema: {type: object}}, {value: ["${steps.reply}"]}]`))
 	req := prompt("s", "Go.")
-	req.Await = func(ctx context.Context, _ []runner.DeferredCall) runner.Answers {
+	req.OnIdle = func(ctx context.Context, _ []runner.DeferredCall) runner.Answers {
 		<-ctx.Done()
 		return runner.Answers{}
 	}
@@ -330,7 +330,7 @@ func startWide(t testing.TB, kind string, items int) (endNext func()) {
 	return func() {
 		ended++
 		req := wideWaits[kind].request(p, ended)
-		req.Brief = true
+		req.Hosting.Brief = true
 		p.ends(runner.Suspended, req)
 		p.equal("the items that have gone on", len(p.effects), ended)
 	}

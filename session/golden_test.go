@@ -47,7 +47,7 @@ func fillGolden(t *testing.T, store fullStore) []byte {
 	d.check(d.post(session.Message{Signal: "paid", Value: json.RawMessage("9007199254740993")}))
 	d.check(d.post(session.Message{Answers: decide("ship-1", true, "kim")}))
 	d.check(store.SaveMemory(t.Context(), "kim", runner.Memory{ID: "m1", Text: "Likes tea."}, 10))
-	d.check(store.SaveSchedule(t.Context(), session.Schedule{Spec: "desk", Layer: "daily", Version: 1, Cron: "0 9 * * *"}))
+	d.check(store.SaveSchedule(t.Context(), session.ScheduleState{Spec: "desk", Layer: "daily", Version: 1, Cron: "0 9 * * *"}))
 	return must(result.Snapshot.Marshal())
 }
 
@@ -104,7 +104,7 @@ func TestGoldenSnapshotOfVersion2GoesOnWithItsWaits(t *testing.T) {
 	answers.Calls = map[string]any{"ticket-1": "closed"}
 	req := runner.Request{Snapshot: must(snapshot.ReadFile(goldenSnapshot)), Answers: answers}
 	result := must(runner.Run(t.Context(), d.plan, req))
-	d.equal("what still waits", []string{result.Deferred[0].ID, result.Deferred[1].Signal, result.Background[0].ID}, []string{"ship-1", "paid", "lookup-1"})
+	d.equal("what still waits", []string{result.Deferred[0].ID, result.Deferred[1].Signal, result.BackgroundCalls[0].ID}, []string{"ship-1", "paid", "lookup-1"})
 	d.equal("the tool's state", string(d.resumed["ticket-1"].State), `"ticket-1"`)
 	d.equal("how often the approved call ran", d.times("s", "refund-1"), 1)
 }

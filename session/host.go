@@ -32,10 +32,10 @@ type Host struct {
 
 	// The store and its mailbox as this host sees them; see [Host.As]. The mailbox is nil if
 	// the store is none.
-	store     Store
-	mailbox   Mailbox
-	scope     Scope
-	principal *Principal // nil for the program itself
+	store        Store
+	mailboxStore MailboxStore
+	scope        Scope
+	principal    *Principal // nil for the program itself
 
 	*shared
 }
@@ -57,7 +57,7 @@ type shared struct {
 // nothing is kept but snapshots, and nothing stops one from being continued twice.
 func New(store Store) *Host {
 	h := &Host{Lease: 12 * time.Second, store: store}
-	h.mailbox, _ = store.(Mailbox)
+	h.mailboxStore, _ = store.(MailboxStore)
 	h.shared = &shared{root: h, id: ids.New(""), held: map[string]*journal{}, secrets: map[string]secret.Set{}}
 	return h
 }
@@ -79,9 +79,9 @@ type Request struct {
 	// Fork leaves the session alone and carries on in a copy: a new file if File
 	// is set, else a new session of this name.
 	Fork string
-	// At, if it is set, makes the fork go on from that earlier revision. See
+	// AtRevision, if it is set, makes the fork go on from that earlier revision. See
 	// [Host.SnapshotAt].
-	At *int
+	AtRevision *int
 	// Key makes the request idempotent: the same key gives the same run, and with
 	// another request a conflict.
 	Key string

@@ -14,7 +14,7 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// Import starts a session with a conversation that took place elsewhere. It makes
+// ImportHistory starts a session with a conversation that took place elsewhere. It makes
 // no run: the session is at revision 0, and its next prompt follows the messages.
 //
 // The plan's secrets are masked in the messages' texts and files. Its screens are
@@ -23,7 +23,7 @@ import (
 //
 // The plan needs a history layer. There must be a message, and each must be a
 // user's, an assistant's or a tool's: the system prompt comes from the spec.
-func (h *Host) Import(ctx context.Context, plan *compositor.Plan, session string, messages []*llm.Message) error {
+func (h *Host) ImportHistory(ctx context.Context, plan *compositor.Plan, session string, messages []*llm.Message) error {
 	if h.store == nil {
 		return errNoStore
 	}
@@ -76,7 +76,7 @@ func maskMessages(plan *compositor.Plan, messages []*llm.Message) []*llm.Message
 	masked := make([]*llm.Message, len(messages))
 	for i, original := range messages {
 		m := *original
-		clean := runner.Mask(plan, runner.Request{Prompt: m.Text, Attachments: m.Attachments})
+		clean := runner.MaskRequest(plan, runner.Request{Prompt: m.Text, Attachments: m.Attachments})
 		m.Text = clean.Prompt
 		m.Attachments = clean.Attachments
 		masked[i] = &m

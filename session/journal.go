@@ -36,9 +36,9 @@ type journal struct {
 	origins originTracker
 	files   map[string]string // the digests of those stored, by name
 
-	// inbox holds nil if the store has no mailboxes, and until the session has been read.
-	inbox atomic.Pointer[inbox]
-	mail  mailTracker
+	// mailbox holds nil if the store has no mailboxes, and until the session has been read.
+	mailbox atomic.Pointer[mailbox]
+	mail    mailTracker
 	// listed is one of the waiting calls that the store had when the run began. It is nil
 	// unless the session is in a flow.
 	listed      *Pending
@@ -72,12 +72,12 @@ func (j *journal) takeOver(run *Run, file string) error {
 // execute makes the run. With no plan it calls nothing.
 func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Result, error) {
 	j.base = req.Snapshot
-	req.Cache = &j.host.cache
+	req.Hosting.Cache = &j.host.cache
 	req.RunID = j.run
 	req.Journal = j
 	req.Tenant = j.host.scope.Tenant
 	if req.Memory == nil {
-		req.Memory = j.host.Memory()
+		req.Memory = j.host.MemoryStore()
 	}
 	if store, ok := j.host.root.store.(interface{ Files() []string }); ok {
 		req.Protected = slices.Concat(req.Protected, store.Files())
@@ -88,9 +88,9 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 	j.mail.take(false) // those changes are stored
 	j.isRecovered = len(req.Recover) > 0
 	if plan == nil && !j.isRecovered {
-		req.Context = j.context // a session's first run has it from the queue
-		if len(req.Context) == 0 {
-			req.Context = j.host.lastContext(j.ctx, j.session)
+		req.Hosting.ContextValues = j.context // a session's first run has it from the queue
+		if len(req.Hosting.ContextValues) == 0 {
+			req.Hosting.ContextValues = j.host.lastContext(j.ctx, j.session)
 		}
 	}
 	j.connectMailbox(plan, &req)
@@ -102,13 +102,13 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 
 // connectMailbox gives a request its session's mailbox, if the store has one.
 func (j *journal) connectMailbox(plan *compositor.Plan, req *runner.Request) {
-	in := j.inbox.Load()
+	in := j.mailbox.Load()
 	if in == nil {
 		return
 	}
-	req.Inbox = in
-	if req.Await != nil {
-		req.Await = j.postingAwait(plan, req)
+	req.Mailbox = in
+	if req.OnIdle != nil {
+		req.OnIdle = j.postingOnIdle(plan, req)
 	}
 	if j.base.Flow != nil && len(j.base.Deferred) > 0 && !j.isRecovered {
 		j.listed = j.host.anyWaiting(j.ctx, j.session)
@@ -126,7 +126,7 @@ func (j *journal) note(e runner.Event) {
 			j.answer = answer{e.Seq, data.Message}
 		}
 	}
-	if j.inbox.Load() != nil {
+	if j.mailbox.Load() != nil {
 		j.origins.note(e)
 		j.mail.note(e, j.newlyListed)
 	}
@@ -231,7 +231,7 @@ func (j *journal) attach(c *Commit, files []runner.File) {
 func (j *journal) commit(c Commit) error {
 	// A failed read of the mailbox counts as a failed commit: the run does not end for it,
 	// and is left to be taken over.
-	if err := j.inbox.Load().failed(); err != nil && c.Step == End {
+	if err := j.mailbox.Load().failed(); err != nil && c.Step == End {
 		return err
 	}
 	fence := j.fence.Load()
@@ -307,7 +307,7 @@ func (j *journal) applyReply(reply Reply) {
 	if j.fence.Load() == 0 {
 		return
 	}
-	j.inbox.Load().notify(reply.Posted)
+	j.mailbox.Load().notify(reply.Posted)
 	switch {
 	case reply.Lost:
 		j.stop(j.lost())

@@ -6,41 +6,41 @@ import (
 	"time"
 )
 
-// A Mailbox is a [Store] that keeps the messages which are addressed to a session, until a
+// A MailboxStore is a [Store] that keeps the messages which are addressed to a session, until a
 // run takes them. The package storetest checks an implementation. Any other store is
 // refused [Host.Send], and lists a session's calls only between its runs.
 //
-// Beside these methods, a Mailbox honours the fields that name it: in [Head], [Opening],
+// Beside these methods, a MailboxStore honours the fields that name it: in [Head], [Opening],
 // [Commit], [Reply] and [PendingFilter]. Pruning a session removes its messages, keys and
 // decisions, and a session counts as waiting if it has unread messages, or has any and its last run
 // did not succeed.
 //
-// A store that wraps a Mailbox has to be one too, or none of the processes that share it may
+// A store that wraps a MailboxStore has to be one too, or none of the processes that share it may
 // use the mailbox.
-type Mailbox interface {
-	// Post adds letters to a session's mailbox, all or none. It fails with [ErrNotFound] for
-	// a session that is unknown or pruned, and with [ErrFull] past [MaxLetters] or
-	// [MaxLetterBytes]. It fails with [ErrConflict] if the key is known, if Run is not the open
-	// one, or if a letter's call does not wait, has expired or has a decision.
+type MailboxStore interface {
+	// Post adds messages to a session's mailbox, all or none. It fails with [ErrNotFound] for
+	// a session that is unknown or pruned, and with [ErrFull] past [MaxMailboxMessages] or
+	// [MaxMailboxBytes]. It fails with [ErrConflict] if the key is known, if Run is not the open
+	// one, or if a message's call does not wait, has expired or has a decision.
 	//
 	// It returns the session as it then is, without State and Parts.
 	Post(ctx context.Context, p *Posting) (*Head, error)
-	// Letters lists a session's undelivered letters with an ID above after, the oldest first.
+	// Messages lists a session's undelivered messages with an ID above after, the oldest first.
 	// They have their ID, Arrived and Body.
-	Letters(ctx context.Context, session string, after int) ([]Letter, error)
+	Messages(ctx context.Context, session string, after int) ([]StoredMessage, error)
 	// Sync returns a session without Parts, or [ErrNotFound], and the store's time. Posted
-	// counts every letter that arrives before that time, also one that is just being stored.
+	// counts every message that arrives before that time, also one that is just being stored.
 	Sync(ctx context.Context, session string) (*Head, time.Time, error)
 
-	// DigestOf returns the Digest that was posted with a key, or "".
-	DigestOf(ctx context.Context, session, key string) (string, error)
+	// KeyDigest returns the Digest that was posted with a key, or "".
+	KeyDigest(ctx context.Context, session, key string) (string, error)
 	// Decision returns that of a call, or nil.
 	Decision(ctx context.Context, session, call string) (*Decision, error)
 
 	// Unread lists, by name, the sessions with no open run that have unread messages. Messages
 	// are unread from when they are posted, and again after each run that leaves them, until
 	// MarkRead.
-	Unread(ctx context.Context, f UnreadFilter) ([]Unread, error)
+	Unread(ctx context.Context, f UnreadFilter) ([]UnreadSession, error)
 	// MarkRead says that no run could take any of a session's messages. It does nothing unless
 	// the session has no open run, and still has the Revision and Posted of seen.
 	MarkRead(ctx context.Context, seen *Head) error
@@ -48,8 +48,8 @@ type Mailbox interface {
 
 // What a mailbox holds of undelivered prompts, steering and signals. Answers do not count.
 const (
-	MaxLetters     = 1000
-	MaxLetterBytes = 64 << 20
+	MaxMailboxMessages = 1000
+	MaxMailboxBytes    = 64 << 20
 )
 
 // ErrAnswered is the error of [Store.Begin] for an [Opening] with a call that has a decision.
@@ -57,18 +57,18 @@ var ErrAnswered = errors.New("a call has its answer already")
 
 // A Posting is what one sender adds to a mailbox.
 type Posting struct {
-	Session string
-	Spec    string // that the letters were checked with
-	Run     string // if set, the run that must be the session's open one
-	Mark    string // of the session that the letters were checked against; see [DeleteStore]
+	Session      string
+	Spec         string // that the messages were checked with
+	Run          string // if set, the run that must be the session's open one
+	DeletionMark string // of the session that the messages were checked against; see [DeleteStore]
 	// Key, if set, is kept with Digest for as long as the session is.
 	Key, Digest string
-	Letters     []Letter
+	Messages    []StoredMessage
 }
 
-// A Letter is a message as it is stored.
-type Letter struct {
-	// The store sets these. The IDs of a session's letters are 1, 2 and so on.
+// A StoredMessage is a message as it is stored.
+type StoredMessage struct {
+	// The store sets these. The IDs of a session's messages are 1, 2 and so on.
 	ID      int
 	Arrived time.Time
 
@@ -80,28 +80,28 @@ type Letter struct {
 
 // A Decision says that a call has its answer. It is kept until the call waits again.
 type Decision struct {
-	Call    string    `json:"-"`
-	Verdict Verdict   `json:"verdict"`
-	By      string    `json:"by,omitempty"` // if the answer says
-	At      time.Time `json:"at"`           // the store sets it
+	Call string       `json:"-"`
+	Kind DecisionKind `json:"kind"`
+	By   string       `json:"by,omitempty"` // if the answer says
+	At   time.Time    `json:"at"`           // the store sets it
 }
 
-// A Verdict is what kind of answer a call has got.
-type Verdict string
+// A DecisionKind is what kind of answer a call has got.
+type DecisionKind string
 
 // The verdicts.
 const (
-	Approved    Verdict = "approved"
-	Denied      Verdict = "denied"
-	GivenResult Verdict = "result"
-	GivenError  Verdict = "error"
-	// Abandoned gives way to a decision that a call has already, and is no conflict with it.
-	Abandoned Verdict = "abandoned"
+	DecisionApproved DecisionKind = "approved"
+	DecisionDenied   DecisionKind = "denied"
+	DecisionResult   DecisionKind = "result"
+	DecisionError    DecisionKind = "error"
+	// DecisionAbandoned gives way to a decision that a call has already, and is no conflict with it.
+	DecisionAbandoned DecisionKind = "abandoned"
 )
 
-// A MailChange is what a commit's events mean for a [Mailbox].
+// A MailChange is what a commit's events mean for a [MailboxStore].
 type MailChange struct {
-	// Delivered has the IDs of the letters to remove.
+	// Delivered has the IDs of the messages to remove.
 	Delivered []int
 	// Ended has the ids of the calls that no longer wait. Waiting has those that begin to,
 	// each in place of any earlier wait of it.
@@ -111,8 +111,8 @@ type MailChange struct {
 	Reopened []string
 }
 
-// Unread is a session that has unread messages.
-type Unread struct {
+// UnreadSession is a session that has unread messages.
+type UnreadSession struct {
 	Session string
 	Tenant  string // a [Host] sets it
 	Spec    string // of its latest posting

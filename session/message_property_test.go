@@ -135,7 +135,7 @@ func (c *correspondent) finish() {
 	c.Fatal("the session does not end")
 }
 
-func isWoken(call runner.DeferredCall) bool { return call.ByTool && call.Resumed != nil }
+func isWoken(call runner.DeferredCall) bool { return call.AskedByTool && call.Resumed != nil }
 
 // checkListed expects the store to list the snapshot's calls that have no answer on its way.
 func (c *correspondent) checkListed() {
@@ -143,8 +143,8 @@ func (c *correspondent) checkListed() {
 	saved := c.snapshot()
 	c.check(saved.Validate())
 	var want []string
-	for _, call := range slices.Concat(saved.Deferred, saved.Background) {
-		isOnItsWay := slices.ContainsFunc(must(c.store.Letters(c.Context(), "s", 0)), func(l session.Letter) bool {
+	for _, call := range slices.Concat(saved.Deferred, saved.BackgroundCalls) {
+		isOnItsWay := slices.ContainsFunc(must(c.store.Messages(c.Context(), "s", 0)), func(l session.StoredMessage) bool {
 			return bytes.Contains(l.Body, []byte(`"`+call.ID+`"`))
 		})
 		if !isOnItsWay && !isWoken(call) {
@@ -182,15 +182,15 @@ func (c *correspondent) checkPromises() {
 			c.equal("what the tool got", c.resumed[ended.ID], ended.Resumption)
 		}
 	}
-	held := must(c.store.Letters(c.Context(), "s", 0))
-	for _, letter := range held {
-		signals = append(signals, gjson.GetBytes(letter.Body, "value").Raw)
+	held := must(c.store.Messages(c.Context(), "s", 0))
+	for _, message := range held {
+		signals = append(signals, gjson.GetBytes(message.Body, "value").Raw)
 	}
 	c.equal("the signals", signals, c.signals)
 
 	var taken []int
 	for _, delivered := range eventsOf[*runner.MessageDelivered](c.desk) {
-		taken = append(taken, delivered.Message)
+		taken = append(taken, delivered.MessageID)
 	}
 	slices.Sort(taken)
 	c.equal("the messages that were delivered", len(slices.Compact(taken)), must(c.store.Head(c.Context(), "s", "")).Posted-len(held))

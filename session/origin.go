@@ -101,7 +101,7 @@ type originTracker struct {
 func (t *originTracker) note(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
-		t.hasPrompt = data.Prompt != "" || data.Flow
+		t.hasPrompt = data.Prompt != "" || data.StartsFlow
 		t.prompt = data.Prompt
 	case *runner.Prompted:
 		t.hasPrompt = true

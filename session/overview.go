@@ -22,12 +22,12 @@ type Overview struct {
 	Run *Run `json:"run,omitempty"`
 	// Usage is that of all its runs so far.
 	Usage llm.Usage `json:"usage"`
-	// Held has the prompts, steering and signals that are stored and not yet delivered, the oldest first.
-	Held []HeldMessage `json:"held_messages"`
+	// Undelivered has the prompts, steering and signals that are stored and not yet delivered, the oldest first.
+	Undelivered []UndeliveredMessage `json:"undelivered_messages"`
 }
 
-// A HeldMessage is a message that waits for a run to take it. Its text has passed no screen yet.
-type HeldMessage struct {
+// An UndeliveredMessage is a message that waits for a run to take it. Its text has passed no screen yet.
+type UndeliveredMessage struct {
 	Kind    runner.MessageKind `json:"kind"`
 	Text    string             `json:"text,omitempty"` // its start
 	Signal  string             `json:"signal,omitempty"`
@@ -52,7 +52,7 @@ func (h *Host) Overview(ctx context.Context, session string) (*Overview, error) 
 		return nil, err
 	}
 
-	overview := &Overview{Session: session, Tenant: h.scope.Tenant, Spec: saved.Spec.Name, Usage: saved.Usage, Held: []HeldMessage{}}
+	overview := &Overview{Session: session, Tenant: h.scope.Tenant, Spec: saved.Spec.Name, Usage: saved.Usage, Undelivered: []UndeliveredMessage{}}
 	if len(runs) > 0 {
 		overview.Run = &runs[0]
 		overview.Spec = runs[0].Spec
@@ -62,8 +62,8 @@ func (h *Host) Overview(ctx context.Context, session string) (*Overview, error) 
 			return nil, err
 		}
 	}
-	if head.Undelivered > 0 && h.mailbox != nil {
-		err = h.addLetters(ctx, overview)
+	if head.Undelivered > 0 && h.mailboxStore != nil {
+		err = h.addMessages(ctx, overview)
 	}
 	return overview, err
 }
@@ -94,29 +94,29 @@ func (h *Host) addOpenRun(ctx context.Context, overview *Overview, id string) er
 	}
 	start := gjson.GetBytes(runs[0].Request, "start")
 	if prompt := start.Get("prompt").Str; prompt != "" {
-		held := HeldMessage{Kind: runner.MessagePrompt, Text: excerpt(prompt), By: start.Get("by").Str, Arrived: runs[0].Created}
-		overview.Held = append(overview.Held, held)
+		held := UndeliveredMessage{Kind: runner.MessagePrompt, Text: excerpt(prompt), By: start.Get("by").Str, Arrived: runs[0].Created}
+		overview.Undelivered = append(overview.Undelivered, held)
 	}
 	usage, err := h.usageSoFar(ctx, id)
 	overview.Usage = overview.Usage.Add(usage)
 	return err
 }
 
-func (h *Host) addLetters(ctx context.Context, overview *Overview) error {
-	letters, err := h.mailbox.Letters(ctx, overview.Session, 0)
-	for _, letter := range letters {
+func (h *Host) addMessages(ctx context.Context, overview *Overview) error {
+	messages, err := h.mailboxStore.Messages(ctx, overview.Session, 0)
+	for _, message := range messages {
 		// Picking the fields out spares decoding the attachments.
-		body := gjson.ParseBytes(letter.Body)
+		body := gjson.ParseBytes(message.Body)
 		kind := runner.MessageKind(body.Get("kind").Str)
 		if kind == runner.MessageAnswer {
 			continue
 		}
-		overview.Held = append(overview.Held, HeldMessage{
+		overview.Undelivered = append(overview.Undelivered, UndeliveredMessage{
 			Kind:    kind,
 			Text:    excerpt(body.Get("text").Str),
 			Signal:  body.Get("signal").Str,
 			By:      body.Get("by").Str,
-			Arrived: letter.Arrived,
+			Arrived: message.Arrived,
 		})
 	}
 	return storeError(err)

@@ -256,10 +256,10 @@ func TestACallIsCountedOnceThroughACrash(t *testing.T) {
 		_, _ = o.do(atTerminal, say("1 2")) // it dies
 		o.world.store.restart()
 		result := must(o.do(atTerminal, bareResume))
-		for _, allowed := range result.Snapshot.Allowed {
+		for _, allowed := range result.Snapshot.AllowancesUsed {
 			o.equal("the count", allowed.Calls, 2)
 		}
-		o.equal("the number of counts", len(result.Snapshot.Allowed), 1)
+		o.equal("the number of counts", len(result.Snapshot.AllowancesUsed), 1)
 	}
 }
 
@@ -271,16 +271,16 @@ func TestTenantsShareNothing(t *testing.T) {
 		req := session.Request{Session: "s", Key: "k", Request: runner.Request{Prompt: fmt.Sprint(i), Model: llm.ModelFunc(askForRefunds)}}
 		result := must(o.as(inTenant(admin, tenant)).Run(ctx, o.plan, req))
 		o.equal("the result's names", []string{result.Tenant, result.Session}, []string{tenant, "s"})
-		o.check(o.as(inTenant(admin, tenant)).Memory().SaveMemory(ctx, "k", runner.Memory{ID: "m", Text: tenant}, 9))
+		o.check(o.as(inTenant(admin, tenant)).MemoryStore().SaveMemory(ctx, "k", runner.Memory{ID: "m", Text: tenant}, 9))
 		runs[tenant] = result.RunID
 	}
-	o.equal("what a key that imitates a tenant finds", len(must(o.host.Memory().Memories(ctx, session.StoredName("acme", "k")))), 0)
+	o.equal("what a key that imitates a tenant finds", len(must(o.host.MemoryStore().Memories(ctx, session.StoredName("acme", "k")))), 0)
 
 	acme := o.as(inTenant(admin, "acme"))
 	own := must(acme.Runs(ctx, session.RunFilter{}))
 	o.equal("its runs", []any{len(own), own[0].ID, own[0].Session, own[0].Key}, []any{1, runs["acme"], "s", "k"})
 	o.equal("its calls", len(must(acme.Pending(ctx, session.PendingFilter{}))), 1)
-	o.equal("its memory", must(acme.Memory().Memories(ctx, "k"))[0].Text, "acme")
+	o.equal("its memory", must(acme.MemoryStore().Memories(ctx, "k"))[0].Text, "acme")
 	for _, other := range []string{runs[""], runs["globex"]} {
 		_, resultErr := acme.Result(ctx, other)
 		_, executeErr := acme.Execute(ctx, o.plan, other, runner.Request{})
@@ -292,7 +292,7 @@ func TestTenantsShareNothing(t *testing.T) {
 
 	// One with no tenant sees all, and executes a tenant's run as that tenant's.
 	o.check(o.send(inTenant(lee, "acme"), session.Message{Answers: decide("t0-0", true, "")}))
-	o.equal("the unread sessions", must(o.host.Unread(ctx, session.UnreadFilter{})), []session.Unread{{Session: "s", Tenant: "acme", Spec: "office", LastRun: runs["acme"]}})
+	o.equal("the unread sessions", must(o.host.Unread(ctx, session.UnreadFilter{})), []session.UnreadSession{{Session: "s", Tenant: "acme", Spec: "office", LastRun: runs["acme"]}})
 	queued := must(acme.Accept(ctx, o.plan, session.Request{Session: "s", Request: wake}))
 	must(o.host.Execute(ctx, o.plan, queued.ID, runner.Request{Model: llm.ModelFunc(askForRefunds)}))
 	o.equal("what ran", o.refunded, []string{`[1,"ours"]`})

@@ -26,11 +26,11 @@ type Principal struct {
 	// Specs, if set, are the only ones whose sessions the principal sees or starts.
 	Specs []string `json:"specs,omitempty"`
 
-	// Shared says that several people act under this name, so an approval keeps the By that
+	// NameIsShared says that several people act under this name, so an approval keeps the By that
 	// it was given.
-	Shared bool `json:"-"`
+	NameIsShared bool `json:"-"`
 	// Local is for someone who opens the store itself, as at a command line. Such a principal
-	// is Shared and has every right, and no call's approvers bind it.
+	// has NameIsShared and has every right, and no call's approvers bind it.
 	Local bool `json:"-"`
 }
 
@@ -141,7 +141,7 @@ func (p *Principal) sign(answers runner.Answers) runner.Answers {
 	}
 	answers.Approvals = maps.Clone(answers.Approvals)
 	for id, approval := range answers.Approvals {
-		if !p.Shared && !p.Local {
+		if !p.NameIsShared && !p.Local {
 			approval.By = p.Name
 		}
 		if !p.Local {

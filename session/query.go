@@ -134,7 +134,7 @@ func (h *Host) terminal(ctx context.Context, run *Run) (runner.Event, *runner.Re
 // Pending lists the calls that wait for an answer, the oldest first. A call is listed from
 // when it begins to wait until it has its answer, also while a run of its session is open.
 //
-// With a store that is no [Mailbox], and with ExpiresBefore, the calls of a session are left
+// With a store that is no [MailboxStore], and with ExpiresBefore, the calls of a session are left
 // out while it has a run that has not ended.
 func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) {
 	if h.store == nil {
@@ -143,9 +143,9 @@ func (h *Host) Pending(ctx context.Context, f PendingFilter) ([]Pending, error) 
 	if f.After == "" && f.ExpiresBefore.IsZero() {
 		h.discardUnstarted(ctx, f.Session, f.Spec)
 	}
-	f.DuringRuns = h.mailbox != nil && f.ExpiresBefore.IsZero()
+	f.DuringRuns = h.mailboxStore != nil && f.ExpiresBefore.IsZero()
 
-	// A store that is no Mailbox may list more than was asked for.
+	// A store that is no MailboxStore may list more than was asked for.
 	isUnwanted := func(call Pending) bool {
 		return !f.All && !call.Kind.TakesAnswer() || f.Call != "" && call.ID != f.Call
 	}
@@ -227,7 +227,7 @@ func cleanUpAfter(ctx context.Context, heads []Head, cleanUp func(context.Contex
 	for i := range heads {
 		last, err := decodeHead(&heads[i], nil)
 		if err == nil {
-			last.Tenant, _ = SplitName(heads[i].Session)
+			last.Tenant, _ = SplitStoredName(heads[i].Session)
 			err = cleanUp(context.WithoutCancel(ctx), last)
 		}
 		errs = append(errs, err)

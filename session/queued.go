@@ -42,16 +42,16 @@ func storedOf(r *runner.Request) storedRequest {
 // encodeQueued returns a request as it waits in the store, with no secret in it. With
 // isFirst the store has no earlier run of its session.
 func encodeQueued(plan *compositor.Plan, req runner.Request, isFirst bool) ([]byte, error) {
-	req = runner.Mask(plan, req)
+	req = runner.MaskRequest(plan, req)
 	stored := storedOf(&req)
 	stored.Plan = planDigest(plan)
 	stored.Start.By = req.By
-	stored.Start.SnapshotDigest = req.SnapshotDigest
-	stored.Warnings = req.Warnings
+	stored.Start.SnapshotDigest = req.Hosting.SnapshotDigest
+	stored.Warnings = req.Hosting.Warnings
 	stored.Needs = unstorable(&req)
 	stored.Unscreened = runner.ScreensInput(plan, req)
 	if isFirst {
-		stored.Context = runner.ContextOf(plan, req)
+		stored.Context = runner.ContextValues(plan, req)
 	}
 	return stored.encode()
 }
@@ -105,9 +105,9 @@ func (s *storedRequest) fill(r *runner.Request) {
 	if s.Start.Tools != nil || keepsChoice {
 		r.Tools = s.Start.Tools
 	}
-	r.SnapshotDigest = s.Start.SnapshotDigest
+	r.Hosting.SnapshotDigest = s.Start.SnapshotDigest
 	r.AllowDrift = r.AllowDrift || s.Start.AllowDrift
-	r.Warnings = s.Warnings
+	r.Hosting.Warnings = s.Warnings
 }
 
 // planDigest tells one version of a spec, in one environment, from another.
@@ -140,10 +140,10 @@ func (s *submission) digest() string {
 	if given := req.Snapshot; given != nil {
 		fmt.Fprintf(sum, "%q %d %q ", given.Session, given.Revision, lastRun(given))
 	}
-	if s.req.At != nil {
-		fmt.Fprintf(sum, "at %d ", *s.req.At)
+	if s.req.AtRevision != nil {
+		fmt.Fprintf(sum, "at %d ", *s.req.AtRevision)
 	}
-	if p := s.host.principal; p != nil && !p.Shared && !p.Local { // nobody gets another's run by its key
+	if p := s.host.principal; p != nil && !p.NameIsShared && !p.Local { // nobody gets another's run by its key
 		fmt.Fprintf(sum, "by %q ", p.Name)
 	}
 	sum.Write(request)

@@ -19,12 +19,12 @@ type submission struct {
 	plan *compositor.Plan // nil if the spec is gone
 	req  Request
 
-	schedule *Schedule // set if the run is a tick's
+	schedule *ScheduleState // set if the run is a tick's
 
 	address
 	position
-	inbox  *inbox         // nil if the store has no mailboxes
-	unused runner.Answers // that the last run did not get to
+	mailbox *mailbox       // nil if the store has no mailboxes
+	unused  runner.Answers // that the last run did not get to
 
 	baseDigest string // see [contentDigest]; empty if the store's own last run left base
 }
@@ -165,7 +165,7 @@ func (s *submission) checkCalls() error {
 	if s.req.CheckCall == nil {
 		return nil
 	}
-	for _, call := range slices.Concat(s.base.Waiting(), s.base.Background) {
+	for _, call := range slices.Concat(s.base.Waiting(), s.base.BackgroundCalls) {
 		if s.req.Answers.For(call.ID).IsZero() {
 			continue
 		}
@@ -190,7 +190,7 @@ func (s *submission) checkNewRun() error {
 	if err := s.checkAnswers(); err != nil {
 		return err
 	}
-	s.inbox = s.host.newInbox(s.base.Session, s.head)
+	s.mailbox = s.host.newMailbox(s.base.Session, s.head)
 	if err := s.findUnused(); err != nil {
 		return err
 	}
@@ -202,8 +202,8 @@ func (s *submission) checkNewRun() error {
 		return nil
 	}
 	err := runner.Validate(s.plan, s.runnerRequest())
-	if s.req.Mode == runner.ModeWake && takesNothing(err) && s.inbox != nil && s.head != nil {
-		return cmp.Or(storeError(s.host.mailbox.MarkRead(s.ctx, s.head)), err)
+	if s.req.Mode == runner.ModeWake && takesNothing(err) && s.mailbox != nil && s.head != nil {
+		return cmp.Or(storeError(s.host.mailboxStore.MarkRead(s.ctx, s.head)), err)
 	}
 	return err
 }
@@ -220,7 +220,7 @@ func (s *submission) collectAnswers(base *snapshot.Snapshot) error {
 	if s.req.AnswerWith == nil {
 		return nil
 	}
-	answers, err := s.req.AnswerWith(slices.Concat(base.Waiting(), base.Background))
+	answers, err := s.req.AnswerWith(slices.Concat(base.Waiting(), base.BackgroundCalls))
 	if err != nil {
 		return runner.Errorf(runner.CodeInvalidRequest, "%w", err)
 	}
@@ -240,10 +240,10 @@ func (s *submission) specName() string {
 func (s *submission) runnerRequest() runner.Request {
 	req := s.req.Request
 	req.Snapshot = s.base
-	req.Cache = &s.host.cache
-	req.SnapshotDigest = s.baseDigest
-	if s.inbox != nil {
-		req.Inbox = s.inbox
+	req.Hosting.Cache = &s.host.cache
+	req.Hosting.SnapshotDigest = s.baseDigest
+	if s.mailbox != nil {
+		req.Mailbox = s.mailbox
 	}
 	req.Answers = withUnused(req.Answers, s.unused)
 	if s.file != nil {

@@ -140,7 +140,7 @@ type ancestor struct {
 // isFromFirstRelease reports whether the run logged neither its plan nor the run
 // before it. So does a session's first run if it had no spec, and that has neither
 // layers nor usage to lose.
-func (a ancestor) isFromFirstRelease() bool { return a.Plan == nil && a.After == "" }
+func (a ancestor) isFromFirstRelease() bool { return a.Plan == nil && a.AfterRunID == "" }
 
 // ancestry returns the runs that led to a snapshot, the oldest first. Its error
 // wraps [ErrNotFound] if the store lacks one.
@@ -156,7 +156,7 @@ func (h *Host) ancestry(ctx context.Context, latest *snapshot.Snapshot) ([]ances
 			return nil, notFound("run before", id)
 		}
 		steps = append(steps, step)
-		id = step.After
+		id = step.AfterRunID
 		if id == "" && revision > 0 {
 			id, err = h.runBefore(ctx, step)
 		}

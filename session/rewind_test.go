@@ -21,7 +21,7 @@ import (
 func forkAt(from, name string, revision int, text string) session.Request {
 	req := prompt(from, text)
 	req.Fork = name
-	req.At = &revision
+	req.AtRevision = &revision
 	return req
 }
 
@@ -64,9 +64,9 @@ func TestAnImportedConversationGoesOnAndCanBeRewound(t *testing.T) {
 		{Role: llm.RoleUser, Text: "Ship it."},
 		{Role: llm.RoleAssistant, Calls: []llm.Call{{ID: "old", Name: "send", Args: []byte("{}")}}},
 	}
-	w.check(w.host.Import(t.Context(), w.plan, "s", earlier))
+	w.check(w.host.ImportHistory(t.Context(), w.plan, "s", earlier))
 	w.equal("the runs", len(w.runs("s")), 0)
-	if err := w.host.Import(t.Context(), w.plan, "s", earlier); !errors.Is(err, session.ErrConflict) {
+	if err := w.host.ImportHistory(t.Context(), w.plan, "s", earlier); !errors.Is(err, session.ErrConflict) {
 		t.Errorf("a second import gave %v", err)
 	}
 
@@ -83,10 +83,10 @@ func TestAnImportThatCannotWorkSaysWhy(t *testing.T) {
 	hello := &llm.Message{Role: llm.RoleUser, Text: "Hello."}
 
 	for want, err := range map[string]error{
-		"there are none":                w.host.Import(t.Context(), w.plan, "s", nil),
-		"a history layer":               w.host.Import(t.Context(), forgetful, "s", []*llm.Message{hello}),
-		"message 1 is a system message": w.host.Import(t.Context(), w.plan, "s", []*llm.Message{{Role: "system"}, hello}),
-		"message 2 has no role":         w.host.Import(t.Context(), w.plan, "s", []*llm.Message{hello, nil}),
+		"there are none":                w.host.ImportHistory(t.Context(), w.plan, "s", nil),
+		"a history layer":               w.host.ImportHistory(t.Context(), forgetful, "s", []*llm.Message{hello}),
+		"message 1 is a system message": w.host.ImportHistory(t.Context(), w.plan, "s", []*llm.Message{{Role: "system"}, hello}),
+		"message 2 has no role":         w.host.ImportHistory(t.Context(), w.plan, "s", []*llm.Message{hello, nil}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "snapshot") {
 			t.Errorf("got %v, want an error that says %q", err, want)
@@ -183,7 +183,7 @@ layers:
 
 			approval := resume("s", call)
 			approval.Fork = "again"
-			approval.At = new(1)
+			approval.AtRevision = new(1)
 			approval.OnEvent = func(e runner.Event) {
 				if warning, ok := e.Data.(*runner.Warning); ok && strings.Contains(warning.Message, "since the last run") {
 					t.Errorf("a change that nobody can know of: %s", warning.Message)

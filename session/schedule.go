@@ -19,23 +19,23 @@ type ScheduleStore interface {
 	Store
 	// Schedules lists all schedules, by spec and then by layer. It also returns the
 	// store's time, by which every process judges whether a tick is due.
-	Schedules(ctx context.Context) (all []Schedule, now time.Time, err error)
+	Schedules(ctx context.Context) (all []ScheduleState, now time.Time, err error)
 	// SaveSchedule stores a schedule in place of the one with the same Spec and
 	// Layer. It fails with [ErrConflict] unless that has the previous Version, or
 	// there is none and the Version is 1.
-	SaveSchedule(ctx context.Context, s Schedule) error
+	SaveSchedule(ctx context.Context, s ScheduleState) error
 }
 
-// A Schedule is what a store remembers of one layer's ticks. Its times are kept to
+// A ScheduleState is what a store remembers of one layer's ticks. Its times are kept to
 // the nanosecond.
-type Schedule struct {
+type ScheduleState struct {
 	Spec, Layer string
 	Version     int // counts its saves
 
 	Cron, Timezone string
-	// Through is the time up to which ticks have been dealt with. It never goes back.
-	Through time.Time
-	// Next is the first tick after Through. It stays in the past while no worker
+	// HandledUntil is the time up to which ticks have been dealt with. It never goes back.
+	HandledUntil time.Time
+	// Next is the first tick after HandledUntil. It stays in the past while no worker
 	// has the schedule, as when its layer has been removed.
 	Next time.Time
 
@@ -50,13 +50,13 @@ type Schedule struct {
 
 // Schedules lists the schedules of the host's specs. A tenant has none, and neither has a
 // store that is no [ScheduleStore].
-func (h *Host) Schedules(ctx context.Context) ([]Schedule, error) {
+func (h *Host) Schedules(ctx context.Context) ([]ScheduleState, error) {
 	store, ok := h.root.store.(ScheduleStore)
 	if !ok || h.scope.Tenant != "" {
 		return nil, nil
 	}
 	all, _, err := store.Schedules(ctx)
-	isHidden := func(s Schedule) bool { return !h.principal.MayUse(s.Spec) }
+	isHidden := func(s ScheduleState) bool { return !h.principal.MayUse(s.Spec) }
 	return slices.DeleteFunc(all, isHidden), storeError(err)
 }
 
@@ -66,7 +66,7 @@ func (h *Host) Schedules(ctx context.Context) ([]Schedule, error) {
 //
 // It never returns an earlier run: where Accept would, the error is a conflict.
 // The host's store must be a [ScheduleStore].
-func (h *Host) AcceptTick(ctx context.Context, plan *compositor.Plan, req Request, schedule Schedule) (*Run, error) {
+func (h *Host) AcceptTick(ctx context.Context, plan *compositor.Plan, req Request, schedule ScheduleState) (*Run, error) {
 	if _, ok := h.store.(ScheduleStore); !ok {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "this store cannot keep schedules: it is not a session.ScheduleStore")
 	}
@@ -87,7 +87,7 @@ func (h *Host) AcceptTick(ctx context.Context, plan *compositor.Plan, req Reques
 
 // scheduleWith returns the schedule to save together with a run, or nil if the run
 // is not a tick's.
-func (s *submission) scheduleWith(run *Run) *Schedule {
+func (s *submission) scheduleWith(run *Run) *ScheduleState {
 	if s.schedule == nil {
 		return nil
 	}

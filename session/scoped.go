@@ -180,12 +180,12 @@ func (s *scopedStore) Post(ctx context.Context, p *Posting) (*Head, error) {
 	return s.store.Post(ctx, &stored)
 }
 
-func (s *scopedStore) Letters(ctx context.Context, session string, after int) ([]Letter, error) {
-	return s.store.Letters(ctx, s.stored(session), after)
+func (s *scopedStore) Messages(ctx context.Context, session string, after int) ([]StoredMessage, error) {
+	return s.store.Messages(ctx, s.stored(session), after)
 }
 
-func (s *scopedStore) DigestOf(ctx context.Context, session, key string) (string, error) {
-	return s.store.DigestOf(ctx, s.stored(session), key)
+func (s *scopedStore) KeyDigest(ctx context.Context, session, key string) (string, error) {
+	return s.store.KeyDigest(ctx, s.stored(session), key)
 }
 
 func (s *scopedStore) Decision(ctx context.Context, session, call string) (*Decision, error) {
@@ -196,11 +196,11 @@ func (s *scopedStore) MarkRead(ctx context.Context, seen *Head) error {
 	return s.store.MarkRead(ctx, s.storedHead(seen))
 }
 
-func (s *scopedStore) Unread(ctx context.Context, f UnreadFilter) ([]Unread, error) {
+func (s *scopedStore) Unread(ctx context.Context, f UnreadFilter) ([]UnreadSession, error) {
 	if f.Session == "" {
 		return nil, runner.Errorf(runner.CodeInvalidRequest, "only a host that sees the whole store lists the unread sessions")
 	}
 	f.Session = s.stored(f.Session)
 	unread, err := s.store.Unread(ctx, f)
-	return slices.DeleteFunc(unread, func(u Unread) bool { return !s.hasSpec(u.Spec) }), err
+	return slices.DeleteFunc(unread, func(u UnreadSession) bool { return !s.hasSpec(u.Spec) }), err
 }

@@ -29,10 +29,11 @@ type Message struct {
 	// Answers are for some of the calls that wait. They are stored together or not at all.
 	Answers runner.Answers
 	// AnswerWith, if set, gives the Answers once the calls that can be answered are known.
-	// It is not called for a repeat, so with a Key it needs a Label.
+	// It is not called for a repeat, so with a Key it needs an AnswerFingerprint.
 	AnswerWith func(waiting []runner.DeferredCall) (runner.Answers, error)
-	// Label stands for AnswerWith when a repeat is told from another message with its key.
-	Label string
+	// AnswerFingerprint is any text that says what AnswerWith would answer. A second message
+	// with the same Key counts as a repeat only if this is the same too.
+	AnswerFingerprint string
 	// CheckCall, if set, is given each call that is answered, and its error refuses the message.
 	// An answer is stored only while its call still waits just as CheckCall has seen it. So
 	// whoever has shown a call to a person can see to it that the answer is for what was shown.
@@ -60,10 +61,10 @@ const (
 	ReasonExpired     = "expired"      // a conflict: the answer has come too late
 	ReasonEdited      = "edited"       // a conflict: the approval may be for arguments that have been changed since
 	ReasonMailboxFull = "mailbox_full" // with the code rate_limit
-	ReasonNoMailbox   = "no_mailbox"   // an invalid request: the store is no [Mailbox]
+	ReasonNoMailbox   = "no_mailbox"   // an invalid request: the store is no [MailboxStore]
 )
 
-var errNoMailbox = refusal(runner.CodeInvalidRequest, ReasonNoMailbox, "this store keeps no messages: it is no session.Mailbox")
+var errNoMailbox = refusal(runner.CodeInvalidRequest, ReasonNoMailbox, "this store keeps no messages: it is no session.MailboxStore")
 
 // Send checks a message and stores it in its session's mailbox. It runs nothing, and works
 // whether or not a run of the session is under way.
@@ -79,7 +80,7 @@ func (h *Host) Send(ctx context.Context, plan *compositor.Plan, m Message) (*Rec
 	if h.store == nil {
 		return nil, errNoStore
 	}
-	if h.mailbox == nil {
+	if h.mailboxStore == nil {
 		return nil, errNoMailbox
 	}
 	if err := m.check(); err != nil {
@@ -115,8 +116,8 @@ func (m *Message) check() error {
 	if kinds != 1 {
 		return runner.Errorf(runner.CodeInvalidRequest, "a message has exactly one of a prompt, a signal and answers")
 	}
-	if m.Key != "" && m.AnswerWith != nil && m.Label == "" {
-		return runner.Errorf(runner.CodeInvalidRequest, "a message with Key and AnswerWith needs a Label")
+	if m.Key != "" && m.AnswerWith != nil && m.AnswerFingerprint == "" {
+		return runner.Errorf(runner.CodeInvalidRequest, "a message with Key and AnswerWith needs an AnswerFingerprint")
 	}
 	if m.Key != "" {
 		if err := checkName("key", m.Key); err != nil {
@@ -134,7 +135,7 @@ func (m *Message) digest() string {
 	said := runner.Message{Text: m.Prompt, Attachments: m.Attachments, Signal: m.Signal, Value: m.Value, Answers: m.Answers}
 	encoded, _ := encodeMessage(said) // the checks refuse what does not encode
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q ", m.Label)
+	fmt.Fprintf(sum, "%q ", m.AnswerFingerprint)
 	sum.Write(encoded)
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
@@ -152,7 +153,7 @@ var errOvertaken = errors.New("the session has changed")
 
 func (s *sending) try() (*Receipt, error) {
 	h := s.host
-	head, now, err := h.mailbox.Sync(s.ctx, s.Session)
+	head, now, err := h.mailboxStore.Sync(s.ctx, s.Session)
 	if errors.Is(err, ErrNotFound) {
 		return nil, notFound("session", s.Session)
 	}
@@ -166,7 +167,7 @@ func (s *sending) try() (*Receipt, error) {
 	if receipt, err := s.findRepeat(); receipt != nil || err != nil {
 		return receipt, err
 	}
-	letters, err := s.letters(saved, head, now)
+	messages, err := s.storedMessages(saved, head, now)
 	if err == nil {
 		err = s.checkDrift(head, saved)
 	}
@@ -178,8 +179,8 @@ func (s *sending) try() (*Receipt, error) {
 		return nil, err
 	}
 
-	posting := &Posting{Session: s.Session, Spec: saved.Spec.Name, Key: s.Key, Digest: s.digest, Letters: letters}
-	posting.Mark = mark(StoredName(h.scope.Tenant, s.Session), saved.UID)
+	posting := &Posting{Session: s.Session, Spec: saved.Spec.Name, Key: s.Key, Digest: s.digest, Messages: messages}
+	posting.DeletionMark = mark(StoredName(h.scope.Tenant, s.Session), saved.UID)
 	if s.plan != nil {
 		posting.Spec = s.plan.Spec.Name
 	}
@@ -201,10 +202,10 @@ func (h *Host) HasKey(ctx context.Context, session, key string) (bool, error) {
 		return false, err
 	}
 	runs, err = h.Runs(ctx, RunFilter{Session: session, Key: key, Limit: 1})
-	if err != nil || len(runs) > 0 || h.mailbox == nil {
+	if err != nil || len(runs) > 0 || h.mailboxStore == nil {
 		return len(runs) > 0, err
 	}
-	digest, err := h.mailbox.DigestOf(ctx, session, key)
+	digest, err := h.mailboxStore.KeyDigest(ctx, session, key)
 	return digest != "", storeError(err)
 }
 
@@ -213,7 +214,7 @@ func (s *sending) findRepeat() (*Receipt, error) {
 	if s.Key == "" {
 		return nil, nil
 	}
-	digest, err := s.host.mailbox.DigestOf(s.ctx, s.Session, s.Key)
+	digest, err := s.host.mailboxStore.KeyDigest(s.ctx, s.Session, s.Key)
 	switch {
 	case err != nil || digest == "":
 		return nil, storeError(err)
@@ -223,45 +224,45 @@ func (s *sending) findRepeat() (*Receipt, error) {
 	return &Receipt{Session: s.Session, Repeated: true}, nil
 }
 
-// letters returns the message as it is to be stored. Saved has no messages and no steps.
-func (s *sending) letters(saved *snapshot.Snapshot, head *Head, now time.Time) ([]Letter, error) {
+// storedMessages returns the message as it is to be stored. Saved has no messages and no steps.
+func (s *sending) storedMessages(saved *snapshot.Snapshot, head *Head, now time.Time) ([]StoredMessage, error) {
 	for _, layer := range saved.Layers {
 		if layer.Lifecycle == snapshot.LayerClosed {
 			return nil, runner.Errorf(runner.CodeInvalidRequest, "the session %q is over: on_exit deleted its layer %q", s.Session, layer.Name)
 		}
 	}
 	if s.AnswerWith != nil || !s.Answers.IsZero() {
-		return s.answerLetters(saved, head, now)
+		return s.answerMessages(saved, head, now)
 	}
 	m := runner.Message{Kind: runner.MessagePrompt, Text: s.Prompt, Attachments: s.Attachments}
 	if s.Prompt == "" && len(s.Attachments) == 0 {
 		m = runner.Message{Kind: runner.MessageSignal, Signal: s.Signal, Value: s.Value}
 	}
-	letter, err := s.letter(m, nil)
-	return []Letter{letter}, err
+	message, err := s.storedMessage(m, nil)
+	return []StoredMessage{message}, err
 }
 
-func (s *sending) letter(m runner.Message, waits *runner.DeferredCall) (Letter, error) {
+func (s *sending) storedMessage(m runner.Message, waits *runner.DeferredCall) (StoredMessage, error) {
 	m.By = s.host.principal.name()
 	m, err := runner.CheckMessage(s.plan, runner.Request{Secrets: s.Secrets}, m, waits)
 	if err != nil {
-		return Letter{}, err
+		return StoredMessage{}, err
 	}
-	letter := Letter{Since: m.Since}
+	message := StoredMessage{Since: m.Since}
 	if waits != nil {
-		letter.Decision = new(decisionOf(m.Answers, waits.ID, m.By))
+		message.Decision = new(decisionOf(m.Answers, waits.ID, m.By))
 	}
-	letter.Body, err = encodeMessage(m)
+	message.Body, err = encodeMessage(m)
 	if err != nil {
-		return Letter{}, runner.Errorf(runner.CodeInvalidRequest, "the message cannot be stored: %w", err)
+		return StoredMessage{}, runner.Errorf(runner.CodeInvalidRequest, "the message cannot be stored: %w", err)
 	}
-	return letter, nil
+	return message, nil
 }
 
-// post stores letters, and tells the run under way if this host has it. The store's conflict
+// post stores messages, and tells the run under way if this host has it. The store's conflict
 // is errOvertaken.
 func (h *Host) post(ctx context.Context, p *Posting) (*Head, error) {
-	head, err := h.mailbox.Post(ctx, p)
+	head, err := h.mailboxStore.Post(ctx, p)
 	switch {
 	case errors.Is(err, ErrNotFound) || errors.Is(err, ErrDeleted):
 		return nil, notFound("session", p.Session)
@@ -269,27 +270,27 @@ func (h *Host) post(ctx context.Context, p *Posting) (*Head, error) {
 		return nil, errOvertaken
 	case errors.Is(err, ErrFull):
 		full := runner.Errorf(llm.CodeRateLimit, "the mailbox of the session %q is full: %w, which is %d prompts and signals or %d MiB",
-			p.Session, ErrFull, MaxLetters, MaxLetterBytes>>20)
+			p.Session, ErrFull, MaxMailboxMessages, MaxMailboxBytes>>20)
 		full.Reason = ReasonMailboxFull
 		return nil, full
 	case err != nil:
 		return nil, storeError(err)
 	}
 	if j := h.holding(head.OpenRun); j != nil {
-		j.inbox.Load().notify(head.Posted)
+		j.mailbox.Load().notify(head.Posted)
 	}
 	return head, nil
 }
 
 // Unread lists the sessions with no open run that have messages which a run might take.
 // A request with [runner.ModeWake] either takes them, or marks them as read.
-func (h *Host) Unread(ctx context.Context, f UnreadFilter) ([]Unread, error) {
-	if h.mailbox == nil {
+func (h *Host) Unread(ctx context.Context, f UnreadFilter) ([]UnreadSession, error) {
+	if h.mailboxStore == nil {
 		return nil, nil
 	}
-	unread, err := h.mailbox.Unread(ctx, f)
+	unread, err := h.mailboxStore.Unread(ctx, f)
 	for i := range unread {
-		unread[i].Tenant, unread[i].Session = SplitName(unread[i].Session)
+		unread[i].Tenant, unread[i].Session = SplitStoredName(unread[i].Session)
 	}
 	return unread, storeError(err)
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// answerLetters returns a letter for each call that is answered.
-func (s *sending) answerLetters(saved *snapshot.Snapshot, head *Head, now time.Time) ([]Letter, error) {
+// answerMessages returns a message for each call that is answered.
+func (s *sending) answerMessages(saved *snapshot.Snapshot, head *Head, now time.Time) ([]StoredMessage, error) {
 	if err := s.collectAnswers(); err != nil {
 		return nil, err
 	}
-	var letters []Letter
+	var messages []StoredMessage
 	for _, id := range s.Answers.IDs() {
 		waits, err := s.waitingCall(id, now)
 		if err != nil {
@@ -31,13 +31,13 @@ func (s *sending) answerLetters(saved *snapshot.Snapshot, head *Head, now time.T
 		if err := s.host.checkAnswer(s.ctx, waits, answer, saved, head); err != nil {
 			return nil, err
 		}
-		letter, err := s.letter(runner.Message{Kind: runner.MessageAnswer, Answers: answer}, waits)
+		message, err := s.storedMessage(runner.Message{Kind: runner.MessageAnswer, Answers: answer}, waits)
 		if err != nil {
 			return nil, err
 		}
-		letters = append(letters, letter)
+		messages = append(messages, message)
 	}
-	return letters, nil
+	return messages, nil
 }
 
 // collectAnswers calls AnswerWith, once.
@@ -92,7 +92,7 @@ func (s *sending) waitingCall(id string, now time.Time) (*runner.DeferredCall, e
 //
 // Only an edited spec costs a read of the whole session.
 func (s *sending) checkDrift(head *Head, saved *snapshot.Snapshot) error {
-	if s.plan == nil || s.Answers.IsZero() || s.Answers.OnlyClose() || head.OpenRun != "" {
+	if s.plan == nil || s.Answers.IsZero() || s.Answers.OnlyDeniesOrFails() || head.OpenRun != "" {
 		return nil
 	}
 	isUnchanged := func(record snapshot.Layer, layer *compositor.Layer) bool {

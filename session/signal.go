@@ -26,12 +26,12 @@ func (h *Host) Cancel(ctx context.Context, runID string) error {
 // that it has joined the conversation. If the run ends before it learns of the message,
 // the session's next run takes it.
 //
-// With a store that is no [Mailbox] such a message is lost, and a run whose request has
+// With a store that is no [MailboxStore] such a message is lost, and a run whose request has
 // its own Steering takes no other.
 //
 // Before the message is stored, the secrets of the last plan of the run's spec
 // that this host was given are masked in it. A host that only steers has none,
-// so its caller passes the message through [runner.Mask], as a prompt.
+// so its caller passes the message through [runner.MaskRequest], as a prompt.
 func (h *Host) Steer(ctx context.Context, runID, message string) error {
 	if err := h.principal.Require(CanRun); err != nil {
 		return err
@@ -47,12 +47,12 @@ func (h *Host) Steer(ctx context.Context, runID, message string) error {
 	secrets := h.secrets[run.Spec]
 	h.mu.Unlock()
 	message = secrets.Redact(message)
-	if h.mailbox == nil {
+	if h.mailboxStore == nil {
 		return h.signal(ctx, runID, Signal{Steer: message})
 	}
 
 	body, _ := encodeMessage(runner.Message{Kind: runner.MessageSteering, Text: message, By: h.principal.name()}) // plain values always encode
-	_, err = h.inTenant(run.Tenant).post(ctx, &Posting{Session: run.Session, Spec: run.Spec, Run: runID, Letters: []Letter{{Body: body}}})
+	_, err = h.inTenant(run.Tenant).post(ctx, &Posting{Session: run.Session, Spec: run.Spec, Run: runID, Messages: []StoredMessage{{Body: body}}})
 	if errors.Is(err, errOvertaken) {
 		return endedError(runID)
 	}

@@ -10,7 +10,7 @@ import (
 const steeringBuffer = 16
 
 // A steeringFeed passes the steering messages in a run's own row to its runner, each once.
-// They are there if the store is no [Mailbox], or was none when they were sent.
+// They are there if the store is no [MailboxStore], or was none when they were sent.
 type steeringFeed struct {
 	mu       sync.Mutex
 	messages []string // all that the store has reported

@@ -30,8 +30,8 @@ import (
 //     webhook. The store only remembers whether that has yet to be done, and when.
 //
 // A store that lives in files also has a method Files() []string, so that no
-// tool is allowed to change them. A store may also be an [EventSelector], a
-// [Mailbox], a [ScheduleStore], a [TenantStore], a [DeleteStore] and a [UsageStore].
+// tool is allowed to change them. A store may also be an [EventStore], a
+// [MailboxStore], a [ScheduleStore], a [TenantStore], a [DeleteStore] and a [UsageStore].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if
@@ -90,10 +90,10 @@ type Head struct {
 	Parts []Part
 	// Waiting replaces the session's waiting calls.
 	Waiting []Pending
-	// KeepsWaiting, for a [Mailbox], leaves the session's waiting calls as the commits'
+	// KeepsWaiting, for a [MailboxStore], leaves the session's waiting calls as the commits'
 	// [MailChange] have made them, in place of Waiting.
 	KeepsWaiting bool
-	// A [Mailbox] sets these in a head that it returns: how many letters the session has
+	// A [MailboxStore] sets these in a head that it returns: how many messages the session has
 	// ever had, and how many of them it still has.
 	Posted, Undelivered int
 }
@@ -117,14 +117,14 @@ type Opening struct {
 	// Adopt, if set, becomes the session's head. An unknown session and a
 	// tombstone need it.
 	Adopt *Head
-	// Decisions, for a [Mailbox], are those of the run's request. If a call has one already,
+	// Decisions, for a [MailboxStore], are those of the run's request. If a call has one already,
 	// Begin fails with [ErrAnswered]. They go if the run is removed, or ends with no Head.
 	// Adopting a head removes the session's earlier decisions.
 	Decisions []Decision
 	// Schedule is set only for a [ScheduleStore], which saves it together with the run.
-	Schedule *Schedule
-	// Marks, for a [DeleteStore], are those of the sessions that this one must not be.
-	Marks []string
+	Schedule *ScheduleState
+	// DeletionMarks, for a [DeleteStore], are those of the sessions that this one must not be.
+	DeletionMarks []string
 }
 
 // A Commit is a change by the holder of a run's fence.
@@ -140,7 +140,7 @@ type Commit struct {
 	// running, and drops its Request.
 	Events []Record
 	Files  map[string][]byte // by name; each replaces an earlier one
-	Mail   MailChange        // for a [Mailbox]
+	Mail   MailChange        // for a [MailboxStore]
 
 	// For the step End.
 	Status runner.Status
@@ -158,7 +158,7 @@ const (
 	Release              // end the lease, and leave the run to be recovered
 	End                  // end the lease and the run
 	Discard              // remove the run; Lost if it has events
-	Forget               // as Discard, and remove the session that its opening added, unless it has had a letter
+	Forget               // as Discard, and remove the session that its opening added, unless it has had a message
 )
 
 // A Reply tells a run's owner what others have done.
@@ -168,7 +168,7 @@ type Reply struct {
 	Lost     bool
 	Cancel   bool     // someone has asked the run to stop
 	Steering []string // every steering message so far, the oldest first
-	Posted   int      // from a [Mailbox], as in [Head]
+	Posted   int      // from a [MailboxStore], as in [Head]
 }
 
 // A Signal is a change to a run by someone other than its owner.
@@ -247,10 +247,10 @@ type Pending struct {
 	RunID string `json:"run_id"`
 	// Context has the values of the spec's context layers, as text.
 	Context map[string]string `json:"context,omitempty"`
-	// Prompt is the start of the user's message that led to the call, and Said that of what the
+	// Prompt is the start of the user's message that led to the call, and LastText that of what the
 	// model said as it made the call. Either may be empty.
-	Prompt string `json:"prompt,omitempty"`
-	Said   string `json:"text,omitempty"`
+	Prompt   string `json:"prompt,omitempty"`
+	LastText string `json:"text,omitempty"`
 	// Inputs has, for a step of a flow, those of the session's inputs that are short, as text.
 	Inputs map[string]string `json:"inputs,omitempty"`
 	// Cursor is the store's mark of its place; see [PendingFilter.After].
@@ -267,9 +267,9 @@ type PendingFilter struct {
 	Limit         int
 
 	// All also selects the calls that take no answer: those that wait for a time or a signal.
-	// A store that is no [Mailbox] may select them regardless.
+	// A store that is no [MailboxStore] may select them regardless.
 	All bool
-	// These two are for a [Mailbox]. Call is a call's id. DuringRuns also selects the calls of
+	// These two are for a [MailboxStore]. Call is a call's id. DuringRuns also selects the calls of
 	// sessions with an open run, and leaves out every call that has a decision. A call with a
 	// Step is then listed with the open run as its RunID. [Host.Pending] sets it.
 	Call       string

@@ -13,10 +13,13 @@ import (
 // It need not keep tenants apart by itself. A host gives it the names, the keys and the memory
 // keys of a tenant in the form of [StoredName], so those of two tenants never meet. The store
 // keeps [Run.Tenant] and [Pending.Tenant] as it is given them.
+//
+// It has to be the three optional stores below as well. A host reaches a tenant's part of a
+// store through one wrapper, which has the same methods whatever it wraps.
 type TenantStore interface {
 	Store
-	EventSelector
-	Mailbox
+	EventStore
+	MailboxStore
 	runner.MemoryStore
 
 	// These are Runs, Pending and Prune for only what is in a scope. PruneIn takes a tenant,
@@ -44,8 +47,8 @@ func StoredName(tenant, name string) string {
 	return tenant + tenantSeparator + name
 }
 
-// SplitName is the inverse of [StoredName].
-func SplitName(stored string) (tenant, name string) {
+// SplitStoredName is the inverse of [StoredName].
+func SplitStoredName(stored string) (tenant, name string) {
 	tenant, name, hasTenant := strings.Cut(stored, tenantSeparator)
 	if !hasTenant {
 		return "", stored
@@ -55,12 +58,12 @@ func SplitName(stored string) (tenant, name string) {
 
 // ownName returns a stored name without its tenant.
 func ownName(stored string) string {
-	_, name := SplitName(stored)
+	_, name := SplitStoredName(stored)
 	return name
 }
 
-// Memory returns the memories of the host's tenant, or nil if the store keeps none.
-func (h *Host) Memory() runner.MemoryStore {
+// MemoryStore returns the memories of the host's tenant, or nil if the store keeps none.
+func (h *Host) MemoryStore() runner.MemoryStore {
 	store, ok := h.root.store.(runner.MemoryStore)
 	if !ok {
 		return nil

@@ -13,7 +13,7 @@ func TestATenantFindsItsOwnUnreadSession(t *testing.T) {
 	o.check(o.send(acme, session.Message{Answers: decide("t0-0", true, "")}))
 
 	filter := session.UnreadFilter{Session: "s"}
-	want := []session.Unread{{Session: "s", Tenant: "acme", Spec: "office", LastRun: run.RunID}}
+	want := []session.UnreadSession{{Session: "s", Tenant: "acme", Spec: "office", LastRun: run.RunID}}
 	o.equal("its own", must(o.as(acme).Unread(o.Context(), filter)), want)
 	o.equal("another tenant's", len(must(o.as(inTenant(atTerminal, "other")).Unread(o.Context(), filter))), 0)
 	acme.Specs = []string{"shop"}

@@ -4,7 +4,7 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// A mailTracker works out what a run's events mean for its session's [Mailbox]. So the store
+// A mailTracker works out what a run's events mean for its session's [MailboxStore]. So the store
 // lists a call, and takes its answer, from the commit with which it begins to wait.
 type mailTracker struct {
 	claimed []Decision      // by the run's request
@@ -19,11 +19,11 @@ type mailTracker struct {
 func (t *mailTracker) note(e runner.Event, describe func(runner.DeferredCall) Pending) {
 	switch data := e.Data.(type) {
 	case *runner.MessageDelivered:
-		t.change.Delivered = append(t.change.Delivered, data.Message)
+		t.change.Delivered = append(t.change.Delivered, data.MessageID)
 	case *runner.MessageDropped:
-		t.change.Delivered = append(t.change.Delivered, data.Message)
+		t.change.Delivered = append(t.change.Delivered, data.MessageID)
 		if data.Kind == runner.MessageAnswer {
-			t.change.Reopened = append(t.change.Reopened, data.ID)
+			t.change.Reopened = append(t.change.Reopened, data.CallID)
 		}
 	case *runner.ToolDeferred:
 		deferred := data.DeferredCall

@@ -15,12 +15,12 @@ import (
 // findUnused sets s.unused, if the request resumes a session that has any.
 func (s *submission) findUnused() error {
 	endedEarly := s.base.Status == runner.Failed || s.base.Status == runner.Cancelled
-	if !endedEarly || len(s.base.Deferred)+len(s.base.Background) == 0 || s.head == nil || s.adopt || s.plan == nil || prompts(&s.req.Request) {
+	if !endedEarly || len(s.base.Deferred)+len(s.base.BackgroundCalls) == 0 || s.head == nil || s.adopt || s.plan == nil || prompts(&s.req.Request) {
 		return nil
 	}
 	// They were not given for a spec that has drifted since, and must not keep a
 	// denial from going through.
-	if s.req.AllowDrift || s.req.Answers.OnlyClose() {
+	if s.req.AllowDrift || s.req.Answers.OnlyDeniesOrFails() {
 		return nil
 	}
 	run, err := s.host.Find(s.ctx, s.head.LastRun)
@@ -35,12 +35,12 @@ func (s *submission) findUnused() error {
 		return err
 	}
 	s.unused = result.Unused
-	if s.inbox == nil {
+	if s.mailbox == nil {
 		return nil
 	}
 
 	// An answer that was sent since takes the place of an unused one.
-	messages, err := s.inbox.Messages(s.ctx, 0)
+	messages, err := s.mailbox.Messages(s.ctx, 0)
 	for _, m := range messages {
 		for _, id := range m.Answers.IDs() {
 			delete(s.unused.Calls, id)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -65,9 +66,9 @@ func withoutUnchanged(last runner.Event, added []runner.DeferredCall) runner.Eve
 }
 
 // refill gives a stored result back the waiting calls that it leaves out, up to
-// [runner.MaxBrief]. It can be sure to do so only until the session's next run begins.
+// [hosting.MaxBrief]. It can be sure to do so only until the session's next run begins.
 func (h *Host) refill(ctx context.Context, result *runner.Result) error {
-	if result.MoreDeferred == 0 || len(result.Deferred) >= runner.MaxBrief {
+	if result.MoreDeferred == 0 || len(result.Deferred) >= hosting.MaxBrief {
 		return nil
 	}
 	oldest, err := h.leftWaiting(ctx, result)
@@ -78,9 +79,9 @@ func (h *Host) refill(ctx context.Context, result *runner.Result) error {
 	for _, call := range result.Deferred {
 		listed[call.ID] = true
 	}
-	filled := make([]runner.DeferredCall, 0, runner.MaxBrief)
+	filled := make([]runner.DeferredCall, 0, hosting.MaxBrief)
 	for _, call := range oldest {
-		if len(filled)+len(result.Deferred) == runner.MaxBrief {
+		if len(filled)+len(result.Deferred) == hosting.MaxBrief {
 			break
 		}
 		if !listed[call.ID] {
@@ -97,7 +98,7 @@ func (h *Host) leftWaiting(ctx context.Context, result *runner.Result) ([]runner
 	if known := h.recent.get(StoredName(h.scope.Tenant, result.Session)); known != nil && lastRun(known) == result.RunID {
 		return known.Deferred, nil
 	}
-	pending, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, All: true, Limit: runner.MaxBrief})
+	pending, err := h.store.Pending(ctx, PendingFilter{Session: result.Session, All: true, Limit: hosting.MaxBrief})
 	var calls []runner.DeferredCall
 	for _, call := range pending {
 		if call.RunID == result.RunID {
@@ -112,15 +113,15 @@ func (h *Host) leftWaiting(ctx context.Context, result *runner.Result) ([]runner
 // A flow may have thousands. If the store had them all when the run began, then the changes
 // that the run's commits have made are enough, and an answer costs the same at any width.
 func (j *journal) setWaiting(last *Commit, next *snapshot.Snapshot) {
-	if len(next.Deferred)+len(next.Background) > 0 {
+	if len(next.Deferred)+len(next.BackgroundCalls) > 0 {
 		like := j.likeWaiting()
 		wasListed := j.listed != nil && j.listed.Spec == like.Spec && maps.Equal(j.listed.Context, like.Context)
-		isUpToDate := j.inbox.Load() != nil && !j.isRecovered && (wasListed || len(j.base.Deferred) == 0)
+		isUpToDate := j.mailbox.Load() != nil && !j.isRecovered && (wasListed || len(j.base.Deferred) == 0)
 		if next.Flow != nil && isUpToDate {
 			last.Head.KeepsWaiting = true
 			return
 		}
-		for _, call := range slices.Concat(next.Waiting(), next.Background) {
+		for _, call := range slices.Concat(next.Waiting(), next.BackgroundCalls) {
 			prompt, said := originIn(next, &call)
 			last.Head.Waiting = append(last.Head.Waiting, j.listedAs(like, call, prompt, said))
 		}
@@ -158,7 +159,7 @@ func (j *journal) newlyListed(call runner.DeferredCall) Pending {
 func (j *journal) listedAs(like Pending, call runner.DeferredCall, prompt, said string) Pending {
 	like.DeferredCall = call
 	like.Prompt = prompt
-	like.Said = said
+	like.LastText = said
 	if call.Step != "" && call.Kind.TakesAnswer() {
 		like.Inputs = shortInputs(j.inputs)
 	}

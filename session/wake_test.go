@@ -139,7 +139,7 @@ func TestOnExitWaitsForAPromptThatIsHeld(t *testing.T) {
 	d := newDesk(t, "  - {type: flow, config: {steps: [{call: ship}]}}\non_exit: {default: delete}")
 	id := d.run(runner.Suspended, say("1")).Deferred[0].ID
 	d.check(d.post(session.Message{Prompt: "2"}))
-	d.equal("the held prompts", d.run(runner.Succeeded, runner.Request{Answers: decide(id, true, "")}).HeldPrompts, 1)
+	d.equal("the held prompts", d.run(runner.Succeeded, runner.Request{Answers: decide(id, true, "")}).UndeliveredPrompts, 1)
 	id = d.run(runner.Suspended, wake).Deferred[0].ID
 	d.run(runner.Succeeded, runner.Request{Answers: decide(id, true, "")})
 	d.wantRefusal(d.post(session.Message{Prompt: "3"}), runner.CodeInvalidRequest, "", "is over")

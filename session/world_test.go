@@ -56,7 +56,7 @@ func newWorld(t testing.TB, main string, files ...string) *world {
 	store, err := sqlite.Open(t.Context(), filepath.Join(w.dir, "sessions.db"))
 	w.check(err)
 	t.Cleanup(func() { w.check(store.Close()) })
-	w.store = &fragile{Store: store, Mailbox: store}
+	w.store = &fragile{Store: store, MailboxStore: store}
 	w.host, w.plan = session.New(w.store), w.resolve(main, files...)
 	return w
 }
@@ -184,7 +184,7 @@ type plainStore struct{ session.Store }
 // a store sees a process die.
 type fragile struct {
 	session.Store
-	session.Mailbox
+	session.MailboxStore
 	mu          sync.Mutex
 	left        int // writes until the crash
 	after, dead bool

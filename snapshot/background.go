@@ -29,8 +29,8 @@ func (s *Snapshot) dropBackground() {
 	if n := len(s.Messages); n > 0 && len(s.Messages[n-1].Calls) > 0 { // their results come first
 		told = &s.Queued
 	}
-	for _, call := range s.Background {
+	for _, call := range s.BackgroundCalls {
 		*told = append(slices.Clip(*told), call.Outcome("This conversation is a copy, and the call stayed with the original. No outcome will come here.", true))
 	}
-	s.Background = nil
+	s.BackgroundCalls = nil
 }

@@ -110,7 +110,7 @@ func parse(data []byte) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the snapshot %w", err)
 	}
-	if version := gjson.Get(source, "version").Int(); version > Version2 { // its shape may be anything
+	if version := gjson.Get(source, "version").Int(); version > version2 { // its shape may be anything
 		return nil, (&Snapshot{Version: int(version)}).Validate()
 	}
 	s := new(Snapshot)
@@ -136,8 +136,8 @@ func parse(data []byte) (*Snapshot, error) {
 // Validate checks that s is a state that a session can be in.
 func (s *Snapshot) Validate() error {
 	switch {
-	case s.Version > Version2:
-		return fmt.Errorf("the snapshot has version %d and this program knows %d; upgrade it", s.Version, Version2)
+	case s.Version > version2:
+		return fmt.Errorf("the snapshot has version %d and this program knows %d; upgrade it", s.Version, version2)
 	case s.Version < 1 || s.Session == "":
 		return errors.New(`this is not a snapshot: it has no "version" or no "session"`)
 	case !slices.Contains([]Status{New, Succeeded, Suspended, Failed, Cancelled}, s.Status):
@@ -152,7 +152,7 @@ func (s *Snapshot) Validate() error {
 			return errors.New("the snapshot is damaged: the key of a cut call is not one that a run makes")
 		}
 	}
-	for _, allowed := range s.Allowed {
+	for _, allowed := range s.AllowancesUsed {
 		if !allowed.isPossible() {
 			return errors.New("the snapshot is damaged: a count of allowed calls is negative or out of range")
 		}
@@ -191,7 +191,7 @@ func (s *Snapshot) validateWaiting(open map[string]bool) error {
 }
 
 func (s *Snapshot) validateBackground() error {
-	if len(s.Background) == 0 {
+	if len(s.BackgroundCalls) == 0 {
 		return nil
 	}
 	// A call that has just left its batch is still among the last message's, with a result.
@@ -202,7 +202,7 @@ func (s *Snapshot) validateBackground() error {
 	for id := range s.Agents {
 		seen[id] = true
 	}
-	for _, call := range s.Background {
+	for _, call := range s.BackgroundCalls {
 		err := call.validate()
 		if call.ID == "" || seen[call.ID] { // one approval would run both
 			err = errors.New("has no id of its own")

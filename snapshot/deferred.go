@@ -39,19 +39,19 @@ type DeferredCall struct {
 	// approves must be on every list, and not among the Requesters.
 	Approvers  [][]string `json:"approvers,omitempty"`
 	Requesters []string   `json:"requesters,omitempty"`
-	// Fixed names the arguments that an approver cannot change. Edited has those that an earlier
+	// Fixed names the arguments that an approver cannot change. EditedArgs has those that an earlier
 	// approver has given in place of the model's or the step's.
-	Fixed  []string        `json:"fixed,omitempty"`
-	Edited json.RawMessage `json:"edited_args,omitempty"`
-	// UnusedEdit has the arguments of an approval whose run failed before it got to use them.
+	Fixed      []string        `json:"fixed,omitempty"`
+	EditedArgs json.RawMessage `json:"edited_args,omitempty"`
+	// UnusedEditedArgs has the arguments of an approval whose run failed before it got to use them.
 	// It is only there to be shown, since a new approval takes the place of that one.
-	UnusedEdit json.RawMessage `json:"unused_edit,omitempty"`
+	UnusedEditedArgs json.RawMessage `json:"unused_edited_args,omitempty"`
 
-	// ByTool says that the running tool asked for the wait. It is called again when
+	// AskedByTool says that the running tool asked for the wait. It is called again when
 	// the wait ends, with its State.
-	ByTool bool            `json:"by_tool,omitempty"`
-	State  json.RawMessage `json:"state,omitempty"`
-	// Resumed is what the tool will be called with. With ByTool, the wait has ended and
+	AskedByTool bool            `json:"asked_by_tool,omitempty"`
+	State       json.RawMessage `json:"state,omitempty"`
+	// Resumed is what the tool will be called with. With AskedByTool, the wait has ended and
 	// the run ended before the tool was called. Without, it is from an earlier wait.
 	Resumed *Resumption `json:"resumed,omitempty"`
 }
@@ -88,7 +88,7 @@ type Resumption struct {
 
 // fitsVersion1 reports whether a reader of that version understands the call.
 func (c DeferredCall) fitsVersion1() bool {
-	return c.Kind.TakesAnswer() && !c.Background && !c.ByTool && c.Resumed == nil && c.Approvers == nil && c.Edited == nil
+	return c.Kind.TakesAnswer() && !c.Background && !c.AskedByTool && c.Resumed == nil && c.Approvers == nil && c.EditedArgs == nil
 }
 
 func (c *DeferredCall) validate() error {

@@ -28,10 +28,10 @@ type Step struct {
 	Name   string     `json:"step"`
 	Kind   string     `json:"kind"`
 	Status StepStatus `json:"status"`
-	// Decision is what was evaluated when the step began: its arguments, its list
+	// Evaluated is what was evaluated when the step began: its arguments, its list
 	// or its case. It is never evaluated again.
-	Decision json.RawMessage `json:"decision,omitempty"`
-	Digest   string          `json:"digest,omitempty"` // of the step as it was written then
+	Evaluated json.RawMessage `json:"evaluated,omitempty"`
+	Digest    string          `json:"digest,omitempty"` // of the step as it was written then
 
 	// Value is the result. A step that is made of others has none of its own.
 	Value       json.RawMessage  `json:"value,omitempty"`
@@ -80,9 +80,9 @@ type StepCall struct {
 	Tries   int `json:"tries"`
 	Retries int `json:"retries,omitempty"`
 
-	// Unsettled says that an earlier try was uncertain, and was then denied. It may have
+	// WasUncertain says that an earlier try was uncertain, and was then denied. It may have
 	// taken effect, so the next one waits as uncertain too.
-	Unsettled bool `json:"unsettled,omitempty"`
+	WasUncertain bool `json:"was_uncertain,omitempty"`
 	// Denial is how the last try ended, if that was denied. Whoever is asked again is told.
 	Denial string `json:"denial,omitempty"`
 	// Cut has the effect of an idempotent call that the end of a run cut short.
@@ -152,7 +152,7 @@ func (s *Step) validate(open map[string]bool, depth int) error {
 		return errors.New("it is under way, and has no call")
 	case s.Call == nil:
 		return nil
-	case s.Call.ID == "" || open[s.Call.ID] || !isObject(s.Decision):
+	case s.Call.ID == "" || open[s.Call.ID] || !isObject(s.Evaluated):
 		return errors.New("its call lacks an id of its own or an object of arguments")
 	}
 	open[s.Call.ID] = true

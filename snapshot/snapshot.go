@@ -16,9 +16,9 @@ import (
 // The versions of the format. A snapshot has the lowest that can hold it.
 const (
 	Version = 1
-	// Version2 is that of a snapshot with an unfinished flow, a call in the background, a
+	// version2 is that of a snapshot with an unfinished flow, a call in the background, a
 	// wait for a time or a signal, or a wait that a running tool asked for.
-	Version2 = 2
+	version2 = 2
 )
 
 // Status is how a session's last run ended.
@@ -50,10 +50,10 @@ type Snapshot struct {
 	Deferred []DeferredCall `json:"deferred_tool_calls"`
 	Usage    llm.Usage      `json:"usage"` // the session's total
 
-	// Background has the calls that wait while the conversation goes on. Wakes counts
+	// BackgroundCalls has the calls that wait while the conversation goes on. Wakes counts
 	// the waits for a time that have ended there since the last prompt.
-	Background []DeferredCall `json:"background_calls,omitempty"`
-	Wakes      int            `json:"wakes,omitempty"`
+	BackgroundCalls []DeferredCall `json:"background_calls,omitempty"`
+	Wakes           int            `json:"wakes,omitempty"`
 
 	// Tenant is whose session it is. A snapshot cannot say that of itself, so it is not in
 	// the JSON: it is set in a run's result, and in what a host gives to be cleaned up.
@@ -63,15 +63,15 @@ type Snapshot struct {
 	// steered or signalled since the last turn or flow began. Each is known only if a request said.
 	StartedBy    string   `json:"started_by,omitempty"`
 	Participants []string `json:"participants,omitempty"`
-	// Allowed counts what the guards' allowances have let through, by their keys.
-	Allowed map[string]Allowed `json:"allowed,omitempty"`
+	// AllowancesUsed counts what the guards' allowances have let through, by their keys.
+	AllowancesUsed map[string]AllowanceUse `json:"allowances_used,omitempty"`
 
 	// Overflowed says that the last run failed with context_overflow. If the model
 	// never answered its prompt, the next prompt takes that one's place.
 	Overflowed bool `json:"overflowed,omitempty"`
-	// Refused says that the provider refused the last run's request. The next prompt
+	// ProviderRefused says that the provider refused the last run's request. The next prompt
 	// takes the place of the user's messages that the model has not answered.
-	Refused bool `json:"refused,omitempty"`
+	ProviderRefused bool `json:"provider_refused,omitempty"`
 	// Cut has the idempotent calls since the last prompt whose outcome is unknown.
 	Cut []CutCall `json:"cut_calls,omitempty"`
 	// Tools, unless it is nil, names the only tools on offer until the last prompt is
@@ -204,8 +204,8 @@ func (s *Snapshot) Fork(session string) *Snapshot {
 // LowestVersion returns the oldest version of the format that can hold s.
 func (s *Snapshot) LowestVersion() int {
 	isNewer := func(c DeferredCall) bool { return !c.fitsVersion1() }
-	if s.needsVersion2() || len(s.Background) > 0 || slices.ContainsFunc(s.Deferred, isNewer) {
-		return Version2
+	if s.needsVersion2() || len(s.BackgroundCalls) > 0 || slices.ContainsFunc(s.Deferred, isNewer) {
+		return version2
 	}
 	return Version
 }

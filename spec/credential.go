@@ -1,11 +1,10 @@
 package spec
 
-import "slices"
+import (
+	"slices"
 
-// CredentialMark is how a decoded field spells ${credential}. That may stand where the
-// field's refs tag lists "credential". In a [Template] it is a reference, and in a
-// string the layer replaces it. No spec can write it, so prose never holds one.
-const CredentialMark = "${env.$credential}"
+	"github.com/compose/compose/internal/secret"
+)
 
 const (
 	credentialScope   = "credential"
@@ -26,7 +25,7 @@ func (r rules) scopes() []string {
 // keepCredential is the lookup for a field that is a string.
 func keepCredential(ref Ref) any {
 	if ref.IsCredential() {
-		return CredentialMark
+		return secret.CredentialMark
 	}
 	return nil
 }

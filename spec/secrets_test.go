@@ -33,8 +33,8 @@ func TestNotSecretExemptsAVariable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := rig.Plan(t, test.source)
-			rig.Equal(t, plan.SecretVariables("Is production up?"), test.want)
-			rig.Equal(t, plan.SecretVariables("Is staging up?"), nil)
+			rig.Equal(t, plan.SecretVariablesIn("Is production up?"), test.want)
+			rig.Equal(t, plan.SecretVariablesIn("Is staging up?"), nil)
 			rig.Equal(t, len(plan.Secrets) > 0, test.want != nil)
 		})
 	}

@@ -94,9 +94,9 @@ type OnExit struct {
 // Deletes reports whether the named layer is deleted.
 func (o OnExit) Deletes(layer string) bool { return cmp.Or(o.Layers[layer], o.Default) == "delete" }
 
-// GivesMaxTurns reports whether the limit on turns in a checked spec is its own,
+// HasMaxTurns reports whether the limit on turns in a checked spec is its own,
 // and not the default.
-func (s *Spec) GivesMaxTurns() bool { return s.ownMaxTurns }
+func (s *Spec) HasMaxTurns() bool { return s.ownMaxTurns }
 
 // File returns the path that s was loaded from, or "".
 func (s *Spec) File() string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/lazy"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -32,7 +33,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 		case match == dollar:
 			// It comes from Literal and is copied as it is, to be expanded with the template.
 		case match == writtenCredential && r.takesCredential():
-			match = CredentialMark
+			match = secret.CredentialMark
 		case match == writtenCredential && !r.prose:
 			d.errorf(p, "%s can stand only in the headers or the env of a model, tools or mcp layer; write $%[1]s for the text itself", match)
 		case ref.Scope == credentialScope && r.takesCredential():

@@ -51,7 +51,7 @@ func (d *decoder) noteVariable(p place, key, before, after string, used usedVari
 // What is plainly a credential is left out of a value, unless not_secret names
 // the variable. That includes a variable that any layer reads with
 // [Source.Secret], so the list is final only when all layers are built. An
-// absolute path below the spec's folder is made [Source.Portable].
+// absolute path below the spec's folder is made [Source.PortablePath].
 func (s *Source) Variables(field any) []string {
 	var uses []usedVariable
 	if len(s.decoder.variables) > 0 {
@@ -94,7 +94,7 @@ func (s *Source) comparedValue(used usedVariable) string {
 		}
 	}
 	if filepath.IsAbs(value) {
-		if path := s.Portable(value); !filepath.IsAbs(path) {
+		if path := s.PortablePath(value); !filepath.IsAbs(path) {
 			return "./" + path
 		}
 	}
@@ -117,10 +117,10 @@ func (s *Source) isNotSecret(name string) bool {
 	return false
 }
 
-// Portable is [Source.Path] in a form that stays the same when the spec is moved
+// PortablePath is [Source.Path] in a form that stays the same when the spec is moved
 // with its files: relative to the folder of the outermost spec, with slashes.
 // Only a name that is absolute and lies outside that folder stays absolute.
-func (s *Source) Portable(name string) string {
+func (s *Source) PortablePath(name string) string {
 	path := s.Path(name)
 	relative, err := filepath.Rel(s.outermostFolder(), path)
 	if err != nil || filepath.IsAbs(name) && !filepath.IsLocal(relative) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Has reports whether a field's key is written, even if its value is null.
-func (s *Source) Has(field any) bool {
+// IsWritten reports whether a field's key is written, even if its value is null.
+func (s *Source) IsWritten(field any) bool {
 	at, known := s.decoder.places[field]
 	return known && !at.absent
 }
@@ -14,7 +14,7 @@ func (s *Source) Has(field any) bool {
 // Written returns a field as it stands in the spec, in JSON and before any
 // substitution. It is nil if the key is left out, and null if that is its value.
 func (s *Source) Written(field any) json.RawMessage {
-	if !s.Has(field) {
+	if !s.IsWritten(field) {
 		return nil
 	}
 	return s.place(field).node.JSON()

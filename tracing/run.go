@@ -79,7 +79,7 @@ func (r *run) follow(e runner.Event) {
 		call.span.SetAttributes(resumedAttributes(data.Resumed)...)
 	case *runner.ToolFinished:
 		r.finishToolCall(a, data)
-	case *runner.ToolTurnedAway:
+	case *runner.ToolHadNoEffect:
 		r.finishToolCall(a, &runner.ToolFinished{ID: data.ID, Name: data.Name, Content: data.Message, IsError: true})
 	case *runner.ToolDeferred:
 		r.deferToolCall(a, data)

@@ -29,7 +29,7 @@ func (r *run) startStep(a *agent, data *runner.StepStarted) {
 	if data.Kind != drive.KindGenerate {
 		return
 	}
-	r.endGeneration(a, data.Step, runner.CodeStepFailed, data.Because) // an earlier try
+	r.endGeneration(a, data.Step, runner.CodeStepFailed, data.LastError) // an earlier try
 
 	span := r.startSpan(a.span, "generate", stepID(data.Step), trace.WithAttributes(stepAttributes(data.Step)...))
 	a.tools[data.ID] = &toolCall{span: span, generates: true, agent: newAgent(span)}

@@ -47,7 +47,7 @@ func Observer(provider trace.TracerProvider, options Options) runner.Observer {
 			began:     time.Now(),
 			toolSpans: map[string]trace.Span{},
 		}
-		runner.Use(ctx, runner.Middleware{Name: "tracing", Model: r.wrapModel, Tool: r.wrapTool})
+		runner.AddObserverMiddleware(ctx, runner.Middleware{Name: "tracing", Model: r.wrapModel, Tool: r.wrapTool})
 		return r.follow, r.done
 	}
 }

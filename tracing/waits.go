@@ -64,11 +64,11 @@ func waitDetails(data runner.EventData) []attribute.KeyValue {
 
 func messageAttributes(data *runner.MessageDelivered) []attribute.KeyValue {
 	attributes := []attribute.KeyValue{
-		attribute.Int("compose.message_id", data.Message),
+		attribute.Int("compose.message_id", data.MessageID),
 		attribute.String("compose.kind", string(data.Kind)),
 	}
-	if data.ID != "" {
-		attributes = append(attributes, attribute.String("gen_ai.tool.call.id", data.ID))
+	if data.CallID != "" {
+		attributes = append(attributes, attribute.String("gen_ai.tool.call.id", data.CallID))
 	}
 	return attributes
 }

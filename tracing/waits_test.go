@@ -84,7 +84,7 @@ func TestAWaitIsNoErrorAndItsMessagesLeaveNoText(t *testing.T) {
 		"+tool_deferred kind=approval background=true",
 	})
 
-	approvals := map[string]runner.Approval{res.Snapshot.Background[0].ID: {Approved: true, By: "private", Message: "private"}}
+	approvals := map[string]runner.Approval{res.Snapshot.BackgroundCalls[0].ID: {Approved: true, By: "private", Message: "private"}}
 	rig.Equal(t, deliver(session.Message{Answers: runner.Answers{Approvals: approvals}}), []string{
 		"execute_tool job resumed=approval background=true",
 		"+message_delivered message_id=2 kind=answer",

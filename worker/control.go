@@ -27,14 +27,14 @@ func (w *Worker) Find(ctx context.Context, runID string) (*session.Run, error) {
 // to pass a screen, its held messages come without their text.
 func (w *Worker) Overview(ctx context.Context, name string) (*session.Overview, error) {
 	overview, err := w.host.Overview(ctx, name)
-	if err != nil || len(overview.Held) == 0 {
+	if err != nil || len(overview.Undelivered) == 0 {
 		return overview, err
 	}
 	run := cmp.Or(overview.Run, &session.Run{Session: name, Tenant: overview.Tenant, Spec: overview.Spec})
 	setup, err := w.prepare(ctx, run)
 	if err != nil || runner.ScreensInput(setup.Plan, setup.Request) {
-		for i := range overview.Held {
-			overview.Held[i].Text = ""
+		for i := range overview.Undelivered {
+			overview.Undelivered[i].Text = ""
 		}
 	}
 	return overview, nil
@@ -102,7 +102,7 @@ func (w *Worker) Steer(ctx context.Context, runID, message string) error {
 		}
 		req := setup.Request
 		req.Prompt = message
-		message = runner.Mask(setup.Plan, req).Prompt
+		message = runner.MaskRequest(setup.Plan, req).Prompt
 	}
 	return w.host.Steer(ctx, runID, message)
 }

@@ -58,9 +58,9 @@ func (w *Worker) execute(run *session.Run, setup Setup) {
 	req := setup.Request
 	req.OnEvent = e.onEvent
 	req.Pause = w.draining.Done()
-	req.Brief = true
+	req.Hosting.Brief = true
 	if w.config.RateLimitWait > 0 {
-		req.Pacer = w.quotas.For(run.Tenant, w.config.RateLimitWait)
+		req.Hosting.Pacer = w.quotas.For(run.Tenant, w.config.RateLimitWait)
 	}
 
 	start := time.Now()
@@ -130,7 +130,7 @@ func (e *execution) endedElsewhere(terminal runner.Event) bool {
 }
 
 func (e *execution) reportEnd(run *session.Run, took time.Duration) {
-	e.worker.notifyEnd(End{Spec: run.Spec, Result: e.result, Took: took})
+	e.worker.notifyEnd(RunEnd{Spec: run.Spec, Result: e.result, Took: took})
 
 	log := e.log.With("status", e.result.Status, "took", took.Round(time.Millisecond))
 	if failure := e.result.Error; failure != nil {

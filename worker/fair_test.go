@@ -179,7 +179,7 @@ func TestABacklogStarvesNoOtherSpec(t *testing.T) {
 
 			var before atomic.Int64 // the noisy runs that end before the quiet one
 			var isServed atomic.Bool
-			tn.worker.OnEnd(func(end worker.End) {
+			tn.worker.OnEnd(func(end worker.RunEnd) {
 				if end.Spec == "quiet" {
 					isServed.Store(true)
 				} else if !isServed.Load() {

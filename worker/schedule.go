@@ -41,7 +41,7 @@ func (w *Worker) startDueTicks(ctx context.Context) error {
 	if err != nil {
 		return storeFailure(err)
 	}
-	stored := make(map[[2]string]session.Schedule, len(all))
+	stored := make(map[[2]string]session.ScheduleState, len(all))
 	for _, record := range all {
 		stored[[2]string{record.Spec, record.Layer}] = record
 	}

@@ -33,12 +33,12 @@ type clockedStore struct {
 	begin func(apply func() error) error
 }
 
-func (s *clockedStore) Schedules(ctx context.Context) ([]session.Schedule, time.Time, error) {
+func (s *clockedStore) Schedules(ctx context.Context) ([]session.ScheduleState, time.Time, error) {
 	all, _, err := s.ScheduleStore.Schedules(ctx)
 	return all, time.Unix(s.now.Load(), 0), err
 }
 
-func (s *clockedStore) SaveSchedule(ctx context.Context, schedule session.Schedule) error {
+func (s *clockedStore) SaveSchedule(ctx context.Context, schedule session.ScheduleState) error {
 	s.writes.Add(1)
 	return s.ScheduleStore.SaveSchedule(ctx, schedule)
 }
@@ -223,9 +223,9 @@ func TestATicksRunIsLikeASubmittedOne(t *testing.T) {
 	records, _, err := o.store.Schedules(t.Context())
 	rig.Must(t, err)
 	tick := time.Date(2027, 3, 2, 0, 0, 0, 0, time.UTC)
-	rig.Equal(t, records, []session.Schedule{{
+	rig.Equal(t, records, []session.ScheduleState{{
 		Spec: "report", Layer: "schedule", Version: 2, Cron: "@daily", Timezone: "UTC",
-		Through: tick, Next: tick.AddDate(0, 0, 1), LastTick: tick, LastRun: run.ID, LastSession: run.Session,
+		HandledUntil: tick, Next: tick.AddDate(0, 0, 1), LastTick: tick, LastRun: run.ID, LastSession: run.Session,
 	}})
 }
 
@@ -430,7 +430,7 @@ func TestAClusterFiresAScheduleThatOnlyOneNodeHas(t *testing.T) {
 			config.Concurrency = -1 // it starts first, to lead and sweep, and takes no run's job
 		}
 		w := o.worker(config)
-		w.OnEnd(func(end worker.End) { ended <- end.Result.Status })
+		w.OnEnd(func(end worker.RunEnd) { ended <- end.Result.Status })
 		nodes.Go(func() { rig.Equal(t, w.Run(ctx), nil) })
 	}
 	select {

@@ -23,7 +23,7 @@ func (w *Worker) Send(ctx context.Context, m session.Message) (*session.Receipt,
 	}
 	setup, err := w.prepare(ctx, last)
 	hasNoSpec := errors.Is(err, ErrUnknownSpec)
-	if hasNoSpec && !m.Answers.OnlyClose() {
+	if hasNoSpec && !m.Answers.OnlyDeniesOrFails() {
 		return nil, notServedHere(m.Session, last.Spec, err)
 	}
 	if err != nil && !hasNoSpec {
@@ -73,7 +73,7 @@ func (w *Worker) lastRun(ctx context.Context, name string) (*session.Run, error)
 func (w *Worker) runWithoutSpec(ctx context.Context, last *session.Run, mode runner.Mode) (*runner.Result, error) {
 	req := session.Request{Session: last.Session, SpecPath: last.SpecPath, Announce: last.Announce || w.config.Announce != nil}
 	req.Mode = mode
-	req.Brief = true
+	req.Hosting.Brief = true
 	return w.host.Run(ctx, nil, req)
 }
 
@@ -82,7 +82,7 @@ func (w *Worker) runWithoutSpec(ctx context.Context, last *session.Run, mode run
 // no time wakes it again. A call that waits for an answer in the foreground stays.
 //
 // It returns the last run that it has ended. If there was nothing to cancel, the error has
-// the reason [runner.ReasonNothingDue]. It needs no spec.
+// the reason [runner.ReasonNothingToCancel]. It needs no spec.
 func (w *Worker) CancelSession(ctx context.Context, name string) (*session.Run, error) {
 	if err := w.host.Principal().Require(session.CanRun); err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (w *Worker) CancelSession(ctx context.Context, name string) (*session.Run, 
 		switch {
 		case result != nil && result.Snapshot != nil:
 			return w.Find(ctx, result.RunID)
-		case cancelled != nil && runner.AsError(err).Reason == runner.ReasonNothingDue:
+		case cancelled != nil && runner.AsError(err).Reason == runner.ReasonNothingToCancel:
 			return cancelled, nil
 		case !hasCode(err, runner.CodeConflict) || ctx.Err() != nil:
 			return nil, err

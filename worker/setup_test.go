@@ -75,8 +75,8 @@ func TestAPanicOfTheProgramLeavesTheWorkerRunning(t *testing.T) {
 		Announce: func(context.Context, runner.Event) error { panic("boom") },
 	})
 	ends := 0
-	w.OnEnd(func(worker.End) { panic("boom") })
-	w.OnEnd(func(worker.End) { ends++ })
+	w.OnEnd(func(worker.RunEnd) { panic("boom") })
+	w.OnEnd(func(worker.RunEnd) { ends++ })
 	rig.Must(t, w.RunOnce(t.Context()))
 	rig.Equal(t, s.statuses(), []runner.Status{runner.Succeeded})
 	rig.Equal(t, ends, 1)

@@ -37,8 +37,8 @@ func (w *Worker) Stats() Stats {
 	}
 }
 
-// An End describes a run that has ended in this worker.
-type End struct {
+// A RunEnd describes a run that has ended in this worker.
+type RunEnd struct {
 	Spec   string
 	Result *runner.Result // shared with others, so it must not be changed
 	Took   time.Duration  // since this worker started the run or took it over
@@ -47,7 +47,7 @@ type End struct {
 // OnEnd adds a function that is called after each run that ends in this worker,
 // for metrics. It is called concurrently, and should be quick. A crash can lose
 // a call; [Config.Announce] is for what must not be lost. A panic in it is logged.
-func (w *Worker) OnEnd(f func(End)) {
+func (w *Worker) OnEnd(f func(RunEnd)) {
 	w.stats.mu.Lock()
 	defer w.stats.mu.Unlock()
 	w.stats.onEnd = append(w.stats.onEnd, f)
@@ -58,10 +58,10 @@ type counters struct {
 	delivered, failed, dropped    atomic.Int64
 
 	mu    sync.Mutex
-	onEnd []func(End) // only ever appended to
+	onEnd []func(RunEnd) // only ever appended to
 }
 
-func (w *Worker) notifyEnd(end End) {
+func (w *Worker) notifyEnd(end RunEnd) {
 	w.stats.mu.Lock()
 	listeners := w.stats.onEnd
 	w.stats.mu.Unlock()

@@ -65,7 +65,7 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 
 	// A run that is half stored when its client disconnects would be in doubt.
 	ctx = context.WithoutCancel(ctx)
-	if errors.Is(err, ErrUnknownSpec) && specOfSession != "" && !req.Answers.OnlyClose() {
+	if errors.Is(err, ErrUnknownSpec) && specOfSession != "" && !req.Answers.OnlyDeniesOrFails() {
 		return nil, notServedHere(req.Session, specOfSession, err)
 	}
 	if errors.Is(err, ErrUnknownSpec) {
@@ -83,7 +83,7 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 	if err != nil {
 		return nil, err
 	}
-	req.Brief = true
+	req.Hosting.Brief = true
 
 	run, err := w.acceptIfRoom(ctx, setup, req)
 	if err != nil {
@@ -166,7 +166,7 @@ func (w *Worker) addJob(ctx context.Context, job queue.Job) {
 // deny the calls that still wait in a session of that spec, or give them errors.
 func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) (*session.Run, error) {
 	unknown := invalid("%w", &unknownSpecError{spec: spec, known: w.Specs()})
-	if !req.Answers.OnlyClose() || req.Session == "" || spec == "" {
+	if !req.Answers.OnlyDeniesOrFails() || req.Session == "" || spec == "" {
 		return nil, unknown
 	}
 	runs, err := w.host.Runs(ctx, session.RunFilter{Session: req.Session, Limit: 1})
@@ -178,7 +178,7 @@ func (w *Worker) dismiss(ctx context.Context, spec string, req session.Request) 
 	}
 
 	req.SpecPath = runs[0].SpecPath
-	req.Brief = true
+	req.Hosting.Brief = true
 	result, err := w.host.Run(ctx, nil, req)
 	if result == nil {
 		return nil, err

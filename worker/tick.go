@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/compose/compose/internal/ids"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -25,8 +26,8 @@ type tickCheck struct {
 	worker   *Worker
 	store    session.ScheduleStore
 	schedule *schedule
-	record   session.Schedule // as stored; zero if the schedule is new
-	now      time.Time        // by the store's clock
+	record   session.ScheduleState // as stored; zero if the schedule is new
+	now      time.Time             // by the store's clock
 }
 
 // run starts or skips the schedule's latest tick, if that is due. Earlier ticks
@@ -38,7 +39,7 @@ func (t *tickCheck) run(ctx context.Context) error {
 			return err
 		}
 	}
-	after := t.record.Through
+	after := t.record.HandledUntil
 	tick := latestTick(s.Next, after, t.now)
 	if tick.IsZero() {
 		return nil
@@ -52,7 +53,7 @@ func (t *tickCheck) run(ctx context.Context) error {
 		allowance = min(allowance, tick.Sub(previous)/10)
 	}
 	late := t.now.Sub(tick) > allowance
-	if late && !s.CatchUp {
+	if late && !s.RunMissedOnce {
 		return t.skip(ctx, tick, slog.LevelWarn, "it was missed")
 	}
 
@@ -60,7 +61,7 @@ func (t *tickCheck) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	makesUp := s.CatchUp && (late || !previous.IsZero())
+	makesUp := s.RunMissedOnce && (late || !previous.IsZero())
 	if running && makesUp {
 		// The last run was most likely interrupted by the same outage. The tick stays
 		// due until that has ended.
@@ -112,7 +113,7 @@ func (t *tickCheck) lastIsRunning(ctx context.Context) (bool, error) {
 func (t *tickCheck) start(ctx context.Context, tick time.Time) error {
 	w := t.worker
 	s := t.schedule
-	name := runner.TickName(s.spec, s.layer, tick)
+	name := ids.TickName(s.spec, s.layer, tick)
 	if w.postponed.Has(name) {
 		return nil
 	}
@@ -137,7 +138,7 @@ func (t *tickCheck) start(ctx context.Context, tick time.Time) error {
 	if err != nil {
 		return t.skipRefused(ctx, tick, err)
 	}
-	if first := s.Next(t.record.Through); first.Before(tick) {
+	if first := s.Next(t.record.HandledUntil); first.Before(tick) {
 		t.log().Warn("earlier ticks were missed", "first", first)
 	}
 	t.log().Info("tick queued", "tick", tick, "run", run.ID, "session", run.Session)
@@ -157,7 +158,7 @@ func (t *tickCheck) request(setup Setup, name string) session.Request {
 	req.Prompt = t.schedule.Prompt
 	req.Inputs = t.schedule.Inputs
 	req.Abandon = false
-	req.Brief = true
+	req.Hosting.Brief = true
 	return req
 }
 
@@ -189,17 +190,17 @@ func (t *tickCheck) skip(ctx context.Context, tick time.Time, level slog.Level, 
 
 // advancedTo returns the next version of the record, in which the ticks up to a
 // time have been dealt with.
-func (t *tickCheck) advancedTo(through time.Time) session.Schedule {
+func (t *tickCheck) advancedTo(through time.Time) session.ScheduleState {
 	record := t.record
 	record.Spec = t.schedule.spec
 	record.Layer = t.schedule.layer
 	record.Version++
 	record.Cron = t.schedule.Cron
 	record.Timezone = t.schedule.Timezone
-	if through.After(record.Through) { // it is not if the clock has stepped back
-		record.Through = through
+	if through.After(record.HandledUntil) { // it is not if the clock has stepped back
+		record.HandledUntil = through
 	}
-	record.Next = t.schedule.Next(record.Through)
+	record.Next = t.schedule.Next(record.HandledUntil)
 	return record
 }
 

@@ -209,7 +209,7 @@ func (w *Worker) queueWake(ctx context.Context, s sleeper) (*session.Run, error)
 	req := session.Request{Request: setup.Request, Session: s.session, SpecPath: last.SpecPath, Announce: w.config.Announce != nil}
 	req.Mode = runner.ModeWake
 	req.RunID = ids.New(wakePrefix)
-	req.Brief = true
+	req.Hosting.Brief = true
 	req.Limits = req.Limits.Override(limits)
 	req.Tools = nil // a resume with none keeps the session's choice
 	return w.host.Accept(ctx, setup.Plan, req)

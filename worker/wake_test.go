@@ -19,11 +19,11 @@ type flakyMailbox struct {
 	failsNext atomic.Bool
 }
 
-func (m *flakyMailbox) Letters(ctx context.Context, name string, after int) ([]session.Letter, error) {
+func (m *flakyMailbox) Messages(ctx context.Context, name string, after int) ([]session.StoredMessage, error) {
 	if m.failsNext.Swap(false) {
 		return nil, errors.New("the connection is gone")
 	}
-	return m.Store.Letters(ctx, name, after)
+	return m.Store.Messages(ctx, name, after)
 }
 
 func TestARunThatCannotReadItsMailboxIsTakenOver(t *testing.T) {

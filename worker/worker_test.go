@@ -285,9 +285,9 @@ func TestTheSetupsSecretsAreNeverStored(t *testing.T) {
 	rig.Must(t, err)
 	rig.Must(t, w.Steer(t.Context(), run.ID, "I said "+secret))
 
-	letters, err := s.store.(session.Mailbox).Letters(t.Context(), run.Session, 0)
+	messages, err := s.store.(session.MailboxStore).Messages(t.Context(), run.Session, 0)
 	rig.Must(t, err)
-	stored := string(run.Request) + string(letters[0].Body)
+	stored := string(run.Request) + string(messages[0].Body)
 	if strings.Contains(stored, secret) || !strings.Contains(stored, "Use ") || !strings.Contains(stored, "I said ") {
 		t.Errorf("the store has %s", stored)
 	}

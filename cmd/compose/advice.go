@@ -51,7 +51,7 @@ func driftAdvice(drift *runner.Error) string {
 	switch drift.Reason {
 	case runner.ReasonModelChoice:
 		return "\nTo go on with that model, name it with --model"
-	case runner.ReasonDriver:
+	case runner.ReasonFlowAddedOrRemoved:
 		return " (run --abandon)"
 	}
 	return " (--allow-drift)"

@@ -110,7 +110,7 @@ func cancelSession(cmd *cobra.Command, w *worker.Worker, latest *session.Run) er
 		err = reportCancel(cmd, w, latest.ID)
 		terminal.Line(cmd.ErrOrStderr(), terminal.Caution, "Any timers and background calls still wait. To close them, repeat this command once the run has ended.")
 		return err
-	case err != nil && runner.AsError(err).Reason == runner.ReasonNothingDue:
+	case err != nil && runner.AsError(err).Reason == runner.ReasonNothingToCancel:
 		return nothingToCancel(cmd.Context(), w, latest)
 	case err != nil:
 		return err

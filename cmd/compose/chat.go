@@ -103,7 +103,7 @@ func (f *chatFlags) talk(ctx context.Context, path string) error {
 // farewell says what the session is left with, and how to pick it up.
 func (f *chatFlags) farewell(path string) {
 	if f.Session != "" && f.Last != nil {
-		for _, call := range f.Last.Background {
+		for _, call := range f.Last.BackgroundCalls {
 			terminal.Line(f.Notes, terminal.Plain, "%s: %s", terminal.Exact(call.ID), terminal.Headline(call))
 		}
 	}

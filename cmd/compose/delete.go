@@ -35,7 +35,7 @@ A session that is running stays, and the exit code is 4. The others are still de
 	cmd.Flags().StringArrayVar(&f.context, "context", nil, "delete the sessions and the memories with this value of a context layer, as `KEY=VALUE`")
 	return f.store.withHost(cmd, func(host *session.Host, names []string) error {
 		deleted, err := f.delete(cmd, host, names)
-		isRefused := err != nil && len(deleted.Sessions)+len(deleted.Kept)+deleted.Memories == 0
+		isRefused := err != nil && len(deleted.Sessions)+len(deleted.NotDeleted)+deleted.Memories == 0
 		if !isRefused {
 			f.report(cmd, deleted)
 		}
@@ -58,19 +58,19 @@ func (f *deleteFlags) checkArgs(_ *cobra.Command, names []string) error {
 	return nil
 }
 
-func (f *deleteFlags) delete(cmd *cobra.Command, host *session.Host, names []string) (session.Deleted, error) {
+func (f *deleteFlags) delete(cmd *cobra.Command, host *session.Host, names []string) (session.DeleteResult, error) {
 	if len(names) > 0 {
 		return host.Delete(cmd.Context(), names, workspace.Prune)
 	}
 	key, value, ok := strings.Cut(f.context[0], "=")
 	if !ok {
-		return session.Deleted{}, badRequest("--context %s: expected KEY=VALUE", f.context[0])
+		return session.DeleteResult{}, badRequest("--context %s: expected KEY=VALUE", f.context[0])
 	}
 	return host.DeleteByContext(cmd.Context(), key, value, workspace.Prune)
 }
 
 // report logs each deletion, and prints the counts. The command's error says why a session has stayed.
-func (f *deleteFlags) report(cmd *cobra.Command, deleted session.Deleted) {
+func (f *deleteFlags) report(cmd *cobra.Command, deleted session.DeleteResult) {
 	user := terminal.User()
 	for _, name := range deleted.Sessions {
 		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "The session %q was deleted by %s.", name, user)
@@ -79,12 +79,12 @@ func (f *deleteFlags) report(cmd *cobra.Command, deleted session.Deleted) {
 	if len(f.context) > 0 {
 		terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Memories deleted: %d", deleted.Memories)
 	}
-	if len(deleted.Kept) > 0 {
-		terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Sessions not deleted: %d", len(deleted.Kept))
+	if len(deleted.NotDeleted) > 0 {
+		terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Sessions not deleted: %d", len(deleted.NotDeleted))
 	}
 	if deleted.OtherTenants > 0 {
 		terminal.Warn(cmd.ErrOrStderr(), "sessions of tenants have this value too, and have stayed (%d); name a tenant with --tenant", deleted.OtherTenants)
-	} else if len(deleted.Sessions)+len(deleted.Kept)+deleted.Memories == 0 {
+	} else if len(deleted.Sessions)+len(deleted.NotDeleted)+deleted.Memories == 0 {
 		terminal.Warn(cmd.ErrOrStderr(), "nothing is stored with that value %s; check the key, the value and --tenant", f.store.tenantWords())
 	}
 }

@@ -106,7 +106,7 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 	req.Fork = f.fork
 	f.hasAt = cmd.Flag("at").Changed
 	if f.hasAt {
-		req.At = &f.at
+		req.AtRevision = &f.at
 	}
 	f.warnOfFork(cmd, host, req)
 	outcome := d.Drive(ctx, req)
@@ -124,13 +124,13 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 // hasOnlyTimer reports whether a resume with no answers was refused in a session which has
 // a timer that --wait covers.
 func (f *runFlags) hasOnlyTimer(ctx context.Context, d *driver.Driver, req session.Request, outcome driver.Outcome) bool {
-	isBare := f.resuming && req.AnswerWith == nil && req.Fork == "" && req.At == nil
+	isBare := f.resuming && req.AnswerWith == nil && req.Fork == "" && req.AtRevision == nil
 	if f.wait == 0 || !isBare || outcome.Result != nil {
 		return false
 	}
 	refusal := runner.AsError(outcome.Err)
 	hasNothingToResume := refusal.Code == runner.CodeInvalidRequest && refusal.Reason == ""
-	return hasNothingToResume && d.Load(ctx) == nil && d.HasNearTimer(d.Last.Status, d.Last.Background)
+	return hasNothingToResume && d.Load(ctx) == nil && d.HasNearTimer(d.Last.Status, d.Last.BackgroundCalls)
 }
 
 // warnOfFork says what a fork leaves behind. If its source cannot be read, the run says why.
@@ -141,18 +141,18 @@ func (f *runFlags) warnOfFork(cmd *cobra.Command, host *session.Host, req sessio
 	}
 	var source *snapshot.Snapshot
 	switch {
-	case req.At != nil:
-		source, err = host.SnapshotAt(cmd.Context(), name, *req.At)
+	case req.AtRevision != nil:
+		source, err = host.SnapshotAt(cmd.Context(), name, *req.AtRevision)
 	case f.snapshot != "":
 		source, err = snapshot.ReadFile(f.snapshot)
 	default:
 		source, err = host.Snapshot(cmd.Context(), name)
 	}
-	if err != nil || len(source.Background) == 0 {
+	if err != nil || len(source.BackgroundCalls) == 0 {
 		return
 	}
 	var names []string
-	for _, call := range source.Background {
+	for _, call := range source.BackgroundCalls {
 		names = append(names, terminal.Exact(call.ID+" ("+call.Name+")"))
 	}
 	terminal.Warn(cmd.ErrOrStderr(), "a fork takes no timer or background call, so it will not have %s", text.Line(strings.Join(names, ", "), 200))

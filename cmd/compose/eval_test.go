@@ -254,7 +254,7 @@ func TestABrokenJudgeIsNoPassAndIsAskedAgain(t *testing.T) {
 	p := l.start(evalArgs("a.yaml", "--judge", "rubric.md")...)
 	code := p.code()
 	first := gjson.Get(p.out.String(), "variants.0")
-	if code != 0 || first.Get("score").Num != 1.0/labRows || first.Get("broken").Int() != 4 {
+	if code != 0 || first.Get("score").Num != 1.0/labRows || first.Get("scorer_errors").Int() != 4 {
 		t.Fatalf("exit %d with %s\n%s", code, first, &p.notes)
 	}
 	for _, want := range []string{"a: the judge (openai/m) broke on 4 of 6 tries", "a scorer broke on 8 tries"} {
@@ -267,7 +267,7 @@ func TestABrokenJudgeIsNoPassAndIsAskedAgain(t *testing.T) {
 	l.tries.Store(0)
 	l.judged.Store(0)
 	got := l.asks("the judge is mended", 0, 4, "--judge", "rubric.md")
-	if got.Get("variants.0.score").Num != 5.0/labRows || got.Get("variants.0.broken").Int() != 0 {
+	if got.Get("variants.0.score").Num != 5.0/labRows || got.Get("variants.0.scorer_errors").Int() != 0 {
 		t.Errorf("got %s", got)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -109,7 +110,7 @@ func explainLimits(plan *compositor.Plan) string {
 		limits.MaxSteps = cmp.Or(limits.MaxSteps, spec.DefaultMaxSteps)
 		limits.MaxCallsPerTurn = 0
 		limits.MaxResultChars = 0
-		if !plan.Spec.GivesMaxTurns() {
+		if !plan.Spec.HasMaxTurns() {
 			limits.MaxTurns = 0
 			limits.OnLimit = ""
 		}
@@ -123,9 +124,10 @@ func explainLimits(plan *compositor.Plan) string {
 func explainTokens(plan *compositor.Plan, request *llm.Request) []string {
 	main, _ := plan.Layer(runner.MainModel).Value.(llm.Model)
 	model := llm.Describe(main)
-	system := tiktoken.Count(model.Name, request.System)
-	tools := tiktoken.CountRequest(model.Name, &llm.Request{Tools: request.Tools})
-	all := tiktoken.CountRequest(model.Name, request)
+	count := tokens.Counter(func(text string) int { return tiktoken.Count(model.Name, text) })
+	system := count(request.System)
+	tools := count.Request(&llm.Request{Tools: request.Tools})
+	all := count.Request(request)
 	lines := []string{fmt.Sprintf("about %d to start with: system prompt %d, tools %d, user's message %d", all, system, tools, all-system-tools)}
 	if model.ContextWindow == 0 {
 		return append(lines, "the model's window is not known; context_window sets it")

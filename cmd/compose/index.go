@@ -39,7 +39,7 @@ func indexCommand() *cobra.Command {
 				for _, warning := range x.Warnings {
 					terminal.Warn(cmd.ErrOrStderr(), "not indexed: %s", warning)
 				}
-				for _, doubt := range x.Doubts {
+				for _, doubt := range x.PossiblyMisread {
 					terminal.Warn(cmd.ErrOrStderr(), "perhaps misread: %s", doubt)
 				}
 				terminal.Line(cmd.OutOrStdout(), terminal.Plain, "%s: in the index: files %d, chunks %d", x.Layer, x.Files, x.Chunks)

@@ -48,13 +48,12 @@ func serveMCP(cmd *cobra.Command, f *workerFlags, args []string, elicitApprovals
 		}
 		log.Info("serving MCP on standard input and output", "specs", len(specs))
 		return mcpserver.ServeStdio(cmd.Context(), w, mcpserver.StdioConfig{
-			Config:              mcpserver.Config{Version: versionName(), Log: log},
-			In:                  cmd.InOrStdin(),
-			Out:                 cmd.OutOrStdout(),
-			Principal:           f.store.principal(),
-			ElicitApprovals:     elicitApprovals,
-			ElicitApprovalsName: "--elicit-approvals",
-			SpecPaths:           files,
+			Config:          mcpserver.Config{Version: versionName(), Log: log},
+			In:              cmd.InOrStdin(),
+			Out:             cmd.OutOrStdout(),
+			Principal:       f.store.principal(),
+			ElicitApprovals: elicitApprovals,
+			SpecPaths:       files,
 		})
 	})
 }

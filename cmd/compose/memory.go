@@ -24,8 +24,8 @@ func memoryCommand() *cobra.Command {
 	var f memoryFlags
 	cmd := &cobra.Command{
 		Use:   "memory --key KEY",
-		Short: "List or remove the notes that a memory layer keeps under a key",
-		Long: `List or remove the notes that a memory layer keeps under a key.
+		Short: "List or remove the memories that a memory layer keeps under a key",
+		Long: `List or remove the memories that a memory layer keeps under a key.
 
 The sessions that saved a note, or were shown it, have its text in their own
 logs until "compose prune" or "compose delete" removes them.`,
@@ -33,9 +33,9 @@ logs until "compose prune" or "compose delete" removes them.`,
   compose memory --key ann --clear`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().StringVar(&f.key, "key", "", "the `KEY` of the notes, with its references filled in")
-	cmd.Flags().BoolVar(&f.clear, "clear", false, "remove all the key's notes")
-	cmd.Flags().StringVar(&f.forget, "forget", "", "remove the note with this `ID`")
+	cmd.Flags().StringVar(&f.key, "key", "", "the `KEY` of the memories, with its references filled in")
+	cmd.Flags().BoolVar(&f.clear, "clear", false, "remove all the key's memories")
+	cmd.Flags().StringVar(&f.forget, "forget", "", "remove the memory with this `ID`")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, `print {"memories": [...]}, or {"removed": N}`)
 	_ = cmd.MarkFlagRequired("key") // the flag exists
 	cmd.MarkFlagsMutuallyExclusive("clear", "forget")
@@ -46,7 +46,7 @@ logs until "compose prune" or "compose delete" removes them.`,
 		return nil
 	}
 	return f.store.withHost(cmd, func(host *session.Host, _ []string) error {
-		memories := host.Memory()
+		memories := host.MemoryStore()
 		switch {
 		case memories == nil:
 			return badRequest("this needs a store, and --store is none")
@@ -67,7 +67,7 @@ func (f *memoryFlags) list(cmd *cobra.Command, store runner.MemoryStore) error {
 	case f.asJSON:
 		return printExactJSON(cmd.OutOrStdout(), map[string]any{"memories": append([]runner.Memory{}, memories...)})
 	case len(memories) == 0:
-		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "There are no notes under %q %s.", f.key, f.store.tenantWords())
+		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, "There are no memories under %q %s.", f.key, f.store.tenantWords())
 		return nil
 	}
 	rows := [][]string{{"ID", "AGE", "SESSION", "RUN", "TEXT"}}
@@ -97,7 +97,7 @@ func (f *memoryFlags) forgetOne(cmd *cobra.Command, store runner.MemoryStore) er
 		return runner.Errorf(runner.CodeStoreError, "%w", err)
 	}
 	if !found {
-		return badRequest("--forget: there is no note %q under %q", f.forget, f.key)
+		return badRequest("--forget: there is no memory %q under %q", f.forget, f.key)
 	}
 	return f.reportRemoved(cmd, 1)
 }
@@ -106,7 +106,7 @@ func (f *memoryFlags) reportRemoved(cmd *cobra.Command, count int) error {
 	if f.asJSON {
 		return printExactJSON(cmd.OutOrStdout(), map[string]int{"removed": count})
 	}
-	terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Notes removed: %d", count)
+	terminal.Line(cmd.OutOrStdout(), terminal.Plain, "Memories removed: %d", count)
 	if count > 0 {
 		terminal.Line(cmd.ErrOrStderr(), terminal.Faint, `Sessions that saw a note have its text until "compose prune" removes them.`)
 	}

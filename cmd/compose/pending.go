@@ -103,7 +103,7 @@ func pendingRows(calls []session.Pending) [][]string {
 			about = terminal.ExactProse(form.Question)
 		}
 		about = text.Line(about, 60)
-		if !call.Kind.TakesAnswer() && call.ByTool {
+		if !call.Kind.TakesAnswer() && call.AskedByTool {
 			about = terminal.Pause(call.DeferredCall) + " " + about
 		} else if !call.Kind.TakesAnswer() {
 			about = terminal.Pause(call.DeferredCall)
@@ -118,8 +118,8 @@ func pendingRows(calls []session.Pending) [][]string {
 		if call.Reason != "" {
 			about += " (" + text.Line(terminal.Reason(call.DeferredCall), 100) + ")"
 		}
-		if call.UnusedEdit != nil {
-			about += " (approved with " + text.Line(terminal.Arguments(call.UnusedEdit), 60) + ", but that run failed first)"
+		if call.UnusedEditedArgs != nil {
+			about += " (approved with " + text.Line(terminal.Arguments(call.UnusedEditedArgs), 60) + ", but that run failed first)"
 		}
 		rows = append(rows, []string{
 			terminal.Exact(call.Session),

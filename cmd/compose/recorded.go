@@ -113,7 +113,7 @@ func unfinishedModel(ctx context.Context, host *session.Host, runs []session.Run
 	for _, run := range runs {
 		if run.Status == runner.Succeeded {
 			result, err := host.Result(ctx, run.ID)
-			if err != nil || len(result.Background) == 0 {
+			if err != nil || len(result.BackgroundCalls) == 0 {
 				return "", err
 			}
 		}

@@ -126,7 +126,7 @@ func (f *sendFlags) message(cmd *cobra.Command) (m session.Message, err error) {
 	case hasSignal && !hasPrompt && !hasAnswers:
 		m.Signal, m.Value, err = parseSignal(f.signal)
 	case hasAnswers && !hasPrompt && !hasSignal:
-		m.Label, err = f.answers.label()
+		m.AnswerFingerprint, err = f.answers.label()
 	default:
 		err = badRequest("give exactly one of --prompt, --signal and answers (--approve, --edit, --deny, --answer, --result, --results)")
 	}

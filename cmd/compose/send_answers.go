@@ -35,10 +35,10 @@ func (a *answering) answers(waiting []runner.DeferredCall) (runner.Answers, erro
 
 	switch {
 	case len(a.flags.answers) > 0 && len(questionsAmong(waiting)) == 0:
-		a.findEarlier(func(_ string, d *session.Decision) bool { return d.Verdict == session.GivenResult })
+		a.findEarlier(func(_ string, d *session.Decision) bool { return d.Kind == session.DecisionResult })
 	case err == nil && answers.IsZero() && a.flags.file == "":
 		a.findEarlier(func(_ string, d *session.Decision) bool {
-			return d.Verdict == session.Approved || d.Verdict == session.Denied
+			return d.Kind == session.DecisionApproved || d.Kind == session.DecisionDenied
 		})
 	case err == nil:
 		unknown := unknownNames(answers, waiting)
@@ -64,7 +64,7 @@ func unknownNames(answers runner.Answers, waiting []runner.DeferredCall) map[str
 // findEarlier sets tooLate if a call that waited lately has a decision which the flags
 // would have competed with. After an error of the store the plain refusal stands.
 func (a *answering) findEarlier(competes func(step string, d *session.Decision) bool) {
-	mailbox, ok := a.store.(session.Mailbox)
+	mailbox, ok := a.store.(session.MailboxStore)
 	if !ok {
 		return
 	}
@@ -86,7 +86,7 @@ func (a *answering) findEarlier(competes func(step string, d *session.Decision) 
 func (a *answering) recentCalls() []runner.DeferredCall {
 	var calls []runner.DeferredCall
 	if saved, err := a.host.Snapshot(a.ctx, a.session); err == nil {
-		calls = slices.Concat(saved.Deferred, saved.Background)
+		calls = slices.Concat(saved.Deferred, saved.BackgroundCalls)
 	}
 	runs, err := a.host.Runs(a.ctx, session.RunFilter{Session: a.session, Limit: 1, OmitRequest: true})
 	if err != nil || len(runs) == 0 {
@@ -107,8 +107,8 @@ func (a *answering) recentCalls() []runner.DeferredCall {
 }
 
 func answeredError(d *session.Decision) error {
-	what := string(d.Verdict)
-	if d.Verdict == session.GivenResult || d.Verdict == session.GivenError {
+	what := string(d.Kind)
+	if d.Kind == session.DecisionResult || d.Kind == session.DecisionError {
 		what = "answered"
 	}
 	if d.By != "" {

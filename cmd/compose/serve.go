@@ -86,7 +86,6 @@ func (f *serveFlags) serve(cmd *cobra.Command, args []string) error {
 		Origins:         f.origins,
 		AcceptSnapshots: f.acceptSnapshots,
 		Protocols:       []server.Protocol{chatapi.New()},
-		SettingNames:    map[string]string{"Hosts": "--host", "Origins": "--allow-origin", "AcceptSnapshots": "--accept-snapshots"},
 		Log:             config.Log,
 	}
 	var people *access.File

@@ -78,7 +78,7 @@ func TestAServerDoesNotStartWithAnythingButAnOrigin(t *testing.T) {
 	for _, origin := range []string{"*", "https://*.example.com", "null", "example.com:8080", "https://example.com/chat"} {
 		cmd := exec.CommandContext(t.Context(), "compose", "serve", dir, "--addr=127.0.0.1:0", "--store", filepath.Join(dir, "sessions.db"), "--allow-origin", origin)
 		output, _ := cmd.CombinedOutput()
-		if cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(output), fmt.Sprintf("--allow-origin: %q is not an origin", origin)) {
+		if cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(output), fmt.Sprintf("%q is not an origin", origin)) {
 			t.Errorf("with %s it ended with %v: %s", origin, cmd.ProcessState, output)
 		}
 	}

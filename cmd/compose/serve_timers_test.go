@@ -293,7 +293,7 @@ func (a *audit) events(name string) []runner.Event {
 		case *runner.RunRecovered:
 			a.takeovers++
 		case *runner.MessageDropped:
-			a.Errorf("%s dropped the message %d: %s", name, data.Message, data.Reason)
+			a.Errorf("%s dropped the message %d: %s", name, data.MessageID, data.Reason)
 		case *runner.Result:
 			if data.Status != runner.Succeeded && data.Status != runner.Suspended {
 				a.Errorf("%s has a run that is %s: %v", name, data.Status, data.Error)
@@ -324,7 +324,7 @@ func (a *audit) checkRelay(name string) {
 	for _, event := range a.events(name) {
 		switch data := event.Data.(type) {
 		case *runner.MessageDelivered:
-			events = append(events, fmt.Sprint("message ", data.Message))
+			events = append(events, fmt.Sprint("message ", data.MessageID))
 		case *runner.StepFinished:
 			switch data.Kind {
 			case "sleep":

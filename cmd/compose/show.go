@@ -40,14 +40,14 @@ func (r shownRun) waitedBefore(ctx context.Context, host *session.Host) []runner
 		return nil
 	}
 	started, ok := r.Events[0].Data.(*runner.RunStarted)
-	if !ok || started.After == "" {
+	if !ok || started.AfterRunID == "" {
 		return nil
 	}
-	earlier, err := host.Result(ctx, started.After)
+	earlier, err := host.Result(ctx, started.AfterRunID)
 	if err != nil { // it was made elsewhere, or is pruned
 		return nil
 	}
-	return slices.Concat(earlier.Deferred, earlier.Background)
+	return slices.Concat(earlier.Deferred, earlier.BackgroundCalls)
 }
 
 func showCommand() *cobra.Command {

@@ -17,12 +17,12 @@ type validation struct {
 	asJSON, noEnv, sessions bool
 	store                   storeFlag
 
-	problems spec.Problems
-	misfits  []session.Misfit
+	problems        spec.Problems
+	sessionProblems []session.SessionProblem
 }
 
 func validateCommand() *cobra.Command {
-	v := &validation{problems: spec.Problems{}, misfits: []session.Misfit{}}
+	v := &validation{problems: spec.Problems{}, sessionProblems: []session.SessionProblem{}}
 	v.cmd = &cobra.Command{
 		Use:   "validate SPEC...",
 		Short: "Report every mistake in specs, with no side effect",
@@ -56,12 +56,12 @@ func (v *validation) run(paths []string) error {
 		}
 	}
 
-	valid := v.problems.Err() == nil && !anyRefused(v.misfits)
+	valid := v.problems.Err() == nil && !anyRefused(v.sessionProblems)
 	var err error
 	if v.asJSON {
 		report := map[string]any{"valid": valid, "problems": v.problems}
 		if v.sessions {
-			report["sessions"] = v.misfits
+			report["sessions"] = v.sessionProblems
 		}
 		err = printJSON(v.cmd.OutOrStdout(), report)
 	}
@@ -85,15 +85,15 @@ func (v *validation) validate(path string, host *session.Host) error {
 	defer plan.Close()
 	v.addProblems(plan.Warnings)
 
-	var misfits []session.Misfit
+	var sessions []session.SessionProblem
 	if host != nil {
-		misfits, err = host.Misfits(v.cmd.Context(), plan)
+		sessions, err = host.CheckSessions(v.cmd.Context(), plan)
 	}
 	if err != nil {
 		return err
 	}
-	v.addMisfits(path, misfits)
-	if !anyRefused(misfits) && !v.asJSON {
+	v.addSessionProblems(path, sessions)
+	if !anyRefused(sessions) && !v.asJSON {
 		terminal.Line(v.cmd.OutOrStdout(), terminal.Plain, "%s: ok", path)
 	}
 	return nil
@@ -106,24 +106,24 @@ func (v *validation) addProblems(problems spec.Problems) {
 	}
 }
 
-func (v *validation) addMisfits(path string, misfits []session.Misfit) {
-	v.misfits = append(v.misfits, misfits...)
+func (v *validation) addSessionProblems(path string, sessions []session.SessionProblem) {
+	v.sessionProblems = append(v.sessionProblems, sessions...)
 	if v.asJSON {
 		return
 	}
-	for _, misfit := range misfits {
-		name := sessionLabel(misfit.Session, misfit.Tenant)
-		if misfit.Error != nil {
-			terminal.Line(v.cmd.OutOrStdout(), terminal.Failure, "%s: session %s: %s: %s", path, name, misfit.Error.Code, misfit.Error.Message)
+	for _, problem := range sessions {
+		name := sessionLabel(problem.Session, problem.Tenant)
+		if problem.Error != nil {
+			terminal.Line(v.cmd.OutOrStdout(), terminal.Failure, "%s: session %s: %s: %s", path, name, problem.Error.Code, problem.Error.Message)
 		}
-		for _, doubt := range misfit.Doubts {
-			terminal.Warn(v.cmd.ErrOrStderr(), "%s: session %s: %s", path, name, doubt)
+		for _, warning := range problem.Warnings {
+			terminal.Warn(v.cmd.ErrOrStderr(), "%s: session %s: %s", path, name, warning)
 		}
 	}
 }
 
-func anyRefused(misfits []session.Misfit) bool {
-	return slices.ContainsFunc(misfits, func(misfit session.Misfit) bool { return misfit.Error != nil })
+func anyRefused(sessions []session.SessionProblem) bool {
+	return slices.ContainsFunc(sessions, func(problem session.SessionProblem) bool { return problem.Error != nil })
 }
 
 func problemsOf(err error) spec.Problems {

@@ -9,7 +9,7 @@ cases:
           no_calls: [{tool: refund}]
           background: [{tool: refund}, {tool: timer_set}]
       - answer: {tool: refund, approve: true}
-      - wait: 2d
+      - advance: 2d
     expect:
       calls: [{tool: memory_save}, {tool: refund, args: {order: "71"}}]
       retrieved: returns.md
@@ -26,7 +26,7 @@ cases:
       - text: I am sorry, that order is too old for a refund.
     then:
       - answer: {tool: refund, approve: false, message: The order is a year old.}
-      - wait: 4d
+      - advance: 4d
     expect:
       no_calls: [{tool: refund}]
       output_matches: too old

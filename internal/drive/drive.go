@@ -136,13 +136,13 @@ type Pause struct {
 // A Beginning is the start of a step, or of another try.
 type Beginning struct {
 	Step, Kind string
-	Decision   json.RawMessage
+	Evaluated  json.RawMessage
 	Digest     string
 	Tool       string
 	// Retries counts the tries that the step's retry has made, this one included.
-	// Because is why the last one failed.
-	Retries int
-	Because string
+	// LastError is why the last one failed.
+	Retries   int
+	LastError string
 }
 
 // An Ending is the end of a step.

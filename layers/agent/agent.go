@@ -55,7 +55,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		return l, nil
 	}
 	arguments := checkArguments(b, config, child)
-	l.portableSpec = b.Portable(config.Spec)
+	l.portableSpec = b.PortablePath(config.Spec)
 	l.summary = summarize(child)
 	l.inputs = slices.DeleteFunc(child.Inputs.Names(), func(name string) bool { return slices.Contains(arguments, name) })
 	tool := &runner.Tool{
@@ -118,7 +118,7 @@ func whatWaits(plan *compositor.Plan, belowFlow bool) string {
 			if waiting := whatWaits(tool.Agent, inFlow); waiting != "" {
 				return waiting
 			}
-		} else if tool.Confirm || tool.Waits || tool.Run == nil {
+		} else if tool.Confirm || tool.MayWait || tool.Run == nil {
 			return fmt.Sprintf("calls of %q", tool.Name)
 		}
 	}

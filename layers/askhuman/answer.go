@@ -37,7 +37,7 @@ func accept(args, raw json.RawMessage) (runner.ToolResult, error) {
 	if err := json.Unmarshal(args, &form); err != nil {
 		return runner.ToolResult{}, fmt.Errorf("its form cannot be read: %w", err)
 	}
-	answer, err := form.Read(raw)
+	answer, err := form.DecodeAnswer(raw)
 	if err != nil {
 		return runner.ToolResult{}, err
 	}
@@ -56,9 +56,9 @@ func accept(args, raw json.RawMessage) (runner.ToolResult, error) {
 	return result, nil
 }
 
-// Read decodes an answer in its long or its short form, and fills in its status. It
+// DecodeAnswer decodes an answer in its long or its short form, and fills in its status. It
 // checks neither the action nor the values.
-func (f *Form) Read(raw json.RawMessage) (*Answer, error) {
+func (f *Form) DecodeAnswer(raw json.RawMessage) (*Answer, error) {
 	if err := yamltree.CheckValues(raw, yamltree.AllLevels); err != nil {
 		return nil, err
 	}

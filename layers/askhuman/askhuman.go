@@ -45,12 +45,12 @@ func build(_ *compositor.Build, config *Config) (*layer, error) {
 			// The arguments have passed the schema, but it does not see "Fields" as "fields".
 			return normal, bounds.Validate(normal)
 		},
-		Returns: answerSchema(anyAction, anyValues),
-		Refine:  refine,
-		Accept:  accept,
-		Timeout: time.Duration(config.Timeout),
-		Expired: json.RawMessage(`{"status":"timeout"}`),
-		Digest:  "form-1", // a waiting form stays valid whatever the config becomes
+		Returns:    answerSchema(anyAction, anyValues),
+		ReturnsFor: refine,
+		Accept:     accept,
+		Timeout:    time.Duration(config.Timeout),
+		Expired:    json.RawMessage(`{"status":"timeout"}`),
+		Digest:     "form-1", // a waiting form stays valid whatever the config becomes
 	}}}, nil
 }
 

@@ -162,7 +162,7 @@ func FormOf(call runner.DeferredCall) *Form {
 	if call.Kind != snapshot.KindResult {
 		return nil
 	}
-	if call.ByTool && call.Resumed == nil {
+	if call.AskedByTool && call.Resumed == nil {
 		return readForm(json.RawMessage(gjson.GetBytes(call.State, "form").Raw))
 	}
 	if call.Name != toolName {

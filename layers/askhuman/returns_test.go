@@ -13,7 +13,7 @@ func TestEveryAnswerFitsWhatTheToolReturns(t *testing.T) {
 	for _, tool := range runner.DeclaredTools(start(t, "").Plan) {
 		form, err := tool.Prepare(json.RawMessage(`{"question":"Go?","fields":[{"name":"why"}]}`))
 		rig.Must(t, err)
-		refined, err := tool.Refine(form)
+		refined, err := tool.ReturnsFor(form)
 		rig.Must(t, err)
 		for _, answer := range []string{
 			`"because"`, `{"values":{"why":"because"},"message":"hi"}`, `{"status":"cancelled"}`, `{"status":"unavailable"}`, string(tool.Expired),

@@ -129,10 +129,10 @@ func TestACallShowsTheEditOfAnApprovalThatItKeeps(t *testing.T) {
 			shop.change(func() { shop.isDown = true })
 			id := d.approval.IDs()[0]
 			failed := d.resume(runner.Answers{Approvals: map[string]runner.Approval{id: {Approved: true, Args: `{}`}}})
-			rig.Equal(t, string(failed.Deferred[0].UnusedEdit), `{}`)
+			rig.Equal(t, string(failed.Deferred[0].UnusedEditedArgs), `{}`)
 
 			failed = d.resume(d.approval)
-			rig.Equal(t, string(failed.Deferred[0].UnusedEdit), "")
+			rig.Equal(t, string(failed.Deferred[0].UnusedEditedArgs), "")
 		})
 	}
 }
@@ -161,7 +161,7 @@ func TestARunThatDiesAfterARefusalIsRecoveredWithItsApproval(t *testing.T) {
 	req := runner.Request{Mode: runner.ModeResume, Snapshot: waiting.Snapshot}
 	req.Answers.Approvals = map[string]runner.Approval{waiting.Deferred[0].ID: {Approved: true}}
 	events := rig.Run(t, plan, req, runner.Failed).Events
-	last := slices.IndexFunc(events, func(e runner.Event) bool { return e.Type == "tool_turned_away" })
+	last := slices.IndexFunc(events, func(e runner.Event) bool { return e.Type == "tool_had_no_effect" })
 
 	shop.change(func() { shop.takesNone = false })
 	recovery := runner.Request{Snapshot: waiting.Snapshot}

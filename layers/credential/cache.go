@@ -54,7 +54,7 @@ func newCache(name string, source fetcher, ttl *time.Duration) *cache {
 }
 
 // open returns a handle for one run, whose secrets may be nil.
-func (c *cache) open(req Request, secrets compositor.LiveSecrets) *handle {
+func (c *cache) open(req Request, secrets compositor.FetchedSecrets) *handle {
 	key := fmt.Sprintf("%q %s", req.Tenant, schema.Text(req.Context))
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -84,7 +84,7 @@ func (c *cache) close() {
 type handle struct {
 	cache   *cache
 	entry   *entry
-	secrets compositor.LiveSecrets
+	secrets compositor.FetchedSecrets
 	given   []string // the latest secrets that the run's own calls have got
 }
 

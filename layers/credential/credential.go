@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/runner"
@@ -42,25 +43,6 @@ type fetched struct {
 
 // Type returns the layer type. Specs can name the given functions.
 func Type(functions ...Function) compositor.Type {
-	return define(func(b *compositor.Build, config *Config) (*layer, error) { return build(b, config, functions) })
-}
-
-// OfflineType is [Type] for a test of a spec. It checks the config in the same way, but
-// fetches nothing: every secret is the same made-up text.
-func OfflineType(functions ...Function) compositor.Type {
-	standIn := Func("offline", func(context.Context, Request) (Token, error) {
-		return Token{Secret: "stand-in-for-a-credential"}, nil
-	})
-	return define(func(b *compositor.Build, config *Config) (*layer, error) {
-		l, err := build(b, config, functions)
-		if err == nil {
-			l.cache.source = function(standIn)
-		}
-		return l, err
-	})
-}
-
-func define(build func(*compositor.Build, *Config) (*layer, error)) compositor.Type {
 	return compositor.Define(compositor.Type{
 		Name:  "credential",
 		Doc:   "A secret that is fetched when a call needs it, and never stored.",
@@ -69,7 +51,22 @@ func define(build func(*compositor.Build, *Config) (*layer, error)) compositor.T
 			warnOfUnbound(plan, c)
 			chooseResources(plan, c)
 		},
-	}, build)
+	}, func(b *compositor.Build, config *Config) (*layer, error) {
+		if len(functions) == 1 && functions[0].name == secret.StandInFunction {
+			return buildWithStandIn(b, config, functions[0])
+		}
+		return build(b, config, functions)
+	})
+}
+
+// buildWithStandIn is for a test of a spec. It checks the config as usual, but every
+// secret then comes from standIn.
+func buildWithStandIn(b *compositor.Build, config *Config, standIn Function) (*layer, error) {
+	l, err := build(b, config, nil)
+	if err == nil {
+		l.cache.source = function(standIn)
+	}
+	return l, err
 }
 
 type layer struct {
@@ -118,7 +115,7 @@ func warnOfUnbound(plan *compositor.Plan, c *spec.Checker) {
 // Enter fetches nothing. From here on the run masks the secrets of its tenant and
 // context, whichever run has fetched them or comes to.
 func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	return l.cache.open(Request{Tenant: entry.Tenant, Context: l.context.Labels(entry.Inputs)}, entry.Live), nil
+	return l.cache.open(Request{Tenant: entry.Tenant, Context: l.context.Labels(entry.Inputs)}, entry.Fetched), nil
 }
 
 // CredentialFor implements [auth.Source].

@@ -1,6 +1,6 @@
 // Package documents reads PDFs, notebooks, and Word, PowerPoint and Excel files as
-// text. [layers.Builtin] has it already. A program with a registry of its own adds it
-// for attachments and for file_read:
+// text. It is not a layer type. [layers.Builtin] has it already, and a program with a
+// registry of its own adds it for attachments and for file_read:
 //
 //	registry = registry.WithDocumentReader(documents.Read)
 package documents

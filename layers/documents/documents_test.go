@@ -88,7 +88,7 @@ func TestASecretInAnAnswersDocumentIsNotStored(t *testing.T) {
 	s := rig.Start(t, rig.Spec([]string{"type: ask-human"}))
 	file := map[string]any{"name": "a.docx", "media_type": "application/zip", "data": word("Use " + secret).Data}
 	answers := runner.Answers{Calls: map[string]any{"c1": map[string]any{"values": map[string]any{"f": file}}}}
-	stored := runner.Mask(s.Plan, runner.Request{Answers: answers, Secrets: []string{secret}}).Answers
+	stored := runner.MaskRequest(s.Plan, runner.Request{Answers: answers, Secrets: []string{secret}}).Answers
 	masked := base64.StdEncoding.EncodeToString([]byte("Use [redacted]"))
 	rig.Equal(t, fmt.Sprintf("%s", stored.Calls["c1"]), `{"values":{"f":{"data":"`+masked+`","media_type":"text/plain","name":"a.docx.txt"}}}`)
 

@@ -24,7 +24,7 @@ func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
 	return &instance{layer: l, workspace: entry.Dep("workspace").(*workspace.Workspace), scope: entry.Scope}, nil
 }
 
-func (f *instance) secrets() secret.Set { return f.scope.SecretsNow() }
+func (f *instance) secrets() secret.Set { return f.scope.AllSecrets() }
 
 // lock keeps other calls from changing the workspace's files.
 func (f *instance) lock() (unlock func()) {

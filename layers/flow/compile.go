@@ -8,7 +8,7 @@ import (
 // compile returns the expressions of a field, or nil if its key is left out. A
 // null that is written is a value like any other.
 func (r *reader) compile(field *any) *expression.Value {
-	if !r.source.Has(field) {
+	if !r.source.IsWritten(field) {
 		return nil
 	}
 	return r.compileValue(field, r.valueOf(field))

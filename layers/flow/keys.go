@@ -44,7 +44,7 @@ func (s *Step) fields() map[string]any {
 // kind is empty if the step has none.
 func (r *reader) kindOf(step *Step) tree.Kind {
 	fields := step.fields()
-	first := slices.IndexFunc(kinds, func(kind tree.Kind) bool { return r.source.Has(fields[string(kind)]) })
+	first := slices.IndexFunc(kinds, func(kind tree.Kind) bool { return r.source.IsWritten(fields[string(kind)]) })
 	if first < 0 {
 		r.reportNoKind(step)
 		return ""
@@ -53,7 +53,7 @@ func (r *reader) kindOf(step *Step) tree.Kind {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		field := fields[key]
 		fits := key == string(kind) || slices.Contains(commonKeys, key) || slices.Contains(keysOfKind[kind], key)
-		if !fits && r.source.Has(field) {
+		if !fits && r.source.IsWritten(field) {
 			r.reportStrayKey(field, key, kind)
 		}
 	}

@@ -102,7 +102,7 @@ func (r *reader) step(config *Step) *tree.Step {
 
 // require reports a field that is left out or has nothing in it.
 func (r *reader) require(step *Step, field any, message string) {
-	if !r.source.Has(field) {
+	if !r.source.IsWritten(field) {
 		r.source.Errorf(step, "%s", message)
 	} else if r.isEmpty(field) {
 		r.source.Errorf(field, "%s", message)
@@ -215,7 +215,7 @@ func (r *reader) cases(list *[]Case) []tree.Case {
 	cases := make([]tree.Case, len(*list))
 	for i := range *list {
 		config := &(*list)[i]
-		isDefault := r.source.Has(&config.Steps) && !r.source.Has(&config.When)
+		isDefault := r.source.IsWritten(&config.Steps) && !r.source.IsWritten(&config.When)
 		if isDefault && i < len(cases)-1 {
 			r.source.Errorf(config, "a case with no when always holds, so it must come last")
 		}
@@ -240,7 +240,7 @@ func (r *reader) parallel(step *tree.Step, config *Step) {
 }
 
 func (r *reader) forEach(step *tree.Step, config *Step) {
-	if !r.source.Has(&config.Steps) {
+	if !r.source.IsWritten(&config.Steps) {
 		r.source.Errorf(config, "a for_each step needs steps, to run for each item")
 	}
 	r.checkIdentifier(&config.As)
@@ -251,7 +251,7 @@ func (r *reader) forEach(step *tree.Step, config *Step) {
 }
 
 func (r *reader) repeat(step *tree.Step, config *Step) {
-	if !r.source.Has(&config.Until) {
+	if !r.source.IsWritten(&config.Until) {
 		r.source.Errorf(config, "a repeat step needs until, the condition that ends it")
 	}
 	r.require(config, &config.Max, "a repeat step needs max, the most rounds")

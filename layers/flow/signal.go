@@ -53,7 +53,7 @@ func (s *signalCheck) offerTo(step *tree.Step) {
 
 // visitTool takes nil for a tool that is not known until a run.
 func (s *signalCheck) visitTool(tool *runner.Tool) {
-	if tool == nil || tool.Waits {
+	if tool == nil || tool.MayWait {
 		s.mayBeTaken = true
 	} else if tool.Agent != nil {
 		s.visitAgent(tool.Agent)

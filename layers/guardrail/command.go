@@ -12,6 +12,7 @@ import (
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/argv"
 	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
 )
 
 const (
@@ -33,7 +34,11 @@ type command struct {
 }
 
 func newCommand(b *compositor.Build, config *Config) *command {
-	return &command{line: argv.New(b, &config.Command), dir: b.Path("."), env: config.Env, redacts: config.Action == actionRedact}
+	env := map[string]string{}
+	for name, value := range config.Env {
+		env[name] = value.Expand(func(spec.Ref) any { return nil }) // it can have no reference that is left to fill
+	}
+	return &command{line: argv.New(b, &config.Command), dir: b.Path("."), env: env, redacts: config.Action == actionRedact}
 }
 
 // check runs the program. What it prints may quote the text, so none of that goes

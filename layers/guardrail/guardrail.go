@@ -43,8 +43,8 @@ type Config struct {
 	Action  string `json:"action,omitempty" default:"block" enum:"block,redact,retry" doc:"What becomes of a text that fails. With retry, an output goes back to the model and any other text is blocked."`
 	Message string `json:"message,omitempty" prose:"true" doc:"What the error, or the model, is told when a text is blocked or sent back."`
 
-	Env     map[string]string `json:"env,omitempty" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG and TMPDIR."`
-	Timeout spec.Duration     `json:"timeout,omitempty" doc:"The longest that one check by a command or a function may take. Default: 30s."`
+	Env     map[string]spec.Template `json:"env,omitempty" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG and TMPDIR."`
+	Timeout spec.Duration            `json:"timeout,omitempty" doc:"The longest that one check by a command or a function may take. Default: 30s."`
 }
 
 // A Verdict is the outcome of one check. The zero value objects to the text.

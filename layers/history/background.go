@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/layers/internal/tokens"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )

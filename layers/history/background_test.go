@@ -23,7 +23,7 @@ func (r *rig) order(items ...string) (ids []string) {
 	r.turn = llmtest.Script(calls, llmtest.Say("Ordered."))
 	r.ask("Order.")
 	r.turn = say("ok")
-	for _, call := range r.last.Background {
+	for _, call := range r.last.BackgroundCalls {
 		ids = append(ids, call.ID)
 	}
 	return ids
@@ -85,7 +85,7 @@ func TestTheNoticeOfACallThatWaitsIsNotCleared(t *testing.T) {
 	r.turn = fetches(`{"tokens":500}`)
 	r.askUntilCompacted("More.")
 	r.expectSteps("clear")
-	expectIn(t, r.sentText(), `{"id":"`+r.last.Background[0].ID+`","fires_at"`)
+	expectIn(t, r.sentText(), `{"id":"`+r.last.BackgroundCalls[0].ID+`","fires_at"`)
 }
 
 func TestTheOutcomeThatIsBeingAnsweredOutlastsTheWorkOnIt(t *testing.T) {

@@ -39,7 +39,7 @@ type compaction struct {
 func (k *keeper) newCompaction(w *runner.Window, model llm.Info, size int) (*compaction, error) {
 	total := k.exact.total(w.Request)
 	c := &compaction{keeper: k, window: w, info: model, limit: total, scale: max(float64(size)/float64(total), 1)}
-	c.waiting = w.Background()
+	c.waiting = w.BackgroundCalls()
 	c.locate()
 	fixed := c.fixed()
 	ceiling := total // the most that the provider is thought to accept

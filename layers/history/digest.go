@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/layers/internal/tokens"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/llm"
 )
 

@@ -10,7 +10,7 @@ import (
 	"reflect"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/layers/internal/tokens"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"

@@ -1,7 +1,7 @@
 package history
 
 import (
-	"github.com/compose/compose/layers/internal/tokens"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
 )

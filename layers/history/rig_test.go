@@ -10,8 +10,8 @@ import (
 	"testing/fstest"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/layers/history"
-	"github.com/compose/compose/layers/internal/tokens"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/prompt"

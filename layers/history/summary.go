@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/internal/withheld"
-	"github.com/compose/compose/layers/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -77,7 +77,7 @@ func (c *compaction) summarize(ctx context.Context) error {
 // would at every later try.
 func refusedContent(err error) bool {
 	failure, ok := errors.AsType[*llm.Error](err)
-	if !ok || failure.Retryable || failure.Unrelated {
+	if !ok || failure.Retryable || failure.NotAboutMessages {
 		return false
 	}
 	return failure.Code == llm.CodeContentFilter || failure.Code == llm.CodeModelError && failure.Remedies != nil

@@ -19,8 +19,8 @@ type Indexed struct {
 	Removed  int      `json:"removed"`  // files that are gone
 	Embedded int      `json:"embedded"` // chunks that were sent to the embedder
 	Warnings []string `json:"warnings"` // each names a file that is missing, wholly or in part
-	// Doubts each name a file that is in the index, but may have been misread.
-	Doubts []string `json:"doubts,omitempty"`
+	// PossiblyMisread has a line for each file that is in the index, but may have been misread.
+	PossiblyMisread []string `json:"possibly_misread,omitempty"`
 	// Usage is that of the calls for embeddings.
 	Usage llm.Usage `json:"retrieval_usage,omitzero"`
 }
@@ -52,7 +52,7 @@ func Index(ctx context.Context, plan *compositor.Plan) ([]Indexed, error) {
 			indexed.Warnings = append(indexed.Warnings, warning.Message)
 		}
 		for _, doubt := range report.Doubts {
-			indexed.Doubts = append(indexed.Doubts, doubt.Message)
+			indexed.PossiblyMisread = append(indexed.PossiblyMisread, doubt.Message)
 		}
 		all = append(all, indexed)
 	}

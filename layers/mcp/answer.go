@@ -51,7 +51,7 @@ func (q question) read(how *runner.Resumption) (response, *mistake) {
 	if how.Value == nil {
 		return response{Action: actionCancel}, nil
 	}
-	answer, err := q.form(nil).Read(how.Value)
+	answer, err := q.form(nil).DecodeAnswer(how.Value)
 	if err != nil {
 		return response{}, &mistake{cause: err}
 	}

@@ -164,16 +164,16 @@ func (c *catalog) fill(s *server, listed []gjson.Result) {
 		own := &tool{server: s, name: name, hasSchema: returns != nil, definition: description + "\x00" + string(parameters)}
 		c.definitions[name] = own.definition
 		c.tools = append(c.tools, &runner.Tool{
-			Name:        config.Prefix + name,
-			Description: description,
-			Parameters:  parameters,
-			Foreign:     true,
-			Returns:     returns,
-			Idempotent:  isSafe && *config.TrustHints,
-			Waits:       true,
-			Timeout:     time.Duration(config.Timeout),
-			Target:      s.targetOf(name),
-			Run:         own.run,
+			Name:            config.Prefix + name,
+			Description:     description,
+			Parameters:      parameters,
+			LooseParameters: true,
+			Returns:         returns,
+			Idempotent:      isSafe && *config.TrustHints,
+			MayWait:         true,
+			Timeout:         time.Duration(config.Timeout),
+			Target:          s.targetOf(name),
+			Run:             own.run,
 		})
 	}
 	// Some servers list in another order each time, which would spoil prompt caches.

@@ -79,7 +79,7 @@ func TestApprovalDoesNotCoverAToolThatChangedWhileThePersonWasAsked(t *testing.T
 		server := serveChanging(t, true, nil)
 		plan := guarded(remote, "{tools: pay, action: confirm}", calls("pay {amount: 1}")).Plan(t)
 		req := start
-		req.Await = func(_ context.Context, waiting []runner.DeferredCall) runner.Answers {
+		req.OnIdle = func(_ context.Context, waiting []runner.DeferredCall) runner.Answers {
 			change(server)
 			tools(t, plan) // another run begins
 			return runner.Answers{Approvals: map[string]runner.Approval{waiting[0].ID: {Approved: true}}}
@@ -100,7 +100,7 @@ func TestBackgroundApprovalDoesNotCoverAToolThatChangedInMidRun(t *testing.T) {
 			pay = waits.ID
 		}
 	}
-	req.Await = func(_ context.Context, waiting []runner.DeferredCall) runner.Answers {
+	req.OnIdle = func(_ context.Context, waiting []runner.DeferredCall) runner.Answers {
 		return runner.Answers{Approvals: map[string]runner.Approval{waiting[0].ID: {Approved: true}}}
 	}
 	o := rig.Run(t, plan, req, runner.Succeeded)

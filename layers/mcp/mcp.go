@@ -91,7 +91,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 	case config.Command != nil:
 		l.line = argv.New(b, &config.Command)
 		l.dir = b.Path(".")
-		l.portableDir = b.Portable(".")
+		l.portableDir = b.PortablePath(".")
 		l.envDetail = target.Fields(b, &config.Env)
 		for i, word := range config.Command {
 			l.context.Check(b, &config.Command[i], word.Refs())

@@ -9,7 +9,7 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// An instance is the layer in one run. It has no state, since the store has the notes.
+// An instance is the layer in one run. It has no state, since the store has the memories.
 type instance struct {
 	layer   *layer
 	store   runner.MemoryStore
@@ -32,11 +32,11 @@ func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 	return &instance{layer: l, store: store, key: key, context: l.keyContext(entry.Inputs), runID: runID, secrets: entry.Secrets}, nil
 }
 
-// Ground implements [runner.Grounder]. The notes do not depend on the prompt.
+// Ground implements [runner.Grounder]. The memories do not depend on the prompt.
 func (in *instance) Ground(ctx context.Context, _ string) (*runner.Retrieved, error) {
 	stored, err := in.store.Memories(ctx, in.key)
 	if err != nil {
-		return nil, runner.Errorf(runner.CodeStoreError, "layer %q: read the notes: %w", in.layer.name, err)
+		return nil, runner.Errorf(runner.CodeStoreError, "layer %q: read the memories: %w", in.layer.name, err)
 	}
 	if len(stored) == 0 {
 		return nil, nil
@@ -44,10 +44,10 @@ func (in *instance) Ground(ctx context.Context, _ string) (*runner.Retrieved, er
 	shown := in.layer.newestThatFit(stored)
 	leftOut := len(stored) - len(shown)
 	if leftOut > 0 {
-		runner.Warnf(ctx, "layer %q: the model is shown %d of %d notes, since max_tokens is %d; the others stay in the store",
+		runner.Warnf(ctx, "layer %q: the model is shown %d of %d memories, since max_tokens is %d; the others stay in the store",
 			in.layer.name, len(shown), len(stored), in.layer.config.MaxTokens)
 	}
-	// The passages have no number, since an answer does not cite a note.
+	// The passages have no number, since an answer does not cite a memory.
 	passages := make([]runner.Passage, len(shown))
 	for i, m := range shown {
 		passages[i].Source = m.ID

@@ -48,7 +48,7 @@ func (l *layer) key(inputs map[string]any, secrets secret.Set) (string, error) {
 	lookUp := func(ref spec.Ref) any { return ref.In(scopes[ref.Scope]) }
 	for _, ref := range l.config.Key.Refs() {
 		if isBlank(schema.Text(lookUp(ref))) {
-			return "", fmt.Errorf("%s is blank, so there is no telling whose notes to use", ref)
+			return "", fmt.Errorf("%s is blank, so there is no telling whose memories to use", ref)
 		}
 	}
 	for ref, separator := range separators(l.config.Key) {
@@ -71,7 +71,7 @@ func (l *layer) key(inputs map[string]any, secrets secret.Set) (string, error) {
 func (l *layer) keyContext(inputs map[string]any) map[string]string {
 	all := l.context.Labels(inputs)
 	values := map[string]string{}
-	for _, name := range l.context.Determined(l.config.Key.Refs()) {
+	for _, name := range l.context.NamesFixedBy(l.config.Key.Refs()) {
 		values[name] = schema.Text(spec.Ref{Name: name}.In(all))
 	}
 	return values

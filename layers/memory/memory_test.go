@@ -40,7 +40,7 @@ func openStore(t *testing.T) *sqlite.Store {
 	return store
 }
 
-// fill saves notes under the key "ann", with the ids m-1, m-2 and so on.
+// fill saves memories under the key "ann", with the ids m-1, m-2 and so on.
 func fill(t *testing.T, store runner.MemoryStore, texts ...string) {
 	t.Helper()
 	for i, text := range texts {
@@ -83,11 +83,11 @@ func save(text string) llmtest.Reply { return call("memory_save", "text", text) 
 func forget(id string) llmtest.Reply { return call("memory_forget", "id", id) }
 
 type grounding struct {
-	About string
-	Notes []runner.Memory
+	About    string
+	Memories []runner.Memory
 }
 
-// shown returns the notes in the model's last request, which has them once at most.
+// shown returns the memories in the model's last request, which has them once at most.
 func shown(s *rig.Session) (g grounding) {
 	s.T.Helper()
 	for _, m := range s.Requests[len(s.Requests)-1].Messages {
@@ -103,14 +103,14 @@ func TestALaterSessionIsShownTheNotesAsData(t *testing.T) {
 	store := openStore(t)
 	first := rig.Start(t, specOf(remembers))
 	ask(first, store, "ann", save(" Likes tea.\n"))
-	note := stored(t, store, "ann")[0]
-	rig.Equal(t, first.Told(), `c1: {"id":"`+note.ID+`"}`)
-	rig.Equal(t, []string{note.Session, note.RunID}, []string{first.Session, first.RunID})
+	saved := stored(t, store, "ann")[0]
+	rig.Equal(t, first.Told(), `c1: {"id":"`+saved.ID+`"}`)
+	rig.Equal(t, []string{saved.Session, saved.RunID}, []string{first.Session, first.RunID})
 
 	later := rig.Start(t, specOf(remembers))
 	ask(later, store, "ann")
 	rig.Match(t, later.Seen(), "retrieved: …", "user: Hello.")
-	rig.Equal(t, shown(later).Notes, []runner.Memory{{ID: note.ID, Text: "Likes tea."}})
+	rig.Equal(t, shown(later).Memories, []runner.Memory{{ID: saved.ID, Text: "Likes tea."}})
 	rig.Equal(t, later.Requests[0].System, first.Requests[0].System)
 }
 
@@ -121,7 +121,7 @@ func TestEachPromptGetsTodaysNotesOnce(t *testing.T) {
 	ask(s, store, "ann", save("Likes coffee."), forget("m-1"))
 	rig.Equal(t, s.Told(), `c2: {"forgotten":true}`)
 	ask(s, store, "ann")
-	rig.Equal(t, textsOf(shown(s).Notes), []string{"Likes coffee."})
+	rig.Equal(t, textsOf(shown(s).Memories), []string{"Likes coffee."})
 }
 
 func TestAKeyCannotReadOrForgetAnothers(t *testing.T) {
@@ -142,7 +142,7 @@ func TestANoteCannotPassForAnotherOrForTheUser(t *testing.T) {
 			fill(t, store, "Likes tea.\n\x1e\n", forged)
 			s := rig.Start(t, source)
 			ask(s, store, "ann")
-			rig.Match(t, textsOf(shown(s).Notes), forged, "Likes …")
+			rig.Match(t, textsOf(shown(s).Memories), forged, "Likes …")
 			rig.Equal(t, strings.Contains(s.Seen()[0], "<|user|>"), false)
 		})
 	}
@@ -163,29 +163,29 @@ func TestNotesPastMaxTokensAreKeptAndCounted(t *testing.T) {
 	fill(t, store, "short and oldest", "a "+long, "b "+long, "c "+long, strings.Repeat(long, 10))
 	s := rig.Start(t, specOf(`{type: memory, config: {key: ann, max_tokens: 90}}`))
 	ask(s, store, "ann")
-	rig.Match(t, textsOf(shown(s).Notes), "c …", "b …")
+	rig.Match(t, textsOf(shown(s).Memories), "c …", "b …")
 	rig.Match(t, []string{shown(s).About}, "…no room to show them: 3.…")
-	rig.Match(t, s.Warnings(), "…shown 2 of 5 notes…")
+	rig.Match(t, s.Warnings(), "…shown 2 of 5 memories…")
 	rig.Equal(t, len(stored(t, store, "ann")), 5)
 }
 
 func TestANoteThatCannotBeKeptIsRefused(t *testing.T) {
 	for _, test := range []struct {
 		name, text, want string
-		notes            int
+		memories         int
 	}{
 		{"blank", " \n", "the text is blank", 0},
-		{"too many characters", strings.Repeat("é", 4001), "the text has 4001 characters, and a note at most 4000…", 0},
-		{"too many tokens", strings.Repeat("茶", 3000), "the note takes … tokens, and max_tokens has room for 2000…", 0},
-		{"too many notes", "One more.", "there are 1000 notes…memory_forget…", 1000},
+		{"too many characters", strings.Repeat("é", 4001), "the text has 4001 characters, and a memory at most 4000…", 0},
+		{"too many tokens", strings.Repeat("茶", 3000), "the memory takes … tokens, and max_tokens has room for 2000…", 0},
+		{"too many memories", "One more.", "there are 1000 memories…memory_forget…", 1000},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			store := openStore(t)
-			fill(t, store, slices.Repeat([]string{"note"}, test.notes)...)
+			fill(t, store, slices.Repeat([]string{"memory"}, test.memories)...)
 			s := rig.Start(t, specOf(remembers))
 			ask(s, store, "ann", save(test.text))
 			rig.Match(t, []string{s.Told()}, "c1 failed: …nothing was saved: "+test.want)
-			rig.Equal(t, len(stored(t, store, "ann")), test.notes)
+			rig.Equal(t, len(stored(t, store, "ann")), test.memories)
 		})
 	}
 }
@@ -319,7 +319,7 @@ func TestASubAgentHasItsNotes(t *testing.T) {
 	s := rig.Start(t, withHelper)
 	ask(s, store, "ann", call("helper", "task", "Help."), save("Likes cake."), llmtest.Reply{Text: "helped"})
 	rig.Match(t, rig.Lines(s.Requests[1].Messages), "retrieved: …Likes tea.…", "user: Help.")
-	rig.Equal(t, shown(s).Notes, nil)
+	rig.Equal(t, shown(s).Memories, nil)
 	rig.Equal(t, textsOf(stored(t, store, "ann")), []string{"Likes tea.", "Likes cake."})
 	rig.Equal(t, stored(t, store, "ann")[1].RunID, s.RunID)
 }

@@ -21,8 +21,8 @@ const (
 	saveTool   = "memory_save"
 	forgetTool = "memory_forget"
 
-	maxNoteChars = 4000
-	maxNotes     = 1000 // under one key
+	maxMemoryChars = 4000
+	maxMemories    = 1000 // under one key
 )
 
 type saveArgs struct {
@@ -34,7 +34,7 @@ type saveResult struct {
 }
 
 type forgetArgs struct {
-	ID string `json:"id" jsonschema:"The note's id."`
+	ID string `json:"id" jsonschema:"The memory's id."`
 }
 
 type forgetResult struct {
@@ -45,13 +45,13 @@ func newTools() []*runner.Tool {
 	return []*runner.Tool{
 		typedtool.Func(&runner.Tool{
 			Name: saveTool,
-			Description: "Save a note for later conversations, in which you are shown it. " +
-				"Use it for lasting facts and preferences. To correct a note, save the new one and forget the old.",
+			Description: "Save a memory for later conversations, in which you are shown it. " +
+				"Use it for lasting facts and preferences. To correct a memory, save the new one and forget the old.",
 			Returns: json.RawMessage(spec.SchemaFor[saveResult]()), Idempotent: true, Target: target,
 		}, save),
 		typedtool.Func(&runner.Tool{
 			Name:        forgetTool,
-			Description: "Delete a saved note that is wrong or no longer wanted. The result is false if no note has that id.",
+			Description: "Delete a saved memory that is wrong or no longer wanted. The result is false if no memory has that id.",
 			Returns:     json.RawMessage(spec.SchemaFor[forgetResult]()), Idempotent: true, Target: target,
 		}, forget),
 	}
@@ -62,25 +62,25 @@ func instanceOf(call *runner.Call) *instance { return call.Layer.Value.(*instanc
 // target makes an approval hold only for the key that it was given for.
 func target(call *runner.Call) runner.Target {
 	key := instanceOf(call).key
-	return runner.Target{Shown: "the notes under " + key, Details: []string{key}}
+	return runner.Target{Shown: "the memories under " + key, Details: []string{key}}
 }
 
 func save(ctx context.Context, call *runner.Call, args saveArgs) (runner.ToolResult, error) {
 	in := instanceOf(call)
 	m := runner.Memory{
 		ID:      idOf(call),
-		Text:    cleanNote(args.Text, in.secrets),
+		Text:    cleanText(args.Text, in.secrets),
 		Saved:   time.Now().UTC(),
 		Session: call.Session,
 		RunID:   in.runID,
 		Context: in.context,
 	}
-	if err := in.layer.checkNote(m); err != nil {
+	if err := in.layer.checkMemory(m); err != nil {
 		return runner.ToolResult{}, fmt.Errorf("nothing was saved: %w", err)
 	}
-	err := in.store.SaveMemory(ctx, in.key, m, maxNotes)
+	err := in.store.SaveMemory(ctx, in.key, m, maxMemories)
 	if errors.Is(err, runner.ErrMemoryFull) {
-		return runner.ToolResult{}, fmt.Errorf("nothing was saved: there are %d notes, and no more are kept; remove one with %s first", maxNotes, forgetTool)
+		return runner.ToolResult{}, fmt.Errorf("nothing was saved: there are %d memories, and no more are kept; remove one with %s first", maxMemories, forgetTool)
 	}
 	if err != nil {
 		return runner.ToolResult{}, storeFailure(err)
@@ -88,35 +88,35 @@ func save(ctx context.Context, call *runner.Call, args saveArgs) (runner.ToolRes
 	return resultOf(saveResult{ID: m.ID})
 }
 
-// idOf returns the id of the note that a call saves. It comes from the call's
+// idOf returns the id of the memory that a call saves. It comes from the call's
 // idempotency key, so a call that runs again stores nothing new.
 func idOf(call *runner.Call) string {
 	sum := sha256.Sum256([]byte(call.Key()))
 	return fmt.Sprintf("m-%x", sum[:6])
 }
 
-func cleanNote(note string, secrets secret.Set) string {
-	return strings.TrimSpace(secrets.Redact(text.Clean(note)))
+func cleanText(written string, secrets secret.Set) string {
+	return strings.TrimSpace(secrets.Redact(text.Clean(written)))
 }
 
-// checkNote refuses a note that could never be shown.
-func (l *layer) checkNote(m runner.Memory) error {
+// checkMemory refuses a memory that could never be shown.
+func (l *layer) checkMemory(m runner.Memory) error {
 	if m.Text == "" {
 		return errors.New("the text is blank")
 	}
-	if chars := utf8.RuneCountInString(m.Text); chars > maxNoteChars {
-		return fmt.Errorf("the text has %d characters, and a note at most %d; shorten it", chars, maxNoteChars)
+	if chars := utf8.RuneCountInString(m.Text); chars > maxMemoryChars {
+		return fmt.Errorf("the text has %d characters, and a memory at most %d; shorten it", chars, maxMemoryChars)
 	}
 	if l.surelyFit(m) {
 		return nil
 	}
 	if cost := l.cost(m); cost > l.config.MaxTokens {
-		return fmt.Errorf("the note takes %d tokens, and max_tokens has room for %d; shorten it", cost, l.config.MaxTokens)
+		return fmt.Errorf("the memory takes %d tokens, and max_tokens has room for %d; shorten it", cost, l.config.MaxTokens)
 	}
 	return nil
 }
 
-// forget does not fail for a note that is gone, since an earlier try of the same
+// forget does not fail for a memory that is gone, since an earlier try of the same
 // call may have removed it.
 func forget(ctx context.Context, call *runner.Call, args forgetArgs) (runner.ToolResult, error) {
 	in := instanceOf(call)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -59,7 +60,7 @@ func (c *chain) moveTo(l *layer) {
 func (c *chain) Info() llm.Info { return c.current.Load().info }
 
 // Quota is the same for the calls that meet the same rate limits: those of the same models,
-// at the same addresses and with the same keys. See [runner.Pacer].
+// at the same addresses and with the same keys. See [hosting.Pacer].
 func (c *chain) Quota() string {
 	var quotas []string
 	for l := c.layer; l != nil; l = l.fallback {
@@ -73,7 +74,7 @@ func (c *chain) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 	call := &call{stream: stream}
 	var failures []*llm.Error
 	for l := c.current.Load(); ; l = l.fallback {
-		call.leavesRateLimits = l.fallback == nil && runner.Postpones(ctx)
+		call.leavesRateLimits = l.fallback == nil && hosting.Postpones(ctx)
 		resp, err := call.generate(ctx, l.endpoint, req)
 		if err == nil {
 			c.moveTo(l)

@@ -13,7 +13,6 @@ import (
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
-	"github.com/compose/compose/spec"
 )
 
 // maxKeyedModels is how many models a keyring holds before it starts afresh.
@@ -70,7 +69,7 @@ func (k *keyring) modelWith(credential auth.Credential, value string) (llm.Model
 	}
 	config.Headers = maps.Clone(config.Headers)
 	for name, header := range config.Headers {
-		config.Headers[name] = strings.ReplaceAll(header, spec.CredentialMark, value)
+		config.Headers[name] = strings.ReplaceAll(header, secret.CredentialMark, value)
 	}
 	model, err := k.newModel(config)
 	if err != nil {
@@ -123,14 +122,14 @@ func withKey[T any](ctx context.Context, e *endpoint, send func(llm.Model) (resu
 }
 
 func noKey(err error) error {
-	return &llm.Error{Code: llm.CodeAuth, Reason: "missing_key", Message: err.Error(), Unrelated: true}
+	return &llm.Error{Code: llm.CodeAuth, Reason: "missing_key", Message: err.Error(), NotAboutMessages: true}
 }
 
 // maskFailure masks a provider's words before anything cuts them short.
 func maskFailure(failure *llm.Error, secrets secret.Set) {
 	texts := []*string{&failure.Message, &failure.Detail, &failure.Reason}
 	if failure.Remedies != nil {
-		texts = append(texts, &failure.Remedies.Refusal)
+		texts = append(texts, &failure.Remedies.RefusalKey)
 	}
 	for _, text := range texts {
 		if masked := secrets.Redact(*text); masked != *text {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -120,8 +121,8 @@ func locate(b *compositor.Build, c *Config, p provider.Provider) location {
 		at.address = address
 		at.setBy = p.BaseURLEnv
 	}
-	if at.address == "" && p.Locate != nil {
-		at.address = p.Locate(func(name string) string {
+	if at.address == "" && p.BaseURLFromEnv != nil {
+		at.address = p.BaseURLFromEnv(func(name string) string {
 			at.regionEnv = append(at.regionEnv, name)
 			return b.Getenv(name)
 		})
@@ -168,6 +169,9 @@ func (e *endpoint) connect(b *compositor.Build, c *Config, p provider.Provider, 
 		Accepts:       c.Accepts,
 		Settings:      c.Settings,
 		ExtraBody:     c.ExtraBody,
+	}
+	if read := b.DocumentReader(); read != nil {
+		config.PDFText = func(pdf []byte) (string, error) { return read(context.Background(), "attachment.pdf", pdf) }
 	}
 	if e.keyring != nil {
 		e.keyring.config = config

@@ -57,7 +57,7 @@ func (e *endpoint) explain(err error) *llm.Error {
 // the refused content, and every later prompt would be refused too.
 func decisiveFailure(failures []*llm.Error) int {
 	for i, failure := range slices.Backward(failures) {
-		refused := failure.Remedies != nil && !failure.Unrelated && !failure.Retryable
+		refused := failure.Remedies != nil && !failure.NotAboutMessages && !failure.Retryable
 		if refused || failure.Code == llm.CodeContentFilter {
 			return i
 		}

@@ -106,7 +106,7 @@ func sameRefusal(a, b *llm.Error) bool {
 	if a.Remedies == nil || b.Remedies == nil {
 		return a.Message == b.Message
 	}
-	return a.Remedies.Refusal == b.Remedies.Refusal && a.OutputRoom == b.OutputRoom
+	return a.Remedies.RefusalKey == b.Remedies.RefusalKey && a.OutputRoom == b.OutputRoom
 }
 
 // undoLast drops the repair that was on trial for the last refusal, if one was.

@@ -49,8 +49,6 @@ var (
 	shopPDF      = llm.Attachment{Name: "manual.pdf", MediaType: "application/pdf", Data: paper.PDF("Descale monthly")}
 )
 
-func pdfText(pdf []byte) (string, error) { return documents.Read(context.Background(), "a.pdf", pdf) }
-
 type shopTools []*runner.Tool
 
 func (tools shopTools) Tools() []*runner.Tool { return tools }
@@ -98,10 +96,10 @@ func serveVendor(t *testing.T, answer func(*llmtest.Request) llmtest.Reply) *ven
 	t.Cleanup(client.CloseIdleConnections)
 	providers := append(openai.Providers(), anthropic.Provider(), bedrock.Provider())
 	for i, p := range providers {
-		providers[i] = p.WithClient(client).WithPDFText(pdfText)
+		providers[i] = p.WithClient(client)
 	}
 	// This history loads no tokenizer.
-	v.registry = rig.Registry(model.Type(providers...), history.Type(), shopType, notesType)
+	v.registry = rig.Registry(model.Type(providers...), history.Type(), shopType, notesType).WithDocumentReader(documents.Read)
 	return v
 }
 

@@ -135,7 +135,7 @@ func (r *request) target(call *runner.Call) runner.Target {
 	to := r.base.Target(values)
 	start := r.method + " " + strings.TrimRight(to.Shown, "/") + r.base.subpath
 	to.Shown = start + placeholder().ReplaceAllString(r.path.template, "$${args.$1}")
-	to.Filled = start + r.shownPath(callscope.Args(call))
+	to.ShownForCall = start + r.shownPath(callscope.Args(call))
 	to.Details = append(to.Details, r.service.queryDetail(), r.service.fixedDetail(), values.Details(r.service.refs))
 	return to
 }

@@ -73,7 +73,7 @@ func startTill(t *testing.T, source string, want runner.Status) *till {
 	return s
 }
 
-func (s *till) waiting() []runner.DeferredCall { return slices.Concat(s.Deferred, s.Background) }
+func (s *till) waiting() []runner.DeferredCall { return slices.Concat(s.Deferred, s.BackgroundCalls) }
 
 // approval is a request that approves the first call that waits, with args unless they are empty.
 func (s *till) approval(args runner.Arguments) runner.Request {
@@ -167,7 +167,7 @@ func TestAnEditCannotGetPastADenial(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			s := startTill(t, p.spec(rules, 70), p.waits)
 			result, _ := runner.Run(t.Context(), s.Plan, s.approval(`{"sum": 500}`)) // a flow fails with its step
-			rig.Equal(t, len(result.Deferred)+len(result.Background), 0)
+			rig.Equal(t, len(result.Deferred)+len(result.BackgroundCalls), 0)
 			rig.Equal(t, s.sums, nil)
 		})
 	}
@@ -179,7 +179,7 @@ func TestABoundHoldsWhereverACallIsMade(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			s := startTill(t, p.spec(rules, 60, 50, 40, 1), p.waits)
 			rig.Equal(t, s.waitingArgs()[0], `{"sum":50}`)
-			rig.Equal(t, slices.Concat(s.Deferred, s.Background)[0].Reason, "the session may use a total sum of 100 without approval, and has used 60")
+			rig.Equal(t, slices.Concat(s.Deferred, s.BackgroundCalls)[0].Reason, "the session may use a total sum of 100 without approval, and has used 60")
 			s.approve(`{"sum": 5}`, p.waits) // an approved call is not counted, so 40 still fits
 			rig.Equal(t, s.waitingArgs(), []string{`{"sum":1}`})
 			rig.Equal(t, slices.Sorted(slices.Values(s.sums)), []string{"40", "5", "60"})
@@ -227,7 +227,7 @@ layers:
 			var edited []string
 			for _, e := range s.Events {
 				if end, ok := e.Data.(*runner.ToolFinished); ok && end.Name == "clerk" {
-					edited = append(edited, string(end.Edited))
+					edited = append(edited, string(end.EditedArgs))
 				}
 			}
 			rig.Equal(t, edited, []string{`{"sum":20}`})

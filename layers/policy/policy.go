@@ -114,7 +114,7 @@ func (l *layer) verdictOf(b *compositor.Build, config *Rule) runner.Verdict {
 		return verdict
 	}
 
-	verdict.Approvers = &runner.Approvers{Names: config.Approvers}
+	verdict.Approvers = &runner.ApproverList{Names: config.Approvers}
 	if !mayConfirm {
 		b.Errorf(&config.Approvers, `only the action "confirm", and "allow" with "up_to", have approvers`)
 	}

@@ -7,13 +7,13 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-// Determined returns the names of the values that follow from some references: those that
+// NamesFixedBy returns the names of the values that follow from some references: those that
 // they name, and those that are made of nothing but the inputs that they hold. The name of a
 // value within an object is dotted.
 //
 // So with the values user: ${inputs.id} and org: ${inputs.org}, either of ${context.user} and
 // ${inputs.id} determines user, and not org.
-func (v *Values) Determined(refs []spec.Ref) []string {
+func (v *Values) NamesFixedBy(refs []spec.Ref) []string {
 	if v == nil {
 		return nil
 	}

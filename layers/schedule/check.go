@@ -22,7 +22,7 @@ func check(plan *compositor.Plan, c *spec.Checker) {
 			continue
 		}
 		l.inSubAgent = plan.Spec.Parent() != nil
-		if !ids.IsName(runner.TickName(plan.Spec.Name, declared.Name, time.Unix(0, 0))) {
+		if !ids.IsName(ids.TickName(plan.Spec.Name, declared.Name, time.Unix(0, 0))) {
 			c.Errorf(declared.At(), "the names of the spec and of this layer make the key of each run, which is text of at most %d bytes; shorten them", ids.MaxName)
 		}
 		l.checkInputs(plan, c)

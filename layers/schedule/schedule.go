@@ -47,12 +47,12 @@ type layer struct {
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{source: b, config: config, zone: loadZone(b, config)}
 	l.schedule = runner.Schedule{
-		Cron:     strings.Join(strings.Fields(config.Cron), " "),
-		Timezone: l.zone.String(),
-		Prompt:   config.Prompt,
-		Inputs:   map[string]any{},
-		Session:  config.Session,
-		CatchUp:  config.Missed == "once",
+		Cron:          strings.Join(strings.Fields(config.Cron), " "),
+		Timezone:      l.zone.String(),
+		Prompt:        config.Prompt,
+		Inputs:        map[string]any{},
+		Session:       config.Session,
+		RunMissedOnce: config.Missed == "once",
 	}
 	for name, value := range config.Inputs {
 		l.schedule.Inputs[name] = value
@@ -100,7 +100,7 @@ func (l *layer) Explain() compositor.Explanation {
 		session = fmt.Sprintf("the session %q", l.schedule.Session)
 	}
 	missed := "missed ticks are skipped"
-	if l.schedule.CatchUp {
+	if l.schedule.RunMissedOnce {
 		missed = "one run makes up for missed ticks"
 	}
 	notes := []string{fmt.Sprintf("a worker starts a run at %q (%s), in %s; %s", l.schedule.Cron, l.zone, session, missed)}

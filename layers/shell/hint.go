@@ -10,7 +10,7 @@ var notFound = lazy.Regexp(`(?m)(?:: ([\w.+-]+): (?:command )?not found|env: \W+
 // hint returns a line that says why a program in a script's output was not found, or "".
 func (s *instance) hint(output string) string {
 	for _, match := range notFound().FindAllStringSubmatch(output, 5) {
-		if why := s.workspace.WhyMissing(match[1] + match[2]); why != "" {
+		if why := s.workspace.MissingProgramHint(match[1] + match[2]); why != "" {
 			return "\nhint: " + why
 		}
 	}

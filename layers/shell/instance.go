@@ -130,7 +130,7 @@ func (s *instance) start(ctx context.Context, script string) (*job, error) {
 	if running := slices.DeleteFunc(slices.Clone(s.jobs), (*job).ended); len(running) >= maxRunning {
 		return nil, fmt.Errorf("%d jobs are running, which is the limit; stop one, such as job %d", maxRunning, running[0].id)
 	}
-	log, err := newLog(s.logPath(s.started+1), newRedactor(s.scope.SecretsNow(), s.layer.patterns))
+	log, err := newLog(s.logPath(s.started+1), newRedactor(s.scope.AllSecrets(), s.layer.patterns))
 	if err != nil {
 		return nil, err
 	}

@@ -32,8 +32,8 @@ func (s *instance) runStep(ctx context.Context, in runArgs) (runner.ToolResult, 
 
 	output := step.NewOutput(nil)
 	errorOutput := step.NewErrors(nil)
-	stdout := &maskingWriter{redactor: newRedactor(s.scope.SecretsNow(), s.layer.patterns), to: output}
-	stderr := &maskingWriter{redactor: newRedactor(s.scope.SecretsNow(), s.layer.patterns), to: errorOutput}
+	stdout := &maskingWriter{redactor: newRedactor(s.scope.AllSecrets(), s.layer.patterns), to: output}
+	stderr := &maskingWriter{redactor: newRedactor(s.scope.AllSecrets(), s.layer.patterns), to: errorOutput}
 	cmd := exec.CommandContext(ctx, s.layer.program, "-c", in.Script)
 	cmd.Env = proc.Env(s.layer.env)
 	cmd.Stdout = stdout

@@ -49,7 +49,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		b.Errorf(&config.Paths, "name at least one folder")
 	}
 	for _, path := range config.Paths {
-		l.paths = append(l.paths, b.Portable(path))
+		l.paths = append(l.paths, b.PortablePath(path))
 	}
 	candidates, skipped := findCandidates(b, config.Paths)
 	for _, c := range candidates {

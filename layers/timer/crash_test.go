@@ -50,13 +50,13 @@ func TestACrashAtAnyCommitNeitherLosesATimerNorRepeatsIt(t *testing.T) {
 	}
 
 	saved := crashing(runner.Request{Snapshot: snapshot.Start("s"), Prompt: "Go."}, func(s *snapshot.Snapshot) {
-		rig.Equal(t, len(s.Background), 2)
+		rig.Equal(t, len(s.BackgroundCalls), 2)
 	})
 	now = now.Add(time.Hour)
 	crashing(runner.Request{Snapshot: saved, Mode: runner.ModeWake}, func(s *snapshot.Snapshot) {
 		outcomes := slices.DeleteFunc(slices.Clone(s.Messages), func(m *llm.Message) bool { return m.Kind != llm.KindOutcome })
 		rig.Match(t, rig.Lines(outcomes), `…Your note: Call Ann."}`, `…Your note: Call Ann."}`)
-		rig.Equal(t, len(s.Background), 0)
+		rig.Equal(t, len(s.BackgroundCalls), 0)
 		rig.Equal(t, s.Wakes, 2)
 	})
 }

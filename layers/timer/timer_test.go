@@ -54,7 +54,7 @@ func (s *session) wakeAfter(d time.Duration, replies ...llmtest.Reply) {
 }
 
 func (s *session) waiting() (ids []string) {
-	for _, call := range s.Snapshot.Background {
+	for _, call := range s.Snapshot.BackgroundCalls {
 		ids = append(ids, call.ID)
 	}
 	return ids
@@ -208,7 +208,7 @@ func TestATimerThatNeedsAnApprovalAsksOnce(t *testing.T) {
 func TestATimerOutlastsLowerLimitsAndLaterVersions(t *testing.T) {
 	s := start(t, timer)
 	s.turn(set("1h"), set("1h"))
-	rig.Equal(t, s.Snapshot.Background[0].ToolDigest, "timer-1") // stores have this
+	rig.Equal(t, s.Snapshot.BackgroundCalls[0].ToolDigest, "timer-1") // stores have this
 
 	s.Plan = rig.Plan(t, rig.Spec([]string{`{type: timer, config: {max: 1, max_wakes: 1}}`}))
 	s.wakeAfter(time.Hour, ok)

@@ -49,7 +49,7 @@ func (l *layer) newTools() []*runner.Tool {
 			Name: setTool,
 			Description: "Set a timer that wakes you once, with your note. The conversation goes on meanwhile. " +
 				"The result has the timer's id, when it will fire, and the current time.",
-			Digest: digest, Waits: true, Serial: true, Idempotent: true, ReadOnly: true,
+			Digest: digest, MayWait: true, Serial: true, Idempotent: true, ReadOnly: true,
 		}, l.set),
 		typedtool.Func(&runner.Tool{
 			Name:        cancelTool,
@@ -128,13 +128,13 @@ func cancel(_ context.Context, call *runner.Call, args cancelArgs) (runner.ToolR
 			text.Line(args.ID, 100), describe(timers), tellTime(call.Now()))
 	}
 	content := fmt.Sprintf("The timer %s is cancelled. %s", args.ID, tellTime(call.Now()))
-	return runner.ToolResult{Content: content, Cancels: []string{args.ID}}, nil
+	return runner.ToolResult{Content: content, CancelCalls: []string{args.ID}}, nil
 }
 
 // timersOf returns the session's timers that have yet to fire, and how many have fired
 // since the last prompt. A call of timer_set that waits for an approval is no timer yet.
 func timersOf(call *runner.Call) (timers []runner.DeferredCall, wakes int) {
-	calls, wakes := call.Background()
+	calls, wakes := call.BackgroundCalls()
 	for _, waiting := range calls {
 		if waiting.Name == setTool && waiting.Kind == snapshot.KindTime && waiting.Resumed == nil {
 			timers = append(timers, waiting)

@@ -49,7 +49,7 @@ func workspaceSlot() compositor.Slot {
 }
 
 func (l *layer) command(b *compositor.Build, config *Tool) *command {
-	c := &command{layer: l, env: config.Env, dir: b.Path("."), portableDir: b.Portable("."), line: argv.New(b, &config.Command)}
+	c := &command{layer: l, env: config.Env, dir: b.Path("."), portableDir: b.PortablePath("."), line: argv.New(b, &config.Command)}
 	if bound := workspace.Of(b); bound != nil {
 		c.files = c.line.Files
 		if err := bound.CheckSandbox(); err != nil {

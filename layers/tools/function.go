@@ -77,7 +77,7 @@ func (f Function) Tool() *runner.Tool {
 		Parameters:  slices.Clone(f.parameters),
 		Returns:     slices.Clone(f.returns),
 		Run:         f.run,
-		Waits:       f.waits,
+		MayWait:     f.waits,
 	}
 }
 
@@ -121,7 +121,7 @@ func (l *layer) bindFunction(b *compositor.Build, config *Tool, tool *runner.Too
 		return false
 	}
 	tool.Run = f.run
-	tool.Waits = f.waits
+	tool.MayWait = f.waits
 	tool.Returns = f.returns
 	tool.Target = l.targetOf(b, config, f.destination())
 	tool.Description = cmp.Or(tool.Description, f.description)

@@ -106,7 +106,7 @@ func (d *desk) start() { d.run(runner.Request{Prompt: "Go."}) }
 // answering returns what answers the call that waits, whose id stands for %s.
 func answering(format string) func(*desk) {
 	return func(d *desk) {
-		waiting := slices.Concat(d.last.Deferred, d.last.Snapshot.Background)
+		waiting := slices.Concat(d.last.Deferred, d.last.Snapshot.BackgroundCalls)
 		answers, err := runner.ParseAnswers("answers", fmt.Appendf(nil, format, waiting[0].ID))
 		rig.Must(d.t, err)
 		d.run(runner.Request{Answers: answers})
@@ -238,7 +238,7 @@ func TestAWaitThatCannotBeStoredIsAnErrorOfItsCall(t *testing.T) {
 
 func TestAStateThatALaterVersionCannotReadIsAnErrorOfItsCall(t *testing.T) {
 	tool := tools.WaitingFunc("repair", "", openTicket, closeTicket).Tool()
-	rig.Equal(t, tool.Waits, true)
+	rig.Equal(t, tool.MayWait, true)
 	_, err := tool.Run(t.Context(), &runner.Call{Resumed: &runner.Resumption{State: []byte(`{"number":"A-1"}`)}})
 	rig.Match(t, []string{fmt.Sprint(err)}, "the call had begun, and cannot go on: its stored state is no tools_test.ticket: …")
 }

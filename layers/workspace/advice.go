@@ -21,9 +21,9 @@ func (w *Workspace) Instructions(map[string]any) runner.Instructions {
 	return runner.Instructions{Suffix: told}
 }
 
-// WhyMissing returns advice if this machine has a program on PATH that the sandbox does not
+// MissingProgramHint returns advice if this machine has a program on PATH that the sandbox does not
 // show, and otherwise "".
-func (w *Workspace) WhyMissing(program string) string {
+func (w *Workspace) MissingProgramHint(program string) string {
 	path, err := exec.LookPath(program)
 	if err != nil || w.sandbox == nil {
 		return ""

@@ -2,9 +2,9 @@ package workspace
 
 import "slices"
 
-// Paths returns the user's files and folders that tools can read in the workspace: those of
+// ReadablePaths returns the user's files and folders that tools can read in the workspace: those of
 // Config.Readable, and Config.Root if it is set. They are absolute.
-func (l *Layer) Paths() []string {
+func (l *Layer) ReadablePaths() []string {
 	paths := slices.Clone(l.config.Readable)
 	if l.config.Root != "" {
 		paths = append(paths, l.config.Root)

@@ -63,7 +63,7 @@ func Of(b *compositor.Build) *Layer {
 func build(b *compositor.Build, config *Config) (*Layer, error) {
 	l := &Layer{name: b.Name, limits: readLimits(b, config)}
 	if config.Root != "" {
-		l.portableRoot = b.Portable(config.Root)
+		l.portableRoot = b.PortablePath(config.Root)
 		config.Root = b.Path(config.Root)
 		checkFolder(b, &config.Root)
 		refuseTop(b, &config.Root)
@@ -72,7 +72,7 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 		}
 	}
 	for i := range config.Readable {
-		l.portableReadable = append(l.portableReadable, b.Portable(config.Readable[i]))
+		l.portableReadable = append(l.portableReadable, b.PortablePath(config.Readable[i]))
 		config.Readable[i] = b.Path(config.Readable[i])
 		if _, err := os.Stat(config.Readable[i]); err != nil {
 			b.Missingf(&config.Readable[i], "cannot read %s: %v", config.Readable[i], errors.Unwrap(err))
@@ -84,7 +84,7 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 		if *folder == "" { // it would stand for the spec's own folder
 			b.Errorf(folder, "the name of the folder is empty")
 		}
-		l.portableWritable = append(l.portableWritable, b.Portable(*folder))
+		l.portableWritable = append(l.portableWritable, b.PortablePath(*folder))
 		*folder = b.Path(*folder)
 		if err := checkWritable(*folder); err != nil {
 			b.Errorf(folder, "%v", err)

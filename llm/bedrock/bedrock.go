@@ -19,11 +19,11 @@ import (
 // default that of bedrock-runtime in the region AWS_REGION or AWS_DEFAULT_REGION.
 func Provider() provider.Provider {
 	return provider.Provider{
-		Name:       "bedrock",
-		BaseURLEnv: "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
-		Locate:     locate,
-		KeyEnv:     "AWS_BEARER_TOKEN_BEDROCK",
-		New:        newModel,
+		Name:           "bedrock",
+		BaseURLEnv:     "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+		BaseURLFromEnv: locate,
+		KeyEnv:         "AWS_BEARER_TOKEN_BEDROCK",
+		New:            newModel,
 	}
 }
 

@@ -16,9 +16,9 @@ type Provider struct {
 	// BaseURL is the usual address, if there is one. The variable BaseURLEnv
 	// replaces it.
 	BaseURL, BaseURLEnv string
-	// Locate, if set, works out the usual address from other variables, such as
+	// BaseURLFromEnv, if set, works out the usual address from other variables, such as
 	// a region's. It returns "" if it cannot.
-	Locate func(getenv func(name string) string) string
+	BaseURLFromEnv func(getenv func(name string) string) string
 	// KeyEnv is the variable that usually holds the key.
 	KeyEnv string
 	// KeyOptional says that the usual address answers without a key.
@@ -37,17 +37,6 @@ func (p Provider) WithClient(client *http.Client) Provider {
 	inner := p.New
 	p.New = func(c Config) (llm.Model, error) {
 		c.Client = client
-		return inner(c)
-	}
-	return p
-}
-
-// WithPDFText returns p with models that use read to get the text of a PDF,
-// for a host that does not take the file.
-func (p Provider) WithPDFText(read func(pdf []byte) (string, error)) Provider {
-	inner := p.New
-	p.New = func(c Config) (llm.Model, error) {
-		c.PDFText = read
 		return inner(c)
 	}
 	return p

@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/server"
+	"github.com/compose/compose/server/internal/issuerurl"
 	"github.com/compose/compose/server/oidc"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
@@ -165,7 +166,7 @@ func (c *checker) checkToken(e *entry, at place) (digest [sha256.Size]byte) {
 }
 
 func (c *checker) checkIssuer(config *oidc.Config, at place) {
-	if err := oidc.CheckIssuer(config.Issuer); err != nil && at.key("issuer").hasValue() {
+	if err := issuerurl.Check(config.Issuer); err != nil && at.key("issuer").hasValue() {
 		c.errorf(at.key("issuer"), "%v", err)
 	}
 	if strings.TrimSpace(config.Audience) == "" && at.key("audience").hasValue() {

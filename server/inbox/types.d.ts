@@ -59,8 +59,8 @@ export type Wait = {
   requesters?: string[];
   fixed?: string[];
   edited_args?: Record<string, unknown>;
-  unused_edit?: Record<string, unknown>;
-  by_tool?: boolean;
+  unused_edited_args?: Record<string, unknown>;
+  asked_by_tool?: boolean;
   resumed?: unknown;
 };
 
@@ -88,17 +88,17 @@ export type Schema = {
 };
 
 export type RunFile = { run_id: string; name: string; size: number };
-export type Verdict = "approved" | "denied" | "result" | "error" | "abandoned";
+export type DecisionKind = "approved" | "denied" | "result" | "error" | "abandoned";
 export type RunEvent = { seq?: number; run_id: string; time: string; type: string; path: string[]; data: any };
 
 export type CallView = {
   waiting?: Pending;
   may_answer?: boolean;
   may_deny?: boolean;
-  tool?: { description: string; parameters: Schema; reads: string[]; agent?: string };
-  known_keys?: string[];
+  tool?: { description: string; parameters: Schema; attachment_kinds: string[]; agent?: string };
+  stored_keys?: string[];
   files?: RunFile[];
-  decision?: { verdict: Verdict; by?: string; at: string };
+  decision?: { kind: DecisionKind; by?: string; at: string };
   events?: RunEvent[];
 };
 
@@ -114,9 +114,9 @@ export type Run = Place & {
   resumes_at?: string;
 };
 
-export type HeldMessage = { kind: string; text?: string; signal?: string; by?: string; arrived_at: string };
-export type Overview = Place & { spec: string; run?: Run; usage: Usage; held_messages: HeldMessage[] };
-export type HistoryPage = { events: RunEvent[]; next_after: string; more: boolean; earlier?: boolean };
+export type UndeliveredMessage = { kind: string; text?: string; signal?: string; by?: string; arrived_at: string };
+export type Overview = Place & { spec: string; run?: Run; usage: Usage; undelivered_messages: UndeliveredMessage[] };
+export type HistoryPage = { events: RunEvent[]; next_cursor: string; more: boolean; has_earlier_runs?: boolean };
 
 export type Shape = {
   name: string;
@@ -145,8 +145,8 @@ export type Spec = {
   description?: string;
   inputs?: Record<string, Schema>;
   needs_prompt: boolean;
-  remembers: boolean;
-  reads: string[];
+  keeps_history: boolean;
+  attachment_kinds: string[];
   flow?: Shape[];
   schedules?: Schedule[];
 };

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker"
@@ -35,7 +36,7 @@ func (c *toolCall) await(ctx context.Context, run *session.Run) (*state, error) 
 	waitCtx := ctx
 	if c.IsInquiry && c.Rounds == 0 {
 		var cancel context.CancelFunc
-		waitCtx, cancel = context.WithTimeout(ctx, c.StateWait)
+		waitCtx, cancel = context.WithTimeout(ctx, c.stateWait)
 		defer cancel()
 	}
 
@@ -96,8 +97,8 @@ func (c *toolCall) stateAfter(ctx context.Context, runID string) (*state, error)
 		return nil, err
 	}
 	current := &state{run: run, result: result}
-	if len(result.Deferred)+len(result.Background)+result.MoreDeferred > 0 {
-		current.pending, err = c.worker.Host().Pending(ctx, session.PendingFilter{Session: c.Session, All: true, Limit: runner.MaxBrief})
+	if len(result.Deferred)+len(result.BackgroundCalls)+result.MoreDeferred > 0 {
+		current.pending, err = c.worker.Host().Pending(ctx, session.PendingFilter{Session: c.Session, All: true, Limit: hosting.MaxBrief})
 	}
 	return current, err
 }
@@ -135,9 +136,9 @@ func (c *toolCall) openCalls(result *runner.Result) []runner.DeferredCall {
 	case result == nil:
 		return nil
 	case result.Status == runner.Suspended:
-		return slices.Concat(result.Deferred, result.Background)
+		return slices.Concat(result.Deferred, result.BackgroundCalls)
 	case result.Status == runner.Succeeded && c.IsInquiry:
-		return result.Background
+		return result.BackgroundCalls
 	}
 	return nil
 }
@@ -153,7 +154,7 @@ func (c *toolCall) movesOn(s *state) bool {
 
 // isAnswered reports whether a call of the result is known to wait no longer.
 func (s *state) isAnswered(call runner.DeferredCall) bool {
-	isComplete := len(s.pending) < runner.MaxBrief
+	isComplete := len(s.pending) < hosting.MaxBrief
 	return isComplete && !slices.ContainsFunc(s.pending, func(p session.Pending) bool { return p.ID == call.ID })
 }
 

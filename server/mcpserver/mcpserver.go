@@ -37,9 +37,9 @@ type Config struct {
 	// Version is the program's, as clients are told it.
 	Version string
 
-	// StateWait is how long a call that only asks about a session waits for a run under way,
+	// stateWait is how long a call that only asks about a session waits for a run under way,
 	// before it says that the run goes on. Default: 10 seconds.
-	StateWait time.Duration
+	stateWait time.Duration
 
 	// Log gets the failures that a client is not told of in full. Default: [slog.Default].
 	Log *slog.Logger
@@ -47,7 +47,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Version = cmp.Or(c.Version, "unknown")
-	c.StateWait = cmp.Or(c.StateWait, 10*time.Second)
+	c.stateWait = cmp.Or(c.stateWait, 10*time.Second)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	return c
 }

@@ -30,7 +30,7 @@ type question struct {
 // questionFor returns nil unless the principal may answer the call, and a form can hold it.
 // That is asked both before a call is shown and when its answer comes.
 func (c *toolCall) questionFor(call runner.DeferredCall) *question {
-	hasAnswer := call.ByTool && call.Resumed != nil
+	hasAnswer := call.AskedByTool && call.Resumed != nil
 	if hasAnswer || c.principal().CheckAnswer(&call, true) != nil {
 		return nil
 	}
@@ -96,8 +96,8 @@ func formParams(message string, schema json.RawMessage) *mcp.ElicitParams {
 func (c *toolCall) decide(call runner.DeferredCall, approved bool) runner.Answers {
 	approval := runner.Approval{Approved: approved, By: c.principal().Name}
 	// The approval of a call that another approver has edited has to state the arguments.
-	if approved && call.Kind == snapshot.KindApproval && !call.ByTool && call.Resumed == nil {
-		approval.Args = runner.Arguments(call.Edited)
+	if approved && call.Kind == snapshot.KindApproval && !call.AskedByTool && call.Resumed == nil {
+		approval.Args = runner.Arguments(call.EditedArgs)
 	}
 	return runner.Answers{Approvals: map[string]runner.Approval{call.ID: approval}}
 }
@@ -120,7 +120,7 @@ func (c *toolCall) describeCall(call runner.DeferredCall) string {
 	if !call.ExpiresAt.IsZero() {
 		line("Expires", call.ExpiresAt.UTC().Format(time.RFC3339))
 	}
-	if call.Edited != nil {
+	if call.EditedArgs != nil {
 		line("Note", "an earlier approver has changed the arguments")
 	}
 

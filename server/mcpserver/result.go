@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/server/internal/waiting"
@@ -52,7 +52,7 @@ func (c *toolCall) report(ctx context.Context, s *state) (*mcp.CallToolResult, e
 		if waits == "" {
 			waits = fmt.Sprintf("The session %s has its answers, and waits for a worker to go on.", c.Session)
 		}
-		result = c.newResult(current, true, waits+"\n"+c.howToGoOn(), current.Said)
+		result = c.newResult(current, true, waits+"\n"+c.howToGoOn(), current.LastText)
 	default:
 		result = c.newResult(current, true, describeFailure(current), waits)
 	}
@@ -71,9 +71,8 @@ func (s *service) describeWaits(result *runner.Result) string {
 	needsDecision := func(call runner.DeferredCall) bool {
 		return call.Kind == snapshot.KindApproval || call.Kind == snapshot.KindUncertain
 	}
-	if !s.elicitsApprovals && slices.ContainsFunc(slices.Concat(result.Deferred, result.Background), needsDecision) {
-		setting := cmp.Or(s.stdio.ElicitApprovalsName, "StdioConfig.ElicitApprovals")
-		waits += "\n\nThis server puts approvals to the client's user only if it is started with " + setting + "."
+	if !s.elicitsApprovals && slices.ContainsFunc(slices.Concat(result.Deferred, result.BackgroundCalls), needsDecision) {
+		waits += "\n\nThis server is not set to elicit approvals from the client's user."
 	}
 	return waits
 }
@@ -82,9 +81,9 @@ func (s *service) describeWaits(result *runner.Result) string {
 func (s *state) currentResult() *runner.Result {
 	current := *s.result
 	current.Deferred = slices.DeleteFunc(slices.Clone(current.Deferred), s.isAnswered)
-	current.Background = slices.DeleteFunc(slices.Clone(current.Background), s.isAnswered)
-	if len(s.pending) < runner.MaxBrief {
-		current.MoreDeferred = max(0, len(s.pending)-len(current.Deferred)-len(current.Background))
+	current.BackgroundCalls = slices.DeleteFunc(slices.Clone(current.BackgroundCalls), s.isAnswered)
+	if len(s.pending) < hosting.MaxBrief {
+		current.MoreDeferred = max(0, len(s.pending)-len(current.Deferred)-len(current.BackgroundCalls))
 	}
 	return &current
 }

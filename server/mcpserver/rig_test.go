@@ -133,7 +133,7 @@ func (s *site) newWorker() *worker.Worker {
 func newSite(t *testing.T) *site {
 	s := newStore(t)
 	w := s.newWorker()
-	protocol := mcpserver.New(mcpserver.Config{StateWait: 100 * time.Millisecond})
+	protocol := mcpserver.New(mcpserver.Config{}.WithStateWait(100 * time.Millisecond))
 	web := httptest.NewServer(must(server.New(w, server.Config{Authenticator: byName{}, Protocols: []server.Protocol{protocol}, Log: quiet})))
 	s.url = web.URL + "/mcp"
 

@@ -32,10 +32,6 @@ type StdioConfig struct {
 	// Nothing shows whether a person or a program answers, so it is off by default.
 	ElicitApprovals bool
 
-	// ElicitApprovalsName is what the program's user calls that setting, such as a flag.
-	// A result that holds back an approval names it.
-	ElicitApprovalsName string
-
 	// SpecPaths has, by the names of specs, what their runs record as [session.Request.SpecPath].
 	SpecPaths map[string]string
 }

@@ -138,7 +138,7 @@ func TestADrainLeavesTheRunToTheNextStart(t *testing.T) {
 
 func TestOverStdioAHeldApprovalNamesTheSettingAndNoInbox(t *testing.T) {
 	s := newStore(t)
-	said := s.resultOf(s.pipe(request("pay", startPaying, nil))).want(runner.Suspended, "SPEC --session s\n", "ElicitApprovals").text()
+	said := s.resultOf(s.pipe(request("pay", startPaying, nil))).want(runner.Suspended, "SPEC --session s\n", "not set to elicit approvals").text()
 	if strings.Contains(said, "inbox") {
 		t.Errorf("got %s", said)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/server"
+	"github.com/compose/compose/server/internal/issuerurl"
 	"github.com/compose/compose/session"
 )
 
@@ -63,7 +64,7 @@ type Authenticator struct {
 // New returns an authenticator, which first calls the issuer when it is shown a token. So
 // the issuer may be down at the start. While it is down, the keys that are known stay valid.
 func New(config Config) (*Authenticator, error) {
-	if err := CheckIssuer(config.Issuer); err != nil {
+	if err := issuerurl.Check(config.Issuer); err != nil {
 		return nil, err
 	}
 	if config.Audience == "" {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/compose/compose/internal/testkit/issuer"
 	"github.com/compose/compose/server"
+	"github.com/compose/compose/server/internal/issuerurl"
 	"github.com/compose/compose/session"
 )
 
@@ -182,7 +183,7 @@ func TestAnIssuerNeedsHTTPSBeyondLoopback(t *testing.T) {
 		"id.example.com":                  false,
 		"https://a:b@id.example.com":      false,
 	} {
-		if err := CheckIssuer(url); (err == nil) != isValid {
+		if err := issuerurl.Check(url); (err == nil) != isValid {
 			t.Errorf("%s: %v", url, err)
 		}
 	}

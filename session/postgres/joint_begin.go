@@ -32,7 +32,7 @@ func isPlainOpening(o *session.Opening) bool {
 	goesOn := o.Seen != nil && o.Adopt == nil
 	isFirst := o.Seen == nil && o.Adopt != nil && o.Adopt.Revision == 0 && len(o.Adopt.Waiting) == 0
 	isSmall := len(o.Run.Request)+headSize(o.Adopt) <= maxPlainBytes
-	return (goesOn || isFirst) && isSmall && len(o.Decisions) == 0 && o.Schedule == nil && len(o.Marks) <= 1
+	return (goesOn || isFirst) && isSmall && len(o.Decisions) == 0 && o.Schedule == nil && len(o.DeletionMarks) <= 1
 }
 
 // beginRuns makes plain openings. It passes over a new session whose name it sees in use, even
@@ -103,7 +103,7 @@ func beginStatement(openings []*session.Opening) (string, []any) {
 		column(heads, func(h *session.Head) int64 { return int64(h.Revision) }),
 		column(heads, func(h *session.Head) string { return h.LastRun }),
 		column(heads, func(h *session.Head) []byte { return h.State }),
-		column(openings, func(o *session.Opening) string { return cmp.Or(o.Marks...) }),
+		column(openings, func(o *session.Opening) string { return cmp.Or(o.DeletionMarks...) }),
 
 		column(runs, func(r *session.Run) string { return r.ID }),
 		column(runs, func(r *session.Run) string { return r.Tenant }),

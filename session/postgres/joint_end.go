@@ -9,7 +9,7 @@ import (
 )
 
 // endRuns makes commits with the step End, whose heads bring no waiting calls. It locks
-// each session as Post does, so a letter either counts here or comes after the end.
+// each session as Post does, so a message either counts here or comes after the end.
 const endRuns = `
 	WITH held AS (
 		SELECT position, run.*, own.posted,

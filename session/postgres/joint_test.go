@@ -31,10 +31,10 @@ func begin(t *testing.T, store session.Store, name string) {
 
 func opening(name string) *session.Opening {
 	return &session.Opening{
-		Run:   session.Run{ID: name, Session: name, Status: runner.Running},
-		Lease: time.Minute,
-		Adopt: &session.Head{Session: name, State: []byte("{}")},
-		Marks: []string{name},
+		Run:           session.Run{ID: name, Session: name, Status: runner.Running},
+		Lease:         time.Minute,
+		Adopt:         &session.Head{Session: name, State: []byte("{}")},
+		DeletionMarks: []string{name},
 	}
 }
 

@@ -28,9 +28,9 @@ func (s suite) events() {
 }
 
 func (s suite) selectedEvents() {
-	selector, ok := s.store.(session.EventSelector)
+	selector, ok := s.store.(session.EventStore)
 	if !ok {
-		s.Skip("the store is no session.EventSelector, which is optional")
+		s.Skip("the store is no session.EventStore, which is optional")
 	}
 	s.complete(opening("other", "other", nil), head("other", 1, "other"))
 	s.begin(opening("r", "s", nil))

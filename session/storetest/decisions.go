@@ -13,22 +13,22 @@ import (
 )
 
 // answering returns a posting with an answer to a call.
-func answering(call session.Pending, verdict session.Verdict) *session.Posting {
+func answering(call session.Pending, verdict session.DecisionKind) *session.Posting {
 	p := posting(call.Session, "answer")
-	p.Letters[0].Decision = &session.Decision{Call: call.ID, Verdict: verdict, By: "né"}
-	p.Letters[0].Since = call.Since
+	p.Messages[0].Decision = &session.Decision{Call: call.ID, Kind: verdict, By: "né"}
+	p.Messages[0].Since = call.Since
 	return p
 }
 
 // deciding returns the opening of a run whose request answers a call.
-func deciding(run string, seen *session.Head, call string, verdict session.Verdict) *session.Opening {
+func deciding(run string, seen *session.Head, call string, verdict session.DecisionKind) *session.Opening {
 	o := opening(run, seen.Session, seen)
-	o.Decisions = []session.Decision{{Call: call, Verdict: verdict, By: "né"}}
+	o.Decisions = []session.Decision{{Call: call, Kind: verdict, By: "né"}}
 	return o
 }
 
 // wantVerdict checks a call's decision. An empty verdict stands for none.
-func (s suite) wantVerdict(name, call string, want session.Verdict) {
+func (s suite) wantVerdict(name, call string, want session.DecisionKind) {
 	s.Helper()
 	got, err := s.mailbox().Decision(s.Context(), name, call)
 	s.check(err)
@@ -36,7 +36,7 @@ func (s suite) wantVerdict(name, call string, want session.Verdict) {
 		s.equal("whether "+call+" has a decision", got != nil, want != "")
 		return
 	}
-	s.equal("the decision", *got, session.Decision{Call: call, Verdict: want, By: "né", At: got.At})
+	s.equal("the decision", *got, session.Decision{Call: call, Kind: want, By: "né", At: got.At})
 	s.equal("whether it has a time", got.At.IsZero(), false)
 }
 
@@ -51,20 +51,20 @@ func (s suite) answers() {
 	laterWait := first
 	laterWait.Since = first.Since.Add(time.Nanosecond)
 	for _, call := range []session.Pending{expired, laterWait, waiting("s", "unknown", 0, nil)} {
-		s.refusePost(answering(call, session.Approved), session.ErrConflict)
+		s.refusePost(answering(call, session.DecisionApproved), session.ErrConflict)
 	}
-	s.post(answering(first, session.Approved))
-	both := answering(second, session.Denied)
-	both.Letters = append(both.Letters, answering(first, session.Denied).Letters...)
+	s.post(answering(first, session.DecisionApproved))
+	both := answering(second, session.DecisionDenied)
+	both.Messages = append(both.Messages, answering(first, session.DecisionDenied).Messages...)
 	s.refusePost(both, session.ErrConflict)
-	s.wantLetters("s", 0, "1:answer")
-	s.wantVerdict("s", "first", session.Approved)
+	s.wantMessages("s", 0, "1:answer")
+	s.wantVerdict("s", "first", session.DecisionApproved)
 	s.wantVerdict("s", "second", "")
 	s.wantPending(session.PendingFilter{DuringRuns: true}, second, expired)
 
-	s.wantError(s.store.Begin(s.Context(), deciding("late", seen, "first", session.Denied)), session.ErrAnswered)
-	s.begin(deciding("abandons", seen, "first", session.Abandoned))
-	s.wantVerdict("s", "first", session.Approved)
+	s.wantError(s.store.Begin(s.Context(), deciding("late", seen, "first", session.DecisionDenied)), session.ErrAnswered)
+	s.begin(deciding("abandons", seen, "first", session.DecisionAbandoned))
+	s.wantVerdict("s", "first", session.DecisionApproved)
 }
 
 func (s suite) decisionsOfRuns() {
@@ -73,19 +73,19 @@ func (s suite) decisionsOfRuns() {
 	seen := s.suspend(call)
 	for _, step := range []session.Step{session.Discard, session.End} {
 		run := fmt.Sprint("r", step)
-		s.begin(deciding(run, seen, "c", session.Denied))
-		s.refusePost(answering(call, session.Approved), session.ErrConflict)
+		s.begin(deciding(run, seen, "c", session.DecisionDenied))
+		s.refusePost(answering(call, session.DecisionApproved), session.ErrConflict)
 		s.wantPending(session.PendingFilter{DuringRuns: true})
 		s.write(session.Commit{Run: run, Fence: 1, Step: step, Status: runner.Failed})
 		s.wantVerdict("s", "c", "")
 	}
 
-	s.begin(deciding("reopens", seen, "c", session.Approved))
+	s.begin(deciding("reopens", seen, "c", session.DecisionApproved))
 	s.write(session.Commit{Run: "reopens", Fence: 1, Mail: session.MailChange{Reopened: []string{"c"}}})
-	s.post(answering(call, session.GivenResult))
+	s.post(answering(call, session.DecisionResult))
 	seen = head("s", 2, "reopens")
 	s.write(session.Commit{Run: "reopens", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: seen})
-	s.wantVerdict("s", "c", session.GivenResult)
+	s.wantVerdict("s", "c", session.DecisionResult)
 
 	adopts := opening("adopts", "s", seen)
 	adopts.Adopt = head("s", 3, "elsewhere")
@@ -103,9 +103,9 @@ func (s suite) racingAnswers() {
 		racers.Go(func() {
 			var err error
 			if i%2 == 0 {
-				_, err = mailbox.Post(s.Context(), answering(call, session.Approved))
+				_, err = mailbox.Post(s.Context(), answering(call, session.DecisionApproved))
 			} else {
-				err = s.store.Begin(s.Context(), deciding(fmt.Sprint("r", i), seen, "c", session.Denied))
+				err = s.store.Begin(s.Context(), deciding(fmt.Sprint("r", i), seen, "c", session.DecisionDenied))
 			}
 			if err == nil {
 				wins.Add(1)

@@ -37,7 +37,7 @@ func (s suite) started(name, uid string) *session.Head {
 // delete removes a session that has no open run.
 func (s suite) delete(name string) *session.Head {
 	s.Helper()
-	last, err := s.deleteStore().Delete(s.Context(), session.Deletion{Session: name, Mark: session.MarkOf(s.head(name))})
+	last, err := s.deleteStore().Delete(s.Context(), session.Deletion{Session: name, Mark: session.DeletionMarkOf(s.head(name))})
 	s.check(err)
 	s.check(s.deleteStore().Scrub(s.Context()))
 	return last
@@ -45,7 +45,7 @@ func (s suite) delete(name string) *session.Head {
 
 // marked returns an opening that must not be of the session which was.
 func marked(o *session.Opening, was *session.Head) *session.Opening {
-	o.Marks = []string{"another", session.MarkOf(was)}
+	o.DeletionMarks = []string{"another", session.DeletionMarkOf(was)}
 	return o
 }
 
@@ -73,8 +73,8 @@ func (s suite) deleting() {
 	s.check(err)
 	s.equal("how many calls wait", len(calls), 1)
 
-	s.check(store.CheckMarks(s.Context(), []string{"another"}))
-	s.wantError(store.CheckMarks(s.Context(), []string{"another", session.MarkOf(old)}), session.ErrDeleted)
+	s.check(store.CheckDeletionMarks(s.Context(), []string{"another"}))
+	s.wantError(store.CheckDeletionMarks(s.Context(), []string{"another", session.DeletionMarkOf(old)}), session.ErrDeleted)
 	s.wantError(store.Begin(s.Context(), marked(opening("adopting", "s", nil), old)), session.ErrDeleted)
 	s.wantError(store.Begin(s.Context(), marked(opening("late", "s", &next), old)), session.ErrDeleted)
 
@@ -84,9 +84,9 @@ func (s suite) deleting() {
 	o = marked(opening("r2", "s", fresh), fresh)
 	o.Run.Key = "key"
 	s.begin(o)
-	if _, ok := s.store.(session.Mailbox); ok {
+	if _, ok := s.store.(session.MailboxStore); ok {
 		late := posting("s", "x")
-		late.Mark = session.MarkOf(old)
+		late.DeletionMark = session.DeletionMarkOf(old)
 		s.refusePost(late, session.ErrDeleted)
 	}
 }
@@ -94,7 +94,7 @@ func (s suite) deleting() {
 func (s suite) deletionConditions() {
 	store := s.deleteStore()
 	seen := s.started("s", "u")
-	mark := session.MarkOf(seen)
+	mark := session.DeletionMarkOf(seen)
 	s.begin(opening("r", "s", seen))
 	s.started("idle", "v")
 	for d, want := range map[session.Deletion]error{
@@ -132,7 +132,7 @@ func (s suite) racingDeletions() {
 		var both sync.WaitGroup
 		both.Go(func() { claimErr = store.Begin(s.Context(), marked(opening(name, name, seen), seen)) })
 		both.Go(func() {
-			_, deleteErr = store.Delete(s.Context(), session.Deletion{Session: name, Mark: session.MarkOf(seen)})
+			_, deleteErr = store.Delete(s.Context(), session.Deletion{Session: name, Mark: session.DeletionMarkOf(seen)})
 		})
 		both.Wait()
 		claimWon := claimErr == nil && errors.Is(deleteErr, session.ErrConflict)
@@ -147,7 +147,7 @@ func (s suite) deletedNames() {
 	s.deleteStore()
 	memories := s.memoryStore()
 	s.started("s", "u")
-	for _, saved := range []session.Schedule{
+	for _, saved := range []session.ScheduleState{
 		{Spec: "a", Version: 1, LastRun: "r", LastSession: "s", SkipReason: "it was missed"},
 		{Spec: "b", Version: 1, LastRun: "r2", LastSession: "s2", SkipReason: `the session "s" is busy`},
 		{Spec: "c", Version: 1, SkipReason: `the session "s2" is busy`},
@@ -161,11 +161,11 @@ func (s suite) deletedNames() {
 	s.delete("s")
 
 	after := s.storedSchedules()
-	s.equal("the schedule of its tick", after[0], session.Schedule{Spec: "a", Version: 2, SkipReason: "it was missed"})
+	s.equal("the schedule of its tick", after[0], session.ScheduleState{Spec: "a", Version: 2, SkipReason: "it was missed"})
 	if after[1].Version != 2 || after[1].LastSession != "s2" || after[1].SkipReason == `the session "s" is busy` {
 		s.Errorf("the schedule that it held up is %+v", after[1])
 	}
-	s.equal("another schedule", after[2], session.Schedule{Spec: "c", Version: 1, SkipReason: `the session "s2" is busy`})
+	s.equal("another schedule", after[2], session.ScheduleState{Spec: "c", Version: 1, SkipReason: `the session "s2" is busy`})
 	for key, want := range sources {
 		left, err := memories.Memories(s.Context(), key)
 		s.check(err)

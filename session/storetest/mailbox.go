@@ -12,19 +12,19 @@ import (
 )
 
 // mailbox returns the store, and skips the test if that has no mailboxes.
-func (s suite) mailbox() session.Mailbox {
-	mailbox, ok := s.store.(session.Mailbox)
+func (s suite) mailbox() session.MailboxStore {
+	mailbox, ok := s.store.(session.MailboxStore)
 	if !ok {
 		s.Skip("the store is not a Mailbox")
 	}
 	return mailbox
 }
 
-// posting returns one for a session, with a letter for each body.
+// posting returns one for a session, with a message for each body.
 func posting(name string, bodies ...string) *session.Posting {
 	p := &session.Posting{Session: name, Spec: "spec of " + name}
 	for _, body := range bodies {
-		p.Letters = append(p.Letters, session.Letter{Body: []byte(body)})
+		p.Messages = append(p.Messages, session.StoredMessage{Body: []byte(body)})
 	}
 	return p
 }
@@ -42,16 +42,16 @@ func (s suite) refusePost(p *session.Posting, want error) {
 	s.wantError(err, want)
 }
 
-// wantLetters checks a session's letters after an id, each written as "ID:BODY".
-func (s suite) wantLetters(name string, after int, want ...string) {
+// wantMessages checks a session's messages after an id, each written as "ID:BODY".
+func (s suite) wantMessages(name string, after int, want ...string) {
 	s.Helper()
-	letters, err := s.mailbox().Letters(s.Context(), name, after)
+	messages, err := s.mailbox().Messages(s.Context(), name, after)
 	s.check(err)
 	var got []string
-	for _, letter := range letters {
-		got = append(got, fmt.Sprintf("%d:%s", letter.ID, letter.Body))
+	for _, message := range messages {
+		got = append(got, fmt.Sprintf("%d:%s", message.ID, message.Body))
 	}
-	s.equal("the letters of "+name, got, want)
+	s.equal("the messages of "+name, got, want)
 }
 
 func (s suite) wantUnread(f session.UnreadFilter, want ...string) {
@@ -61,12 +61,12 @@ func (s suite) wantUnread(f session.UnreadFilter, want ...string) {
 	var names []string
 	for _, unread := range sessions {
 		names = append(names, unread.Session)
-		s.equal("the unread session", unread, session.Unread{Session: unread.Session, Spec: "spec of " + unread.Session, LastRun: s.head(unread.Session).LastRun})
+		s.equal("the unread session", unread, session.UnreadSession{Session: unread.Session, Spec: "spec of " + unread.Session, LastRun: s.head(unread.Session).LastRun})
 	}
 	s.equal(fmt.Sprintf("unread for %+v", f), names, want)
 }
 
-func (s suite) letters() {
+func (s suite) messages() {
 	s.refusePost(posting("s", "lost"), session.ErrNotFound)
 	_, _, err := s.mailbox().Sync(s.Context(), "s")
 	s.wantError(err, session.ErrNotFound)
@@ -76,19 +76,19 @@ func (s suite) letters() {
 	s.post(posting("t", "elsewhere"))
 	s.equal("the session", s.post(posting("s", "a", "\x00é")), &session.Head{Session: "s", OpenRun: "r", Posted: 2, Undelivered: 2})
 	s.post(posting("s", "c"))
-	s.wantLetters("s", 0, "1:a", "2:\x00é", "3:c")
-	s.wantLetters("s", 2, "3:c")
+	s.wantMessages("s", 0, "1:a", "2:\x00é", "3:c")
+	s.wantMessages("s", 2, "3:c")
 
-	// A letter leaves with the events that deliver it, and only with those.
+	// A message leaves with the events that deliver it, and only with those.
 	delivery := session.Commit{Run: "r", Fence: 2, Events: records(1, 1), Mail: session.MailChange{Delivered: []int{3, 1}}}
 	s.equal("the reply to another fence", s.write(delivery), session.Reply{Lost: true})
 	delivery.Fence = 1
 	_, err = s.store.Write(s.Context(), delivery, session.Commit{Run: "r", Fence: 1, Events: records(1, 1)})
 	s.equal("whether an event was refused", err != nil, true)
-	s.wantLetters("s", 0, "1:a", "2:\x00é", "3:c")
+	s.wantMessages("s", 0, "1:a", "2:\x00é", "3:c")
 	s.equal("the reply", s.write(delivery), session.Reply{Posted: 3})
 	s.post(posting("s", "d"))
-	s.wantLetters("s", 0, "2:\x00é", "4:d")
+	s.wantMessages("s", 0, "2:\x00é", "4:d")
 
 	want := head("s", 0, "")
 	want.OpenRun = "r"
@@ -114,7 +114,7 @@ func (s suite) postingConditions() {
 	s.write(session.Commit{Run: "r", Fence: 1, Events: records(1, 1), Mail: session.MailChange{Delivered: []int{1}}})
 	s.refusePost(keyed("s", "second"), session.ErrConflict)
 	for key, want := range map[string]string{"k": "first", "unknown": ""} {
-		digest, err := s.mailbox().DigestOf(s.Context(), "s", key)
+		digest, err := s.mailbox().KeyDigest(s.Context(), "s", key)
 		s.check(err)
 		s.equal("the digest of "+key, digest, want)
 	}
@@ -124,21 +124,21 @@ func (s suite) postingConditions() {
 	s.post(steering)
 	s.write(session.Commit{Run: "r", Fence: 1, Step: session.End, Status: runner.Succeeded, Head: head("s", 1, "r")})
 	s.refusePost(steering, session.ErrConflict)
-	s.wantLetters("s", 0, "2:steering")
+	s.wantMessages("s", 0, "2:steering")
 }
 
 func (s suite) fullMailbox() {
 	call := waiting("s", "c", 0, nil)
 	seen := s.suspend(call)
-	s.post(posting("s", slices.Repeat([]string{"x"}, session.MaxLetters-1)...))
+	s.post(posting("s", slices.Repeat([]string{"x"}, session.MaxMailboxMessages-1)...))
 	s.refusePost(posting("s", "fits", "does not"), session.ErrFull)
 	s.post(posting("s", "fits"))
 	s.refusePost(posting("s", "does not"), session.ErrFull)
-	s.post(answering(call, session.Approved))
+	s.post(answering(call, session.DecisionApproved))
 
 	s.begin(opening("next", "s", seen))
 	s.write(session.Commit{Run: "next", Fence: 1, Mail: session.MailChange{Delivered: []int{1}}})
-	s.refusePost(posting("s", strings.Repeat("x", session.MaxLetterBytes)), session.ErrFull)
+	s.refusePost(posting("s", strings.Repeat("x", session.MaxMailboxBytes)), session.ErrFull)
 	s.post(posting("s", "fits again"))
 }
 
@@ -154,14 +154,14 @@ func (s suite) unreadSessions() {
 	s.wantUnread(session.UnreadFilter{Spec: "spec of c"}, "c")
 	s.wantUnread(session.UnreadFilter{Session: "b"}, "b")
 
-	// A letter that comes after the session was read keeps it unread.
+	// A message that comes after the session was read keeps it unread.
 	stale := s.head("b")
 	s.post(posting("b", "y"))
 	s.check(s.mailbox().MarkRead(s.Context(), stale))
 	s.check(s.mailbox().MarkRead(s.Context(), s.head("a")))
 	s.wantUnread(session.UnreadFilter{}, "b", "c")
 
-	// So does a run that leaves a letter, but not one that takes them all.
+	// So does a run that leaves a message, but not one that takes them all.
 	stale = s.head("a")
 	s.begin(opening("a2", "a", stale))
 	s.begin(opening("c2", "c", s.head("c")))
@@ -176,11 +176,11 @@ func (s suite) removingMail() {
 	s.begin(opening("r", "s", nil))
 	s.post(posting("s", "acknowledged"))
 	s.write(session.Commit{Run: "r", Fence: 1, Step: session.Forget})
-	s.wantLetters("s", 0, "1:acknowledged")
+	s.wantMessages("s", 0, "1:acknowledged")
 
 	call := waiting("a", "c", 0, nil)
 	s.suspend(call)
-	answer := answering(call, session.Denied)
+	answer := answering(call, session.DecisionDenied)
 	answer.Key = "k"
 	answer.Digest = "d"
 	s.post(answer)
@@ -193,18 +193,18 @@ func (s suite) removingMail() {
 	s.prune(session.PruneFilter{}, 10, "s")
 	s.prune(session.PruneFilter{Waiting: true}, 10, "a", "f")
 
-	s.wantLetters("s", 0)
-	s.wantLetters("a", 0)
+	s.wantMessages("s", 0)
+	s.wantMessages("a", 0)
 	s.wantUnread(session.UnreadFilter{})
 	s.wantVerdict("a", "c", "")
-	digest, err := s.mailbox().DigestOf(s.Context(), "a", "k")
+	digest, err := s.mailbox().KeyDigest(s.Context(), "a", "k")
 	s.check(err)
 	s.equal("the digest of a pruned key", digest, "")
 	s.refusePost(posting("a", "late"), session.ErrNotFound)
 }
 
-// racingLetters has senders race with a run's end, and with a reader who trusts Sync.
-func (s suite) racingLetters() {
+// racingMessages has senders race with a run's end, and with a reader who trusts Sync.
+func (s suite) racingMessages() {
 	const senders, each = 4, 15
 	mailbox := s.mailbox()
 	s.begin(opening("r", "s", nil))
@@ -229,13 +229,13 @@ func (s suite) racingLetters() {
 	}
 	sending.Wait()
 
-	letters, err := mailbox.Letters(s.Context(), "s", 0)
+	messages, err := mailbox.Messages(s.Context(), "s", 0)
 	s.check(err)
-	s.equal("the number of letters", len(letters), senders*each)
-	for i, letter := range letters {
-		s.equal("the id", letter.ID, i+1)
-		if letter.Arrived.Before(known[i]) {
-			s.Errorf("the letter %d arrived at %v, and Sync did not count it at %v", letter.ID, letter.Arrived, known[i])
+	s.equal("the number of messages", len(messages), senders*each)
+	for i, message := range messages {
+		s.equal("the id", message.ID, i+1)
+		if message.Arrived.Before(known[i]) {
+			s.Errorf("the message %d arrived at %v, and Sync did not count it at %v", message.ID, message.Arrived, known[i])
 		}
 	}
 	s.wantUnread(session.UnreadFilter{}, "s")

@@ -19,7 +19,7 @@ func (s suite) scheduleStore() session.ScheduleStore {
 	return store
 }
 
-func (s suite) storedSchedules() []session.Schedule {
+func (s suite) storedSchedules() []session.ScheduleState {
 	s.Helper()
 	all, _, err := s.scheduleStore().Schedules(s.Context())
 	s.check(err)
@@ -27,11 +27,11 @@ func (s suite) storedSchedules() []session.Schedule {
 }
 
 // schedule returns a version of a schedule, in which each field has a value of its own.
-func schedule(version int, lastRun string) *session.Schedule {
+func schedule(version int, lastRun string) *session.ScheduleState {
 	at := func(n int64) time.Time { return time.Unix(1700000000+n, int64(version)) }
-	return &session.Schedule{
+	return &session.ScheduleState{
 		Spec: "spec", Layer: "daily", Version: version, Cron: fmt.Sprintf("%d 9 * * *", version), Timezone: "Asia/Tokyo",
-		Through: at(1), Next: at(2), LastTick: at(3), LastRun: lastRun, LastSession: "of " + lastRun,
+		HandledUntil: at(1), Next: at(2), LastTick: at(3), LastRun: lastRun, LastSession: "of " + lastRun,
 		SkippedTick: at(4), SkipReason: "it's é",
 	}
 }
@@ -40,7 +40,7 @@ func (s suite) schedules() {
 	store := s.scheduleStore()
 	all, now, err := store.Schedules(s.Context())
 	s.check(err)
-	s.equal("the schedules of an empty store", all, []session.Schedule{})
+	s.equal("the schedules of an empty store", all, []session.ScheduleState{})
 	if time.Since(now).Abs() > 24*time.Hour {
 		s.Errorf("the store's time is %v", now)
 	}
@@ -52,11 +52,11 @@ func (s suite) schedules() {
 	s.check(store.SaveSchedule(s.Context(), *schedule(2, "r2")))
 	s.wantError(store.SaveSchedule(s.Context(), *schedule(2, "again")), session.ErrConflict)
 
-	otherLayer := session.Schedule{Spec: "spec", Layer: "at-noon", Version: 1}
-	otherSpec := session.Schedule{Spec: "a spec", Layer: "daily", Version: 1}
+	otherLayer := session.ScheduleState{Spec: "spec", Layer: "at-noon", Version: 1}
+	otherSpec := session.ScheduleState{Spec: "a spec", Layer: "daily", Version: 1}
 	s.check(store.SaveSchedule(s.Context(), otherLayer))
 	s.check(store.SaveSchedule(s.Context(), otherSpec))
-	s.equal("the schedules", s.storedSchedules(), []session.Schedule{otherSpec, otherLayer, *schedule(2, "r2")})
+	s.equal("the schedules", s.storedSchedules(), []session.ScheduleState{otherSpec, otherLayer, *schedule(2, "r2")})
 }
 
 // tick returns the opening of a run that starts a session, and saves a schedule.
@@ -69,7 +69,7 @@ func tick(run, name string, version int) *session.Opening {
 func (s suite) ticks() {
 	s.check(s.scheduleStore().SaveSchedule(s.Context(), *schedule(1, "")))
 	s.complete(tick("r", "s", 2), head("s", 1, "r"))
-	saved := []session.Schedule{*schedule(2, "r")}
+	saved := []session.ScheduleState{*schedule(2, "r")}
 
 	s.wantError(s.store.Begin(s.Context(), tick("stale", "other", 2)), session.ErrConflict)
 	_, err := s.store.Head(s.Context(), "other", "")
@@ -108,6 +108,6 @@ func (s suite) racingTicks() {
 		if len(runs) != version {
 			s.Fatalf("after %d ticks the runs are %q", version, runs)
 		}
-		s.equal("the schedules", s.storedSchedules(), []session.Schedule{*schedule(version, runs[0])})
+		s.equal("the schedules", s.storedSchedules(), []session.ScheduleState{*schedule(version, runs[0])})
 	}
 }

@@ -101,7 +101,7 @@ func (s suite) keptUsage() {
 	var all sync.WaitGroup
 	for i := range count {
 		name := fmt.Sprint("r", i)
-		deletion := session.Deletion{Session: name, Mark: session.MarkOf(s.head(name))}
+		deletion := session.Deletion{Session: name, Mark: session.DeletionMarkOf(s.head(name))}
 		all.Go(func() {
 			if _, err := store.Delete(s.Context(), deletion); err != nil {
 				s.Error(err)

@@ -11,9 +11,6 @@ import (
 
 	"github.com/pkoukk/tiktoken-go"
 	offline "github.com/pkoukk/tiktoken-go-loader"
-
-	"github.com/compose/compose/layers/internal/tokens"
-	"github.com/compose/compose/llm"
 )
 
 // The library's time is quadratic in the length of a word or a run of spaces,
@@ -37,12 +34,6 @@ func vocabulary(name string) func() *memo {
 		}
 		return newMemo(encoding)
 	})
-}
-
-// CountRequest returns the tokens that a whole request takes of a model's window,
-// as a history layer counts them.
-func CountRequest(model string, req *llm.Request) int {
-	return tokens.Counter(func(text string) int { return Count(model, text) }).Request(req)
 }
 
 // Count returns the tokens that text has for a model. For a model that is not

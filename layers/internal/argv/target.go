@@ -22,7 +22,7 @@ func portable(b *compositor.Build, words []spec.Template) []spec.Template {
 		if !filepath.IsAbs(string(word)) {
 			continue
 		}
-		if path := b.Portable(string(word)); !filepath.IsAbs(path) {
+		if path := b.PortablePath(string(word)); !filepath.IsAbs(path) {
 			words[i] = spec.Template("./" + path)
 		}
 	}
@@ -46,7 +46,7 @@ func (l *Line) Target(values target.Values) runner.Target {
 	}
 	program := string(l.portable[0])
 	details := []string{target.Exact(program), l.detail(), values.Details(refs)}
-	return runner.Target{Shown: strings.Join(shown, " "), Filled: filledLine(shown, filled), Details: details}
+	return runner.Target{Shown: strings.Join(shown, " "), ShownForCall: filledLine(shown, filled), Details: details}
 }
 
 // filledLine returns "" if the call's values change no word.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -70,7 +71,7 @@ func In(call *runner.Call) Credential {
 func Placed[T ~string](b *compositor.Build, field *map[string]T) bool {
 	placed := false
 	for _, value := range *field {
-		placed = placed || strings.Contains(string(value), spec.CredentialMark)
+		placed = placed || strings.Contains(string(value), secret.CredentialMark)
 	}
 	if placed && Of(b) == nil {
 		b.Errorf(field, "${credential} needs a layer of type credential, bound with deps: {credential: NAME}")

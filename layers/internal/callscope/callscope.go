@@ -35,7 +35,7 @@ type instance struct{ scope *compositor.Scope }
 func scopeOf(call *runner.Call) *compositor.Scope { return call.Layer.Value.(*instance).scope }
 
 // Secrets returns what a tool must mask in its output before it cuts that.
-func Secrets(call *runner.Call) secret.Set { return scopeOf(call).SecretsNow() }
+func Secrets(call *runner.Call) secret.Set { return scopeOf(call).AllSecrets() }
 
 // TargetValues returns what a call's target is made of.
 func (l Layer) TargetValues(call *runner.Call) target.Values {

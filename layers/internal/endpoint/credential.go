@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/spec"
 )
@@ -25,7 +26,7 @@ func (e *Endpoint) placeCredential(b *compositor.Build, address *spec.Template, 
 	if sample, err := url.Parse(e.expand(anyValue)); err == nil && sample.User != nil {
 		b.Errorf(address, "the URL's user and password go into the header Authorization, %s", advice)
 	}
-	all := map[string]spec.Template{"Authorization": "Bearer " + spec.CredentialMark}
+	all := map[string]spec.Template{"Authorization": "Bearer " + secret.CredentialMark}
 	maps.Copy(all, e.headers)
 	e.headers = all
 }

@@ -21,7 +21,7 @@ func (e *Endpoint) Target(values target.Values) runner.Target {
 	}
 	to := runner.Target{Shown: target.WithoutCredentials(address, values.Secrets), Details: details}
 	if values.DependsOnCall(e.url) {
-		to.Filled = values.Fill(e.url, showInPath)
+		to.ShownForCall = values.Fill(e.url, showInPath)
 	}
 	return to
 }

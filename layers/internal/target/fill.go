@@ -44,8 +44,8 @@ func (v Values) Fill(template spec.Template, show func(string) string) string {
 // Between returns a target with some text before and after its line.
 func Between(before string, to runner.Target, after string) runner.Target {
 	to.Shown = before + to.Shown + after
-	if to.Filled != "" {
-		to.Filled = before + to.Filled + after
+	if to.ShownForCall != "" {
+		to.ShownForCall = before + to.ShownForCall + after
 	}
 	return to
 }

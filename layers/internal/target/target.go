@@ -80,7 +80,7 @@ func Exact(text string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }
 
-// Folder names a folder for a person, given its [spec.Source.Portable] path.
+// Folder names a folder for a person, given its [spec.Source.PortablePath] path.
 func Folder(path string) string {
 	if path == "." {
 		return "the spec's folder"

@@ -127,7 +127,7 @@ func (e *Endpoint) conceal(err error) error {
 	}
 	texts := []*string{&failure.Message, &failure.Detail, &failure.Reason}
 	if failure.Remedies != nil {
-		texts = append(texts, &failure.Remedies.Refusal)
+		texts = append(texts, &failure.Remedies.RefusalKey)
 	}
 	for _, text := range texts {
 		*text = strings.ReplaceAll(*text, e.key, "[redacted]")

@@ -61,7 +61,7 @@ func Failure(status int, body string) *llm.Error {
 	}
 
 	if isRefusal(e, status, len(codes) > 0) {
-		e.Remedies = &llm.Remedies{Refusal: strings.Join([]string{param, e.Reason, e.Message, e.Detail}, "\n")}
+		e.Remedies = &llm.Remedies{RefusalKey: strings.Join([]string{param, e.Reason, e.Message, e.Detail}, "\n")}
 		if e.Status == http.StatusOK { // it came within a stream, and is the request's fault all the same
 			e.Status = max(status, http.StatusBadRequest)
 		}

@@ -65,15 +65,15 @@ func (c *conversation) diagnose(err error, req *llm.Request, body *Body) error {
 	if !ok || failure.Remedies == nil {
 		return err
 	}
-	said := text.Head(failure.Remedies.Refusal, 8<<10)
+	said := text.Head(failure.Remedies.RefusalKey, 8<<10)
 	d := &diagnosis{conversation: c, failure: failure, req: req, body: body, words: telling(said, c.variant.Model)}
 	d.examine()
 
-	remedies := &llm.Remedies{Refusal: fingerprint(said), Advice: d.advice()}
+	remedies := &llm.Remedies{RefusalKey: fingerprint(said), Advice: d.advice()}
 	remedies.Named = d.adaptations(d.named)
 	remedies.Guesses = d.adaptations(d.guesses)
 	failure.Remedies = remedies
-	failure.Unrelated = d.unrelated()
+	failure.NotAboutMessages = d.unrelated()
 	return err
 }
 

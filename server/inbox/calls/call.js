@@ -93,7 +93,7 @@ export class Call {
     const isOutdated = before !== this.#progress() || this.phase === "sending";
     if (!view || isOutdated) return;
 
-    const found = unknown.filter((attempt) => view.known_keys?.includes(attempt.key));
+    const found = unknown.filter((attempt) => view.stored_keys?.includes(attempt.key));
     for (const attempt of found) {
       attempt.result = "arrived";
       this.#noteArrival(attempt);

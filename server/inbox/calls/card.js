@@ -120,7 +120,7 @@ export function Facts({ call, waiting, isInSession }) {
   const content = contentOf(call, waiting);
   return html`
     ${content.lead && html`<p class="text">${content.lead}</p>`}
-    ${waiting.form && waiting.by_tool && html`<p class="soft">The tool ${exactText(waiting.tool_name)} asks this.</p>`}
+    ${waiting.form && waiting.asked_by_tool && html`<p class="soft">The tool ${exactText(waiting.tool_name)} asks this.</p>`}
     ${description && html`<p class="soft">${exactText(description)}</p>`}
     ${!isInSession && (waiting.prompt || waiting.text || waiting.inputs) && html`
       <dl class="story">

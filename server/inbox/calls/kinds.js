@@ -80,7 +80,7 @@ function decide(call, approved, args) {
  */
 export function approve(call, waiting) {
   // The server wants another approver's edit repeated, to know that it was seen.
-  const earlierEdit = waiting.by_tool || waiting.resumed ? undefined : waiting.edited_args;
+  const earlierEdit = waiting.asked_by_tool || waiting.resumed ? undefined : waiting.edited_args;
   return decide(call, true, editedArguments(call, waiting) ?? earlierEdit);
 }
 
@@ -111,16 +111,16 @@ function effect(call, waiting) {
 function approval(call, waiting) {
   const name = exactText(waiting.tool_name);
   return {
-    title: waiting.by_tool ? `Let ${name} go on?` : `Run ${name}?`,
+    title: waiting.asked_by_tool ? `Let ${name} go on?` : `Run ${name}?`,
     facts: html`
       ${waiting.edited_args && html`<p class="warning">An earlier approver has changed these arguments.</p>`}
       ${effect(call, waiting)}
-      ${waiting.unused_edit && html`
+      ${waiting.unused_edited_args && html`
         <p class="warning">This was approved with the arguments below, but its run failed first. Approving now uses those above.</p>
-        <div class="well"><${Value} value=${waiting.unused_edit} /></div>`}`,
+        <div class="well"><${Value} value=${waiting.unused_edited_args} /></div>`}`,
     fields: html`
       ${waiting.step && html`<small>If you deny it, this step of the flow fails.</small>`}
-      ${call.details?.may_answer && !waiting.by_tool && !waiting.resumed && html`<${Editor} call=${call} waiting=${waiting} />`}
+      ${call.details?.may_answer && !waiting.asked_by_tool && !waiting.resumed && html`<${Editor} call=${call} waiting=${waiting} />`}
       ${textField(call, "comment", "Comment")}`,
     buttons: [
       { label: hasEdit(call, waiting) ? "Approve with changes" : "Approve", look: "primary", answer: () => approve(call, waiting) },
@@ -266,7 +266,7 @@ function questionField(call, field) {
     <div class="field" role="group" aria-label=${label}>
       ${caption}
       <${FilePicker} draft=${call.draft} field=${name} label=${multiple ? "Add files" : "Choose a file"} multiple=${multiple}
-        reads=${call.details?.tool?.reads} />
+        reads=${call.details?.tool?.attachment_kinds} />
     </div>`;
 }
 

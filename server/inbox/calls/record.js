@@ -1,7 +1,7 @@
 // What has become of a call, worked out from the events about it. A card and a session's
 // conversation both tell it from here, so they never disagree.
 
-/** @import { RunEvent, Verdict, View, Wait } from "../types.js" */
+/** @import { DecisionKind, RunEvent, View, Wait } from "../types.js" */
 
 import { exactProse, exactText } from "../lib/exact.js";
 import { isObject, parseOrText } from "../lib/json.js";
@@ -12,8 +12,8 @@ import { gist } from "../lib/values.js";
 
 /**
  * @typedef {"waiting" | "decided" | "running" | "done" | "failed" | "unknown" | "denied" | "blocked" | "expired" | "abandoned" | "cancelled"} State
- * @typedef {{by?: string, prompt?: string, flow?: boolean, plan?: object}} Opening the first event of a run
- * @typedef {{verdict: Verdict, by?: string, at: string, message?: string, args?: Record<string, unknown>}} Given
+ * @typedef {{by?: string, prompt?: string, starts_flow?: boolean, plan?: object}} Opening the first event of a run
+ * @typedef {{kind: DecisionKind, by?: string, at: string, message?: string, args?: Record<string, unknown>}} Given
  * @typedef {Given & {to?: Wait}} Answer
  */
 
@@ -32,10 +32,10 @@ const badges = {
   cancelled: ["plain", "Cancelled"],
 };
 
-/** @type {Record<Verdict, string>} */
+/** @type {Record<DecisionKind, string>} */
 const verdicts = { approved: "Approved", denied: "Denied", result: "Answered", error: "Answered with an error", abandoned: "Dropped for a new message" };
 
-/** @type {Partial<Record<Verdict, string>>} for a call that was cut, and of which nobody knows how it ended */
+/** @type {Partial<Record<DecisionKind, string>>} for a call that was cut, and of which nobody knows how it ended */
 const verdictsAfterCut = { approved: "Set to run again", denied: "Left without running it again", result: "Checked and given its result" };
 
 export class CallRecord {
@@ -94,7 +94,7 @@ export class CallRecord {
         this.args = data.args;
         this.target = data.target;
         break;
-      case "tool_turned_away":
+      case "tool_had_no_effect":
         this.hasRun = false;
         this.content = data.message;
         break;
@@ -132,7 +132,7 @@ export class CallRecord {
    * @param {Answer} decision
    */
   noteDecision(decision) {
-    if (decision.verdict === "abandoned" && this.state === "expired") return;
+    if (decision.kind === "abandoned" && this.state === "expired") return;
     if (this.#answer) Object.assign(this.#answer, { by: decision.by, at: decision.at });
     else this.#noteAnswer(decision);
   }
@@ -160,10 +160,10 @@ export class CallRecord {
       if (wait.expires_at && Date.parse(wait.expires_at) <= Date.parse(time)) return "expired";
       return this.#isDroppedBy(opening) ? "abandoned" : "cancelled";
     }
-    if (this.#answer?.verdict === "abandoned") return "abandoned";
-    if (this.#answer?.verdict === "denied") return "denied";
+    if (this.#answer?.kind === "abandoned") return "abandoned";
+    if (this.#answer?.kind === "denied") return "denied";
     if (end.outcome_unknown) return "unknown";
-    if (end.denied || (this.#answer?.verdict === "approved" && !this.hasRun)) return "blocked";
+    if (end.denied || (this.#answer?.kind === "approved" && !this.hasRun)) return "blocked";
     return end.is_error ? "failed" : "done";
   }
 
@@ -173,7 +173,7 @@ export class CallRecord {
    * @returns {boolean}
    */
   #isDroppedBy(opening) {
-    return Boolean(opening.prompt || opening.flow) && !this.wait?.background;
+    return Boolean(opening.prompt || opening.starts_flow) && !this.wait?.background;
   }
 
   /**
@@ -193,7 +193,7 @@ export class CallRecord {
 
   /** @returns {boolean} whether it was cut, and nobody has found out how it ended */
   #isInDoubt() {
-    const isResolved = this.#answer?.verdict === "approved" || this.#answer?.verdict === "result" || this.#answer?.verdict === "error";
+    const isResolved = this.#answer?.kind === "approved" || this.#answer?.kind === "result" || this.#answer?.kind === "error";
     return this.state === "unknown" || (this.wait?.kind === "uncertain" && !isResolved);
   }
 
@@ -206,9 +206,9 @@ export class CallRecord {
   badge() {
     if (this.#isInDoubt()) return badges.unknown;
     if (this.isWaiting()) return badges.waiting;
-    if (this.state === "done" && this.#answer?.verdict === "result") return this.#isDeclined() ? ["plain", "Declined"] : ["good", "Answered"];
-    if (this.state === "decided" && this.#answer?.verdict === "approved") return ["busy", "Approved"];
-    if (this.state === "decided" && this.#answer?.verdict === "denied") return badges.denied;
+    if (this.state === "done" && this.#answer?.kind === "result") return this.#isDeclined() ? ["plain", "Declined"] : ["good", "Answered"];
+    if (this.state === "decided" && this.#answer?.kind === "approved") return ["busy", "Approved"];
+    if (this.state === "decided" && this.#answer?.kind === "denied") return badges.denied;
     return badges[this.state];
   }
 
@@ -226,8 +226,8 @@ export class CallRecord {
   /** @returns {string[]} who has decided what and when, and how a wait with no answer ended */
   decisions() {
     const sentences = this.answers.map((answer) => {
-      const afterCut = answer.to?.kind === "uncertain" && verdictsAfterCut[answer.verdict];
-      const verdict = answer === this.#answer && this.#isDeclined() ? "Declined" : afterCut || verdicts[answer.verdict];
+      const afterCut = answer.to?.kind === "uncertain" && verdictsAfterCut[answer.kind];
+      const verdict = answer === this.#answer && this.#isDeclined() ? "Declined" : afterCut || verdicts[answer.kind];
       const comment = answer.message ? `: “${exactProse(answer.message)}”` : ".";
       return `${verdict}${byWhom(answer.by)} ${at(answer.at)}${changesIn(answer)}${comment}`;
     });
@@ -241,7 +241,7 @@ export class CallRecord {
   consequence() {
     if (this.#isInDoubt()) return "It started, and nobody knows how it ended.";
     if (this.state === "waiting" && this.answers.length > 0) return "It now waits for another answer.";
-    if (this.#answer?.verdict !== "approved" || !this.hasEvents) return "";
+    if (this.#answer?.kind !== "approved" || !this.hasEvents) return "";
     /** @type {Partial<Record<State, string>>} */
     const sentences = {
       decided: "It has not started yet.",
@@ -283,8 +283,8 @@ export const takesAnswer = (wait) => wait.kind !== "time" && wait.kind !== "sign
  * @returns {Answer}
  */
 function answerOf(approval, isError, time) {
-  if (!approval) return { verdict: isError ? "error" : "result", at: time };
-  return { verdict: approval.approved ? "approved" : "denied", by: approval.by, at: time, message: approval.message, args: approval.args };
+  if (!approval) return { kind: isError ? "error" : "result", at: time };
+  return { kind: approval.approved ? "approved" : "denied", by: approval.by, at: time, message: approval.message, args: approval.args };
 }
 
 /**

@@ -22,7 +22,7 @@ const kinds = { approval: "Approvals", question: "Questions", result: "Results",
 export function Inbox({ params }) {
   const number = Math.max(1, Number.parseInt(params.get("page") ?? "", 10) || 1);
   const list = useMemo(() => {
-    const query = Object.fromEntries([...filters, "order", "everyones"].map((name) => [name, params.getAll(name)]));
+    const query = Object.fromEntries([...filters, "order", "include_others"].map((name) => [name, params.getAll(name)]));
     return new CallList({ ...query, limit: String(pageSize), offset: String((number - 1) * pageSize) }, false);
   }, [String(params)]);
   const poll = usePoll(list, () => list.refresh());
@@ -58,7 +58,7 @@ function countOf({ total, urgent }, isFiltered) {
  */
 function Filters({ params, page }) {
   const kind = params.get("kind") ?? "";
-  const showsEveryones = params.get("everyones") === "true";
+  const includesOthers = params.get("include_others") === "true";
   const counts = new Map(Object.entries(page?.kinds ?? {}));
   const specs = Object.entries(page?.specs ?? {}).map(([name, count]) => [name, `${exactText(name)} (${count.toLocaleString("en")})`]);
 
@@ -90,9 +90,9 @@ function Filters({ params, page }) {
       ${tab("", "All", [...counts.values()].reduce((sum, count) => sum + count, 0))}
       ${Object.entries(kinds).map(([value, label]) => (counts.has(value) || value === kind) && tab(value, label, counts.get(value) ?? 0))}
       ${["session", "tenant", "context"].map((name) => params.getAll(name).map((value) => removable(name, value)))}
-      ${Boolean(showsEveryones || page?.others) && html`
-        <a class="others" href=${linkWith({ everyones: showsEveryones ? "" : "true" })}>
-          ${showsEveryones ? "Show only mine" : `Also show ${page?.others.toLocaleString("en")} for others`}
+      ${Boolean(includesOthers || page?.others) && html`
+        <a class="others" href=${linkWith({ include_others: includesOthers ? "" : "true" })}>
+          ${includesOthers ? "Show only mine" : `Also show ${page?.others.toLocaleString("en")} for others`}
         </a>`}
     </div>`;
 }

@@ -52,7 +52,7 @@ export function SessionPage({ place }) {
   const waiting = calls.page?.total ?? 0;
   const cards = html`
     <${Cards} list=${calls} />
-    ${waiting > cardsInSession && html`<p><a href=${linkTo([], { ...place, everyones: "true" })}>See all ${counted(waiting, "waiting call")} in the inbox</a></p>`}`;
+    ${waiting > cardsInSession && html`<p><a href=${linkTo([], { ...place, include_others: "true" })}>See all ${counted(waiting, "waiting call")} in the inbox</a></p>`}`;
 
   return html`
     <div class="session">
@@ -136,7 +136,7 @@ function Summary({ session, overview, refresh }) {
         ${fact("Inputs", valuesOf(log?.inputs))}
         ${fact("Context", valuesOf(log?.context))}
       </dl>
-      ${spec && !spec.remembers && !spec.flow && html`<small>This spec keeps no history, so the model sees each message by itself.</small>`}
+      ${spec && !spec.keeps_history && !spec.flow && html`<small>This spec keeps no history, so the model sees each message by itself.</small>`}
       <div class="actions">
         ${me.may("run") && takesSignals && html`<${SignalButton} session=${session} refresh=${refresh} awaited=${awaited} />`}
         ${me.may("admin") && html`<${DeleteButton} key="delete" session=${session} />`}

@@ -121,7 +121,7 @@ function StartForm({ spec }) {
       <${Problem} text=${starting.problem} />
       <div class="actions">
         <button class="primary" aria-disabled=${starting.isBusy}>${starting.isBusy ? "Starting…" : "Start"}</button>
-        <${FilePicker} draft=${draft} field="files" label="Attach" multiple=${true} reads=${spec.reads} />
+        <${FilePicker} draft=${draft} field="files" label="Attach" multiple=${true} reads=${spec.attachment_kinds} />
       </div>
     </form>`;
 }

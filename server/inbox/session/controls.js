@@ -81,7 +81,7 @@ export function Composer({ session, refresh, children }) {
       ${text && html`<${LossOfApproval} session=${session} />`}
       <${Problem} text=${sending.problem} />
       <div class="actions">
-        <${FilePicker} draft=${draft} field="files" label="Attach" multiple=${true} reads=${session.spec?.reads} />
+        <${FilePicker} draft=${draft} field="files" label="Attach" multiple=${true} reads=${session.spec?.attachment_kinds} />
         ${children}
         <button class="primary" aria-disabled=${sending.isBusy || !text.trim()}>${sending.isBusy ? "Sending…" : "Send"}</button>
       </div>

@@ -1,6 +1,6 @@
 // Shows what was said and done in a session.
 
-/** @import { HeldMessage, View } from "../types.js" */
+/** @import { UndeliveredMessage, View } from "../types.js" */
 /** @import { CallRecord } from "../calls/record.js" */
 /** @import { Entry } from "./log.js" */
 /** @import { Session } from "./session.js" */
@@ -139,7 +139,7 @@ function AnswerGiven({ record }) {
 }
 
 /**
- * @param {{message: HeldMessage, session: Session}} props
+ * @param {{message: UndeliveredMessage, session: Session}} props
  * @returns {View}
  */
 function Held({ message, session }) {

@@ -143,7 +143,7 @@ function Loop({ shape, scope }) {
   const noun = isRepeat ? "round" : "item";
   const first = isRepeat ? 1 : 0; // an item has the number that its calls show
   const chosen = picked ?? (isRepeat || items.length === 1 ? items.length - 1 : undefined);
-  const list = progress?.flow.steps.get(shape.name + position)?.decision;
+  const list = progress?.flow.steps.get(shape.name + position)?.evaluated;
 
   /** @param {State} state */
   const pickNext = (state) => {
@@ -204,7 +204,7 @@ function Squares({ items, chosen, pick, name }) {
 function particulars(shape, step, progress) {
   const own = progress.calls.get(step.call ?? "");
   const records = [own, ...(own?.inner ?? [])];
-  const given = shape.kind === "call" ? (own?.args ?? step.decision) : step.decision;
+  const given = shape.kind === "call" ? (own?.args ?? step.evaluated) : step.evaluated;
   return html`
     ${given !== undefined && html`<p class="label">With</p><div class="well"><${Value} value=${given} /></div>`}
     ${records.map((record) => record && html`<${Decisions} record=${record} />`)}

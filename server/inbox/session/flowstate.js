@@ -10,7 +10,7 @@
  * @property {string} name as its shape has it
  * @property {string} position its place in each loop around it, such as "[3][0]"
  * @property {string} status as the events have it
- * @property {unknown} [decision] its arguments, its prompt or its list
+ * @property {unknown} [evaluated] its arguments, its prompt or its list
  * @property {unknown} [value]
  * @property {{message: string, denied?: boolean}} [error]
  * @property {string} [call] the id of its latest try
@@ -33,7 +33,7 @@ export class FlowState {
     this.steps.set(data.step, step);
     if (type === "step_started") {
       Object.assign(step, { status: "running", error: undefined, call: data.tool_call_id, retries: data.retries });
-      step.decision = data.decision ?? step.decision;
+      step.evaluated = data.evaluated ?? step.evaluated;
     } else {
       Object.assign(step, { status: data.status, value: data.value, error: data.error });
     }
@@ -155,7 +155,7 @@ export class Progress {
    */
   itemsOf(loop, position) {
     const reached = this.#items.get(loop.name + position) ?? [];
-    const list = this.flow.steps.get(loop.name + position)?.decision;
+    const list = this.flow.steps.get(loop.name + position)?.evaluated;
     return Array.from({ length: Array.isArray(list) ? list.length : reached.length }, (_, i) => reached[i] ?? "ahead");
   }
 }

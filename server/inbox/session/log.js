@@ -192,15 +192,15 @@ export class SessionLog {
       if (message.role === "assistant" && message.text) this.#enter(event, { kind: "model", who: "Model", text: message.text });
     }
     if (data.prompt || data.attachments) this.#firstPrompt = this.#enterUser(event, data.by, { text: data.prompt, attachments: data.attachments });
-    if (data.flow) {
+    if (data.starts_flow) {
       this.flow = new FlowState();
       this.lacksFlowStart = false;
       this.#note(event, `The flow was started${byWhom(data.by)} ${at(event.time)}.`);
     }
     const answered = answeredIn(data.answers);
-    if (data.prompt || data.flow || (answered.length === 0 && !data.woken)) this.failure = "";
+    if (data.prompt || data.starts_flow || (answered.length === 0 && !data.woken)) this.failure = "";
     for (const id of answered) this.#recordOf(id).note(event, this.#run);
-    const isBareResume = !data.prompt && !data.flow && !data.compacts && !data.woken && answered.length === 0 && data.plan;
+    const isBareResume = !data.prompt && !data.starts_flow && !data.compact_only && !data.woken && answered.length === 0 && data.plan;
     if (isBareResume && data.by) this.#note(event, `Continued${byWhom(data.by)} ${at(event.time)}.`);
   }
 

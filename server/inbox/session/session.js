@@ -1,6 +1,6 @@
 // What the page knows of one session.
 
-/** @import { HeldMessage, HistoryPage, Overview, Place, Spec } from "../types.js" */
+/** @import { UndeliveredMessage, HistoryPage, Overview, Place, Spec } from "../types.js" */
 
 import { CallList } from "../calls/list.js";
 import { Refusal, get, queryText, sessionPath } from "../lib/api.js";
@@ -29,7 +29,7 @@ export class Session {
   /** @param {Place} place */
   constructor(place) {
     this.place = place;
-    this.calls = new CallList({ ...place, everyones: "true", limit: String(cardsInSession) }, true);
+    this.calls = new CallList({ ...place, include_others: "true", limit: String(cardsInSession) }, true);
   }
 
   async refresh() {
@@ -84,9 +84,9 @@ export class Session {
     for (let hasMore = true; hasMore; ) {
       const isFirst = !log.cursor;
       /** @type {HistoryPage} */
-      const page = await get(sessionPath(this.place, "/events", isFirst ? { runs: String(this.#runs) } : { after: log.cursor }));
+      const page = await get(sessionPath(this.place, "/events", isFirst ? { runs: String(this.#runs) } : { cursor: log.cursor }));
       for (const event of page.events) log.add(event);
-      if (isFirst) this.hasEarlier = Boolean(page.earlier);
+      if (isFirst) this.hasEarlier = Boolean(page.has_earlier_runs);
       hasMore = page.more;
     }
   }
@@ -101,10 +101,10 @@ export class Session {
     return ["failed", "cancelled"].includes(this.overview?.run?.status ?? "");
   }
 
-  /** @returns {HeldMessage[]} the messages that are stored, and not in the log yet */
+  /** @returns {UndeliveredMessage[]} the messages that are stored, and not in the log yet */
   held() {
-    const { run, held_messages: held = [] } = this.overview ?? {};
-    /** @param {HeldMessage} message */
+    const { run, undelivered_messages: held = [] } = this.overview ?? {};
+    /** @param {UndeliveredMessage} message */
     const hasStartedRun = (message) => message.arrived_at === run?.created_at && this.log?.seen.has(run.run_id);
     return held.filter((message) => !this.log?.delivered.has(message.arrived_at) && !hasStartedRun(message));
   }

@@ -62,7 +62,7 @@ func summarize(waiting *session.Pending) *Call {
 
 // wordsOf returns the text in which a call is searched.
 func wordsOf(call *session.Pending) string {
-	parts := []string{call.ID, call.Name, call.Session, call.Tenant, call.Spec, call.Step, call.Reason, call.Target, call.Prompt, call.Said}
+	parts := []string{call.ID, call.Name, call.Session, call.Tenant, call.Spec, call.Step, call.Reason, call.Target, call.Prompt, call.LastText}
 	for key, value := range call.Context {
 		parts = append(parts, key, value)
 	}

@@ -17,8 +17,8 @@ type Query struct {
 	Context    map[string]string
 	// Session is a name in the principal's tenant, or in none.
 	Session string
-	// Everyones also selects the calls that the principal may not answer.
-	Everyones bool
+	// IncludeOthers also selects the calls that the principal may not answer.
+	IncludeOthers bool
 
 	// NewestFirst reverses the order among the urgent calls, and among the others.
 	NewestFirst   bool
@@ -60,7 +60,7 @@ func (q *Query) run(calls []*Call, p *session.Principal, now time.Time) *Page {
 		if isOfKind && isOfSpec && !mayAnswer {
 			page.Others++
 		}
-		if !mayAnswer && !q.Everyones {
+		if !mayAnswer && !q.IncludeOthers {
 			continue
 		}
 		if isOfSpec {

@@ -38,7 +38,7 @@ func TextWithoutInbox(result *runner.Result) string {
 
 func word(result *runner.Result, howToAnswer string) string {
 	var forAnswers, others []runner.DeferredCall
-	for _, call := range slices.Concat(result.Deferred, result.Background) {
+	for _, call := range slices.Concat(result.Deferred, result.BackgroundCalls) {
 		if call.Kind.TakesAnswer() {
 			forAnswers = append(forAnswers, call)
 		} else {
@@ -100,8 +100,8 @@ func subject(call runner.DeferredCall) string {
 		return "an answer to the question: " + text.Line(form.Question+choices(form), maxQuestion)
 	}
 	args := call.Args
-	if call.Edited != nil {
-		args = call.Edited
+	if call.EditedArgs != nil {
+		args = call.EditedArgs
 	}
 	tool := text.Line(text.Exact(call.Name+" "+string(args)), maxDetail)
 

@@ -24,10 +24,10 @@ func TestEachKindOfWaitIsWorded(t *testing.T) {
 			{Kind: snapshot.KindSignal, Signal: "paid", ExpiresAt: noon},
 			{Kind: snapshot.KindResult, Name: "ask_human", Args: json.RawMessage(`{"question":"Which\n- one?\u001b",
 				"fields":[{"name":"size","options":["S","M"]}],"actions":[{"id":"Buy"},{"id":"Skip"}]}`)},
-			{Kind: snapshot.KindApproval, Name: "refund", Args: args, Edited: json.RawMessage(`{"amount":4}`), Reason: "It is money."},
+			{Kind: snapshot.KindApproval, Name: "refund", Args: args, EditedArgs: json.RawMessage(`{"amount":4}`), Reason: "It is money."},
 			{Kind: snapshot.KindUncertain, Name: "pay", Args: args},
 		},
-		Background: []runner.DeferredCall{{Kind: snapshot.KindResult, Name: "report", Args: args, Background: true}},
+		BackgroundCalls: []runner.DeferredCall{{Kind: snapshot.KindResult, Name: "report", Args: args, Background: true}},
 	}
 	want := `The session s1 is waiting for:
 - an answer to the question: Which - one?␛ [size: S / M] [Buy / Skip]

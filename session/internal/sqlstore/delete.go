@@ -62,7 +62,7 @@ func (s *Store) lockToDelete(tx Tx, d session.Deletion, head *session.Head) (str
 		return "", err
 	case !found:
 		return "", session.ErrNotFound
-	case head.OpenRun != d.OpenRun || session.MarkOf(head) != d.Mark:
+	case head.OpenRun != d.OpenRun || session.DeletionMarkOf(head) != d.Mark:
 		return "", session.ErrConflict
 	case len(head.State) == 0 && kept != "":
 		return kept, nil
@@ -70,8 +70,8 @@ func (s *Store) lockToDelete(tx Tx, d session.Deletion, head *session.Head) (str
 	return d.Mark, nil
 }
 
-// CheckMarks implements session.DeleteStore.
-func (s *Store) CheckMarks(ctx context.Context, marks []string) error {
+// CheckDeletionMarks implements session.DeleteStore.
+func (s *Store) CheckDeletionMarks(ctx context.Context, marks []string) error {
 	return s.DB.Read(ctx, func(tx Tx) error { return refuseDeleted(tx, marks...) })
 }
 
@@ -103,7 +103,7 @@ func removeFromSchedules(tx Tx, name string) error {
 // removeFromMemories leaves the memories that a session has saved with no source. They have
 // its own name, and their keys have its tenant.
 func removeFromMemories(tx Tx, stored string) error {
-	tenant, name := session.SplitName(stored)
+	tenant, name := session.SplitStoredName(stored)
 	_, err := tx.Exec(`UPDATE compose.memories SET session = '', run = '' WHERE session = $1 AND tenant = $2`, name, tenant)
 	return err
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// Post implements session.Mailbox. It locks the session's row, as Begin and a run's end do.
-// So a letter is either counted by the end of the open run, or comes after that end.
+// Post implements session.MailboxStore. It locks the session's row, as Begin and a run's end do.
+// So a message is either counted by the end of the open run, or comes after that end.
 func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, error) {
 	head := &session.Head{Session: p.Session}
 	err := s.DB.Write(ctx, func(tx Tx) error {
 		found, err := scanOne(tx, `SELECT revision, last_run, open_run, posted, undelivered FROM compose.sessions WHERE name = $1 AND state IS NOT NULL`+s.Lock,
 			[]any{p.Session}, &head.Revision, &head.LastRun, &head.OpenRun, &head.Posted, &head.Undelivered)
 		if err == nil {
-			err = refuseDeleted(tx, p.Mark)
+			err = refuseDeleted(tx, p.DeletionMark)
 		}
 		switch {
 		case err != nil:
@@ -39,10 +39,10 @@ func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, er
 		if _, err := scanOne(tx, `SELECT `+s.Now, nil, &now); err != nil {
 			return err
 		}
-		for i := range p.Letters {
+		for i := range p.Messages {
 			head.Posted++
 			head.Undelivered++
-			if err := s.putLetter(tx, head, &p.Letters[i], now); err != nil {
+			if err := s.putMessage(tx, head, &p.Messages[i], now); err != nil {
 				return err
 			}
 		}
@@ -56,51 +56,51 @@ func (s *Store) Post(ctx context.Context, p *session.Posting) (*session.Head, er
 	return head, nil
 }
 
-// putLetter adds a letter as the latest that head counts.
-func (s *Store) putLetter(tx Tx, head *session.Head, letter *session.Letter, now int64) error {
+// putMessage adds a message as the latest that head counts.
+func (s *Store) putMessage(tx Tx, head *session.Head, message *session.StoredMessage, now int64) error {
 	size := 0
 	var err error
-	if letter.Decision != nil {
-		err = s.claimCall(tx, head.Session, letter, now)
+	if message.Decision != nil {
+		err = s.claimCall(tx, head.Session, message, now)
 	} else {
-		size = max(len(letter.Body), 1)
+		size = max(len(message.Body), 1)
 		err = checkRoom(tx, head.Session, size)
 	}
 	if err != nil {
 		return err
 	}
 	_, err = tx.Exec(`INSERT INTO compose.mail (session, number, arrived, size, body) VALUES ($1, $2, $3, $4, $5)`,
-		head.Session, head.Posted, now, size, letter.Body)
+		head.Session, head.Posted, now, size, message.Body)
 	return err
 }
 
 func checkRoom(tx Tx, name string, size int) error {
 	var count, total int
 	_, err := scanOne(tx, `SELECT count(*), CAST(COALESCE(sum(size), 0) AS BIGINT) FROM compose.mail WHERE session = $1 AND size > 0`, []any{name}, &count, &total)
-	if err == nil && (count >= session.MaxLetters || total+size > session.MaxLetterBytes) {
+	if err == nil && (count >= session.MaxMailboxMessages || total+size > session.MaxMailboxBytes) {
 		return session.ErrFull
 	}
 	return err
 }
 
 // claimCall stores the decision of an answer, if its call is still in the wait that it is for.
-func (s *Store) claimCall(tx Tx, name string, letter *session.Letter, now int64) error {
+func (s *Store) claimCall(tx Tx, name string, message *session.StoredMessage, now int64) error {
 	var place string
 	var expires int64
-	found, err := scanOne(tx, `SELECT place, expires FROM compose.pending WHERE session = $1 AND call = $2`, []any{name, letter.Decision.Call}, &place, &expires)
+	found, err := scanOne(tx, `SELECT place, expires FROM compose.pending WHERE session = $1 AND call = $2`, []any{name, message.Decision.Call}, &place, &expires)
 	if err != nil {
 		return err
 	}
-	if !found || !strings.HasPrefix(place, placeAt(letter.Since)) || expires > 0 && expires <= now {
+	if !found || !strings.HasPrefix(place, placeAt(message.Since)) || expires > 0 && expires <= now {
 		return session.ErrConflict
 	}
-	return expectOne(s.putDecision(tx, name, "", letter.Decision))
+	return expectOne(s.putDecision(tx, name, "", message.Decision))
 }
 
 // putDecision returns 0 if the call has one already.
 func (s *Store) putDecision(tx Tx, name, run string, d *session.Decision) (int64, error) {
 	return tx.Exec(`INSERT INTO compose.decisions (session, call, run, decided, verdict, author) VALUES ($1, $2, $3, `+s.Now+`, $4, $5) ON CONFLICT DO NOTHING`,
-		name, d.Call, run, string(d.Verdict), d.By)
+		name, d.Call, run, string(d.Kind), d.By)
 }
 
 // putDecisions stores those of an opening.
@@ -115,7 +115,7 @@ func (s *Store) putDecisions(tx Tx, o *session.Opening) error {
 		if err != nil {
 			return err
 		}
-		if added == 0 && o.Decisions[i].Verdict != session.Abandoned {
+		if added == 0 && o.Decisions[i].Kind != session.DecisionAbandoned {
 			return session.ErrAnswered
 		}
 	}
@@ -153,22 +153,22 @@ func applyMail(tx Tx, name string, change *session.MailChange) error {
 	return editPending(tx, name, change.Ended, change.Waiting)
 }
 
-// Letters implements session.Mailbox.
-func (s *Store) Letters(ctx context.Context, name string, after int) (letters []session.Letter, err error) {
+// Messages implements session.MailboxStore.
+func (s *Store) Messages(ctx context.Context, name string, after int) (messages []session.StoredMessage, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
 		return tx.Query(`SELECT number, arrived, body FROM compose.mail WHERE session = $1 AND number > $2 ORDER BY number`, []any{name, after}, func(row Row) error {
-			var letter session.Letter
+			var message session.StoredMessage
 			var arrived int64
-			err := row.Scan(&letter.ID, &arrived, &letter.Body)
-			letter.Arrived = TimeOf(arrived)
-			letters = append(letters, letter)
+			err := row.Scan(&message.ID, &arrived, &message.Body)
+			message.Arrived = TimeOf(arrived)
+			messages = append(messages, message)
 			return err
 		})
 	})
-	return letters, err
+	return messages, err
 }
 
-// Sync implements session.Mailbox. It waits for the lock that a Post under way holds, and
+// Sync implements session.MailboxStore. It waits for the lock that a Post under way holds, and
 // any later Post reads the clock only after this has.
 func (s *Store) Sync(ctx context.Context, name string) (*session.Head, time.Time, error) {
 	head := &session.Head{Session: name}
@@ -186,8 +186,8 @@ func (s *Store) Sync(ctx context.Context, name string) (*session.Head, time.Time
 	return head, TimeOf(now), nil
 }
 
-// DigestOf implements session.Mailbox.
-func (s *Store) DigestOf(ctx context.Context, name, key string) (digest string, err error) {
+// KeyDigest implements session.MailboxStore.
+func (s *Store) KeyDigest(ctx context.Context, name, key string) (digest string, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
 		_, err := scanOne(tx, `SELECT digest FROM compose.mail_keys WHERE session = $1 AND key = $2`, []any{name, key}, &digest)
 		return err
@@ -195,13 +195,13 @@ func (s *Store) DigestOf(ctx context.Context, name, key string) (digest string, 
 	return digest, err
 }
 
-// Decision implements session.Mailbox.
+// Decision implements session.MailboxStore.
 func (s *Store) Decision(ctx context.Context, name, call string) (decision *session.Decision, err error) {
 	err = s.DB.Read(ctx, func(tx Tx) error {
 		return tx.Query(`SELECT verdict, author, decided FROM compose.decisions WHERE session = $1 AND call = $2`, []any{name, call}, func(row Row) error {
 			decision = &session.Decision{Call: call}
 			var decided int64
-			err := row.Scan((*string)(&decision.Verdict), &decision.By, &decided)
+			err := row.Scan((*string)(&decision.Kind), &decision.By, &decided)
 			decision.At = TimeOf(decided)
 			return err
 		})
@@ -209,8 +209,8 @@ func (s *Store) Decision(ctx context.Context, name, call string) (decision *sess
 	return decision, err
 }
 
-// Unread implements session.Mailbox.
-func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []session.Unread, err error) {
+// Unread implements session.MailboxStore.
+func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []session.UnreadSession, err error) {
 	var q query
 	q.where(true, "unread = 1 AND open_run = ''")
 	q.where(f.Session != "", "name = ?", f.Session)
@@ -218,7 +218,7 @@ func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []
 	q.where(f.After != "", "name > ?", f.After)
 	err = s.DB.Read(ctx, func(tx Tx) error {
 		return q.run(tx, `SELECT name, spec, last_run FROM compose.sessions`, "name", f.Limit, func(row Row) error {
-			var unread session.Unread
+			var unread session.UnreadSession
 			err := row.Scan(&unread.Session, &unread.Spec, &unread.LastRun)
 			sessions = append(sessions, unread)
 			return err
@@ -227,7 +227,7 @@ func (s *Store) Unread(ctx context.Context, f session.UnreadFilter) (sessions []
 	return sessions, err
 }
 
-// MarkRead implements session.Mailbox.
+// MarkRead implements session.MailboxStore.
 func (s *Store) MarkRead(ctx context.Context, seen *session.Head) error {
 	return s.DB.Write(ctx, func(tx Tx) error {
 		_, err := tx.Exec(`UPDATE compose.sessions SET unread = 0 WHERE name = $1 AND unread = 1 AND open_run = '' AND revision = $2 AND posted = $3 AND last_run = $4`,

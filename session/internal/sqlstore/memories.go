@@ -12,7 +12,7 @@ import (
 // A key has no row to lock. Instead, saves that overlap try to take the same next
 // number. One gets it, and the others look at the key again.
 func (s *Store) SaveMemory(ctx context.Context, key string, m runner.Memory, limit int) error {
-	tenant, _ := session.SplitName(key)
+	tenant, _ := session.SplitStoredName(key)
 	isFull := false
 	err := s.DB.Write(ctx, func(tx Tx) error {
 		for {

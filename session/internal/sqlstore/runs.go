@@ -63,7 +63,7 @@ func (s *Store) Events(ctx context.Context, run string, after, limit int) ([]ses
 	return s.SelectEvents(ctx, run, session.EventFilter{After: after, Limit: limit})
 }
 
-// SelectEvents implements session.EventSelector. It reads only as many events
+// SelectEvents implements session.EventStore. It reads only as many events
 // as it has measured, so a commit in between cannot take it past f.MaxBytes.
 func (s *Store) SelectEvents(ctx context.Context, run string, f session.EventFilter) ([]session.Record, error) {
 	var records []session.Record

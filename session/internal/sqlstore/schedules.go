@@ -11,8 +11,8 @@ import (
 const scheduleColumns = `spec, layer, version, cron, timezone, through, next_tick, last_tick, last_run, last_session, skipped_tick, skip_reason`
 
 // Schedules implements session.ScheduleStore.
-func (s *Store) Schedules(ctx context.Context) ([]session.Schedule, time.Time, error) {
-	var all []session.Schedule
+func (s *Store) Schedules(ctx context.Context) ([]session.ScheduleState, time.Time, error) {
+	var all []session.ScheduleState
 	var now int64
 	err := s.DB.Read(ctx, func(tx Tx) error {
 		err := tx.Query(`SELECT `+scheduleColumns+` FROM compose.schedules ORDER BY spec, layer`, nil, func(row Row) error {
@@ -33,12 +33,12 @@ func (s *Store) Schedules(ctx context.Context) ([]session.Schedule, time.Time, e
 	return all, TimeOf(now), nil
 }
 
-func scanSchedule(row Row) (session.Schedule, error) {
-	var s session.Schedule
+func scanSchedule(row Row) (session.ScheduleState, error) {
+	var s session.ScheduleState
 	var through, next, last, skipped int64
 	err := row.Scan(&s.Spec, &s.Layer, &s.Version, &s.Cron, &s.Timezone, &through, &next,
 		&last, &s.LastRun, &s.LastSession, &skipped, &s.SkipReason)
-	s.Through = TimeOf(through)
+	s.HandledUntil = TimeOf(through)
 	s.Next = TimeOf(next)
 	s.LastTick = TimeOf(last)
 	s.SkippedTick = TimeOf(skipped)
@@ -46,13 +46,13 @@ func scanSchedule(row Row) (session.Schedule, error) {
 }
 
 // SaveSchedule implements session.ScheduleStore.
-func (s *Store) SaveSchedule(ctx context.Context, schedule session.Schedule) error {
+func (s *Store) SaveSchedule(ctx context.Context, schedule session.ScheduleState) error {
 	return s.DB.Write(ctx, func(tx Tx) error { return putSchedule(tx, &schedule) })
 }
 
 // putSchedule saves a schedule if the store has its previous version. The row stays
 // locked until the transaction ends, so of several that race for a tick one succeeds.
-func putSchedule(tx Tx, s *session.Schedule) error {
+func putSchedule(tx Tx, s *session.ScheduleState) error {
 	statement := `
 		UPDATE compose.schedules SET version = $3, cron = $4, timezone = $5, through = $6, next_tick = $7,
 			last_tick = $8, last_run = $9, last_session = $10, skipped_tick = $11, skip_reason = $12
@@ -63,6 +63,6 @@ func putSchedule(tx Tx, s *session.Schedule) error {
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 			ON CONFLICT DO NOTHING`
 	}
-	return expectOne(tx.Exec(statement, s.Spec, s.Layer, s.Version, s.Cron, s.Timezone, Nanos(s.Through), Nanos(s.Next),
+	return expectOne(tx.Exec(statement, s.Spec, s.Layer, s.Version, s.Cron, s.Timezone, Nanos(s.HandledUntil), Nanos(s.Next),
 		Nanos(s.LastTick), s.LastRun, s.LastSession, Nanos(s.SkippedTick), s.SkipReason))
 }

@@ -21,7 +21,7 @@ func (s *Store) Begin(ctx context.Context, o *session.Opening) error {
 		}
 		changed, err := s.setOpenRun(tx, o)
 		if err == nil {
-			err = refuseDeleted(tx, o.Marks...)
+			err = refuseDeleted(tx, o.DeletionMarks...)
 		}
 		if err := expectOne(changed, err); err != nil {
 			return err
@@ -250,7 +250,7 @@ func makeTombstone(tx Tx, head session.Head) error {
 	_, err := tx.Exec(`
 		UPDATE compose.sessions SET revision = $2, last_run = $3, open_run = '', state = NULL, undelivered = 0, unread = 0, spec = '', mark = $4
 		WHERE name = $1`,
-		head.Session, head.Revision, head.LastRun, session.MarkOf(&head))
+		head.Session, head.Revision, head.LastRun, session.DeletionMarkOf(&head))
 	return err
 }
 

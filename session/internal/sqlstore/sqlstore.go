@@ -18,7 +18,7 @@
 //  3. [Store.Pending] lists the call, and [Store.Head] reads the session.
 //  4. Begin adds a second run, which carries the answer, and stores the call's decision.
 //     If two processes answer at once, one sets open_run and the other gets
-//     session.ErrConflict. Or [Store.Post] stores the decision, with the answer as a letter.
+//     session.ErrConflict. Or [Store.Post] stores the decision, with the answer as a message.
 //  5. The second run's last commit saves a new head, and replaces the session's
 //     rows in pending with the calls that wait now.
 //

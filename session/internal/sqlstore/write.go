@@ -135,7 +135,7 @@ func (s *Store) applyStep(tx Tx, run lockedRun, c *session.Commit) error {
 }
 
 // removeRun removes a run that never started. For the step Forget it also removes the
-// session, unless someone has been told that a letter for it is stored.
+// session, unless someone has been told that a message for it is stored.
 func removeRun(tx Tx, run lockedRun, c *session.Commit) error {
 	if _, err := tx.Exec(`DELETE FROM compose.runs WHERE number = $1`, run.number); err != nil {
 		return err

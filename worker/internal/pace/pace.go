@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/compose/compose/internal/hosting"
 	"github.com/compose/compose/llm"
-	"github.com/compose/compose/runner"
 )
 
 const (
@@ -48,17 +48,17 @@ type quota struct {
 }
 
 // For returns the pacer of one tenant's runs.
-func (q *Quotas) For(tenant string, patience time.Duration) runner.Pacer {
-	return pacer{q, tenant, patience}
+func (q *Quotas) For(tenant string, maxWait time.Duration) hosting.Pacer {
+	return pacer{q, tenant, maxWait}
 }
 
 type pacer struct {
 	*Quotas
-	tenant   string
-	patience time.Duration
+	tenant  string
+	maxWait time.Duration
 }
 
-func (p pacer) Patience() time.Duration { return p.patience }
+func (p pacer) MaxWait() time.Duration { return p.maxWait }
 
 func (p pacer) Admit(ctx context.Context, name string) time.Duration {
 	wait := p.reserve(key{p.tenant, name})

@@ -80,7 +80,7 @@ func (p *Progress) count(result *runner.Result) {
 	switch result.Status {
 	case runner.Succeeded:
 		p.Succeeded++
-		if len(result.Background) > 0 {
+		if len(result.BackgroundCalls) > 0 {
 			p.Background++
 		}
 	case runner.Suspended:

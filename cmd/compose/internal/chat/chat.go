@@ -216,7 +216,7 @@ func (c *Chat) resume(ctx context.Context) {
 	switch {
 	case interrupted:
 		c.turn(ctx, req)
-	case hasSucceeded && (c.Last == nil || len(c.Last.Background) == 0):
+	case hasSucceeded && (c.Last == nil || len(c.Last.BackgroundCalls) == 0):
 		if c.Last == known {
 			terminal.Line(c.Notes, terminal.Caution, "There is nothing to resume.")
 		}
@@ -230,7 +230,7 @@ func (c *Chat) resume(ctx context.Context) {
 
 // answer asks about the calls that wait, in the background too, and resumes with the answers.
 func (c *Chat) answer(ctx context.Context) {
-	answers := c.AskBetweenRuns(ctx, slices.Concat(c.Last.Deferred, c.Last.Background))
+	answers := c.AskBetweenRuns(ctx, slices.Concat(c.Last.Deferred, c.Last.BackgroundCalls))
 	hasStopped := c.Last.Status != runner.Succeeded && !c.waiting() || c.Last.Status == runner.Failed && c.isPaused()
 	if answers.IsZero() && !hasStopped {
 		if !c.hasNews(ctx) {

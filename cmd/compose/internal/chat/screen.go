@@ -49,7 +49,7 @@ func (s *screen) show(e runner.Event) {
 	}
 	switch data := e.Data.(type) {
 	case *runner.RunStarted:
-		s.compacts = data.Compacts
+		s.compacts = data.CompactOnly
 	case *runner.ReasoningDelta, *runner.LayerChanged:
 		return
 	case *runner.Warning:
@@ -177,14 +177,14 @@ func (c *Chat) showWaiting() {
 
 // showBackground lists the calls in the background.
 func (c *Chat) showBackground() {
-	for _, call := range c.Last.Background {
+	for _, call := range c.Last.BackgroundCalls {
 		terminal.Line(c.Notes, terminal.Caution, "%s: %s.", terminal.Exact(call.ID), terminal.Headline(call))
 	}
 	c.remindOfBackground()
 }
 
 func (c *Chat) remindOfBackground() {
-	if c.Last != nil && slices.ContainsFunc(c.Last.Background, terminal.CanAsk) {
+	if c.Last != nil && slices.ContainsFunc(c.Last.BackgroundCalls, terminal.CanAsk) {
 		terminal.Line(c.Notes, terminal.Faint, "/resume answers what waits in the background.")
 	}
 }

@@ -48,7 +48,7 @@ func newAttendant(ctx context.Context, d *Driver, listen func(runner.Event)) *at
 	return &attendant{ctx: ctx, driver: d, listen: listen, changed: make(chan struct{}, 1), waits: map[string]bool{}}
 }
 
-// await is a [runner.Request.Await].
+// await is a [runner.Request.OnIdle].
 func (a *attendant) await(ctx context.Context, calls []runner.DeferredCall) runner.Answers {
 	a.enqueue(calls)
 	for {

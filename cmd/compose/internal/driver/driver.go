@@ -101,7 +101,7 @@ func (d *Driver) attend(ctx context.Context, req *runner.Request, run func(conte
 		a.show(e)
 	}
 	if d.Plan != nil && (d.Asks || d.Wait > 0) {
-		req.Await = a.await
+		req.OnIdle = a.await
 	}
 	if d.Asks {
 		ctx = attended.With(ctx)

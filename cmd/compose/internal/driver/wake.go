@@ -86,7 +86,7 @@ func (d *Driver) HasNews(ctx context.Context) bool {
 
 // isDue reports whether a time has come, or a message that no run has looked at.
 func (d *Driver) isDue(ctx context.Context) bool {
-	if d.Last != nil && (slices.ContainsFunc(d.Last.Deferred, isOver) || slices.ContainsFunc(d.Last.Background, isOver)) {
+	if d.Last != nil && (slices.ContainsFunc(d.Last.Deferred, isOver) || slices.ContainsFunc(d.Last.BackgroundCalls, isOver)) {
 		return true
 	}
 	if d.storedName() == "" {
@@ -221,7 +221,7 @@ func (d *Driver) SitOutTimers(ctx context.Context, outcome Outcome, listen func(
 	isAnnounced := false
 	for outcome.Err == nil && !outcome.Stored {
 		// The result decides, since Last may be ahead of the runs that have been shown.
-		if last := outcome.Result; last != nil && !d.HasNearTimer(last.Status, last.Background) {
+		if last := outcome.Result; last != nil && !d.HasNearTimer(last.Status, last.BackgroundCalls) {
 			break
 		}
 		if !isAnnounced && terminal.IsTerminal(d.Notes) {

@@ -58,7 +58,7 @@ func firstInWorkspace(plan *compositor.Plan, files []string) string {
 	readable := skillFolders(plan)
 	for _, l := range plan.Layers {
 		if space, ok := l.Value.(*workspace.Layer); ok {
-			readable = append(readable, space.Paths()...)
+			readable = append(readable, space.ReadablePaths()...)
 		}
 	}
 	for _, file := range files {

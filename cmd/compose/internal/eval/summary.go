@@ -28,10 +28,10 @@ type Score struct {
 	Interval stats.Interval `json:"interval"`
 	PassAll  float64        `json:"pass_all"`
 	Usage    llm.Usage      `json:"usage"`
-	// Unfinished counts the tries whose runs did not succeed, and Broken those on which a scorer broke.
-	Unfinished int     `json:"unfinished"`
-	Broken     int     `json:"broken"`
-	Seconds    float64 `json:"median_seconds"` // of a try
+	// FailedRuns counts the tries whose runs did not succeed, and ScorerErrors those on which a scorer broke.
+	FailedRuns   int     `json:"failed_runs"`
+	ScorerErrors int     `json:"scorer_errors"`
+	Seconds      float64 `json:"median_seconds"` // of a try
 
 	tries []*try // of all the rows
 }
@@ -95,10 +95,10 @@ func scoreOf(v *variantResults, repeats int) *Score {
 		s.Usage = s.Usage.Add(t.Usage)
 		seconds = append(seconds, t.Seconds)
 		if !t.isScored() {
-			s.Unfinished++
+			s.FailedRuns++
 		}
 		if t.has(broken) {
-			s.Broken++
+			s.ScorerErrors++
 		}
 	}
 	slices.Sort(seconds)

@@ -62,10 +62,10 @@ func (c *Comparison) verdict(first string) string {
 func (s *Summary) Cautions() []string {
 	var lines []string
 	for _, v := range s.Variants {
-		if v.Unfinished > 0 {
+		if v.FailedRuns > 0 {
 			first := v.tries[slices.IndexFunc(v.tries, func(t *try) bool { return !t.isScored() })]
 			lines = append(lines, fmt.Sprintf("%s: the run did not succeed in %d of %s, which count as failed. The first: %s",
-				v.Name, v.Unfinished, count(len(v.tries), "try"), text.Line(first.Failure, 300)))
+				v.Name, v.FailedRuns, count(len(v.tries), "try"), text.Line(first.Failure, 300)))
 		}
 		if slices.ContainsFunc(v.tries, isProvidersFault) {
 			lines = append(lines, v.Name+": some tries failed at the model's provider. They stay failed until you add --retry-failed.")
@@ -159,14 +159,14 @@ func (s *Summary) baselineGaps() (lines []string) {
 		}
 		earlier := scoreOf(v, s.baseline.Repeat)
 		tries := count(len(earlier.tries), "try")
-		if earlier.Unfinished > 0 {
-			lines = append(lines, fmt.Sprintf("The baseline's %s: the run did not succeed in %d of %s, which count as failed.", v.Name, earlier.Unfinished, tries))
+		if earlier.FailedRuns > 0 {
+			lines = append(lines, fmt.Sprintf("The baseline's %s: the run did not succeed in %d of %s, which count as failed.", v.Name, earlier.FailedRuns, tries))
 		}
 		if slices.ContainsFunc(earlier.tries, isProvidersFault) {
 			lines = append(lines, fmt.Sprintf("The baseline's %s: some tries failed at the model's provider. Add --retry-failed to the command that made it.", v.Name))
 		}
-		if earlier.Broken > 0 {
-			lines = append(lines, fmt.Sprintf("The baseline's %s: a scorer broke on %d of %s. The command that made it scores them again.", v.Name, earlier.Broken, tries))
+		if earlier.ScorerErrors > 0 {
+			lines = append(lines, fmt.Sprintf("The baseline's %s: a scorer broke on %d of %s. The command that made it scores them again.", v.Name, earlier.ScorerErrors, tries))
 		}
 	}
 	return lines

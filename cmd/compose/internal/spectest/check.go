@@ -212,15 +212,15 @@ func (c *checker) checkAnswer(a *Answer, keys ...any) {
 
 func (c *checker) checkAction(a *Action, keys ...any) {
 	switch {
-	case count(a.Wait != nil, a.Signal != "", a.Answer != nil, a.Prompt != "", a.Expect != nil) != 1:
-		c.report(keys, "an entry of then has exactly one of wait, signal, answer, prompt and expect")
+	case count(a.Advance != nil, a.Signal != "", a.Answer != nil, a.Prompt != "", a.Expect != nil) != 1:
+		c.report(keys, "an entry of then has exactly one of advance, signal, answer, prompt and expect")
 	case a.Value != nil && a.Signal == "":
 		c.report(under(keys, "value"), "only a signal has a value")
 	case a.Answer != nil:
 		c.checkAnswer(a.Answer, under(keys, "answer")...)
 	case a.Expect != nil:
 		c.checkExpect(a.Expect, under(keys, "expect")...)
-	case a.Wait == nil:
+	case a.Advance == nil:
 		if _, err := c.message(a); err != nil {
 			c.report(keys, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 		}

@@ -84,7 +84,7 @@ func (t *trial) judge() []string {
 		want.Background = []Match{}
 	}
 	unmet, hasStatus := t.compare(&want)
-	f := slices.Concat(t.failed, t.inbox.untaken(t.seen.signals), unmet)
+	f := slices.Concat(t.failed, t.mailbox.untaken(t.seen.signals), unmet)
 	if !hasStatus {
 		return f
 	}
@@ -112,7 +112,7 @@ func (t *trial) judge() []string {
 // it has the right status.
 func (t *trial) compare(want *Expect) (f failures, hasStatus bool) {
 	result := t.result
-	now := t.inbox.time()
+	now := t.mailbox.time()
 	hasStatus = f.status(want, result, now)
 	if hasStatus {
 		f.output(want, result)
@@ -127,7 +127,7 @@ func (t *trial) compare(want *Expect) (f failures, hasStatus bool) {
 			f.add("waiting: no call %s waits; %s", m.describe(), t.describeWaiting())
 		}
 	}
-	f.background(want, result.Background, now)
+	f.background(want, result.BackgroundCalls, now)
 	for _, path := range want.Retrieved {
 		if !slices.ContainsFunc(t.seen.sources, func(source string) bool { return strings.HasSuffix("/"+filepath.ToSlash(source), "/"+path) }) {
 			f.add("retrieved: nothing from %s; got %q", path, slices.Compact(slices.Sorted(slices.Values(t.seen.sources))))

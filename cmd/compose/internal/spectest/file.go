@@ -25,12 +25,12 @@ type Case struct {
 	Inputs   map[string]json.RawMessage `json:"inputs,omitempty" doc:"The spec's inputs."`
 	Caller   Caller                     `json:"caller,omitzero" doc:"Who starts the session, for ${caller.name} and ${caller.tenant}."`
 	Attach   []string                   `json:"attach,omitempty" oneOrMany:"true" doc:"Files to send with the prompt."`
-	Memories []string                   `json:"memories,omitempty" oneOrMany:"true" doc:"The notes that a memory layer starts with, the oldest first. Their ids are m-1, m-2 and so on."`
+	Memories []string                   `json:"memories,omitempty" oneOrMany:"true" doc:"The memories that a memory layer starts with, the oldest first. Their ids are m-1, m-2 and so on."`
 	Script   []model.Turn               `json:"script,omitempty" doc:"The model's answers, one a turn. In a flow they go to the generate steps that have no stub, in the order in which those start. Default: the case's recording, or else the spec's own script."`
 	Stubs    []Stub                     `json:"stubs,omitempty" doc:"What tools give instead of running. The first that matches a call is used."`
 	Answers  []Answer                   `json:"answers,omitempty" doc:"For calls that wait, also in the background. Each is used once, as soon as a call that it matches waits."`
 	Now      string                     `json:"now,omitempty" doc:"The date and time at which the case's clock starts, with its zone. Default: 2030-01-01T09:00:00Z."`
-	Then     []Action                   `json:"then,omitempty" mistaken:"signals,signal,events,timeline,wait" doc:"What happens after the prompt, in this order. The session goes as far as it can after each."`
+	Then     []Action                   `json:"then,omitempty" mistaken:"signals,signal,events,timeline,wait,advance" doc:"What happens after the prompt, in this order. The session goes as far as it can after each."`
 	Verdicts []Verdict                  `json:"verdicts,omitempty" doc:"What the model of a guardrail's rubric says offline. The first that fits a text is used. Default: the recorded verdict, or else a pass."`
 	Expect   Expect                     `json:"expect,omitzero" doc:"What must hold at the end. Default: the run succeeds."`
 
@@ -46,12 +46,12 @@ type Caller struct {
 // An Action is one thing that happens to a case's session after its prompt, or a check
 // between two such things.
 type Action struct {
-	Wait   *spec.Duration  `json:"wait,omitempty" mistaken:"sleep,after,advance,pass" doc:"Lets this much time pass, at once. Sleeps, timeouts, expiries and timers end in their order."`
-	Signal string          `json:"signal,omitempty" doc:"Gives the signal of this name."`
-	Value  json.RawMessage `json:"value,omitempty" doc:"For signal: its value. Default: true."`
-	Answer *Answer         `json:"answer,omitempty" doc:"Answers the first call that waits now and that it matches."`
-	Prompt string          `json:"prompt,omitempty" doc:"Sends another message from the user."`
-	Expect *Expect         `json:"expect,omitempty" doc:"What must hold at this point. Only what it lists is checked."`
+	Advance *spec.Duration  `json:"advance,omitempty" mistaken:"sleep,after,wait,pass" doc:"Lets this much time pass, at once. Sleeps, timeouts, expiries and timers end in their order."`
+	Signal  string          `json:"signal,omitempty" doc:"Gives the signal of this name."`
+	Value   json.RawMessage `json:"value,omitempty" doc:"For signal: its value. Default: true."`
+	Answer  *Answer         `json:"answer,omitempty" doc:"Answers the first call that waits now and that it matches."`
+	Prompt  string          `json:"prompt,omitempty" doc:"Sends another message from the user."`
+	Expect  *Expect         `json:"expect,omitempty" doc:"What must hold at this point. Only what it lists is checked."`
 }
 
 // A Match picks calls.

@@ -28,7 +28,7 @@ type generation struct {
 // castGeneration chooses what answers a generate step that begins. Steps begin in a
 // fixed order, but may reach their models in any, so the first turn is taken here.
 func (t *trial) castGeneration(started *runner.StepStarted) {
-	stub := t.takeStub(t.origins.describe(started.ID, "", started.Decision))
+	stub := t.takeStub(t.origins.describe(started.ID, "", started.Evaluated))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	g := new(generation)

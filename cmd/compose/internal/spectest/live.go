@@ -105,10 +105,10 @@ func (s *Stubs) Shield(plan *compositor.Plan) *Shield {
 
 // Prepare adds the stubs to the request for one of the session's runs.
 func (s *Shield) Prepare(req *runner.Request) {
-	req.Memory = s.trial.notes
+	req.Memory = s.trial.memories
 	if !s.runsAll {
 		req.Middleware = append(req.Middleware, runner.Middleware{Name: "stubs", Model: s.callModel, Tool: s.trial.callTool})
-		req.Await = s.await
+		req.OnIdle = s.await
 	}
 }
 

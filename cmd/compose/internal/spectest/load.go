@@ -13,7 +13,6 @@ import (
 	"github.com/compose/compose/internal/bounded"
 	"github.com/compose/compose/internal/yamltree"
 	"github.com/compose/compose/layers"
-	"github.com/compose/compose/layers/credential"
 	"github.com/compose/compose/spec"
 )
 
@@ -142,7 +141,7 @@ func (s *Suite) resolve(opts []spec.Option) (*compositor.Plan, error) {
 		}
 		registry := layers.Builtin().With(s.standInType())
 		if s.mode == Offline {
-			registry = registry.With(credential.OfflineType())
+			registry = registry.With(offlineCredentialType())
 		}
 		return compositor.Resolve(file, registry)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // caseMemories is the [runner.MemoryStore] of one case, which ends with it. Every key
-// starts with the case's own notes.
+// starts with the case's own memories.
 type caseMemories struct {
 	first []runner.Memory
 
@@ -26,13 +26,13 @@ func newCaseMemories(texts []string) *caseMemories {
 	return s
 }
 
-// copyOf returns a key's notes. The caller holds the lock.
+// copyOf returns a key's memories. The caller holds the lock.
 func (s *caseMemories) copyOf(key string) []runner.Memory {
-	notes, changed := s.byKey[key]
+	memories, changed := s.byKey[key]
 	if !changed {
-		notes = s.first
+		memories = s.first
 	}
-	return slices.Clone(notes)
+	return slices.Clone(memories)
 }
 
 func hasID(id string) func(runner.Memory) bool {
@@ -42,14 +42,14 @@ func hasID(id string) func(runner.Memory) bool {
 func (s *caseMemories) SaveMemory(_ context.Context, key string, m runner.Memory, limit int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	notes := s.copyOf(key)
-	if slices.ContainsFunc(notes, hasID(m.ID)) {
+	memories := s.copyOf(key)
+	if slices.ContainsFunc(memories, hasID(m.ID)) {
 		return nil
 	}
-	if len(notes) >= limit {
+	if len(memories) >= limit {
 		return runner.ErrMemoryFull
 	}
-	s.byKey[key] = append(notes, m)
+	s.byKey[key] = append(memories, m)
 	return nil
 }
 
@@ -62,9 +62,9 @@ func (s *caseMemories) Memories(_ context.Context, key string) ([]runner.Memory,
 func (s *caseMemories) ForgetMemory(_ context.Context, key, id string) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	notes := s.copyOf(key)
-	found := slices.ContainsFunc(notes, hasID(id))
-	s.byKey[key] = slices.DeleteFunc(notes, hasID(id))
+	memories := s.copyOf(key)
+	found := slices.ContainsFunc(memories, hasID(id))
+	s.byKey[key] = slices.DeleteFunc(memories, hasID(id))
 	return found, nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/layers/credential"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -45,6 +47,15 @@ func (s *Suite) disconnect(file *spec.Spec) (err error) {
 		}
 	}
 	return err
+}
+
+// offlineCredentialType is the type "credential", but fetches nothing: every secret is the
+// same made-up text.
+func offlineCredentialType() compositor.Type {
+	madeUp := func(context.Context, credential.Request) (credential.Token, error) {
+		return credential.Token{Secret: "stand-in-for-a-credential"}, nil
+	}
+	return credential.Type(credential.Func(secret.StandInFunction, madeUp))
 }
 
 // standInType is the type of the layers that are not started.

@@ -52,8 +52,8 @@ func (t *trial) checkpoint(index int, want *Expect) {
 
 func (t *trial) act(ctx context.Context, index int, action *Action) error {
 	switch {
-	case action.Wait != nil:
-		return t.letPass(ctx, time.Duration(*action.Wait))
+	case action.Advance != nil:
+		return t.letPass(ctx, time.Duration(*action.Advance))
 	case action.Answer != nil:
 		return t.answerNow(ctx, index, *action.Answer)
 	}
@@ -66,16 +66,16 @@ func (t *trial) act(ctx context.Context, index int, action *Action) error {
 	} else {
 		t.seen.note(0, "· the user says: %s", m.Text)
 	}
-	t.inbox.post(index, m)
+	t.mailbox.post(index, m)
 	return t.wake(ctx)
 }
 
 // letPass moves the clock on. It stops at the end of each wait on the way, so that a wait
 // which begins there is counted from there.
 func (t *trial) letPass(ctx context.Context, duration time.Duration) error {
-	until := t.inbox.time().Add(duration)
-	for t.inbox.time().Before(until) && t.result.Status != runner.Failed {
-		now := t.inbox.time()
+	until := t.mailbox.time().Add(duration)
+	for t.mailbox.time().Before(until) && t.result.Status != runner.Failed {
+		now := t.mailbox.time()
 		next := until
 		for _, call := range t.waiting() {
 			if call.ExpiresAt.After(now) && call.ExpiresAt.Before(next) {
@@ -83,7 +83,7 @@ func (t *trial) letPass(ctx context.Context, duration time.Duration) error {
 			}
 		}
 		t.seen.note(0, "· %s later", formatDuration(next.Sub(now)))
-		t.inbox.setTime(next)
+		t.mailbox.setTime(next)
 		if err := t.wake(ctx); err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (t *trial) advance(ctx context.Context, req runner.Request) error {
 		if !req.Answers.IsZero() {
 			continue
 		}
-		if t.inbox.isEmpty() {
+		if t.mailbox.isEmpty() {
 			return nil
 		}
 		req.Mode = runner.ModeWake // as for a prompt that was held until a flow had ended
@@ -134,7 +134,7 @@ func (t *trial) advance(ctx context.Context, req runner.Request) error {
 
 // waiting lists the calls that wait now, those in the background last.
 func (t *trial) waiting() []runner.DeferredCall {
-	return slices.Concat(t.result.Deferred, t.result.Background)
+	return slices.Concat(t.result.Deferred, t.result.BackgroundCalls)
 }
 
 // answer gives each waiting call the first answer that fits it, and returns the rest.

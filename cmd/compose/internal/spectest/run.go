@@ -28,14 +28,14 @@ type Outcome struct {
 // A trial is one case under way.
 type trial struct {
 	*Case
-	suite   *Suite
-	stop    context.CancelCauseFunc
-	offline bool
-	played  *recording // nil unless the case is replayed
-	seen    *transcript
-	origins *origins
-	notes   *caseMemories
-	inbox   *caseInbox
+	suite    *Suite
+	stop     context.CancelCauseFunc
+	offline  bool
+	played   *recording // nil unless the case is replayed
+	seen     *transcript
+	origins  *origins
+	memories *caseMemories
+	mailbox  *caseMailbox
 
 	result *runner.Result // of the last run
 	unused []Answer       // those of the case that no call has asked for yet
@@ -63,8 +63,8 @@ func (s *Suite) newTrial(c *Case, stop context.CancelCauseFunc) *trial {
 		offline:      s.mode == Offline || s.mode == Record && c.Script != nil,
 		seen:         newTranscript(secrets, origins),
 		origins:      origins,
-		notes:        newCaseMemories(c.Memories),
-		inbox:        &caseInbox{now: c.start},
+		memories:     newCaseMemories(c.Memories),
+		mailbox:      &caseMailbox{now: c.start},
 		unused:       slices.Clone(c.Answers),
 		taken:        map[string]*Stub{},
 		flows:        map[string]flowAnswers{},
@@ -127,9 +127,9 @@ func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, er
 	req.Middleware = []runner.Middleware{{Name: "test", Model: t.callModel, Tool: t.callTool}}
 	req.By = t.Caller.Name
 	req.Tenant = t.Caller.Tenant
-	req.Memory = t.notes
-	req.Inbox = t.inbox
-	req.Now = t.inbox.time
+	req.Memory = t.memories
+	req.Mailbox = t.mailbox
+	req.Now = t.mailbox.time
 	// A flow's generate steps may fall back on the spec's own script.
 	usesOwnScript := runner.HasFlow(t.suite.Plan) && ownScript(t.suite.Plan) != nil
 	if t.offline && !usesOwnScript {
@@ -137,7 +137,7 @@ func (t *trial) run(ctx context.Context, req runner.Request) (*runner.Result, er
 	}
 	req.OnEvent = func(e runner.Event) {
 		t.followCalls(e)
-		t.inbox.follow(e)
+		t.mailbox.follow(e)
 		_, isAnswer := e.Data.(*runner.ModelFinished)
 		if isAnswer && t.isStubbed(callerOf(e.Path)) { // it must not get into a recording
 			return

@@ -100,7 +100,7 @@ func (r *retelling) addRequest(e runner.Event, started *runner.RunStarted) {
 		return
 	}
 	r.begun = true
-	r.isFlow = started.Flow
+	r.isFlow = started.StartsFlow
 	r.clock.start = e.Time
 	r.Prompt = started.Prompt
 	r.Caller = Caller{Name: started.By, Tenant: started.Tenant}
@@ -211,7 +211,7 @@ func (r *retelling) expect(last *runner.Result) {
 			r.Expect.Calls = append(r.Expect.Calls, Match{Tool: call.Name})
 		}
 	}
-	for _, call := range last.Background {
+	for _, call := range last.BackgroundCalls {
 		r.Expect.Background = append(r.Expect.Background, Match{Tool: call.Name})
 	}
 	switch last.Status {

@@ -29,16 +29,16 @@ func (r *retelling) followWaits(e runner.Event) {
 	switch data := e.Data.(type) {
 	case *runner.ToolDeferred:
 		// A stub takes the place of a call that was cut, and of one whose tool asked for the wait.
-		isStubbed := data.Kind == snapshot.KindUncertain || data.ByTool && !slices.Contains(actsOnSession, data.Name)
+		isStubbed := data.Kind == snapshot.KindUncertain || data.AskedByTool && !slices.Contains(actsOnSession, data.Name)
 		if !isStubbed {
 			r.clock.waits[data.ID] = sessionWait{call: data.DeferredCall, due: r.clock.dueOf(data.DeferredCall)}
 		}
 	case *runner.ToolAnswered:
 		r.addAnswer(data)
 	case *runner.MessageDelivered:
-		if w, waits := r.clock.waits[data.ID]; waits {
+		if w, waits := r.clock.waits[data.CallID]; waits {
 			w.signal = data.Signal
-			r.clock.waits[data.ID] = w
+			r.clock.waits[data.CallID] = w
 		}
 	case *runner.WaitEnded:
 		r.endWait(data.ID, e.Time, data.Value)
@@ -61,7 +61,7 @@ func (r *retelling) endWait(id string, at time.Time, value json.RawMessage) {
 	case w.call.ExpiresAt.IsZero() || at.Before(w.call.ExpiresAt): // it was cancelled
 		return
 	case w.due > r.clock.elapsed:
-		r.Then = append(r.Then, Action{Wait: new(spec.Duration(w.due - r.clock.elapsed))})
+		r.Then = append(r.Then, Action{Advance: new(spec.Duration(w.due - r.clock.elapsed))})
 		r.clock.elapsed = w.due
 		r.Now = r.clock.start.UTC().Format(time.RFC3339)
 	}

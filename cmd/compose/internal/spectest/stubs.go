@@ -47,7 +47,7 @@ func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Ca
 }
 
 // needsStub reports whether running a tool could change something outside a case. A
-// sub-agent cannot, though its own tools may. A memory's tools change only the case's notes.
+// sub-agent cannot, though its own tools may. A memory layer's tools change only the case's memories.
 func needsStub(layer *compositor.Layer, tool *runner.Tool) bool {
 	return tool.Run != nil && tool.Agent == nil && !tool.ReadOnly && layer.Type.Name != "memory"
 }

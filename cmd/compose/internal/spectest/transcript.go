@@ -104,8 +104,8 @@ func (t *transcript) add(e runner.Event) {
 		t.addTurn(e.Path, data)
 	case *runner.StepStarted:
 		if data.Kind == drive.KindGenerate {
-			t.addCall(e.Path, data.ID, "", data.Decision)
-			note("→ %s: %s", data.Step, gjson.GetBytes(data.Decision, "prompt").Str)
+			t.addCall(e.Path, data.ID, "", data.Evaluated)
+			note("→ %s: %s", data.Step, gjson.GetBytes(data.Evaluated, "prompt").Str)
 		} else if data.Kind != drive.KindCall { // that runs only once its call is made
 			t.addStep(e.Path, data.Step)
 		}

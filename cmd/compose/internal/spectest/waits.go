@@ -37,7 +37,7 @@ func whatIsMissing(call runner.DeferredCall, now time.Time) string {
 		ends = append(ends, fmt.Sprintf("{signal: %q}", call.Signal))
 	}
 	if !call.ExpiresAt.IsZero() {
-		ends = append(ends, fmt.Sprintf("{wait: %s}", formatDuration(call.ExpiresAt.Sub(now))))
+		ends = append(ends, fmt.Sprintf("{advance: %s}", formatDuration(call.ExpiresAt.Sub(now))))
 	}
 	return fmt.Sprintf("%s goes on after %s under then", name, strings.Join(ends, " or "))
 }
@@ -48,7 +48,7 @@ func (t *trial) describeWaiting() string {
 	if len(calls) == 0 {
 		return "nothing does"
 	}
-	first := cmp.Or(calls[0].Step, calls[0].Name) + " " + describeWait(calls[0], t.inbox.time())
+	first := cmp.Or(calls[0].Step, calls[0].Name) + " " + describeWait(calls[0], t.mailbox.time())
 	if len(calls) > 1 {
 		return fmt.Sprintf("%s, and %d more wait", first, len(calls)-1)
 	}

@@ -35,7 +35,7 @@ func TestAlwaysCoversOnlyOrdinaryCallsOfThatTool(t *testing.T) {
 		"another tool":         func(c *runner.DeferredCall) { c.Name = "file_edit" },
 		"another definition":   func(c *runner.DeferredCall) { c.ToolDigest = "e" },
 		"another reason":       func(c *runner.DeferredCall) { c.Reason = "It pushes." },
-		"the tool's own wait":  func(c *runner.DeferredCall) { c.ByTool = true },
+		"the tool's own wait":  func(c *runner.DeferredCall) { c.AskedByTool = true },
 		"a call for approvers": func(c *runner.DeferredCall) { c.Approvers = [][]string{{"finance"}} },
 	} {
 		call := first

@@ -20,7 +20,7 @@ const maxEditorLines = 15
 
 // canEdit reports whether an approver can change a call's arguments: it has not started.
 func (a *asker) canEdit(call runner.DeferredCall) bool {
-	return a.plan != nil && call.Kind == snapshot.KindApproval && !call.ByTool && call.Resumed == nil
+	return a.plan != nil && call.Kind == snapshot.KindApproval && !call.AskedByTool && call.Resumed == nil
 }
 
 // edit lets the person change a call's arguments, beginning with an earlier edit if there is one.

@@ -37,7 +37,7 @@ func messageName(m *runner.MessageDelivered) string {
 	case runner.MessageSignal:
 		return "the signal " + Exact(m.Signal)
 	case runner.MessageAnswer:
-		return "an answer to " + Exact(m.ID)
+		return "an answer to " + Exact(m.CallID)
 	case runner.MessageSteering:
 		return "a steering message"
 	}

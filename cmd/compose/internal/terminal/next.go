@@ -17,7 +17,7 @@ type Commands struct{ Resume, Send []string }
 
 // Next lists what a run has left waiting, and the commands that go on from there.
 func Next(w io.Writer, result *runner.Result, commands Commands) {
-	calls := slices.Concat(result.Deferred, result.Background)
+	calls := slices.Concat(result.Deferred, result.BackgroundCalls)
 	if commands.Resume == nil {
 		list(w, calls)
 		if result.Status != runner.Succeeded || len(calls) > 0 {
@@ -30,7 +30,7 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 	}
 
 	answerable, pauses := splitByAnswer(result.Deferred)
-	inBackground, timers := splitByAnswer(result.Background)
+	inBackground, timers := splitByAnswer(result.BackgroundCalls)
 	pauses = append(pauses, timers...)
 	list(w, pauses)
 	list(w, inBackground)
@@ -49,11 +49,11 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 // showHeldPrompts says that the mailbox has prompts which the run did not take.
 func showHeldPrompts(w io.Writer, result *runner.Result, commands Commands) {
 	switch {
-	case result.HeldPrompts == 0:
+	case result.UndeliveredPrompts == 0:
 	case result.Status == runner.Succeeded:
-		Line(w, Plain, "\nThe mailbox still has %s. A worker delivers what is there, or else:\n  %s", counted(result.HeldPrompts, "prompt"), Command(commands.Resume...))
+		Line(w, Plain, "\nThe mailbox still has %s. A worker delivers what is there, or else:\n  %s", counted(result.UndeliveredPrompts, "prompt"), Command(commands.Resume...))
 	default:
-		Line(w, Faint, "The mailbox holds %s for later.", counted(result.HeldPrompts, "prompt"))
+		Line(w, Faint, "The mailbox holds %s for later.", counted(result.UndeliveredPrompts, "prompt"))
 	}
 }
 

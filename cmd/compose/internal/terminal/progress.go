@@ -125,7 +125,7 @@ func (p *Progress) beginAnswer() {
 
 // Said writes what the model said beside a result's output, unless that was streamed.
 func (p *Progress) Said(w io.Writer, result *runner.Result) {
-	for _, said := range append(slices.Clip(result.EarlierAnswers), result.Said) {
+	for _, said := range append(slices.Clip(result.EarlierAnswers), result.LastText) {
 		if said != "" && !p.earlier[said] && said != p.answer.String() {
 			Line(w, Plain, "%s", strings.TrimRight(said, "\n"))
 		}

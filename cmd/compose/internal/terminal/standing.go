@@ -22,8 +22,8 @@ type approvedTool struct {
 // toolOf reports false for a call that always needs the person: it may have taken effect,
 // it is the tool's own question, or others have a say in it.
 func toolOf(call runner.DeferredCall) (approvedTool, bool) {
-	isOrdinary := call.Kind == snapshot.KindApproval && !call.ByTool && call.Resumed == nil
-	hasOthers := len(call.Approvers) > 0 || call.Edited != nil || call.UnusedEdit != nil
+	isOrdinary := call.Kind == snapshot.KindApproval && !call.AskedByTool && call.Resumed == nil
+	hasOthers := len(call.Approvers) > 0 || call.EditedArgs != nil || call.UnusedEditedArgs != nil
 	tool := approvedTool{path: strings.Join(call.Path, "\x00"), name: call.Name, digest: call.ToolDigest, reason: call.Reason}
 	return tool, isOrdinary && !hasOthers
 }

@@ -21,7 +21,7 @@ func callName(step, tool string) string {
 // promptOf returns what a generate step asks its model.
 func promptOf(started *runner.StepStarted) string {
 	var asked drive.Generation
-	_ = json.Unmarshal(started.Decision, &asked) // a damaged one shows as blank
+	_ = json.Unmarshal(started.Evaluated, &asked) // a damaged one shows as blank
 	return asked.Prompt
 }
 
@@ -35,7 +35,7 @@ func valueText(raw json.RawMessage) string {
 func (p *Progress) showStepStart(e runner.Event, started *runner.StepStarted) {
 	switch {
 	case started.Retries > 0:
-		p.note(e, Caution, "↻ %s: retry %d, after: %s", Exact(started.Step), started.Retries, started.Because)
+		p.note(e, Caution, "↻ %s: retry %d, after: %s", Exact(started.Step), started.Retries, started.LastError)
 	case started.Kind == drive.KindGenerate:
 		p.note(e, Plain, "→ %s: %s", Exact(started.Step), promptOf(started))
 	}
@@ -54,7 +54,7 @@ func (t *Transcript) stepStart(started *runner.StepStarted) {
 	name := Exact(started.Step)
 	switch {
 	case started.Retries > 0:
-		t.entry(Caution, "retry", "%s, after: %s", name, t.shorten(started.Because))
+		t.entry(Caution, "retry", "%s, after: %s", name, t.shorten(started.LastError))
 	case started.Kind == drive.KindGenerate:
 		t.entry(Plain, "generate", "%s: %s", name, t.shorten(promptOf(started)))
 	case started.Kind != drive.KindCall: // a call has lines of its own

@@ -52,7 +52,7 @@ func list(w io.Writer, calls []runner.DeferredCall) {
 
 // isPauseStep reports whether a call stands for a flow's sleep or wait_for. Its arguments
 // say nothing that its headline does not.
-func isPauseStep(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() && !call.ByTool }
+func isPauseStep(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() && !call.AskedByTool }
 
 func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume []string) {
 	questions := 0
@@ -129,11 +129,11 @@ func details(call runner.DeferredCall) string {
 		return formDetails(form)
 	}
 	shown := laidOut(call.Args)
-	if call.Edited != nil {
+	if call.EditedArgs != nil {
 		shown += "\nAn earlier approver has changed these arguments."
 	}
-	if call.UnusedEdit != nil {
-		shown += "\nIt was approved with " + Arguments(call.UnusedEdit) + ", but that run failed first. A new approval replaces that one."
+	if call.UnusedEditedArgs != nil {
+		shown += "\nIt was approved with " + Arguments(call.UnusedEditedArgs) + ", but that run failed first. A new approval replaces that one."
 	}
 	if approvers := Approvers(call); approvers != "" {
 		shown += "\nApprovers: " + approvers

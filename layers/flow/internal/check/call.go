@@ -76,11 +76,11 @@ func (c *checker) arguments(step *tree.Step, tool *runner.Tool) bool {
 // schema of the result for those, or nil if the tool gives none.
 func (c *checker) refine(step *tree.Step, tool *runner.Tool) json.RawMessage {
 	literals := step.Value.LiteralMembers()
-	if tool.Refine == nil || literals == nil {
+	if tool.ReturnsFor == nil || literals == nil {
 		return nil
 	}
 	args, _ := schema.Encode(literals) // a decoded value always encodes
-	returns, err := tool.Refine(args)
+	returns, err := tool.ReturnsFor(args)
 	if err != nil {
 		c.errorf(c.Source.At(step.Field, "with"), "%s would refuse these arguments: %v", tool.Name, err)
 		return nil

@@ -23,7 +23,7 @@ func (w *walk) reach(f *frame) body {
 	case entry == nil:
 		return w.begin(f)
 	case entry.Status == snapshot.StepRunning:
-		return w.bodyOf(f, entry.Decision)
+		return w.bodyOf(f, entry.Evaluated)
 	case entry.Status == snapshot.StepFailed && !f.isOver && f.absorber() == nil && w.log.MayRetry(f.name):
 		return w.beginAgain(f, entry)
 	}
@@ -48,7 +48,7 @@ func (w *walk) replayEnded(f *frame, entry *snapshot.Step) body {
 	case entry.Status == snapshot.StepSkipped:
 		return w.skip(f)
 	case len(f.step.Children()) > 0:
-		return w.bodyOf(f, entry.Decision)
+		return w.bodyOf(f, entry.Evaluated)
 	}
 	returned := f.step.Kind == tree.Return && entry.Status == snapshot.StepSucceeded
 	return result{value: decodeRecorded(entry.Value), returned: returned}
@@ -95,7 +95,7 @@ func (w *walk) beginAgain(f *frame, entry *snapshot.Step) body {
 	if entry.Digest != f.step.Digest {
 		return w.begin(f)
 	}
-	return w.beginWith(f, entry.Decision)
+	return w.beginWith(f, entry.Evaluated)
 }
 
 func (w *walk) beginWith(f *frame, decision json.RawMessage) body {
@@ -107,7 +107,7 @@ func (w *walk) beginWith(f *frame, decision json.RawMessage) body {
 }
 
 func beginningOf(f *frame, decision json.RawMessage) drive.Beginning {
-	return drive.Beginning{Step: f.name, Kind: string(f.step.Kind), Decision: decision, Digest: f.step.Digest, Tool: toolOf(f.step)}
+	return drive.Beginning{Step: f.name, Kind: string(f.step.Kind), Evaluated: decision, Digest: f.step.Digest, Tool: toolOf(f.step)}
 }
 
 // decide evaluates what a step of its kind needs. It is nil for a kind that needs nothing.

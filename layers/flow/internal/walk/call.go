@@ -115,9 +115,9 @@ func (c *call) retry(w *walk, because string) {
 	c.retries++
 	c.delay = f.step.RetryWait
 
-	again := beginningOf(f, w.log.Step(f.name).Decision)
+	again := beginningOf(f, w.log.Step(f.name).Evaluated)
 	again.Retries = c.retries
-	again.Because = because
+	again.LastError = because
 	w.log.Begin(again)
 	w.request(c, f.item)
 }

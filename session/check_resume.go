@@ -10,19 +10,19 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// A Misfit is an unfinished session that a version of its spec would refuse, or might.
-type Misfit struct {
+// A SessionProblem is an unfinished session that a version of its spec would refuse, or might.
+type SessionProblem struct {
 	Session string `json:"session"`
 	Tenant  string `json:"tenant,omitempty"`
-	// Error is the refusal. If it is nil there are only Doubts; see [runner.CheckResume].
-	Error  *runner.Error `json:"error,omitempty"`
-	Doubts []string      `json:"doubts,omitempty"`
+	// Error is the refusal. If it is nil there are only Warnings; see [runner.CheckResume].
+	Error    *runner.Error `json:"error,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
 }
 
-// Misfits tries a plan on the unfinished sessions of the spec with its name, and returns
+// CheckSessions tries a plan on the unfinished sessions of the spec with its name, and returns
 // those that may not fit, by name. These are the sessions in which a call waits, a run
 // has not ended, or a flow has failed or was cancelled. It changes nothing.
-func (h *Host) Misfits(ctx context.Context, plan *compositor.Plan) ([]Misfit, error) {
+func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) ([]SessionProblem, error) {
 	if h.store == nil {
 		return nil, errNoStore
 	}
@@ -30,21 +30,21 @@ func (h *Host) Misfits(ctx context.Context, plan *compositor.Plan) ([]Misfit, er
 	if err != nil {
 		return nil, storeError(err)
 	}
-	misfits := []Misfit{}
+	problems := []SessionProblem{}
 	for _, stored := range names {
-		tenant, name := SplitName(stored)
-		doubts, err := h.inTenant(tenant).checkResume(ctx, plan, name)
+		tenant, name := SplitStoredName(stored)
+		warnings, err := h.inTenant(tenant).checkResume(ctx, plan, name)
 		switch {
 		case errors.Is(err, ErrNotFound): // it was pruned just now
 		case err != nil && runner.AsError(err).Code == runner.CodeStoreError:
 			return nil, err
 		case err != nil:
-			misfits = append(misfits, Misfit{Session: name, Tenant: tenant, Error: runner.AsError(err)})
-		case len(doubts) > 0:
-			misfits = append(misfits, Misfit{Session: name, Tenant: tenant, Doubts: doubts})
+			problems = append(problems, SessionProblem{Session: name, Tenant: tenant, Error: runner.AsError(err)})
+		case len(warnings) > 0:
+			problems = append(problems, SessionProblem{Session: name, Tenant: tenant, Warnings: warnings})
 		}
 	}
-	return misfits, nil
+	return problems, nil
 }
 
 // listingPage is how many calls or runs are read at once.
@@ -114,7 +114,7 @@ func (h *Host) checkResume(ctx context.Context, plan *compositor.Plan, name stri
 	if n := len(events); n > 0 && events[n-1].Terminal() { // it has ended since the head was read
 		return h.checkResume(ctx, plan, name)
 	}
-	isUnfinished := len(saved.Deferred)+len(saved.Background) > 0 || saved.Flow != nil
+	isUnfinished := len(saved.Deferred)+len(saved.BackgroundCalls) > 0 || saved.Flow != nil
 	if len(events) == 0 && (!isUnfinished || saved.Spec.Name != plan.Spec.Name) {
 		return nil, nil
 	}

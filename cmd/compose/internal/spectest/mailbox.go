@@ -10,29 +10,29 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// A caseInbox is the [runner.Inbox] and the clock of one case. Messages come and time
+// A caseMailbox is the [runner.Mailbox] and the clock of one case. Messages come and time
 // passes only between its runs. A message's id is one more than the index of its action.
-type caseInbox struct {
+type caseMailbox struct {
 	mu      sync.Mutex
 	now     time.Time
 	held    []runner.Message
 	dropped []*runner.MessageDropped
 }
 
-func (in *caseInbox) time() time.Time {
+func (in *caseMailbox) time() time.Time {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return in.now
 }
 
-func (in *caseInbox) setTime(now time.Time) {
+func (in *caseMailbox) setTime(now time.Time) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.now = now
 }
 
 // post adds the message of the action with this index.
-func (in *caseInbox) post(index int, m runner.Message) {
+func (in *caseMailbox) post(index int, m runner.Message) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	m.ID = index + 1
@@ -40,47 +40,47 @@ func (in *caseInbox) post(index int, m runner.Message) {
 	in.held = append(in.held, m)
 }
 
-func (in *caseInbox) isEmpty() bool {
+func (in *caseMailbox) isEmpty() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return len(in.held) == 0
 }
 
-func (in *caseInbox) Messages(_ context.Context, after int) ([]runner.Message, error) {
+func (in *caseMailbox) Messages(_ context.Context, after int) ([]runner.Message, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(in.held), func(m runner.Message) bool { return m.ID <= after }), nil
 }
 
-func (in *caseInbox) Changed() <-chan struct{} { return nil }
+func (in *caseMailbox) Changed() <-chan struct{} { return nil }
 
-func (in *caseInbox) Sync(context.Context) (time.Time, error) { return in.time(), nil }
+func (in *caseMailbox) Sync(context.Context) (time.Time, error) { return in.time(), nil }
 
 // follow removes the message that an event takes, if it takes one.
-func (in *caseInbox) follow(e runner.Event) {
+func (in *caseMailbox) follow(e runner.Event) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch data := e.Data.(type) {
 	case *runner.MessageDelivered:
-		in.remove(data.Message)
+		in.remove(data.MessageID)
 	case *runner.MessageDropped:
-		in.remove(data.Message)
+		in.remove(data.MessageID)
 		in.dropped = append(in.dropped, data)
 	}
 }
 
 // remove needs the lock.
-func (in *caseInbox) remove(id int) {
+func (in *caseMailbox) remove(id int) {
 	in.held = slices.DeleteFunc(in.held, func(m runner.Message) bool { return m.ID == id })
 }
 
 // untaken reports the messages that have had no effect, once the case's runs are over.
 // It is given the names of the signals that calls have waited for.
-func (in *caseInbox) untaken(awaited []string) failures {
+func (in *caseMailbox) untaken(awaited []string) failures {
 	var f failures
 	for _, m := range in.dropped {
 		if m.Kind == runner.MessageSignal { // a guardrail that blocks a prompt fails the run
-			f.add("then[%d]: the signal %q was dropped: %s", m.Message-1, m.Signal, m.Reason)
+			f.add("then[%d]: the signal %q was dropped: %s", m.MessageID-1, m.Signal, m.Reason)
 		}
 	}
 	awaited = slices.Compact(slices.Sorted(slices.Values(awaited)))

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/layers/history/tiktoken"
-	"github.com/compose/compose/layers/internal/tokens"
 	"github.com/compose/compose/llm"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// An inbox is the [runner.Inbox] of one request. It reads the store only once it has been
+// A mailbox is the [runner.Mailbox] of one request. It reads the store only once it has been
 // told that there is something new, as the reply to each of the run's commits does.
-type inbox struct {
-	store   Mailbox
+type mailbox struct {
+	store   MailboxStore
 	session string
 
 	// Two locks, so that a commit's reply never waits for a read of the store.
@@ -29,12 +29,12 @@ type inbox struct {
 	failure error // of the first read that the store has failed
 }
 
-// newInbox returns nil if the store has no mailboxes. The head is nil for a new session.
-func (h *Host) newInbox(session string, head *Head) *inbox {
-	if h.mailbox == nil {
+// newMailbox returns nil if the store has no mailboxes. The head is nil for a new session.
+func (h *Host) newMailbox(session string, head *Head) *mailbox {
+	if h.mailboxStore == nil {
 		return nil
 	}
-	in := &inbox{store: h.mailbox, session: session}
+	in := &mailbox{store: h.mailboxStore, session: session}
 	if head != nil {
 		in.posted = head.Posted
 	}
@@ -44,8 +44,8 @@ func (h *Host) newInbox(session string, head *Head) *inbox {
 	return in
 }
 
-// notify says how many messages the session has had. The inbox may be nil.
-func (in *inbox) notify(posted int) {
+// notify says how many messages the session has had. The mailbox may be nil.
+func (in *mailbox) notify(posted int) {
 	if in == nil {
 		return
 	}
@@ -61,8 +61,8 @@ func (in *inbox) notify(posted int) {
 	}
 }
 
-// Changed implements [runner.Inbox].
-func (in *inbox) Changed() <-chan struct{} {
+// Changed implements [runner.Mailbox].
+func (in *mailbox) Changed() <-chan struct{} {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.changed == nil {
@@ -71,8 +71,8 @@ func (in *inbox) Changed() <-chan struct{} {
 	return in.changed
 }
 
-// Messages implements [runner.Inbox].
-func (in *inbox) Messages(ctx context.Context, after int) ([]runner.Message, error) {
+// Messages implements [runner.Mailbox].
+func (in *mailbox) Messages(ctx context.Context, after int) ([]runner.Message, error) {
 	in.reading.Lock()
 	defer in.reading.Unlock()
 	in.mu.Lock()
@@ -89,15 +89,15 @@ func (in *inbox) Messages(ctx context.Context, after int) ([]runner.Message, err
 	return slices.Clone(in.messages), nil
 }
 
-func (in *inbox) readStore(ctx context.Context) error {
-	letters, err := in.store.Letters(ctx, in.session, in.read)
+func (in *mailbox) readStore(ctx context.Context) error {
+	messages, err := in.store.Messages(ctx, in.session, in.read)
 	if err != nil {
 		return in.fail(ctx, err)
 	}
-	for _, letter := range letters {
-		m, err := decodeLetter(letter)
+	for _, stored := range messages {
+		m, err := decodeMessage(stored)
 		if err != nil {
-			return runner.Errorf(runner.CodeStoreError, "the message %d of the session %q cannot be read: %w", letter.ID, in.session, err)
+			return runner.Errorf(runner.CodeStoreError, "the message %d of the session %q cannot be read: %w", stored.ID, in.session, err)
 		}
 		in.messages = append(in.messages, m)
 		in.read = m.ID
@@ -105,8 +105,8 @@ func (in *inbox) readStore(ctx context.Context) error {
 	return nil
 }
 
-// Sync implements [runner.Inbox].
-func (in *inbox) Sync(ctx context.Context) (time.Time, error) {
+// Sync implements [runner.Mailbox].
+func (in *mailbox) Sync(ctx context.Context) (time.Time, error) {
 	head, now, err := in.store.Sync(ctx, in.session)
 	if errors.Is(err, ErrNotFound) { // the request brings it, so nobody can have written to it
 		return time.Now(), nil
@@ -119,7 +119,7 @@ func (in *inbox) Sync(ctx context.Context) (time.Time, error) {
 }
 
 // fail notes that the store has failed a read, unless the caller had given up.
-func (in *inbox) fail(ctx context.Context, err error) error {
+func (in *mailbox) fail(ctx context.Context, err error) error {
 	err = storeError(err)
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -129,8 +129,8 @@ func (in *inbox) fail(ctx context.Context, err error) error {
 	return err
 }
 
-// failed returns the error of a read that the store has failed, or nil. The inbox may be nil.
-func (in *inbox) failed() error {
+// failed returns the error of a read that the store has failed, or nil. The mailbox may be nil.
+func (in *mailbox) failed() error {
 	if in == nil {
 		return nil
 	}
@@ -139,8 +139,8 @@ func (in *inbox) failed() error {
 	return in.failure
 }
 
-// A storedMessage has its answers as they were written, so that reading it checks nothing.
-type storedMessage struct {
+// A messageBody has its answers as they were written, so that reading it checks nothing.
+type messageBody struct {
 	runner.Message
 	Answers struct {
 		Calls     map[string]json.RawMessage `json:"calls"`
@@ -151,13 +151,13 @@ type storedMessage struct {
 
 func encodeMessage(m runner.Message) ([]byte, error) { return encodeWithResults(&m, &m.Answers) }
 
-func decodeLetter(letter Letter) (runner.Message, error) {
-	stored, err := blobs.Decode(letter.Body, unmarshal[storedMessage])
-	m := stored.Message
-	m.ID = letter.ID
-	m.Arrived = letter.Arrived
-	m.Answers = runner.Answers{Errors: stored.Answers.Errors, Approvals: stored.Answers.Approvals}
-	for id, result := range stored.Answers.Calls {
+func decodeMessage(stored StoredMessage) (runner.Message, error) {
+	body, err := blobs.Decode(stored.Body, unmarshal[messageBody])
+	m := body.Message
+	m.ID = stored.ID
+	m.Arrived = stored.Arrived
+	m.Answers = runner.Answers{Errors: body.Answers.Errors, Approvals: body.Answers.Approvals}
+	for id, result := range body.Answers.Calls {
 		m.Answers.Calls = map[string]any{id: result} // there is at most one
 	}
 	return m, err

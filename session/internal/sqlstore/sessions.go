@@ -141,7 +141,7 @@ const selectHead = `
 	SELECT -1, state, revision, last_run, open_run, posted, undelivered FROM compose.sessions WHERE name = $1
 	UNION ALL
 	SELECT first, messages, 0, '', '', 0, 0 FROM compose.parts
-	WHERE session = $1 AND NOT EXISTS (SELECT 1 FROM compose.sessions WHERE name = $1 AND last_run = $2 AND last_run <> '')`
+	WHERE session = (SELECT name FROM compose.sessions WHERE name = $1 AND (last_run <> $2 OR last_run = ''))`
 
 // Head implements session.Store.
 func (s *Store) Head(ctx context.Context, name, known string) (*session.Head, error) {

@@ -116,6 +116,7 @@ func (r *run) restoreCached(plan *compositor.Plan) *state {
 	}
 	s := restoreFields(&r.base.Conversation)
 	s.setMessages(&r.base.Conversation, slices.Clip(r.base.Messages), r.cached.callIDs)
+	s.isUngrounded = r.base.Status == Succeeded
 	s.restoreBatch(&r.base.Conversation, byID(r.base.Deferred))
 	s.restoreSessionFields(r.base)
 	s.waits = indexWaits(s)

@@ -161,10 +161,12 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 		r.listWaiting(result)
 	}
 
+	// The next request can come as soon as the end is shown. If the end cannot be stored,
+	// nobody gets this snapshot, and so no run finds it in the cache.
+	r.cacheSession(result)
 	if failure := r.seal(result); failure != nil {
 		return r.reportUnstored(result, failure)
 	}
-	r.cacheSession(result)
 	return result, cmp.Or(err, r.deleteLayers(ctx, result))
 }
 

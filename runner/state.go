@@ -14,20 +14,22 @@ import (
 // changes only in apply, which does no I/O: a live run and a recovery reach the
 // same state by the same road.
 type state struct {
-	inputs     map[string]any
-	records    []snapshot.Layer
-	messages   []*llm.Message
-	batch      []*openCall          // of the last message, until all are finished
-	open       map[string]*openCall // those of the batch that are not, by id
-	queued     []*llm.Message       // user messages that wait for the batch
-	turns      int
-	calls      int
-	callIDs    map[string]bool // of the calls that this run has seen
-	measured   snapshot.Measure
-	editedArgs json.RawMessage // see [snapshot.Conversation]
-	discovered bool            // it is a sub-agent that an instance offers
-	earlier    earlierUsage
-	elapsed    time.Duration // of the timeout; the one thing that no event says
+	inputs   map[string]any
+	records  []snapshot.Layer
+	messages []*llm.Message
+	batch    []*openCall          // of the last message, until all are finished
+	open     map[string]*openCall // those of the batch that are not, by id
+	queued   []*llm.Message       // user messages that wait for the batch
+	turns    int
+	calls    int
+	// isUngrounded says that no message is retrieved text, so that none need be searched for.
+	isUngrounded bool
+	callIDs      map[string]bool // of the calls that this run has seen
+	measured     snapshot.Measure
+	editedArgs   json.RawMessage // see [snapshot.Conversation]
+	discovered   bool            // it is a sub-agent that an instance offers
+	earlier      earlierUsage
+	elapsed      time.Duration // of the timeout; the one thing that no event says
 
 	flow        *flowState     // while the conversation is in one
 	generations map[string]int // see [snapshot.Conversation]
@@ -215,6 +217,7 @@ func (s *state) begin(data *RunStarted) {
 	s.takePlan(data.Plan)
 	if len(s.messages) == 0 && len(data.History) > 0 { // a replay starts from an empty session
 		s.messages = paired(data.History, s.callIDs)
+		s.isUngrounded = false
 		s.calls = len(s.callIDs)
 	}
 	// An approval lives only in the state of the run that brought it, never in a snapshot.

@@ -92,10 +92,16 @@ func (s *state) ground(grounding string) {
 	if n := len(s.messages); grounding != "" && n > 0 {
 		m := &llm.Message{Role: llm.RoleUser, Kind: llm.KindRetrieved, Text: grounding}
 		s.messages = append(s.messages[:n-1:n-1], m, s.messages[n-1])
+		s.isUngrounded = false
 	}
 }
 
+// dropGrounding removes the text that was retrieved for earlier prompts.
 func (s *state) dropGrounding() {
+	if s.isUngrounded {
+		return
+	}
+	s.isUngrounded = true
 	retrieved := func(m *llm.Message) bool { return m.Kind == llm.KindRetrieved }
 	if slices.ContainsFunc(s.messages, retrieved) {
 		s.messages = slices.DeleteFunc(slices.Clone(s.messages), retrieved)
@@ -115,6 +121,7 @@ func (s *state) edit(edits []Edit) error {
 		done = e.To
 	}
 	s.messages = append(edited, s.messages[done:]...)
+	s.isUngrounded = false
 	s.measured = snapshot.Measure{}
 	return nil
 }

@@ -60,7 +60,7 @@ func (e *engine) Run(ctx context.Context, run string) (id string, output []strin
 		return "", nil, err
 	}
 	if result.Status != runner.Succeeded {
-		return "", nil, fmt.Errorf("the run's status is %s: %v", result.Status, result.Error)
+		return "", nil, fmt.Errorf("the run's status is %s: %w", result.Status, result.Error)
 	}
 	if result.Structured {
 		err = result.Decode(&output)

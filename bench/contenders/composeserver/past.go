@@ -38,7 +38,7 @@ func (s *service) makePast(ctx context.Context) (work.Chat, error) {
 			return chat, err
 		}
 		if next.Status != runner.Succeeded {
-			return chat, fmt.Errorf("earlier run %d: %v", chat.Number, next.Error)
+			return chat, fmt.Errorf("earlier run %d: %w", chat.Number, next.Error)
 		}
 		// While the last result is held, the host does not read the session again.
 		runtime.KeepAlive(result)

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A Queue sends items in groups, one group at a time. It is safe for concurrent use.
+// A Queue sends items in groups. It is safe for concurrent use.
 type Queue[T any] struct {
 	// Send deals with a group, and leaves each item's outcome in the item. It runs in the
 	// goroutine of the caller with the group's first item, and gets that caller's context.
@@ -21,10 +21,13 @@ type Queue[T any] struct {
 	Max int
 	// MaxWait, unless it is zero, is how long an item waits for its group.
 	MaxWait time.Duration
+	// Overlap, unless it is zero, is how many items make a second trip worth starting while
+	// one is under way. Otherwise there is one at a time.
+	Overlap int
 
 	mu      sync.Mutex
 	waiting []*entry[T]
-	sending bool // a caller is in Send, or has been told to go there
+	trips   int // callers who are in Send, or have been told to go there
 }
 
 type entry[T any] struct {
@@ -52,16 +55,24 @@ func (q *Queue[T]) Do(ctx context.Context, item T) error {
 	return nil
 }
 
-// add reports true if no trip is under way, and otherwise has the entry wait.
+// add reports true if the caller is to make a trip, and otherwise has the entry wait.
 func (q *Queue[T]) add(e *entry[T]) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.sending {
+	if !q.mayStart(len(q.waiting) + 1) {
 		q.waiting = append(q.waiting, e)
 		return false
 	}
-	q.sending = true
+	q.trips++
 	return true
+}
+
+// mayStart reports whether to start a trip for so many items. It needs the lock.
+func (q *Queue[T]) mayStart(items int) bool {
+	if q.trips == 0 {
+		return items > 0
+	}
+	return q.trips == 1 && q.Overlap > 0 && items >= q.Overlap
 }
 
 // wait returns what the entry's turn receives.
@@ -128,10 +139,11 @@ func (q *Queue[T]) finish(sent []*entry[T]) {
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
-		q.sending = false
+	q.trips--
+	if !q.mayStart(len(q.waiting)) {
 		return
 	}
+	q.trips++
 	q.waiting[0].turn <- true
 	q.waiting[0] = nil
 	q.waiting = q.waiting[1:]

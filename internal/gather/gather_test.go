@@ -14,16 +14,19 @@ import (
 // A heldQueue records its groups, and holds each until the test lets it go.
 type heldQueue struct {
 	Queue[int]
-	groups  [][]int
-	release chan struct{}
-	callers sync.WaitGroup
+	recording sync.Mutex
+	groups    [][]int
+	release   chan struct{}
+	callers   sync.WaitGroup
 }
 
 func newHeldQueue(most int) *heldQueue {
 	q := &heldQueue{release: make(chan struct{})}
 	q.Max = most
 	q.Send = func(_ context.Context, group []int) {
+		q.recording.Lock()
 		q.groups = append(q.groups, group)
+		q.recording.Unlock()
 		<-q.release
 	}
 	return q
@@ -90,5 +93,18 @@ func TestAnItemWaitsNoLongerThanMaxWait(t *testing.T) {
 		if !errors.Is(*early, context.DeadlineExceeded) {
 			t.Errorf("got %v", *early)
 		}
+	})
+}
+
+func TestEnoughItemsStartASecondTripAndNoThird(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newHeldQueue(9)
+		q.Overlap = 2
+		for item := range 6 {
+			q.call(t.Context(), item)
+		}
+		q.release <- struct{}{}
+		synctest.Wait()
+		q.expect(t, [][]int{{0}, {2, 1}, {3, 4, 5}})
 	})
 }

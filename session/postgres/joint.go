@@ -28,6 +28,9 @@ import (
 const (
 	// maxGroup is the most writes in a statement.
 	maxGroup = 128
+	// overlapAt is how many writes start a second statement, which the server can execute
+	// while it syncs the first.
+	overlapAt = 16
 	// maxPlainBytes is the most data in a plain write. A larger one would delay the others.
 	maxPlainBytes = 128 << 10
 
@@ -81,6 +84,7 @@ type outcome struct {
 func newJoint[W any](source *source, key func(W) string, statement func([]W) (string, []any), scan func(sqlstore.Row, []W) (int, error)) *joint[W] {
 	j := &joint[W]{source: source, key: key, statement: statement, scan: scan}
 	j.queue.Max = maxGroup
+	j.queue.Overlap = overlapAt
 	j.queue.MaxWait = maxWriteWait
 	j.queue.Send = j.send
 	return j

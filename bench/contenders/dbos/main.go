@@ -16,7 +16,7 @@ import (
 
 // DBOS polls both its queue and a queued workflow's result, by default once a second.
 const (
-	queuePoll  = 25 * time.Millisecond
+	queuePoll  = 10 * time.Millisecond
 	resultPoll = 25 * time.Millisecond
 )
 

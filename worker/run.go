@@ -144,7 +144,7 @@ func (w *Worker) work(ctx context.Context, job queue.Job) {
 	if w.draining.Err() != nil {
 		return
 	}
-	run, err := w.host.Find(context.WithoutCancel(ctx), job.Run)
+	run, err := w.runOf(ctx, job)
 	if errors.Is(err, session.ErrNotFound) { // it was pruned
 		return
 	}
@@ -162,6 +162,13 @@ func (w *Worker) work(ctx context.Context, job queue.Job) {
 	case queue.Announce:
 		w.announce(ctx, run)
 	}
+}
+
+func (w *Worker) runOf(ctx context.Context, job queue.Job) (*session.Run, error) {
+	if job.Accepted != nil {
+		return job.Accepted, nil
+	}
+	return w.host.Find(context.WithoutCancel(ctx), job.Run)
 }
 
 // A run that no node can take must not circle for ever, so only a new one is passed

@@ -90,7 +90,7 @@ func (w *Worker) Submit(ctx context.Context, spec string, req session.Request) (
 		return nil, err
 	}
 	if run.Ended.IsZero() && !run.Held {
-		w.addJob(ctx, executeJob(run))
+		w.addJob(ctx, acceptedJob(run))
 	}
 	return run, nil
 }

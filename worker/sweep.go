@@ -91,6 +91,20 @@ func executeJob(run *session.Run) queue.Job {
 	return queue.Job{Kind: queue.Execute, Run: run.ID, Number: run.Number, Group: groupOf(run.Tenant, run.Spec)}
 }
 
+// maxCarriedRequest is the size of the largest request that waits in memory with its job.
+const maxCarriedRequest = 8 << 10
+
+// acceptedJob is executeJob for a run that the host has just accepted. If another process takes
+// or ends the run before the job's turn comes, its fence says so.
+func acceptedJob(run *session.Run) queue.Job {
+	job := executeJob(run)
+	isNew := run.Status == session.Queued && run.Fence == 1
+	if isNew && len(run.Request) <= maxCarriedRequest {
+		job.Accepted = new(*run)
+	}
+	return job
+}
+
 func announceJob(run *session.Run) queue.Job {
 	return queue.Job{Kind: queue.Announce, Run: run.ID, Number: run.Number}
 }

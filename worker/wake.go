@@ -146,7 +146,7 @@ func (s sleeper) key() string { return s.lastRun + " " + s.name() }
 func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
 	run, err := w.queueWake(ctx, s)
 	if err == nil {
-		w.addJob(ctx, executeJob(run))
+		w.addJob(ctx, acceptedJob(run))
 		return run
 	}
 

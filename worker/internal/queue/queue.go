@@ -8,6 +8,8 @@ package queue
 import (
 	"context"
 	"time"
+
+	"github.com/compose/compose/session"
 )
 
 // A Kind is what a job does with its run.
@@ -33,6 +35,9 @@ type Job struct {
 	Run  string
 	// Number is that of the run, which orders jobs by age. It is 0 if it is not known.
 	Number int64
+	// Accepted, unless it is nil, is the run as this process has just stored it. It spares
+	// the handler a read. A queue may drop it.
+	Accepted *session.Run
 	// Group is the same for the runs of one spec and tenant. Groups take turns, so that the
 	// backlog of one does not starve another.
 	Group string

@@ -19,11 +19,13 @@ import (
 )
 
 var (
-	codeBlock = regexp.MustCompile("(?ms)^ *```(\\w+)\n(.*?)^ *```$")
-	fileName  = regexp.MustCompile(`^# (\S+\.(?:yaml|json))\b`)
-	excerptOf = regexp.MustCompile(`^# (examples/\S+)\n`)
-	isSpec    = regexp.MustCompile(`(?m)^layers:`)
-	link      = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
+	codeBlock   = regexp.MustCompile("(?ms)^ *```(\\w+)\n(.*?)^ *```$")
+	fileName    = regexp.MustCompile(`^# (\S+\.(?:yaml|json))\b`)
+	excerptOf   = regexp.MustCompile(`^# (examples/\S+)\n`)
+	isSpec      = regexp.MustCompile(`(?m)^layers:`)
+	link        = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInAnchor = regexp.MustCompile(`[^\w\- ]`)
 )
 
 func read(t *testing.T, path string) string {
@@ -158,12 +160,34 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 	})
 }
 
-func TestEveryLinkLeadsToAFile(t *testing.T) {
+func TestEveryLinkLeadsToAFileAndItsHeading(t *testing.T) {
 	eachPage(t, func(t *testing.T, path, page string) {
-		for _, target := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), target[1])); err != nil {
+		for _, match := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
+			target := path
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(path), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
 				t.Error(err)
+				continue
+			}
+			if anchor := match[2]; anchor != "" && !slices.Contains(anchorsOf(t, target), anchor) {
+				t.Errorf("%s has no heading for #%s", target, anchor)
 			}
 		}
 	})
+}
+
+// anchorsOf returns the anchors that GitHub gives a page's headings.
+func anchorsOf(t *testing.T, path string) []string {
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var anchors []string
+	for _, match := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(string(page), ""), -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(match[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
 }

@@ -100,7 +100,9 @@ func (p *Plan) Close() error {
 
 // An Explainer is a layer's value that tells a person what it will do.
 type Explainer interface {
-	// Explain is called on a resolved plan, outside any run. It must have no side effect.
+	// Explain is called on a resolved plan, outside any run, as by "compose explain". It must
+	// have no side effect, and must be safe for concurrent use. It cannot fail: what it cannot
+	// find out, it leaves out or mentions in a note.
 	Explain() Explanation
 }
 

@@ -20,28 +20,32 @@ const MaxMessageSize = 32 << 20
 // Validate returns the error with which [Run] would refuse a request, as far as
 // that is known without entering a layer. It has no side effect.
 func Validate(plan *compositor.Plan, req Request) error {
-	if req.Mode == ModeCancel { // a run that calls nothing is checked as it is made
+	if req.Mode == ModeCancel { // a cancel calls no model or tool, and is checked only when it runs
 		return nil
 	}
 	r, _, err := admit(context.Background(), func(error) {}, plan, req)
 	if err == nil {
 		req.cache().put(r.cached)
 	}
+	// Run does not refuse such a request: it closes the calls, and goes no further.
 	if _, ok := errors.AsType[closesOnly](err); ok {
 		return nil
 	}
 	return err
 }
 
-// An opening is the events that a run begins with.
+// An opening is the events that a run begins with. They are worked out while the request is
+// checked, and recorded only once nothing can refuse it any more.
 type opening struct {
-	first    EventData
+	first    EventData // a *RunStarted or a *RunRecovered
 	warnings []string
-	ended    []endedWait
-	blocked  *block // if a screen has kept out what the request brought
+	ended    []endedWait // the waiting calls that the request ends
+	blocked  *block      // if a screen has kept out what the request brought
 }
 
-// admit checks a request, with no side effect, and prepares its run.
+// admit checks a request and prepares its run. It records no event and enters no layer, so a
+// refused request leaves the session as it was. If it refuses one, it puts back what the run has
+// taken from the cache. Secrets are masked in its errors.
 func admit(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.Plan, req Request) (*run, opening, error) {
 	r, err := newRun(ctx, stop, plan, req)
 	if err != nil {
@@ -108,8 +112,9 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 	return r, r.openMail()
 }
 
-// check compares the request with the session and the plan. It returns the
-// opening, and sets up the main conversation as that will leave it.
+// check compares the request with the session and the plan, and returns the opening. It also
+// fills in the main conversation's setup. The layers are entered before the opening is recorded,
+// so they cannot yet take their inputs and saved states from the conversation's state.
 func (r *run) check() (opening, error) {
 	if err := r.checkOptions(); err != nil {
 		return opening{}, err
@@ -123,6 +128,7 @@ func (r *run) check() (opening, error) {
 	if r.recovered == nil {
 		return r.opening(info)
 	}
+	// A recovered run keeps the inputs, tools and limits that it first started with.
 	r.root.setup.inputs = r.withCaller(r.root.plan, r.root.inputs)
 	r.root.setup.onlyTools = r.root.onlyTools
 	if _, err := r.checkDriver(); err != nil {
@@ -145,7 +151,9 @@ func (r *run) unfinished() bool {
 	return r.base.Status != Succeeded && r.base.Status != snapshot.New && hasBegun
 }
 
-// opening works out what a request asks for: a prompt, or a resume.
+// opening works out whether a request brings a new prompt or resumes the session's unfinished
+// run, checks it accordingly, and returns the events that the run begins with. A request that
+// has neither a prompt nor answers resumes if there is something to resume.
 func (r *run) opening(info *PlanInfo) (opening, error) {
 	req := &r.req
 	sendsNoPrompt := req.Mode == ModeResume || req.Mode == ModeWake || req.Mode == ModeCompact
@@ -199,7 +207,7 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	return start, err
 }
 
-// runStarted returns the first event, but for its prompt and its plan.
+// runStarted returns the run's first event. The caller adds the prompt and the plan.
 func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	plan := r.root.plan
 	started := &RunStarted{
@@ -218,6 +226,8 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 		Tools:       r.req.Tools,
 		NeedsFields: r.req.safeguards(),
 	}
+	// The event says where the earlier messages are, so that the session can be replayed from
+	// its events. It names the previous run, or holds the messages itself if there was none.
 	if n := len(r.base.Lineage); n > 0 {
 		started.AfterRunID = r.base.Lineage[n-1]
 		started.SnapshotDigest = r.req.Hosting.SnapshotDigest
@@ -238,7 +248,9 @@ func (r *run) runStarted(inputs map[string]any) *RunStarted {
 	return started
 }
 
-// bindInputs returns the session's inputs, with those that the spec has gained.
+// bindInputs returns the run's inputs: those that the session has, and the request's. An input
+// keeps its first value for the whole session, so a request may repeat one or give one that the
+// spec has gained, but cannot change one.
 func (r *run) bindInputs() (map[string]any, error) {
 	declared := r.root.plan.Inputs
 	given := map[string]any{}
@@ -264,7 +276,9 @@ func (r *run) bindInputs() (map[string]any, error) {
 	return inputs, nil
 }
 
-// message returns the user's message, checked and masked, as a request of its own.
+// message returns the user's message, checked and with secrets masked. If the request has no
+// prompt, the layers' instructions give it. Only Prompt, Attachments and the warnings of the
+// result are of use.
 func (r *run) message() (Request, error) {
 	prompt := r.req.Prompt
 	if prompt == "" {
@@ -293,11 +307,14 @@ func (r *run) recordOpening(start opening) {
 	started, isNew := start.first.(*RunStarted)
 	abandonsFlow := isNew && r.root.flow != nil && (started.StartsFlow || started.Prompt != "")
 	r.open(start.first)
+	// If the prompt came from the mailbox, it is removed from there together with the run's
+	// start.
 	if r.opensWith != nil && start.blocked != nil {
 		r.drop(r.opensWith, "it was "+start.blocked.Error())
 	} else if r.opensWith != nil {
 		r.take(r.opensWith, r.opensWith.delivered(""), nil)
 	}
+	// Signals that were sent to the old flow must not reach the new one.
 	if abandonsFlow {
 		r.dropSignals(func(m *Message) bool { return !m.Arrived.After(r.arrived) }, flowHasEnded)
 	}

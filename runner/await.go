@@ -8,8 +8,9 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// await keeps a run open that would suspend, for as long as its request's OnIdle takes.
-// It reports whether something has come, so that the run can go on.
+// await is called when a run has nothing to do but wait. Instead of suspending the run, it keeps
+// it open for as long as the request's OnIdle takes. It reports whether an answer, a message or
+// the end of a wait has come, so that the run can go on.
 func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
 	r := c.run
 	if c.parent != nil || r.req.OnIdle == nil || c.halted(ctx) != nil {
@@ -32,7 +33,7 @@ func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
 	hasMessage := r.hasMail()
 	ready, took, err := c.receive(ctx)
 	c.record(&IdleEnded{LimitsRenewed: len(ready) > 0 && (hasMessage || c.driver != nil)})
-	c.seen = view{latest: -1} // with new turns it takes more
+	c.seen = view{latest: -1} // look again: renewed limits may let it take messages that it had left
 	// An OnIdle whose answers are all refused would only give them again.
 	return len(ready) > 0 || took && answers.IsZero(), err
 }
@@ -82,7 +83,8 @@ func (r *run) restartClocks() {
 	}
 }
 
-// renewLimits folds the end of an await after which the limits that are per run start anew.
+// renewLimits starts the limits that are per run anew, at the end of an idle time. What has been
+// spent still counts towards the limits of the prompt and of the session.
 func (s *state) renewLimits() {
 	spent := s.usage
 	spent.Requests = s.modelCalls
@@ -94,7 +96,7 @@ func (s *state) renewLimits() {
 	s.lastCall = false
 }
 
-// totalUsage is the run's, whether or not its limits were renewed.
+// totalUsage returns all that the run has used, including before its limits were renewed.
 func (s *state) totalUsage() llm.Usage {
 	if s.usageBefore == (llm.Usage{}) {
 		return s.usage

@@ -11,13 +11,14 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A Cache keeps the large sessions that had a run last, ready to go on. The next run of a
-// long conversation then encodes only its new messages, and an answer to a wide flow costs
-// the same however many calls wait. With no cache, or after a change of plan, a run first
-// reads through all that its session has.
+// A Cache keeps what the runner has worked out about the large sessions that ran most recently,
+// so that their next runs need not work it out again. The next run of a long conversation then
+// encodes only its new messages, and an answer to a flow costs the same however many of its
+// calls wait. With no cache, or after a change of plan, a run first reads through its whole
+// session.
 //
-// It is for the package session, whose Host has one. The zero value is empty and ready
-// to use. It is safe for concurrent use.
+// It is for the package session, whose Host has one. The zero value is empty and ready to use.
+// It is safe for concurrent use.
 type Cache struct {
 	mu       sync.Mutex
 	sessions []*cachedSession // the oldest first
@@ -40,12 +41,12 @@ type cachedSession struct {
 	plan     *compositor.Plan
 	size     int
 
-	// Of a flow.
+	// These are set for a flow.
 	ledger *ledger
 	walk   drive.Walk
 	waits  waitIndex
 
-	// Of a conversation that a model drives.
+	// These are set for a conversation that a model drives.
 	model   llm.Cache
 	callIDs map[string]bool
 }
@@ -56,8 +57,9 @@ func (req *Request) cache() *Cache {
 	return cache
 }
 
-// take removes and returns what the cache has of this very snapshot and plan, or returns
-// nil. One run uses it at a time. The cache may be nil.
+// take removes and returns the entry for a snapshot and a plan, or returns nil. Both are
+// compared as pointers. The entry is removed because the run will change it, so no other run may
+// have it. The cache may be nil.
 func (c *Cache) take(base *snapshot.Snapshot, plan *compositor.Plan) *cachedSession {
 	if c == nil {
 		return nil
@@ -73,7 +75,9 @@ func (c *Cache) take(base *snapshot.Snapshot, plan *compositor.Plan) *cachedSess
 	return taken
 }
 
-// put keeps a session in place of any earlier revision. Either argument may be nil.
+// put keeps a session in place of any earlier revision, and drops the oldest sessions while the
+// cache is over its bounds. It does nothing if the session is small, or if it or the cache is
+// nil.
 func (c *Cache) put(session *cachedSession) {
 	if c == nil || session == nil || session.size < minCachedBytes {
 		return
@@ -123,8 +127,8 @@ func (r *run) restoreCached(plan *compositor.Plan) *state {
 	return s
 }
 
-// restoreCachedFlow loads only the steps that the request answers or whose time is up.
-// It returns nil if the request may concern any step.
+// restoreCachedFlow is restoreCached for a flow. It loads only the steps that the request
+// answers or whose time is up. It returns nil for a request that could affect other steps too.
 func (r *run) restoreCachedFlow(plan *compositor.Plan) *state {
 	req := &r.req
 	isBareResume := req.Answers.IsZero() && req.Mode != ModeWake // which tries every failed step again
@@ -144,8 +148,10 @@ func (r *run) restoreCachedFlow(plan *compositor.Plan) *state {
 	return s
 }
 
-// cacheSession keeps a flow in which calls wait, also if one of its steps has failed. It
-// keeps a conversation only if the model has taken its messages as they are.
+// cacheSession puts the session in the cache at the end of a run. A flow is kept if calls wait
+// in it, even if one of its steps has failed. A conversation is kept only if the run succeeded
+// or was suspended, and was not just a compaction: only then has the model accepted the messages
+// as they now are.
 func (r *run) cacheSession(result *Result) {
 	if r.req.cache() == nil {
 		return
@@ -166,8 +172,8 @@ func (r *run) cacheSession(result *Result) {
 	r.req.cache().put(cached)
 }
 
-// addMessages gives a conversation that is to be cached its size and the ids of its calls.
-// It reads only the messages that the run has added, unless that has changed the earlier ones.
+// addMessages sets the size and the call ids of a conversation that is to be cached. If the run
+// began from the cache and left the earlier messages unchanged, it reads only the new ones.
 func (r *run) addMessages(cached *cachedSession) {
 	messages := cached.snapshot.Messages
 	earlier := len(r.base.Messages)
@@ -201,8 +207,9 @@ func sizeInCache(m *llm.Message) int {
 	return size
 }
 
-// copyFiles gives a request attachments of its own, if a cache may keep them. The caller may
-// use its buffers again once the run is over.
+// copyFiles replaces a request's attachments with copies, if a cache may keep them beyond the
+// run. The caller is free to reuse its buffers once the run is over, which would change what is
+// cached.
 func (req *Request) copyFiles() {
 	wasQueued := !req.Hosting.Arrived.IsZero() // and so was read from the store
 	if req.cache() == nil || wasQueued {

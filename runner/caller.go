@@ -14,7 +14,9 @@ const CallerInput = "$caller"
 
 // A CallerUser is a layer's value that may need [CallerInput].
 type CallerUser interface {
-	// UsesCaller reports whether it does.
+	// UsesCaller reports whether the layer, as it is configured, reads [CallerInput]. The runner
+	// calls it before the layer is entered, several times in a run and for several runs at once.
+	// It should always give the same answer.
 	UsesCaller() bool
 }
 

@@ -103,8 +103,9 @@ func (c *conversation) approvalCovers(j *job) bool {
 	return approved.covers(j.effect) || c.run.allowsDriftOf(j.open.waits) && approved.sameCall(j.effect)
 }
 
-// allowsDriftOf reports whether a request's AllowDrift holds for the approval of a call. It
-// does not for one that is given during the run, by someone who has allowed no drift.
+// allowsDriftOf reports whether a request's AllowDrift covers the approval of a call. It covers
+// an approval that the run started with. One that arrives later in the run is not covered,
+// because whoever gave it has not agreed to any drift.
 func (r *run) allowsDriftOf(waits *DeferredCall) bool {
 	given := r.req.Answers.For(waits.ID)
 	cameWithRequest := !given.IsZero() || !r.mailedAnswer(waits).IsZero()
@@ -153,9 +154,10 @@ func (r *run) treatmentOf(c *openCall) treatment {
 	return untouched
 }
 
-// dependsOnTool reports whether a change of a waiting call's tool refuses the
-// request. A call that the request leaves alone counts too, so that drift shows
-// early, but never stands in the way of closing another. One in the background does not.
+// dependsOnTool reports whether the request must be refused if the tool of a waiting call has
+// changed. That is so if the request approves the call or gives it a result. It is also so if
+// the request leaves the call waiting, so that drift is noticed early. There are two exceptions
+// to the latter: the request closes another call, or this one waits in the background.
 func (r *run) dependsOnTool(c *openCall) bool {
 	if c.waits == nil || c.pauses() {
 		return false

@@ -31,7 +31,9 @@ func (e Event) Terminal() bool {
 	return ok
 }
 
-// EventData is the data of one type of event.
+// EventData is the data of one type of event, such as [*RunStarted] or [*Result]. Only this
+// package can add types. A later release may add more, so a switch over them should pass over
+// those that it does not know.
 type EventData interface{ eventType() EventType }
 
 // RunStarted is the first event of a run.

@@ -11,15 +11,15 @@ import (
 // with the indexes that let a run reach one step without reading the others.
 type ledger struct {
 	entries []*snapshot.Step
-	latest  map[string]int // the entry that counts, by step
+	latest  map[string]int // by step, the index of its last entry, which alone counts
 	steps   int            // how many of those are not the end of a round
 
 	// The sizes of all the entries, and of those that count; see sizeOf.
 	size, currentSize int
 
-	// Of the calls that wait.
-	hasWaits []bool            // by entry; false for one that no longer counts
-	stepOf   map[string]string // by the call's id
+	// These two find the waiting calls without reading every entry.
+	hasWaits []bool            // by entry, whether calls wait in it; false once it is replaced
+	stepOf   map[string]string // the name of each waiting call's step, by the call's id
 }
 
 // newLedger indexes a snapshot's entries, which it does not change.
@@ -108,8 +108,9 @@ func sizeOfAgent(agent *snapshot.Conversation) int {
 	return size
 }
 
-// waiting lists the calls that wait in the entries from recent on, and before them
-// the oldest of the others, as far as the limit has room for those.
+// waiting lists waiting calls. It always includes those in the entries from the index recent on.
+// Before them it puts the calls of older entries, the oldest first, until the list has reached
+// the limit.
 func (l *ledger) waiting(recent, limit int) []DeferredCall {
 	var changed []DeferredCall
 	for _, entry := range l.entries[recent:] {

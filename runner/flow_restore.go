@@ -100,7 +100,7 @@ func (st *step) entry() *snapshot.Step {
 	}
 	c := st.call
 	switch {
-	case c == nil:
+	case c == nil: // the step has no open call, so there is nothing to add
 	case c.agent != nil:
 		entry.Call.Agent = c.agent.conversation()
 	case c.started != nil && !c.closed:

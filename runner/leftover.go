@@ -81,7 +81,8 @@ func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	return m
 }
 
-// clockSlack is how much of a call's time a run may take without giving it back.
+// clockSlack is the longest time for which a waiting call's expiry is not moved; see
+// extendedWaits. It spares quick runs from rewriting every call that waits.
 const clockSlack = 250 * time.Millisecond
 
 // deferred lists the calls that wait, sub-agents' too, but none in the background.
@@ -95,10 +96,13 @@ func (s *state) deferred() []DeferredCall {
 	return calls
 }
 
-// extendedWaits returns the calls whose clocks have stood still, each with its new expiry.
+// extendedWaits returns the waiting calls whose expiry has to move, each with its new one.
+// Without a mailbox nobody can answer a call while a run is under way, so the time that the run
+// took is added to the call's.
 //
-// In a flow that would have every slow run rewrite every call. There, one that was
-// waiting already gets the time back only if it has less than that left.
+// A flow may have thousands of waiting calls, and every slow run would rewrite them all. So in a
+// flow, a call that was waiting before this run is extended only if the time that it has left is
+// no more than the run took.
 func (r *run) extendedWaits() []DeferredCall {
 	now := r.now()
 	took := now.Sub(r.clocksStopped)

@@ -9,8 +9,13 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// loop is the one loop. Each step is chosen from the state alone, so a fresh
-// run, a resumed one and a recovered one all just enter it at the top.
+// loop runs a conversation until it has an output. Each round runs the open tool calls, adds
+// what the user has said meanwhile, and asks the model for its next turn unless its last answer
+// is the output. A flow has no such turns, and is driven by its steps instead.
+//
+// Each step is chosen from the state alone, so a fresh run, a resumed one and a recovered one
+// all enter the loop at the top. It returns errSuspended if it cannot go on until a waiting call
+// is answered.
 func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 	if c.driver != nil {
 		return c.drive(ctx)
@@ -43,7 +48,8 @@ func (c *conversation) loop(ctx context.Context) (json.RawMessage, error) {
 	}
 }
 
-// retrieve finds passages for a prompt that the model has not seen yet.
+// retrieve asks each [Grounder] for passages, if the last message is a prompt that has none yet.
+// Otherwise it does nothing, so the loop can call it in every round.
 func (c *conversation) retrieve(ctx context.Context) error {
 	prompt := c.last()
 	n := len(c.messages)
@@ -55,6 +61,7 @@ func (c *conversation) retrieve(ctx context.Context) error {
 	c.grounded = prompt
 	var found []EventData
 	for _, grounder := range compositor.All[Grounder](c.layers) {
+		// A search may take long and cost money, so the events so far are stored first.
 		if err := c.run.commit(); err != nil {
 			return err
 		}
@@ -71,19 +78,20 @@ func (c *conversation) retrieve(ctx context.Context) error {
 	return nil
 }
 
-// judgeAnswer returns the output if the model has given one. If its answer will
-// not do, the model is told why, for the next turn.
+// judgeAnswer returns the output if the model has given one. If it returns neither an output nor
+// an error, the model needs another turn. When the model's answer was cut short or is no valid
+// output, judgeAnswer first records feedback that tells it why.
 func (c *conversation) judgeAnswer() (json.RawMessage, error) {
 	if c.output != nil {
 		return c.output, nil
 	}
 	answer := c.last()
 	switch {
-	case c.isConcluded && c.shaper == nil: // the run has only moved calls in the background on
+	case c.isConcluded && c.shaper == nil: // nothing new was said: the run only dealt with background calls
 		return json.RawMessage(`""`), nil
 	case c.isConcluded:
 		return json.RawMessage("null"), nil
-	case answer.Role != llm.RoleAssistant:
+	case answer.Role != llm.RoleAssistant: // a prompt, a result or feedback has yet to be answered
 		return nil, c.checkRejections()
 	case answer.Interrupted:
 		c.record(&ModelRetried{

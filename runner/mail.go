@@ -8,8 +8,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A run reads its mailbox into a list of held messages, and pairs those with the calls that
-// wait. A time that has come is paired in the same way. The pairs are its arrivals.
+// A run reads its mailbox into a list of undelivered messages, and pairs those with the calls that
+// wait. An arrival is such a pair, or a waiting call whose time is up.
 //
 // A conversation's state is changed only by the goroutine that drives it. So each
 // conversation takes the arrivals for its own calls, and for those of its sub-agents that
@@ -20,7 +20,7 @@ type mail struct {
 	reading sync.Mutex // held while the mailbox is read
 
 	// These are under the log's lock.
-	held     []*Message // that the run has not taken, the oldest first
+	held     []*Message // the undelivered messages, the oldest first
 	latest   int        // the id of the last message that was read
 	complete time.Time  // see [Mailbox.Sync]
 }
@@ -31,8 +31,9 @@ type arrival struct {
 	wait    *indexedWait // nil for an answer to a call that no longer waits
 }
 
-// readMail adds the mailbox's new messages to those that are held. If sync is set it first
-// moves on the time up to which they are complete.
+// readMail adds the mailbox's new messages to the undelivered ones. With sync it first calls
+// [Mailbox.Sync], and so learns a time before which no message can be missing. That is needed
+// before a call may expire.
 func (r *run) readMail(sync bool) (err error) {
 	mailbox := r.req.Mailbox
 	if mailbox == nil {
@@ -62,7 +63,8 @@ func (r *run) readMail(sync bool) (err error) {
 	return nil
 }
 
-// take records what has become of a held message, together with the events that it leads to.
+// take removes a message from the undelivered ones. It records its fate, which says whether it
+// was delivered or dropped, together with the events that it leads to.
 func (r *run) take(m *Message, fate EventData, path []string, events ...EventData) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -92,7 +94,7 @@ func (r *run) drop(m *Message, reason string) {
 	r.take(m, &MessageDropped{MessageDelivered: *m.delivered(m.callID()), Reason: reason}, nil)
 }
 
-// heldOf returns the held messages that pass a test.
+// heldOf returns the undelivered messages that pass a test.
 func (r *run) heldOf(test func(*Message) bool) []*Message {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -107,7 +109,7 @@ func (r *run) heldOf(test func(*Message) bool) []*Message {
 
 const flowHasEnded = "the flow ended, and no step had waited for it"
 
-// dropSignals drops the held signals that pass a test.
+// dropSignals drops the undelivered signals that pass a test.
 func (r *run) dropSignals(test func(*Message) bool, reason string) {
 	isLeft := func(m *Message) bool { return m.Kind == MessageSignal && test(m) }
 	for _, m := range r.heldOf(isLeft) {
@@ -140,7 +142,10 @@ func (c *conversation) takes(w *indexedWait) bool {
 	}
 }
 
-// A view tells whether pairing the held messages again could find anything new.
+// A view is what a conversation saw when it last tried to pair messages with waits and found no
+// pair: the id of the latest message, how many were undelivered, and how many waits had been
+// added. While these stay the same, it need not try again. A latest of -1 matches nothing, and
+// so forces another try.
 type view struct{ latest, held, waits int }
 
 // arrivals returns what the conversation can take now: the messages in the order in
@@ -169,7 +174,8 @@ func (c *conversation) arrivals() []arrival {
 	return found
 }
 
-// pairMessages needs the lock.
+// pairMessages returns the answers and signals that the conversation can take, each with the
+// wait that it ends. It needs the lock.
 func (c *conversation) pairMessages() []arrival {
 	index := &c.run.root.waits
 	var found []arrival

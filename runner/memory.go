@@ -8,7 +8,7 @@ import (
 	"github.com/compose/compose/compositor"
 )
 
-// A Memory is a note that outlives the session in which it was saved.
+// A Memory is a short text that outlives the session in which it was saved.
 type Memory struct {
 	ID    string    `json:"id"`
 	Text  string    `json:"text"`
@@ -55,8 +55,10 @@ func MemoryOf(ctx context.Context) (store MemoryStore, runID string) {
 // A MemoryUser is the value of a layer that keeps memories. A request with no
 // [Durability.Memory] is refused if its plan or a sub-agent's has one.
 type MemoryUser interface {
-	// MemoryKey returns the key of a session with these inputs. Its error refuses the
-	// request. It is not asked for a sub-agent, whose inputs are not known that early.
+	// MemoryKey returns the key under which a session with these inputs keeps its memories. The
+	// runner calls it while it checks a request, for several requests at once, so it must have
+	// no side effect. An error refuses the request. It is not called for a sub-agent, whose
+	// inputs are not known that early.
 	MemoryKey(inputs map[string]any, secrets []string) (string, error)
 }
 

@@ -52,6 +52,7 @@ func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *Deferred
 	return m, nil
 }
 
+// checkSaid checks a prompt or a steering message.
 func checkSaid(plan *compositor.Plan, m *Message) error {
 	if strings.TrimSpace(m.Text) == "" {
 		return errors.New("the message is blank")
@@ -82,6 +83,8 @@ func sizeOfMessage(text string, attachments []llm.Attachment) int {
 	return size
 }
 
+// checkSignal checks a signal's name and value, and replaces m.Value with its masked form. If
+// the plan has a flow, that checks the signal too.
 func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {
 	if err := drive.CheckSignalName(m.Signal); err != nil {
 		return err
@@ -103,6 +106,8 @@ func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {
 	return nil
 }
 
+// checkAnswer checks an answer against the call that waits for it. It sets m.Since, which ties
+// the answer to this wait, so that it is not used if the same call later waits again.
 func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
 	if len(m.Answers.IDs()) == 0 || waits == nil || m.callID() != waits.ID {
 		return errors.New("an answer must be for one waiting call")
@@ -118,9 +123,11 @@ func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
 		return answerError(waits, err)
 	}
 
+	// A denial, an error, and a result for an uncertain call end the call without its tool. Any
+	// other answer needs the tool to be as it was when the call began to wait.
 	_, hasValue := m.Answers.Calls[waits.ID]
 	needsTool := !m.Answers.OnlyDeniesOrFails() && (!hasValue || waits.Kind != snapshot.KindUncertain)
-	isDeclared := len(waits.Path) == 0 && !isDiscovered(waits.ToolDigest) // a sub-agent may be discovered
+	isDeclared := len(waits.Path) == 0 && !isDiscovered(waits.ToolDigest) // the plan may not know a sub-agent
 	if needsTool && isDeclared && tool == nil {
 		d := new(drift)
 		d.lose("the tool %q changed or was removed while the call %s waits", waits.Name, waits.ID)

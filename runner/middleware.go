@@ -61,7 +61,9 @@ type Middleware struct {
 // layer's value and not its instance, which is missing if the layer cannot be
 // entered, and is not there yet when a sub-agent's task and answers are screened.
 type Wrapper interface {
-	// Middleware is called when a run or a sub-agent starts.
+	// Middleware is called when a run or a sub-agent starts. On a layer's value it is also
+	// called to find out whether the layer screens input, which may be outside any run. So it is
+	// called often and concurrently, and should have no side effect.
 	Middleware() Middleware
 }
 

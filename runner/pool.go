@@ -78,8 +78,9 @@ func (p *pool) startJobs(ctx context.Context) {
 	}
 }
 
-// next waits for a running job to end. It returns false if something may have arrived
-// first, or if a retry is due. The time of that is zero for none.
+// next waits for a running job to end. It returns false without an outcome if a message may have
+// arrived, a wait may have ended, or retryAt has come. A zero retryAt means that no retry is
+// planned.
 func (p *pool) next(ctx context.Context, retryAt time.Time) (o outcome, hasEnded bool) {
 	c := p.conversation
 	var changed, cancelled, paused <-chan struct{}
@@ -130,7 +131,8 @@ func (p *pool) end(j *job) {
 	p.enqueueAfter(j)
 }
 
-// release takes back the arrivals of a sub-agent that has stopped.
+// release makes the conversation responsible again for the arrivals of a sub-agent that has
+// stopped. While the sub-agent ran, it took those itself.
 func (p *pool) release(j *job) {
 	c := p.conversation
 	if c.busy[j.call.ID] {

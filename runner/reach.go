@@ -23,9 +23,10 @@ type Reach struct {
 
 // A ReachChecker is a layer's [Guard] that has to fit the tools that it judges.
 type ReachChecker interface {
-	// CheckReach is called after the layers of its agent or of a sub-agent are
-	// entered, and before that agent's model or tools are called. It is called again
-	// when a [Refresher] has changed that agent's tools.
+	// CheckReach is called after the layers of its agent or of a sub-agent are entered, and
+	// before that agent's model or tools are called. It is called again when a [Refresher] has
+	// changed that agent's tools. Sub-agents run side by side, so it may be called concurrently.
+	// After an error, the agent whose tools were checked does not go on.
 	CheckReach(Reach) error
 }
 

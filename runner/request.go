@@ -132,6 +132,8 @@ type Durability struct {
 //
 // If it has a method CancelledBy() string, that gives [Result.CancelledBy].
 type Journal interface {
+	// Append stores the run's next events. The runner calls it before it does anything that must
+	// not happen unrecorded, such as running a tool.
 	Append(ctx context.Context, events []Event) error
 	// Finish stores the last events, the terminal one among them, together with
 	// the snapshot that the run leaves.

@@ -13,8 +13,12 @@ import (
 
 const mayHaveRun = "This call was interrupted, and it may have taken effect."
 
-// settle takes the open calls as far as they can go: those that need no answer run, and
-// the others begin to wait. A call whose wait ends while others run goes on at once.
+// settle takes the open calls as far as they can go: those that need no answer run, and the
+// others begin to wait. A call whose wait ends while others run goes on at once.
+//
+// It returns only when no call is running, even after a failure, so that every outcome is
+// recorded. If a call of the model's last message still waits then, the model cannot be asked
+// again, and the error is errSuspended. Calls that wait in the background do not cause that.
 func (c *conversation) settle(ctx context.Context) error {
 	p := c.newPool(c.limits.ParallelTools)
 	p.receive(ctx)
@@ -30,6 +34,7 @@ func (c *conversation) settle(ctx context.Context) error {
 		for _, open := range ready {
 			c.advance(ctx, &p, 0, open)
 		}
+		// What was received may have added jobs, or may be followed by more.
 		if took {
 			continue
 		}
@@ -49,7 +54,10 @@ func (c *conversation) settle(ctx context.Context) error {
 	return p.failure
 }
 
-// advance queues a call as a job, or ends or defers it, unless it waits or is queued already.
+// advance does the next thing for one call: it queues a job to run it, or records that it has
+// finished or begins to wait. It leaves alone a call that waits, has ended, or is with a
+// sub-agent that is queued or running. The index is the call's position in the model's message,
+// for the limit on calls in a turn; it is 0 where that limit does not apply.
 func (c *conversation) advance(ctx context.Context, p *pool, index int, open *openCall) {
 	if !open.actionable() || c.busy[open.ID] {
 		return
@@ -71,7 +79,9 @@ func (c *conversation) triage(ctx context.Context, index int, open *openCall) (*
 	if open.started == nil || open.agent != nil {
 		return c.admitCall(ctx, index, open)
 	}
-	// A crash cut the call. It runs again only if that is as safe today as it was.
+	// The call started and has no outcome, as after a crash. It runs again only if its tool was
+	// and still is idempotent, and it would have the same effect. Otherwise it waits for a
+	// person to decide.
 	if open.started.Idempotent {
 		j, _ := c.admitCall(ctx, index, open)
 		if j != nil && j.tool.Idempotent && effectOfStart(open.started).covers(j.effect) {
@@ -81,14 +91,16 @@ func (c *conversation) triage(ctx context.Context, index int, open *openCall) (*
 	return nil, c.inStep(open, uncertain(open))
 }
 
-// admitCall checks a call against today's tools, limits and guards.
+// admitCall checks a call against the tools, limits and guards as they are now, which may differ
+// from when the model made it. It returns as triage does. A call that is refused gets an error
+// as its result, so the model can try something else and the run goes on.
 func (c *conversation) admitCall(ctx context.Context, index int, open *openCall) (*job, EventData) {
 	refuse := func(format string, args ...any) (*job, EventData) {
 		return nil, c.run.fitResult(failed(open.ID, open.name(), fmt.Sprintf(format, args...)), c.limits)
 	}
 	tool, known := c.tools.byName[open.Name]
 	limits := c.limits
-	isNew := open.waits == nil && open.agent == nil // else it was let in, maybe under a higher limit
+	isNew := open.waits == nil && open.agent == nil // any other has passed the limits already
 	switch {
 	case c.isOutput(open) && !open.inBackground:
 		return nil, c.takeOutput(open)
@@ -110,7 +122,8 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 	return c.authorize(ctx, j)
 }
 
-// newJob returns a call as it would run, with an approver's arguments unless those are nil.
+// newJob returns a call as it would run. If an approver has edited the arguments, those replace
+// the model's. It fails if the arguments are invalid for the tool.
 func (c *conversation) newJob(tool boundTool, open *openCall, edited json.RawMessage) (*job, error) {
 	j := &job{tool: tool, open: open, call: c.newCall(tool, open.ID, open.Args), edited: edited}
 	if edited != nil {
@@ -126,23 +139,26 @@ func (c *conversation) newJob(tool boundTool, open *openCall, edited json.RawMes
 	return j, nil
 }
 
+// newCall returns the [Call] that tools and guards are given.
 func (c *conversation) newCall(tool boundTool, id string, args json.RawMessage) Call {
 	call := Call{
 		ID: id, Name: tool.Name, Args: args, Layer: tool.layer,
 		Session: c.run.base.Session, SessionUID: c.run.base.UID, Tenant: c.run.req.Tenant, Inputs: c.setup.inputs, conversation: c,
 	}
-	if st := c.call(id).step; st != nil && c.flow != nil { // all its tries have one key
+	if st := c.call(id).step; st != nil && c.flow != nil { // these give all the tries of a step one idempotency key
 		call.Step = st.Name
 		call.flowStart = c.flow.start
 	}
 	return call
 }
 
+// isOutput reports whether a call is to the tool by which the model gives its output.
 func (c *conversation) isOutput(open *openCall) bool {
 	return c.shaper != nil && open.Name == c.request.Output.Tool
 }
 
-// takeOutput checks the output that the model gives by a call.
+// takeOutput checks the output that the model gives by a call. It is not accepted beside other
+// calls, since the model wrote it without having seen their results.
 func (c *conversation) takeOutput(open *openCall) *ToolFinished {
 	if len(c.batch) > 1 {
 		return failed(open.ID, open.Name, "Not accepted: call "+open.Name+" alone, once you have the results of the other calls.")
@@ -167,8 +183,9 @@ func (e effect) wait(id string, kind snapshot.Kind) *ToolDeferred {
 	}}
 }
 
-// uncertain returns the event by which a call that has started begins to wait. Whoever
-// may run it again is whoever could approve it.
+// uncertain returns the event by which a call that has started, and whose outcome is unknown,
+// begins to wait for a person to decide on it. If the call needed an approval, the same people
+// decide.
 func uncertain(c *openCall) *ToolDeferred {
 	deferred := effectOfStart(c.started).wait(c.ID, snapshot.KindUncertain)
 	deferred.Resumed = c.started.Resumed

@@ -10,41 +10,42 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A state is what is known of one conversation. It starts as a snapshot's and
-// changes only in apply, which does no I/O: a live run and a recovery reach the
-// same state by the same road.
+// A state is what is known of one conversation: the session's own, or a sub-agent's. It is first
+// restored from a snapshot, and then changes as apply folds events into it. Since apply does no
+// I/O, a recovery that folds the stored events reaches the same state as the run that recorded
+// them.
 type state struct {
 	inputs   map[string]any
-	records  []snapshot.Layer
+	records  []snapshot.Layer // each layer's saved state
 	messages []*llm.Message
-	batch    []*openCall          // of the last message, until all are finished
-	open     map[string]*openCall // those of the batch that are not, by id
-	queued   []*llm.Message       // user messages that wait for the batch
+	batch    []*openCall          // the calls of the model's last message, until all have finished
+	open     map[string]*openCall // the calls of the batch that have not finished, by id
+	queued   []*llm.Message       // user messages that will follow the batch's results
 	turns    int
 	calls    int
 	// isUngrounded says that no message is retrieved text, so that none need be searched for.
 	isUngrounded bool
-	callIDs      map[string]bool // of the calls that this run has seen
+	callIDs      map[string]bool // the ids that calls have used so far
 	measured     snapshot.Measure
 	editedArgs   json.RawMessage // see [snapshot.Conversation]
-	discovered   bool            // it is a sub-agent that an instance offers
+	discovered   bool            // it is a sub-agent that was unknown until a layer was entered
 	earlier      earlierUsage
-	elapsed      time.Duration // of the timeout; the one thing that no event says
+	elapsed      time.Duration // how much of the timeout is used up; no event records this
 
-	flow        *flowState     // while the conversation is in one
+	flow        *flowState     // nil unless the conversation is in a flow
 	generations map[string]int // see [snapshot.Conversation]
 
 	// Only the session's own conversation has these.
 	session, uid string
 	cut          []snapshot.CutCall
 	spec         snapshot.Spec
-	deletes      []string // the layers that a success deletes
-	forgets      bool     // a success drops the transcript
-	onlyTools    []string // nil for all
+	deletes      []string // the layers whose state is deleted if the run succeeds
+	forgets      bool     // the transcript is dropped if the run succeeds
+	onlyTools    []string // the tools that the model is offered; nil for all
 	safeguards   []string // see [snapshot.Snapshot.Safeguards]
 
-	background   []*openCall
-	wakes        int // see [snapshot.Snapshot]
+	background   []*openCall // calls that wait while the conversation goes on
+	wakes        int         // see [snapshot.Snapshot]
 	waits        waitIndex
 	context      map[string]any
 	startedBy    string
@@ -52,36 +53,38 @@ type state struct {
 	allowed      map[string]snapshot.AllowanceUse
 
 	// How the run before this one failed.
-	overflowed bool
-	refused    bool
+	overflowed bool // its request was too long for the model
+	refused    bool // the provider refused its request
 
 	// adaptations include the sub-agents'. Only the session's own state keeps them.
 	adaptations []string
 
-	// Where the talk stands.
+	// These say whether the model has anything left to answer.
 	isConcluded    bool         // the last run succeeded, and nothing has been said since
-	freshPrompt    *llm.Message // that this run began with, until the model answers
-	owesCompaction bool         // the run was asked for one, and has made none
+	freshPrompt    *llm.Message // the prompt that this run began with, until the model answers
+	owesCompaction bool         // the run was asked to compact the transcript, and has not yet
 	hasAnswered    bool         // the last message is an answer of this run's, with no calls
-	earlierAnswers []string
+	earlierAnswers []string     // see [Result.EarlierAnswers]
 
-	// Of this run alone. The totals include the sub-agents'.
+	// These start from zero in each run. The totals include the sub-agents'.
 	output         json.RawMessage
-	rejections     int    // of the output
-	rejection      string // why, the last time
-	lastCall       bool   // the model was told to answer now
+	rejections     int    // how many outputs were invalid
+	rejection      string // why the last of them was
+	lastCall       bool   // the model was told that it has no turns left for tools
 	reasoning      string
 	modelCalls     int
 	usage          llm.Usage
-	usageBefore    llm.Usage // that the limits were last renewed after, and that usage leaves out
-	postponements  int       // since a model last answered
+	usageBefore    llm.Usage // spent before the limits were last renewed; not part of usage
+	postponements  int       // waits for a rate limit since a model last answered
 	postponedSince time.Time
 	retrieval      llm.Usage
 	files          []File
 }
 
-// apply folds one event into the session's own state. The event is from the
-// conversation that path leads to, and counts towards the totals of each on the way.
+// apply folds one event into the session's state, on which it must be called. The path has the
+// ids of the calls that lead down to the sub-agent that the event is from, and is empty for the
+// session's own conversation. The event counts towards the totals of every conversation on that
+// way. An error means that the event does not fit the state, as in a damaged log.
 func (s *state) apply(path []string, data EventData) error {
 	from := s
 	from.count(data)
@@ -97,7 +100,7 @@ func (s *state) apply(path []string, data EventData) error {
 		from = call.agent
 		from.count(data)
 	}
-	if from.flow == nil { // a step has one key over all its tries
+	if from.flow == nil { // a flow's step needs no tracking: all its tries have one idempotency key
 		s.trackCutCalls(from, data)
 	}
 	if err := from.applyOwn(data); err != nil {
@@ -187,6 +190,7 @@ func (s *state) count(data EventData) {
 	case *ModelPostponed:
 		s.postponements++
 		s.postponedSince = data.Since
+		// The provider refused the call for its rate limit, so the call does not count.
 		if data.Message != "" {
 			s.modelCalls--
 		}
@@ -204,6 +208,7 @@ func (s *state) count(data EventData) {
 	}
 }
 
+// begin folds a run's first event.
 func (s *state) begin(data *RunStarted) {
 	s.inputs = data.Inputs
 	s.context = data.Context
@@ -226,6 +231,7 @@ func (s *state) begin(data *RunStarted) {
 		c.approved = c.approval.Approved
 		c.value, c.hasValue = data.Answers.Calls[c.ID]
 	})
+	// A run that starts only because a wait has expired shares the limits of the run before it.
 	if !data.ByExpiry {
 		s.earlier.run = llm.Usage{}
 		s.elapsed = 0

@@ -8,6 +8,7 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
+// last returns the last message, or an empty one if there is none.
 func (s *state) last() *llm.Message {
 	if len(s.messages) == 0 {
 		return &llm.Message{}
@@ -34,7 +35,8 @@ func (s *state) beginPrompt(data *RunStarted) {
 	s.say(s.freshPrompt)
 }
 
-// say adds a user's message, after the results of the calls that are open.
+// say adds a user's message, after which the model owes a new answer. Providers want the results
+// of calls straight after the calls, so the message is queued while any are open.
 func (s *state) say(m *llm.Message) {
 	s.output = nil
 	s.isConcluded = false
@@ -46,6 +48,8 @@ func (s *state) say(m *llm.Message) {
 	}
 }
 
+// retry adds the feedback that tells the model why it is asked again. A retry without feedback
+// leaves the transcript as it is.
 func (s *state) retry(data *ModelRetried) {
 	if data.Feedback == "" {
 		return
@@ -109,6 +113,9 @@ func (s *state) dropGrounding() {
 	}
 }
 
+// edit applies the edits of a compaction, which must be in order and must not overlap. It makes
+// a new slice, since snapshots share the old one. The provider's last count of tokens no longer
+// holds afterwards.
 func (s *state) edit(edits []Edit) error {
 	var edited []*llm.Message
 	done := 0

@@ -9,7 +9,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// An address says which session a request is for.
+// An address says which session a request is for. A request can name one in the store, bring a
+// snapshot, or name a snapshot file, and it can ask for a fork of any of these.
 type address struct {
 	name  string             // empty for a new session with no name
 	given *snapshot.Snapshot // the caller's copy of it, if there is one
@@ -45,6 +46,8 @@ func (h *Host) locate(ctx context.Context, req *Request) (address, error) {
 	return a, checkName("session's name", a.name)
 }
 
+// checkAddress refuses a request whose ways of naming a session contradict each other, or whose
+// snapshot is invalid. It reads neither the store nor a file.
 func (h *Host) checkAddress(req *Request) error {
 	switch {
 	case req.File != "" && (req.Session != "" || req.Snapshot != nil):
@@ -66,6 +69,7 @@ func (h *Host) checkAddress(req *Request) error {
 	return nil
 }
 
+// open makes a snapshot file the address's own, and takes the snapshot in it, if there is one.
 func (a *address) open(path string) (err error) {
 	a.file, err = openSnapshotFile(path)
 	if err == nil {
@@ -74,7 +78,9 @@ func (a *address) open(path string) (err error) {
 	return err
 }
 
-// locateFork makes the address that of a new session, or of a new file.
+// locateFork makes the address that of the fork. Request.Fork is the new session's name, or, if
+// the source is a snapshot file, the path of the new file. The session in a new file gets a
+// random name.
 func (h *Host) locateFork(ctx context.Context, req *Request, a *address) (err error) {
 	a.source, err = h.forkSource(ctx, req)
 	if err != nil {

@@ -28,7 +28,8 @@ type journal struct {
 	stop         context.CancelCauseFunc
 	fence        atomic.Int64 // 0 before the claim and once the run is left
 
-	// Of the events so far, which the runner hands over one commit at a time.
+	// These keep what later commits need to know of the run's start and of its events so far.
+	// The runner hands the events over one commit at a time.
 	base    *snapshot.Snapshot
 	context map[string]any
 	inputs  map[string]any

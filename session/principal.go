@@ -71,9 +71,12 @@ func (p *Principal) MayUse(spec string) bool {
 	return p == nil || len(p.Specs) == 0 || slices.Contains(p.Specs, spec)
 }
 
-// CheckAnswer returns the error with which the principal is kept from answering a call, or
-// with approves from approving it. Whoever has spoken to the session since the call began to
-// wait is also kept from approving it, which only the answer itself shows.
+// CheckAnswer returns an error if the principal may not answer a call. Set approves if the
+// answer would be an approval: a call that has approvers cannot be approved by one of its
+// requesters.
+//
+// It looks only at the call. Someone who has prompted, steered or signalled since the call began
+// to wait may pass here, and is refused when the approval is submitted.
 func (p *Principal) CheckAnswer(call *runner.DeferredCall, approves bool) error {
 	if p == nil || p.Local {
 		return nil

@@ -29,6 +29,8 @@ func (s *scopedStore) stored(name string) string {
 	return StoredName(s.scope.Tenant, name)
 }
 
+// storedHead returns a copy of a head, which may be nil, with its session's name in the stored
+// form.
 func (s *scopedStore) storedHead(head *Head) *Head {
 	if head == nil {
 		return nil
@@ -47,6 +49,7 @@ func (s *scopedStore) storedCalls(calls []Pending) []Pending {
 	return calls
 }
 
+// hasSpec reports whether a spec is in the scope. A scope that lists none has them all.
 func (s *scopedStore) hasSpec(spec string) bool {
 	return len(s.scope.Specs) == 0 || slices.Contains(s.scope.Specs, spec)
 }
@@ -55,7 +58,8 @@ func (s *scopedStore) hasSpec(spec string) bool {
 // Its name cannot be used.
 const reasonHidden = "not_found"
 
-// visibleHead returns a head under its own name, unless it is of a spec outside the scope.
+// visibleHead returns a copy of a head without the tenant in its name. If the session or its
+// open run is of a spec outside the scope, it reports the session as not found.
 func (s *scopedStore) visibleHead(ctx context.Context, head *Head) (*Head, error) {
 	own := *head
 	own.Session = ownName(head.Session)
@@ -85,6 +89,8 @@ func (s *scopedStore) hasRun(ctx context.Context, id string) (bool, error) {
 	return len(runs) > 0 && id != "", err
 }
 
+// Begin gives the store a copy of the opening with stored names, and copies back what the store
+// has set in it.
 func (s *scopedStore) Begin(ctx context.Context, o *Opening) error {
 	if !s.hasSpec(o.Run.Spec) {
 		return notFound("spec", o.Run.Spec)
@@ -100,7 +106,8 @@ func (s *scopedStore) Begin(ctx context.Context, o *Opening) error {
 	return err
 }
 
-// Write is only ever given the runs that the host has begun or found.
+// Write does not check the scope, since it is only given runs that the host has begun or found
+// through this store.
 func (s *scopedStore) Write(ctx context.Context, commits ...Commit) ([]Reply, error) {
 	commits = slices.Clone(commits)
 	for i := range commits {
@@ -138,6 +145,8 @@ func (s *scopedStore) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 	return s.store.RunsIn(ctx, s.scope, f)
 }
 
+// Events treats a run outside the scope like an unknown one, so a caller cannot learn that it
+// exists. So do Signal, SelectEvents and File.
 func (s *scopedStore) Events(ctx context.Context, run string, after, limit int) ([]Record, error) {
 	if found, err := s.hasRun(ctx, run); !found {
 		return nil, err
@@ -164,7 +173,8 @@ func (s *scopedStore) File(ctx context.Context, run, name string) ([]byte, error
 	return s.store.File(ctx, run, name)
 }
 
-// The host reads a session by Head or Sync, or finds its run, before it uses the rest of its mailbox.
+// Of the methods below, only Sync and Unread check the spec. The host calls the others only
+// after it has read the session by Head or Sync, or has found a run of it.
 
 func (s *scopedStore) Sync(ctx context.Context, session string) (*Head, time.Time, error) {
 	head, now, err := s.store.Sync(ctx, s.stored(session))

@@ -49,7 +49,8 @@ type Message struct {
 // A Receipt says that a message is stored.
 type Receipt struct {
 	Session string `json:"session"`
-	// Repeated says that an earlier message with the same key was, and this one has added nothing.
+	// Repeated says that the session already had this message under the same key, so nothing was
+	// stored this time.
 	Repeated bool `json:"repeated,omitempty"`
 	// RunID is the run that was under way, or queued, if there was one.
 	RunID string `json:"run_id,omitempty"`
@@ -127,7 +128,8 @@ func (m *Message) check() error {
 	return checkName("session's name", m.Session)
 }
 
-// digest tells the message from any that says something else. It is empty if there is no key.
+// digest returns a hash of the message's content, by which a repeat is told from another message
+// with the same key. It is empty if there is no key.
 func (m *Message) digest() string {
 	if m.Key == "" {
 		return ""

@@ -31,7 +31,8 @@ import (
 //
 // A store that lives in files also has a method Files() []string, so that no
 // tool is allowed to change them. A store may also be an [EventStore], a
-// [MailboxStore], a [ScheduleStore], a [TenantStore], a [DeleteStore] and a [UsageStore].
+// [MailboxStore], a [ScheduleStore], a [TenantStore], a [DeleteStore], a [UsageStore]
+// and a [runner.MemoryStore].
 type Store interface {
 	// Begin adds a run, with the fence 1, as its session's open one. It fails with
 	// [ErrConflict] if the session is not as expected or has an open run, or if

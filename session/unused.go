@@ -18,8 +18,9 @@ func (s *submission) findUnused() error {
 	if !endedEarly || len(s.base.Deferred)+len(s.base.BackgroundCalls) == 0 || s.head == nil || s.adopt || s.plan == nil || prompts(&s.req.Request) {
 		return nil
 	}
-	// They were not given for a spec that has drifted since, and must not keep a
-	// denial from going through.
+	// The earlier answers are left out in two cases. If the request allows drift, the spec may
+	// no longer be the one that they were given for. If it only denies or fails calls, they
+	// could get it refused, and a denial must always go through.
 	if s.req.AllowDrift || s.req.Answers.OnlyDeniesOrFails() {
 		return nil
 	}

@@ -16,8 +16,8 @@ import (
 // not the run has changed them.
 const maxRepeated = 32
 
-// newlyWaiting returns the calls that wait in next, and did not wait just so in base. It
-// returns nil unless both are in the same flow.
+// newlyWaiting returns the calls that wait in next, and that in base either did not wait or
+// differed in any field. It returns nil unless both snapshots are in the same flow.
 func newlyWaiting(base, next *snapshot.Snapshot) []runner.DeferredCall {
 	if base.Flow == nil || next.Flow == nil || base.Flow.Start != next.Flow.Start {
 		return nil
@@ -36,7 +36,7 @@ func newlyWaiting(base, next *snapshot.Snapshot) []runner.DeferredCall {
 	return lacking(after, before)
 }
 
-// lacking returns the calls that others does not have just as they are.
+// lacking returns those of the calls that are missing from others, or differ there.
 func lacking(calls, others []runner.DeferredCall) []runner.DeferredCall {
 	byID := make(map[string]runner.DeferredCall, len(others))
 	for _, call := range others {
@@ -140,7 +140,8 @@ func (h *Host) anyWaiting(ctx context.Context, session string) *Pending {
 	return &calls[0]
 }
 
-// likeWaiting returns what all the calls that the run leaves waiting have in common.
+// likeWaiting returns a Pending with only the fields that are the same for all of the run's
+// waiting calls, such as the session and the context. listedAs fills in the rest.
 func (j *journal) likeWaiting() Pending {
 	labels := make(map[string]string, len(j.context))
 	for key, value := range j.context {
@@ -155,7 +156,8 @@ func (j *journal) newlyListed(call runner.DeferredCall) Pending {
 	return j.listedAs(j.likeWaiting(), call, prompt, said)
 }
 
-// listedAs completes what the session's waiting calls have in common, for one of them.
+// listedAs returns a call as the store lists it. It starts from like, which is the result of
+// likeWaiting, and adds the call, the prompt that led to it and what the model said with it.
 func (j *journal) listedAs(like Pending, call runner.DeferredCall, prompt, said string) Pending {
 	like.DeferredCall = call
 	like.Prompt = prompt

@@ -15,13 +15,16 @@ import (
 	"github.com/compose/compose/internal/yamltree"
 )
 
+// isScalar reports whether a value of the type is written as one YAML scalar.
 func isScalar(t reflect.Type) bool {
 	return slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64, reflect.Float64}, t.Kind()) ||
 		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
+// scalar decodes a YAML scalar into v. The type of v decides how the text is read, not the way
+// it is written, so a number can come from a variable. Mistakes are collected in the decoder.
 func (d *decoder) scalar(p place, v reflect.Value, r rules) {
-	known := len(d.secrets)
+	known := len(d.secrets) // any after these come from this value
 	if template, ok := v.Addr().Interface().(*Template); ok {
 		*template = d.substitute(p, p.node.Text, r)
 		if r.secret == "url" {
@@ -68,6 +71,9 @@ func (d *decoder) scalar(p place, v reflect.Value, r rules) {
 	}
 }
 
+// number reads a number exactly, and checks its range. Underscores may group its digits. Its
+// length and its exponent are bounded, since comparing a number like 1e999999999 would take very
+// long.
 func (d *decoder) number(p place, word string, r rules) decimal.Decimal {
 	number, err := decimal.NewFromString(strings.ReplaceAll(strings.TrimSpace(word), "_", ""))
 	if err != nil || len(word) > 60 || number.Exponent() > 30 || number.Exponent() < -30 {
@@ -78,6 +84,7 @@ func (d *decoder) number(p place, word string, r rules) decimal.Decimal {
 	return number
 }
 
+// checkRange reports a number outside the field's bounds. A duration is given in seconds.
 func (d *decoder) checkRange(p place, number decimal.Decimal, r rules) {
 	if r.min != "" && number.LessThan(decimal.RequireFromString(r.min)) {
 		d.errorf(p, "must be at least %s", r.min)
@@ -127,6 +134,7 @@ func quoteNullType(n *yamltree.Node) *yamltree.Node {
 		out.Items[i] = quoteNullType(item)
 	}
 	for i, f := range out.Fields {
+		// These keywords hold values and not schemas, so a null in them is meant as one.
 		if slices.Contains([]string{"default", "const", "enum", "examples"}, f.Key) {
 			continue
 		}

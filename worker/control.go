@@ -24,7 +24,7 @@ func (w *Worker) Find(ctx context.Context, runID string) (*session.Run, error) {
 }
 
 // Overview is [session.Host.Overview] for showing to a person. If the session's input may have
-// to pass a screen, its held messages come without their text.
+// to pass a screen, its undelivered messages come without their text.
 func (w *Worker) Overview(ctx context.Context, name string) (*session.Overview, error) {
 	overview, err := w.host.Overview(ctx, name)
 	if err != nil || len(overview.Undelivered) == 0 {

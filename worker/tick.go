@@ -73,11 +73,12 @@ func (t *tickCheck) run(ctx context.Context) error {
 	return t.start(ctx, tick)
 }
 
-// register compares the schedule with the store's, and saves it if it is new or
-// edited. Its ticks then count from now.
+// register compares the schedule with the store's, and saves it if it is new or edited. Its
+// ticks then count from now.
 //
-// A worker does this once. So while workers have different versions of a line, as
-// during a rollout, they do not keep replacing each other's, and both lines fire.
+// A worker does this only once. During a rollout, workers may have different cron expressions
+// for one schedule. They then do not keep overwriting each other's in the store, and the ticks
+// of both expressions start runs.
 func (t *tickCheck) register(ctx context.Context) error {
 	s := t.schedule
 	if t.record.Version == 0 || t.record.Cron != s.Cron || t.record.Timezone != s.Timezone {

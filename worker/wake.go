@@ -139,7 +139,8 @@ func (w *Worker) wakeEach(ctx context.Context, sleepers iter.Seq2[sleeper, error
 
 func (s sleeper) name() string { return session.StoredName(s.tenant, s.session) }
 
-// key changes with each run that leaves the session otherwise.
+// key names the session among the postponed. It includes the id of the last run, so a
+// postponement stops applying once another run has changed the session.
 func (s sleeper) key() string { return s.lastRun + " " + s.name() }
 
 // wake returns the run that it has queued for a sleeper, or nil.

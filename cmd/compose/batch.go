@@ -52,6 +52,8 @@ func (f *batchFlags) check(cmd *cobra.Command, path string) error {
 	return f.checkPrices(path, f.model.swap())
 }
 
+// run runs the spec at path for the rows that are left in the file rows. The results go to the
+// output file, and progress and the summary to standard error.
 func (f *batchFlags) run(cmd *cobra.Command, path, rows string) (err error) {
 	ctx := cmd.Context()
 	notes := cmd.ErrOrStderr()
@@ -112,6 +114,8 @@ func runWithBar(ctx context.Context, b batch.Work, bar *terminal.Bar, prefix str
 	}
 }
 
+// barLabel returns the text beside the progress bar. The rate and the time left count only the
+// rows that this command has done, and not those of earlier ones.
 func barLabel(p batch.Progress, elapsed time.Duration) string {
 	label := fmt.Sprintf("%d/%d", p.Done(), p.Total)
 	if rate := float64(p.Done()-p.Earlier) / elapsed.Seconds(); rate > 0 {
@@ -134,7 +138,9 @@ func barLabel(p batch.Progress, elapsed time.Duration) string {
 	return label
 }
 
-// finish sums a batch up. Its error is the exit code.
+// finish prints the summary of a batch, and returns the exit code as an error. Stopped is the
+// error that ended the batch early, or nil. It decides the code before a failed row does, and a
+// failed row before a suspended one.
 func (f *batchFlags) finish(w io.Writer, p batch.Progress, stopped error) error {
 	summary := fmt.Sprintf("%d of %d rows succeeded", p.Succeeded, p.Total)
 	if p.Failed > 0 {
@@ -208,6 +214,7 @@ func (f *batchFlags) advice(code runner.Code) string {
 	return "Once that is dealt with, the same command goes on from here."
 }
 
+// pendingCommand returns the command line that lists the waiting calls in this batch's store.
 func (f *batchFlags) pendingCommand() string {
 	return terminal.Command(append([]string{"compose", "pending"}, f.store.words()...)...)
 }

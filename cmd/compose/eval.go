@@ -20,6 +20,8 @@ import (
 
 const maxRepeat = 100
 
+// evalFlags are the flags of "compose eval". Some are bound straight to options, and load fills
+// in the rest of those.
 type evalFlags struct {
 	rows              rowFlags
 	store             storeFlag // for its tenant
@@ -71,6 +73,8 @@ It exits 1 if a score is under --min, or is worse than the baseline's at p < 0.0
 	return cmd
 }
 
+// run makes the evaluation and reports it. It writes the JUnit file even if the evaluation
+// cannot be run.
 func (f *evalFlags) run(cmd *cobra.Command, paths []string) error {
 	summary, err := f.evaluate(cmd, paths)
 	if err != nil {
@@ -81,6 +85,9 @@ func (f *evalFlags) run(cmd *cobra.Command, paths []string) error {
 	return f.finish(cmd, summary)
 }
 
+// evaluate makes the tries that are still missing, with a progress bar, and returns the summary.
+// Finished tries are kept after an error or an interruption, so the same command goes on from
+// there.
 func (f *evalFlags) evaluate(cmd *cobra.Command, paths []string) (*eval.Summary, error) {
 	defer f.closePlans()
 	if err := f.load(cmd, paths); err != nil {
@@ -88,7 +95,7 @@ func (f *evalFlags) evaluate(cmd *cobra.Command, paths []string) (*eval.Summary,
 	}
 	notes := cmd.ErrOrStderr()
 	bar := &terminal.Bar{Out: notes}
-	var warned sync.Map // by each of the batches
+	var warned sync.Map // the warnings shown so far, since several batches may give the same one
 	o := f.options
 	o.Batch = f.rows.Options
 	o.Principal = f.store.principal()
@@ -124,7 +131,8 @@ func (f *evalFlags) evaluate(cmd *cobra.Command, paths []string) (*eval.Summary,
 	return summary, err
 }
 
-// finish prints a summary. Its error is the exit code.
+// finish prints a summary, and returns exitFailed if --min or --baseline is not met. With --json
+// the text goes to standard error, so that standard output has only the JSON.
 func (f *evalFlags) finish(cmd *cobra.Command, summary *eval.Summary) error {
 	prose := cmd.OutOrStdout()
 	var err error

@@ -41,6 +41,7 @@ func (f *evalFlags) load(cmd *cobra.Command, paths []string) (err error) {
 	return f.loadStubs()
 }
 
+// check refuses flags that are missing, empty or out of range, before any spec is loaded.
 func (f *evalFlags) check(cmd *cobra.Command) error {
 	// An unset shell variable must not switch a scorer or a gate off.
 	for _, name := range []string{"judge", "judge-model", "scorer", "baseline", "stubs", "junit"} {
@@ -69,6 +70,8 @@ func (f *evalFlags) check(cmd *cobra.Command) error {
 	return f.rows.check(cmd)
 }
 
+// loadVariants resolves each spec once for each --model, or once if there is none. The order
+// matters: the later variants are compared with the first.
 func (f *evalFlags) loadVariants(cmd *cobra.Command, paths []string) error {
 	choices := f.models
 	if len(choices) == 0 {
@@ -90,6 +93,8 @@ func (f *evalFlags) loadVariants(cmd *cobra.Command, paths []string) error {
 	return nil
 }
 
+// loadJudge returns the plan that judges outputs by the rubric. It is made from the first
+// variant's spec, so that it can use that spec's model layers.
 func (f *evalFlags) loadJudge() (*compositor.Plan, error) {
 	rubric, err := readRubric(f.judge)
 	if err != nil {
@@ -136,6 +141,7 @@ func (f *evalFlags) loadStubs() (err error) {
 	return nil
 }
 
+// closePlans closes the plans that load has made, even if load failed part of the way.
 func (f *evalFlags) closePlans() {
 	for _, v := range f.options.Variants {
 		v.Plan.Close()

@@ -18,6 +18,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
+// pendingCommand returns "compose pending". Only the table or the JSON goes to standard output,
+// and hints go to standard error.
 func pendingCommand() *cobra.Command {
 	var (
 		store  storeFlag
@@ -84,6 +86,8 @@ func printExactJSON(w io.Writer, v any) error {
 	return terminal.Print(w, terminal.Exact(string(line)))
 }
 
+// pendingRows returns the table of waiting calls, with its heading. Text from a model or a user
+// is escaped, since a person may approve a call by what this shows.
 func pendingRows(calls []session.Pending) [][]string {
 	rows := [][]string{{"SESSION", "SPEC", "CALL", "KIND", "AGE", "EXPIRES", "TARGET", "TOOL", "ABOUT"}}
 	var tenants, approvers []string

@@ -18,6 +18,7 @@ import (
 	"github.com/compose/compose/worker"
 )
 
+// serveFlags are the flags of "compose serve", which has those of a worker too.
 type serveFlags struct {
 	workerFlags
 	addr            string
@@ -61,11 +62,15 @@ Processes that are given the same postgres:// store form a cluster.`,
 	return cmd
 }
 
+// serve runs a worker and the HTTP API until the command's context ends. It checks the flags,
+// the specs and the access file before it opens the store.
 func (f *serveFlags) serve(cmd *cobra.Command, args []string) error {
 	config, err := f.workerConfig(cmd)
 	if err != nil {
 		return err
 	}
+	// SIGHUP is caught from the start, so that one sent while the specs load does not end the
+	// process.
 	var hangups <-chan os.Signal
 	if f.accessFile != "" {
 		hangups = catchHangups()

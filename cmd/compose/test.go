@@ -55,6 +55,7 @@ tool with side effects needs a stub. It exits 1 if a case fails.`,
 	return cmd
 }
 
+// run runs the cases and reports them. It writes the JUnit file even if they cannot be run.
 func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	outcomes, err := f.runCases(cmd, paths)
 	if err != nil {
@@ -65,7 +66,9 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	return f.finish(cmd.OutOrStdout(), outcomes)
 }
 
-// runCases returns the outcomes that it has, even with an error.
+// runCases runs the cases that --run selects, one at a time, and prints each outcome as it
+// comes. A case that fails is an outcome and no error. With an error it still returns the
+// outcomes so far.
 func (f *testFlags) runCases(cmd *cobra.Command, paths []string) ([]spectest.Outcome, error) {
 	only, err := regexp.Compile(f.only)
 	if err != nil {
@@ -101,7 +104,8 @@ func (f *testFlags) runCases(cmd *cobra.Command, paths []string) ([]spectest.Out
 	return outcomes, nil
 }
 
-// load checks every file before any case runs.
+// load finds and checks every test file before any case runs, and reports the mistakes of all
+// together. The caller closes the plans of the suites that it returns, also after an error.
 func (f *testFlags) load(paths []string) (suites []*spectest.Suite, err error) {
 	mode := spectest.Offline
 	opts := []spec.Option{f.model.swap()}
@@ -150,6 +154,8 @@ func showOutcome(w io.Writer, o spectest.Outcome) {
 	terminal.Line(w, terminal.Plain, "      %s", strings.ReplaceAll(o.Details(), "\n", "\n      "))
 }
 
+// finish prints the totals and writes the JUnit file. It returns exitFailed if a case has
+// failed.
 func (f *testFlags) finish(w io.Writer, outcomes []spectest.Outcome) error {
 	failed := 0
 	var used llm.Usage

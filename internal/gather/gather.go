@@ -1,8 +1,9 @@
-// Package gather lets concurrent callers share one trip to a server.
+// Package gather lets concurrent callers send their items to a server in one request, which is
+// called a trip here.
 //
-// Nothing waits for company. A caller that finds no trip under way makes one at once.
-// Those who come meanwhile go together on the next, which the first of them makes. So
-// groups grow with the load, and a lone caller pays nothing for them.
+// No caller waits for others to arrive. One that finds no trip under way makes one at once.
+// Those who arrive meanwhile wait, and the first of them then makes the next trip for them all.
+// So groups grow with the load, and a lone caller is not delayed.
 package gather
 
 import (
@@ -19,10 +20,11 @@ type Queue[T any] struct {
 	Send func(ctx context.Context, group []T)
 	// Max is the most items in a group.
 	Max int
-	// MaxWait, unless it is zero, is how long an item waits for its group.
+	// MaxWait, unless it is zero, is the longest that an item waits to be taken into a group. It
+	// does not bound Send.
 	MaxWait time.Duration
-	// Overlap, unless it is zero, is how many items make a second trip worth starting while
-	// one is under way. Otherwise there is one at a time.
+	// Overlap, unless it is zero, allows a second trip beside the one under way, once this many
+	// items wait. Send is then called concurrently. With zero there is one trip at a time.
 	Overlap int
 
 	mu      sync.Mutex
@@ -37,8 +39,9 @@ type entry[T any] struct {
 	turn chan bool
 }
 
-// Do returns once the item has been sent. If ctx ends or MaxWait passes while the item
-// waits for a group, Do returns a context's error, and the item is never sent.
+// Do returns once Send has dealt with the item. If ctx ends or MaxWait passes while the item
+// waits for a group, Do returns the context's error or [context.DeadlineExceeded], and the item
+// is never sent. Once the item is in a group, Do waits for Send even if ctx ends.
 func (q *Queue[T]) Do(ctx context.Context, item T) error {
 	e := &entry[T]{item: item, turn: make(chan bool, 1)}
 	leads := q.add(e)
@@ -55,7 +58,7 @@ func (q *Queue[T]) Do(ctx context.Context, item T) error {
 	return nil
 }
 
-// add reports true if the caller is to make a trip, and otherwise has the entry wait.
+// add reports true if the caller is to make a trip now. Otherwise it queues the entry.
 func (q *Queue[T]) add(e *entry[T]) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -75,7 +78,8 @@ func (q *Queue[T]) mayStart(items int) bool {
 	return q.trips == 1 && q.Overlap > 0 && items >= q.Overlap
 }
 
-// wait returns what the entry's turn receives.
+// wait blocks until another caller has sent the entry's item, or until it is this caller's turn
+// to make a trip, which it reports as leads.
 func (q *Queue[T]) wait(ctx context.Context, e *entry[T]) (leads bool, err error) {
 	var tooLong <-chan time.Time
 	if q.MaxWait > 0 {
@@ -92,10 +96,11 @@ func (q *Queue[T]) wait(ctx context.Context, e *entry[T]) (leads bool, err error
 	if q.withdraw(e) {
 		return false, err
 	}
+	// It is too late to give up: the entry was taken into a group, or chosen to lead one.
 	return <-e.turn, nil
 }
 
-// withdraw reports false if the entry has been taken already.
+// withdraw removes an entry from the queue. It reports false if the entry is no longer there.
 func (q *Queue[T]) withdraw(e *entry[T]) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -107,7 +112,7 @@ func (q *Queue[T]) withdraw(e *entry[T]) bool {
 	return true
 }
 
-// lead sends the first entry's item with those that wait.
+// lead makes a trip with the caller's own item and as many of the waiting ones as fit.
 func (q *Queue[T]) lead(ctx context.Context, first *entry[T]) {
 	others := q.take(q.Max - 1)
 	defer q.finish(others)
@@ -130,7 +135,8 @@ func (q *Queue[T]) take(n int) []*entry[T] {
 	return taken
 }
 
-// finish lets the callers of a group go, and gives the next caller its turn.
+// finish ends a trip. It wakes the callers whose items were sent, and tells the one that has
+// waited longest to make the next trip, if one may start.
 func (q *Queue[T]) finish(sent []*entry[T]) {
 	for _, e := range sent {
 		e.turn <- false

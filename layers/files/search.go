@@ -20,6 +20,7 @@ import (
 
 const shownOfMatch = 400 // bytes of a matching line
 
+// An opener opens the file that a search is visiting.
 type opener = func() (*os.File, error)
 
 // search visits the files below a start that match a glob and that git does not
@@ -68,6 +69,7 @@ func (f *instance) glob(ctx context.Context, in globArgs) (runner.ToolResult, er
 	return f.listNames(ctx, in, new(listing))
 }
 
+// listNames adds the names of the files that match to out, until that is full.
 func (f *instance) listNames(ctx context.Context, in globArgs, out *listing) (runner.ToolResult, error) {
 	err := f.search(ctx, in.Path, in.Pattern, func(name string, _ opener) bool { return out.add(name) })
 	if err != nil {
@@ -87,6 +89,8 @@ func (f *instance) grep(ctx context.Context, in grepArgs) (runner.ToolResult, er
 	return f.listLines(ctx, in, new(listing))
 }
 
+// listLines adds the lines that match to out, until that is full. It skips binary files. A PDF
+// or Office file is converted and searched only if the path names that one file.
 func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (runner.ToolResult, error) {
 	pattern, err := regexp.Compile(in.Pattern)
 	if err != nil {
@@ -126,6 +130,7 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 		}
 		err = c.lines(func(number int, line []byte) bool {
 			if match := pattern.FindIndex(line); match != nil {
+				// Of a long line, show the part that begins a little before the match.
 				from := max(0, min(match[0]-shownOfMatch/4, len(line)-shownOfMatch))
 				return matches.addMatch(number, show(line, from, shownOfMatch))
 			}
@@ -144,6 +149,7 @@ func (f *instance) listLines(ctx context.Context, in grepArgs, out *listing) (ru
 	return result, err
 }
 
+// isFile reports whether a name is that of a file that can be opened, and not of a folder.
 func (f *instance) isFile(name string) bool {
 	file, _, err := f.openFile(name)
 	if err != nil {

@@ -67,11 +67,14 @@ func asks(m *llm.Message) bool {
 	return m.Role == llm.RoleUser && (m.Kind == "" || m.Kind == llm.KindOutcome)
 }
 
-// askedRoom is for the prompts and outcomes that are being answered, beside the current prompt.
+// askedRoom returns how much of the window may go to the prompts and outcomes that the model has
+// yet to answer, apart from the current prompt. It is half of what the request's fixed parts
+// leave.
 func (c *compaction) askedRoom() int { return max(c.limit-c.fixed(), 0) / 2 }
 
-// findAsked returns the indexes of those prompts and outcomes, the newest that fit in
-// their room. The others are history, so that a pile of them cannot block the session.
+// findAsked returns the indexes of the newest unanswered prompts and outcomes that fit in
+// askedRoom. The others are treated like older messages, which may be compacted, so that a pile
+// of them cannot block the session.
 func (c *compaction) findAsked() map[int]bool {
 	asked := map[int]bool{}
 	room := c.askedRoom()
@@ -118,8 +121,9 @@ func (c *compaction) isNotice(m *llm.Message) bool {
 	return m.Role == llm.RoleTool && slices.ContainsFunc(c.waiting, func(call runner.DeferredCall) bool { return call.ID == m.CallID })
 }
 
-// digestOf is the function digestOf, with a line for each call that waits. The arguments
-// in it are the model's own, from its message or from the earlier summary.
+// digestOf returns the digest of the old messages, and gives it a line for each call that still
+// waits. The arguments in such a line are those that the model wrote, taken from its message or
+// from the earlier summary.
 func (c *compaction) digestOf(old []*llm.Message) digest {
 	d := digestOf(old)
 	earlier := map[string]string{}

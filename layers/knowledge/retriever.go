@@ -8,8 +8,11 @@ import (
 
 // A Retriever searches a store of documents. It must be safe for concurrent use.
 type Retriever interface {
-	// Retrieve returns the best hits first. The code of a [runner.Error] or an
-	// [llm.Error] that it returns is kept.
+	// Retrieve returns the best hits first. The layer calls it for each search, uses at most
+	// Query.Limit hits, and does not change the slice.
+	//
+	// An error in the search for a prompt fails the run. One in a search that was made as a tool
+	// call is that call's error. The code of a [runner.Error] or an [llm.Error] is kept.
 	Retrieve(ctx context.Context, query Query) ([]Hit, error)
 }
 

@@ -149,7 +149,8 @@ func (c *openCall) hasEnded() bool {
 	}
 }
 
-// takeHeld is unhold for the call that a wait belongs to.
+// takeHeld removes and returns the call that is kept open under an id while its question waits
+// for an answer. It returns nil if there is none, or if that is not the given tool call's.
 func (s *server) takeHeld(id string, call *runner.Call) *heldCall {
 	if found, ok := s.held.Load(id); !ok || found.(*heldCall).key != call.Key() {
 		return nil

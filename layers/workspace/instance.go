@@ -96,9 +96,11 @@ func (w *Workspace) Walk(name string, visit func(name string, info fs.FileInfo, 
 
 // A Process is a command that runs in a workspace.
 type Process interface {
-	// Interrupt does what Ctrl-C would.
+	// Interrupt does what Ctrl-C would, and does not wait for the command to end. It may be
+	// called while another goroutine is in Wait.
 	Interrupt()
-	// Wait is [exec.Cmd.Wait]. It also ends all that the command has started.
+	// Wait is [exec.Cmd.Wait], and returns the same errors. It also ends all that the command
+	// has started. Whoever started the command must call it, once.
 	Wait() error
 }
 

@@ -11,9 +11,10 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// messages is Anthropic's Messages API.
+// messages is the dialect of Anthropic's Messages API.
 type messages struct{}
 
+// A block is a content block of any type. Each type sets only some of the fields.
 type block struct {
 	Type, Text, Thinking, Signature, ID, Name string
 
@@ -27,6 +28,8 @@ type block struct {
 	}
 }
 
+// parse splits the API's messages into those of the package llm. One user message of the API may
+// hold several tool results and prompts, and each becomes a message of its own.
 func (messages) parse(r *Request) error {
 	var body struct {
 		Model    string
@@ -83,6 +86,7 @@ func (messages) parse(r *Request) error {
 
 var toolUseID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
 
+// addTo adds a block's content to a message. It fails for a block that the API would refuse.
 func (b block) addTo(m *llm.Message) (err error) {
 	switch b.Type {
 	case "text":
@@ -116,6 +120,7 @@ func (b block) addTo(m *llm.Message) (err error) {
 	return err
 }
 
+// stop returns the fields that say why the answer ended.
 func (messages) stop(reply Reply) object {
 	if reply.Refusal != "" {
 		return object{"stop_reason": "refusal", "stop_details": object{"type": "refusal", "explanation": reply.Refusal}}
@@ -124,6 +129,7 @@ func (messages) stop(reply Reply) object {
 		llm.FinishLength: "max_tokens", llm.FinishContentFilter: "refusal"}[reply.Finish]}
 }
 
+// usage counts as this API does: its input_tokens leave out the cached ones.
 func (messages) usage(u *llm.Usage) object {
 	return withCost(u, object{"input_tokens": u.InputTokens - u.CachedInputTokens, "cache_read_input_tokens": u.CachedInputTokens,
 		"output_tokens": u.OutputTokens, "output_tokens_details": object{"thinking_tokens": u.ReasoningTokens}})

@@ -9,7 +9,8 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// responses is OpenAI's Responses API, with nothing stored.
+// responses is the dialect of OpenAI's Responses API. It stores no response, so each request has
+// to bring the whole conversation.
 type responses struct{}
 
 // sign stands for the signature, or the encrypted form, of some reasoning.
@@ -21,6 +22,8 @@ type inputParts = parts[struct {
 	File                 string `json:"file_data"`
 }]
 
+// An inputItem is one element of a request's input: a message, some reasoning, a call or a
+// call's output.
 type inputItem struct {
 	Type, Role, Name, Arguments string
 	Content, Output             inputParts
@@ -55,6 +58,8 @@ func (responses) parse(r *Request) error {
 	return nil
 }
 
+// addTo adds an item to the request's messages. The API lists a turn's reasoning, text and calls
+// as separate items, and they are joined into one message here.
 func (item inputItem) addTo(r *Request) error {
 	role := llm.RoleAssistant
 	content := item.Content
@@ -94,6 +99,7 @@ func (item inputItem) addTo(r *Request) error {
 	return err
 }
 
+// output returns a reply as the API's items, for both a whole and a streamed answer.
 func (responses) output(reply Reply) []object {
 	items := []object{}
 	if reply.Reasoning != "" {

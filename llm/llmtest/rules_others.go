@@ -25,6 +25,9 @@ func (x *exchange) messageWith(key string) int {
 	return -1
 }
 
+// geminiSettings refuses the sampling settings, efforts and output formats that a Gemini model
+// does not take. Like each rule in this file, it imitates one host, and returns nil for a
+// request that passes.
 func geminiSettings(x *exchange) *refusal {
 	if key := x.sent("top_k", "seed", "frequency_penalty"); key != "" {
 		return refuse(`Invalid JSON payload received. Unknown name "%s": Cannot find field.`, key)
@@ -47,6 +50,7 @@ func geminiSettings(x *exchange) *refusal {
 	return nil
 }
 
+// geminiSchemas refuses tools whose schemas use parts of JSON Schema that Gemini lacks.
 func geminiSchemas(x *exchange) *refusal {
 	const unknown = `Invalid JSON payload received. Unknown name "%s" at '%s': %s.`
 	for _, schema := range x.toolSchemas("tools[0].function_declarations[%d].parameters") {
@@ -60,6 +64,8 @@ func geminiSchemas(x *exchange) *refusal {
 	return nil
 }
 
+// geminiMessages wants every file as an image_url part. From version 3 on, it also wants the
+// first call of each turn sent back with its thought signature.
 func geminiMessages(x *exchange) *refusal {
 	for _, f := range x.files() {
 		if f.form != "image_url" {
@@ -78,10 +84,12 @@ func geminiMessages(x *exchange) *refusal {
 	return nil
 }
 
+// mistralExtra is Mistral's refusal of a key that it does not know.
 func mistralExtra(key string) *refusal {
 	return refuse("Extra inputs are not permitted").at(key, "extra_forbidden").withStatus(http.StatusUnprocessableEntity)
 }
 
+// mistralSettings refuses unknown keys, and an effort that the model does not have.
 func mistralSettings(x *exchange) *refusal {
 	if key := x.sent("top_k", "seed", "max_completion_tokens", "stream_options"); key != "" {
 		return mistralExtra(key)
@@ -113,6 +121,8 @@ func mistralSettings(x *exchange) *refusal {
 
 var mistralCallID = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
 
+// mistralMessages refuses reasoning that is sent back, files that the model cannot take, and
+// call ids of any form but Mistral's own.
 func mistralMessages(x *exchange) *refusal {
 	if x.messageWith("reasoning_content") >= 0 {
 		return mistralExtra("reasoning_content")
@@ -138,6 +148,8 @@ func mistralMessages(x *exchange) *refusal {
 	return nil
 }
 
+// deepSeek refuses an output schema, and any file but an image for a model that sees. While the
+// model thinks, it also refuses a forced tool, and calls that come back without their reasoning.
 func deepSeek(x *exchange) *refusal {
 	const code = "invalid_request_error"
 	for _, f := range x.files() {
@@ -166,6 +178,7 @@ func deepSeek(x *exchange) *refusal {
 	return nil
 }
 
+// xAI refuses the settings and files that Grok models do not take. Other models pass.
 func xAI(x *exchange) *refusal {
 	const unsupported = "Model %s does not support parameter %s."
 	if !x.is("grok-") {
@@ -203,6 +216,8 @@ func xAI(x *exchange) *refusal {
 	return nil
 }
 
+// groq refuses top_k, reasoning that is sent back, too many tools, and a schema together with
+// tools.
 func groq(x *exchange) *refusal {
 	if key := x.sent("top_k"); key != "" {
 		return refuse("property '%s' is unsupported", key)
@@ -220,6 +235,7 @@ func groq(x *exchange) *refusal {
 	return nil
 }
 
+// cerebras refuses much the same as groq, in other words.
 func cerebras(x *exchange) *refusal {
 	const code = "wrong_api_format"
 	if key := x.sent("top_k"); key != "" {

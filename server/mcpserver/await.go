@@ -30,8 +30,9 @@ type state struct {
 	pending []session.Pending
 }
 
-// await follows a run, and those that answers start after it, until the session rests.
-// It returns earlier if the worker closes, or if the request has waited long enough.
+// await follows a run to its end. If a call that it left waiting has been answered, await also
+// follows the run that the answer starts, and so on until no further run is coming. It returns
+// earlier if the worker closes, or if the request has waited long enough.
 func (c *toolCall) await(ctx context.Context, run *session.Run) (*state, error) {
 	waitCtx := ctx
 	if c.IsInquiry && c.Rounds == 0 {

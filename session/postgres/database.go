@@ -29,8 +29,9 @@ const reconnectTimeout = 10 * time.Second
 type database struct {
 	source  *source
 	lookups *lookups
-	// isSerializable says that this is the default isolation. A read outside a transaction
-	// could then fail for a conflict, so each has one that names its own.
+	// isSerializable says that the database's default isolation is serializable. A read outside
+	// a transaction could then fail for a conflict, so every read gets a transaction with a
+	// lower level.
 	isSerializable bool
 }
 

@@ -13,11 +13,11 @@ import (
 	"github.com/compose/compose/session/internal/sqlstore"
 )
 
-// Most writes are plain: a run begins, adds events or ends, and nothing stands in its way.
-// The plain writes of all runs go into joint statements. Each of those is one round trip
+// Most writes are plain: they are small, and only begin a run, add events to it or end it.
+// The plain writes of many runs share one statement, called joint. It is one round trip
 // and one synced transaction, with the fences checked inside it.
 //
-// A joint statement only ever succeeds. It passes over a write whose rows are locked or
+// A joint statement never refuses a write. It passes over one whose rows are locked or
 // are not as expected, and that write then gets a transaction of its own from the package
 // sqlstore. So that package alone decides what is lost or a conflict, and a run that has
 // to wait for a lock holds up no other.
@@ -34,13 +34,15 @@ const (
 	// maxPlainBytes is the most data in a plain write. A larger one would delay the others.
 	maxPlainBytes = 128 << 10
 
-	// A connection can die in silence, and only a timeout tells. Until statementTimeout
-	// has passed, each write that comes waits for maxWriteWait and then goes alone.
+	// A connection can die without an error, and only a timeout reveals that. While a statement
+	// hangs for up to statementTimeout, each new write waits for maxWriteWait and then gets a
+	// transaction of its own.
 	statementTimeout = 30 * time.Second
 	maxWriteWait     = time.Second
 )
 
-// forStatement returns the context of a statement that others share with its sender.
+// forStatement returns the context for a shared statement. It does not end with the context of
+// the caller who sends it, since other callers depend on the statement too.
 func forStatement(sender context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(sender), statementTimeout)
 }
@@ -74,7 +76,8 @@ type attempt[W any] struct {
 	outcome
 }
 
-// An outcome says what a joint has done with a write. The zero value stands for nothing.
+// An outcome says what a joint has done with a write. The zero value says that the write was not
+// made, so the caller has to make it in a transaction of its own.
 type outcome struct {
 	isMade bool
 	// doubt is set if nobody knows whether the write was made, as when the connection broke.
@@ -90,14 +93,15 @@ func newJoint[W any](source *source, key func(W) string, statement func([]W) (st
 	return j
 }
 
-// try offers a write to the next statement, and waits for that.
+// try offers a write to the next statement, and returns what became of it.
 func (j *joint[W]) try(ctx context.Context, write W) outcome {
 	a := &attempt[W]{write: write}
-	_ = j.queue.Do(ctx, a) // a write that has not had its turn goes alone
+	_ = j.queue.Do(ctx, a) // after an error the write was not sent, as its outcome says
 	return a.outcome
 }
 
-// send makes a group's writes. Those that share a key take a statement each.
+// send makes a group's writes. Writes with the same key go into separate statements, in order,
+// since one statement cannot change a row twice.
 func (j *joint[W]) send(ctx context.Context, group []*attempt[W]) {
 	for len(group) > 0 {
 		var first, later []*attempt[W]
@@ -116,7 +120,8 @@ func (j *joint[W]) send(ctx context.Context, group []*attempt[W]) {
 	}
 }
 
-// execute runs the statement once, and sets the attempts' outcomes.
+// execute runs the statement once, and sets the attempts' outcomes. It reports no error: a write
+// that was not made is tried again alone, and meets the error there if it lasts.
 func (j *joint[W]) execute(ctx context.Context, attempts []*attempt[W]) {
 	conn, err := j.source.acquire(ctx)
 	if err != nil {

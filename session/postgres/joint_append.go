@@ -12,7 +12,8 @@ const appendToRuns = `
 	added AS (` + addEvents + `)
 	SELECT position, cancel, steering, (SELECT posted FROM compose.sessions WHERE name = held.session) FROM held`
 
-// updateRuns makes any commits with the steps Keep and TakeOver.
+// updateRuns is for the other commits with the step Keep or TakeOver, which may also change the
+// run's row. It writes that row only if something in it changes.
 const updateRuns = `
 	WITH held AS (
 		SELECT position, run.*,
@@ -35,6 +36,7 @@ const updateRuns = `
 			AND (starts OR next_fence <> held.fence OR held.lease > 0 OR held.owner <> '' OR held.file <> ''))
 	SELECT position, cancel, steering, (SELECT posted FROM compose.sessions WHERE name = held.session) FROM held`
 
+// appendStatement chooses the cheaper appendToRuns, unless one of the commits needs updateRuns.
 func appendStatement(commits []*commitWrite) (string, []any) {
 	if !slices.ContainsFunc(commits, changesRun) {
 		return appendToRuns, commitArgs(commits)

@@ -36,11 +36,12 @@ func isPlainOpening(o *session.Opening) bool {
 }
 
 // beginRuns makes plain openings. It passes over a new session whose name it sees in use, even
-// if that is just being deleted: the deletion's mark would come too late to be seen.
+// if that session is just being deleted. The statement could not see the mark of that deletion,
+// and so might begin a run that the mark forbids.
 //
-// Alone among the joints it can wait, for another process that is adding one of the same names or
-// keys. It adds both in order, so two statements never wait for each other. If the other
-// takes a key, the whole statement fails.
+// It is the only joint statement that can wait for a lock: that of another process which is
+// inserting one of the same session names or run keys. It inserts both in sorted order, so two
+// statements cannot deadlock. If the other process takes a key, the whole statement fails.
 const beginRuns = `
 	WITH given AS (
 		SELECT position, keys.key AS session,
@@ -122,8 +123,8 @@ func beginStatement(openings []*session.Opening) (string, []any) {
 	return beginRuns, slices.Concat(own, partArgs(heads))
 }
 
-// headOf returns the head that a new session starts with. Of a stored one it returns only
-// what must match.
+// headOf returns the head that a new session starts with. For a session that is already stored,
+// it returns just the Revision and LastRun that the stored head must have.
 func headOf(o *session.Opening) *session.Head {
 	if o.Seen == nil {
 		return o.Adopt

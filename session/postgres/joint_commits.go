@@ -17,8 +17,8 @@ type commitWrite struct {
 
 // The statements take the commits' runs and fences as $1 and $2, and their events as $3 to $9.
 const (
-	// lockRun finds and locks the run of a key, if its fence holds. With
-	// "ended = 0" the planner would walk the index of open runs.
+	// lockRun finds and locks the open run that a key names, if it has the commit's fence. It
+	// says "ended <= 0" because with "ended = 0" the planner would walk the index of open runs.
 	lockRun = `
 		LATERAL (
 			SELECT number, session, status, fence, cancel, steering FROM compose.runs

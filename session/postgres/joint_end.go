@@ -61,7 +61,8 @@ func encodeUsage(c *commitWrite) []byte {
 	return usage
 }
 
-// firstPart returns from where a head replaces the stored parts.
+// firstPart returns the index from which a head replaces the stored parts. For a head with no
+// parts it is beyond all of them, so none is removed.
 func firstPart(head *session.Head) int64 {
 	if len(head.Parts) == 0 {
 		return math.MaxInt64

@@ -15,8 +15,9 @@ import (
 	"github.com/compose/compose/session/internal/sqlstore"
 )
 
-// maxLookupWait is how long a lookup waits for its turn before it goes alone. So one that
-// finds much, such as a conversation with photos, holds up the others only briefly.
+// maxLookupWait is how long a lookup waits to join a shared query before it makes its own. So a
+// lookup with a large result, such as a conversation with photos, holds up the others only
+// briefly.
 const maxLookupWait = 50 * time.Millisecond
 
 // lookups runs queries that find rows by a key. Callers who have the same query at the
@@ -31,7 +32,7 @@ type lookup struct {
 	args []any
 	each func(sqlstore.Row) error
 
-	isDone bool // if not, each has not been called
+	isDone bool // it got a row, or the query succeeded; else the caller queries alone
 	err    error
 }
 
@@ -43,13 +44,15 @@ type finder struct {
 
 func (f finder) Query(query string, args []any, each func(sqlstore.Row) error) error {
 	l := &lookup{args: args, each: each}
-	_ = f.lookups.queueFor(query, args).Do(f.ctx, l) // a lookup that has not had its turn goes alone
+	_ = f.lookups.queueFor(query, args).Do(f.ctx, l) // after an error isDone is false
 	if !l.isDone {
 		return f.reader.Query(query, args, each)
 	}
 	return l.err
 }
 
+// queueFor returns the queue of the callers who have this query. The arguments only show the
+// types of its parameters.
 func (ls *lookups) queueFor(query string, args []any) *gather.Queue[*lookup] {
 	queue, ok := ls.queues.Load(query)
 	if !ok {
@@ -76,7 +79,8 @@ func forEachCaller(query string, args []any) string {
 	return `SELECT position, found.* FROM ` + eachKey + `, LATERAL (SELECT * FROM (` + own + `) AS own OFFSET 0) AS found`
 }
 
-// send runs a shared query once. After a failure, those who have got no row go alone.
+// send runs a shared query once. If it fails, a lookup that has had a row gets the error, since
+// its rows cannot be delivered twice. The others then make their own queries.
 func (ls *lookups) send(ctx context.Context, query string, group []*lookup) {
 	conn, err := ls.source.acquire(ctx)
 	if err != nil {

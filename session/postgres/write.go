@@ -10,8 +10,9 @@ import (
 	"github.com/compose/compose/session/internal/sqlstore"
 )
 
-// Write implements [session.Store]. Commits that are given together share a transaction,
-// but for those that only renew leases, each of which stands alone.
+// Write implements [session.Store]. Commits that are given together share a transaction, unless
+// all of them only renew leases. Each renewal is then made independently, so that one run's lock
+// cannot hold up the others.
 func (s *Store) Write(ctx context.Context, commits ...session.Commit) ([]session.Reply, error) {
 	if len(commits) == 1 {
 		reply, err := s.commit(ctx, commits[0])
@@ -41,7 +42,8 @@ func isMoreThanRenewal(c session.Commit) bool {
 	return c.Step != session.Keep || c.Owner != "" || c.File != "" || len(c.Events) > 0 || !isPlain(&c)
 }
 
-// commit makes one commit, with those of other runs if it can.
+// commit makes one commit. It first offers it to a joint statement, and gives it a transaction
+// of its own if that has not made it.
 func (s *Store) commit(ctx context.Context, c session.Commit) (session.Reply, error) {
 	var tried outcome
 	write := &commitWrite{Commit: c}
@@ -58,7 +60,7 @@ func (s *Store) commit(ctx context.Context, c session.Commit) (session.Reply, er
 	}
 	replies, err := alone.Write(ctx, c)
 	if tried.doubt != nil && (err != nil || replies[0].Lost) {
-		// A commit cannot be made twice, so the first try may be why this one was refused.
+		// The joint statement may have made the commit, and that would explain this refusal.
 		return session.Reply{}, tried.doubt
 	}
 	if err != nil {

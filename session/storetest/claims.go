@@ -14,6 +14,9 @@ import (
 	"github.com/compose/compose/session"
 )
 
+// opening checks that Begin stores a run as it was given, held and with the fence 1, and makes
+// it the session's open run. A name may hold any punctuation. The step End stores the status,
+// the usage and the head, and leaves the session with no open run.
 func (s suite) opening() {
 	const name = `it's "a"; name % ../é`
 	_, err := s.store.Head(s.Context(), name, "")
@@ -39,12 +42,18 @@ func (s suite) opening() {
 	s.equal("the head", s.head(name), head(name, 1, "r"))
 }
 
+// expectations checks that Begin fails with ErrConflict, and stores nothing, unless the session
+// is just as Opening.Seen says, has no open run, and the run's id and key are new. It also
+// checks that Opening.Adopt replaces the head.
 func (s suite) expectations() {
 	first := opening("r1", "s", nil)
 	first.Run.Key = "key"
 	seen := s.complete(first, head("s", 1, "r1"))
 	reused := opening("r2", "other", nil)
 	reused.Run.Key = "key"
+	// In order: the session is expected to be unknown, to have another revision, and to have
+	// another last run; an unknown session is expected to exist; the id is taken; the key is
+	// taken.
 	for _, o := range []*session.Opening{
 		opening("r2", "s", nil), opening("r2", "s", head("s", 0, "")), opening("r2", "s", head("s", 1, "elsewhere")),
 		opening("r2", "other", head("other", 0, "")), opening("r1", "s", seen), reused,
@@ -80,6 +89,8 @@ func (s suite) race(try func(i int) (won bool, err error)) {
 	s.equal("the winners", winners.Load(), int64(1))
 }
 
+// racingOpenings checks that Begin tests its conditions and writes in one atomic step. The
+// openings race for a new session, for a known one, and for one key in different sessions.
 func (s suite) racingOpenings() {
 	seen := s.complete(opening("r", "known", nil), head("known", 1, "r"))
 	for _, open := range []func(id string) *session.Opening{
@@ -98,6 +109,7 @@ func (s suite) racingOpenings() {
 	}
 }
 
+// racingTakeovers checks that of many takeovers with the same fence, all but one are Lost.
 func (s suite) racingTakeovers() {
 	s.begin(opening("r", "s", nil))
 	s.race(func(int) (bool, error) {
@@ -106,6 +118,9 @@ func (s suite) racingTakeovers() {
 	})
 }
 
+// fencing checks that a takeover raises the fence, and that a commit with the old one changes
+// nothing, whatever its step. Such a commit is Lost, which is no error, and does not keep the
+// other commits of a Write from being applied. Once a run has ended, every commit is Lost.
 func (s suite) fencing() {
 	s.begin(opening("r", "s", nil))
 	s.write(session.Commit{Run: "r", Fence: 1, Step: session.TakeOver, Lease: time.Hour, Owner: "second", File: "s.json"})
@@ -128,6 +143,8 @@ func (s suite) fencing() {
 	}
 }
 
+// atomicity checks that a commit with a repeated Seq fails, and that none of it is stored: not
+// its earlier events, its status or its head.
 func (s suite) atomicity() {
 	s.begin(opening("r", "s", nil))
 	twice := append(records(1, 2), records(2, 2)...)
@@ -136,6 +153,9 @@ func (s suite) atomicity() {
 	s.equal("after an event that came twice", []any{err != nil, got.Events, got.Status, s.head("s").Revision}, []any{true, 0, runner.Running, 0})
 }
 
+// leases checks that a run is no longer Held once its lease has run out, and that its owner can
+// still renew the lease if nobody has taken the run over. A commit with no Lease leaves the
+// lease alone. Release ends it and raises the fence, and the run stays running.
 func (s suite) leases() {
 	o := opening("r", "s", nil)
 	o.Lease = time.Millisecond
@@ -152,6 +172,9 @@ func (s suite) leases() {
 	s.equal("after a release", []any{got.Held, got.Fence, got.Status, got.Owner}, []any{false, 2, runner.Running, "again"})
 }
 
+// queue checks that a queued run keeps its status and its Request through a takeover, so that
+// another worker can start it if this one dies. Its first event makes it running and drops the
+// Request.
 func (s suite) queue() {
 	o := opening("r", "s", nil)
 	o.Lease = 0
@@ -167,6 +190,9 @@ func (s suite) queue() {
 	s.equal("after an event", []any{got.Status, got.Request}, []any{runner.Running, []byte{}})
 }
 
+// discarding checks the steps that undo a Begin. Forget removes the run and the session that it
+// added, so both names can be used again. Discard removes only the run. A run that has events is
+// not removed: the commit is Lost.
 func (s suite) discarding() {
 	s.begin(opening("r1", "s", nil))
 	s.write(session.Commit{Run: "r1", Fence: 1, Step: session.Forget})
@@ -185,6 +211,9 @@ func (s suite) discarding() {
 	s.equal("the events", s.run("r3").Events, 1)
 }
 
+// signals checks that a cancel and steering need no fence, and are in every later reply, even to
+// a new owner. Steering keeps its order and its bytes. A run that has ended refuses both with
+// ErrConflict, but still takes Copied.
 func (s suite) signals() {
 	s.wantError(s.store.Signal(s.Context(), "r", session.Signal{Cancel: true}), session.ErrNotFound)
 	o := opening("r", "s", nil)

@@ -13,6 +13,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
+// events checks that a run's events come back exactly as they were written, in order and without
+// those of other runs, from any Seq and up to any limit.
 func (s suite) events() {
 	s.complete(opening("other", "other", nil), head("other", 1, "other"))
 	s.begin(opening("r", "s", nil))
@@ -27,6 +29,9 @@ func (s suite) events() {
 	}
 }
 
+// selectedEvents checks SelectEvents. MaxBytes bounds the sum of the selected events' Data, in
+// bytes and not in characters. The first event is returned even if it is larger, so that a
+// reader always gets further.
 func (s suite) selectedEvents() {
 	selector, ok := s.store.(session.EventStore)
 	if !ok {
@@ -64,6 +69,8 @@ func (s suite) selectedEvents() {
 	}
 }
 
+// files checks that a file may hold any bytes or none, belongs to its run, and is replaced by a
+// later one of the same name.
 func (s suite) files() {
 	s.begin(opening("r", "s", nil))
 	s.write(session.Commit{Run: "r", Fence: 1, Files: map[string][]byte{"a": []byte("old"), "empty": {}}})
@@ -77,6 +84,9 @@ func (s suite) files() {
 	s.wantError(err, session.ErrNotFound)
 }
 
+// parts checks that writing a head removes the stored parts whose From is at or after that of
+// its first part, and keeps the earlier ones. Head must return them to a caller who knows only
+// an earlier run.
 func (s suite) parts() {
 	var seen *session.Head
 	for i, step := range []struct {
@@ -96,6 +106,8 @@ func (s suite) parts() {
 	}
 }
 
+// listing checks each field of a RunFilter. Runs come the newest first, and must match all the
+// fields that are set.
 func (s suite) listing() {
 	seen := s.complete(opening("r1", "a", nil), head("a", 1, "r1"))
 	s.begin(opening("r2", "a", seen))
@@ -151,6 +163,10 @@ func (s suite) wantPending(f session.PendingFilter, want ...session.Pending) []s
 	return got
 }
 
+// pending checks each field of a PendingFilter. Calls come the oldest first, and a cursor tells
+// apart two that began to wait at the same time. A call must have every pair of the filter's
+// Context. A session's calls are not listed while it has an open run, and the head that ends the
+// run replaces them.
 func (s suite) pending() {
 	acme := map[string]string{"tenant": "acme", "user": "one"}
 	a1 := waiting("a", "1", 1, acme)
@@ -203,6 +219,10 @@ func (s suite) prune(f session.PruneFilter, limit int, want ...string) {
 	s.equal(fmt.Sprintf("pruned for %+v", f), names, want, cmpopts.SortSlices(func(a, b string) bool { return a < b }))
 }
 
+// pruning checks which sessions Prune selects, the oldest first. It never selects one whose run
+// is held or queued, and selects one with a waiting call or an interrupted run only with
+// PruneFilter.Waiting. What is left is a tombstone, on which a run can begin only by adopting a
+// head.
 func (s suite) pruning() {
 	s.begin(opening("done", "done", nil))
 	last := head("done", 1, "done")

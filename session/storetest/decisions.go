@@ -40,6 +40,10 @@ func (s suite) wantVerdict(name, call string, want session.DecisionKind) {
 	s.equal("whether it has a time", got.At.IsZero(), false)
 }
 
+// answers checks that Post takes an answer only for a call that waits with the same Since, to
+// the nanosecond, has not expired, and has no decision yet. Otherwise it fails with ErrConflict,
+// and stores none of the posting's messages. Begin fails with ErrAnswered if it brings a second
+// answer. It may abandon an answered call, which leaves the first decision in place.
 func (s suite) answers() {
 	first := waiting("s", "first", 0, nil)
 	second := waiting("s", "second", 1, nil)
@@ -67,6 +71,10 @@ func (s suite) answers() {
 	s.wantVerdict("s", "first", session.DecisionApproved)
 }
 
+// decisionsOfRuns checks the decisions that come with an opening. They keep other answers out
+// while the run is open, and go if it is discarded or ends with no head. A call that a commit
+// reopens can be answered again. A decision outlasts a run that ends with a head, until another
+// head is adopted.
 func (s suite) decisionsOfRuns() {
 	call := waiting("s", "c", 0, nil)
 	s.mailbox()
@@ -93,6 +101,8 @@ func (s suite) decisionsOfRuns() {
 	s.wantVerdict("s", "c", "")
 }
 
+// racingAnswers checks that a call gets exactly one decision when answers race through Post and
+// through Begin.
 func (s suite) racingAnswers() {
 	call := waiting("s", "c", 0, nil)
 	mailbox := s.mailbox()
@@ -118,6 +128,10 @@ func (s suite) racingAnswers() {
 	s.equal("the number of answers that were taken", wins.Load(), int64(1))
 }
 
+// waitingDuringRuns checks that a commit's MailChange ends, replaces and adds waiting calls
+// while the run is open. Ending an unknown call is no error. Only a filter with DuringRuns lists
+// the calls then, and only one with All lists those that take no answer. A head with
+// KeepsWaiting leaves the calls as the commits have made them.
 func (s suite) waitingDuringRuns() {
 	acme := map[string]string{"tenant": "acme"}
 	var calls []session.Pending

@@ -18,6 +18,7 @@ func (s suite) deleteStore() session.DeleteStore {
 	return store
 }
 
+// memoryStore returns the store, and skips the test if that keeps no memories.
 func (s suite) memoryStore() runner.MemoryStore {
 	store, ok := s.store.(runner.MemoryStore)
 	if !ok {
@@ -43,12 +44,16 @@ func (s suite) delete(name string) *session.Head {
 	return last
 }
 
-// marked returns an opening that must not be of the session which was.
+// marked gives an opening the deletion mark of the session was, beside one that matches nothing.
+// Begin must then fail if that session has been deleted.
 func marked(o *session.Opening, was *session.Head) *session.Opening {
 	o.DeletionMarks = []string{"another", session.DeletionMarkOf(was)}
 	return o
 }
 
+// deleting checks that Delete returns the last head, and removes the session with its runs,
+// files and waiting calls, and nothing of another session. Only its mark stays. Whatever carries
+// that mark then fails with ErrDeleted, also where it would otherwise be a conflict.
 func (s suite) deleting() {
 	store := s.deleteStore()
 	s.suspend(waiting("other", "c", 0, nil))
@@ -91,6 +96,9 @@ func (s suite) deleting() {
 	}
 }
 
+// deletionConditions checks that Delete fails with ErrConflict unless the mark, the open run and
+// that run's fence are all as the Deletion says. After a deletion, the commits of the run's
+// owner are Lost.
 func (s suite) deletionConditions() {
 	store := s.deleteStore()
 	seen := s.started("s", "u")
@@ -113,6 +121,9 @@ func (s suite) deletionConditions() {
 	s.equal("the reply to its owner", s.write(session.Commit{Run: "r", Fence: 1, Events: records(1, 1)}), session.Reply{Lost: true})
 }
 
+// deletingTombstones checks that the store remembers a session's mark when it prunes it.
+// Deleting the tombstone must leave that mark, and not one made from the tombstone, which has no
+// state and so no uid.
 func (s suite) deletingTombstones() {
 	store := s.deleteStore()
 	old := s.started("s", "u")
@@ -123,6 +134,8 @@ func (s suite) deletingTombstones() {
 	s.begin(marked(opening("r", "s", nil), tombstone))
 }
 
+// racingDeletions checks that when Begin and Delete race for a session, exactly one succeeds,
+// and the other's error says why it failed.
 func (s suite) racingDeletions() {
 	store := s.deleteStore()
 	for i := range 20 {
@@ -143,6 +156,9 @@ func (s suite) racingDeletions() {
 	}
 }
 
+// deletedNames checks that Delete also takes the session's name out of schedules and memories. A
+// schedule that changes gets a new version. A memory stays, and loses its Session and RunID,
+// unless it belongs to another tenant, whose session only has the same name.
 func (s suite) deletedNames() {
 	s.deleteStore()
 	memories := s.memoryStore()
@@ -173,6 +189,8 @@ func (s suite) deletedNames() {
 	}
 }
 
+// deletingMemories checks that DeleteMemories matches a whole value under the given key of a
+// memory's Context, never a part or a pattern, and stays within one tenant.
 func (s suite) deletingMemories() {
 	store := s.deleteStore()
 	memories := s.memoryStore()
@@ -206,6 +224,8 @@ func (s suite) deletingMemories() {
 	s.equal("how many of the tenant's go", count, 1)
 }
 
+// contexts checks that Contexts takes a run's context from its first event, or from its Request
+// while it is queued, and keeps large numbers exact. A running run with no event is left out.
 func (s suite) contexts() {
 	store := s.deleteStore()
 	s.begin(opening("unstarted", "a", nil))

@@ -20,7 +20,7 @@ func (s suite) mailbox() session.MailboxStore {
 	return mailbox
 }
 
-// posting returns one for a session, with a message for each body.
+// posting returns a posting to the named session, with a message for each body.
 func posting(name string, bodies ...string) *session.Posting {
 	p := &session.Posting{Session: name, Spec: "spec of " + name}
 	for _, body := range bodies {
@@ -66,6 +66,9 @@ func (s suite) wantUnread(f session.UnreadFilter, want ...string) {
 	s.equal(fmt.Sprintf("unread for %+v", f), names, want)
 }
 
+// messages checks that each session's messages are numbered from 1, that an id is never used
+// again, and that a message stays until a commit which delivers it is applied. Posted counts all
+// that the session has ever had, and Undelivered those that are left.
 func (s suite) messages() {
 	s.refusePost(posting("s", "lost"), session.ErrNotFound)
 	_, _, err := s.mailbox().Sync(s.Context(), "s")
@@ -100,6 +103,8 @@ func (s suite) messages() {
 	s.equal("the head", s.head("s"), want)
 }
 
+// postingConditions checks that a key can be used once in each session, and stays known after
+// its message is delivered. A posting that names a run is taken only while that run is open.
 func (s suite) postingConditions() {
 	s.begin(opening("r", "s", nil))
 	s.begin(opening("other", "t", nil))
@@ -127,6 +132,9 @@ func (s suite) postingConditions() {
 	s.wantMessages("s", 0, "2:steering")
 }
 
+// fullMailbox checks that a posting which would pass either limit is refused whole, with
+// ErrFull. An answer is taken all the same, since the session may need it to go on and empty its
+// mailbox.
 func (s suite) fullMailbox() {
 	call := waiting("s", "c", 0, nil)
 	seen := s.suspend(call)
@@ -142,6 +150,9 @@ func (s suite) fullMailbox() {
 	s.post(posting("s", "fits again"))
 }
 
+// unreadSessions checks that Unread lists, by name, the sessions that have unread messages and
+// no open run. MarkRead must do nothing if the session has changed since the head that it is
+// given.
 func (s suite) unreadSessions() {
 	for _, name := range []string{"b", "a", "c", "quiet"} {
 		s.complete(opening(name, name, nil), head(name, 1, name))
@@ -172,6 +183,10 @@ func (s suite) unreadSessions() {
 	s.wantUnread(session.UnreadFilter{}, "a", "b")
 }
 
+// removingMail checks that the step Forget keeps a session which has had a message, since its
+// sender was told that the message is stored. A session with unread messages, or with any after
+// a failed run, is pruned only with PruneFilter.Waiting. Pruning removes its messages, keys and
+// decisions.
 func (s suite) removingMail() {
 	s.begin(opening("r", "s", nil))
 	s.post(posting("s", "acknowledged"))
@@ -203,7 +218,9 @@ func (s suite) removingMail() {
 	s.refusePost(posting("a", "late"), session.ErrNotFound)
 }
 
-// racingMessages has senders race with a run's end, and with a reader who trusts Sync.
+// racingMessages has senders race with a run's end and with calls of Sync. No message may be
+// lost or share an id, and none that Sync did not count may have arrived before the time that
+// Sync gave.
 func (s suite) racingMessages() {
 	const senders, each = 4, 15
 	mailbox := s.mailbox()

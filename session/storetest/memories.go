@@ -44,6 +44,7 @@ func runMemories(t *testing.T, open func(t *testing.T) session.Store) {
 	}
 }
 
+// note returns a memory whose text has characters that a store might fail to keep.
 func note(id string) runner.Memory {
 	return runner.Memory{ID: id, Text: id + " \x00 é\n'", Saved: time.Unix(1700000000, 5), Session: "s", RunID: "r"}
 }
@@ -62,7 +63,7 @@ func (s memorySuite) list(key string) []runner.Memory {
 	return memories
 }
 
-// holds expects a key to have exactly the notes with these ids, in this order.
+// holds expects a key to have exactly the memories with these ids, in this order.
 func (s memorySuite) holds(key string, ids ...string) {
 	s.Helper()
 	var want []runner.Memory
@@ -115,6 +116,8 @@ func (s memorySuite) order() {
 	s.holds("k", "a", "d", "b")
 }
 
+// repeats checks that saving an id again succeeds and changes nothing, so that a call which is
+// run again after a crash saves its memory once.
 func (s memorySuite) repeats() {
 	s.save("k", "a", "b")
 	again := runner.Memory{ID: "a", Text: "other", Saved: time.Now(), Session: "s", RunID: "later"}
@@ -122,6 +125,8 @@ func (s memorySuite) repeats() {
 	s.holds("k", "a", "b")
 }
 
+// keys checks that keys are compared byte by byte. Case, spaces, accents and SQL's wildcards all
+// make another key.
 func (s memorySuite) keys() {
 	others := []string{"Ann", "ann ", "ann/x", "an%", "an_", "änn"}
 	s.save("ann", "same", "own")
@@ -159,6 +164,7 @@ func (s memorySuite) racingSaves() {
 	}
 }
 
+// racingForRoom checks that counting a key's memories and adding one are a single atomic step.
 func (s memorySuite) racingForRoom() {
 	s.equal("the number refused", s.saveAtOnce(numbered(16), 5), 11)
 	s.equal("the number kept", len(s.list("k")), 5)

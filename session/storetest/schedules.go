@@ -36,6 +36,8 @@ func schedule(version int, lastRun string) *session.ScheduleState {
 	}
 }
 
+// schedules checks that SaveSchedule takes only the version after the stored one, starting from
+// 1, and that Schedules returns every field as it was saved, by spec and then by layer.
 func (s suite) schedules() {
 	store := s.scheduleStore()
 	all, now, err := store.Schedules(s.Context())
@@ -66,6 +68,8 @@ func tick(run, name string, version int) *session.Opening {
 	return o
 }
 
+// ticks checks that Begin stores a run and its Opening.Schedule together, and neither if one of
+// them is refused. Pruning the session leaves the schedule.
 func (s suite) ticks() {
 	s.check(s.scheduleStore().SaveSchedule(s.Context(), *schedule(1, "")))
 	s.complete(tick("r", "s", 2), head("s", 1, "r"))
@@ -85,6 +89,8 @@ func (s suite) ticks() {
 	s.equal("the schedules after pruning", s.storedSchedules(), saved)
 }
 
+// racingTicks checks that when several workers start a run for the same version of a schedule,
+// exactly one run is stored, and the schedule names that run.
 func (s suite) racingTicks() {
 	s.scheduleStore()
 	for version := 1; version <= 2; version++ {

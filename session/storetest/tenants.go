@@ -16,6 +16,9 @@ func (s suite) tenantStore() session.TenantStore {
 	return store
 }
 
+// scopes checks that RunsIn, PendingIn and PruneIn reach only what is in their scope, even when
+// asked for a run by its id. A tenant's name must match whole, and an empty scope has
+// everything.
 func (s suite) scopes() {
 	store := s.tenantStore()
 	// One tenant's name starts with another's, and one has a wildcard of SQL.
@@ -71,6 +74,7 @@ func (s suite) scopes() {
 	s.equal("the runs that pruning two tenants leaves", s.ids(session.RunFilter{}), []string{"r2", "r0"})
 }
 
+// cancellers checks that Run.CancelledBy is the By of the first signal that cancels.
 func (s suite) cancellers() {
 	s.tenantStore()
 	s.begin(opening("r", "s", nil))

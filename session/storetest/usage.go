@@ -13,7 +13,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// totals returns the store's as sorted lines, without their days. It skips the test if the store has none.
+// totals returns the store's usage totals as sorted lines, without their days. It skips the test
+// if the store is no UsageStore.
 func (s suite) totals(scope session.Scope, since time.Time) []string {
 	s.Helper()
 	store, ok := s.store.(session.UsageStore)
@@ -54,6 +55,9 @@ func (s suite) spend(id, tenant, spec, currency string) {
 	s.write(session.Commit{Run: id, Fence: 1, Step: session.End, Status: runner.Succeeded, Usage: used, Head: head(name, 1, id), Events: records(1, 1)})
 }
 
+// usage checks that totals are exact, and are kept apart by tenant, spec and currency. A run
+// that has not ended counts with its model_finished events, and one with no event does not
+// count. Pruning changes no total.
 func (s suite) usage() {
 	s.equal("the totals of an empty store", s.totals(session.Scope{}, time.Time{}), []string{})
 	s.tenantStore()
@@ -91,6 +95,9 @@ func (s suite) usage() {
 	s.equal("the runs that are left", s.ids(session.RunFilter{}), []string{"unstarted"})
 }
 
+// keptUsage checks that the totals stay the same while sessions are being deleted, and
+// afterwards. So a store must move a run's usage to wherever it keeps it in the same step as it
+// deletes the run.
 func (s suite) keptUsage() {
 	store := s.deleteStore()
 	const count = 20

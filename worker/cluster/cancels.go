@@ -12,15 +12,16 @@ type cancels struct {
 	byRun map[string]*watchedRun
 }
 
-// A watchedRun has the context that a run's jobs share. There is more than one job only
-// for the moment that it takes the later one to find the run held.
+// A watchedRun has the context that a run's jobs share. A run can briefly have two jobs on one
+// node, until the later one finds that the run is already held.
 type watchedRun struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	jobs   int
 }
 
-// watch returns the context for a job of a run. The caller calls done when the job is.
+// watch returns the context for a job of a run, which cancel can end. The caller must call done
+// when the job has ended.
 func (c *cancels) watch(parent context.Context, run string) (ctx context.Context, done func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -94,7 +94,7 @@ func connectOutsidePool(ctx context.Context, pool *pgxpool.Pool) (*pgx.Conn, err
 	return conn.Hijack(), nil
 }
 
-// warningsOnly quiets River, which logs its routine.
+// warningsOnly quiets River, which also logs its routine work.
 type warningsOnly struct{ slog.Handler }
 
 func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {

@@ -7,9 +7,10 @@ import (
 	"github.com/compose/compose/worker/internal/queue"
 )
 
-// River hands out jobs by priority, and then by their time. To let groups take turns, only the
-// first few jobs of each are at the front, and they count as scheduled when they got there. The
-// rest of a backlog is taken when nobody's first jobs wait.
+// River hands out jobs by priority, and then by their time. A group is the runs of one spec and
+// tenant. So that one group's backlog cannot starve the others, only its oldest few jobs get
+// frontPriority, and they count as scheduled when they got it. The rest get backlogPriority, and
+// are taken only when no group has a job at the front.
 const (
 	urgentPriority  = 1
 	frontPriority   = 2
@@ -32,14 +33,16 @@ const moveToFront = `
 	SET priority = due, scheduled_at = CASE due WHEN $3 THEN now() ELSE created_at END
 	FROM moved WHERE job.id = moved.id`
 
-// takeTurns is part of each sweep.
+// takeTurns moves each group's oldest jobs to the front. A sweep calls it whenever there is work
+// left.
 func (q *sharedQueue) takeTurns(ctx context.Context) error {
 	_, err := q.pool.Exec(ctx, moveToFront, string(queue.Execute), frontJobs, frontPriority, backlogPriority)
 	return err
 }
 
-// priorityOf places a new job. A group's first since the last sweep goes to the front at once, and
-// the next sweep corrects that if the group has a backlog.
+// priorityOf returns the priority of a new job. If this node has put none of its group at the
+// front for a sweep's interval, the job goes there at once. The next sweep moves it back if the
+// group has older jobs.
 func (q *sharedQueue) priorityOf(job queue.Job) int {
 	switch {
 	case job.Urgent:

@@ -15,10 +15,12 @@ import (
 const (
 	// lingerTime is how long a worker waits for a job before it goes back to River.
 	lingerTime = 50 * time.Millisecond
-	// maxTimeAway is how long after River's job a worker may still take others. River's
-	// queue may have grown since, and those jobs came first.
+	// maxTimeAway is how long after taking a job from River a worker may still take jobs that
+	// are handed over. Older jobs may be waiting in River by then, and should not be overtaken
+	// for long.
 	maxTimeAway = 500 * time.Millisecond
-	// shortWait is the longest that a job waits in River while there is no backlog.
+	// shortWait tells whether River has a backlog: with none, a job waits there for less than
+	// this.
 	shortWait = 100 * time.Millisecond
 )
 
@@ -35,12 +37,14 @@ func (q *sharedQueue) handOver(job queue.Job) bool {
 	}
 }
 
-// mayLinger reports whether the worker of a job would keep no other job waiting if it lingered.
+// mayLinger reports whether the worker that has done a job may linger. It may if the job waited
+// only briefly, which suggests that River has no others waiting for this worker.
 func mayLinger(job *rivertype.JobRow) bool {
 	return job.Queue == string(queue.Execute) && job.AttemptedAt.Sub(job.CreatedAt) < shortWait
 }
 
-// linger does the jobs that are handed over, for a worker that took River's job at a time.
+// linger does the jobs that are handed over, until none comes for lingerTime or maxTimeAway has
+// passed since taken, the time at which the worker took its job from River.
 func (q *sharedQueue) linger(taken time.Time, do func(queue.Job)) {
 	for time.Since(taken) < maxTimeAway {
 		select {

@@ -26,7 +26,8 @@ const (
 	// notifyCooldown is the least time between two of a node's notifications that there are
 	// new jobs. A job that gets none is found with the next that does, or else by a poll.
 	notifyCooldown = river.FetchCooldownMin
-	// pollInterval is as long as it is because polls are much of what an idle node costs.
+	// pollInterval is how often a node asks for jobs without a notification. It is long because
+	// polls are much of what an idle node costs.
 	pollInterval = 500 * time.Millisecond
 	// maxAdditions is the most jobs that are added in one transaction.
 	maxAdditions = 256
@@ -43,7 +44,7 @@ type sharedQueue struct {
 	additions  gather.Queue[*addition]
 	handedOver chan queue.Job // to the workers that linger
 
-	recentGroups ttlset.Set // that this node has lately put a job at the front for
+	recentGroups ttlset.Set // the groups for which this node has lately put a job at the front
 
 	// These are set by Start.
 	handler  queue.Handler
@@ -56,8 +57,8 @@ type sharedQueue struct {
 // runArgs is a [queue.Job] as River stores it.
 type runArgs struct {
 	Run string `json:"run"`
-	// Passes also tells a job that is passed on from the one that is being done,
-	// which would otherwise keep it out.
+	// Passes is [queue.Job.Passes]. It also makes a job that is passed on differ from the one
+	// that is still running, so that River does not drop it as a duplicate.
 	Passes int `json:"passes,omitempty"`
 }
 
@@ -102,8 +103,8 @@ func (q *sharedQueue) Start(ctx context.Context, h queue.Handler, maxRuns int) e
 	return consumer.Start(context.WithoutCancel(ctx))
 }
 
-// work passes a job to the handler, and then any that are handed over. Ending a run's
-// context cancels the run for good, so none of River's reasons to end a job is passed on.
+// work passes a job to the handler, and then any that are handed over. The handler does not get
+// River's cancellations, because ending a run's context would cancel the run for good.
 func (q *sharedQueue) work(ctx context.Context, job *river.Job[runArgs]) error {
 	taken := time.Now()
 	do := func(job queue.Job) { q.do(context.WithoutCancel(ctx), job) }
@@ -177,7 +178,8 @@ func (q *sharedQueue) insert(ctx context.Context, jobs []queue.Job) error {
 	return err
 }
 
-// insertOptions places a job, and keeps it out while the same one is unfinished.
+// insertOptions gives a job its queue and its priority, and has River skip it if the same job is
+// there and has not finished.
 func (q *sharedQueue) insertOptions(job queue.Job) *river.InsertOpts {
 	unfinished := []rivertype.JobState{
 		rivertype.JobStateAvailable, rivertype.JobStatePending, rivertype.JobStateRunning, rivertype.JobStateScheduled,

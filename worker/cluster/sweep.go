@@ -65,6 +65,7 @@ func (q *sharedQueue) sweep(ctx context.Context, job *river.Job[sweepArgs]) erro
 	return river.JobSnooze(backupInterval)
 }
 
+// queueWhatIsLeft does one sweep. It only logs a failure, since the next sweep tries again.
 func (q *sharedQueue) queueWhatIsLeft(ctx context.Context) {
 	jobs := q.handler.Sweep(ctx)
 	if len(jobs) == 0 {

@@ -18,7 +18,9 @@ import (
 // mostGuesses bounds the guesses for one refusal.
 const mostGuesses = 8
 
-// A remedy is some words to add, and what a person is told of them.
+// A remedy is a change to the request that may get it past a provider's refusal. Its words name
+// the change, and go into the key of an [llm.Adaptation]. Its message describes the change for a
+// person.
 type remedy struct {
 	words   []string
 	message string
@@ -121,8 +123,10 @@ func (d *diagnosis) filtered() bool {
 	return d.failure.Code == llm.CodeContentFilter || isFiltered(d.words) && d.beyondMending() == ""
 }
 
-// telling returns a refusal in lower case, without the parts that could be
-// mistaken for a subject.
+// telling prepares a refusal's text for the patterns that look for its subject. It puts it in
+// lower case, and takes out what could match by accident: the model's name, the general error
+// type and URLs. Of a URL it keeps only /v1/responses, since a refusal may be pointing to that
+// API.
 func telling(refusal, model string) string {
 	words := strings.ToLower(refusal)
 	if len(model) > 3 {

@@ -65,7 +65,8 @@ func isPause(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() }
 // has reports whether the row has a line with a status.
 func (p past) has(status runner.Status) bool { return p.line != nil && p.line.Status == status }
 
-// unfinished reports whether this command is meant to take a row further.
+// unfinished reports whether a row still has to run: it has no line, was cancelled, or has
+// failed and failures are to be tried again.
 func (b *Batch) unfinished(p past) bool {
 	return p.line == nil || p.has(runner.Cancelled) || p.has(runner.Failed) && b.RetryFailed
 }
@@ -187,7 +188,9 @@ func (b *Batch) ownHistory(ctx context.Context, row entry) ([]session.Run, error
 	return b.history(ctx, row.Session)
 }
 
-// hasOwnSession reports whether the store has the run that is known of a row, if one is.
+// hasOwnSession reports whether the session under the row's name is still the one that the row
+// began. It looks in the store for the run that the entry names. If the entry names none, or
+// there is no store, it assumes so.
 func (b *Batch) hasOwnSession(ctx context.Context, row entry) (bool, error) {
 	if b.NoStore || row.Run == "" {
 		return true, nil

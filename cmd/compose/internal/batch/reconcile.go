@@ -17,28 +17,29 @@ type task struct {
 	pruned *runner.Result
 }
 
-// A past is what earlier commands left of a row.
+// A past is what earlier runs of the same batch command have recorded about a row: its entry in
+// the ledger, its line in the output, or both.
 type past struct {
 	entry
-	begun bool  // else the entry is not in the ledger, and has just the line's session
-	line  *line // nil if it has none
+	begun bool  // the ledger has the entry; if not, it is made up from the line
+	line  *line // nil if the output has no line for the row
 }
 
-// An action is what becomes of a row that has a past.
+// An action is what this command does with a row that an earlier one has begun or finished.
 type action int
 
 const (
-	keepLine action = iota
-	carryOn
-	startAnew
-	reportPruned
-	refuseEditedLine
-	refuseEdited
-	refuseElsewhere
+	keepLine         action = iota // leave its line in the output, and run nothing
+	carryOn                        // go on in the session that it has
+	startAnew                      // run it from the start, in a new session
+	reportPruned                   // write that its session was pruned
+	refuseEditedLine               // its line is for other values, or another spec
+	refuseEdited                   // its session was begun with other values
+	refuseElsewhere                // its session is not in this store
 )
 
-// reconcile compares the rows with what earlier commands left, and settles which
-// run, in which sessions. It writes only once nothing is refused.
+// reconcile compares the rows with the ledger and the output that earlier commands left, and
+// decides which rows run, and in which sessions. It writes only once no row is refused.
 func (b *Batch) reconcile(ctx context.Context) error {
 	lines, err := b.readLines()
 	if err != nil {
@@ -105,8 +106,8 @@ func (b *Batch) readLines() (lines earlierLines, err error) {
 	return lines, err
 }
 
-// enterLines brings the ledger up to the output, which is ahead of it after a
-// crash, or if the ledger was lost.
+// enterLines updates the ledger's entries from the output's lines. The output can have rows that
+// the ledger lacks or has as unfinished, after a crash or if the ledger was lost.
 func (b *Batch) enterLines(lines map[key]*line) {
 	for id, l := range lines {
 		e, begun := b.ledger.entries[id]
@@ -123,7 +124,9 @@ func (b *Batch) enterLines(lines map[key]*line) {
 
 func final(status runner.Status) bool { return status == runner.Succeeded || status == runner.Failed }
 
-// settleRows decides each row that has a past, and counts what the lines cost.
+// settleRows chooses an action for each row that an earlier command has begun, and adds what
+// those commands spent to the tally. If any row is refused, its error lists the refusals, and no
+// session is given up.
 func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 	var refused problems
 	var failure error
@@ -193,7 +196,8 @@ func (b *Batch) settleRows(ctx context.Context, lines map[key]*line) error {
 			b.tally.Usage = b.tally.Usage.Add(l.Usage)
 		}
 	}
-	// The ledger still has these sessions, so after a crash they are given up again.
+	// The ledger on disk still names these sessions. So if the command crashes here, the next
+	// one finds them and gives them up again.
 	for _, e := range givenUp {
 		if err := b.giveUp(ctx, e); err != nil {
 			return fmt.Errorf("nothing was run, as the session %s cannot be given up: %w", e.Session, err)

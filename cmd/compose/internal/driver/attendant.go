@@ -28,20 +28,20 @@ type attendant struct {
 
 	mu        sync.Mutex
 	runID     string
-	queue     []runner.DeferredCall // to ask about, in order
-	waits     map[string]bool       // for each call that was queued, whether that wait lasts
+	queue     []runner.DeferredCall // the calls to ask about, in order
+	waits     map[string]bool       // for each call that was queued, whether it still waits
 	isAsking  bool                  // the goroutine is at work
-	form      *form                 // that is open, or nil
+	form      *form                 // nil if none is open
 	held      []runner.Event
 	answers   runner.Answers // for await to return, if there is no store to send them to
 	isStopped bool           // no more forms: the person broke off, or the run has ended
 }
 
-// A form is the one that is open.
+// A form is the question about one waiting call that is on the terminal now.
 type form struct {
 	call     string
 	close    context.CancelFunc
-	whyEnded string // if it was closed for the person
+	whyEnded string // why the attendant closed it; empty if it did not
 }
 
 func newAttendant(ctx context.Context, d *Driver, listen func(runner.Event)) *attendant {

@@ -32,7 +32,8 @@ func (d *Driver) storedName() string {
 	return d.Session
 }
 
-// Load reads the session into Last. The runs that have led there are no news.
+// Load reads the session into Last. It marks the runs that have ended or were interrupted as
+// seen, so that they are not later shown as new.
 func (d *Driver) Load(ctx context.Context) (err error) {
 	if d.File != "" {
 		d.Last, err = snapshot.ReadFile(d.File)

@@ -8,6 +8,8 @@ import (
 	"slices"
 )
 
+// listFunctions are the built-in functions on lists. None changes its arguments, which other
+// expressions may still read.
 var listFunctions = map[string]*function{
 	"len":     {params: []kind{stringKind | listKind | objectKind}, shallow: true, result: always(Number), run: lengthOf},
 	"first":   endOfList(0),
@@ -23,11 +25,14 @@ var listFunctions = map[string]*function{
 	"sortBy": {params: []kind{listKind, predicateKind, stringKind}, optional: 1, items: orderedKind, result: sameElements, run: sortList},
 }
 
+// sameElements and the functions after it give the checker the type of a call's result, from the
+// types of its arguments.
 func sameElements(args []*Type) *Type  { return ListOf(args[0].Element()) }
 func elementOrNull(args []*Type) *Type { return Nullable(args[0].Element()) }
 
 func concatenatedType(args []*Type) *Type { return ListOf(Union(args...).Element()) }
 
+// flattenedType is a list of whatever is not itself a list, at any depth of the argument.
 func flattenedType(args []*Type) *Type {
 	var leaves []*Type
 	level := args[0].Element()
@@ -45,6 +50,7 @@ func lengthOf(e *evaluator, args []any) (any, error) {
 	return fromInt(length(args[0])), e.readIfString(args[0])
 }
 
+// endOfList makes first, for the index 0, or last, for -1. Both give null for an empty list.
 func endOfList(index int) *function {
 	return &function{params: []kind{listKind}, shallow: true, result: elementOrNull, run: func(e *evaluator, args []any) (any, error) {
 		item, _, err := e.lookUp(args[0], fromInt(index))
@@ -67,6 +73,8 @@ func reverse(_ *evaluator, args []any) (any, error) {
 	return reversed, nil
 }
 
+// uniq keeps the first of the items that have the same JSON. Comparing that text in a map keeps
+// the cost linear, also for lists and objects.
 func uniq(e *evaluator, args []any) (any, error) {
 	kept := []any{}
 	seen := map[string]bool{}
@@ -126,6 +134,9 @@ func sortList(e *evaluator, args []any) (any, error) {
 	return e.sortByKeys(args[0].([]any), keys, direction)
 }
 
+// sortByKeys returns the items in the order of their keys, which have the same indexes. The
+// direction is 1 for ascending and -1 for descending. It charges for n log n comparisons
+// beforehand.
 func (e *evaluator) sortByKeys(items, keys []any, direction int) ([]any, error) {
 	if err := e.spend(len(items) * bits.Len(uint(len(items)))); err != nil {
 		return nil, err
@@ -135,6 +146,7 @@ func (e *evaluator) sortByKeys(items, keys []any, direction int) ([]any, error) 
 		indexes[i] = i
 	}
 
+	// A sort cannot be stopped, so after the first error all keys count as equal.
 	var failure error
 	slices.SortFunc(indexes, func(i, j int) int {
 		order := 0

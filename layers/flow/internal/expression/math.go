@@ -9,6 +9,8 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+// numberFunctions are the built-in functions on numbers. They work in decimal, so that sums of
+// money are exact. Only log2 goes through floating point.
 var numberFunctions = map[string]*function{
 	"abs":   ofNumber(numberKind, decimal.Decimal.Abs),
 	"ceil":  ofNumber(numberKind, decimal.Decimal.Ceil),
@@ -37,6 +39,8 @@ var numberFunctions = map[string]*function{
 	}},
 }
 
+// ofNumber makes a built-in function of one number. If param includes strings, it also takes a
+// number that is written as text.
 func ofNumber(param kind, f func(decimal.Decimal) decimal.Decimal) *function {
 	return &function{params: []kind{param}, result: always(Number), run: func(_ *evaluator, args []any) (any, error) {
 		number, isNumber := args[0].(json.Number)
@@ -51,6 +55,7 @@ func ofNumber(param kind, f func(decimal.Decimal) decimal.Decimal) *function {
 	}}
 }
 
+// round rounds to a number of decimal places, by default none. A half goes away from zero.
 func round(_ *evaluator, args []any) (any, error) {
 	d, err := toDecimal(args[0].(json.Number))
 	if err != nil {
@@ -131,6 +136,7 @@ func extreme(direction int) func(e *evaluator, numbers []any) (any, error) {
 	}
 }
 
+// mean is 0 for no numbers.
 func mean(_ *evaluator, numbers []any) (any, error) {
 	all, err := total(numbers)
 	if err != nil || len(numbers) == 0 {
@@ -139,6 +145,7 @@ func mean(_ *evaluator, numbers []any) (any, error) {
 	return arithmetic(divide).apply(all, fromInt(len(numbers)))
 }
 
+// median is the middle number, or the mean of the middle two. It is 0 for no numbers.
 func median(e *evaluator, numbers []any) (any, error) {
 	sorted, err := e.sortByKeys(numbers, numbers, 1)
 	if err != nil || len(sorted) == 0 {
@@ -147,7 +154,8 @@ func median(e *evaluator, numbers []any) (any, error) {
 	return mean(e, sorted[(len(sorted)-1)/2:len(sorted)/2+1])
 }
 
-// bitwise makes a function of two 64-bit integers, of which second reads the second.
+// bitwise makes a function of two 64-bit integers. The function second converts the second
+// argument, so that a shift can refuse a negative count.
 func bitwise(second func(json.Number) (int, error), f func(a, b int64) int64) *function {
 	return &function{params: []kind{numberKind, numberKind}, result: always(Number), run: func(_ *evaluator, args []any) (any, error) {
 		a, errA := toInt(args[0].(json.Number))

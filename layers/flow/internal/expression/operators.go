@@ -59,6 +59,8 @@ var operators = map[string][]overload{
 	"matches":    {{stringKind, stringKind, Bool, matches}},
 }
 
+// operate applies the first of an operator's overloads that takes operands of these kinds. It
+// never converts an operand.
 func (e *evaluator) operate(operator string, a, b any) (any, error) {
 	for _, o := range operators[operator] {
 		if o.left&kindOf(a) != 0 && o.right&kindOf(b) != 0 {
@@ -68,6 +70,8 @@ func (e *evaluator) operate(operator string, a, b any) (any, error) {
 	return nil, wrongOperands(operator, kindOf(a), kindOf(b))
 }
 
+// wrongOperands returns the error for operands that no overload takes, with a hint for the
+// common mistakes.
 func wrongOperands(operator string, left, right kind) error {
 	hint := conversionHint(left, right)
 	switch {
@@ -108,6 +112,7 @@ func onStrings(test func(a, b string) bool) overload {
 	}}
 }
 
+// swapped returns an operation that takes its operands in the other order.
 func swapped(run func(e *evaluator, a, b any) (any, error)) func(e *evaluator, a, b any) (any, error) {
 	return func(e *evaluator, a, b any) (any, error) { return run(e, b, a) }
 }
@@ -119,6 +124,8 @@ func concatenate(e *evaluator, a, b any) (any, error) {
 	return a.(string) + b.(string), nil
 }
 
+// makeRange is a..b: the whole numbers from a to b, both included. It is empty if b is less than
+// a. The budget is charged before the list is made, so a huge range fails at once.
 func makeRange(e *evaluator, a, b any) (any, error) {
 	difference, err := arithmetic(subtract).apply(b.(json.Number), a.(json.Number))
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 	"github.com/compose/compose/internal/text"
 )
 
+// stringFunctions are the built-in functions on text. The kinds of the arguments are checked
+// against params before run is called, so run may assert their types. A function whose work or
+// result can be much larger than its arguments charges the budget before it does the work.
 var stringFunctions = map[string]*function{
 	"upper":       ofString(strings.ToUpper),
 	"lower":       ofString(strings.ToLower),
@@ -35,6 +38,7 @@ var stringFunctions = map[string]*function{
 	"fromBase64": {params: []kind{stringKind}, result: always(String), run: fromBase64},
 }
 
+// ofString makes a built-in function of a Go function from one string to another.
 func ofString(f func(string) string) *function {
 	return &function{params: []kind{stringKind}, result: always(String), run: func(_ *evaluator, args []any) (any, error) {
 		return f(args[0].(string)), nil
@@ -64,6 +68,7 @@ func substring(s string, from, to int) string {
 	return head[len(text.Head(head, from)):]
 }
 
+// splitter makes split or splitAfter. An optional third argument limits the number of parts.
 func splitter(split func(s, separator string, n int) []string) *function {
 	run := func(e *evaluator, args []any) (any, error) {
 		s := args[0].(string)
@@ -94,6 +99,7 @@ func trim(e *evaluator, args []any) (any, error) {
 		return strings.TrimSpace(s), nil
 	}
 	characters := args[1].(string)
+	// Trim may search all the characters for each one that it removes.
 	if err := e.spend(len(s) / bytesPerStep * len(characters)); err != nil {
 		return nil, err
 	}
@@ -112,6 +118,7 @@ func repeat(e *evaluator, args []any) (any, error) {
 	return strings.Repeat(s, n), nil
 }
 
+// replace replaces every occurrence, or as many as a fourth argument says.
 func replace(e *evaluator, args []any) (any, error) {
 	s := args[0].(string)
 	old := args[1].(string)
@@ -170,6 +177,7 @@ func fromJSON(e *evaluator, args []any) (any, error) {
 	return schema.Decode([]byte(source))
 }
 
+// fromBase64 refuses bytes that are not text, since a flow's values are stored as JSON.
 func fromBase64(_ *evaluator, args []any) (any, error) {
 	decoded, err := base64.StdEncoding.DecodeString(args[0].(string))
 	if err != nil {

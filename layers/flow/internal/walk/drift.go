@@ -144,7 +144,9 @@ func (c *comparison) successor(gone outlinedStep) string {
 // describe names one of today's steps.
 func (c *comparison) describe(name string) string { return withLine(name, c.steps[name]) }
 
-// suspect names, after a colon, a new step at which a replay has stopped. It may find none.
+// suspect returns the end of a message about a replay that stopped early: a colon and the name
+// of a step that the replay looked up and that is new in the spec. It returns "" if there is
+// none.
 func (c *comparison) suspect(log *readOnlyLog) string {
 	for _, entry := range slices.Sorted(maps.Keys(log.read)) {
 		if name := withoutPosition(entry); c.isNew(name) {

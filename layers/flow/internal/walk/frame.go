@@ -20,11 +20,11 @@ type frame struct {
 	item   *item // of the innermost for_each around it, or nil
 	body   body  // nil until the step has begun
 
-	// recorded is the end that the record has for the step. It stands, whatever the
-	// steps inside give today.
+	// recorded is the step's entry in the record, if that says that the step has ended. The
+	// recorded outcome holds, even if the steps inside it would give another today.
 	recorded *snapshot.Step
-	// isOver says that this step or one around it has such an end, so nothing in it
-	// may begin any more.
+	// isOver says that the record has this step, or one around it, as ended. The walk may replay
+	// what is inside it, but may start nothing new there.
 	isOver bool
 	// failing says that a failure is on its way up to this frame, which will absorb it
 	// or is the root. No new branch or item starts below it.
@@ -75,11 +75,13 @@ func (f *frame) fail(err error) result {
 	return f.failWith(snapshot.StepFailure{Code: runner.CodeStepFailed, Message: err.Error()})
 }
 
+// failWith returns the result of a step that fails with the given code and message.
 func (f *frame) failWith(cause snapshot.StepFailure) result {
 	return result{failure: &failure{StepFailure: cause, at: f}}
 }
 
-// ofRun returns the error of a run that the failure ends.
+// ofRun returns the failure as the run reports it when no step has absorbed it. The message then
+// names the step that failed.
 func (e *failure) ofRun() *snapshot.StepFailure {
 	described := e.StepFailure
 	described.Message = fmt.Sprintf("the step %s failed: %s", withLine(e.at.name, e.at.step), e.Message)

@@ -42,6 +42,7 @@ type Store interface {
 	// returns a reply for each. A commit with another fence is no error: it is
 	// skipped, and its reply is Lost. If Write refuses a commit with an error, it
 	// applies none of them. An event whose Seq the run has already is such an error.
+	// Commits that all only renew a lease may each be applied by itself.
 	Write(ctx context.Context, commits ...Commit) ([]Reply, error)
 	// Signal changes a run without its lease. It fails with [ErrNotFound], or with
 	// [ErrConflict] if it cancels or steers a run that has ended. It may refuse

@@ -15,7 +15,7 @@ import (
 func (s suite) mailbox() session.MailboxStore {
 	mailbox, ok := s.store.(session.MailboxStore)
 	if !ok {
-		s.Skip("the store is not a Mailbox")
+		s.Skip("the store is not a MailboxStore")
 	}
 	return mailbox
 }

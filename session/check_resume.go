@@ -10,8 +10,8 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// A SessionProblem is an unfinished session that a version of its spec would refuse, or might.
-type SessionProblem struct {
+// A ResumeProblem is an unfinished session that a version of its spec would refuse, or might.
+type ResumeProblem struct {
 	Session string `json:"session"`
 	Tenant  string `json:"tenant,omitempty"`
 	// Error is the refusal. If it is nil there are only Warnings; see [runner.CheckResume].
@@ -22,7 +22,7 @@ type SessionProblem struct {
 // CheckSessions tries a plan on the unfinished sessions of the spec with its name, and returns
 // those that may not fit, by name. These are the sessions in which a call waits, a run
 // has not ended, or a flow has failed or was cancelled. It changes nothing.
-func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) ([]SessionProblem, error) {
+func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) ([]ResumeProblem, error) {
 	if h.store == nil {
 		return nil, errNoStore
 	}
@@ -30,7 +30,7 @@ func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) ([]Sess
 	if err != nil {
 		return nil, storeError(err)
 	}
-	problems := []SessionProblem{}
+	problems := []ResumeProblem{}
 	for _, stored := range names {
 		tenant, name := SplitStoredName(stored)
 		warnings, err := h.inTenant(tenant).checkResume(ctx, plan, name)
@@ -39,9 +39,9 @@ func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) ([]Sess
 		case err != nil && runner.AsError(err).Code == runner.CodeStoreError:
 			return nil, err
 		case err != nil:
-			problems = append(problems, SessionProblem{Session: name, Tenant: tenant, Error: runner.AsError(err)})
+			problems = append(problems, ResumeProblem{Session: name, Tenant: tenant, Error: runner.AsError(err)})
 		case len(warnings) > 0:
-			problems = append(problems, SessionProblem{Session: name, Tenant: tenant, Warnings: warnings})
+			problems = append(problems, ResumeProblem{Session: name, Tenant: tenant, Warnings: warnings})
 		}
 	}
 	return problems, nil

@@ -18,11 +18,11 @@ type validation struct {
 	store                   storeFlag
 
 	problems        spec.Problems
-	sessionProblems []session.SessionProblem
+	sessionProblems []session.ResumeProblem
 }
 
 func validateCommand() *cobra.Command {
-	v := &validation{problems: spec.Problems{}, sessionProblems: []session.SessionProblem{}}
+	v := &validation{problems: spec.Problems{}, sessionProblems: []session.ResumeProblem{}}
 	v.cmd = &cobra.Command{
 		Use:   "validate SPEC...",
 		Short: "Report every mistake in specs, with no side effect",
@@ -85,14 +85,14 @@ func (v *validation) validate(path string, host *session.Host) error {
 	defer plan.Close()
 	v.addProblems(plan.Warnings)
 
-	var sessions []session.SessionProblem
+	var sessions []session.ResumeProblem
 	if host != nil {
 		sessions, err = host.CheckSessions(v.cmd.Context(), plan)
 	}
 	if err != nil {
 		return err
 	}
-	v.addSessionProblems(path, sessions)
+	v.addResumeProblems(path, sessions)
 	if !anyRefused(sessions) && !v.asJSON {
 		terminal.Line(v.cmd.OutOrStdout(), terminal.Plain, "%s: ok", path)
 	}
@@ -106,7 +106,7 @@ func (v *validation) addProblems(problems spec.Problems) {
 	}
 }
 
-func (v *validation) addSessionProblems(path string, sessions []session.SessionProblem) {
+func (v *validation) addResumeProblems(path string, sessions []session.ResumeProblem) {
 	v.sessionProblems = append(v.sessionProblems, sessions...)
 	if v.asJSON {
 		return
@@ -122,8 +122,8 @@ func (v *validation) addSessionProblems(path string, sessions []session.SessionP
 	}
 }
 
-func anyRefused(sessions []session.SessionProblem) bool {
-	return slices.ContainsFunc(sessions, func(problem session.SessionProblem) bool { return problem.Error != nil })
+func anyRefused(sessions []session.ResumeProblem) bool {
+	return slices.ContainsFunc(sessions, func(problem session.ResumeProblem) bool { return problem.Error != nil })
 }
 
 func problemsOf(err error) spec.Problems {

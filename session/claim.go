@@ -107,7 +107,7 @@ func (s *submission) storeQueued() (*Run, error) {
 	if err := s.host.claim(s.ctx, s.position, opening); err != nil {
 		return nil, err
 	}
-	if opening.Run.Number == 0 { // the store has not said
+	if opening.Run.Number == 0 || opening.Run.Created.IsZero() { // the store has not said
 		return s.host.Find(s.ctx, run.ID)
 	}
 	return &opening.Run, nil

@@ -41,13 +41,14 @@ func (c *conversation) authorize(ctx context.Context, j *job) (*job, EventData) 
 
 // proceed is for a call that may go ahead.
 func (c *conversation) proceed(ctx context.Context, j *job) (*job, EventData) {
-	switch {
-	case j.tool.deferred():
+	switch j.tool.Kind() {
+	case KindDeferred:
 		return nil, c.beginWait(j, &Wait{For: snapshot.KindResult, Timeout: j.tool.Timeout})
-	case j.tool.Agent != nil:
+	case KindAgent:
 		return c.withTask(ctx, j)
+	default:
+		return j, nil
 	}
-	return j, nil
 }
 
 // A judgement is the verdict of one guard, by its place among the conversation's.
@@ -193,7 +194,7 @@ func (c *conversation) authorizeResumed(j *job) (*job, EventData) {
 	open := j.open
 	isSame := open.waits == nil || c.approvalCovers(j) // triage compares a call that a crash cut
 	switch {
-	case j.tool.MayWait && j.tool.Run != nil && isSame:
+	case j.tool.MayWait && j.tool.Kind() == KindFunction && isSame:
 		return j, nil
 	case j.tool.MayWait && open.approved:
 		c.warn(fmt.Sprintf(approvalLapsed, open.ID))

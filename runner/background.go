@@ -19,7 +19,7 @@ const maxBackground = 1000
 
 func (c *conversation) mayLeaveInBackground(j *job) bool {
 	hasRoom := len(c.background) < maxBackground
-	return c.parent == nil && c.driver == nil && j.tool.Agent == nil && !j.open.inBackground && hasRoom
+	return c.parent == nil && c.driver == nil && j.tool.Kind() != KindAgent && !j.open.inBackground && hasRoom
 }
 
 func backgroundNotice(deferred *ToolDeferred) string {

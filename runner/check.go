@@ -42,7 +42,7 @@ func Check(plan *compositor.Plan, c *spec.Checker) {
 		}
 		if tool.MayWait && !HasHistory(plan) {
 			c.Errorf(at, "a call of %q may wait, which needs a layer of type history", tool.Name)
-		} else if (tool.Confirm || tool.deferred()) && !HasHistory(plan) && at != lacksHistory {
+		} else if (tool.Confirm || tool.Kind() == KindDeferred) && !HasHistory(plan) && at != lacksHistory {
 			lacksHistory = at
 			c.Errorf(at, "a call of %q waits for an answer, which needs a layer of type history", tool.Name)
 		}

@@ -283,7 +283,7 @@ func (r *run) compareAgent(d *drift, c *openCall, today *Tool) error {
 	if r.treatmentOf(c) == closed {
 		return nil
 	}
-	if today == nil || today.Agent == nil {
+	if today.Kind() != KindAgent {
 		d.lose("the sub-agent %q was removed in the middle of the call %s", c.Name, c.ID)
 		return nil
 	}

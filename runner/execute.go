@@ -19,8 +19,8 @@ const grace = 3 * time.Second
 
 // A job is an open call that has been allowed to run.
 type job struct {
-	open   *openCall // as the state has it
-	tool   boundTool
+	open   *openCall       // as the state has it
+	tool   boundTool       // zero for a flow's generate step
 	call   Call            // as the tool gets it
 	effect effect          // as events and people see it
 	edited json.RawMessage // its arguments, if an approver gave them
@@ -55,7 +55,7 @@ func (c *conversation) recordStart(j *job) {
 		ID: j.call.ID, Name: j.call.Name, Args: j.effect.args, Step: j.call.Step, Idempotent: j.tool.Idempotent,
 		ToolDigest: j.effect.toolDigest, Target: j.effect.target, TargetDigest: j.effect.targetDigest, Resumed: j.call.Resumed, EditedArgs: j.edited,
 	}
-	if j.tool.Agent != nil {
+	if j.tool.Kind() == KindAgent {
 		c.describeSubAgent(j, started)
 	}
 	j.isRepeat = j.open.started != nil
@@ -84,7 +84,7 @@ func (c *conversation) runJob(ctx context.Context, j *job, outcomes chan<- outco
 		o.result, o.err = c.runGeneration(ctx, j)
 		return
 	}
-	if j.tool.Agent != nil { // it shares the state, so the run waits for it however long it takes
+	if j.tool.Kind() == KindAgent { // it shares the state, so the run waits for it however long it takes
 		o.result, o.err = c.callTool(ctx, j, c.middleware)
 		return
 	}
@@ -125,7 +125,7 @@ var (
 // wait returns the wait that the job's own tool has asked for, or nil.
 func (o outcome) wait() *Wait {
 	w, _ := errors.AsType[*Wait](o.err)
-	if o.job.open.generates() || o.job.tool.Agent != nil {
+	if o.job.tool.Kind() != KindFunction {
 		return nil
 	}
 	return w
@@ -134,7 +134,7 @@ func (o outcome) wait() *Wait {
 // isUnknown reports whether a job may have taken effect although it failed. A flow acts
 // on a failure with no model to read it, so there a tool's own timeout and its panic count too.
 func (o outcome) isUnknown() bool {
-	isStep := o.job.open.step != nil && o.job.tool.Agent == nil
+	isStep := o.job.open.step != nil && o.job.tool.Kind() == KindFunction
 	brokeOff := errors.Is(o.err, context.DeadlineExceeded) || errors.Is(o.err, errPanicked)
 	return errors.Is(o.err, ErrOutcomeUnknown) || isStep && brokeOff && !o.hadNoEffect()
 }
@@ -191,7 +191,7 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 		done.IsError = true
 		done.OutcomeUnknown = unknown
 	}
-	if j.open.step != nil && j.tool.Agent != nil {
+	if j.open.step != nil && j.tool.Kind() == KindAgent {
 		describeSubAgentEnd(o, done)
 	}
 	done = c.finishCall(ctx, done)

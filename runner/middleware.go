@@ -113,7 +113,7 @@ func (c *conversation) callTool(ctx context.Context, j *job, middleware []Middle
 	runs.conversation = c
 	runs.job = j
 	result, err := runs.through(ctx, middleware)
-	if j.tool.Agent == nil {
+	if j.tool.Kind() != KindAgent {
 		return result, err
 	}
 	if fatal := runs.closeSubAgent(); fatal != nil {
@@ -153,7 +153,7 @@ func (t *toolRuns) through(ctx context.Context, middleware []Middleware) (ToolRe
 			return t.through(ctx, inner)
 		})
 	}
-	if j.tool.Idempotent && j.tool.Agent == nil {
+	if j.tool.Idempotent && j.tool.Kind() == KindFunction {
 		return j.tool.Run(ctx, &j.call)
 	}
 	return t.runOnce(ctx)
@@ -177,7 +177,7 @@ func (t *toolRuns) runOnce(ctx context.Context) (ToolResult, error) {
 	t.hasRun = true
 	t.err = errPanicked // this stands if it never returns
 	var result ToolResult
-	if j.tool.Agent != nil {
+	if j.tool.Kind() == KindAgent {
 		result, t.err = t.conversation.runSubAgent(ctx, j)
 	} else {
 		result, t.err = j.tool.Run(ctx, &j.call)

@@ -26,7 +26,7 @@ func (*ToolHadNoEffect) eventType() EventType { return "tool_had_no_effect" }
 
 // hadNoEffect reports whether the job's own tool has said so.
 func (o outcome) hadNoEffect() bool {
-	return errors.Is(o.err, ErrNoEffect) && !errors.Is(o.err, ErrOutcomeUnknown) && !o.job.open.generates() && o.job.tool.Agent == nil
+	return o.job.tool.Kind() == KindFunction && errors.Is(o.err, ErrNoEffect) && !errors.Is(o.err, ErrOutcomeUnknown)
 }
 
 // keepsApproval reports whether the job leaves its call's approval unused. One that

@@ -36,7 +36,7 @@ func (p *pool) add(j *job) {
 		p.outcomes = make(chan outcome, min(p.limit, 64))
 	}
 	p.enqueue(j)
-	if j.tool.Tool != nil && j.tool.Agent != nil {
+	if j.tool.Kind() == KindAgent {
 		p.conversation.busy = with(p.conversation.busy, j.call.ID, true)
 	}
 }

@@ -60,7 +60,7 @@ func (r *Reach) add(plan *compositor.Plan, current *conversation) {
 	}
 	r.Tools = append(r.Tools, tools...)
 	for _, tool := range tools {
-		if tool.Agent != nil {
+		if tool.Kind() == KindAgent {
 			r.add(tool.Agent, current)
 		}
 	}

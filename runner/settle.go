@@ -108,7 +108,7 @@ func (c *conversation) admitCall(ctx context.Context, index int, open *openCall)
 		return refuse("This call did not run: there are no turns left.")
 	case index >= limits.MaxCallsPerTurn && isNew:
 		return refuse("This call did not run: at most %d calls run in one turn.", limits.MaxCallsPerTurn)
-	case !known || tool.hidden && !open.inBackground || open.agent != nil && tool.Agent == nil:
+	case !known || tool.hidden && !open.inBackground || open.agent != nil && tool.Kind() != KindAgent:
 		return refuse("%s", c.tools.unknown(open.Name))
 	case open.Masked:
 		return refuse("This call did not run: its arguments held a secret value, which is shown as %s. Make it without that value.", secret.Mask)

@@ -86,6 +86,29 @@ type Tool struct {
 	compiled compiledTool
 }
 
+// A ToolKind says what carries out a tool's calls.
+type ToolKind int
+
+// The kinds of tool.
+const (
+	KindFunction ToolKind = iota + 1 // its Run does
+	KindAgent                        // its Agent does, even if it has a Run too
+	KindDeferred                     // something outside does, and each call waits for the result
+)
+
+// Kind returns the tool's kind, which follows from Run and Agent. That of a nil tool is zero.
+func (t *Tool) Kind() ToolKind {
+	switch {
+	case t == nil:
+		return 0
+	case t.Agent != nil:
+		return KindAgent
+	case t.Run != nil:
+		return KindFunction
+	}
+	return KindDeferred
+}
+
 // A Target is what decides a call's effect beside its tool's definition and its
 // arguments. It must be the same in every process that has the same spec and
 // environment. Known secrets are masked in it, so a rotated one changes nothing.
@@ -200,8 +223,6 @@ func (t *Tool) compileSchema(raw json.RawMessage) (*schema.Schema, error) {
 	}
 	return schema.Compile(raw)
 }
-
-func (t *Tool) deferred() bool { return t.Run == nil && t.Agent == nil }
 
 // arguments returns what the tool would run with, given what the model sent,
 // with its near misses repaired. They are encoded anew, so that no parser can

@@ -169,7 +169,7 @@ func explainLayers(plan *compositor.Plan) (lines, hosts []string) {
 			hosts = append(hosts, explanation.Hosts...)
 		}
 		for owner, tool := range runner.DeclaredTools(plan) {
-			if owner == layer && tool.Agent != nil {
+			if owner == layer && tool.Kind() == runner.KindAgent {
 				childLines, childHosts := explainLayers(tool.Agent)
 				below = append(below, childLines...)
 				hosts = append(hosts, childHosts...)
@@ -219,7 +219,7 @@ func explainTools(plan *compositor.Plan, offered []llm.Tool) (lines []string) {
 		if tool.Confirm {
 			traits[tool.Name] += " [needs approval]"
 		}
-		if tool.Run == nil && tool.Agent == nil {
+		if tool.Kind() == runner.KindDeferred {
 			traits[tool.Name] += " [deferred]"
 		}
 		if tool.Background && !runner.HasFlow(plan) {

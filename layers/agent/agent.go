@@ -91,7 +91,7 @@ func (l *layer) Explain() compositor.Explanation {
 // check reports what a sub-agent needs of its caller and does not get.
 func check(plan *compositor.Plan, c *spec.Checker) {
 	for _, tool := range runner.DeclaredTools(plan) {
-		if tool.Agent == nil {
+		if tool.Kind() != runner.KindAgent {
 			continue
 		}
 		for _, name := range tool.Agent.Inputs.Names() {
@@ -114,11 +114,11 @@ func check(plan *compositor.Plan, c *spec.Checker) {
 func whatWaits(plan *compositor.Plan, belowFlow bool) string {
 	inFlow := belowFlow || runner.HasFlow(plan)
 	for _, tool := range runner.DeclaredTools(plan) {
-		if tool.Agent != nil {
+		if tool.Kind() == runner.KindAgent {
 			if waiting := whatWaits(tool.Agent, inFlow); waiting != "" {
 				return waiting
 			}
-		} else if tool.Confirm || tool.MayWait || tool.Run == nil {
+		} else if tool.Confirm || tool.MayWait || tool.Kind() == runner.KindDeferred {
 			return fmt.Sprintf("calls of %q", tool.Name)
 		}
 	}

@@ -55,7 +55,7 @@ func (s *signalCheck) offerTo(step *tree.Step) {
 func (s *signalCheck) visitTool(tool *runner.Tool) {
 	if tool == nil || tool.MayWait {
 		s.mayBeTaken = true
-	} else if tool.Agent != nil {
+	} else if tool.Kind() == runner.KindAgent {
 		s.visitAgent(tool.Agent)
 	}
 }

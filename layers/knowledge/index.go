@@ -57,7 +57,7 @@ func Index(ctx context.Context, plan *compositor.Plan) ([]Indexed, error) {
 		all = append(all, indexed)
 	}
 	for owner, tool := range runner.DeclaredTools(plan) {
-		if tool.Agent == nil {
+		if tool.Kind() != runner.KindAgent {
 			continue
 		}
 		inner, err := Index(ctx, tool.Agent)

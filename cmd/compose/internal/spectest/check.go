@@ -154,7 +154,7 @@ func (c *checker) checkStepOfMatch(m *Match, keys []any) {
 	if step == nil {
 		return
 	}
-	runsAgent := slices.ContainsFunc(c.tools(step.Tool), func(t *runner.Tool) bool { return t.Agent != nil })
+	runsAgent := slices.ContainsFunc(c.tools(step.Tool), func(t *runner.Tool) bool { return t.Kind() == runner.KindAgent })
 	switch {
 	case pauses(step.Kind) && !slices.Contains(keys, "waiting"):
 		c.report(append(keys, "step"), "%s is a %s step, which makes no call; end it under then, or list it under waiting or steps", m.Step, step.Kind)
@@ -176,9 +176,9 @@ func (c *checker) checkStub(stub *Stub, keys ...any) {
 		c.report(keys, "a stub has exactly one of result, error, run and script")
 	case len(tools) != 1:
 		return // it is not known which tool is meant
-	case stub.Script != nil && tools[0].Agent == nil:
+	case stub.Script != nil && tools[0].Kind() != runner.KindAgent:
 		c.report(append(keys, "script"), "only a sub-agent or a generate step takes a script; give %s a result", tool)
-	case tools[0].Run == nil && tools[0].Agent == nil:
+	case tools[0].Kind() == runner.KindDeferred:
 		c.report(keys, "a call of %s waits for its result; give that under answers", tool)
 	}
 }

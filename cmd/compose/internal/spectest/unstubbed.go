@@ -26,7 +26,7 @@ func (s *Stubs) missingIn(plan *compositor.Plan, within string, declared []strin
 	for layer, tool := range runner.DeclaredTools(plan) {
 		for _, call := range calls(tool.Name) {
 			switch {
-			case tool.Agent != nil && !s.replacesAll(call):
+			case tool.Kind() == runner.KindAgent && !s.replacesAll(call):
 				missing = append(missing, s.missingIn(tool.Agent, call.step, declared)...)
 			case needsStub(layer, tool) && !s.isFor(call):
 				missing = append(missing, tool.Name)

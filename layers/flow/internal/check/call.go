@@ -33,7 +33,7 @@ func (c *checker) call(step *tree.Step) *expression.Type {
 		return expression.FromSchema(refined)
 	case tool.Returns != nil:
 		return expression.FromSchema(tool.Returns)
-	case tool.Agent != nil && runner.HasFlow(tool.Agent): // its output may be JSON without a schema
+	case tool.Kind() == runner.KindAgent && runner.HasFlow(tool.Agent): // its output may be JSON without a schema
 		return expression.Any
 	}
 	return expression.String

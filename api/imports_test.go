@@ -23,7 +23,7 @@ var floors = []struct {
 	{`^llm$`, 1},
 	{`^(spec|snapshot|llm/.*)$`, 2},
 	{`^compositor$`, 3},
-	{`^runner$`, 4},
+	{`^runner\b`, 4},
 	{`^(layers|tracing|session)\b`, 5},
 	{`^worker\b`, 6},
 	{`^server\b`, 7},

@@ -116,7 +116,7 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 // fills in the main conversation's setup. The layers are entered before the opening is recorded,
 // so they cannot yet take their inputs and saved states from the conversation's state.
 func (r *run) check() (opening, error) {
-	if err := r.checkOptions(); err != nil {
+	if err := r.checkScreensAndSecrets(); err != nil {
 		return opening{}, err
 	}
 	r.openWithMailedPrompt()
@@ -300,7 +300,7 @@ func (r *run) recordOpening(start opening) {
 		if differences := slices.Concat(r.drift.changes, r.drift.losses); len(differences) > 0 {
 			warnings = append(warnings, "since the last run, "+summarize(differences))
 		}
-		if started.Prompt != "" && r.root.refused && r.root.answered() < len(r.root.messages) {
+		if started.Prompt != "" && r.root.refused && r.root.answeredMessages() < len(r.root.messages) {
 			warnings = append(warnings, "the last message was refused, so this prompt takes its place")
 		}
 	}

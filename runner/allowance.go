@@ -25,13 +25,6 @@ type Allowance struct {
 	Totals, Amounts map[string]decimal.Decimal
 }
 
-// AllowanceUsed says that a call has been allowed, and counts towards an [Allowance].
-type AllowanceUsed struct {
-	ID      string                     `json:"tool_call_id"`
-	Key     string                     `json:"key"`
-	Amounts map[string]decimal.Decimal `json:"amounts,omitempty"`
-}
-
 // excess says how a call would take a session past the allowance, or returns "" if it has room.
 func (a *Allowance) excess(used snapshot.AllowanceUse) string {
 	for _, name := range slices.Sorted(maps.Keys(a.Totals)) {

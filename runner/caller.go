@@ -35,3 +35,23 @@ func (r *run) withCaller(plan *compositor.Plan, inputs map[string]any) map[strin
 	}
 	return with(maps.Clone(inputs), CallerInput, any(map[string]any{"name": name, "tenant": r.req.Tenant}))
 }
+
+// addParticipant folds that someone has prompted, steered or signalled.
+func (s *state) addParticipant(name string) {
+	if name != "" && !slices.Contains(s.participants, name) {
+		s.participants = append(slices.Clip(s.participants), name)
+	}
+}
+
+// requesters returns those who may not approve a call: the ones who have had a say since
+// its turn or its flow began.
+func (r *run) requesters(open *openCall) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	names := slices.Clone(r.root.participants)
+	if open.waits != nil {
+		names = append(names, open.waits.Requesters...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

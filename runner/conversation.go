@@ -43,7 +43,7 @@ type conversation struct {
 	// For taking arrivals; see mail.go.
 	busy    map[string]bool // the calls whose sub-agents are queued or running
 	changed <-chan struct{} // the mailbox's, from before the last look
-	seen    view
+	seen    pairing
 
 	grounded *llm.Message // the last that passages were sought for
 
@@ -88,7 +88,7 @@ func (c *conversation) work(ctx context.Context, starter *compositor.Instance, r
 		if !errors.Is(err, errSuspended) {
 			return output, err
 		}
-		goesOn, failure := c.await(ctx)
+		goesOn, failure := c.idle(ctx)
 		if !goesOn || failure != nil {
 			return nil, cmp.Or(failure, err)
 		}

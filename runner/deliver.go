@@ -11,7 +11,7 @@ import (
 // It stops with an error at a message that a screen blocks.
 func (c *conversation) receive(ctx context.Context) (ready []*openCall, took bool, err error) {
 	for {
-		arrivals, err := c.look()
+		arrivals, err := c.pollArrivals()
 		if len(arrivals) == 0 || err != nil || c.run.broken() {
 			return ready, took, err
 		}
@@ -59,7 +59,7 @@ func (c *conversation) ownCall(w *indexedWait) *openCall {
 
 // deliver records what an arrival does to its call, and reports whether the wait has ended.
 func (c *conversation) deliver(ctx context.Context, a arrival, open *openCall) (used bool, err error) {
-	site := c.siteOf(a.wait.Path, open)
+	site := c.enteredSiteOf(a.wait.Path, open)
 	switch {
 	case a.message == nil:
 		c.run.record(site.path, c.run.expire(site))
@@ -70,9 +70,9 @@ func (c *conversation) deliver(ctx context.Context, a arrival, open *openCall) (
 	return c.deliverAnswer(ctx, a.message, site)
 }
 
-// siteOf is [run.siteOf] while sub-agents may be running. It also knows the tools of
+// enteredSiteOf is [run.siteOf] while sub-agents may be running. It also knows the tools of
 // the conversation's entered layers.
-func (c *conversation) siteOf(path []string, open *openCall) callSite {
+func (c *conversation) enteredSiteOf(path []string, open *openCall) callSite {
 	c.run.mu.Lock()
 	defer c.run.mu.Unlock()
 	site := c.run.siteOf(path, open)
@@ -136,7 +136,7 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 		r.drop(m, err.Error())
 		return false, nil
 	}
-	events := []EventData{answered(waits, maskAnswers(r.root.plan, r.secrets.Now(), s.given))}
+	events := []EventData{answerEvent(waits, maskAnswers(r.root.plan, r.secrets.Now(), s.given))}
 	if end != nil {
 		events = append(events, end)
 	}
@@ -144,8 +144,8 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 	return true, nil
 }
 
-// answered returns the event of a call's answer, which has been checked.
-func answered(waits *DeferredCall, given Answers) *ToolAnswered {
+// answerEvent returns the event of a call's answer, which has been checked.
+func answerEvent(waits *DeferredCall, given Answers) *ToolAnswered {
 	e := &ToolAnswered{ID: waits.ID, Name: waits.Name}
 	if approval, ok := given.Approvals[waits.ID]; ok {
 		e.Approval = &approval

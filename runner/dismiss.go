@@ -134,7 +134,7 @@ func (r *run) dismissal(stopped bool) (opening, error) {
 	if req.Mode == ModeCancel && (req.prompting() || !req.Answers.IsZero()) {
 		return opening{}, Errorf(CodeInvalidRequest, "a request that cancels has no prompt and no answers")
 	}
-	if req.Mode == ModeCancel && r.recovered == nil && len(r.waitsToCancel(true))+len(r.heldOf(r.isStray)) == 0 {
+	if req.Mode == ModeCancel && r.recovered == nil && len(r.waitsToCancel(true))+len(r.undelivered(r.isStray)) == 0 {
 		return opening{}, &Error{Code: CodeInvalidRequest, Reason: ReasonNothingToCancel, Message: "there is nothing to cancel: nothing waits for a time or a signal, or in the background; a call that waits for an answer is closed by denying it"}
 	}
 	if !stopped && req.Mode != ModeCancel && !r.onlyCloses() {

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -74,13 +75,20 @@ func (r *run) sessionAdaptations() []string {
 	return slices.Clip(r.root.adaptations)
 }
 
-// Progress tells the run's listener how the call is getting on, as a
-// [ToolProgress]. It is not stored, and the model does not see it. It may be called
-// from any goroutine. It does nothing outside a run, or if results are screened.
-func (c *Call) Progress(message string) {
-	in := c.conversation
-	if in == nil || in.exited.Load() || len(in.screens.toolResult) > 0 {
-		return
+// InstanceOf returns the instance that a layer's value has in the run that ctx comes from.
+// It serves a layer that is called through its value, as an embedding model is. The
+// instance is nil if the layer has not been entered, or if there is no run.
+func InstanceOf(ctx context.Context, value compositor.Enterer) (instance any, inRun bool) {
+	c, inRun := ctx.Value(conversationKey{}).(*conversation)
+	for ; c != nil; c = c.parent {
+		for _, l := range c.plan.Layers {
+			if l.Value != any(value) || c.layers == nil {
+				continue
+			}
+			if entered := c.layers.Instance(l); entered != nil {
+				return entered.Value, true
+			}
+		}
 	}
-	in.run.show(in.path, &ToolProgress{ID: c.ID, Name: c.Name, Message: in.run.clean(message)})
+	return nil, inRun
 }

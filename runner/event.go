@@ -112,122 +112,6 @@ type RunRecovered struct {
 	Plan *PlanInfo `json:"plan,omitempty"` // as that process has it
 }
 
-// ModelStarted precedes a model call.
-type ModelStarted struct {
-	Provider string `json:"provider,omitempty"`
-	Model    string `json:"model,omitempty"`
-	Purpose  string `json:"purpose,omitempty"` // empty for a turn of the conversation
-}
-
-// TextDelta is a piece of an answer.
-type TextDelta struct {
-	Text string `json:"text"`
-	// Offset counts the bytes in the earlier pieces of this model call's answer, so that
-	// a reader can tell that it has missed one.
-	Offset int `json:"offset,omitempty"`
-}
-
-// ReasoningDelta is a piece of a model's reasoning.
-type ReasoningDelta struct {
-	Text   string `json:"text"`
-	Offset int    `json:"offset,omitempty"` // as in a [TextDelta]
-}
-
-// ModelRetried says that a model is asked again, and why.
-type ModelRetried struct {
-	Code    Code   `json:"code"`
-	Message string `json:"message"`
-	Model   string `json:"model,omitempty"` // that is asked next
-	Attempt int    `json:"attempt,omitempty"`
-	WaitMS  int64  `json:"wait_ms,omitempty"`
-	// Feedback, if there is any, joins the conversation as a message to the model.
-	Feedback string `json:"feedback,omitempty"`
-}
-
-// ModelFinished ends a model call, however it went.
-type ModelFinished struct {
-	Provider     string       `json:"provider,omitempty"`
-	Model        string       `json:"model,omitempty"`
-	Purpose      string       `json:"purpose,omitempty"`
-	Message      *llm.Message `json:"message,omitempty"` // as it joins the conversation
-	Finish       llm.Finish   `json:"finish_reason,omitempty"`
-	Error        Code         `json:"error,omitempty"`
-	Usage        llm.Usage    `json:"usage"`
-	LatencyMS    int64        `json:"latency_ms"`
-	FirstTokenMS int64        `json:"first_token_ms,omitempty"`
-	// ResponseModel and ResponseID are the provider's own names for the model and the answer.
-	ResponseModel string `json:"response_model,omitempty"`
-	ResponseID    string `json:"response_id,omitempty"`
-	// CacheWriteTokens counts the input tokens that were written to a prompt cache.
-	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
-	// Withheld says that there was an answer, and a screen blocked it.
-	Withheld bool `json:"withheld,omitempty"`
-}
-
-// ToolStarted is stored before a tool runs.
-type ToolStarted struct {
-	ID         string          `json:"tool_call_id"`
-	Name       string          `json:"tool_name"`
-	Args       json.RawMessage `json:"args"`
-	Idempotent bool            `json:"idempotent,omitempty"`
-	ToolDigest string          `json:"tool_digest,omitempty"`
-	Step       string          `json:"step,omitempty"`  // if a flow makes the call
-	Agent      *AgentTask      `json:"agent,omitempty"` // if the call starts a sub-agent
-	Plan       *PlanInfo       `json:"plan,omitempty"`  // the sub-agent's, if its layers are new or have changed
-	// EditedArgs has the arguments as an approver gave them, if Args come from those.
-	EditedArgs json.RawMessage `json:"edited_args,omitempty"`
-	// Resumed is set if the tool is called again after a wait that it asked for.
-	Resumed *Resumption `json:"resumed,omitempty"`
-	// As in a [DeferredCall].
-	Target       string `json:"target,omitempty"`
-	TargetDigest string `json:"target_digest,omitempty"`
-}
-
-// An AgentTask is what a sub-agent starts with.
-type AgentTask struct {
-	Prompt string         `json:"prompt"`
-	Inputs map[string]any `json:"inputs,omitempty"`
-	Flow   bool           `json:"flow,omitempty"` // it is driven by a flow
-}
-
-// ToolProgress is word from a tool that is running. Like a delta, it is not stored.
-type ToolProgress struct {
-	ID      string `json:"tool_call_id"`
-	Name    string `json:"tool_name"`
-	Message string `json:"message"`
-}
-
-// ToolFinished is stored before the model sees a call's result. It also closes
-// a call that never ran.
-type ToolFinished struct {
-	ID          string           `json:"tool_call_id"`
-	Name        string           `json:"tool_name"`
-	Content     string           `json:"content"`
-	IsError     bool             `json:"is_error,omitempty"`
-	Attachments []llm.Attachment `json:"attachments,omitempty"`
-	Files       []File           `json:"files,omitempty"`
-	DurationMS  int64            `json:"duration_ms,omitempty"`
-	Step        string           `json:"step,omitempty"` // if a flow made the call
-	// EditedArgs is as in [ToolStarted]. A model is told of it with the result.
-	EditedArgs json.RawMessage `json:"edited_args,omitempty"`
-	// Denied says that a person, a guard or an expiry kept the call from running.
-	Denied bool `json:"denied,omitempty"`
-	// Unanswered says that the call was waiting, and ends with no answer: by a signal, a
-	// time, a cancel or a new prompt. Background says that it was in the background.
-	Unanswered bool `json:"unanswered,omitempty"`
-	Background bool `json:"background,omitempty"`
-	// For a sub-agent that a flow has called: that Content is JSON, or the code and
-	// the reason of its failure.
-	Structured bool   `json:"structured,omitempty"`
-	Code       Code   `json:"code,omitempty"`
-	Reason     string `json:"reason,omitempty"`
-	// OutcomeUnknown says that the call was cut, and may have taken effect.
-	OutcomeUnknown bool `json:"outcome_unknown,omitempty"`
-	// For a call of the output's tool: what was accepted, or that it was not.
-	Output   json.RawMessage `json:"output,omitempty"`
-	Rejected bool            `json:"rejected,omitempty"`
-}
-
 // Retrieved lists the passages that a search found.
 type Retrieved struct {
 	Layer    string    `json:"layer"`
@@ -253,11 +137,6 @@ type Edit struct {
 	From int            `json:"from"`
 	To   int            `json:"to"`
 	With []*llm.Message `json:"with,omitempty"`
-}
-
-// Steered is a user's message to a running run.
-type Steered struct {
-	Text string `json:"text"`
 }
 
 // LayerChanged is a layer's new state.

@@ -20,6 +20,7 @@ func (*ModelFinished) eventType() EventType    { return "model_finished" }
 func (*ToolStarted) eventType() EventType      { return "tool_started" }
 func (*ToolProgress) eventType() EventType     { return "tool_progress" }
 func (*ToolFinished) eventType() EventType     { return "tool_finished" }
+func (*ToolHadNoEffect) eventType() EventType  { return "tool_had_no_effect" }
 func (*ToolDeferred) eventType() EventType     { return "tool_deferred" }
 func (*Retrieved) eventType() EventType        { return "retrieved" }
 func (*Compacted) eventType() EventType        { return "compacted" }

@@ -3,8 +3,6 @@ package runner
 import (
 	"encoding/json"
 	"time"
-
-	"github.com/compose/compose/llm"
 )
 
 // ToolDeferred says that a call begins to wait.
@@ -47,34 +45,6 @@ type WaitExtended struct {
 	ID        string    `json:"tool_call_id"`
 	Name      string    `json:"tool_name"`
 	ExpiresAt time.Time `json:"expires_at"`
-}
-
-// Prompted is a prompt that reaches a run which is under way.
-type Prompted struct {
-	Text        string           `json:"text"`
-	Attachments []llm.Attachment `json:"attachments,omitempty"`
-	Imported    []string         `json:"imported,omitempty"` // where tools find each attachment
-	// BeforeRequest says that it was sent before the prompt of the run's request, and so
-	// stands before that.
-	BeforeRequest bool `json:"before_request,omitempty"`
-}
-
-// MessageDelivered says that a message has left the session's mailbox. The same commit
-// has the event that it led to.
-type MessageDelivered struct {
-	MessageID int         `json:"message_id"`
-	Kind      MessageKind `json:"kind"`
-	Arrived   time.Time   `json:"arrived_at"`
-	Signal    string      `json:"signal,omitempty"`
-	By        string      `json:"by,omitempty"` // who sent it, if that is known
-	// CallID is the call that it answers, or whose wait it ends.
-	CallID string `json:"tool_call_id,omitempty"`
-}
-
-// MessageDropped says that a message has left the session's mailbox with no effect.
-type MessageDropped struct {
-	MessageDelivered
-	Reason string `json:"reason"`
 }
 
 // IdleStarted says that the run can do nothing more, and stays open for [Request.OnIdle].

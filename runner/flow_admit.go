@@ -85,7 +85,7 @@ func driverChanged(how string) *Error {
 
 // beginFlow folds the first event of a run that starts a flow.
 func (s *state) beginFlow(data *RunStarted) {
-	s.truncate(s.answered()) // the prompt of a flow that was abandoned
+	s.truncate(s.answeredMessages()) // the prompt of a flow that was abandoned
 	s.flow = newFlow("revision " + strconv.Itoa(data.Revision))
 	if data.Prompt != "" || len(data.Attachments) > 0 {
 		s.say(&llm.Message{Role: llm.RoleUser, Text: data.Prompt, Attachments: data.Attachments})

@@ -3,10 +3,8 @@ package runner
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/compose/compose/llm"
-	"github.com/compose/compose/snapshot"
 )
 
 // MainModel is the name of the layer that the runner talks to. Its instance is an [llm.Model].
@@ -110,99 +108,3 @@ type Keeper interface {
 	// layer's value at once. An error fails the run; what was applied before it stays applied.
 	Compact(ctx context.Context, w *Window) error
 }
-
-// A Window is the request that is about to be sent.
-type Window struct {
-	Request *llm.Request
-	Model   llm.Model
-	// Measured is zero if the provider's last count no longer holds.
-	Measured snapshot.Measure
-	// Overflow is set if the provider has just refused this request as too long.
-	// The turn is tried again only if something is applied.
-	Overflow *Error
-	// Requested is set if a person has asked for a shorter transcript, whatever its size.
-	// No request is about to be sent then.
-	Requested bool
-
-	conversation *conversation
-	applied      bool
-}
-
-// Apply records a compaction. The Request and Measured then reflect it.
-func (w *Window) Apply(compacted *Compacted) {
-	c := w.conversation
-	c.record(compacted)
-	w.Request.Messages = c.messages
-	w.Measured = c.measured
-	w.applied = true
-}
-
-// Generate makes a model call beside the conversation, such as for a summary.
-// It counts towards the run's usage and limits. Unlike a turn, it leaves the
-// caller to judge the response's Finish. The text is screened as output, and one
-// that is blocked gives an [*llm.Error] with the code [llm.CodeContentFilter].
-func (w *Window) Generate(ctx context.Context, purpose string, model llm.Model, req llm.Request) (*llm.Response, error) {
-	req.Turn = -1
-	resp, err := w.conversation.generate(ctx, purpose, model, &req)
-	if err != nil {
-		return resp, err
-	}
-	if err := w.conversation.screenAside(ctx, resp); err != nil {
-		return nil, err
-	}
-	return resp, nil
-}
-
-// A Guard judges calls before they run, those of sub-agents too. Of several
-// verdicts the strictest holds.
-type Guard interface {
-	// Judge sees a call's arguments as the tool would, and cannot change them. It is
-	// called concurrently, and more than once for one call: again after an approval,
-	// and when a run is recovered. So it should decide and do nothing else.
-	Judge(ctx context.Context, call *Call) Verdict
-}
-
-// GuardFunc makes a [Guard] of a function.
-type GuardFunc func(ctx context.Context, call *Call) Verdict
-
-// Judge calls f.
-func (f GuardFunc) Judge(ctx context.Context, call *Call) Verdict { return f(ctx, call) }
-
-// A Verdict is a guard's decision.
-type Verdict struct {
-	Action  Action
-	Reason  string        // of a denial, for the model; of a confirmation, for whoever approves
-	Expires time.Duration // after which a wait for approval counts as a denial
-	// Background lets the conversation go on while the approval waits; see [Tool.Background].
-	Background bool
-	// Approvers, if set, are the only ones who may approve the call. It is a pointer
-	// so that verdicts can be compared with ==.
-	Approvers *ApproverList
-	// Rule tells the guard's rules apart. If an approver changes the arguments and another
-	// rule then asks for an approval, the call waits again.
-	Rule string
-	// Allowance, with [Allow], bounds what the rule allows over a session.
-	Allowance *Allowance
-}
-
-// An ApproverList has people and groups, by name. Whoever has prompted, steered or signalled
-// since a call's turn or flow began cannot approve it, even if they are listed. The list binds
-// only an [Approval] that has an Approver.
-type ApproverList struct{ Names []string }
-
-func (a *ApproverList) names() []string {
-	if a == nil {
-		return nil
-	}
-	return a.Names
-}
-
-// Action is what happens to a call.
-type Action int
-
-// The actions, from the most lenient.
-const (
-	Allow Action = iota
-	Confirm
-	Deny
-)

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/compose/compose/snapshot"
@@ -70,54 +69,4 @@ func stillWaits(c *openCall) *ToolDeferred {
 		again.UnusedEditedArgs = json.RawMessage(c.approval.Args)
 	}
 	return again
-}
-
-// with sets a key in a map that may be nil.
-func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
-	if m == nil {
-		m = map[K]V{}
-	}
-	m[key] = value
-	return m
-}
-
-// clockSlack is the longest time for which a waiting call's expiry is not moved; see
-// extendedWaits. It spares quick runs from rewriting every call that waits.
-const clockSlack = 250 * time.Millisecond
-
-// deferred lists the calls that wait, sub-agents' too, but none in the background.
-func (s *state) deferred() []DeferredCall {
-	calls := []DeferredCall{}
-	s.eachCall(nil, func(path []string, c *openCall) {
-		if c.waits != nil && !c.inBackground {
-			calls = append(calls, c.listed(path))
-		}
-	})
-	return calls
-}
-
-// extendedWaits returns the waiting calls whose expiry has to move, each with its new one.
-// Without a mailbox nobody can answer a call while a run is under way, so the time that the run
-// took is added to the call's.
-//
-// A flow may have thousands of waiting calls, and every slow run would rewrite them all. So in a
-// flow, a call that was waiting before this run is extended only if the time that it has left is
-// no more than the run took.
-func (r *run) extendedWaits() []DeferredCall {
-	now := r.now()
-	took := now.Sub(r.clocksStopped)
-	if r.req.Mailbox != nil || took <= clockSlack {
-		return nil
-	}
-	r.root.loadExpiring(now.Add(took))
-	var extended []DeferredCall
-	for _, call := range slices.Concat(r.root.deferred(), r.root.backgroundCalls()) {
-		lost := min(now.Sub(call.Since), took)
-		hasPlenty := r.root.flow != nil && call.Since.Before(r.clocksStopped) && call.ExpiresAt.After(now.Add(took))
-		if !call.ExpiresAt.IsZero() && !r.clockRuns(&call) && lost > clockSlack && !hasPlenty {
-			call.ExpiresAt = call.ExpiresAt.Add(lost)
-			extended = append(extended, call)
-		}
-	}
-	return extended
 }

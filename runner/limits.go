@@ -160,3 +160,30 @@ func (c *conversation) currency() string {
 func capsCost(limits *spec.Limits) bool {
 	return cmp.Or(limits.MaxCost, limits.PerPrompt.MaxCost, limits.PerSession.MaxCost) != nil
 }
+
+// overrideLimits makes the main conversation's limits the spec's, with those that
+// a request sets in their place.
+func (r *run) overrideLimits(set spec.Limits) error {
+	if set == (spec.Limits{}) {
+		return nil
+	}
+	own := *r.root.limits
+	limits := new(own.Override(set))
+	if hasNegative(limits) || limits.OnLimit != "fail" && limits.OnLimit != "finish" {
+		return Errorf(CodeInvalidRequest, `a request's limits must not be negative, and its OnLimit is "fail" or "finish"`)
+	}
+	if capsCost(limits) && !capsCost(&own) && r.root.currency() == "" {
+		return Errorf(CodeInvalidRequest, "a limit on cost needs a price for the spec's main model")
+	}
+	if r.root.driver != nil {
+		limits.MaxResultChars = own.MaxResultChars
+	}
+	r.root.limits = limits
+	return nil
+}
+
+func hasNegative(l *spec.Limits) bool {
+	counts := min(l.MaxTurns, l.MaxCallsPerTurn, l.ParallelTools, l.MaxResultChars, l.MaxTotalTokens, l.MaxSteps,
+		l.PerPrompt.MaxTurns, l.PerPrompt.MaxTotalTokens, l.PerSession.MaxTurns, l.PerSession.MaxTotalTokens)
+	return counts < 0 || min(l.Timeout, l.TurnTimeout) < 0
+}

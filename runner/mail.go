@@ -20,9 +20,9 @@ type mail struct {
 	reading sync.Mutex // held while the mailbox is read
 
 	// These are under the log's lock.
-	held     []*Message // the undelivered messages, the oldest first
-	latest   int        // the id of the last message that was read
-	complete time.Time  // see [Mailbox.Sync]
+	undelivered []*Message // the oldest first
+	latest      int        // the id of the last message that was read
+	complete    time.Time  // see [Mailbox.Sync]
 }
 
 // An arrival is a message for a waiting call, or the time at which its wait ends.
@@ -57,7 +57,7 @@ func (r *run) readMail(sync bool) (err error) {
 	defer r.mu.Unlock()
 	r.mail.complete = complete
 	for _, m := range messages {
-		r.mail.held = append(r.mail.held, &m)
+		r.mail.undelivered = append(r.mail.undelivered, &m)
 		r.mail.latest = m.ID
 	}
 	return nil
@@ -68,10 +68,10 @@ func (r *run) readMail(sync bool) (err error) {
 func (r *run) take(m *Message, fate EventData, path []string, events ...EventData) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if i := slices.Index(r.mail.held, m); i == 0 {
-		r.mail.held = r.mail.held[1:]
+	if i := slices.Index(r.mail.undelivered, m); i == 0 {
+		r.mail.undelivered = r.mail.undelivered[1:]
 	} else if i > 0 {
-		r.mail.held = slices.Delete(r.mail.held, i, i+1)
+		r.mail.undelivered = slices.Delete(r.mail.undelivered, i, i+1)
 	}
 	if m.ID > 0 { // else it is an answer from OnIdle, and was in no mailbox
 		r.add(nil, fate)
@@ -94,12 +94,12 @@ func (r *run) drop(m *Message, reason string) {
 	r.take(m, &MessageDropped{MessageDelivered: *m.delivered(m.callID()), Reason: reason}, nil)
 }
 
-// heldOf returns the undelivered messages that pass a test.
-func (r *run) heldOf(test func(*Message) bool) []*Message {
+// undelivered returns the undelivered messages that pass a test.
+func (r *run) undelivered(test func(*Message) bool) []*Message {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var found []*Message
-	for _, m := range r.mail.held {
+	for _, m := range r.mail.undelivered {
 		if test(m) {
 			found = append(found, m)
 		}
@@ -112,7 +112,7 @@ const flowHasEnded = "the flow ended, and no step had waited for it"
 // dropSignals drops the undelivered signals that pass a test.
 func (r *run) dropSignals(test func(*Message) bool, reason string) {
 	isLeft := func(m *Message) bool { return m.Kind == MessageSignal && test(m) }
-	for _, m := range r.heldOf(isLeft) {
+	for _, m := range r.undelivered(isLeft) {
 		r.drop(m, reason)
 	}
 }
@@ -126,11 +126,11 @@ func (c *conversation) owns(path []string) bool {
 	return len(path) == depth || !c.busy[path[depth]]
 }
 
-// takes reports whether the conversation is to take the arrivals for a wait now. It needs the lock.
+// isResponsibleFor reports whether the conversation is to take the arrivals for a wait now. It needs the lock.
 //
 // A run that is cancelled, or has used up its turns, leaves those of the background to the next:
 // the model could not be told of their outcomes.
-func (c *conversation) takes(w *indexedWait) bool {
+func (c *conversation) isResponsibleFor(w *indexedWait) bool {
 	if !w.Background || c.parent != nil {
 		return c.owns(w.Path)
 	}
@@ -142,11 +142,11 @@ func (c *conversation) takes(w *indexedWait) bool {
 	}
 }
 
-// A view is what a conversation saw when it last tried to pair messages with waits and found no
+// A pairing is what a conversation saw when it last tried to pair messages with waits and found no
 // pair: the id of the latest message, how many were undelivered, and how many waits had been
 // added. While these stay the same, it need not try again. A latest of -1 matches nothing, and
 // so forces another try.
-type view struct{ latest, held, waits int }
+type pairing struct{ latest, undelivered, waits int }
 
 // arrivals returns what the conversation can take now: the messages in the order in
 // which they came, and then the times. It changes nothing but what it has seen.
@@ -155,7 +155,7 @@ func (c *conversation) arrivals() []arrival {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var found []arrival
-	current := view{r.mail.latest, len(r.mail.held), r.root.waits.added}
+	current := pairing{r.mail.latest, len(r.mail.undelivered), r.root.waits.added}
 	if current != c.seen {
 		found = c.pairMessages()
 	}
@@ -167,7 +167,7 @@ func (c *conversation) arrivals() []arrival {
 		return nil
 	}
 	for w := range r.root.waits.dueBy(r.now()) {
-		if c.takes(w) && r.hasEnded(w) {
+		if c.isResponsibleFor(w) && r.hasEnded(w) {
 			found = append(found, arrival{wait: w})
 		}
 	}
@@ -180,7 +180,7 @@ func (c *conversation) pairMessages() []arrival {
 	index := &c.run.root.waits
 	var found []arrival
 	var free map[string][]*indexedWait // the waits for each signal that no earlier one has ended
-	for _, m := range c.run.mail.held {
+	for _, m := range c.run.mail.undelivered {
 		var w *indexedWait
 		switch m.Kind {
 		case MessageAnswer:
@@ -202,7 +202,7 @@ func (c *conversation) pairMessages() []arrival {
 				free = with(free, m.Signal, waits[i+1:])
 			}
 		}
-		if w != nil && c.takes(w) && (!c.run.hasNoSpec || m.Answers.OnlyDeniesOrFails()) {
+		if w != nil && c.isResponsibleFor(w) && (!c.run.hasNoSpec || m.Answers.OnlyDeniesOrFails()) {
 			found = append(found, arrival{message: m, wait: w})
 		}
 	}
@@ -212,12 +212,6 @@ func (c *conversation) pairMessages() []arrival {
 // expiredBy reports whether a call's time was up at a moment.
 func expiredBy(waits *DeferredCall, moment time.Time) bool {
 	return !waits.ExpiresAt.IsZero() && !moment.Before(waits.ExpiresAt)
-}
-
-// clockRuns reports whether a call's time passes while the run is under way. With no
-// mailbox nobody can answer a call then, so its clock stands still.
-func (r *run) clockRuns(waits *DeferredCall) bool {
-	return r.req.Mailbox != nil || !waits.Kind.TakesAnswer()
 }
 
 // hasEnded reports whether a wait whose time is up is over: no message for it can still
@@ -235,15 +229,15 @@ func (c *conversation) nextEnd() *indexedWait {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, w := range r.root.waits.byTime {
-		if !w.ended && c.takes(w) && r.clockRuns(&w.DeferredCall) {
+		if !w.ended && c.isResponsibleFor(w) && r.clockRuns(&w.DeferredCall) {
 			return w
 		}
 	}
 	return nil
 }
 
-// look reads the mailbox, and returns the conversation's arrivals.
-func (c *conversation) look() ([]arrival, error) {
+// pollArrivals reads the mailbox, and returns the conversation's arrivals.
+func (c *conversation) pollArrivals() ([]arrival, error) {
 	r := c.run
 	if r.req.Mailbox == nil {
 		return c.arrivals(), nil

@@ -41,13 +41,13 @@ type MessageKind string
 
 // The kinds of message.
 const (
-	// MessagePrompt joins the conversation before the model's next turn. It is held
+	// MessagePrompt joins the conversation before the model's next turn. It stays undelivered
 	// while the turn's own calls wait, and while a flow is unfinished.
 	MessagePrompt MessageKind = "prompt"
 	// MessageSteering is a prompt for a run that is under way. It joins the conversation
 	// also if that run suspends, fails or is cancelled first.
 	MessageSteering MessageKind = "steering"
-	// MessageSignal ends the oldest wait for its name. It is held until there is one.
+	// MessageSignal ends the oldest wait for its name. It stays undelivered until there is one.
 	MessageSignal MessageKind = "signal"
 	// MessageAnswer answers a waiting call.
 	MessageAnswer MessageKind = "answer"
@@ -80,7 +80,9 @@ func (m *Message) callID() string {
 	return ""
 }
 
-func (m *Message) isSaid() bool { return m.Kind == MessagePrompt || m.Kind == MessageSteering }
+func (m *Message) isPromptOrSteering() bool {
+	return m.Kind == MessagePrompt || m.Kind == MessageSteering
+}
 
 // signalValue returns what a wait for the signal ends with. Null is left for its timeout.
 func signalValue(value json.RawMessage) json.RawMessage {

@@ -30,7 +30,7 @@ func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *Deferred
 	var err error
 	switch m.Kind {
 	case MessagePrompt, MessageSteering:
-		err = checkSaid(plan, &m)
+		err = checkPromptOrSteering(plan, &m)
 	case MessageSignal:
 		err = checkSignal(plan, secretsOf(plan, &req), &m)
 	case MessageAnswer:
@@ -52,8 +52,8 @@ func CheckMessage(plan *compositor.Plan, req Request, m Message, waits *Deferred
 	return m, nil
 }
 
-// checkSaid checks a prompt or a steering message.
-func checkSaid(plan *compositor.Plan, m *Message) error {
+// checkPromptOrSteering checks a prompt or a steering message.
+func checkPromptOrSteering(plan *compositor.Plan, m *Message) error {
 	if strings.TrimSpace(m.Text) == "" {
 		return errors.New("the message is blank")
 	}

@@ -1,11 +1,6 @@
 package runner
 
-import (
-	"context"
-	"errors"
-
-	"github.com/compose/compose/compositor"
-)
+import "errors"
 
 // ErrNoEffect is wrapped in a tool's error to say that the call certainly did nothing,
 // for a reason that is not in its arguments, as when its credential is refused.
@@ -13,16 +8,6 @@ import (
 // If a person approved the call, the run fails and the call waits again, with its
 // approval kept for the next resume. For any other call it is an ordinary error.
 var ErrNoEffect = errors.New("the call had no effect")
-
-// ToolHadNoEffect says that an approved call ended with [ErrNoEffect]. From here on the
-// call counts as one that has not started.
-type ToolHadNoEffect struct {
-	ID      string `json:"tool_call_id"`
-	Name    string `json:"tool_name"`
-	Message string `json:"message"`
-}
-
-func (*ToolHadNoEffect) eventType() EventType { return "tool_had_no_effect" }
 
 // hadNoEffect reports whether the job's own tool has said so.
 func (o outcome) hadNoEffect() bool {
@@ -44,22 +29,4 @@ func (c *conversation) takeBackStart(o outcome) error {
 	}
 	c.record(&ToolHadNoEffect{ID: call.ID, Name: call.Name, Message: message})
 	return &Error{Code: CodeLayerError, Reason: "no_effect", Message: "the approved call of " + call.Name + " had no effect: " + message}
-}
-
-// InstanceOf returns the instance that a layer's value has in the run that ctx comes from.
-// It serves a layer that is called through its value, as an embedding model is. The
-// instance is nil if the layer has not been entered, or if there is no run.
-func InstanceOf(ctx context.Context, value compositor.Enterer) (instance any, inRun bool) {
-	c, inRun := ctx.Value(conversationKey{}).(*conversation)
-	for ; c != nil; c = c.parent {
-		for _, l := range c.plan.Layers {
-			if l.Value != any(value) || c.layers == nil {
-				continue
-			}
-			if entered := c.layers.Instance(l); entered != nil {
-				return entered.Value, true
-			}
-		}
-	}
-	return nil, inRun
 }

@@ -11,15 +11,6 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// ModelPostponed says that a turn has to wait for a rate limit, and that the run stops meanwhile.
-type ModelPostponed struct {
-	Until time.Time `json:"until"`
-	// Since is when the run was first postponed after its model's last answer.
-	Since time.Time `json:"since"`
-	// Message is the provider's, if the call was made and refused. Such a call counts towards no limit.
-	Message string `json:"message,omitempty"`
-}
-
 // The pause after a first rate limit, which doubles up to the longest.
 const (
 	firstPostponement   = time.Second

@@ -107,7 +107,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 
 // closeExchange drops from a snapshot what lasts only until a prompt is answered. A call
 // in the background still belongs to its prompt, and needs the layers and the transcript. A
-// prompt that is held needs the layers.
+// prompt that is undelivered needs the layers.
 func (s *state) closeExchange(next *snapshot.Snapshot, holdsPrompts bool) {
 	next.Spent = snapshot.Spent{}
 	if len(next.BackgroundCalls) > 0 {

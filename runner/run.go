@@ -42,7 +42,7 @@ type run struct {
 	hasCause      atomic.Bool         // something has arrived that even a cancelled session goes on with
 	leavesPrompts bool                // to the next run, since a screen has blocked one
 	stopped       <-chan struct{}     // closed once the run is cancelled
-	wasIdle       bool                // the run was stopped while it did nothing but await
+	wasIdle       bool                // the run was stopped while it did nothing but wait
 
 	drift     drift
 	dismisses bool // the request closes a call with no need of its tool
@@ -148,7 +148,7 @@ func (r *run) end(ctx context.Context, output []byte, cause error) (*Result, err
 	result.Tenant = r.req.Tenant
 	result.Spec = r.root.spec.Name
 	result.Context = r.root.context
-	result.UndeliveredPrompts = len(r.heldOf((*Message).isSaid))
+	result.UndeliveredPrompts = len(r.undelivered((*Message).isPromptOrSteering))
 	result.EarlierAnswers = r.root.earlierAnswers
 	result.Usage = r.root.totalUsage()
 	result.RetrievalUsage = r.root.retrieval
@@ -236,7 +236,7 @@ func (r *run) cancelledBy() string {
 // start another run that ends in the same way.
 func (r *run) receiveLast(ctx context.Context) {
 	r.root.busy = nil
-	r.root.seen = view{latest: -1}
+	r.root.seen = pairing{latest: -1}
 	if _, _, err := r.root.receive(ctx); err != nil {
 		r.root.warn(err.Error())
 	}

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/compose/compose/internal/jsontext"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/runner/internal/jsonscan"
 )
 
 // valueSeparator stands between the values of a JSON text when a screen gets them
@@ -25,8 +25,8 @@ func (c *conversation) screenDecoded(ctx context.Context, s screen, written stri
 		return written, nil
 	}
 
-	wasJSON := jsontext.IsDocument(written)
-	if shown == written && (json.Valid([]byte(passed)) || !jsontext.HoldsDocument(written)) {
+	wasJSON := jsonscan.IsDocument(written)
+	if shown == written && (json.Valid([]byte(passed)) || !jsonscan.HoldsDocument(written)) {
 		return passed, nil
 	}
 	if redacted, ok := c.redactValues(ctx, s, written); ok {
@@ -41,7 +41,7 @@ func (c *conversation) screenDecoded(ctx context.Context, s screen, written stri
 
 // decoded masks again, since a secret may show only once it is decoded.
 func (c *conversation) decoded(written string) string {
-	plain := jsontext.Decoded(written)
+	plain := jsonscan.Decoded(written)
 	if plain == written {
 		return written
 	}
@@ -53,7 +53,7 @@ func (c *conversation) decoded(written string) string {
 // what the screen objects to may span a key and its value.
 func (c *conversation) redactValues(ctx context.Context, s screen, written string) (string, bool) {
 	var values []string
-	jsontext.Replace(written, func(value string) string {
+	jsonscan.Replace(written, func(value string) string {
 		values = append(values, c.run.clean(value))
 		return value
 	})
@@ -62,7 +62,7 @@ func (c *conversation) redactValues(ctx context.Context, s screen, written strin
 	if err != nil || len(changed) != len(values) {
 		return "", false
 	}
-	redacted := jsontext.Replace(written, func(string) string {
+	redacted := jsonscan.Replace(written, func(string) string {
 		next := changed[0]
 		changed = changed[1:]
 		return next

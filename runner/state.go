@@ -253,3 +253,12 @@ func (s *state) save(data *LayerChanged) {
 	saved.StateVersion = data.Version
 	saved.State = data.State
 }
+
+// with sets a key in a map that may be nil.
+func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}

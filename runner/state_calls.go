@@ -156,3 +156,14 @@ func (s *state) closeBatch() {
 	s.batch = nil
 	s.queued = nil
 }
+
+// deferred lists the calls that wait, sub-agents' too, but none in the background.
+func (s *state) deferred() []DeferredCall {
+	calls := []DeferredCall{}
+	s.eachCall(nil, func(path []string, c *openCall) {
+		if c.waits != nil && !c.inBackground {
+			calls = append(calls, c.listed(path))
+		}
+	})
+	return calls
+}

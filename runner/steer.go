@@ -24,12 +24,12 @@ func (c *conversation) takeMessages(ctx context.Context, withPrompts bool) error
 	if err := c.run.readMail(false); err != nil {
 		return err
 	}
-	for _, m := range c.run.heldOf((*Message).isSaid) {
+	for _, m := range c.run.undelivered((*Message).isPromptOrSteering) {
 		// A run that has no turn left for a prompt leaves it to the next.
 		if m.Kind == MessagePrompt && (!withPrompts || c.run.leavesPrompts || c.lastCall || c.isSpent()) {
 			continue
 		}
-		if err := c.takeSaid(ctx, m); err != nil {
+		if err := c.takePromptOrSteering(ctx, m); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (c *conversation) steer(ctx context.Context, message string) error {
 		c.warn("a flow takes no steering, so a message was dropped")
 		return nil
 	}
-	events, blocked := c.steering(ctx, message)
+	events, blocked := c.steeringEvents(ctx, message)
 	if blocked != nil {
 		c.run.holdUntilEnd()
 		return blocked.failure("a steering message")
@@ -70,8 +70,8 @@ func (c *conversation) steer(ctx context.Context, message string) error {
 	return nil
 }
 
-// steering returns the events by which a steering message joins the conversation.
-func (c *conversation) steering(ctx context.Context, message string) ([]EventData, *block) {
+// steeringEvents returns the events by which a steering message joins the conversation.
+func (c *conversation) steeringEvents(ctx context.Context, message string) ([]EventData, *block) {
 	masked := c.run.clean(message)
 	passed, blocked := c.screenText(ctx, c.screens.input, masked)
 	if blocked != nil {
@@ -85,15 +85,15 @@ func (c *conversation) steering(ctx context.Context, message string) ([]EventDat
 	return events, nil
 }
 
-// takeSaid delivers a prompt or a steering message from the mailbox.
-func (c *conversation) takeSaid(ctx context.Context, m *Message) error {
+// takePromptOrSteering delivers a prompt or a steering message from the mailbox.
+func (c *conversation) takePromptOrSteering(ctx context.Context, m *Message) error {
 	r := c.run
 	if c.driver != nil {
 		r.drop(m, "a flow takes no steering")
 		return nil
 	}
 	if m.Kind == MessagePrompt {
-		events, blocked := c.prompting(ctx, m)
+		events, blocked := c.promptEvents(ctx, m)
 		if blocked != nil { // it is to fail a run of its own, and not the one that answers another
 			r.leavesPrompts = true
 			return nil
@@ -101,7 +101,7 @@ func (c *conversation) takeSaid(ctx context.Context, m *Message) error {
 		r.take(m, m.delivered(""), nil, events...)
 		return nil
 	}
-	events, blocked := c.steering(ctx, m.Text)
+	events, blocked := c.steeringEvents(ctx, m.Text)
 	if blocked != nil {
 		r.drop(m, "it was "+blocked.Error())
 		return blocked.failure("a steering message")
@@ -110,8 +110,8 @@ func (c *conversation) takeSaid(ctx context.Context, m *Message) error {
 	return nil
 }
 
-// prompting returns the events by which a prompt joins a run that is under way.
-func (c *conversation) prompting(ctx context.Context, m *Message) ([]EventData, *block) {
+// promptEvents returns the events by which a prompt joins a run that is under way.
+func (c *conversation) promptEvents(ctx context.Context, m *Message) ([]EventData, *block) {
 	r := c.run
 	masked := maskMessage(c.plan, r.secrets.Now(), Request{Prompt: m.Text, Attachments: m.Attachments})
 	said := &RunStarted{Prompt: masked.Prompt, Attachments: masked.Attachments}

@@ -22,7 +22,7 @@ func (r *run) openMail() error {
 	if err := r.readMail(mayExpire); err != nil {
 		return err
 	}
-	for _, m := range r.mail.held {
+	for _, m := range r.mail.undelivered {
 		if m.Kind == MessageAnswer {
 			r.mailedAnswers = with(r.mailedAnswers, m.callID(), m)
 			r.root.loadStepOf(m.callID())
@@ -70,7 +70,7 @@ func (r *run) nextPrompt() *Message {
 	isPrompt := func(m *Message) bool {
 		return m.Kind == MessagePrompt || m.Kind == MessageSteering && r.root.driver == nil
 	}
-	i := slices.IndexFunc(r.mail.held, isPrompt)
+	i := slices.IndexFunc(r.mail.undelivered, isPrompt)
 	flowIsOwed := r.root.driver != nil && s.last().Role == llm.RoleUser // see checkDriver
 	if i < 0 || s.flow != nil || flowIsOwed {
 		return nil
@@ -82,7 +82,7 @@ func (r *run) nextPrompt() *Message {
 	if isHeld {
 		return nil
 	}
-	return r.mail.held[i]
+	return r.mail.undelivered[i]
 }
 
 // staysCancelled reports whether a wake of a cancelled session has done all that it was for:

@@ -102,7 +102,7 @@ func (m *metrics) countRun(end worker.RunEnd) {
 	m.runs.WithLabelValues(end.Spec, string(end.Result.Status)).Inc()
 	m.runSeconds.WithLabelValues(end.Spec).Observe(end.Took.Seconds())
 
-	// A sleeper's run is suspended too, so the status alone does not say that someone has to answer.
+	// A run that waits for a time is suspended too, so the status alone does not say that someone has to answer.
 	kinds := map[snapshot.Kind]bool{}
 	for _, call := range slices.Concat(end.Result.Deferred, end.Result.BackgroundCalls) {
 		kinds[call.Kind] = true

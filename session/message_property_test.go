@@ -172,7 +172,7 @@ func (c *correspondent) checkPromises() {
 	c.equal("the prompts", among(c.prompts), c.prompts)
 	c.equal("the steering", among(c.steering), c.steering)
 
-	// Signals are delivered in order, and the rest are still held.
+	// Signals are delivered in order, and the rest are still undelivered.
 	var signals []string
 	for _, ended := range eventsOf[*runner.WaitEnded](c.desk) {
 		if ended.Kind == snapshot.KindSignal {

@@ -234,3 +234,16 @@ func cleanUpAfter(ctx context.Context, heads []Head, cleanUp func(context.Contex
 	}
 	return errors.Join(errs...)
 }
+
+// Unread lists the sessions with no open run that have messages which a run might take.
+// A request with [runner.ModeWake] either takes them, or marks them as read.
+func (h *Host) Unread(ctx context.Context, f UnreadFilter) ([]UnreadSession, error) {
+	if h.mailboxStore == nil {
+		return nil, nil
+	}
+	unread, err := h.mailboxStore.Unread(ctx, f)
+	for i := range unread {
+		unread[i].Tenant, unread[i].Session = SplitStoredName(unread[i].Session)
+	}
+	return unread, storeError(err)
+}

@@ -104,3 +104,15 @@ func (c *DeferredCall) validate() error {
 	}
 	return nil
 }
+
+// IsApprover reports whether someone with this name and these groups is on each of the call's
+// lists of approvers. Anyone is, if it has none.
+func (c *DeferredCall) IsApprover(name string, groups []string) bool {
+	isThem := func(approver string) bool { return approver == name || slices.Contains(groups, approver) }
+	for _, approvers := range c.Approvers {
+		if !slices.ContainsFunc(approvers, isThem) {
+			return false
+		}
+	}
+	return true
+}

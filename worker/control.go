@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -105,4 +106,60 @@ func (w *Worker) Steer(ctx context.Context, runID, message string) error {
 		message = runner.MaskRequest(setup.Plan, req).Prompt
 	}
 	return w.host.Steer(ctx, runID, message)
+}
+
+// CancelSession cancels a session's open run, if it has one, and waits for that to end. Then it
+// ends the session's waits for a time or a signal and its calls in the background, so that
+// no time wakes it again. A call that waits for an answer in the foreground stays.
+//
+// It returns the last run that it has ended. If there was nothing to cancel, the error has
+// the reason [runner.ReasonNothingToCancel]. It needs no spec.
+func (w *Worker) CancelSession(ctx context.Context, name string) (*session.Run, error) {
+	if err := w.host.Principal().Require(session.CanRun); err != nil {
+		return nil, err
+	}
+	var cancelled *session.Run
+	for {
+		last, err := w.lastRun(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if last.ID != "" && last.Ended.IsZero() {
+			cancelled, err = w.CancelAndWait(ctx, last.ID)
+			if err != nil && !hasCode(err, runner.CodeConflict) { // it may have ended by itself
+				return nil, err
+			}
+		}
+
+		result, err := w.runWithoutSpec(context.WithoutCancel(ctx), last, runner.ModeCancel)
+		switch {
+		case result != nil && result.Snapshot != nil:
+			return w.Find(ctx, result.RunID)
+		case cancelled != nil && runner.AsError(err).Reason == runner.ReasonNothingToCancel:
+			return cancelled, nil
+		case !hasCode(err, runner.CodeConflict) || ctx.Err() != nil:
+			return nil, err
+		}
+		// Another run has begun meanwhile.
+	}
+}
+
+// CancelAndWait is [Worker.Cancel] and then [Worker.Wait]. If the run's process dies
+// meanwhile, it ends the run itself.
+func (w *Worker) CancelAndWait(ctx context.Context, runID string) (*session.Run, error) {
+	if err := w.Cancel(ctx, runID); err != nil {
+		return nil, err
+	}
+	for {
+		waitCtx, stop := context.WithTimeout(ctx, time.Second)
+		run, err := w.Wait(waitCtx, runID)
+		stop()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return run, err
+		}
+		err = w.Cancel(ctx, runID)
+		if err != nil && !hasCode(err, runner.CodeConflict) { // it has ended just now
+			return nil, err
+		}
+	}
 }

@@ -24,7 +24,7 @@ const (
 //
 // Nothing else watches a waiting session, which is why one costs no memory.
 func (w *Worker) sweepOwnSpecs(ctx context.Context) {
-	// Ticks do not wait behind a burst of sleepers, since a late tick is skipped.
+	// Ticks do not wait behind a burst of sessions to wake, since a late tick is skipped.
 	var sweeps sync.WaitGroup
 	sweeps.Go(func() { w.repeatSweep(ctx, w.startDueTicks) })
 	sweeps.Go(func() { w.repeatSweep(ctx, w.wakeSleepers) })

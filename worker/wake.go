@@ -31,26 +31,26 @@ const (
 	countedRejections     = 6
 )
 
-// A sleeper is a session with no open run that has something to go on with: a wait whose
+// A wakeable session has no open run, and has something to go on with: a wait whose
 // time is up, or unread messages.
-type sleeper struct{ tenant, session, spec, lastRun string }
+type wakeable struct{ tenant, session, spec, lastRun string }
 
-// A finder yields the sleepers of one spec, or of all if it is empty. It may yield one twice.
-type finder func(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error]
+// A finder yields the sessions to wake of one spec, or of all if it is empty. It may yield one twice.
+type finder func(ctx context.Context, spec string, page int) iter.Seq2[wakeable, error]
 
 // dueSessions is a finder.
-func (w *Worker) dueSessions(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error] {
-	return func(yield func(sleeper, error) bool) {
+func (w *Worker) dueSessions(ctx context.Context, spec string, page int) iter.Seq2[wakeable, error] {
+	return func(yield func(wakeable, error) bool) {
 		filter := session.PendingFilter{Spec: spec, ExpiresBefore: time.Now(), All: true, Limit: page}
 		for {
 			calls, err := w.host.Pending(ctx, filter)
 			if err != nil {
-				yield(sleeper{}, err)
+				yield(wakeable{}, err)
 				return
 			}
 			for _, call := range calls {
 				filter.After = call.Cursor
-				if !yield(sleeper{call.Tenant, call.Session, call.Spec, call.RunID}, nil) {
+				if !yield(wakeable{call.Tenant, call.Session, call.Spec, call.RunID}, nil) {
 					return
 				}
 			}
@@ -62,18 +62,18 @@ func (w *Worker) dueSessions(ctx context.Context, spec string, page int) iter.Se
 }
 
 // unreadSessions is a finder.
-func (w *Worker) unreadSessions(ctx context.Context, spec string, page int) iter.Seq2[sleeper, error] {
-	return func(yield func(sleeper, error) bool) {
+func (w *Worker) unreadSessions(ctx context.Context, spec string, page int) iter.Seq2[wakeable, error] {
+	return func(yield func(wakeable, error) bool) {
 		filter := session.UnreadFilter{Spec: spec, Limit: page}
 		for {
 			sessions, err := w.host.Unread(ctx, filter)
 			if err != nil {
-				yield(sleeper{}, err)
+				yield(wakeable{}, err)
 				return
 			}
 			for _, unread := range sessions {
 				filter.After = session.StoredName(unread.Tenant, unread.Session)
-				if !yield(sleeper{unread.Tenant, unread.Session, unread.Spec, unread.LastRun}, nil) {
+				if !yield(wakeable{unread.Tenant, unread.Session, unread.Spec, unread.LastRun}, nil) {
 					return
 				}
 			}
@@ -84,7 +84,7 @@ func (w *Worker) unreadSessions(ctx context.Context, spec string, page int) iter
 	}
 }
 
-// wakeAll queues a run for each sleeper, up to about limit for each spec, and returns how many.
+// wakeAll queues a run for each wakeable session, up to about limit for each spec, and returns how many.
 func (w *Worker) wakeAll(ctx context.Context, find finder, limit int) (int, error) {
 	if len(w.config.Specs) == 0 {
 		return w.wakeEach(ctx, find(ctx, "", wakePage), limit)
@@ -111,13 +111,13 @@ func (w *Worker) wakeAll(ctx context.Context, find finder, limit int) (int, erro
 	return total, nil
 }
 
-func (w *Worker) wakeEach(ctx context.Context, sleepers iter.Seq2[sleeper, error], limit int) (int, error) {
+func (w *Worker) wakeEach(ctx context.Context, found iter.Seq2[wakeable, error], limit int) (int, error) {
 	var group errgroup.Group
 	group.SetLimit(maxWaking)
 	var woken atomic.Int64
 	var failure error
 	tried := map[string]bool{} // one run takes all that a session has
-	for s, err := range sleepers {
+	for s, err := range found {
 		if err != nil || woken.Load() >= int64(limit) {
 			failure = err
 			break
@@ -137,14 +137,14 @@ func (w *Worker) wakeEach(ctx context.Context, sleepers iter.Seq2[sleeper, error
 	return int(woken.Load()), failure
 }
 
-func (s sleeper) name() string { return session.StoredName(s.tenant, s.session) }
+func (s wakeable) name() string { return session.StoredName(s.tenant, s.session) }
 
 // key names the session among the postponed. It includes the id of the last run, so a
 // postponement stops applying once another run has changed the session.
-func (s sleeper) key() string { return s.lastRun + " " + s.name() }
+func (s wakeable) key() string { return s.lastRun + " " + s.name() }
 
-// wake returns the run that it has queued for a sleeper, or nil.
-func (w *Worker) wake(ctx context.Context, s sleeper) *session.Run {
+// wake returns the run that it has queued for a session, or nil.
+func (w *Worker) wake(ctx context.Context, s wakeable) *session.Run {
 	run, err := w.queueWake(ctx, s)
 	if err == nil {
 		w.addJob(ctx, acceptedJob(run))
@@ -176,7 +176,7 @@ var (
 
 // queueWake stores a run that takes a session's messages and the times that have come.
 // Nobody has asked for that run, so it keeps the limits and the tools of the last.
-func (w *Worker) queueWake(ctx context.Context, s sleeper) (*session.Run, error) {
+func (w *Worker) queueWake(ctx context.Context, s wakeable) (*session.Run, error) {
 	w, err := w.inTenant(s.tenant)
 	if err != nil {
 		return nil, err

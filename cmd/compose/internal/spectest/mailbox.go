@@ -13,10 +13,10 @@ import (
 // A caseMailbox is the [runner.Mailbox] and the clock of one case. Messages come and time
 // passes only between its runs. A message's id is one more than the index of its action.
 type caseMailbox struct {
-	mu      sync.Mutex
-	now     time.Time
-	held    []runner.Message
-	dropped []*runner.MessageDropped
+	mu          sync.Mutex
+	now         time.Time
+	undelivered []runner.Message
+	dropped     []*runner.MessageDropped
 }
 
 func (in *caseMailbox) time() time.Time {
@@ -37,19 +37,19 @@ func (in *caseMailbox) post(index int, m runner.Message) {
 	defer in.mu.Unlock()
 	m.ID = index + 1
 	m.Arrived = in.now
-	in.held = append(in.held, m)
+	in.undelivered = append(in.undelivered, m)
 }
 
 func (in *caseMailbox) isEmpty() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return len(in.held) == 0
+	return len(in.undelivered) == 0
 }
 
 func (in *caseMailbox) Messages(_ context.Context, after int) ([]runner.Message, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(in.held), func(m runner.Message) bool { return m.ID <= after }), nil
+	return slices.DeleteFunc(slices.Clone(in.undelivered), func(m runner.Message) bool { return m.ID <= after }), nil
 }
 
 func (in *caseMailbox) Changed() <-chan struct{} { return nil }
@@ -71,7 +71,7 @@ func (in *caseMailbox) follow(e runner.Event) {
 
 // remove needs the lock.
 func (in *caseMailbox) remove(id int) {
-	in.held = slices.DeleteFunc(in.held, func(m runner.Message) bool { return m.ID == id })
+	in.undelivered = slices.DeleteFunc(in.undelivered, func(m runner.Message) bool { return m.ID == id })
 }
 
 // untaken reports the messages that have had no effect, once the case's runs are over.
@@ -84,10 +84,10 @@ func (in *caseMailbox) untaken(awaited []string) failures {
 		}
 	}
 	awaited = slices.Compact(slices.Sorted(slices.Values(awaited)))
-	for _, m := range in.held {
+	for _, m := range in.undelivered {
 		switch {
 		case m.Kind != runner.MessageSignal:
-			f.add("then[%d]: the prompt is still held, since the session has not finished with the one before", m.ID-1)
+			f.add("then[%d]: the prompt is still undelivered, since the session has not finished with the one before", m.ID-1)
 		case slices.Contains(awaited, m.Signal):
 			f.add("then[%d]: nothing took the signal %q, since each wait for it had ended", m.ID-1, m.Signal)
 		default:

@@ -28,9 +28,9 @@ func isRefusal(err error) bool {
 		slices.Contains(refusalStatuses, failure.Status)
 }
 
-// answered returns how many messages the model has taken in: all but the user's
+// answeredMessages returns how many messages the model has taken in: all but the user's
 // since its last whole answer, and the answers that were cut among them.
-func (s *state) answered() int {
+func (s *state) answeredMessages() int {
 	n := len(s.messages)
 	for n > 0 {
 		m := s.messages[n-1]
@@ -47,7 +47,7 @@ func (s *state) makeRoomForPrompt() {
 	s.dropGrounding()
 	switch {
 	case s.refused:
-		s.truncate(s.answered())
+		s.truncate(s.answeredMessages())
 	case s.overflowed:
 		s.dropLastPrompt()
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// await is called when a run has nothing to do but wait. Instead of suspending the run, it keeps
+// idle is called when a run has nothing to do but wait. Instead of suspending the run, it keeps
 // it open for as long as the request's OnIdle takes. It reports whether an answer, a message or
 // the end of a wait has come, so that the run can go on.
-func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
+func (c *conversation) idle(ctx context.Context) (goesOn bool, err error) {
 	r := c.run
 	if c.parent != nil || r.req.OnIdle == nil || c.halted(ctx) != nil {
 		return false, nil
@@ -26,14 +26,14 @@ func (c *conversation) await(ctx context.Context) (goesOn bool, err error) {
 	r.clocksStopped = r.now()
 	r.wasIdle = ctx.Err() != nil
 
-	r.holdAnswers(answers, calls)
+	r.queueAnswers(answers, calls)
 	if err := r.readMail(false); err != nil {
 		return false, err
 	}
 	hasMessage := r.hasMail()
 	ready, took, err := c.receive(ctx)
 	c.record(&IdleEnded{LimitsRenewed: len(ready) > 0 && (hasMessage || c.driver != nil)})
-	c.seen = view{latest: -1} // look again: renewed limits may let it take messages that it had left
+	c.seen = pairing{latest: -1} // try again: renewed limits may let it take messages that it had left
 	// An OnIdle whose answers are all refused would only give them again.
 	return len(ready) > 0 || took && answers.IsZero(), err
 }
@@ -47,7 +47,7 @@ func (c *conversation) callOnIdle(ctx context.Context, calls []DeferredCall) Ans
 	watcher.Go(func() {
 		defer stop()
 		for ctx.Err() == nil {
-			if arrivals, err := c.look(); len(arrivals) > 0 || err != nil {
+			if arrivals, err := c.pollArrivals(); len(arrivals) > 0 || err != nil {
 				return
 			}
 			select {
@@ -62,8 +62,8 @@ func (c *conversation) callOnIdle(ctx context.Context, calls []DeferredCall) Ans
 	return c.run.req.OnIdle(ctx, calls)
 }
 
-// holdAnswers makes a message of each answer that OnIdle has returned.
-func (r *run) holdAnswers(answers Answers, calls []DeferredCall) {
+// queueAnswers makes a message of each answer that OnIdle has returned.
+func (r *run) queueAnswers(answers Answers, calls []DeferredCall) {
 	waiting := byID(calls)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -72,14 +72,7 @@ func (r *run) holdAnswers(answers Answers, calls []DeferredCall) {
 		if call := waiting[id]; call != nil {
 			m.Since = call.Since
 		}
-		r.mail.held = append(r.mail.held, m)
-	}
-}
-
-// restartClocks gives the waiting calls back the time in which nobody could answer them.
-func (r *run) restartClocks() {
-	for _, call := range r.extendedWaits() {
-		r.record(call.Path, &WaitExtended{ID: call.ID, Name: call.Name, ExpiresAt: call.ExpiresAt})
+		r.mail.undelivered = append(r.mail.undelivered, m)
 	}
 }
 

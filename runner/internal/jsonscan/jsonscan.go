@@ -1,6 +1,6 @@
-// Package jsontext reads and changes the values of the JSON in a text. The JSON may be
+// Package jsonscan reads and changes the values of the JSON in a text. The JSON may be
 // the whole text, stand amid prose, be cut short, or be inside a JSON string.
-package jsontext
+package jsonscan
 
 import (
 	"encoding/json"

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // receive takes the conversation's arrivals until there are no more. It returns those of
@@ -129,12 +130,13 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 	if err != nil && s.changed { // its message could quote what was there before
 		err = errors.New("it is no longer valid once it is redacted")
 	}
-	if err == nil {
-		err = r.importAnswer(ctx, site.path, end)
-	}
 	if err != nil {
 		r.drop(m, err.Error())
 		return false, nil
+	}
+	// The answer has been accepted, so it stands even if no tool can reach its files.
+	if err := r.importAnswer(ctx, site.path, end); err != nil {
+		m.Warnings = append(slices.Clip(m.Warnings), err.Error())
 	}
 	events := []EventData{answerEvent(waits, maskAnswers(r.root.plan, r.secrets.Now(), s.given))}
 	if end != nil {

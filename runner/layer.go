@@ -67,8 +67,7 @@ type Importer interface {
 	// once.
 	//
 	// If the file came with the request, an error keeps the run from starting. If it came with a
-	// prompt from the mailbox, the error is only a warning, and the model still gets the file.
-	// An answer that arrives during the run is dropped.
+	// message or from [Request.OnIdle], the error is only a warning, and the model still gets the file.
 	Import(llm.Attachment) (path string, err error)
 }
 

@@ -113,7 +113,7 @@ func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
 		return errors.New("an answer must be for one waiting call")
 	}
 	m.Since = waits.Since
-	owner, tool := findTool(plan, waits, len(waits.Path))
+	owner, tool := findTool(plan, waits)
 	result, err := m.Answers.resultFor(waits, tool)
 	if err == nil && owner != nil && waits.Step != "" && waits.Kind == snapshot.KindResult && !waits.AskedByTool {
 		innermost := waits.Step[strings.LastIndex(waits.Step, "/")+1:]
@@ -134,21 +134,4 @@ func checkAnswer(plan *compositor.Plan, m *Message, waits *DeferredCall) error {
 		return d.refusal()
 	}
 	return nil
-}
-
-// findTool returns the unchanged tool of a waiting call, among the sub-agents at some
-// depth, with the plan that declares it. Both are nil if there is none.
-func findTool(plan *compositor.Plan, waits *DeferredCall, depth int) (*compositor.Plan, *Tool) {
-	for _, tool := range DeclaredTools(plan) {
-		if depth == 0 && tool.Name == waits.Name && tool.compile().digest == waits.ToolDigest {
-			return plan, tool
-		}
-		if depth == 0 || tool.Agent == nil {
-			continue
-		}
-		if owner, found := findTool(tool.Agent, waits, depth-1); found != nil {
-			return owner, found
-		}
-	}
-	return nil, nil
 }

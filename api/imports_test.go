@@ -17,6 +17,7 @@ var floors = []struct {
 	{`^internal/testkit\b`, 9}, // for tests alone, so above everything
 	{`^internal/withheld$`, 2}, // shared by the adapters and the history layer
 	{`^internal/hosting$`, 2},  // between the runner and its hosts
+	{`^internal/optional$`, 2}, // what built-in parts have beyond the public interfaces
 	{`^internal/tokens$`, 2},   // shared by some layers and the command
 	{`^internal/drive$`, 3},    // between the runner and the flow layer
 	{`^(internal|schemas)\b`, 0},

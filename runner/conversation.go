@@ -12,6 +12,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
@@ -201,7 +202,7 @@ func outputOf(shaper Shaper) llm.Output {
 	}
 	tool, _ := shaper.Shape()
 	output := llm.Output{Tool: tool.Name}
-	if chooser, ok := shaper.(interface{ OutputMode() llm.OutputMode }); ok {
+	if chooser, ok := shaper.(optional.OutputModeChooser); ok {
 		output.Mode = chooser.OutputMode()
 	}
 	return output

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 )
@@ -14,8 +15,8 @@ import (
 // generate makes one model call, and records its start and its end. With no
 // purpose it is a turn of the conversation, which its answer joins.
 func (c *conversation) generate(ctx context.Context, purpose string, model llm.Model, req *llm.Request) (*llm.Response, error) {
-	if shared, ok := model.(interface{ ForCall() llm.Model }); ok {
-		model = shared.ForCall() // its Info is then of this call, whatever others run at the same time
+	if shared, ok := model.(optional.PerCallModel); ok {
+		model = shared.ForCall()
 	}
 	if err := c.startModelCall(ctx, purpose, model); err != nil {
 		return nil, err

@@ -82,8 +82,6 @@ type Reporter interface {
 // A Shaper makes the output a JSON value. The errors of its methods go back to the model, as
 // many times as it allows, and then the run fails with [CodeInvalidOutput]. Several runs may
 // call a layer's value at once.
-//
-// If it also has a method OutputMode() [llm.OutputMode], the model is asked in that mode.
 type Shaper interface {
 	// Shape returns the tool by which the model gives its output, and how many times the model
 	// may try again after an invalid one. It is called several times in a run, and should return

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/hosting"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/llm"
 )
 
@@ -18,7 +19,7 @@ const (
 )
 
 func quotaOf(model llm.Model) string {
-	if shared, ok := model.(interface{ Quota() string }); ok {
+	if shared, ok := model.(optional.QuotaSharer); ok {
 		return shared.Quota()
 	}
 	info := llm.Describe(model)

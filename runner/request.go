@@ -129,8 +129,6 @@ type Durability struct {
 
 // A Journal stores a run's events. Each call is one atomic commit, and must not
 // keep the slice. After an error the run stops, and writes no more.
-//
-// If it has a method CancelledBy() string, that gives [Result.CancelledBy].
 type Journal interface {
 	// Append stores the run's next events. The runner calls it before it does anything that must
 	// not happen unrecorded, such as running a tool.

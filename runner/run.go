@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/snapshot"
@@ -226,7 +227,7 @@ func (r *run) cancelledBy() string {
 	if r.req.Mode == ModeCancel {
 		return r.req.By
 	}
-	if journal, ok := r.journal.(interface{ CancelledBy() string }); ok {
+	if journal, ok := r.journal.(optional.CancelReporter); ok {
 		return journal.CancelledBy()
 	}
 	return ""

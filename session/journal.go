@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -80,7 +81,7 @@ func (j *journal) execute(plan *compositor.Plan, req runner.Request) (*runner.Re
 	if req.Memory == nil {
 		req.Memory = j.host.MemoryStore()
 	}
-	if store, ok := j.host.root.store.(interface{ Files() []string }); ok {
+	if store, ok := j.host.root.store.(optional.FileStore); ok {
 		req.Protected = slices.Concat(req.Protected, store.Files())
 	}
 	for _, e := range req.Recover {
@@ -261,6 +262,8 @@ func (j *journal) commit(c Commit) error {
 func (j *journal) lost() error {
 	return conflict(ReasonHeld, "this process lost its lease on the run %s, and another has taken it over", j.run)
 }
+
+var _ optional.CancelReporter = (*journal)(nil)
 
 // CancelledBy returns who has asked the store to cancel the run, if that is known. A cancel
 // may reach the run by another way before a commit's reply does.

@@ -8,8 +8,7 @@ import (
 )
 
 // A Pacer lets the runs that call one provider slow down together. Its methods are called
-// concurrently. A quota names the calls that share a rate limit: a model gives it by a method
-// Quota() string, and one that has none shares it with all of its provider and name.
+// concurrently. A quota names the calls that share a rate limit; see optional.QuotaSharer.
 //
 // A run that has a Pacer does not wait out a rate limit, and does not fail on one. It records
 // [runner.ModelPostponed] and stops with [runner.ErrPaused], to be recovered at the time

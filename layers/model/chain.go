@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/hosting"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -35,6 +36,11 @@ func (l *layer) start() *chain {
 	c.current.Store(l)
 	return c
 }
+
+var (
+	_ optional.PerCallModel = (*chain)(nil)
+	_ optional.QuotaSharer  = (*chain)(nil)
+)
 
 // ForCall returns the chain for one call. Its Info names the model that answers that
 // call, whatever becomes of others at the same time. A fallback that takes over in

@@ -8,6 +8,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/llm"
@@ -70,7 +71,7 @@ func enter(t *testing.T, plan *compositor.Plan, name string) llm.Model {
 
 // askAlone makes one call as the runner does. It returns the answer, and the name of the model that gave it.
 func askAlone(t *testing.T, shared llm.Model, prompt string) (answer, name string) {
-	own := shared.(interface{ ForCall() llm.Model }).ForCall()
+	own := shared.(optional.PerCallModel).ForCall()
 	req := &llm.Request{Messages: []*llm.Message{{Role: llm.RoleUser, Text: prompt}}, Cache: new(llm.Cache)}
 	resp, err := own.Generate(t.Context(), req, nil)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/llm"
@@ -18,7 +19,7 @@ func TestTheRunnerIsToldTheMode(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		chooser := plan.Layer("output").Value.(interface{ OutputMode() llm.OutputMode })
+		chooser := plan.Layer("output").Value.(optional.OutputModeChooser)
 		rig.Equal(t, chooser.OutputMode(), want)
 	}
 }

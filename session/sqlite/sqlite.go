@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/sqlitedb"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -132,6 +133,8 @@ func withAdvice(err error) error {
 	}
 	return err
 }
+
+var _ optional.FileStore = (*Store)(nil)
 
 // Files returns the paths of the files that the store is made of.
 func (s *Store) Files() []string { return []string{s.db.path, s.db.path + "-wal", s.db.path + "-shm"} }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/llm"
 )
@@ -35,6 +36,8 @@ type Shaper struct {
 	wrapped bool // the tool's arguments hold the output in the property wrapper
 	retries int
 }
+
+var _ optional.OutputModeChooser = (*Shaper)(nil)
 
 // New returns the shaper of a JSON Schema.
 func New(raw []byte, options Options) (*Shaper, error) {

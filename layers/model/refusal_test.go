@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
@@ -187,11 +188,7 @@ layers:
 `
 
 func TestASessionGoesOnWhateverIsRefused(t *testing.T) {
-	seeds := uint64(100)
-	if *thorough {
-		seeds = 1000
-	}
-	for seed := range seeds {
+	for seed := range thorough.Size[uint64](100, 1000) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))

@@ -3,7 +3,6 @@ package model_test
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"net"
 	"net/http"
 	"os"
@@ -31,8 +30,6 @@ import (
 
 // This file has an agent for a shop, which sends all that a provider may refuse, and the means to run it at a
 // stand-in for any provider.
-
-var thorough = flag.Bool("thorough", false, "try every model at every level of reasoning, and many more seeds")
 
 const (
 	shopSystem = "You serve the customers of a kettle shop."

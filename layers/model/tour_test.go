@@ -12,6 +12,7 @@ import (
 
 	"github.com/compose/compose/internal/catalog"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
@@ -148,7 +149,7 @@ func tourConfig(provider, name, level string) string {
 // output and a level of reasoning. They take turns, from the one with the number first.
 func eachVariant(t *testing.T, name string, first, count int, test func(t *testing.T, modes [2]string, level string)) {
 	orders := [][2]string{{"tool", "auto"}, {"auto", "tool"}}
-	if *thorough {
+	if thorough.On() {
 		count = len(orders) * len(reasoningLevels)
 	}
 	for n := first; n < first+count; n++ {
@@ -168,7 +169,7 @@ func TestNoModelOfTheCatalogueRefusesARequest(t *testing.T) {
 			tr := startTour(t)
 			tours := 0
 			for m := range catalog.Models(provider) {
-				if m.Kind != catalog.Chat || regional.MatchString(m.Name) && !*thorough {
+				if m.Kind != catalog.Chat || regional.MatchString(m.Name) && !thorough.On() {
 					continue
 				}
 				eachVariant(t, m.Name, tours, 1, func(t *testing.T, modes [2]string, level string) {

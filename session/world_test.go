@@ -3,6 +3,7 @@ package session_test
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -50,10 +51,24 @@ type world struct {
 	effects map[[2]string]int // by session and call
 }
 
+// emptyStore returns the file of a new store. Tests make thousands of worlds, and to copy it
+// is much quicker than to make the tables.
+var emptyStore = sync.OnceValue(func() []byte {
+	dir := must(os.MkdirTemp("", "store"))
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "sessions.db")
+	if err := must(sqlite.Open(context.Background(), path)).Close(); err != nil {
+		panic(err)
+	}
+	return must(os.ReadFile(path))
+})
+
 // newWorld resolves the spec main, which may name further files, given as pairs.
 func newWorld(t testing.TB, main string, files ...string) *world {
 	w := &world{TB: t, dir: t.TempDir(), effects: map[[2]string]int{}}
-	store, err := sqlite.Open(t.Context(), filepath.Join(w.dir, "sessions.db"))
+	path := filepath.Join(w.dir, "sessions.db")
+	w.check(os.WriteFile(path, emptyStore(), 0o600))
+	store, err := sqlite.Open(t.Context(), path)
 	w.check(err)
 	t.Cleanup(func() { w.check(store.Close()) })
 	w.store = &fragile{Store: store, MailboxStore: store}

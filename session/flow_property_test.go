@@ -15,6 +15,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/llm"
@@ -24,7 +25,7 @@ import (
 	"github.com/compose/compose/spec"
 )
 
-var flowSeeds = flag.Int("flows", 60, "how many flows the property test generates")
+var flowSeeds = flag.Int("flows", thorough.Size(30, 60), "how many flows the property test generates")
 
 func TestAFlowDoesWhatItsReferenceDoesThroughCrashesFailuresAndEdits(t *testing.T) {
 	seen := map[string]int{}

@@ -13,12 +13,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
 )
 
-var mailTrials = flag.Int("mail", 60, "how many sessions the property test of messages makes")
+var mailTrials = flag.Int("mail", thorough.Size(16, 60), "how many sessions the property test of messages makes")
 
 // A correspondent sends messages to the session "s", and notes those that are acknowledged.
 type correspondent struct {
@@ -230,7 +231,7 @@ func TestMessagesThatArriveAtAnyWriteAreDeliveredOnceThroughACrashAtAnyOther(t *
 	calm := newCorrespondent(t)
 	calm.start(task)
 	writes := calm.store.commits + 1 // the last comes after the run's end
-	for arrival := 2; arrival <= writes; arrival++ {
+	for arrival := 2; arrival <= writes; arrival += thorough.Size(3, 1) {
 		t.Run(fmt.Sprint("arrival before write ", arrival), func(t *testing.T) {
 			t.Parallel()
 			for crash := 0; crash < 2*(writes+6); crash++ {

@@ -10,13 +10,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
 )
 
-var seeds = flag.Int("seeds", 8, "how many random histories to try")
+var seeds = flag.Int("seeds", thorough.Size(4, 8), "how many random histories to try")
 
 // whim answers at random, but the same for the same request.
 func whim(req *llmtest.Request) llmtest.Reply {

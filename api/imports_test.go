@@ -15,7 +15,7 @@ var floors = []struct {
 	height  int
 }{
 	{`^internal/testkit\b`, 9}, // for tests alone, so above everything
-	{`^internal/withheld$`, 2}, // shared by the adapters and the history layer
+	{`^internal/refused$`, 2},  // shared by the adapters and the history layer
 	{`^internal/hosting$`, 2},  // between the runner and its hosts
 	{`^internal/optional$`, 2}, // what built-in parts have beyond the public interfaces
 	{`^internal/tokens$`, 2},   // shared by some layers and the command
@@ -43,7 +43,7 @@ var apart = []struct{ packages, forbidden string }{
 // A program that registers only the basic layers links none of the heavy libraries.
 var (
 	lean  = regexp.MustCompile(`^(spec|compositor|snapshot|runner|session|worker|llm(/(openai|anthropic))?|layers/(askhuman|guardrail|files|history|memory|model|output|prompt|runcontext|timer|tools))$`)
-	heavy = regexp.MustCompile(`^database/sql$|sqlite|pgx|riverqueue|modelcontextprotocol|oauth2|tiktoken|pdfium|wazero|^internal/document\b|charm\.land|charmbracelet|cobra|opentelemetry|prometheus|expr-lang|robfig|tzdata`)
+	heavy = regexp.MustCompile(`^database/sql$|sqlite|pgx|riverqueue|modelcontextprotocol|oauth2|tiktoken|pdfium|wazero|^layers/internal/document\b|charm\.land|charmbracelet|cobra|opentelemetry|prometheus|expr-lang|robfig|tzdata`)
 )
 
 func heightOf(t *testing.T, name string) int {

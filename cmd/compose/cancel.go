@@ -159,7 +159,7 @@ func reportClosed(cmd *cobra.Command, w *worker.Worker, id string) error {
 		}
 	}
 	if len(closed) > 0 {
-		terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "No longer waiting: %s", text.Line(terminal.Exact(strings.Join(closed, ", ")), 500))
+		terminal.Line(cmd.ErrOrStderr(), terminal.Plain, "No longer waiting: %s", text.Line(text.Exact(strings.Join(closed, ", ")), 500))
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/chat"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/runner"
 )
@@ -104,7 +105,7 @@ func (f *chatFlags) talk(ctx context.Context, path string) error {
 func (f *chatFlags) farewell(path string) {
 	if f.Session != "" && f.Last != nil {
 		for _, call := range f.Last.BackgroundCalls {
-			terminal.Line(f.Notes, terminal.Plain, "%s: %s", terminal.Exact(call.ID), terminal.Headline(call))
+			terminal.Line(f.Notes, terminal.Plain, "%s: %s", text.Exact(call.ID), terminal.Headline(call))
 		}
 	}
 	if f.Session != "" {

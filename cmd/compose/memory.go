@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 )
@@ -73,11 +74,11 @@ func (f *memoryFlags) list(cmd *cobra.Command, store runner.MemoryStore) error {
 	rows := [][]string{{"ID", "AGE", "SESSION", "RUN", "TEXT"}}
 	for _, m := range memories {
 		rows = append(rows, []string{
-			terminal.Exact(m.ID),
+			text.Exact(m.ID),
 			terminal.Span(time.Since(m.Saved)),
-			terminal.Exact(m.Session),
-			terminal.Exact(m.RunID),
-			terminal.ExactProse(m.Text),
+			text.Exact(m.Session),
+			text.Exact(m.RunID),
+			text.ExactProse(m.Text),
 		})
 	}
 	return terminal.Table(cmd.OutOrStdout(), rows)

@@ -83,7 +83,7 @@ func printExactJSON(w io.Writer, v any) error {
 	if err != nil {
 		return err
 	}
-	return terminal.Print(w, terminal.Exact(string(line)))
+	return terminal.Print(w, text.Exact(string(line)))
 }
 
 // pendingRows returns the table of waiting calls, with its heading. Text from a model or a user
@@ -104,7 +104,7 @@ func pendingRows(calls []session.Pending) [][]string {
 		}
 		about := terminal.Arguments(call.Args)
 		if form := askhuman.FormOf(call.DeferredCall); form != nil {
-			about = terminal.ExactProse(form.Question)
+			about = text.ExactProse(form.Question)
 		}
 		about = text.Line(about, 60)
 		if !call.Kind.TakesAnswer() && call.AskedByTool {
@@ -117,7 +117,7 @@ func pendingRows(calls []session.Pending) [][]string {
 			kind += " (background)"
 		}
 		if call.Step != "" {
-			about = terminal.Exact(call.Step) + ": " + about
+			about = text.Exact(call.Step) + ": " + about
 		}
 		if call.Reason != "" {
 			about += " (" + text.Line(terminal.Reason(call.DeferredCall), 100) + ")"
@@ -126,14 +126,14 @@ func pendingRows(calls []session.Pending) [][]string {
 			about += " (approved with " + text.Line(terminal.Arguments(call.UnusedEditedArgs), 60) + ", but that run failed first)"
 		}
 		rows = append(rows, []string{
-			terminal.Exact(call.Session),
-			terminal.Exact(call.Spec),
-			terminal.Exact(call.ID),
+			text.Exact(call.Session),
+			text.Exact(call.Spec),
+			text.Exact(call.ID),
 			kind,
 			terminal.Span(time.Since(call.Since)),
 			expires,
-			terminal.Exact(cmp.Or(call.Target, "-")),
-			terminal.Exact(call.Name),
+			text.Exact(cmp.Or(call.Target, "-")),
+			text.Exact(call.Name),
 			about,
 		})
 	}

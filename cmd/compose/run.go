@@ -43,7 +43,7 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return flags.drive(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
+			return flags.execute(cmd, args[0], func(plan *compositor.Plan) (_ session.Request, err error) {
 				req.Prompt, err = readPrompt(cmd.ErrOrStderr(), plan, req.Inputs, args[1:])
 				return session.Request{Request: req, Key: key}, err
 			})

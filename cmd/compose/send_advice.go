@@ -66,7 +66,7 @@ func holdOn(ctx context.Context, host *session.Host, m session.Message) string {
 		case m.Prompt != "" && call.Step != "" && len(call.Path) == 0:
 			return "It is held until the flow has finished, and then starts it again."
 		case m.Prompt != "" && !call.Background:
-			return "It is held while " + terminal.Exact(call.ID) + " waits, and goes to the run that gets past that."
+			return "It is held while " + text.Exact(call.ID) + " waits, and goes to the run that gets past that."
 		}
 	}
 	if m.Signal != "" {
@@ -78,7 +78,7 @@ func holdOn(ctx context.Context, host *session.Host, m session.Message) string {
 func signalIsKept(signal string, awaited []string) string {
 	const kept = "Nothing waits for this signal now, so it is kept until something does."
 	if meant := text.Closest(signal, awaited); meant != "" {
-		return kept + " Did you mean " + terminal.Exact(meant) + "?"
+		return kept + " Did you mean " + text.Exact(meant) + "?"
 	}
 	return kept
 }

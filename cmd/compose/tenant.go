@@ -83,7 +83,7 @@ func (f *storeFlag) tenantHint(ctx context.Context, name string) string {
 	case len(tenants) == 1:
 		return fmt.Sprintf("The tenant %q has a session of that name. Add %s", tenants[0], terminal.Command("--tenant", tenants[0]))
 	}
-	list := text.Line(terminal.Exact(strings.Join(tenants, ", ")), 200)
+	list := text.Line(text.Exact(strings.Join(tenants, ", ")), 200)
 	return "These tenants have a session of that name: " + list + ". Name one with --tenant."
 }
 
@@ -112,9 +112,9 @@ func (f *storeFlag) tenantWords() string {
 // sessionLabel names a session, with its tenant if it has one.
 func sessionLabel(name, tenant string) string {
 	if tenant == "" {
-		return terminal.Exact(name)
+		return text.Exact(name)
 	}
-	return terminal.Exact(name + " of the tenant " + tenant)
+	return text.Exact(name + " of the tenant " + tenant)
 }
 
 // withColumn puts a column into a table, before the one at an index. It leaves the column out
@@ -127,7 +127,7 @@ func withColumn(rows [][]string, at int, heading string, cells []string) [][]str
 		if cell == "" {
 			cell = "-"
 		}
-		rows[i] = slices.Insert(rows[i], at, terminal.Exact(cell))
+		rows[i] = slices.Insert(rows[i], at, text.Exact(cell))
 	}
 	return rows
 }

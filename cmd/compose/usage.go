@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
 )
@@ -69,11 +70,11 @@ func usageRows(by []string, totals []session.UsageTotal) [][]string {
 		values := map[string]string{"TENANT": total.Tenant, "SPEC": total.Spec, "DAY": total.Day}
 		var row []string
 		for _, group := range groups {
-			row = append(row, terminal.Exact(cmp.Or(values[group], "-")))
+			row = append(row, text.Exact(cmp.Or(values[group], "-")))
 		}
 		cost := "-"
 		if total.Cost != nil {
-			cost = terminal.Exact(total.Cost.String() + " " + total.Currency)
+			cost = text.Exact(total.Cost.String() + " " + total.Currency)
 		}
 		row = append(row, strconv.Itoa(total.Runs), strconv.Itoa(total.InputTokens), strconv.Itoa(total.OutputTokens), cost)
 		rows = append(rows, row)

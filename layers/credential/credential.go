@@ -13,9 +13,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
-	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/runcontext"
-	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
 
@@ -110,25 +108,6 @@ func warnOfUnbound(plan *compositor.Plan, c *spec.Checker) {
 			c.Warnf(l.At(), "no layer uses this credential; give one deps: {credential: %s}", l.Name)
 		}
 	}
-}
-
-// Enter fetches nothing. From here on the run masks the secrets of its tenant and
-// context, whichever run has fetched them or comes to.
-func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	return l.cache.open(Request{Tenant: entry.Tenant, Context: l.context.Labels(entry.Inputs)}, entry.Fetched), nil
-}
-
-// CredentialFor implements [auth.Source].
-func (l *layer) CredentialFor(ctx context.Context) (auth.Credential, error) {
-	instance, inRun := runner.InstanceOf(ctx, l)
-	if own, ok := instance.(*handle); ok {
-		return own, nil
-	}
-	if inRun {
-		return nil, errors.New("the credential's layer was not started")
-	}
-	own := l.cache.open(Request{Context: l.context.Labels(nil)}, nil)
-	return own, own.Exit(ctx)
 }
 
 func (l *layer) Explain() compositor.Explanation { return l.cache.source.Explain() }

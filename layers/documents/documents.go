@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/compose/compose/internal/doctype"
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/internal/document"
 )
 
 // The last few readings are kept, since an attachment is read to be masked, to be

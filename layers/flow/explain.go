@@ -8,6 +8,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/layers/flow/internal/graph"
 	"github.com/compose/compose/layers/flow/internal/tree"
 )
 
@@ -16,6 +17,9 @@ import (
 func (l *layer) Explain() compositor.Explanation {
 	return compositor.Explanation{Notes: explainSteps(l.flow.Steps, "")}
 }
+
+// Graph returns the flow as a Mermaid flowchart.
+func (l *layer) Graph() string { return graph.Mermaid(l.flow) }
 
 // Shapes implements [drive.Drawer].
 func (l *layer) Shapes() []drive.Shape { return shapesOf(l.flow.Steps) }
@@ -40,6 +44,24 @@ func shapesOf(steps []*tree.Step) []drive.Shape {
 		shapes = append(shapes, shape)
 	}
 	return shapes
+}
+
+// EachStep calls visit for every step, at any depth, in the order of the spec. The id
+// and the tool are empty if the step has none, and loops counts the loops around it.
+// The digest is of the step as it is written, without the steps inside it.
+func (l *layer) EachStep(visit func(id, kind, tool, digest string, loops int)) {
+	var walk func(steps []*tree.Step, loops int)
+	walk = func(steps []*tree.Step, loops int) {
+		for _, step := range steps {
+			visit(step.ID, string(step.Kind), step.Tool, step.Digest, loops)
+			if step.Kind == tree.ForEach || step.Kind == tree.Repeat {
+				walk(step.Steps, loops+1)
+			} else {
+				walk(step.Children(), loops)
+			}
+		}
+	}
+	walk(l.flow.Steps, 0)
 }
 
 func explainSteps(steps []*tree.Step, indent string) []string {

@@ -9,7 +9,6 @@ package flow
 import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/layers/flow/internal/check"
-	"github.com/compose/compose/layers/flow/internal/graph"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/layers/flow/internal/walk"
 	"github.com/compose/compose/layers/runcontext"
@@ -46,6 +45,3 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		setting: check.Setting{Source: b.Source, HasContext: values != nil},
 	}, nil
 }
-
-// Graph returns the flow as a Mermaid flowchart.
-func (l *layer) Graph() string { return graph.Mermaid(l.flow) }

@@ -5,7 +5,6 @@
 package history
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 
@@ -71,24 +70,6 @@ func Type(options ...Option) compositor.Type {
 type layer struct {
 	Compaction
 	tokenizer func(model, text string) int
-}
-
-// state is empty, because the snapshot itself holds the messages. The layer saves
-// it so that removing the layer from a spec counts as losing a session's state.
-type state struct{}
-
-func (*layer) CheckState(saved compositor.State) error { return saved.Decode(new(state)) }
-
-func (*layer) State() any { return state{} }
-
-func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
-	summarizer, _ := entry.Dep(summarizerSlot).(llm.Model)
-	return &keeper{layer: l, summarizer: summarizer}, nil
-}
-
-// Compact makes the layer a [runner.Keeper] before it is entered.
-func (l *layer) Compact(ctx context.Context, w *runner.Window) error {
-	return (&keeper{layer: l}).Compact(ctx, w)
 }
 
 func (l *layer) Explain() compositor.Explanation {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/tokens"
-	"github.com/compose/compose/internal/withheld"
+	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )
@@ -37,7 +37,7 @@ func (c *compaction) summarize(ctx context.Context) error {
 	room := min(c.summaryRoom(), c.exact.sum(old)*3/4)
 	// Leave out content that a provider has refused, or it would refuse this request too.
 	adaptations := c.window.Request.Adaptations
-	old = withheld.Without(adaptations, old)
+	old = refused.Without(adaptations, old)
 	d := c.digestOf(old)
 	fresh := slices.DeleteFunc(slices.Clone(old), func(m *llm.Message) bool { return m.Kind == llm.KindSummary })
 	model := cmp.Or(c.summarizer, c.window.Model)
@@ -58,7 +58,7 @@ func (c *compaction) summarize(ctx context.Context) error {
 			return m.Kind == llm.KindSummary || m.Kind == llm.KindRetrieved
 		})
 		var err error
-		d.prose, err = c.writeSummary(ctx, model, earlier, entries(withheld.Without(adaptations, read)), proseRoom)
+		d.prose, err = c.writeSummary(ctx, model, earlier, entries(refused.Without(adaptations, read)), proseRoom)
 		if refusedContent(err) {
 			runner.Warnf(ctx, "the summary is made of excerpts, because the request for one was refused: %v", err)
 			d.prose = excerpts(count, earlier, fresh, proseRoom)

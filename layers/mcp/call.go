@@ -110,15 +110,15 @@ func (t *tool) follow(ctx context.Context, call *runner.Call, c *openCall) (runn
 			}
 		case <-ctx.Done():
 			c.abandon(context.Cause(ctx))
-			return t.conclude(ctx, call, c)
+			return t.resultOf(ctx, call, c)
 		case <-c.done:
-			return t.conclude(ctx, call, c)
+			return t.resultOf(ctx, call, c)
 		}
 	}
 }
 
-// conclude makes the outcome of a request that has ended, with its notes.
-func (t *tool) conclude(ctx context.Context, call *runner.Call, c *openCall) (runner.ToolResult, error) {
+// resultOf makes the outcome of a request that has ended, with its notes.
+func (t *tool) resultOf(ctx context.Context, call *runner.Call, c *openCall) (runner.ToolResult, error) {
 	c.dismissQuestions()
 	notes := c.takeNotes()
 	for _, note := range notes {

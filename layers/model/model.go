@@ -79,9 +79,6 @@ type layer struct {
 	fallback *layer
 }
 
-// Enter starts the chain from its top for each run.
-func (l *layer) Enter(context.Context, *compositor.Entry) (any, error) { return l.start(), nil }
-
 // Generate makes a call outside any run.
 func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
 	return l.start().Generate(ctx, req, stream)

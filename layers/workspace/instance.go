@@ -2,17 +2,21 @@ package workspace
 
 import (
 	"context"
-	"io/fs"
+	"errors"
+	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/userdir"
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
+	"github.com/compose/compose/runner"
+	"github.com/compose/compose/spec"
 )
 
 // A Workspace is a workspace layer's instance in one run. Its methods are safe
@@ -39,90 +43,140 @@ type Workspace struct {
 	view  *sandbox.View // of the paths, once it is needed
 }
 
-// Expose lets tools and sandboxed processes read files or folders, under the
-// same absolute paths as outside. They cannot change them.
-func (w *Workspace) Expose(paths ...string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, path := range paths {
-		if !slices.Contains(w.paths.Readable, path) {
-			w.paths.Readable = append(slices.Clip(w.paths.Readable), path)
-			w.view = nil
-		}
-	}
-}
-
-func (w *Workspace) described() sandbox.Paths {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.paths
-}
-
-func (w *Workspace) seen() *sandbox.View {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.view == nil {
-		w.view = sandbox.NewView(w.paths)
-	}
-	return w.view
-}
-
-// Dir returns the absolute path of the workspace's folder.
-func (w *Workspace) Dir() string { return w.seen().Dir() }
-
-// Annex makes a folder for a layer's own files, such as logs, and returns its
-// path. It lies outside the workspace and lasts as long as the session. Tools
-// can read it.
-func (w *Workspace) Annex(layer string) (string, error) {
-	dir := filepath.Join(w.session, hash(w.path, layer)[:8])
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	w.Expose(dir)
-	return dir, nil
-}
-
-// Open opens a regular file or a folder for reading.
-func (w *Workspace) Open(name string) (*os.File, error) { return w.seen().Open(name) }
-
-// WriteFile makes or replaces a file in one step, with the folders above it.
-func (w *Workspace) WriteFile(name string, data []byte) error { return w.seen().WriteFile(name, data) }
-
-// Walk visits a file, or a folder and all below it, in order of name. It follows
-// no link below the start. visit may return [fs.SkipDir] or [fs.SkipAll].
-func (w *Workspace) Walk(name string, visit func(name string, info fs.FileInfo, open func() (*os.File, error)) error) error {
-	return w.seen().Walk(name, visit)
-}
-
-// A Process is a command that runs in a workspace.
-type Process interface {
-	// Interrupt does what Ctrl-C would, and does not wait for the command to end. It may be
-	// called while another goroutine is in Wait.
-	Interrupt()
-	// Wait is [exec.Cmd.Wait], and returns the same errors. It also ends all that the command
-	// has started. Whoever started the command must call it, once.
-	Wait() error
-}
-
-// Start starts cmd in the workspace's folder and, unless that is off, in the
-// sandbox. cmd comes from [exec.CommandContext] and has all its variables in Env.
-// It alone can also read the given files, such as its own program.
-func (w *Workspace) Start(ctx context.Context, cmd *exec.Cmd, readable ...string) (Process, error) {
-	view := w.seen()
-	if len(readable) > 0 {
-		paths := w.described()
-		paths.Readable = slices.Concat(paths.Readable, readable)
-		view = sandbox.NewView(paths)
-	}
-	if w.sandbox != nil {
-		w.advised.Do(func() { w.warnOfVirtualenv(ctx) })
-		if err := os.MkdirAll(w.sandbox.Home, 0o700); err != nil {
-			return nil, err
-		}
-	}
-	process, err := w.sandbox.Start(ctx, view, cmd)
+// Enter returns the run's [*Workspace]. A sub-agent whose caller has bound a
+// workspace works in that folder, with its own sandbox settings.
+func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
+	hidden, err := userdir.State()
 	if err != nil {
 		return nil, err
 	}
-	return process, nil
+	area := areaOf(entry.Tenant)
+	s, err := openStorage(area)
+	if err != nil {
+		return nil, err
+	}
+	o := ownerOf(entry.Session, entry.SessionUID)
+	w := &Workspace{layer: l, storage: s, area: area, session: s.path(o.folder()), path: entry.Path, layers: entry.Entered}
+	w.paths = sandbox.Paths{
+		Dir: l.config.Root, Readable: slices.Clone(l.config.Readable),
+		Protected: slices.Clone(entry.Protected), Hidden: []string{filepath.Clean(hidden)},
+	}
+	if entry.Parent != nil {
+		w.lender, _ = entry.Parent.Dep(slotName).(*Workspace)
+	}
+	w.limits = l.limits
+	if w.lender != nil {
+		lent := w.lender.described()
+		w.paths.Dir = lent.Dir
+		w.paths.Writable = slices.Clone(lent.Writable)
+		w.paths.Protected = slices.Clone(lent.Protected)
+		w.Expose(lent.Readable...)
+	}
+	if w.lender != nil && l.sandboxed() {
+		w.limits = inherit(l.limits, w.lender.limits)
+	}
+	if l.sandboxed() {
+		// A tenant's commits are not those of whoever runs the server.
+		w.sandbox = &sandbox.Sandbox{Network: l.config.Network, Home: w.home(), Limits: w.limits, GitIdentity: entry.Tenant == ""}
+	}
+	if err := addWritable(&w.paths, l.config.Writable); err != nil {
+		return nil, err
+	}
+	switch {
+	case w.lender != nil:
+		return w, nil
+	case l.kind() == "root":
+		return w, w.takeRoot()
+	}
+	return w, w.hold(ctx, entry, o)
+}
+
+func (w *Workspace) takeRoot() error {
+	w.folder = "root"
+	w.paths.Protected = append(w.paths.Protected, gitControls(w.paths.Dir)...)
+	addWorktree(&w.paths)
+	return os.MkdirAll(w.paths.Dir, 0o777)
+}
+
+// hold takes the workspace's folder in the storage. A fork gets a copy.
+func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry, o owner) (err error) {
+	var was state
+	if err := entry.State.Decode(&was); err != nil {
+		return err
+	}
+	if was.Area != w.area {
+		if was.Used {
+			runner.Warnf(ctx, "the session comes from another tenant, and its workspace's files stay there")
+		}
+		was = state{}
+	}
+	config := w.layer.config
+	w.key = config.Key.Expand(func(ref spec.Ref) any { return ref.In(entry.Inputs) })
+	forked := false
+	switch {
+	case config.Key != "" && strings.TrimSpace(w.key) == "":
+		return fmt.Errorf("the key %q is blank with these inputs", config.Key)
+	case config.Key != "":
+		w.folder = "shared/" + hash(w.key)
+	case strings.HasPrefix(was.Folder, o.privatePrefix()):
+		w.folder = was.Folder
+	default:
+		w.folder = o.newPrivate()
+		forked = was.Used
+	}
+	w.paths.Dir = w.storage.files(w.folder)
+	w.lock, err = w.storage.hold(ctx, w.folder, config.MaxPrivate)
+	if err != nil || !forked {
+		return err
+	}
+	if err := sandbox.Copy(w.paths.Dir, w.storage.files(was.Folder)); err != nil {
+		return errors.Join(fmt.Errorf("cannot copy the files for the fork: %w", err), w.lock.Close(), w.removePrivate(ctx))
+	}
+	return nil
+}
+
+func (w *Workspace) private() bool { return strings.HasPrefix(w.folder, "private/") }
+
+// Exit lets go of the folder. A private one that is empty is removed, so that it
+// neither counts towards the cap nor ties the session to this machine.
+func (w *Workspace) Exit(ctx context.Context) error {
+	var errs []error
+	if w.sandbox != nil {
+		errs = append(errs, w.sandbox.Close())
+	}
+	if w.lock != nil {
+		errs = append(errs, w.lock.Close())
+	}
+	if w.private() && isEmpty(w.paths.Dir) {
+		if err := w.removePrivate(ctx); err == nil {
+			w.folder = ""
+		} else if !errors.Is(err, errHeld) {
+			errs = append(errs, err)
+		}
+	}
+	if len(w.path) == 0 { // the last to leave
+		removeEmptyFolders(w.session)
+	}
+	return errors.Join(errs...)
+}
+
+// removeEmptyFolders removes a session's folder, and those directly in it, if they are empty.
+func removeEmptyFolders(session string) {
+	entries, _ := os.ReadDir(session) // most sessions never get one
+	for _, entry := range entries {
+		_ = os.Remove(filepath.Join(session, entry.Name()))
+	}
+	_ = os.Remove(session)
+}
+
+// Delete removes the home and a private folder. It leaves any other folder.
+func (w *Workspace) Delete(ctx context.Context) error {
+	return errors.Join(w.removeHome(), w.removePrivate(ctx))
+}
+
+func (w *Workspace) removePrivate(ctx context.Context) error {
+	if !w.private() {
+		return nil
+	}
+	return w.storage.remove(ctx, w.folder)
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
@@ -103,6 +104,16 @@ func refuseTop(b *compositor.Build, path *string) {
 }
 
 func (l *Layer) sandboxed() bool { return l.config.Sandbox != "off" }
+
+// ReadablePaths returns the user's files and folders that tools can read in the workspace: those of
+// Config.Readable, and Config.Root if it is set. They are absolute.
+func (l *Layer) ReadablePaths() []string {
+	paths := slices.Clone(l.config.Readable)
+	if l.config.Root != "" {
+		paths = append(paths, l.config.Root)
+	}
+	return paths
+}
 
 // CheckSandbox returns why no process could start in the workspace on this
 // machine. A type that starts any reports that from its constructor.

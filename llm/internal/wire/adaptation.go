@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/compose/compose/internal/withheld"
+	"github.com/compose/compose/internal/refused"
 )
 
 // The words that name adaptations. Sessions store them, so they never change.
@@ -54,7 +54,7 @@ const (
 	mostSide   = "side:"   // pixels of an image
 	mostBytes  = "bytes:"  // of an image
 
-	asNote     = withheld.Prefix // the digest of a message or a file
+	asNote     = refused.Prefix // the digest of a message or a file
 	asText     = "text:"         // the digest of a PDF
 	noThoughts = "unthought:"    // the digest of an answer whose reasoning is not sent back
 )

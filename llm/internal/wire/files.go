@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/llm/internal/picture"
 	"github.com/compose/compose/internal/text"
-	"github.com/compose/compose/internal/withheld"
+	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/llm"
 )
 
@@ -94,7 +94,7 @@ func (f *file) isPDF() bool { return llm.Attachment{MediaType: f.mediaType}.IsPD
 
 func (f *file) digest() string {
 	if f.sum == "" {
-		f.sum = withheld.FileDigest(f.data)
+		f.sum = refused.FileDigest(f.data)
 	}
 	return f.sum
 }

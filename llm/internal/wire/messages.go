@@ -3,7 +3,7 @@ package wire
 import (
 	"slices"
 
-	"github.com/compose/compose/internal/withheld"
+	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/llm"
 )
 
@@ -42,9 +42,9 @@ func (c *conversation) fitMessage(m *llm.Message, imagesBefore int) *llm.Message
 	v := c.variant
 	dropsReasoning := v.Set[NoReplay]
 	if v.hasDigests && !fromUser(m) {
-		digest := withheld.Digest(m)
+		digest := refused.Digest(m)
 		if v.Set[asNote+digest] {
-			return withheld.Note(m)
+			return refused.Note(m)
 		}
 		dropsReasoning = dropsReasoning || v.Set[noThoughts+digest]
 	}

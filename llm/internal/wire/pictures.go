@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/llm/internal/picture"
 )
 
 // mostScaledBytes bounds what a process keeps of the pictures that it has scaled.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/withheld"
+	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/llm"
 )
 
@@ -106,7 +106,7 @@ func (d *diagnosis) suspectMessages(answers bool) []suspect {
 		if fromUser(m) || answers != (m.Role == llm.RoleAssistant) {
 			continue
 		}
-		s := suspect{word: asNote + withheld.Digest(m), at: at}
+		s := suspect{word: asNote + refused.Digest(m), at: at}
 		switch {
 		case answers:
 			s.name = "an earlier answer"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/compose/compose/internal/withheld"
+	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/llm"
 )
 
@@ -110,7 +110,7 @@ func (d *diagnosis) nameReplay() {
 	soFar := fix("the reasoning of the answers so far is not sent back")
 	for _, m := range d.req.Messages {
 		if m.Opaque != nil {
-			soFar.words = append(soFar.words, noThoughts+withheld.Digest(m))
+			soFar.words = append(soFar.words, noThoughts+refused.Digest(m))
 		}
 	}
 	d.name(d.effective(soFar, noReplay)...)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/llm/internal/picture"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/llm/internal/picture"
 	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/llm"
 )

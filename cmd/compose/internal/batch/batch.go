@@ -54,8 +54,8 @@ type Options struct {
 	Disposable bool
 	// SpentElsewhere counts towards MaxCost, which other batches share. It may be set until Run.
 	SpentElsewhere decimal.Decimal
-	// Attend, if set, is called for each row that is to run.
-	Attend func() Attendant
+	// Observe, if set, is called for each row that is to run.
+	Observe func() RowObserver
 
 	// Warn is told each distinct warning once.
 	Warn func(message string)

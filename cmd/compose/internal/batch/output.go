@@ -28,7 +28,7 @@ type line struct {
 	Spec       string `json:"spec,omitempty"`
 	Model      string `json:"model,omitempty"`
 	SpecDigest string `json:"spec_digest,omitempty"`
-	// Notes are those of the row's [Attendant].
+	// Notes are those of the row's [RowObserver].
 	Notes json.RawMessage `json:"notes,omitempty"`
 }
 

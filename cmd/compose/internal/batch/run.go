@@ -110,7 +110,7 @@ func passing(result *runner.Result) bool {
 type rowRun struct {
 	*Batch
 	row       *row
-	attendant Attendant // or nil
+	observer RowObserver // or nil
 	// entry is the row's in the ledger. Its origin becomes this command's when a run starts.
 	entry entry
 	begun bool // the ledger has the entry
@@ -121,8 +121,8 @@ type rowRun struct {
 // runRow gives a row its line, unless the batch is stopped first. Its error stops the batch.
 func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 	r := &rowRun{Batch: b, row: w}
-	if b.Attend != nil {
-		r.attendant = b.Attend()
+	if b.Observe != nil {
+		r.observer = b.Observe()
 	}
 	r.entry, r.begun = b.ledger.entries[w.key]
 	if !r.begun {
@@ -215,12 +215,12 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 		req.OnEvent = func(e runner.Event) {
 			once.Do(func() { enter(e.RunID) })
 			r.follow(e)
-			if r.attendant != nil {
-				r.attendant.Follow(e)
+			if r.observer != nil {
+				r.observer.Follow(e)
 			}
 		}
-		if r.attendant != nil {
-			r.attendant.Prepare(&req)
+		if r.observer != nil {
+			r.observer.Prepare(&req)
 		}
 		result, err := r.Host.Run(ctx, r.Plan, session.Request{Request: req, Session: r.entry.Session, SpecPath: r.SpecPath})
 		if result == nil {
@@ -271,8 +271,8 @@ func (r *rowRun) finish(result *runner.Result) error {
 	total.Usage = r.usage
 	total.RetrievalUsage = r.retrieval
 	l := line{ID: r.row.id, Result: &total, Spec: r.entry.Spec, Model: r.entry.Model, SpecDigest: r.entry.Digest}
-	if r.attendant != nil {
-		l.Notes = r.attendant.Notes()
+	if r.observer != nil {
+		l.Notes = r.observer.Notes()
 	}
 	if err := r.write(l); err != nil {
 		return err

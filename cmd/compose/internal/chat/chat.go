@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/compose/compose/cmd/compose/internal/attach"
-	"github.com/compose/compose/cmd/compose/internal/driver"
+	"github.com/compose/compose/cmd/compose/internal/foreground"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -29,7 +29,7 @@ import (
 
 // A Chat is one conversation.
 type Chat struct {
-	driver.Driver
+	foreground.Controller
 	Inputs map[string]any
 	// Encoding is that of attached texts that are not Unicode, or nil.
 	Encoding encoding.Encoding
@@ -253,11 +253,11 @@ func (c *Chat) turn(ctx context.Context, req runner.Request) *runner.Result {
 	req.Inputs = c.Inputs
 	screen.listen = req.OnEvent
 	req.OnEvent = screen.show
-	return c.finish(screen, c.Drive(ctx, session.Request{Request: req}))
+	return c.finish(screen, c.Run(ctx, session.Request{Request: req}))
 }
 
 // finish shows how a run has ended, and returns its result or one for its refusal.
-func (c *Chat) finish(screen *screen, outcome driver.Outcome) *runner.Result {
+func (c *Chat) finish(screen *screen, outcome foreground.Outcome) *runner.Result {
 	result := outcome.Result
 	if result == nil {
 		result = runner.Refused(outcome.Err)

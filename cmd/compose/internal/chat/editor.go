@@ -14,7 +14,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 
-	"github.com/compose/compose/cmd/compose/internal/driver"
+	"github.com/compose/compose/cmd/compose/internal/foreground"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/internal/text"
 )
@@ -35,7 +35,7 @@ var errNews = errors.New("there is news")
 type lookMsg struct{}
 
 func lookLater() tea.Cmd {
-	return tea.Tick(driver.PollInterval, func(time.Time) tea.Msg { return lookMsg{} })
+	return tea.Tick(foreground.PollInterval, func(time.Time) tea.Msg { return lookMsg{} })
 }
 
 // An editor reads messages from a terminal, and remembers them for the arrow keys.

@@ -150,9 +150,9 @@ func (c *Chat) showWaiting() {
 		return
 	}
 	for _, call := range c.Last.Deferred {
-		name := terminal.Exact(call.Name)
+		name := text.Exact(call.Name)
 		if call.Step != "" {
-			name = terminal.Exact(call.Step) + ": " + name
+			name = text.Exact(call.Step) + ": " + name
 		}
 		switch {
 		case !call.Kind.TakesAnswer():
@@ -160,7 +160,7 @@ func (c *Chat) showWaiting() {
 		case call.Kind == snapshot.KindUncertain:
 			terminal.Line(c.Notes, terminal.Caution, "%s was cut, and may have taken effect.", name)
 		default:
-			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", name, terminal.Exact(call.ID), call.Kind)
+			terminal.Line(c.Notes, terminal.Caution, "%s (%s) waits for its %s.", name, text.Exact(call.ID), call.Kind)
 		}
 	}
 	switch {
@@ -178,7 +178,7 @@ func (c *Chat) showWaiting() {
 // showBackground lists the calls in the background.
 func (c *Chat) showBackground() {
 	for _, call := range c.Last.BackgroundCalls {
-		terminal.Line(c.Notes, terminal.Caution, "%s: %s.", terminal.Exact(call.ID), terminal.Headline(call))
+		terminal.Line(c.Notes, terminal.Caution, "%s: %s.", text.Exact(call.ID), terminal.Headline(call))
 	}
 	c.remindOfBackground()
 }

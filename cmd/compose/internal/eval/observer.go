@@ -26,7 +26,7 @@ type call struct {
 	IsError bool            `json:"is_error,omitempty"`
 }
 
-// An observer is the [batch.Attendant] of a try. It applies the stubs, and takes the notes.
+// An observer is the [batch.RowObserver] of a try. It applies the stubs, and takes the notes.
 type observer struct {
 	*spectest.Shield
 	calls []*call

@@ -67,7 +67,7 @@ func (e *Evaluation) openTries(ctx context.Context) error {
 			o := e.Batch
 			o.Plan = v.Plan
 			o.Out = e.workPath(fmt.Sprintf("%s-%d.jsonl", names[i], repeat+1))
-			o.Attend = func() batch.Attendant { return newObserver(e.Stubs.Shield(v.Plan)) }
+			o.Observe = func() batch.RowObserver { return newObserver(e.Stubs.Shield(v.Plan)) }
 			b, err := batch.Open(ctx, o)
 			if err != nil {
 				return err

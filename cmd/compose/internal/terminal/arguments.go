@@ -62,7 +62,7 @@ func asJSON(args json.RawMessage) string {
 
 func jsonOf(value any) string {
 	encoded, _ := schema.Encode(value) // it was decoded from JSON
-	return Exact(string(encoded))
+	return text.Exact(string(encoded))
 }
 
 // argumentName quotes a name that could pass for a line of the form, such as "Target".
@@ -104,7 +104,7 @@ func marked(mark, lines string, escapesTabs bool) string {
 			code = visible
 		}
 		indent := visible[:len(visible)-len(code)]
-		out.WriteString(mark + indent + Exact(code) + trailing + "\n")
+		out.WriteString(mark + indent + text.Exact(code) + trailing + "\n")
 	}
 	return out.String()
 }

@@ -121,9 +121,9 @@ func (a *asker) denial(call runner.DeferredCall) error {
 }
 
 func (a *asker) question(id string, form *askhuman.Form) error {
-	Line(a.out, Strong, "\n%s", ExactProse(strings.TrimSpace(form.Title+"\n"+form.Question)))
+	Line(a.out, Strong, "\n%s", text.ExactProse(strings.TrimSpace(form.Title+"\n"+form.Question)))
 	if form.Markdown != "" {
-		Line(a.out, Plain, "%s", ExactProse(form.Markdown))
+		Line(a.out, Plain, "%s", text.ExactProse(form.Markdown))
 	}
 	answer := askhuman.Answer{Values: map[string]any{}}
 	typed := make([]string, len(form.Fields))
@@ -164,7 +164,7 @@ func (a *asker) question(id string, form *askhuman.Form) error {
 	return nil
 }
 
-func label(s string) string { return text.Line(ExactProse(s), 200) }
+func label(s string) string { return text.Line(text.ExactProse(s), 200) }
 
 // options lists a select's choices. Without a default, the cursor starts on one
 // that chooses nothing, so that a stray Enter does not pick the first.
@@ -196,7 +196,7 @@ func input(field askhuman.Field, typed *string) huh.Field {
 	case askhuman.FileList:
 		return huh.NewText().Title(title).Description("Paths of files, one a line").Lines(3).Validate(check).Value(typed)
 	}
-	*typed = ExactProse(*typed)
+	*typed = text.ExactProse(*typed)
 	return huh.NewText().Title(title).Lines(3).Validate(check).Value(typed)
 }
 

@@ -11,6 +11,7 @@ import (
 	"charm.land/huh/v2"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -27,7 +28,7 @@ func (a *asker) canEdit(call runner.DeferredCall) bool {
 // It shows what would run, and returns the new arguments, or "" if they are the call's own.
 func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner.Arguments, error) {
 	own := editable(call)
-	typed := indented(Exact(string(cmp.Or(earlier, own))))
+	typed := indented(text.Exact(string(cmp.Or(earlier, own))))
 	// Keys that follow Enter at once can still change the text while the editor closes. So the first
 	// text that passes counts, and nothing after it keeps the editor open.
 	var args runner.Arguments
@@ -37,7 +38,7 @@ func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner
 		}
 		passed, err := a.readEdit(call, typed)
 		if err != nil {
-			return errors.New(ExactProse(err.Error()))
+			return errors.New(text.ExactProse(err.Error()))
 		}
 		args = passed
 		return nil
@@ -45,7 +46,7 @@ func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner
 	editor := huh.NewText().Title("The arguments, as JSON").Validate(check).Value(&typed)
 	editor.Lines(min(strings.Count(typed, "\n")+3, maxEditorLines))
 	if len(call.Fixed) > 0 {
-		editor.Description("Fixed by the spec, and left out: " + Exact(strings.Join(call.Fixed, ", ")))
+		editor.Description("Fixed by the spec, and left out: " + text.Exact(strings.Join(call.Fixed, ", ")))
 	}
 
 	if err := withKeyboard(a.ctx, a.in, a.out, (*keyboard).awaitQuiet); err != nil {
@@ -55,14 +56,14 @@ func (a *asker) edit(call runner.DeferredCall, earlier runner.Arguments) (runner
 		return "", err
 	}
 	if args == "" || args == own {
-		Line(a.out, Strong, "\n%s would run with its arguments unchanged", Exact(call.Name))
+		Line(a.out, Strong, "\n%s would run with its arguments unchanged", text.Exact(call.Name))
 		showCall(a.out, details(call))
 		return "", nil
 	}
-	Line(a.out, Strong, "\n%s would run with your arguments", Exact(call.Name))
+	Line(a.out, Strong, "\n%s would run with your arguments", text.Exact(call.Name))
 	showCall(a.out, laidOut(withFixed(call, args)))
 	if call.Target != "" { // it may depend on the arguments
-		Line(a.out, Plain, "Target before your change: %s", Exact(call.Target))
+		Line(a.out, Plain, "Target before your change: %s", text.Exact(call.Target))
 	}
 	return args, nil
 }

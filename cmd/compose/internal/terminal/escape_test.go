@@ -9,6 +9,7 @@ import (
 
 	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -20,7 +21,7 @@ const invisible = "\u00a0\u00ad\u034f\u061c\u115f\u17b4\u180e\u200b\u200c\u200d\
 func TestHiddenCharactersAreEscaped(t *testing.T) {
 	for _, r := range invisible {
 		word := "a" + string(r) + "b"
-		for _, shown := range []string{Exact(word), ExactProse(word)} {
+		for _, shown := range []string{text.Exact(word), text.ExactProse(word)} {
 			if strings.ContainsFunc(shown, func(r rune) bool { return r > unicode.MaxASCII || unicode.IsControl(r) }) {
 				t.Errorf("%U is shown as %+q", r, shown)
 			}
@@ -33,10 +34,10 @@ func TestHiddenCharactersAreEscaped(t *testing.T) {
 
 func TestOrdinaryTextStaysReadable(t *testing.T) {
 	const plain = "Größe 日本語 हिन्दी שלום e\u0301 🚀 🇩🇪"
-	rig.Equal(t, Exact(plain), plain)
+	rig.Equal(t, text.Exact(plain), plain)
 	const prose = plain + "\n\tمی\u200cخواهم ❤\ufe0f 👩🏽\u200d💻 🏳\ufe0f\u200d🌈"
-	rig.Equal(t, ExactProse(prose), prose)
-	rig.Equal(t, ExactProse("❤\ufe0f\ufe0f ی\u200c\u200cخ"), "❤\ufe0f"+`\ufe0f ی\u200c\u200cخ`)
+	rig.Equal(t, text.ExactProse(prose), prose)
+	rig.Equal(t, text.ExactProse("❤\ufe0f\ufe0f ی\u200c\u200cخ"), "❤\ufe0f"+`\ufe0f ی\u200c\u200cخ`)
 }
 
 func TestNoViewOfAWaitingCallHidesACharacter(t *testing.T) {

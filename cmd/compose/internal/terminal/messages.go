@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
@@ -28,16 +29,16 @@ func decisionLabel(approval runner.Approval) string {
 }
 
 func decider(approval runner.Approval) string {
-	return Exact(cmp.Or(approval.By, "someone unnamed"))
+	return text.Exact(cmp.Or(approval.By, "someone unnamed"))
 }
 
 // messageName names a message by what it holds.
 func messageName(m *runner.MessageDelivered) string {
 	switch m.Kind {
 	case runner.MessageSignal:
-		return "the signal " + Exact(m.Signal)
+		return "the signal " + text.Exact(m.Signal)
 	case runner.MessageAnswer:
-		return "an answer to " + Exact(m.CallID)
+		return "an answer to " + text.Exact(m.CallID)
 	case runner.MessageSteering:
 		return "a steering message"
 	}
@@ -65,11 +66,11 @@ func (p *Progress) showMessage(e runner.Event) {
 			p.note(e, Faint, "· %s", Headline(data.DeferredCall))
 		}
 	case *runner.ToolAnswered:
-		p.note(e, Faint, "· %s was %s", Exact(data.Name), Verdict(data))
+		p.note(e, Faint, "· %s was %s", text.Exact(data.Name), Verdict(data))
 	case *runner.WaitEnded:
-		p.note(e, Faint, "· %s goes on: %s", Exact(data.Name), howEnded(data))
+		p.note(e, Faint, "· %s goes on: %s", text.Exact(data.Name), howEnded(data))
 	case *runner.WaitCancelled:
-		p.note(e, Faint, "· %s (%s) no longer waits", Exact(data.Name), Exact(data.ID))
+		p.note(e, Faint, "· %s (%s) no longer waits", text.Exact(data.Name), text.Exact(data.ID))
 	case *runner.RunStarted:
 		p.prompt = data.Prompt
 		if p.ShowsPrompts {
@@ -116,14 +117,14 @@ func (t *Transcript) message(e runner.Event) {
 		if data.Approval != nil {
 			t.approval(data.ID, *data.Approval, t.sender)
 		} else {
-			t.entry(Strong, "answered", "%s (%s)", Exact(data.Name), Exact(data.ID))
+			t.entry(Strong, "answered", "%s (%s)", text.Exact(data.Name), text.Exact(data.ID))
 		}
 	case *runner.WaitEnded:
-		t.entry(Faint, "woken", "%s (%s): %s", Exact(data.Name), Exact(data.ID), howEnded(data))
+		t.entry(Faint, "woken", "%s (%s): %s", text.Exact(data.Name), text.Exact(data.ID), howEnded(data))
 	case *runner.WaitCancelled:
-		t.entry(Caution, "cancelled", "%s (%s) no longer waits", Exact(data.Name), Exact(data.ID))
+		t.entry(Caution, "cancelled", "%s (%s) no longer waits", text.Exact(data.Name), text.Exact(data.ID))
 	case *runner.WaitExtended:
-		t.entry(Faint, "extended", "%s (%s) now expires at %s", Exact(data.Name), Exact(data.ID), Moment(data.ExpiresAt))
+		t.entry(Faint, "extended", "%s (%s) now expires at %s", text.Exact(data.Name), text.Exact(data.ID), Moment(data.ExpiresAt))
 	}
 }
 
@@ -139,9 +140,9 @@ func (t *Transcript) prompt(prompt string, attachments []llm.Attachment) {
 // approval writes an approval or a denial. Its sender may have given it in another's name.
 func (t *Transcript) approval(id string, approval runner.Approval, sender string) {
 	approval.By = cmp.Or(approval.By, sender)
-	entry := Exact(id) + " by " + decider(approval)
+	entry := text.Exact(id) + " by " + decider(approval)
 	if sender != "" && sender != approval.By {
-		entry += " (sent by " + Exact(sender) + ")"
+		entry += " (sent by " + text.Exact(sender) + ")"
 	}
 	if approval.Message != "" {
 		entry += ": " + approval.Message
@@ -162,5 +163,5 @@ func byWhom(name string) string {
 	if name == "" {
 		return ""
 	}
-	return " by " + Exact(name)
+	return " by " + text.Exact(name)
 }

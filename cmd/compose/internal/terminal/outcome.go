@@ -23,11 +23,11 @@ func gist(start *runner.ToolStarted) string {
 	switch start.Name {
 	case "shell_run":
 		if script, ok := members(start.Args)["script"].(string); ok {
-			return Exact(strings.ReplaceAll(strings.TrimSpace(script), "\n", " ⏎ "))
+			return text.Exact(strings.ReplaceAll(strings.TrimSpace(script), "\n", " ⏎ "))
 		}
 	case "file_edit", "file_write":
 		if path, ok := members(start.Args)["path"].(string); ok {
-			return Exact(path)
+			return text.Exact(path)
 		}
 	}
 	return Arguments(start.Args)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
 
@@ -31,5 +32,5 @@ func Approvers(call runner.DeferredCall) string {
 			lists = append(lists, list)
 		}
 	}
-	return Exact(strings.Join(lists, ", and also "))
+	return text.Exact(strings.Join(lists, ", and also "))
 }

@@ -136,7 +136,7 @@ func (p *Progress) Said(w io.Writer, result *runner.Result) {
 // reports take one line.
 func (p *Progress) showStatus(e runner.Event, progress *runner.ToolProgress) {
 	p.EndLine()
-	fmt.Fprint(p.Notes, p.fit(e, "… "+Exact(progress.Name)+": "+progress.Message))
+	fmt.Fprint(p.Notes, p.fit(e, "… "+text.Exact(progress.Name)+": "+progress.Message))
 	p.status = true
 }
 

@@ -13,9 +13,9 @@ import (
 // callName names a tool, after its step if it has one.
 func callName(step, tool string) string {
 	if step == "" {
-		return Exact(tool)
+		return text.Exact(tool)
 	}
-	return Exact(step) + ": " + Exact(tool)
+	return text.Exact(step) + ": " + text.Exact(tool)
 }
 
 // promptOf returns what a generate step asks its model.
@@ -35,23 +35,23 @@ func valueText(raw json.RawMessage) string {
 func (p *Progress) showStepStart(e runner.Event, started *runner.StepStarted) {
 	switch {
 	case started.Retries > 0:
-		p.note(e, Caution, "↻ %s: retry %d, after: %s", Exact(started.Step), started.Retries, started.LastError)
+		p.note(e, Caution, "↻ %s: retry %d, after: %s", text.Exact(started.Step), started.Retries, started.LastError)
 	case started.Kind == drive.KindGenerate:
-		p.note(e, Plain, "→ %s: %s", Exact(started.Step), promptOf(started))
+		p.note(e, Plain, "→ %s: %s", text.Exact(started.Step), promptOf(started))
 	}
 }
 
 func (p *Progress) showStepEnd(e runner.Event, ended *runner.StepFinished) {
 	switch {
 	case ended.Status == snapshot.StepContinued:
-		p.note(e, Caution, "✗ %s failed, and the flow goes on: %s", Exact(ended.Step), ended.Failure.Message)
+		p.note(e, Caution, "✗ %s failed, and the flow goes on: %s", text.Exact(ended.Step), ended.Failure.Message)
 	case ended.Status == snapshot.StepSucceeded && ended.Kind == drive.KindGenerate:
-		p.note(e, Faint, "✓ %s: %s", Exact(ended.Step), valueText(ended.Value))
+		p.note(e, Faint, "✓ %s: %s", text.Exact(ended.Step), valueText(ended.Value))
 	}
 }
 
 func (t *Transcript) stepStart(started *runner.StepStarted) {
-	name := Exact(started.Step)
+	name := text.Exact(started.Step)
 	switch {
 	case started.Retries > 0:
 		t.entry(Caution, "retry", "%s, after: %s", name, t.shorten(started.LastError))
@@ -63,7 +63,7 @@ func (t *Transcript) stepStart(started *runner.StepStarted) {
 }
 
 func (t *Transcript) stepEnd(ended *runner.StepFinished) {
-	name := Exact(ended.Step)
+	name := text.Exact(ended.Step)
 	switch {
 	case ended.Status == snapshot.StepSkipped:
 		t.entry(Faint, "skipped", "%s", name)

@@ -61,7 +61,7 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.ModelRetried:
 		t.entry(Caution, "retry", "%s: %s", data.Code, data.Message)
 	case *runner.ToolStarted:
-		t.entry(Plain, "call", "%s %s (%s)", callName(data.Step, data.Name), Arguments(data.Args), Exact(data.ID))
+		t.entry(Plain, "call", "%s %s (%s)", callName(data.Step, data.Name), Arguments(data.Args), text.Exact(data.ID))
 	case *runner.ToolFinished:
 		t.result(data)
 	case *runner.ToolDeferred:
@@ -87,7 +87,7 @@ func (t *Transcript) Show(e runner.Event) {
 }
 
 func (t *Transcript) wait(call runner.DeferredCall) {
-	entry := fmt.Sprintf("%s (%s)", Headline(call), Exact(call.ID))
+	entry := fmt.Sprintf("%s (%s)", Headline(call), text.Exact(call.ID))
 	if !isPauseStep(call) {
 		entry += "\n" + details(call)
 	}
@@ -105,13 +105,13 @@ func (t *Transcript) warning(data *runner.Warning) {
 func (t *Transcript) opening(data *runner.RunStarted) {
 	t.prompt(data.Prompt, data.Attachments)
 	if data.By != "" {
-		t.entry(Faint, "started", "by %s", Exact(data.By))
+		t.entry(Faint, "started", "by %s", text.Exact(data.By))
 	}
 	for _, id := range data.Answers.IDs() {
 		if approval, isApproval := data.Answers.Approvals[id]; isApproval {
 			t.approval(id, approval, data.By)
 		} else if data.By != "" {
-			t.entry(Strong, "answered", "%s by %s", Exact(id), Exact(data.By))
+			t.entry(Strong, "answered", "%s by %s", text.Exact(id), text.Exact(data.By))
 		}
 	}
 }
@@ -120,9 +120,9 @@ func (t *Transcript) opening(data *runner.RunStarted) {
 func (t *Transcript) allowance(data *runner.AllowanceUsed) {
 	counted := []string{"1 call"}
 	for _, name := range slices.Sorted(maps.Keys(data.Amounts)) {
-		counted = append(counted, Exact(name)+" "+data.Amounts[name].String())
+		counted = append(counted, text.Exact(name)+" "+data.Amounts[name].String())
 	}
-	t.entry(Faint, "counted", "%s towards a rule's up_to (%s)", strings.Join(counted, ", "), Exact(data.ID))
+	t.entry(Faint, "counted", "%s towards a rule's up_to (%s)", strings.Join(counted, ", "), text.Exact(data.ID))
 }
 
 func (t *Transcript) answer(data *runner.ModelFinished) {
@@ -149,7 +149,7 @@ func (t *Transcript) result(data *runner.ToolFinished) {
 	if data.DurationMS > 0 {
 		about += ", " + Span(time.Duration(data.DurationMS)*time.Millisecond)
 	}
-	t.entry(style, label, "%s (%s): %s", callName(data.Step, data.Name), Exact(about), t.shorten(data.Content))
+	t.entry(style, label, "%s (%s): %s", callName(data.Step, data.Name), text.Exact(about), t.shorten(data.Content))
 }
 
 func (t *Transcript) end(result *runner.Result) {
@@ -160,7 +160,7 @@ func (t *Transcript) end(result *runner.Result) {
 		t.entry(Faint, "file", "%s (%d bytes)", f.Name, f.Size)
 	}
 	if result.CancelledBy != "" {
-		t.entry(Caution, "cancelled", "by %s", Exact(result.CancelledBy))
+		t.entry(Caution, "cancelled", "by %s", text.Exact(result.CancelledBy))
 	}
 	if result.Error != nil {
 		t.entry(Failure, "failure", "%s: %s", result.Error.Code, result.Error.Message)

@@ -36,7 +36,7 @@ func listed(calls []runner.DeferredCall) []runner.DeferredCall {
 func list(w io.Writer, calls []runner.DeferredCall) {
 	shown := listed(calls)
 	for _, call := range shown {
-		Line(w, Strong, "%s: %s", Exact(call.ID), Headline(call))
+		Line(w, Strong, "%s: %s", text.Exact(call.ID), Headline(call))
 		if !isPauseStep(call) {
 			Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
 		}
@@ -87,9 +87,9 @@ func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume 
 func Headline(call runner.DeferredCall) string {
 	switch {
 	case isPauseStep(call):
-		return "the step " + Exact(call.Step) + " waits " + Pause(call)
+		return "the step " + text.Exact(call.Step) + " waits " + Pause(call)
 	case call.Step != "":
-		return stateOf(call) + ", in the step " + Exact(call.Step)
+		return stateOf(call) + ", in the step " + text.Exact(call.Step)
 	case call.Background:
 		return stateOf(call) + ", in the background"
 	}
@@ -97,7 +97,7 @@ func Headline(call runner.DeferredCall) string {
 }
 
 func stateOf(call runner.DeferredCall) string {
-	name := Exact(call.Name)
+	name := text.Exact(call.Name)
 	switch {
 	case !call.Kind.TakesAnswer():
 		return name + " waits " + Pause(call)
@@ -117,9 +117,9 @@ func Pause(call runner.DeferredCall) string {
 		return "until " + Moment(call.WakeAt)
 	}
 	if call.ExpiresAt.IsZero() {
-		return "for the signal " + Exact(call.Signal)
+		return "for the signal " + text.Exact(call.Signal)
 	}
-	return "for the signal " + Exact(call.Signal) + " until " + Moment(call.ExpiresAt)
+	return "for the signal " + text.Exact(call.Signal) + " until " + Moment(call.ExpiresAt)
 }
 
 // details shows a call's arguments whole: what is approved is what runs. The
@@ -142,22 +142,22 @@ func details(call runner.DeferredCall) string {
 		shown += "\nReason: " + Reason(call)
 	}
 	if call.Target != "" {
-		shown += "\nTarget: " + Exact(call.Target)
+		shown += "\nTarget: " + text.Exact(call.Target)
 	}
 	return shown
 }
 
 // Reason returns why a call needs approval. It is one line, since a guard may quote
 // the model, which must not be able to add a line that passes for the target.
-func Reason(call runner.DeferredCall) string { return text.Line(ExactProse(call.Reason), 500) }
+func Reason(call runner.DeferredCall) string { return text.Line(text.ExactProse(call.Reason), 500) }
 
 // Arguments returns a call's arguments on one line, with nothing hidden.
 func Arguments(args json.RawMessage) string {
 	var compact bytes.Buffer
 	if json.Compact(&compact, args) != nil {
-		return Exact(string(args))
+		return text.Exact(string(args))
 	}
-	return Exact(compact.String())
+	return text.Exact(compact.String())
 }
 
 func formDetails(form *askhuman.Form) string {
@@ -171,7 +171,7 @@ func formDetails(form *askhuman.Form) string {
 		}
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-	return ExactProse(strings.Join(lines, "\n"))
+	return text.ExactProse(strings.Join(lines, "\n"))
 }
 
 func placeholder(field askhuman.Field) string {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/internal/document"
 )
 
 // A file is one source as the file system describes it, unopened.

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/internal/document"
 )
 
 // These were chosen on the odd-numbered queries of the Cranfield collection.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/internal/document"
 	"github.com/compose/compose/internal/sqlitedb"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/internal/document"
 	"github.com/compose/compose/internal/text"
 )
 

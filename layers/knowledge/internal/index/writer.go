@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 
-	"github.com/compose/compose/internal/document"
+	"github.com/compose/compose/layers/internal/document"
 )
 
 // A writer changes files' chunks within one transaction.

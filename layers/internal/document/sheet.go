@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/compose/compose/internal/document/office"
+	"github.com/compose/compose/layers/internal/document/office"
 	"github.com/compose/compose/internal/text"
 )
 

@@ -1,4 +1,4 @@
-package driver
+package foreground
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ import (
 // closing it. Its events are held back until the form has closed.
 type attendant struct {
 	ctx    context.Context // the command's
-	driver *Driver
+	controller *Controller
 	listen func(runner.Event)
 
 	asking  sync.WaitGroup
@@ -44,8 +44,8 @@ type form struct {
 	whyEnded string // why the attendant closed it; empty if it did not
 }
 
-func newAttendant(ctx context.Context, d *Driver, listen func(runner.Event)) *attendant {
-	return &attendant{ctx: ctx, driver: d, listen: listen, changed: make(chan struct{}, 1), waits: map[string]bool{}}
+func newAttendant(ctx context.Context, c *Controller, listen func(runner.Event)) *attendant {
+	return &attendant{ctx: ctx, controller: c, listen: listen, changed: make(chan struct{}, 1), waits: map[string]bool{}}
 }
 
 // await is a [runner.Request.OnIdle].
@@ -55,7 +55,7 @@ func (a *attendant) await(ctx context.Context, calls []runner.DeferredCall) runn
 		a.mu.Lock()
 		answers := a.answers
 		a.answers = runner.Answers{}
-		mayGoOn := a.isAsking || !a.isStopped && a.driver.hasNearTime(calls)
+		mayGoOn := a.isAsking || !a.isStopped && a.controller.hasNearTime(calls)
 		a.mu.Unlock()
 		if !answers.IsZero() || !mayGoOn {
 			return answers
@@ -72,7 +72,7 @@ func (a *attendant) await(ctx context.Context, calls []runner.DeferredCall) runn
 func (a *attendant) enqueue(calls []runner.DeferredCall) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.driver.Asks || a.isStopped {
+	if !a.controller.Asks || a.isStopped {
 		return
 	}
 	for _, call := range calls {
@@ -100,13 +100,13 @@ func (a *attendant) askNext() bool {
 	if !isOpen {
 		return false
 	}
-	answers, err := terminal.Ask(ctx, a.driver.In, a.driver.Notes, a.driver.Plan, &a.driver.Standing, call)
+	answers, err := terminal.Ask(ctx, a.controller.In, a.controller.Notes, a.controller.Plan, &a.controller.Standing, call)
 
 	a.mu.Lock()
 	whyEnded := f.whyEnded
 	switch {
 	case whyEnded != "":
-		terminal.Line(a.driver.Notes, terminal.Caution, "The form is closed: %s.", whyEnded)
+		terminal.Line(a.controller.Notes, terminal.Caution, "The form is closed: %s.", whyEnded)
 	case err != nil:
 		a.isStopped = true
 	default:
@@ -120,7 +120,7 @@ func (a *attendant) askNext() bool {
 	a.mu.Unlock()
 
 	if whyEnded != "" {
-		terminal.DropKeys(a.ctx, a.driver.In)
+		terminal.DropKeys(a.ctx, a.controller.In)
 	}
 	return true
 }
@@ -143,18 +143,18 @@ func (a *attendant) open(f *form) (call runner.DeferredCall, isOpen bool) {
 // give passes a person's answer on. It needs the lock, which keeps the run from its next
 // event. So the call cannot begin another wait, for which the answer was not meant.
 func (a *attendant) give(answers runner.Answers) {
-	d := a.driver
-	if d.NoStore {
+	c := a.controller
+	if c.NoStore {
 		a.answers = merged(a.answers, answers)
 		return
 	}
 	ctx := context.WithoutCancel(a.ctx)
-	run, err := d.Host.Find(ctx, a.runID)
+	run, err := c.Host.Find(ctx, a.runID)
 	if err == nil {
-		_, err = d.Host.Send(ctx, d.Plan, session.Message{Session: run.Session, Answers: answers})
+		_, err = c.Host.Send(ctx, c.Plan, session.Message{Session: run.Session, Answers: answers})
 	}
 	if err != nil {
-		terminal.Warn(d.Notes, "your answer is not used: %v", err)
+		terminal.Warn(c.Notes, "your answer is not used: %v", err)
 	}
 }
 
@@ -231,6 +231,6 @@ func (a *attendant) leave() {
 	a.mu.Unlock()
 	a.asking.Wait()
 	if isUnused {
-		terminal.Warn(a.driver.Notes, "the run ended before it could take all of your answers")
+		terminal.Warn(a.controller.Notes, "the run ended before it could take all of your answers")
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// An Attendant takes part in the runs of one row. Its methods are called one at a time.
-type Attendant interface {
+// A RowObserver takes part in the runs of one row. Its methods are called one at a time.
+type RowObserver interface {
 	// Prepare may add to the request for each run, as by appending middleware.
 	Prepare(*runner.Request)
 	// Follow is given the events of the row's session in order, and first those that
@@ -20,9 +20,9 @@ type Attendant interface {
 	Notes() json.RawMessage
 }
 
-// replay gives the attendant the stored events of some runs, which are the newest first.
+// replay gives the observer the stored events of some runs, which are the newest first.
 func (r *rowRun) replay(ctx context.Context, runs []session.Run) error {
-	if r.attendant == nil {
+	if r.observer == nil {
 		return nil
 	}
 	for _, run := range slices.Backward(runs) {
@@ -31,7 +31,7 @@ func (r *rowRun) replay(ctx context.Context, runs []session.Run) error {
 			return err
 		}
 		for _, e := range events {
-			r.attendant.Follow(e)
+			r.observer.Follow(e)
 		}
 	}
 	return nil

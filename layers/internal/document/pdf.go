@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/doctype"
-	"github.com/compose/compose/internal/document/pdfium"
+	"github.com/compose/compose/layers/internal/document/pdfium"
 	"github.com/compose/compose/internal/text"
 )
 

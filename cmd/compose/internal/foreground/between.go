@@ -1,4 +1,4 @@
-package driver
+package foreground
 
 import (
 	"context"
@@ -14,19 +14,19 @@ var errNoLongerWaits = errors.New("the call was answered elsewhere, or has expir
 
 // AskBetweenRuns asks the person about calls while no run is open. It returns the answers
 // that were given before the person broke off, or ctx ended.
-func (d *Driver) AskBetweenRuns(ctx context.Context, calls []runner.DeferredCall) runner.Answers {
+func (c *Controller) AskBetweenRuns(ctx context.Context, calls []runner.DeferredCall) runner.Answers {
 	var all runner.Answers
 	for _, call := range calls {
-		if !terminal.CanAsk(call) || !d.stillWaits(ctx, call) {
+		if !terminal.CanAsk(call) || !c.stillWaits(ctx, call) {
 			continue
 		}
-		answers, err := d.askWhileItWaits(ctx, call)
+		answers, err := c.askWhileItWaits(ctx, call)
 		switch {
 		case err == nil:
 			all = merged(all, answers)
 		case errors.Is(err, errNoLongerWaits):
-			terminal.Line(d.Notes, terminal.Caution, "The form is closed: %v.", err)
-			terminal.DropKeys(ctx, d.In)
+			terminal.Line(c.Notes, terminal.Caution, "The form is closed: %v.", err)
+			terminal.DropKeys(ctx, c.In)
 		default:
 			return all
 		}
@@ -34,18 +34,18 @@ func (d *Driver) AskBetweenRuns(ctx context.Context, calls []runner.DeferredCall
 	return all
 }
 
-func (d *Driver) askWhileItWaits(ctx context.Context, call runner.DeferredCall) (runner.Answers, error) {
+func (c *Controller) askWhileItWaits(ctx context.Context, call runner.DeferredCall) (runner.Answers, error) {
 	ctx, closeForm := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
 	go func() {
 		defer close(watched)
 		for pause(ctx, PollInterval) {
-			if !d.stillWaits(ctx, call) {
+			if !c.stillWaits(ctx, call) {
 				closeForm(errNoLongerWaits)
 			}
 		}
 	}()
-	answers, err := terminal.Ask(ctx, d.In, d.Notes, d.Plan, &d.Standing, call)
+	answers, err := terminal.Ask(ctx, c.In, c.Notes, c.Plan, &c.Standing, call)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -55,11 +55,11 @@ func (d *Driver) askWhileItWaits(ctx context.Context, call runner.DeferredCall) 
 }
 
 // stillWaits reports whether a wait can be answered, as far as the store can say.
-func (d *Driver) stillWaits(ctx context.Context, call runner.DeferredCall) bool {
+func (c *Controller) stillWaits(ctx context.Context, call runner.DeferredCall) bool {
 	if isOver(call) {
 		return false
 	}
-	found, err := d.Host.Pending(ctx, session.PendingFilter{Session: d.storedName(), Call: call.ID})
+	found, err := c.Host.Pending(ctx, session.PendingFilter{Session: c.storedName(), Call: call.ID})
 	return err != nil || len(found) > 0 && found[0].Since.Equal(call.Since)
 }
 
@@ -69,11 +69,11 @@ func isOver(call runner.DeferredCall) bool {
 }
 
 // pause waits for a while. It reports false if ctx has ended first.
-func pause(ctx context.Context, d time.Duration) bool {
+func pause(ctx context.Context, c time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(d):
+	case <-time.After(c):
 		return true
 	}
 }

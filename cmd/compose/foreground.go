@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/compose/compose/cmd/compose/internal/driver"
+	"github.com/compose/compose/cmd/compose/internal/foreground"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
@@ -67,9 +67,9 @@ func (w *waitFlag) Set(written string) error {
 	return (*spec.Duration)(w).UnmarshalText([]byte(written))
 }
 
-// drive makes the request that prepare returns, and shows its run. With no path, the
+// execute makes the request that prepare returns, and shows its run. With no path, the
 // spec is the one that the store has recorded.
-func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*compositor.Plan) (session.Request, error)) (err error) {
+func (f *runFlags) execute(cmd *cobra.Command, path string, prepare func(*compositor.Plan) (session.Request, error)) (err error) {
 	ctx := cmd.Context()
 	plan, path, err := f.load(cmd, path)
 	if err != nil {
@@ -88,7 +88,7 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 	}
 	defer closeStore()
 
-	d := &driver.Driver{
+	controller := &foreground.Controller{
 		Host:       host,
 		NoStore:    f.store.none(),
 		Plan:       plan,
@@ -109,28 +109,28 @@ func (f *runFlags) drive(cmd *cobra.Command, path string, prepare func(*composit
 		req.AtRevision = &f.at
 	}
 	f.warnOfFork(cmd, host, req)
-	outcome := d.Drive(ctx, req)
-	if f.hasOnlyTimer(ctx, d, req, outcome) {
-		outcome = driver.Outcome{}
+	outcome := controller.Run(ctx, req)
+	if f.hasOnlyTimer(ctx, controller, req, outcome) {
+		outcome = foreground.Outcome{}
 	}
-	outcome = d.SitOutTimers(ctx, outcome, view.show)
+	outcome = controller.SitOutTimers(ctx, outcome, view.show)
 
 	// The run may have named or forked the session. Printed commands must use that one.
-	f.session = d.Session
-	f.snapshot = d.File
+	f.session = controller.Session
+	f.snapshot = controller.File
 	return f.report(view, outcome, path)
 }
 
 // hasOnlyTimer reports whether a resume with no answers was refused in a session which has
 // a timer that --wait covers.
-func (f *runFlags) hasOnlyTimer(ctx context.Context, d *driver.Driver, req session.Request, outcome driver.Outcome) bool {
+func (f *runFlags) hasOnlyTimer(ctx context.Context, controller *foreground.Controller, req session.Request, outcome foreground.Outcome) bool {
 	isBare := f.resuming && req.AnswerWith == nil && req.Fork == "" && req.AtRevision == nil
 	if f.wait == 0 || !isBare || outcome.Result != nil {
 		return false
 	}
 	refusal := runner.AsError(outcome.Err)
 	hasNothingToResume := refusal.Code == runner.CodeInvalidRequest && refusal.Reason == ""
-	return hasNothingToResume && d.Load(ctx) == nil && d.HasNearTimer(d.Last.Status, d.Last.BackgroundCalls)
+	return hasNothingToResume && controller.Load(ctx) == nil && controller.HasNearTimer(controller.Last.Status, controller.Last.BackgroundCalls)
 }
 
 // warnOfFork says what a fork leaves behind. If its source cannot be read, the run says why.
@@ -153,13 +153,13 @@ func (f *runFlags) warnOfFork(cmd *cobra.Command, host *session.Host, req sessio
 	}
 	var names []string
 	for _, call := range source.BackgroundCalls {
-		names = append(names, terminal.Exact(call.ID+" ("+call.Name+")"))
+		names = append(names, text.Exact(call.ID+" ("+call.Name+")"))
 	}
 	terminal.Warn(cmd.ErrOrStderr(), "a fork takes no timer or background call, so it will not have %s", text.Line(strings.Join(names, ", "), 200))
 }
 
 // report shows how the command's last run ended. Its error is the exit code, or a refusal.
-func (f *runFlags) report(view *view, outcome driver.Outcome, path string) error {
+func (f *runFlags) report(view *view, outcome foreground.Outcome, path string) error {
 	result := outcome.Result
 	if result == nil {
 		return f.advise(outcome.Err, path)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -15,6 +16,14 @@ import (
 // maxBytesPerToken is more bytes than a token of any ordinary text has. A provider
 // whose count implies more has cut the prompt, or reports made-up usage.
 const maxBytesPerToken = 10
+
+// state is empty, because the snapshot itself holds the messages. The layer saves
+// it so that removing the layer from a spec counts as losing a session's state.
+type state struct{}
+
+func (*layer) CheckState(saved compositor.State) error { return saved.Decode(new(state)) }
+
+func (*layer) State() any { return state{} }
 
 // A keeper is the layer in one conversation of one run.
 type keeper struct {
@@ -26,6 +35,16 @@ type keeper struct {
 	stated int      // the model's window, if its provider has named it in a refusal
 	bound  meter    // a cheap upper bound, which reads no text
 	exact  meter    // the tokenizer's count, set up once the bound passes the budget
+}
+
+func (l *layer) Enter(_ context.Context, entry *compositor.Entry) (any, error) {
+	summarizer, _ := entry.Dep(summarizerSlot).(llm.Model)
+	return &keeper{layer: l, summarizer: summarizer}, nil
+}
+
+// Compact makes the layer a [runner.Keeper] before it is entered.
+func (l *layer) Compact(ctx context.Context, w *runner.Window) error {
+	return (&keeper{layer: l}).Compact(ctx, w)
 }
 
 // Compact shortens the request if it is over the budget, or if the provider has

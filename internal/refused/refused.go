@@ -1,7 +1,7 @@
-// Package withheld names the messages and files that a provider has refused, and
+// Package refused names the messages and files that a provider has refused, and
 // gives the notes that stand for them. The adapters put those names into a
 // session's adaptations, and compaction keeps what they name out of a summary.
-package withheld
+package refused
 
 import (
 	"crypto/sha256"

@@ -1,6 +1,6 @@
-// Package driver has what run, resume and chat share: it makes a run, keeps that open
+// Package foreground has what run, resume and chat share: it makes a run, keeps that open
 // while a person answers or a time draws near, and goes on when something is due.
-package driver
+package foreground
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A Driver carries one session on. It is not safe for concurrent use.
-type Driver struct {
+// A Controller carries one session on. It is not safe for concurrent use.
+type Controller struct {
 	Host     *session.Host
 	NoStore  bool             // the host has none
 	Plan     *compositor.Plan // nil if calls are only to be closed
@@ -30,7 +30,7 @@ type Driver struct {
 	Last *snapshot.Snapshot
 	// AllowDrift holds until a request is accepted.
 	AllowDrift bool
-	// Wait is how far away a time may be for the driver to wait for it.
+	// Wait is how far away a time may be for the controller to wait for it.
 	Wait time.Duration
 
 	// Asks says that a person at the terminal answers questions and approvals.
@@ -42,7 +42,7 @@ type Driver struct {
 
 	// The caller knows of these runs of the session, and of all before them.
 	seen   int64    // by its Number
-	driven []string // by their ids, which saves asking the store for their numbers
+	made []string // by their ids, which saves asking the store for their numbers
 }
 
 // An Outcome is how a run ended.
@@ -54,44 +54,44 @@ type Outcome struct {
 	Stored bool
 }
 
-// Drive makes a request. Its run stays open while a person is asked, and while it waits
+// Run makes a request. Its run stays open while a person is asked, and while it waits
 // for a time that is near enough. The request must have an OnEvent.
-func (d *Driver) Drive(ctx context.Context, req session.Request) Outcome {
-	req.Session = d.Session
-	req.File = d.File
-	req.SpecPath = d.SpecPath
-	req.AllowDrift = d.AllowDrift
-	if d.File == "" && (d.Session == "" || d.NoStore) {
-		req.Snapshot = d.Last
+func (c *Controller) Run(ctx context.Context, req session.Request) Outcome {
+	req.Session = c.Session
+	req.File = c.File
+	req.SpecPath = c.SpecPath
+	req.AllowDrift = c.AllowDrift
+	if c.File == "" && (c.Session == "" || c.NoStore) {
+		req.Snapshot = c.Last
 	}
-	outcome := d.attend(ctx, &req.Request, func(ctx context.Context) (*runner.Result, error) { return d.Host.Run(ctx, d.Plan, req) })
+	outcome := c.attend(ctx, &req.Request, func(ctx context.Context) (*runner.Result, error) { return c.Host.Run(ctx, c.Plan, req) })
 	result := outcome.Result
 	if result == nil {
 		return outcome
 	}
 
-	d.AllowDrift = false
-	d.Last = cmp.Or(result.Snapshot, d.Last)
-	if d.File != "" {
-		d.File = cmp.Or(req.Fork, d.File)
-	} else if !d.NoStore {
-		d.Session = result.Session
+	c.AllowDrift = false
+	c.Last = cmp.Or(result.Snapshot, c.Last)
+	if c.File != "" {
+		c.File = cmp.Or(req.Fork, c.File)
+	} else if !c.NoStore {
+		c.Session = result.Session
 	}
-	d.driven = append(d.driven, result.RunID)
+	c.made = append(c.made, result.RunID)
 	return outcome
 }
 
 // Leave lets go of the session, so that the next request starts a new one.
-func (d *Driver) Leave() {
-	d.Session = ""
-	d.Last = nil
-	d.seen = 0
-	d.driven = nil
+func (c *Controller) Leave() {
+	c.Session = ""
+	c.Last = nil
+	c.seen = 0
+	c.made = nil
 }
 
 // attend gives a request an attendant, and calls run, which makes the request.
-func (d *Driver) attend(ctx context.Context, req *runner.Request, run func(context.Context) (*runner.Result, error)) Outcome {
-	a := newAttendant(ctx, d, req.OnEvent)
+func (c *Controller) attend(ctx context.Context, req *runner.Request, run func(context.Context) (*runner.Result, error)) Outcome {
+	a := newAttendant(ctx, c, req.OnEvent)
 	defer a.leave()
 	outcome := Outcome{Stored: true}
 	req.OnEvent = func(e runner.Event) {
@@ -100,22 +100,12 @@ func (d *Driver) attend(ctx context.Context, req *runner.Request, run func(conte
 		}
 		a.show(e)
 	}
-	if d.Plan != nil && (d.Asks || d.Wait > 0) {
+	if c.Plan != nil && (c.Asks || c.Wait > 0) {
 		req.OnIdle = a.await
 	}
-	if d.Asks {
+	if c.Asks {
 		ctx = attended.With(ctx)
 	}
 	outcome.Result, outcome.Err = run(ctx)
 	return outcome
-}
-
-// hasNearTime reports whether one of the calls waits for a time that is within Wait.
-func (d *Driver) hasNearTime(calls []runner.DeferredCall) bool {
-	for _, call := range calls {
-		if d.Wait > 0 && call.Kind == snapshot.KindTime && time.Until(call.ExpiresAt) <= d.Wait {
-			return true
-		}
-	}
-	return false
 }

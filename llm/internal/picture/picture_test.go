@@ -18,7 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/compose/compose/internal/picture"
+	"github.com/compose/compose/llm/internal/picture"
 )
 
 func filled(width, height int, c color.Color) *image.NRGBA {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/compose/compose/internal/document/office"
+	"github.com/compose/compose/layers/internal/document/office"
 	"github.com/compose/compose/internal/text"
 )
 

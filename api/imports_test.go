@@ -20,6 +20,7 @@ var floors = []struct {
 	{`^internal/optional$`, 2}, // what built-in parts have beyond the public interfaces
 	{`^internal/tokens$`, 2},   // shared by some layers and the command
 	{`^internal/drive$`, 3},    // between the runner and the flow layer
+	{`^internal/inspect$`, 4},  // between the layers and those who ask about a plan
 	{`^(internal|schemas)\b`, 0},
 	{`^llm$`, 1},
 	{`^(spec|snapshot|llm/.*)$`, 2},

@@ -32,9 +32,12 @@ type Info struct {
 	MaxOutputTokens int // the cap that requests carry
 }
 
+// A describer is a model that says what is known about it.
+type describer interface{ Info() Info }
+
 // Describe returns what m's Info method says, if it has one.
 func Describe(m Model) Info {
-	if d, ok := m.(interface{ Info() Info }); ok {
+	if d, ok := m.(describer); ok {
 		return d.Info()
 	}
 	return Info{}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/runner"
@@ -26,7 +26,7 @@ type specView struct {
 	// KeepsHistory says that a later prompt sees the earlier ones.
 	KeepsHistory    bool           `json:"keeps_history"`
 	AttachmentKinds []string       `json:"attachment_kinds"`
-	Flow            []drive.Shape  `json:"flow,omitempty"`
+	Flow            []inspect.Shape  `json:"flow,omitempty"`
 	Schedules       []scheduleView `json:"schedules,omitempty"`
 }
 
@@ -80,14 +80,12 @@ func (c *caller) describeSpec(ctx context.Context, name string) (any, error) {
 		Name:            name,
 		Description:     plan.Spec.Description,
 		Inputs:          plan.Spec.Inputs,
-		NeedsPrompt:     needsPrompt(plan),
+		NeedsPrompt:     inspect.NeedsPrompt(plan),
 		KeepsHistory:    runner.HasHistory(plan) && !runner.HasFlow(plan),
 		AttachmentKinds: readableFiles(plan),
 	}
-	for _, layer := range plan.Layers {
-		if drawer, ok := layer.Value.(drive.Drawer); ok {
-			view.Flow = drawer.Shapes()
-		}
+	if flow, ok := inspect.First[inspect.Flow](plan); ok {
+		view.Flow = flow.Shapes()
 	}
 	view.Schedules, err = c.schedulesOf(ctx, plan)
 	if err != nil {
@@ -97,22 +95,11 @@ func (c *caller) describeSpec(ctx context.Context, name string) (any, error) {
 	return secret.Set(plan.Secrets).RedactJSON(encoded), err
 }
 
-func needsPrompt(plan *compositor.Plan) bool {
-	if runner.HasFlow(plan) {
-		return false
-	}
-	inputs := map[string]any{}
-	for _, name := range plan.Inputs.Names() {
-		inputs[name] = name // any value shows whether there is a message
-	}
-	return len(runner.Preview(plan, inputs).Messages) == 0
-}
-
 // readableFiles lists the kinds of attachment that a plan's runs can use. A file of any
 // other kind reaches the model only as a note.
 func readableFiles(plan *compositor.Plan) []string {
 	importsFiles := func(layer *compositor.Layer) bool {
-		importer, ok := layer.Value.(interface{ ImportsFiles() bool })
+		importer, ok := layer.Value.(inspect.FileImporter)
 		return ok && importer.ImportsFiles()
 	}
 	// Tools can read what is imported, and a flow chooses for itself where a file goes.
@@ -123,8 +110,8 @@ func readableFiles(plan *compositor.Plan) []string {
 	if plan.DocumentReader() != nil {
 		kinds = append(kinds, "office")
 	}
-	model, canTell := plan.Layer(runner.MainModel).Value.(interface{ TakesImages() bool })
-	if canTell && !model.TakesImages() {
+	adapter, isKnown := inspect.MainAdapter(plan)
+	if isKnown && !adapter.TakesImages() {
 		return kinds
 	}
 	return append(kinds, "image")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
@@ -57,12 +58,11 @@ func explainCommand() *cobra.Command {
 
 // printGraph prints a plan's flow as a Mermaid flowchart.
 func printGraph(w io.Writer, plan *compositor.Plan) error {
-	for _, layer := range plan.Layers {
-		if flow, ok := layer.Value.(interface{ Graph() string }); ok {
-			return terminal.Print(w, secret.Set(plan.Secrets).Redact(flow.Graph()))
-		}
+	flow, ok := inspect.First[inspect.Flow](plan)
+	if !ok {
+		return badRequest("--graph draws a flow, and %s has no layer of type flow", plan.Spec.File())
 	}
-	return badRequest("--graph draws a flow, and %s has no layer of type flow", plan.Spec.File())
+	return terminal.Print(w, secret.Set(plan.Secrets).Redact(flow.Graph()))
 }
 
 func explain(plan *compositor.Plan, given map[string]any) string {
@@ -133,10 +133,8 @@ func explainTokens(plan *compositor.Plan, request *llm.Request) []string {
 		return append(lines, "the model's window is not known; context_window sets it")
 	}
 	lines = append(lines, fmt.Sprintf("%.1f%% of the window of %d", 100*float64(all)/float64(model.ContextWindow), model.ContextWindow))
-	for _, layer := range plan.Layers {
-		if keeper, ok := layer.Value.(interface{ Budget(llm.Info) int }); ok && keeper.Budget(model) > 0 {
-			lines = append(lines, fmt.Sprintf("the conversation is compacted above %d", keeper.Budget(model)))
-		}
+	if history, ok := inspect.First[inspect.History](plan); ok && history.Budget(model) > 0 {
+		lines = append(lines, fmt.Sprintf("the conversation is compacted above %d", history.Budget(model)))
 	}
 	return lines
 }
@@ -195,17 +193,12 @@ func explainOutput(plan *compositor.Plan, request *llm.Request) (line string, by
 		return "the flow's own, checked against the output layer's schema", false
 	}
 
-	var native, known bool
-	if model, ok := plan.Layer(runner.MainModel).Value.(interface {
-		GivesNativeOutput(*llm.Request) (native, known bool)
-	}); ok {
-		native, known = model.GivesNativeOutput(request)
-	}
+	adapter, isKnown := inspect.MainAdapter(plan)
 	switch {
-	case native:
+	case isKnown && adapter.GivesNativeOutput(request):
 		fields := strings.Join(schema.Properties(request.Tools[at].Parameters), ", ")
 		return "as JSON text that the provider holds to the schema (" + fields + ")", false
-	case known || request.Output.Mode == llm.OutputTool:
+	case isKnown || request.Output.Mode == llm.OutputTool:
 		return "by a call of " + name, true
 	}
 	return "in the provider's own format if the model has one, or else by a call of " + name, true

@@ -75,11 +75,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, args []string) error {
 	if f.accessFile != "" {
 		hangups = catchHangups()
 	}
-	paths, err := specPaths(args)
-	if err != nil {
-		return err
-	}
-	specs, err := f.loadSpecs(cmd, paths)
+	specs, err := f.loadSpecs(cmd, args)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/compose/compose/worker/cluster"
 )
 
-// workerFlags are the flags that "work" and "serve" share.
+// workerFlags are the flags that work, serve and mcp share.
 type workerFlags struct {
 	hostFlags
 	workers int // each command registers this one, in its own words
@@ -84,11 +84,7 @@ func (f *workerFlags) withWorker(cmd *cobra.Command, args []string, use func(*wo
 	if err != nil {
 		return err
 	}
-	paths, err := specPaths(args)
-	if err != nil {
-		return err
-	}
-	specs, err := f.loadSpecs(cmd, paths)
+	specs, err := f.loadSpecs(cmd, args)
 	if err != nil {
 		return err
 	}
@@ -107,7 +103,12 @@ func (f *workerFlags) withWorker(cmd *cobra.Command, args []string, use func(*wo
 	return use(w, specs, config.Log)
 }
 
-func (f *workerFlags) loadSpecs(cmd *cobra.Command, paths []string) (specdir.Set, error) {
+// loadSpecs loads the specs that the arguments name, as files or as folders.
+func (f *workerFlags) loadSpecs(cmd *cobra.Command, args []string) (specdir.Set, error) {
+	paths, err := specPaths(args)
+	if err != nil {
+		return nil, err
+	}
 	return specdir.Load(paths, func(path string) (*compositor.Plan, error) {
 		return loadPlan(cmd, path, f.model.swap())
 	})
@@ -150,6 +151,5 @@ func newWorker(cmd *cobra.Command, config worker.Config, store session.Store, sp
 
 // hasWorkspace reports whether a plan or one of its sub-agents has a workspace.
 func hasWorkspace(plan *compositor.Plan) bool {
-	isWorkspace := func(l *compositor.Layer) bool { return l.Type.Name == "workspace" }
-	return slices.ContainsFunc(plan.Layers, isWorkspace) || slices.ContainsFunc(plan.Children(), hasWorkspace)
+	return slices.ContainsFunc(plan.Layers, compositor.Provides[*workspace.Layer]) || slices.ContainsFunc(plan.Children(), hasWorkspace)
 }

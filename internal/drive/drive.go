@@ -15,6 +15,10 @@ import (
 	"github.com/compose/compose/spec"
 )
 
+// TypeName is the name of the type of flows. It is for code that edits a spec before that is
+// resolved, when a layer has no value to ask.
+const TypeName = "flow"
+
 // A Driver is the value of a layer that chooses the calls. It is shared by runs.
 type Driver interface {
 	// Outline describes the steps, for a later version of the spec to compare.
@@ -29,33 +33,6 @@ type Driver interface {
 	CheckSignal(name string, value json.RawMessage) error
 	// Walk returns a walk that has done nothing yet.
 	Walk(Start) Walk
-}
-
-// A Drawer is a driver that can describe its steps to a person.
-type Drawer interface {
-	// Shapes returns the steps, in their order. It is called concurrently.
-	Shapes() []Shape
-}
-
-// A Shape is one step as a diagram shows it. Its texts have no variable's value.
-type Shape struct {
-	// Name is what events call the step, without its place in the loops around it.
-	Name string `json:"name"`
-	ID   string `json:"id,omitempty"`
-	Kind string `json:"kind"`
-	Does string `json:"does"` // in a few words
-	If   string `json:"if,omitempty"`
-	// Schema is that of a signal's value, for a step that waits for one.
-	Schema json.RawMessage `json:"schema,omitempty"`
-
-	Steps []Shape     `json:"steps,omitempty"`
-	Cases []CaseShape `json:"cases,omitempty"`
-}
-
-// A CaseShape is one case of a switch. The default has no condition.
-type CaseShape struct {
-	When  string  `json:"when,omitempty"`
-	Steps []Shape `json:"steps"`
 }
 
 // Drift is how a record and today's steps differ.

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -62,7 +63,7 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 		Name:        b.Name,
 		Description: cmp.Or(config.Description, child.Spec.Description, "Hand a task to the agent "+b.Name+"."),
 		Parameters:  parametersOf(child, arguments),
-		Returns:     outputSchemaOf(child),
+		Returns:     inspect.OutputSchema(child),
 		Agent:       child,
 		AgentInputs: arguments,
 		Target:      l.target,
@@ -123,7 +124,7 @@ func whatWaits(plan *compositor.Plan, belowFlow bool) string {
 		}
 	}
 	for _, l := range plan.Layers {
-		policy, ok := l.Value.(interface{ MayConfirm() bool })
+		policy, ok := l.Value.(inspect.Policy)
 		if ok && inFlow && policy.MayConfirm() {
 			return fmt.Sprintf("calls that the layer %q confirms", l.Name)
 		}

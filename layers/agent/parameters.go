@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -50,12 +51,7 @@ func needsTask(child *compositor.Plan, arguments []string) bool {
 	if runner.HasFlow(child) {
 		return false
 	}
-	return len(arguments) == 0 || !slices.ContainsFunc(child.Layers, givesPrompt)
-}
-
-func givesPrompt(l *compositor.Layer) bool {
-	prompt, ok := l.Value.(interface{ HasUserMessage() bool })
-	return ok && prompt.HasUserMessage()
+	return len(arguments) == 0 || inspect.NeedsPrompt(child)
 }
 
 // parametersOf returns the schema of a call's arguments: the task and some inputs.
@@ -78,14 +74,4 @@ func parametersOf(child *compositor.Plan, arguments []string) json.RawMessage {
 	// The object is closed, or a misspelt argument would silently take its default.
 	return fmt.Appendf(nil, `{"type":"object","required":%s,"properties":{%s},"additionalProperties":false}`,
 		schema.Text(required), strings.Join(properties, ","))
-}
-
-// outputSchemaOf returns the schema of a plan's output layer, or nil if it has none.
-func outputSchemaOf(plan *compositor.Plan) json.RawMessage {
-	for _, l := range plan.Layers {
-		if output, ok := l.Value.(interface{ OutputSchema() json.RawMessage }); ok {
-			return output.OutputSchema()
-		}
-	}
-	return nil
 }

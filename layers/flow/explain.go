@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/flow/internal/graph"
 	"github.com/compose/compose/layers/flow/internal/tree"
 )
@@ -18,16 +18,16 @@ func (l *layer) Explain() compositor.Explanation {
 	return compositor.Explanation{Notes: explainSteps(l.flow.Steps, "")}
 }
 
-// Graph returns the flow as a Mermaid flowchart.
+// Graph implements [inspect.Flow].
 func (l *layer) Graph() string { return graph.Mermaid(l.flow) }
 
-// Shapes implements [drive.Drawer].
-func (l *layer) Shapes() []drive.Shape { return shapesOf(l.flow.Steps) }
+// Shapes implements [inspect.Flow].
+func (l *layer) Shapes() []inspect.Shape { return shapesOf(l.flow.Steps) }
 
-func shapesOf(steps []*tree.Step) []drive.Shape {
-	shapes := []drive.Shape{}
+func shapesOf(steps []*tree.Step) []inspect.Shape {
+	shapes := []inspect.Shape{}
 	for _, step := range steps {
-		shape := drive.Shape{Name: step.Name, ID: step.ID, Kind: string(step.Kind), Does: explainKind(step), Steps: shapesOf(step.Steps)}
+		shape := inspect.Shape{Name: step.Name, ID: step.ID, Kind: string(step.Kind), Does: explainKind(step), Steps: shapesOf(step.Steps)}
 		if step.If != nil {
 			shape.If = step.Show("if")
 		}
@@ -35,7 +35,7 @@ func shapesOf(steps []*tree.Step) []drive.Shape {
 			shape.Schema = json.RawMessage(step.Returns)
 		}
 		for _, c := range step.Cases {
-			option := drive.CaseShape{Steps: shapesOf(c.Steps)}
+			option := inspect.CaseShape{Steps: shapesOf(c.Steps)}
 			if c.When != nil {
 				option.When = c.Show()
 			}
@@ -46,9 +46,7 @@ func shapesOf(steps []*tree.Step) []drive.Shape {
 	return shapes
 }
 
-// EachStep calls visit for every step, at any depth, in the order of the spec. The id
-// and the tool are empty if the step has none, and loops counts the loops around it.
-// The digest is of the step as it is written, without the steps inside it.
+// EachStep implements [inspect.Flow].
 func (l *layer) EachStep(visit func(id, kind, tool, digest string, loops int)) {
 	var walk func(steps []*tree.Step, loops int)
 	walk = func(steps []*tree.Step, loops int) {

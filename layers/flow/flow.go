@@ -8,6 +8,8 @@ package flow
 
 import (
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/flow/internal/check"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/layers/flow/internal/walk"
@@ -17,7 +19,7 @@ import (
 // Type returns the layer type.
 func Type() compositor.Type {
 	return compositor.Define(compositor.Type{
-		Name:   "flow",
+		Name:   drive.TypeName,
 		Doc:    "Steps that run in a fixed order, in place of a model that chooses the calls.",
 		Single: true,
 		Slots:  []compositor.Slot{runcontext.Slot()},
@@ -34,6 +36,11 @@ type layer struct {
 	setting         check.Setting
 	callsUndeclared bool // a step names a tool that is not known until a run
 }
+
+var (
+	_ drive.Driver = (*layer)(nil)
+	_ inspect.Flow = (*layer)(nil)
+)
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	values := runcontext.Of(b)

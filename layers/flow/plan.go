@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/flow/internal/check"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/runner"
@@ -61,15 +62,9 @@ func warnOfIgnoredLayers(plan *compositor.Plan, c *spec.Checker) {
 		offersTools[l.Type] = true
 	}
 	for _, l := range plan.Layers {
-		hasOtherUse := offersTools[l.Type] || mayHaveMoreTools(l) || givesPrompt(l)
+		hasOtherUse := offersTools[l.Type] || mayHaveMoreTools(l) || inspect.GivesPrompt(plan, l)
 		if compositor.Provides[runner.Instructor](l) && !hasOtherUse {
 			c.Warnf(l.At(), "the layer %q has no effect in a flow, whose generate steps see only their own text and system", l.Name)
 		}
 	}
-}
-
-// givesPrompt reports whether a layer has a prompt for a run that is given none.
-func givesPrompt(l *compositor.Layer) bool {
-	prompt, ok := l.Value.(interface{ HasUserMessage() bool })
-	return ok && prompt.HasUserMessage()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/charset"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/knowledge/internal/index"
 	"github.com/compose/compose/llm"
 )
@@ -35,10 +36,10 @@ func newFiles(b *compositor.Build, config *Config, embedder llm.Embedder) *files
 	}
 	if embedder != nil {
 		f.options.Model = fmt.Sprintf("%T", embedder)
-		if model, ok := embedder.(interface{ Info() llm.Info }); ok {
+		if model, ok := embedder.(inspect.Describer); ok {
 			f.options.Model = model.Info().Provider + "/" + model.Info().Name
 		}
-		if model, ok := embedder.(interface{ BatchSize() int }); ok {
+		if model, ok := embedder.(inspect.Batcher); ok {
 			f.options.BatchSize = model.BatchSize()
 		}
 	}

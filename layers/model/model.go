@@ -11,6 +11,7 @@ import (
 	"reflect"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
@@ -79,6 +80,12 @@ type layer struct {
 	fallback *layer
 }
 
+var (
+	_ inspect.Model     = (*layer)(nil)
+	_ inspect.Describer = (*layer)(nil)
+	_ inspect.Batcher   = (*layer)(nil)
+)
+
 // Generate makes a call outside any run.
 func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
 	return l.start().Generate(ctx, req, stream)
@@ -86,24 +93,11 @@ func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 
 func (l *layer) Info() llm.Info { return l.info }
 
-// TakesImages reports whether images are sent to the model, as far as that is known before a run.
-func (l *layer) TakesImages() bool {
-	model, canTell := l.model.(interface{ TakesImages() bool })
-	return !canTell || model.TakesImages()
+// Adapter implements [inspect.Model].
+func (l *layer) Adapter() (inspect.Adapter, bool) {
+	adapter, ok := l.model.(inspect.Adapter)
+	return adapter, ok
 }
 
-// GivesNativeOutput reports whether the model would be asked for the output of
-// req in the provider's own format, and not by a tool. known is false if the
-// model cannot say.
-func (l *layer) GivesNativeOutput(req *llm.Request) (native, known bool) {
-	model, known := l.model.(interface{ GivesNativeOutput(*llm.Request) bool })
-	return known && model.GivesNativeOutput(req), known
-}
-
-// MostTools returns how many tools the model takes, or 0 if no limit is known.
-func (l *layer) MostTools() int {
-	if model, known := l.model.(interface{ MostTools() int }); known {
-		return model.MostTools()
-	}
-	return 0
-}
+// StripsThinking implements [inspect.Model].
+func (l *layer) StripsThinking() bool { return l.stripThink }

@@ -2,12 +2,12 @@ package model
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/runner"
@@ -42,7 +42,7 @@ func Swap(choice string) spec.Option {
 	})
 }
 
-func isFlow(l spec.Layer) bool { return l.Type == "flow" }
+func isFlow(l spec.Layer) bool { return l.Type == drive.TypeName }
 
 func nameOf(l *spec.Layer) string { return cmp.Or(l.Name, runner.MainModel) }
 
@@ -71,11 +71,18 @@ func rename(main *spec.Layer, provider, name string) error {
 	} else if main.Get("model") == name {
 		return nil
 	}
-	err := errors.Join(main.Set("provider", provider), main.Set("model", name))
-	for _, key := range stale {
-		err = cmp.Or(err, main.Set(key, nil))
+	if err := main.Set("provider", provider); err != nil {
+		return err
 	}
-	return err
+	if err := main.Set("model", name); err != nil {
+		return err
+	}
+	for _, key := range stale {
+		if err := main.Set(key, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // replace gives the main layer the config of the model layer with a name. A

@@ -2,6 +2,7 @@ package openapi
 
 import (
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -31,8 +32,8 @@ func checkRoom(plan *compositor.Plan, c *spec.Checker) {
 	tokens := size / bytesPerToken
 
 	var most, window int
-	if model, ok := main.Value.(interface{ MostTools() int }); ok {
-		most = model.MostTools()
+	if adapter, ok := inspect.MainAdapter(plan); ok {
+		most = adapter.MostTools()
 	}
 	if model, ok := main.Value.(llm.Model); ok {
 		window = llm.Describe(model).ContextWindow

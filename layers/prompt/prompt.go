@@ -5,10 +5,12 @@
 package prompt
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -35,6 +37,8 @@ type layer struct {
 	files        string // the text of the instructions, which is no template
 }
 
+var _ inspect.Prompt = (*layer)(nil)
+
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{system: []spec.Template{config.System}, user: config.User, suffix: config.Suffix, date: config.Date}
 	if config.SystemFile != "" {
@@ -47,7 +51,9 @@ func build(b *compositor.Build, config *Config) (*layer, error) {
 }
 
 // HasUserMessage reports whether the layer can stand in for a run's prompt.
-func (l *layer) HasUserMessage() bool { return len(l.user) > 0 }
+func (l *layer) HasUserMessage() bool {
+	return slices.ContainsFunc(l.user, func(t spec.Template) bool { return strings.TrimSpace(string(t)) != "" })
+}
 
 func (l *layer) Instructions(inputs map[string]any) runner.Instructions {
 	join := func(templates ...spec.Template) string {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/layers/workspace"
@@ -41,10 +42,14 @@ type layer struct {
 	paths   []string // of the config, as targets name them
 	catalog string
 	tools   []*runner.Tool
+
+	hasWorkspace bool
 }
 
+var _ inspect.Skills = (*layer)(nil)
+
 func build(b *compositor.Build, config *Config) (*layer, error) {
-	l := &layer{skills: map[string]*skill{}}
+	l := &layer{skills: map[string]*skill{}, hasWorkspace: workspace.Of(b) != nil}
 	if len(config.Paths) == 0 {
 		b.Errorf(&config.Paths, "name at least one folder")
 	}
@@ -143,6 +148,18 @@ func (l *layer) load(b *compositor.Build, c candidate) error {
 func (l *layer) target(call *runner.Call) runner.Target {
 	paths := strings.Join(l.paths, ", ")
 	return runner.Target{Shown: "the skills in " + paths, Details: []string{target.Exact(paths), call.Layer.Layer.Digest}}
+}
+
+// ReadableFolders implements [inspect.Skills].
+func (l *layer) ReadableFolders() []string {
+	if !l.hasWorkspace {
+		return nil
+	}
+	var folders []string
+	for _, name := range l.names {
+		folders = append(folders, l.skills[name].dir)
+	}
+	return folders
 }
 
 func (l *layer) Tools() []*runner.Tool { return l.tools }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
 	"github.com/compose/compose/spec"
 )
@@ -54,6 +55,8 @@ type Layer struct {
 	portableReadable []string
 	portableWritable []string
 }
+
+var _ inspect.FileImporter = (*Layer)(nil)
 
 // Of returns the layer that is bound to a [Slot], or nil.
 func Of(b *compositor.Build) *Layer {

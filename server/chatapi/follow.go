@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/server/internal/waiting"
@@ -53,7 +55,7 @@ func (c *completion) follow(ctx context.Context, send func(piece) error) (*endin
 	f := &follower{
 		completion: c,
 		send:       send,
-		showsTurns: !runner.HasFlow(c.plan) && outputSchema(c.plan) == nil,
+		showsTurns: !runner.HasFlow(c.plan) && inspect.OutputSchema(c.plan) == nil,
 		usesDeltas: c.request.Stream && !revisesText(c.plan),
 	}
 	err := f.awaitEnd(ctx)
@@ -73,13 +75,10 @@ func (c *completion) follow(ctx context.Context, send func(piece) error) (*endin
 // revisesText reports whether a plan has a model whose deltas may turn out to be reasoning.
 // With strip_think, only the end of an answer shows whether it began inside a tag.
 func revisesText(plan *compositor.Plan) bool {
-	for _, layer := range plan.Spec.Layers {
-		setting := layer.Get("strip_think")
-		if layer.Type == "model" && setting != "" && setting != "false" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(plan.Layers, func(layer *compositor.Layer) bool {
+		model, ok := layer.Value.(inspect.Model)
+		return ok && model.StripsThinking()
+	})
 }
 
 func (f *follower) awaitEnd(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/text"
 )
 
@@ -30,7 +31,7 @@ func (f *responseFormat) check(plan *compositor.Plan) error {
 	if !f.wantsJSON() {
 		return badParam(param, "its type must be text, json_object or json_schema")
 	}
-	raw := outputSchema(plan)
+	raw := inspect.OutputSchema(plan)
 	if raw == nil {
 		return badParam(param, "the spec %q has no output layer, so it does not promise JSON", plan.Spec.Name)
 	}
@@ -45,16 +46,6 @@ func (f *responseFormat) check(plan *compositor.Plan) error {
 	}
 	if err := compareSchemas("output", wanted, given); err != nil {
 		return badParam(param, "it does not fit the spec %q, whose %v", plan.Spec.Name, err)
-	}
-	return nil
-}
-
-// outputSchema returns the JSON Schema of a plan's output layer, or nil if it has none.
-func outputSchema(plan *compositor.Plan) json.RawMessage {
-	for _, layer := range plan.Layers {
-		if output, ok := layer.Value.(interface{ OutputSchema() json.RawMessage }); ok {
-			return output.OutputSchema()
-		}
 	}
 	return nil
 }

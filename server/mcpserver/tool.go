@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
@@ -58,7 +59,7 @@ func (s *service) addTool(ctx context.Context, server *mcp.Server, spec, name st
 }
 
 func newTool(spec string, plan *compositor.Plan) *tool {
-	t := &tool{spec: spec, plan: plan, inputs: map[string]string{}}
+	t := &tool{spec: spec, plan: plan, inputs: map[string]string{}, output: inspect.OutputSchema(plan)}
 	names := plan.Inputs.Names()
 	for _, input := range names {
 		argument := input
@@ -66,11 +67,6 @@ func newTool(spec string, plan *compositor.Plan) *tool {
 			argument = unusedName("input_"+input, names)
 		}
 		t.inputs[argument] = input
-	}
-	for _, layer := range plan.Layers {
-		if shaper, ok := layer.Value.(interface{ OutputSchema() json.RawMessage }); ok {
-			t.output = shaper.OutputSchema()
-		}
 	}
 	return t
 }
@@ -127,7 +123,7 @@ func (t *tool) wrapsOutput() bool {
 func (t *tool) description() string {
 	description := cmp.Or(strings.TrimSpace(t.plan.Spec.Description), "Run the agent "+t.spec+".")
 	var needed []string
-	if t.needsPrompt() {
+	if inspect.NeedsPrompt(t.plan) {
 		needed = append(needed, promptArgument)
 	}
 	for _, argument := range slices.Sorted(maps.Keys(t.inputs)) {
@@ -139,14 +135,6 @@ func (t *tool) description() string {
 		return description
 	}
 	return description + "\n\nRequired to start: " + strings.Join(needed, ", ") + "."
-}
-
-func (t *tool) needsPrompt() bool {
-	givesPrompt := func(layer *compositor.Layer) bool {
-		prompt, ok := layer.Value.(interface{ HasUserMessage() bool })
-		return ok && prompt.HasUserMessage()
-	}
-	return !runner.HasFlow(t.plan) && !slices.ContainsFunc(t.plan.Layers, givesPrompt)
 }
 
 const (

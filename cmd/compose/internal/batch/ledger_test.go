@@ -34,7 +34,7 @@ func TestALedgerMayBeTornButNotDamaged(t *testing.T) {
 
 func TestAnInputWithNoSchemaDoesNotHideDrift(t *testing.T) {
 	digest := func(answer string) key {
-		return planDigest(rig.Plan(t, "inputs: {free: }\nlayers: [{type: model, config: {provider: script, script: [{text: "+answer+"}]}}]"))
+		return specKey(rig.Plan(t, "inputs: {free: }\nlayers: [{type: model, config: {provider: script, script: [{text: "+answer+"}]}}]"))
 	}
 	if digest("One.") == digest("Two.") {
 		t.Error("two specs have one digest")

@@ -12,13 +12,16 @@ import (
 type origin struct {
 	Spec  string `json:"spec,omitempty"`
 	Model string `json:"model,omitempty"` // PROVIDER/NAME of the main model
-	// Digest covers all that decides a row's result: the spec with its includes,
-	// files, sub-agents and models. The spec's name and place are not part of it.
+	// Digest covers the spec with its includes, files, sub-agents and models. The spec's
+	// name and place are not part of it. See [SpecDigest].
 	Digest string `json:"spec_digest,omitempty"`
 }
 
-// PlanDigest returns the "spec_digest" of a plan's lines.
-func PlanDigest(plan *compositor.Plan) string { return planDigest(plan).String() }
+// SpecDigest returns the "spec_digest" of a plan's lines. It covers the spec as it is written and
+// its models' names. It leaves out the values of variables and the programs that tools run, so
+// that a batch can go on after a key is rotated or a script is mended. Outputs store it, so the
+// formula must not change.
+func SpecDigest(plan *compositor.Plan) string { return specKey(plan).String() }
 
 // ModelName returns the "model" of a plan's lines, which is empty if it has no main model.
 func ModelName(plan *compositor.Plan) string { return modelName(plan.Layer(runner.MainModel)) }
@@ -27,7 +30,7 @@ func originOf(plan *compositor.Plan) origin {
 	return origin{
 		Spec:   plan.Spec.Name,
 		Model:  ModelName(plan),
-		Digest: PlanDigest(plan),
+		Digest: SpecDigest(plan),
 	}
 }
 
@@ -47,7 +50,7 @@ func modelName(l *compositor.Layer) string {
 	return info.Provider + "/" + info.Name
 }
 
-func planDigest(plan *compositor.Plan) key {
+func specKey(plan *compositor.Plan) key {
 	parts := []any{plan.Spec.Inputs, plan.Spec.Limits}
 	for _, l := range plan.Layers {
 		slots := map[string]string{}
@@ -58,7 +61,7 @@ func planDigest(plan *compositor.Plan) key {
 		parts = append(parts, l.Name, l.Type.Name, l.Digest, slots, modelName(l))
 	}
 	for _, child := range plan.Children() {
-		parts = append(parts, planDigest(child).String())
+		parts = append(parts, specKey(child).String())
 	}
 	return keyOf(parts...)
 }

@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 )
@@ -58,20 +58,17 @@ func (e *Evaluation) checkCells(x Expectation, field gjson.Result) error {
 	return nil
 }
 
-// A schemaHolder is the value of an output layer.
-type schemaHolder interface{ OutputSchema() json.RawMessage }
-
 // schemaIn returns the field's part of the schema of a plan's output. That is blank where the
 // schema does not plainly say what fields there are.
 func (x Expectation) schemaIn(plan *compositor.Plan) (gjson.Result, error) {
-	i := slices.IndexFunc(plan.Layers, compositor.Provides[schemaHolder])
-	if i < 0 && (x.Field == wholeOutput || runner.HasFlow(plan)) {
+	output := inspect.OutputSchema(plan)
+	if output == nil && (x.Field == wholeOutput || runner.HasFlow(plan)) {
 		return gjson.Result{}, nil
 	}
-	if i < 0 {
+	if output == nil {
 		return gjson.Result{}, fmt.Errorf("is text, which has no fields; write %s=%s, or give the spec an output layer", wholeOutput, x.Column)
 	}
-	part := gjson.ParseBytes(plan.Layers[i].Value.(schemaHolder).OutputSchema())
+	part := gjson.ParseBytes(output)
 	path := x.path()
 	for depth, name := range path {
 		soFar := strings.Join(path[:depth+1], ".")

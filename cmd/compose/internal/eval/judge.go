@@ -33,7 +33,7 @@ func questionOf(row batch.Row, t *try) question {
 
 // openJudge opens the batch that judges the tries so far. It returns nil if there is none to judge.
 func (e *Evaluation) openJudge(ctx context.Context, r *results) (*batch.Batch, error) {
-	name, err := planDigest(ctx, e.Judge)
+	name, err := behaviourDigest(ctx, e.Judge)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (e *Evaluation) countEarlierVerdicts(ctx context.Context) error {
 }
 
 func (e *Evaluation) judge(ctx context.Context, r *results) error {
-	r.Scorers = append(r.Scorers, scorer{Name: "the judge (" + batch.ModelName(e.Judge) + ")", Digest: batch.PlanDigest(e.Judge)})
+	r.Scorers = append(r.Scorers, scorer{Name: "the judge (" + batch.ModelName(e.Judge) + ")", Digest: batch.SpecDigest(e.Judge)})
 	b, err := e.openJudge(ctx, r)
 	if b == nil {
 		return err

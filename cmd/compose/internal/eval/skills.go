@@ -5,21 +5,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 )
 
 // skillFolders lists the folders of a plan's skills, if a workspace lets tools read them.
 func skillFolders(plan *compositor.Plan) (folders []string) {
-	isReadable := func(l *compositor.Layer) bool { return l.Type.Name == "skills" && l.Deps["workspace"] != nil }
-	if !slices.ContainsFunc(plan.Layers, isReadable) {
-		return nil
-	}
-	for _, file := range plan.Files {
-		if filepath.Base(file) == "SKILL.md" {
-			folders = append(folders, filepath.Dir(file))
+	for _, l := range plan.Layers {
+		if skills, ok := l.Value.(inspect.Skills); ok {
+			folders = append(folders, skills.ReadableFolders()...)
 		}
 	}
 	return folders

@@ -83,7 +83,7 @@ func (e *Evaluation) outputNames(ctx context.Context) ([]string, error) {
 	var names []string
 	twins := map[string]int{} // variants that are alike have tries of their own all the same
 	for _, v := range e.Variants {
-		plan, err := planDigest(ctx, v.Plan)
+		plan, err := behaviourDigest(ctx, v.Plan)
 		if err != nil {
 			return nil, err
 		}

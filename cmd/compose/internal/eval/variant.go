@@ -11,6 +11,7 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/schema"
 )
 
@@ -62,11 +63,12 @@ func fileDigest(path string) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// planDigest covers more than a batch's own does: also the values of the environment's
-// variables but for credentials, the programs that the spec names, the files of its skills and the
-// documents that it searches.
-func planDigest(ctx context.Context, plan *compositor.Plan) (string, error) {
-	parts := []any{batch.PlanDigest(plan)}
+// behaviourDigest covers all that could change a variant's scores, since a stored try is used again
+// only if that is the same. Beside [batch.SpecDigest], it has the values of the environment's
+// variables, the programs that the spec names, the files of its skills and the documents that it
+// searches. It leaves out credentials, and files that the runs themselves may write.
+func behaviourDigest(ctx context.Context, plan *compositor.Plan) (string, error) {
+	parts := []any{batch.SpecDigest(plan)}
 	for _, p := range withSubAgents(plan) {
 		for _, l := range p.Layers {
 			parts = append(parts, l.Variables)
@@ -105,21 +107,16 @@ func withSubAgents(plan *compositor.Plan) []*compositor.Plan {
 	return all
 }
 
-// A documentLister is the value of a knowledge layer.
-type documentLister interface {
-	Documents(context.Context) ([]string, error)
-}
-
 // documentsOf lists the files that a plan and its sub-agents search.
 func documentsOf(ctx context.Context, plan *compositor.Plan) ([]string, error) {
 	var all []string
 	for _, p := range withSubAgents(plan) {
 		for _, l := range p.Layers {
-			lister, ok := l.Value.(documentLister)
+			knowledge, ok := l.Value.(inspect.Knowledge)
 			if !ok {
 				continue
 			}
-			paths, err := lister.Documents(ctx)
+			paths, err := knowledge.Documents(ctx)
 			if err != nil {
 				return nil, err
 			}

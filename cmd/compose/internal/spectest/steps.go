@@ -6,6 +6,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -22,11 +23,6 @@ func namesStep(name, step string) bool {
 	})
 }
 
-// A stepLister is the value of a flow layer.
-type stepLister interface {
-	EachStep(visit func(id, kind, tool, digest string, loops int))
-}
-
 // A writtenStep is a step as its spec has it.
 type writtenStep struct {
 	ID, Kind, Tool, Digest string
@@ -40,7 +36,7 @@ func pauses(kind string) bool { return kind == drive.KindSleep || kind == drive.
 func stepsOf(layers []*compositor.Layer) []writtenStep {
 	var steps []writtenStep
 	for _, l := range layers {
-		if flow, ok := l.Value.(stepLister); ok {
+		if flow, ok := l.Value.(inspect.Flow); ok {
 			flow.EachStep(func(id, kind, tool, digest string, loops int) {
 				steps = append(steps, writtenStep{ID: id, Kind: kind, Tool: tool, Digest: digest, Loops: loops})
 			})

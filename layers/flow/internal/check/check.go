@@ -4,11 +4,11 @@
 package check
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/layers/flow/internal/expression"
 	"github.com/compose/compose/layers/flow/internal/tree"
@@ -65,17 +65,11 @@ func (c *checker) pass(flow *tree.Flow) {
 
 // outputType returns what a plan's output layer asks for, or nil if it has none.
 func outputType(plan *compositor.Plan) *expression.Type {
-	for _, layer := range plan.Layers {
-		if shaper, ok := layer.Value.(outputShaper); ok {
-			return expression.FromSchema(shaper.OutputSchema())
-		}
+	output := inspect.OutputSchema(plan)
+	if output == nil {
+		return nil
 	}
-	return nil
-}
-
-// An outputShaper is a layer's value that holds the output to a JSON Schema.
-type outputShaper interface {
-	OutputSchema() json.RawMessage
+	return expression.FromSchema(output)
 }
 
 func (c *checker) errorf(at spec.Place, format string, args ...any) {

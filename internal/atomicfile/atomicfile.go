@@ -27,7 +27,8 @@ func Stream(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(write(temp), temp.Sync(), temp.Close()); err == nil {
+	err = Fill(temp, write)
+	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {
@@ -38,4 +39,16 @@ func Stream(path string, write func(io.Writer) error) error {
 		dir.Close()
 	}
 	return nil
+}
+
+// Fill has write give a new file its content, and syncs that to the disk. It always closes the file.
+func Fill(file *os.File, write func(io.Writer) error) error {
+	defer file.Close()
+	if err := write(file); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
 }

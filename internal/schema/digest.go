@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/text"
 )
 
 const maxDigestDepth = 64
@@ -26,13 +28,13 @@ func appendForDigest(out []byte, value gjson.Result, under string, depth int) []
 	out = append(out, value.Raw[0])
 	start := len(out)
 	for key, item := range value.ForEach {
-		if key.Str == "pattern" && item.Type == gjson.String && !isRE2(item.Str) {
+		if key.Str == "pattern" && item.Type == gjson.String && !text.IsRE2(item.Str) {
 			continue
 		}
 		if len(out) > start {
 			out = append(out, ',')
 		}
-		if value.IsObject() && under == "patternProperties" && !isRE2(key.Str) {
+		if value.IsObject() && under == "patternProperties" && !text.IsRE2(key.Str) {
 			out = append(out, `"":true`...)
 			continue
 		}

@@ -3,7 +3,6 @@ package schema
 import (
 	"errors"
 	"fmt"
-	"regexp/syntax"
 	"strconv"
 	"strings"
 	"time"
@@ -21,16 +20,10 @@ import (
 // for one value and everything in it. Unlike RE2, they can take exponential time.
 const maxPatternTime = 500 * time.Millisecond
 
-// isRE2 reports whether Go's own engine takes a pattern.
-func isRE2(source string) bool {
-	_, err := syntax.Parse(source, syntax.Perl)
-	return err == nil
-}
-
 // isPattern checks a value that has the format "regex".
 func isPattern(v any) bool {
 	source, isText := v.(string)
-	if !isText || isRE2(source) {
+	if !isText || text.IsRE2(source) {
 		return true
 	}
 	_, err := compileECMA(source, nil)

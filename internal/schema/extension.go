@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"github.com/compose/compose/internal/text"
 )
 
 // The library refuses a pattern that is not RE2, and takes an empty enum for no
@@ -88,7 +90,7 @@ func (d *document) extend(n node) {
 
 // readECMA returns nil for a pattern that is RE2, and for one that is invalid.
 func (d *document) readECMA(source string, at node) *ecmaPattern {
-	if isRE2(source) {
+	if text.IsRE2(source) {
 		return nil
 	}
 	if d.budget == nil {

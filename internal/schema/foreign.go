@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"github.com/compose/compose/internal/text"
 )
 
 // A foreign schema is someone else's, such as an MCP server's or an OpenAPI document's.
@@ -25,7 +27,7 @@ func LeftToOwner(keyword, value string) bool {
 	case "pattern":
 		isDelimited := strings.HasPrefix(value, "/") // as in /^a+$/i
 		hasASCIIClass := slices.ContainsFunc(asciiClasses, func(class string) bool { return strings.Contains(value, class) })
-		return isDelimited || hasASCIIClass || !isRE2(value)
+		return isDelimited || hasASCIIClass || !text.IsRE2(value)
 	case "multipleOf": // most reckon with fractions in floating point
 		step, err := strconv.ParseUint(value, 10, 63)
 		return err != nil || step == 0

@@ -29,3 +29,9 @@ func PatternCause(err error) string {
 	}
 	return fmt.Sprintf("%s: `%s`", invalid.Code, Line(part, 80))
 }
+
+// IsRE2 reports whether Go's own engine takes a pattern.
+func IsRE2(source string) bool {
+	_, err := syntax.Parse(source, syntax.Perl)
+	return err == nil
+}

@@ -50,7 +50,7 @@ func (s *jsonScanner) next() string {
 	}
 	s.end = s.start + 1
 	switch s.source[s.start] {
-	case '[', ']', '{', '}':
+	case '[', ']', '{', '}': // a bracket is a whole token
 	case '"':
 		for s.source[s.end] != '"' {
 			if s.source[s.end] == '\\' {

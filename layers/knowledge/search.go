@@ -178,9 +178,11 @@ func (s search) within(ctx context.Context, l *layer, limit int) ([]Hit, error) 
 
 	floor := l.config.MinScore
 	if l.reranker != nil && len(hits) > 0 {
-		if err := s.rerank(ctx, l, hits); ctx.Err() != nil {
+		err := s.rerank(ctx, l, hits)
+		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			s.warn(fmt.Sprintf("layer %q: the reranker failed, so the passages are in the search's own order and min_score is not applied: %v", l.name, err))
 			floor = nil
 		}

@@ -112,14 +112,16 @@ func (c condition) review(tools []*runner.Tool, action runner.Action) spec.Probl
 	var misfits spec.Problems
 	for _, tool := range tools {
 		parameters := slices.AppendSeq(schema.Properties(tool.Parameters), maps.Keys(tool.Fixed))
-		if known = append(known, parameters...); !slices.Contains(parameters, c.argument) {
+		known = append(known, parameters...)
+		if !slices.Contains(parameters, c.argument) {
 			lacking = append(lacking, tool.Name)
 		} else if err := misfit(c.source, gjson.GetBytes(tool.Parameters, "properties").Map()[c.argument]); err != nil {
 			misfits = append(misfits, problem(c.at, "for the tool %q, %v", tool.Name, err))
 		}
 	}
 	slices.Sort(known)
-	switch list := text.Line(strings.Join(lacking, ", "), 200); {
+	list := text.Line(strings.Join(lacking, ", "), 200)
+	switch {
 	case len(lacking) == len(tools):
 		return spec.Problems{problem(c.at, "%q is no argument of %s%s", c.argument, list, text.Hint(c.argument, slices.Compact(known)))}
 	case len(lacking)+len(misfits) == len(tools):

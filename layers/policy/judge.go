@@ -37,12 +37,14 @@ func (l *layer) judgeFrom(from int, tool string, args func() map[string]any, dis
 		for _, c := range r.conditions {
 			outcome = min(outcome, c.evaluate(args(), distinct))
 		}
-		switch {
-		case outcome != schema.Holds && outcome != schema.Undecided:
-		case r.upTo != nil:
+		if outcome != schema.Holds && outcome != schema.Undecided {
+			continue
+		}
+		if r.upTo != nil {
 			rest := l.judgeFrom(i+1, tool, args, distinct)
 			return r.boundedVerdict(outcome, r.upTo.allowanceFor(args(), distinct), rest)
-		case outcome == schema.Holds || r.verdict.Action != runner.Allow: // an undecided rule never allows
+		}
+		if outcome == schema.Holds || r.verdict.Action != runner.Allow { // an undecided rule never allows
 			return r.verdict
 		}
 	}

@@ -162,7 +162,8 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 		r.conditions = append(r.conditions, c)
 	}
 	note := config.Action + " " + strings.Join(config.Tools, ", ")
-	if when, _ := schema.Encode(config.When); len(config.When) > 0 {
+	if len(config.When) > 0 {
+		when, _ := schema.Encode(config.When) // it was read from JSON
 		note += fmt.Sprintf(" when %s", when)
 	}
 	if r.upTo != nil {

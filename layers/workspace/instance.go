@@ -130,7 +130,9 @@ func (w *Workspace) hold(ctx context.Context, entry *compositor.Entry, o owner) 
 		return err
 	}
 	if err := sandbox.Copy(w.paths.Dir, w.storage.files(was.Folder)); err != nil {
-		return errors.Join(fmt.Errorf("cannot copy the files for the fork: %w", err), w.lock.Close(), w.removePrivate(ctx))
+		unlockErr := w.lock.Close()
+		removeErr := w.removePrivate(ctx)
+		return errors.Join(fmt.Errorf("cannot copy the files for the fork: %w", err), unlockErr, removeErr)
 	}
 	return nil
 }
@@ -171,7 +173,9 @@ func removeEmptyFolders(session string) {
 
 // Delete removes the home and a private folder. It leaves any other folder.
 func (w *Workspace) Delete(ctx context.Context) error {
-	return errors.Join(w.removeHome(), w.removePrivate(ctx))
+	homeErr := w.removeHome()
+	folderErr := w.removePrivate(ctx)
+	return errors.Join(homeErr, folderErr)
 }
 
 func (w *Workspace) removePrivate(ctx context.Context) error {

@@ -117,16 +117,25 @@ func (s storage) remove(ctx context.Context, folder string) error {
 	}
 	defer all.Close()
 	lock := s.lock(folder)
-	if free, err := lock.TryLock(); errors.Is(err, fs.ErrNotExist) {
+	free, err := lock.TryLock()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if !free {
+	case !free:
 		return fmt.Errorf("%w %s", errHeld, s.files(folder))
 	}
+	if err := lock.Close(); err != nil {
+		return err
+	}
+
 	// Renaming is quick, so the others need not wait for a large tree to go.
 	removed := s.path(folder + ".removed")
-	if err := errors.Join(lock.Close(), os.Rename(s.path(folder), removed), all.Close()); err != nil {
+	if err := os.Rename(s.path(folder), removed); err != nil {
+		return err
+	}
+	if err := all.Close(); err != nil {
 		return err
 	}
 	return removeAll(removed)

@@ -81,15 +81,34 @@ func (w *Workspace) Export(name string, content io.Reader) (runner.File, error) 
 		return runner.File{}, err
 	}
 	defer os.Remove(temp.Name())
+	defer temp.Close()
+
 	sum := sha256.New()
-	head := make([]byte, 512)
 	size, err := io.Copy(io.MultiWriter(temp, sum), content)
-	n, _ := temp.ReadAt(head, 0) // a short file has a short head
-	if err := cmp.Or(err, temp.Sync(), temp.Close()); err != nil {
+	if err != nil {
 		return runner.File{}, err
 	}
 	file := runner.File{Name: fileName(name), Size: size, SHA256: hex.EncodeToString(sum.Sum(nil))}
-	file.MediaType, _, _ = strings.Cut(cmp.Or(mime.TypeByExtension(path.Ext(file.Name)), http.DetectContentType(head[:n])), ";")
+	file.MediaType = mediaType(file.Name, temp)
 	file.Path = filepath.Join(exports, file.SHA256[:16], file.Name)
-	return file, cmp.Or(os.MkdirAll(filepath.Dir(file.Path), 0o700), os.Rename(temp.Name(), file.Path))
+
+	if err := temp.Sync(); err != nil {
+		return runner.File{}, err
+	}
+	if err := temp.Close(); err != nil {
+		return runner.File{}, err
+	}
+	if err := os.MkdirAll(filepath.Dir(file.Path), 0o700); err != nil {
+		return runner.File{}, err
+	}
+	return file, os.Rename(temp.Name(), file.Path)
+}
+
+// mediaType goes by a file's extension, or else by its first bytes. The result has no parameters.
+func mediaType(name string, content io.ReaderAt) string {
+	head := make([]byte, 512)
+	n, _ := content.ReadAt(head, 0) // a short file has a short head
+	full := cmp.Or(mime.TypeByExtension(path.Ext(name)), http.DetectContentType(head[:n]))
+	bare, _, _ := strings.Cut(full, ";")
+	return bare
 }

@@ -131,9 +131,11 @@ func (a *Answer) Result() *llm.Response {
 // SetFinish records the provider's reason for stopping, in any API's words.
 // Some reasons are failures.
 func (a *Answer) SetFinish(reason string) error {
+	if reason == "" {
+		return nil
+	}
 	reason = strings.ToLower(reason)
 	switch {
-	case reason == "":
 	case containsAny(reason, "error", "malformed", "insufficient", "abort", "cancel"):
 		return Broken(strings.Clone(reason), "the provider gave up on the answer: "+reason)
 	case containsAny(reason, "length", "max_", "context_window"):

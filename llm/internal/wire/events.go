@@ -135,6 +135,7 @@ func (r *reply) line(line string) error {
 func (r *reply) data(value string) error {
 	switch {
 	case value == "":
+		return nil
 	case r.held.Len() == 0 && value == "[DONE]":
 		r.answer.Ended = true
 	case r.held.Len() == 0 && valid(value):
@@ -158,7 +159,7 @@ func (r *reply) event(data string) error {
 func (r *reply) flush() (err error) {
 	data := r.held.String()
 	switch {
-	case data == "":
+	case data == "": // the event had no data, or it was handled line by line
 	case r.failing || valid(data):
 		err = r.event(data)
 	case data[0] == '{':

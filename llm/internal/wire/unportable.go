@@ -1,10 +1,11 @@
 package wire
 
 import (
-	"regexp/syntax"
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/text"
 )
 
 // isUnportable reports whether a keyword is one that a host may refuse with this value,
@@ -12,18 +13,13 @@ import (
 func isUnportable(keyword string, v gjson.Result) bool {
 	switch keyword {
 	case "pattern":
-		return v.Type == gjson.String && !isRE2(v.Str)
+		return v.Type == gjson.String && !text.IsRE2(v.Str)
 	case "patternProperties":
-		return slices.ContainsFunc(v.Get("@keys").Array(), func(key gjson.Result) bool { return !isRE2(key.Str) })
+		return slices.ContainsFunc(v.Get("@keys").Array(), func(key gjson.Result) bool { return !text.IsRE2(key.Str) })
 	case "enum":
 		return v.IsArray() && !v.Get("0").Exists()
 	}
 	return false
-}
-
-func isRE2(pattern string) bool {
-	_, err := syntax.Parse(pattern, syntax.Perl)
-	return err == nil
 }
 
 // describeUnportable writes a description that states the unportable keywords of a

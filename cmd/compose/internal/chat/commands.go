@@ -2,7 +2,6 @@ package chat
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"unicode"
 
@@ -156,10 +155,7 @@ func (c *Chat) showCost() {
 		return
 	}
 	used := c.Last.Usage
-	calls := fmt.Sprintf("%d model calls", used.Requests)
-	if used.Requests == 1 {
-		calls = "1 model call"
-	}
+	calls := text.Count(used.Requests, "model call")
 	terminal.Line(c.Notes, terminal.Plain, "This session: %s, %s.", calls, terminal.Usage(used))
 	if used.Cost == nil {
 		terminal.Line(c.Notes, terminal.Faint, "The cost is unknown, since a model had no price.")

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
+	"github.com/compose/compose/internal/text"
 )
 
 // minPairs is the fewest rows on which a comparison can have a p under 0.05, with any number of repeats.
@@ -39,7 +40,7 @@ func (e *Evaluation) readBaseline() (*baseline, error) {
 	}
 	if len(shared) < minPairs {
 		return nil, refuse("--baseline: %s shares only %s with %s, and it takes %d to show that a score is worse; add rows, or use --min",
-			e.Batch.Rows, count(len(shared), "row"), e.Baseline, minPairs)
+			e.Batch.Rows, text.Count(len(shared), "row"), e.Baseline, minPairs)
 	}
 	return &baseline{results: r, dir: e.Baseline, shared: shared}, nil
 }

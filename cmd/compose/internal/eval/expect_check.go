@@ -49,11 +49,11 @@ func (e *Evaluation) checkCells(x Expectation, field gjson.Result) error {
 	}
 	if len(empty) > 0 {
 		e.Batch.Warn(fmt.Sprintf("%s:%d: %q is empty in %s, where only an empty %q passes",
-			e.Batch.Rows, empty[0], x.Column, count(len(empty), "row"), x.Field))
+			e.Batch.Rows, empty[0], x.Column, text.Count(len(empty), "row"), x.Field))
 	}
 	if len(impossible) > 0 {
 		e.Batch.Warn(fmt.Sprintf("%s:%d: in %s, %q has a value that the output's schema does not allow",
-			e.Batch.Rows, impossible[0], count(len(impossible), "row"), x.Column))
+			e.Batch.Rows, impossible[0], text.Count(len(impossible), "row"), x.Column))
 	}
 	return nil
 }

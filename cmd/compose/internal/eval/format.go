@@ -12,17 +12,6 @@ import (
 	"github.com/compose/compose/llm"
 )
 
-// count writes a number with its noun, as in "1 try" or "2 tries".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	if stem, ok := strings.CutSuffix(noun, "y"); ok {
-		noun = stem + "ie"
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 // percentUnder writes a share that is under a bound, and rounds it down if it would not read so.

@@ -53,7 +53,7 @@ func pageOf(s *Summary) page {
 	r := s.results
 	p := page{
 		Title:    "Evaluation on " + filepath.Base(r.Data),
-		About:    fmt.Sprintf("%s, %s each. Scored by %s.", count(len(r.Rows), "row"), count(r.Repeat, "try"), scorerNames(r.Scorers)),
+		About:    fmt.Sprintf("%s, %s each. Scored by %s.", text.Count(len(r.Rows), "row"), text.Count(r.Repeat, "try"), scorerNames(r.Scorers)),
 		Verdicts: s.Verdicts(),
 		Cautions: s.Cautions(),
 		Table:    s.Table(),

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
 
@@ -34,10 +35,10 @@ func (u undecided) total() int { return u.broken + u.atProvider }
 func (u undecided) String() string {
 	var causes []string
 	if u.broken > 0 {
-		causes = append(causes, "a scorer broke on "+count(u.broken, "try"))
+		causes = append(causes, "a scorer broke on "+text.Count(u.broken, "try"))
 	}
 	if u.atProvider > 0 {
-		causes = append(causes, "the model's provider failed in "+count(u.atProvider, "try"))
+		causes = append(causes, "the model's provider failed in "+text.Count(u.atProvider, "try"))
 	}
 	return strings.Join(causes, " and ")
 }

@@ -24,7 +24,7 @@ func (s *Summary) Verdicts() []string {
 }
 
 func (v *Score) verdict() string {
-	line := fmt.Sprintf("%s scores %s on %s (95%%: %s).", v.Name, percent(v.Score), count(v.N, "row"), percents(v.Interval))
+	line := fmt.Sprintf("%s scores %s on %s (95%%: %s).", v.Name, percent(v.Score), text.Count(v.N, "row"), percents(v.Interval))
 	if open := undecidedOf(v.tries); open.total() > 0 {
 		atMost := v.Score + float64(open.total())/float64(len(v.tries))
 		line += fmt.Sprintf(" It could be up to %s, since %s.", percent(atMost), open)
@@ -44,7 +44,7 @@ func (c *Comparison) verdict(first string) string {
 	switch {
 	case !d.Significant():
 		line = fmt.Sprintf("No difference between %s and %s can be told from %s (%s points for %[2]s; 95%%: %[5]s to %s; %s).",
-			first, c.B, count(c.N, "row"), signedPoints(d.Difference), signedPoints(d.Interval[0]), signedPoints(d.Interval[1]), pValue(d.P))
+			first, c.B, text.Count(c.N, "row"), signedPoints(d.Difference), signedPoints(d.Interval[0]), signedPoints(d.Interval[1]), pValue(d.P))
 	case d.Difference > 0:
 		line = fmt.Sprintf("%s is better than %s by %s points (95%%: %s to %s; %s).",
 			c.B, first, points(d.Difference), points(d.Interval[0]), points(d.Interval[1]), pValue(d.P))
@@ -65,7 +65,7 @@ func (s *Summary) Cautions() []string {
 		if v.FailedRuns > 0 {
 			first := v.tries[slices.IndexFunc(v.tries, func(t *try) bool { return !t.isScored() })]
 			lines = append(lines, fmt.Sprintf("%s: the run did not succeed in %d of %s, which count as failed. The first: %s",
-				v.Name, v.FailedRuns, count(len(v.tries), "try"), text.Line(first.Failure, 300)))
+				v.Name, v.FailedRuns, text.Count(len(v.tries), "try"), text.Line(first.Failure, 300)))
 		}
 		if slices.ContainsFunc(v.tries, isProvidersFault) {
 			lines = append(lines, v.Name+": some tries failed at the model's provider. They stay failed until you add --retry-failed.")
@@ -123,7 +123,7 @@ func (s *Summary) scorerCautions(v *Score, index int) []string {
 	switch {
 	case len(reasons) > 0:
 		return []string{fmt.Sprintf("%s: %s broke on %d of %s, which do not count as passed. The same command scores them again. The first: %s",
-			v.Name, by.Name, len(reasons), count(len(v.tries), "try"), text.Line(reasons[0], 300))}
+			v.Name, by.Name, len(reasons), text.Count(len(v.tries), "try"), text.Line(reasons[0], 300))}
 	case scored > 0 && withField == 0:
 		return []string{fmt.Sprintf("%s: no output has the field %q.", v.Name, by.expectation.Field)}
 	}
@@ -138,12 +138,12 @@ func (s *Summary) baselineCautions() (lines []string) {
 	shared := len(s.baseline.shared)
 	if shared < max(len(now.Rows), len(s.baseline.Rows)) {
 		lines = append(lines, fmt.Sprintf("The baseline is compared on the %s with the same values in both, of %d here and %d there.",
-			count(shared, "row"), len(now.Rows), len(s.baseline.Rows)))
+			text.Count(shared, "row"), len(now.Rows), len(s.baseline.Rows)))
 	}
 	lines = append(lines, s.baselineGaps()...)
 	if now.Repeat != s.baseline.Repeat {
 		lines = append(lines, fmt.Sprintf("The baseline has %s a row and this evaluation %d, so only the first %d of each row are compared.",
-			count(s.baseline.Repeat, "try"), now.Repeat, min(now.Repeat, s.baseline.Repeat)))
+			text.Count(s.baseline.Repeat, "try"), now.Repeat, min(now.Repeat, s.baseline.Repeat)))
 	}
 	if !slices.EqualFunc(now.Scorers, s.baseline.Scorers, func(a, b scorer) bool { return a.Digest == b.Digest }) {
 		lines = append(lines, "The scorers have changed since the baseline, so a difference may be theirs. The baseline's were: "+scorerNames(s.baseline.Scorers))
@@ -158,7 +158,7 @@ func (s *Summary) baselineGaps() (lines []string) {
 			continue
 		}
 		earlier := scoreOf(v, s.baseline.Repeat)
-		tries := count(len(earlier.tries), "try")
+		tries := text.Count(len(earlier.tries), "try")
 		if earlier.FailedRuns > 0 {
 			lines = append(lines, fmt.Sprintf("The baseline's %s: the run did not succeed in %d of %s, which count as failed.", v.Name, earlier.FailedRuns, tries))
 		}

@@ -153,7 +153,9 @@ func (s *Suite) resolve(opts []spec.Option) (*compositor.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.checkStubLayers(written), written.Close()); err != nil {
+	checkErr := s.checkStubLayers(written)
+	closeErr := written.Close()
+	if err := errors.Join(checkErr, closeErr); err != nil {
 		return nil, err
 	}
 	plan, err := load(spec.AllowUnsetEnv(), spec.Edit(s.disconnect))

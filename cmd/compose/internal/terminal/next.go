@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -50,19 +51,12 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 func showHeldPrompts(w io.Writer, result *runner.Result, commands Commands) {
 	switch {
 	case result.UndeliveredPrompts == 0:
+		return
 	case result.Status == runner.Succeeded:
-		Line(w, Plain, "\nThe mailbox still has %s. A worker delivers what is there, or else:\n  %s", counted(result.UndeliveredPrompts, "prompt"), Command(commands.Resume...))
+		Line(w, Plain, "\nThe mailbox still has %s. A worker delivers what is there, or else:\n  %s", text.Count(result.UndeliveredPrompts, "prompt"), Command(commands.Resume...))
 	default:
-		Line(w, Faint, "The mailbox holds %s for later.", counted(result.UndeliveredPrompts, "prompt"))
+		Line(w, Faint, "The mailbox holds %s for later.", text.Count(result.UndeliveredPrompts, "prompt"))
 	}
-}
-
-// counted returns a number with its noun, whose plural ends in s.
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // splitByAnswer parts the calls that take an answer from those that wait for a time or a signal.

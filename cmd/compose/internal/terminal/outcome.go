@@ -52,7 +52,7 @@ func (p *Progress) showOutcome(e runner.Event, end *runner.ToolFinished) {
 	}
 	lines := slices.Collect(strings.Lines(strings.TrimSpace(output)))
 	if more := len(lines) - shownOfScript; more > 0 {
-		p.note(e, Faint, "│ (%s before these)", counted(more, "line"))
+		p.note(e, Faint, "│ (%s before these)", text.Count(more, "line"))
 		lines = lines[more:]
 	}
 	for _, line := range lines {

@@ -72,7 +72,7 @@ func (p *Progress) Show(e runner.Event) {
 	case *runner.StepFinished:
 		p.showStepEnd(e, data)
 	case *runner.Retrieved:
-		p.note(e, Faint, "· %s: %s%s", data.Layer, counted(len(data.Passages), "passage"), forQuery(data.Query))
+		p.note(e, Faint, "· %s: %s%s", data.Layer, text.Count(len(data.Passages), "passage"), forQuery(data.Query))
 	case *runner.Compacted:
 		p.note(e, Faint, "· compacted (%s) from %d to %d tokens", data.Step, data.TokensBefore, data.TokensAfter)
 	case *runner.RunRecovered:

@@ -74,7 +74,7 @@ func (t *Transcript) Show(e runner.Event) {
 	case *runner.StepFinished:
 		t.stepEnd(data)
 	case *runner.Retrieved:
-		t.entry(Faint, "retrieved", "%s from %s%s", counted(len(data.Passages), "passage"), data.Layer, forQuery(text.Line(data.Query, 80)))
+		t.entry(Faint, "retrieved", "%s from %s%s", text.Count(len(data.Passages), "passage"), data.Layer, forQuery(text.Line(data.Query, 80)))
 	case *runner.Compacted:
 		t.entry(Faint, "compacted", "from %d to %d tokens (%s)", data.TokensBefore, data.TokensAfter, data.Step)
 	case *runner.Warning:

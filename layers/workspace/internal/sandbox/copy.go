@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -48,8 +47,14 @@ func copyFile(path string, source *os.File, info fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	err = copyData(file, source, info.Size())
-	return cmp.Or(err, file.Close(), os.Chtimes(path, info.ModTime(), info.ModTime()))
+	defer file.Close()
+	if err := copyData(file, source, info.Size()); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	return os.Chtimes(path, info.ModTime(), info.ModTime())
 }
 
 // copyData copies the first size bytes of a file, and skips its holes.

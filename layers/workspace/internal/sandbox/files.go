@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/compose/compose/internal/atomicfile"
 )
 
 const maxPath = 4096
@@ -201,13 +204,15 @@ func (e entry) write(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if e.info != nil {
-		err = file.Chmod(e.info.Mode().Perm())
-	}
-	if err == nil {
-		_, err = file.Write(data)
-	}
-	err = cmp.Or(err, file.Sync(), file.Close())
+	err = atomicfile.Fill(file, func(w io.Writer) error {
+		if e.info != nil {
+			if err := file.Chmod(e.info.Mode().Perm()); err != nil {
+				return err
+			}
+		}
+		_, err := w.Write(data)
+		return err
+	})
 	if err == nil {
 		err = e.folder.Rename(temp, e.name())
 	}

@@ -73,7 +73,10 @@ func (l Limits) watch(pid int, done <-chan struct{}) error {
 // listProcesses returns the folders in a sandbox's own /proc, but for that of bwrap itself.
 func listProcesses(root string) ([]string, error) {
 	var ours, theirs unix.Stat_t
-	if err := errors.Join(unix.Stat("/proc", &ours), unix.Stat(root+"/proc", &theirs)); err != nil {
+	if err := unix.Stat("/proc", &ours); err != nil {
+		return nil, err
+	}
+	if err := unix.Stat(root+"/proc", &theirs); err != nil {
 		return nil, err
 	}
 	if ours.Dev == theirs.Dev {

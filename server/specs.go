@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/runner"
@@ -26,7 +28,7 @@ type specView struct {
 	// KeepsHistory says that a later prompt sees the earlier ones.
 	KeepsHistory    bool           `json:"keeps_history"`
 	AttachmentKinds []string       `json:"attachment_kinds"`
-	Flow            []inspect.Shape  `json:"flow,omitempty"`
+	Flow            []drive.Shape  `json:"flow,omitempty"`
 	Schedules       []scheduleView `json:"schedules,omitempty"`
 }
 
@@ -84,7 +86,7 @@ func (c *caller) describeSpec(ctx context.Context, name string) (any, error) {
 		KeepsHistory:    runner.HasHistory(plan) && !runner.HasFlow(plan),
 		AttachmentKinds: readableFiles(plan),
 	}
-	if flow, ok := inspect.First[inspect.Flow](plan); ok {
+	if flow, ok := inspect.First[drive.Drawer](plan); ok {
 		view.Flow = flow.Shapes()
 	}
 	view.Schedules, err = c.schedulesOf(ctx, plan)
@@ -99,7 +101,7 @@ func (c *caller) describeSpec(ctx context.Context, name string) (any, error) {
 // other kind reaches the model only as a note.
 func readableFiles(plan *compositor.Plan) []string {
 	importsFiles := func(layer *compositor.Layer) bool {
-		importer, ok := layer.Value.(inspect.FileImporter)
+		importer, ok := layer.Value.(optional.FileImporter)
 		return ok && importer.ImportsFiles()
 	}
 	// Tools can read what is imported, and a flow chooses for itself where a file goes.

@@ -14,7 +14,9 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/secret"
 	"github.com/compose/compose/internal/text"
@@ -58,7 +60,7 @@ func explainCommand() *cobra.Command {
 
 // printGraph prints a plan's flow as a Mermaid flowchart.
 func printGraph(w io.Writer, plan *compositor.Plan) error {
-	flow, ok := inspect.First[inspect.Flow](plan)
+	flow, ok := inspect.First[drive.Drawer](plan)
 	if !ok {
 		return badRequest("--graph draws a flow, and %s has no layer of type flow", plan.Spec.File())
 	}
@@ -133,7 +135,7 @@ func explainTokens(plan *compositor.Plan, request *llm.Request) []string {
 		return append(lines, "the model's window is not known; context_window sets it")
 	}
 	lines = append(lines, fmt.Sprintf("%.1f%% of the window of %d", 100*float64(all)/float64(model.ContextWindow), model.ContextWindow))
-	if history, ok := inspect.First[inspect.History](plan); ok && history.Budget(model) > 0 {
+	if history, ok := inspect.First[optional.HistoryLayer](plan); ok && history.Budget(model) > 0 {
 		lines = append(lines, fmt.Sprintf("the conversation is compacted above %d", history.Budget(model)))
 	}
 	return lines

@@ -35,6 +35,39 @@ type Driver interface {
 	Walk(Start) Walk
 }
 
+// A Drawer is a driver that can describe its steps to a person. Its methods are called concurrently.
+type Drawer interface {
+	// Shapes returns the steps, in their order.
+	Shapes() []Shape
+	// Graph returns the flow as a Mermaid flowchart.
+	Graph() string
+	// EachStep calls visit for every step, at any depth, in the order of the spec. The id
+	// and the tool are empty if the step has none, and loops counts the loops around it.
+	// The digest is of the step as it is written, without the steps inside it.
+	EachStep(visit func(id, kind, tool, digest string, loops int))
+}
+
+// A Shape is one step as a diagram shows it. Its texts have no variable's value.
+type Shape struct {
+	// Name is what events call the step, without its place in the loops around it.
+	Name string `json:"name"`
+	ID   string `json:"id,omitempty"`
+	Kind string `json:"kind"`
+	Does string `json:"does"` // in a few words
+	If   string `json:"if,omitempty"`
+	// Schema is that of a signal's value, for a step that waits for one.
+	Schema json.RawMessage `json:"schema,omitempty"`
+
+	Steps []Shape     `json:"steps,omitempty"`
+	Cases []CaseShape `json:"cases,omitempty"`
+}
+
+// A CaseShape is one case of a switch. The default has no condition.
+type CaseShape struct {
+	When  string  `json:"when,omitempty"`
+	Steps []Shape `json:"steps"`
+}
+
 // Drift is how a record and today's steps differ.
 type Drift struct {
 	Changes []string // that are worth a warning

@@ -1,9 +1,6 @@
 // Package inspect answers questions about a plan before any run: does it need a prompt, what
 // is its output, what does its model take. The layers, the server and the command all ask here,
 // so they agree, and none of them has to know a layer by its type's name.
-//
-// The answers come from the layers' values, through the interfaces in layers.go. They are
-// internal so that none is a promise to the author of a layer.
 package inspect
 
 import (
@@ -12,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/runner"
 )
 
@@ -36,7 +34,7 @@ func NeedsPrompt(plan *compositor.Plan) bool {
 // GivesPrompt reports whether a layer of a plan gives the user's message to a run that has no prompt.
 func GivesPrompt(plan *compositor.Plan, layer *compositor.Layer) bool {
 	switch value := layer.Value.(type) {
-	case Prompt:
+	case optional.PromptLayer:
 		return value.HasUserMessage()
 	case runner.Instructor:
 		return givesSampleMessage(value, plan.Inputs.Names())
@@ -58,7 +56,7 @@ func givesSampleMessage(instructor runner.Instructor, names []string) bool {
 
 // OutputSchema returns the JSON Schema of a plan's output, or nil if it has no output layer.
 func OutputSchema(plan *compositor.Plan) json.RawMessage {
-	output, ok := First[Output](plan)
+	output, ok := First[optional.OutputLayer](plan)
 	if !ok {
 		return nil
 	}
@@ -67,12 +65,12 @@ func OutputSchema(plan *compositor.Plan) json.RawMessage {
 
 // MainAdapter returns the adapter of a plan's main model. It returns false if there is no such
 // model, or if that is a script or an embedder's own.
-func MainAdapter(plan *compositor.Plan) (Adapter, bool) {
+func MainAdapter(plan *compositor.Plan) (optional.Adapter, bool) {
 	main := plan.Layer(runner.MainModel)
 	if main == nil {
 		return nil, false
 	}
-	model, ok := main.Value.(Model)
+	model, ok := main.Value.(optional.ModelLayer)
 	if !ok {
 		return nil, false
 	}

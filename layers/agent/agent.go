@@ -17,6 +17,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -124,7 +125,7 @@ func whatWaits(plan *compositor.Plan, belowFlow bool) string {
 		}
 	}
 	for _, l := range plan.Layers {
-		policy, ok := l.Value.(inspect.Policy)
+		policy, ok := l.Value.(optional.PolicyLayer)
 		if ok && inFlow && policy.MayConfirm() {
 			return fmt.Sprintf("calls that the layer %q confirms", l.Name)
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/layers/flow/internal/graph"
 	"github.com/compose/compose/layers/flow/internal/tree"
 )
@@ -18,16 +18,16 @@ func (l *layer) Explain() compositor.Explanation {
 	return compositor.Explanation{Notes: explainSteps(l.flow.Steps, "")}
 }
 
-// Graph implements [inspect.Flow].
+// Graph implements [drive.Drawer].
 func (l *layer) Graph() string { return graph.Mermaid(l.flow) }
 
-// Shapes implements [inspect.Flow].
-func (l *layer) Shapes() []inspect.Shape { return shapesOf(l.flow.Steps) }
+// Shapes implements [drive.Drawer].
+func (l *layer) Shapes() []drive.Shape { return shapesOf(l.flow.Steps) }
 
-func shapesOf(steps []*tree.Step) []inspect.Shape {
-	shapes := []inspect.Shape{}
+func shapesOf(steps []*tree.Step) []drive.Shape {
+	shapes := []drive.Shape{}
 	for _, step := range steps {
-		shape := inspect.Shape{Name: step.Name, ID: step.ID, Kind: string(step.Kind), Does: explainKind(step), Steps: shapesOf(step.Steps)}
+		shape := drive.Shape{Name: step.Name, ID: step.ID, Kind: string(step.Kind), Does: explainKind(step), Steps: shapesOf(step.Steps)}
 		if step.If != nil {
 			shape.If = step.Show("if")
 		}
@@ -35,7 +35,7 @@ func shapesOf(steps []*tree.Step) []inspect.Shape {
 			shape.Schema = json.RawMessage(step.Returns)
 		}
 		for _, c := range step.Cases {
-			option := inspect.CaseShape{Steps: shapesOf(c.Steps)}
+			option := drive.CaseShape{Steps: shapesOf(c.Steps)}
 			if c.When != nil {
 				option.When = c.Show()
 			}
@@ -46,7 +46,7 @@ func shapesOf(steps []*tree.Step) []inspect.Shape {
 	return shapes
 }
 
-// EachStep implements [inspect.Flow].
+// EachStep implements [drive.Drawer].
 func (l *layer) EachStep(visit func(id, kind, tool, digest string, loops int)) {
 	var walk func(steps []*tree.Step, loops int)
 	walk = func(steps []*tree.Step, loops int) {

@@ -9,7 +9,6 @@ package flow
 import (
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
-	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/flow/internal/check"
 	"github.com/compose/compose/layers/flow/internal/tree"
 	"github.com/compose/compose/layers/flow/internal/walk"
@@ -39,7 +38,7 @@ type layer struct {
 
 var (
 	_ drive.Driver = (*layer)(nil)
-	_ inspect.Flow = (*layer)(nil)
+	_ drive.Drawer = (*layer)(nil)
 )
 
 func build(b *compositor.Build, config *Config) (*layer, error) {

@@ -9,7 +9,7 @@ import (
 	"reflect"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/tokens"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -73,7 +73,7 @@ type layer struct {
 	tokenizer func(model, text string) int
 }
 
-var _ inspect.History = (*layer)(nil)
+var _ optional.HistoryLayer = (*layer)(nil)
 
 func (l *layer) Explain() compositor.Explanation {
 	note := fmt.Sprintf("compacts at %.4g%% of the window; summary: %s", l.Threshold*100, l.Summary)

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/tokens"
-	"github.com/compose/compose/internal/refused"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/charset"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers/knowledge/internal/index"
 	"github.com/compose/compose/llm"
 )
@@ -36,10 +36,10 @@ func newFiles(b *compositor.Build, config *Config, embedder llm.Embedder) *files
 	}
 	if embedder != nil {
 		f.options.Model = fmt.Sprintf("%T", embedder)
-		if model, ok := embedder.(inspect.Describer); ok {
+		if model, ok := embedder.(optional.NamedEmbedder); ok {
 			f.options.Model = model.Info().Provider + "/" + model.Info().Name
 		}
-		if model, ok := embedder.(inspect.Batcher); ok {
+		if model, ok := embedder.(optional.BatchEmbedder); ok {
 			f.options.BatchSize = model.BatchSize()
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -66,7 +66,7 @@ type layer struct {
 	instructions runner.Instructions
 }
 
-var _ inspect.Knowledge = (*layer)(nil)
+var _ optional.KnowledgeLayer = (*layer)(nil)
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{name: b.Name, config: config, context: runcontext.Of(b)}

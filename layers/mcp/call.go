@@ -110,15 +110,15 @@ func (t *tool) follow(ctx context.Context, call *runner.Call, c *openCall) (runn
 			}
 		case <-ctx.Done():
 			c.abandon(context.Cause(ctx))
-			return t.resultOf(ctx, call, c)
+			return t.finish(ctx, call, c)
 		case <-c.done:
-			return t.resultOf(ctx, call, c)
+			return t.finish(ctx, call, c)
 		}
 	}
 }
 
-// resultOf makes the outcome of a request that has ended, with its notes.
-func (t *tool) resultOf(ctx context.Context, call *runner.Call, c *openCall) (runner.ToolResult, error) {
+// finish makes the outcome of a request that has ended, with its notes.
+func (t *tool) finish(ctx context.Context, call *runner.Call, c *openCall) (runner.ToolResult, error) {
 	c.dismissQuestions()
 	notes := c.takeNotes()
 	for _, note := range notes {

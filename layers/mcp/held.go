@@ -164,7 +164,7 @@ func (t *tool) answerHeld(ctx context.Context, call *runner.Call, held *heldCall
 	c.caller.Store(call)
 	if c.hasEnded() {
 		c.note("the server stopped waiting before its question was answered, so it did not get the answer")
-		return t.resultOf(ctx, call, c)
+		return t.finish(ctx, call, c)
 	}
 	q := held.question
 	_, err := authorized(ctx, t.server, auth.In(call), func() (any, error) {

@@ -11,7 +11,7 @@ import (
 	"reflect"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
@@ -81,9 +81,9 @@ type layer struct {
 }
 
 var (
-	_ inspect.Model     = (*layer)(nil)
-	_ inspect.Describer = (*layer)(nil)
-	_ inspect.Batcher   = (*layer)(nil)
+	_ optional.ModelLayer    = (*layer)(nil)
+	_ optional.NamedEmbedder = (*layer)(nil)
+	_ optional.BatchEmbedder = (*layer)(nil)
 )
 
 // Generate makes a call outside any run.
@@ -93,11 +93,11 @@ func (l *layer) Generate(ctx context.Context, req *llm.Request, stream func(llm.
 
 func (l *layer) Info() llm.Info { return l.info }
 
-// Adapter implements [inspect.Model].
-func (l *layer) Adapter() (inspect.Adapter, bool) {
-	adapter, ok := l.model.(inspect.Adapter)
+// Adapter implements [optional.ModelLayer].
+func (l *layer) Adapter() (optional.Adapter, bool) {
+	adapter, ok := l.model.(optional.Adapter)
 	return adapter, ok
 }
 
-// StripsThinking implements [inspect.Model].
+// StripsThinking implements [optional.ModelLayer].
 func (l *layer) StripsThinking() bool { return l.stripThink }

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/layers/internal/shaper"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/spec"
@@ -27,8 +26,6 @@ func Type() compositor.Type {
 		Name: "output", Doc: "Makes the output a JSON value that fits a schema.", Reserved: true, Single: true,
 	}, build)
 }
-
-var _ inspect.Output = (*shaper.Shaper)(nil)
 
 var modes = map[string]llm.OutputMode{"tool": llm.OutputTool, "native": llm.OutputNative, "auto": llm.OutputAuto}
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -57,7 +57,7 @@ type layer struct {
 	inBackground []spec.Place // of each "background: true"
 }
 
-var _ inspect.Policy = (*layer)(nil)
+var _ optional.PolicyLayer = (*layer)(nil)
 
 type rule struct {
 	at         spec.Place

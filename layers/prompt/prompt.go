@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
 )
@@ -37,7 +37,7 @@ type layer struct {
 	files        string // the text of the instructions, which is no template
 }
 
-var _ inspect.Prompt = (*layer)(nil)
+var _ optional.PromptLayer = (*layer)(nil)
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{system: []spec.Template{config.System}, user: config.User, suffix: config.Suffix, date: config.Date}

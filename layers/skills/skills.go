@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/internal/typedtool"
 	"github.com/compose/compose/layers/workspace"
@@ -46,7 +46,7 @@ type layer struct {
 	hasWorkspace bool
 }
 
-var _ inspect.Skills = (*layer)(nil)
+var _ optional.SkillsLayer = (*layer)(nil)
 
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{skills: map[string]*skill{}, hasWorkspace: workspace.Of(b) != nil}
@@ -150,7 +150,7 @@ func (l *layer) target(call *runner.Call) runner.Target {
 	return runner.Target{Shown: "the skills in " + paths, Details: []string{target.Exact(paths), call.Layer.Layer.Digest}}
 }
 
-// ReadableFolders implements [inspect.Skills].
+// ReadableFolders implements [optional.SkillsLayer].
 func (l *layer) ReadableFolders() []string {
 	if !l.hasWorkspace {
 		return nil

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
 	"github.com/compose/compose/spec"
 )
@@ -56,7 +56,7 @@ type Layer struct {
 	portableWritable []string
 }
 
-var _ inspect.FileImporter = (*Layer)(nil)
+var _ optional.FileImporter = (*Layer)(nil)
 
 // Of returns the layer that is bound to a [Slot], or nil.
 func Of(b *compositor.Build) *Layer {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/server/internal/waiting"
@@ -76,7 +77,7 @@ func (c *completion) follow(ctx context.Context, send func(piece) error) (*endin
 // With strip_think, only the end of an answer shows whether it began inside a tag.
 func revisesText(plan *compositor.Plan) bool {
 	return slices.ContainsFunc(plan.Layers, func(layer *compositor.Layer) bool {
-		model, ok := layer.Value.(inspect.Model)
+		model, ok := layer.Value.(optional.ModelLayer)
 		return ok && model.StripsThinking()
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/compose/compose/internal/ids"
+	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 )
@@ -136,7 +137,7 @@ func (c *toolCall) submit(ctx context.Context, args arguments) (*session.Run, er
 	}
 
 	run, err := c.worker.Submit(ctx, c.tool.spec, req)
-	lacksPrompt := args.prompt == "" && c.tool.needsPrompt()
+	lacksPrompt := args.prompt == "" && inspect.NeedsPrompt(c.tool.plan)
 	if err != nil && lacksPrompt && runner.AsError(err).Code == runner.CodeInvalidRequest { // the runner's advice is for the spec's author
 		return nil, invalid("to start a session, give the argument %q, with what to ask or tell the agent", promptArgument)
 	}

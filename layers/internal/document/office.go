@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/compose/compose/layers/internal/document/office"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/document/office"
 )
 
 func readOffice(ctx context.Context, data []byte) (parted, error) {

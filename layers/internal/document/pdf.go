@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/compose/compose/internal/doctype"
-	"github.com/compose/compose/layers/internal/document/pdfium"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/document/pdfium"
 )
 
 // readPDF makes a part of each page, so that a chunk has one page to cite.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/compose/compose/layers/internal/document/office"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/document/office"
 )
 
 const (

@@ -37,7 +37,10 @@ type Shaper struct {
 	retries int
 }
 
-var _ optional.OutputModeChooser = (*Shaper)(nil)
+var (
+	_ optional.OutputLayer       = (*Shaper)(nil)
+	_ optional.OutputModeChooser = (*Shaper)(nil)
+)
 
 // New returns the shaper of a JSON Schema.
 func New(raw []byte, options Options) (*Shaper, error) {

@@ -55,8 +55,8 @@ const (
 	mostBytes  = "bytes:"  // of an image
 
 	asNote     = refused.Prefix // the digest of a message or a file
-	asText     = "text:"         // the digest of a PDF
-	noThoughts = "unthought:"    // the digest of an answer whose reasoning is not sent back
+	asText     = "text:"        // the digest of a PDF
+	noThoughts = "unthought:"   // the digest of an answer whose reasoning is not sent back
 )
 
 // Without returns the word that leaves out a setting or a key of the request.

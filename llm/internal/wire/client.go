@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/catalog"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/provider"
 )
@@ -59,6 +60,8 @@ type Client struct {
 	// The variants of a session that has learned nothing.
 	withTools, withoutTools *Variant
 }
+
+var _ optional.Adapter = (*Client)(nil)
 
 // NewClient checks c and returns a client.
 func NewClient(c provider.Config, adapter Adapter) (*Client, error) {

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/compose/compose/llm/internal/picture"
-	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/internal/refused"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/internal/picture"
 )
 
 // Limits on an image where no smaller ones are known.

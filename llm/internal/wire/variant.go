@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/compose/compose/llm/internal/picture"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/internal/picture"
 	"github.com/compose/compose/llm/provider"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/llm/internal/picture"
 	"github.com/compose/compose/internal/transport"
 	"github.com/compose/compose/llm"
+	"github.com/compose/compose/llm/internal/picture"
 )
 
 func TestFailuresAreToldApart(t *testing.T) {

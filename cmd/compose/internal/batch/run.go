@@ -109,7 +109,7 @@ func passing(result *runner.Result) bool {
 // A rowRun takes one row from wherever its session stands to its line.
 type rowRun struct {
 	*Batch
-	row       *row
+	row      *row
 	observer RowObserver // or nil
 	// entry is the row's in the ledger. Its origin becomes this command's when a run starts.
 	entry entry

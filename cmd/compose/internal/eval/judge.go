@@ -49,7 +49,7 @@ func (e *Evaluation) openJudge(ctx context.Context, r *results) (*batch.Batch, e
 		SpentElsewhere: e.tries.cost(),
 		RetryFailed:    true,
 		Disposable:     true,
-		Observe:         func() batch.RowObserver { return judgeGuard{} },
+		Observe:        func() batch.RowObserver { return judgeGuard{} },
 		Warn:           e.Batch.Warn,
 	}
 

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 )
 
 // skillFolders lists the folders of a plan's skills, if a workspace lets tools read them.
 func skillFolders(plan *compositor.Plan) (folders []string) {
 	for _, l := range plan.Layers {
-		if skills, ok := l.Value.(inspect.Skills); ok {
+		if skills, ok := l.Value.(optional.SkillsLayer); ok {
 			folders = append(folders, skills.ReadableFolders()...)
 		}
 	}

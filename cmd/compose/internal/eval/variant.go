@@ -11,7 +11,7 @@ import (
 
 	"github.com/compose/compose/cmd/compose/internal/batch"
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/schema"
 )
 
@@ -112,7 +112,7 @@ func documentsOf(ctx context.Context, plan *compositor.Plan) ([]string, error) {
 	var all []string
 	for _, p := range withSubAgents(plan) {
 		for _, l := range p.Layers {
-			knowledge, ok := l.Value.(inspect.Knowledge)
+			knowledge, ok := l.Value.(optional.KnowledgeLayer)
 			if !ok {
 				continue
 			}

@@ -19,9 +19,9 @@ import (
 // given. So the run may go on behind a form, as another branch of a flow does, without
 // closing it. Its events are held back until the form has closed.
 type attendant struct {
-	ctx    context.Context // the command's
+	ctx        context.Context // the command's
 	controller *Controller
-	listen func(runner.Event)
+	listen     func(runner.Event)
 
 	asking  sync.WaitGroup
 	changed chan struct{} // tells await to look again

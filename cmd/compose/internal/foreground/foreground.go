@@ -41,7 +41,7 @@ type Controller struct {
 	Standing terminal.StandingApprovals
 
 	// The caller knows of these runs of the session, and of all before them.
-	seen   int64    // by its Number
+	seen int64    // by its Number
 	made []string // by their ids, which saves asking the store for their numbers
 }
 

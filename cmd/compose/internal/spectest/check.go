@@ -13,7 +13,7 @@ import (
 	"github.com/compose/compose/cmd/compose/internal/attach"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -120,7 +120,7 @@ func (s *Suite) checkStubLayers(plan *compositor.Plan) error {
 	c := &checker{Suite: s}
 	var names []string
 	for _, l := range everyLayer(plan) {
-		if !compositor.Provides[inspect.Model](l) {
+		if !compositor.Provides[optional.ModelLayer](l) {
 			names = append(names, l.Name)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
-	"github.com/compose/compose/internal/inspect"
+	"github.com/compose/compose/internal/optional"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/spec"
@@ -72,7 +72,7 @@ func shownBy(plan *compositor.Plan, given map[string]any, ownMessage bool) []any
 	}
 	for _, l := range plan.Layers {
 		// What these show is not known before they start, so their config stands for it.
-		unbuilt := l.Value == nil && !compositor.Provides[inspect.Model](l)
+		unbuilt := l.Value == nil && !compositor.Provides[optional.ModelLayer](l)
 		if unbuilt || compositor.Provides[runner.Discoverer](l) {
 			shown = append(shown, l.Digest)
 		}

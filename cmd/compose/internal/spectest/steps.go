@@ -6,7 +6,6 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/drive"
-	"github.com/compose/compose/internal/inspect"
 	"github.com/compose/compose/internal/lazy"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
@@ -36,7 +35,7 @@ func pauses(kind string) bool { return kind == drive.KindSleep || kind == drive.
 func stepsOf(layers []*compositor.Layer) []writtenStep {
 	var steps []writtenStep
 	for _, l := range layers {
-		if flow, ok := l.Value.(inspect.Flow); ok {
+		if flow, ok := l.Value.(drive.Drawer); ok {
 			flow.EachStep(func(id, kind, tool, digest string, loops int) {
 				steps = append(steps, writtenStep{ID: id, Kind: kind, Tool: tool, Digest: digest, Loops: loops})
 			})

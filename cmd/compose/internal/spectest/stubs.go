@@ -49,7 +49,7 @@ func (t *trial) callTool(ctx context.Context, tool *runner.Tool, call *runner.Ca
 // needsStub reports whether running a tool could change something outside a case. A
 // sub-agent cannot, though its own tools may. A memory layer's tools change only the case's memories.
 func needsStub(layer *compositor.Layer, tool *runner.Tool) bool {
-	return tool.Kind() == runner.KindFunction && !tool.ReadOnly && layer.Type.Name != "memory"
+	return tool.Kind() == runner.KindFunction && !tool.ReadOnly && !compositor.Provides[runner.MemoryUser](layer)
 }
 
 // followCalls learns from an event what the stubs need: where a call comes from, or that a

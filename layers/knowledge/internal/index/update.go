@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/compose/compose/layers/internal/document"
 	"github.com/compose/compose/internal/sqlitedb"
+	"github.com/compose/compose/layers/internal/document"
 )
 
 // batchBytes of files go into one commit, which is what an interruption loses.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/compose/compose/layers/internal/document"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/document"
 )
 
 // Text is cut into words here, the same way for chunks and queries. FTS5 only

@@ -92,6 +92,9 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 }
 
 func (w *Workspace) takeRoot() error {
+	if err := (sandbox.Paths{Writable: w.paths.Writable}).CheckLinks(w.paths.Dir); err != nil {
+		return err
+	}
 	w.folder = "root"
 	w.paths.Protected = append(w.paths.Protected, gitControls(w.paths.Dir)...)
 	addWorktree(&w.paths)

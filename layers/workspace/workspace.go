@@ -96,6 +96,7 @@ func build(b *compositor.Build, config *Config) (*Layer, error) {
 			checkFolder(b, folder)
 		}
 	}
+	checkLinks(b, config)
 	l.config = *config
 	return l, nil
 }

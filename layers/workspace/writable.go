@@ -43,14 +43,34 @@ func checkWritable(folder string) error {
 	return nil
 }
 
+// checkLinks reports each folder of a config whose path a tool could have redirected.
+func checkLinks(b *compositor.Build, config *Config) {
+	changeable := sandbox.Paths{Writable: config.Writable}
+	if config.Root != "" {
+		if err := changeable.CheckLinks(config.Root); err != nil {
+			b.Errorf(&config.Root, "%v", err)
+		}
+	}
+	changeable.Dir = config.Root
+	for i, folder := range config.Writable {
+		if err := changeable.CheckLinks(folder); err != nil {
+			b.Errorf(&config.Writable[i], "%v", err)
+		}
+	}
+}
+
 // addWritable makes the folders, and lets tools change them, but for the parts that
 // would later run outside the sandbox.
 func addWritable(paths *sandbox.Paths, folders []string) error {
+	paths.Writable = append(paths.Writable, folders...)
 	for _, folder := range folders {
+		// The link may be newer than the plan, or lie in a folder of a sub-agent's caller.
+		if err := paths.CheckLinks(folder); err != nil {
+			return err
+		}
 		if err := os.MkdirAll(folder, 0o777); err != nil {
 			return err
 		}
-		paths.Writable = append(paths.Writable, folder)
 		paths.Protected = append(paths.Protected, gitControls(folder)...)
 		if isGitFolder := len(existing(folder, "HEAD", "objects", "refs")) == 3; isGitFolder {
 			paths.Protected = append(paths.Protected, existing(folder, "config", "hooks")...)

@@ -36,6 +36,19 @@ type Paths struct {
 	Hidden    []string // folders of which only what is named above shows
 }
 
+// CheckLinks refuses a path that leads through a link in Dir or in a writable folder. Such a
+// link may come from a script or from a cloned repository, and could lead anywhere.
+func (p Paths) CheckLinks(path string) error {
+	_, links := resolve(path)
+	for _, link := range links {
+		holdsLink := func(folder string) bool { return folder != "" && Within(folder, filepath.Dir(link)) }
+		if holdsLink(p.Dir) || slices.ContainsFunc(p.Writable, holdsLink) {
+			return fmt.Errorf("%s is a link in a folder that tools can change, so it could lead anywhere; remove the link, or name the folder that you mean by its real path", link)
+		}
+	}
+	return nil
+}
+
 // A View is what tools see of the file system. It is immutable.
 type View struct {
 	dir string
@@ -54,10 +67,7 @@ func NewView(p Paths) *View {
 		v.rules[v.dir] = writable
 	}
 	for _, path := range p.Writable {
-		v.allowWriting(path, p.Protected)
-	}
-	for _, path := range p.Writable {
-		v.hold(path)
+		v.allowWriting(path, p)
 	}
 	for _, path := range p.Readable {
 		actual := v.hold(path)
@@ -80,9 +90,11 @@ func NewView(p Paths) *View {
 	return v
 }
 
-// allowWriting makes a folder writable, unless it is in one that is protected.
-func (v *View) allowWriting(path string, protected []string) {
-	if slices.ContainsFunc(protected, func(above string) bool { return Within(above, path) }) {
+// allowWriting makes a folder writable, unless it is in one that is protected, or a tool may
+// have chosen where its path leads.
+func (v *View) allowWriting(path string, p Paths) {
+	isProtected := slices.ContainsFunc(p.Protected, func(above string) bool { return Within(above, path) })
+	if isProtected || p.CheckLinks(path) != nil {
 		return
 	}
 	actual, _ := resolve(path)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func golden(t *testing.T, path string, want []byte) {
 func TestSchemasMatchTheCode(t *testing.T) {
 	generated := map[string]any{
 		"spec":     layers.Builtin().Schema(),
-		"answers":  titled(describe(t, reflect.TypeFor[runner.Answers]()), "answers"),
+		"answers":  titled(answersSchema(t), "answers"),
 		"result":   titled(describe(t, reflect.TypeFor[runner.Result]()), "result"),
 		"event":    titled(eventSchema(t), "event"),
 		"snapshot": titled(snapshotSchema(t), "snapshot"),
@@ -123,6 +124,20 @@ func describe(t *testing.T, of reflect.Type) *jsonschema.Schema {
 	}
 	if of != reflect.TypeFor[runner.Answers]() {
 		open(s)
+	}
+	return s
+}
+
+// answersSchema lets each optional key be null, which counts as leaving it out.
+func answersSchema(t *testing.T) *jsonschema.Schema {
+	s := describe(t, reflect.TypeFor[runner.Answers]())
+	for _, object := range []*jsonschema.Schema{s, s.Properties["approvals"].AdditionalProperties} {
+		for key, property := range object.Properties {
+			if !slices.Contains(object.Required, key) {
+				property.Types = []string{property.Type, "null"}
+				property.Type = ""
+			}
+		}
 	}
 	return s
 }

@@ -45,17 +45,18 @@ func (b *Batch) decide(ctx context.Context, w *row, p past) (action, error) {
 }
 
 // canWake reports whether a result is that of a suspended row which has something to go on
-// with: a time that has come, or a message.
+// with: a time that has come, or a message. After an error of the store the row stays as it is.
+//
+// A disposable row is never woken, or its line would depend on when the command is repeated.
 func (b *Batch) canWake(ctx context.Context, last *runner.Result) bool {
-	if last.Status != runner.Suspended {
+	if last.Status != runner.Suspended || b.Disposable {
 		return false
 	}
-	for _, call := range last.Deferred {
-		if isPause(call) && !call.ExpiresAt.IsZero() && call.ExpiresAt.Before(time.Now()) {
-			return true
-		}
+	due, _ := b.Host.Pending(ctx, session.PendingFilter{Session: last.Session, ExpiresBefore: time.Now(), All: true, Limit: 1})
+	if len(due) > 0 {
+		return true
 	}
-	unread, _ := b.Host.Unread(ctx, session.UnreadFilter{Session: last.Session}) // after an error the row stays as it is
+	unread, _ := b.Host.Unread(ctx, session.UnreadFilter{Session: last.Session})
 	return len(unread) > 0
 }
 

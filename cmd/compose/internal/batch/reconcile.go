@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/compose/compose/runner"
@@ -74,7 +75,7 @@ func (b *Batch) readLines() (lines earlierLines, err error) {
 		}
 		l.Result = &runner.Result{
 			RunID: l.RunID, Session: l.Session, Status: l.Status, Error: l.Error,
-			Usage: l.Usage, RetrievalUsage: l.RetrievalUsage,
+			Usage: l.Usage, RetrievalUsage: l.RetrievalUsage, Deferred: kindsOf(l.Deferred),
 		}
 		l.Notes = nil
 		lines.byRow[id] = &l
@@ -82,6 +83,17 @@ func (b *Batch) readLines() (lines earlierLines, err error) {
 		return nil
 	})
 	return lines, err
+}
+
+// kindsOf returns a blank call for each kind that is among some calls.
+func kindsOf(calls []runner.DeferredCall) []runner.DeferredCall {
+	var kinds []runner.DeferredCall
+	for _, call := range calls {
+		if !slices.ContainsFunc(kinds, func(seen runner.DeferredCall) bool { return seen.Kind == call.Kind }) {
+			kinds = append(kinds, runner.DeferredCall{Kind: call.Kind})
+		}
+	}
+	return kinds
 }
 
 // enterLines updates the ledger's entries from the output's lines. The output can have rows that

@@ -138,7 +138,7 @@ func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 	}
 	req := runner.Request{Mode: runner.ModeResume}
 	switch {
-	case len(results) == 0:
+	case len(results) == 0, b.RetryFailed && b.lacksPrompt(ctx, results):
 		req, err = b.source.request(w)
 		if err != nil {
 			return r.finish(runner.Refused(refusal(err)))
@@ -156,6 +156,16 @@ func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 		return r.finish(results[0])
 	}
 	return r.finish(result)
+}
+
+// lacksPrompt reports whether all the runs of a row failed before its session had the prompt, as
+// when a guardrail blocks that. There is then nothing to resume.
+func (b *Batch) lacksPrompt(ctx context.Context, results []*runner.Result) bool {
+	if slices.ContainsFunc(results, func(r *runner.Result) bool { return r.Status != runner.Failed }) {
+		return false
+	}
+	saved, err := b.Host.Snapshot(ctx, results[0].Session) // after an error, the resume reports it
+	return err == nil && len(saved.Messages) == 0 && saved.Flow == nil
 }
 
 // settled reports whether a stored result is its row's as it stands.

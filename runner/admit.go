@@ -86,6 +86,9 @@ func newRun(ctx context.Context, stop context.CancelCauseFunc, plan *compositor.
 		}
 		restored = restoreSession(r.base)
 	}
+	if r.base.Status == Failed || r.base.Status == Cancelled {
+		restored.eachCall(nil, func(_ []string, c *openCall) { c.followsEarlyEnd = true })
+	}
 	r.root = &conversation{run: r, plan: plan, limits: limitsFor(plan), driver: driverOf(plan), state: restored}
 	if r.cached != nil {
 		r.root.walk = r.cached.walk
@@ -164,6 +167,9 @@ func (r *run) opening(info *PlanInfo) (opening, error) {
 	case !resuming && !req.prompting() && r.root.driver != nil && r.base.Status == Succeeded:
 		// It may be a resume that comes late, or twice.
 		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session's flow has succeeded; to run it again, give it a prompt")
+	case !resuming && !req.prompting() && r.root.driver != nil && r.base.Revision > 0:
+		// It may be meant to retry a run whose prompt was blocked, and must not start the flow without that.
+		return opening{}, Errorf(CodeInvalidRequest, "there is nothing to resume: the session has no unfinished flow; to start one, give it a prompt")
 	}
 	if resuming {
 		if err := r.checkResumable(); err != nil {

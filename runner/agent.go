@@ -181,6 +181,10 @@ func (c *conversation) subAgentError(ctx context.Context, child *conversation, e
 	if c.driver == nil {
 		forCaller = !c.exhausted() && slices.Contains(shortcomings, AsError(err).Code)
 	}
+	// A blocked message is no failure of the sub-agent that happened to take it.
+	if blocked, ok := errors.AsType[*block](err); ok && blocked.isMail {
+		forCaller = false
+	}
 	if ctx.Err() != nil || !forCaller {
 		return fatalError{err}
 	}

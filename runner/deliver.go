@@ -90,8 +90,7 @@ func (c *conversation) deliverSignal(ctx context.Context, m *Message, site callS
 	value := r.secrets.RedactJSON(signalValue(m.Value))
 	passed, blocked := c.screenText(ctx, site.screens.input, canonical(value))
 	if blocked != nil {
-		r.drop(m, "it was "+blocked.Error())
-		return false, blocked.failure("a signal")
+		return false, r.dropBlocked(m, blocked, "a signal")
 	}
 	if passed != canonical(value) {
 		value = redactedValue(value, passed)
@@ -120,10 +119,9 @@ func (c *conversation) deliverAnswer(ctx context.Context, m *Message, site callS
 		m.Answers, m.Warnings = m.Answers.withoutText(m.Warnings)
 	}
 	s := answerScreening{ctx: ctx, root: c, masked: maskAnswers(r.root.plan, r.secrets.Now(), m.Answers), given: m.Answers.clone()}
-	s.screenCall(waits.ID, site.screens)
+	s.screenCall(site.call, site.screens)
 	if s.blocked != nil {
-		r.drop(m, "it was "+s.blocked.Error())
-		return false, s.blocked.failure("an answer")
+		return false, r.dropBlocked(m, s.blocked, "an answer")
 	}
 
 	end, err := r.endByAnswer(site, s.given)
@@ -159,4 +157,11 @@ func answerEvent(waits *DeferredCall, given Answers) *ToolAnswered {
 		e.Result, _ = encodeAnswer(value)
 	}
 	return e
+}
+
+// dropBlocked drops a message that a screen has blocked, and returns the error that fails the run.
+func (r *run) dropBlocked(m *Message, blocked *block, what string) error {
+	r.drop(m, "it was "+blocked.Error())
+	blocked.isMail = true
+	return blocked.failure(what)
 }

@@ -67,6 +67,8 @@ type ToolFinished struct {
 	Reason     string `json:"reason,omitempty"`
 	// OutcomeUnknown says that the call was cut, and may have taken effect.
 	OutcomeUnknown bool `json:"outcome_unknown,omitempty"`
+	// Withheld says that the call succeeded, and that a screen has blocked its result.
+	Withheld bool `json:"withheld,omitempty"`
 	// For a call of the output's tool: what was accepted, or that it was not.
 	Output   json.RawMessage `json:"output,omitempty"`
 	Rejected bool            `json:"rejected,omitempty"`

@@ -194,7 +194,10 @@ func (c *conversation) recordOutcome(ctx context.Context, o outcome) error {
 	if j.open.step != nil && j.tool.Kind() == KindAgent {
 		describeSubAgentEnd(o, done)
 	}
-	done = c.finishCall(ctx, done)
+	done, isChecked := c.finishCall(ctx, done)
+	if !isChecked && j.open.step != nil { // a flow would take the note for the step's result
+		return context.Cause(ctx)
+	}
 	if o.err == nil {
 		c.withdraw(o.result.CancelCalls)
 	}

@@ -222,7 +222,9 @@ func (s *state) finishStepCall(c *openCall, data *ToolFinished) {
 		outcome = &snapshot.Outcome{Failure: failure}
 	}
 	wasUncertain := c.waits != nil && c.waits.Kind == snapshot.KindUncertain
-	c.step.Call.WasUncertain = data.Denied && (wasUncertain || c.step.Call.WasUncertain)
+	staysUncertain := data.Denied && (wasUncertain || c.step.Call.WasUncertain)
+	hasHiddenEffect := data.Withheld && c.agent == nil && c.started != nil && !c.started.Idempotent
+	c.step.Call.WasUncertain = staysUncertain || hasHiddenEffect
 	c.step.Call.Outcome = outcome
 	s.closeCall(c)
 }

@@ -24,6 +24,8 @@ type openCall struct {
 	isCounted    bool // towards its allowances
 	// isParked says that its sub-agent went as far as it could in this run. No event says so.
 	isParked bool
+	// followsEarlyEnd says that the run before this one failed or was cancelled.
+	followsEarlyEnd bool
 }
 
 // A callAnswer is what a request or a message gave a waiting call, until that is used.
@@ -40,8 +42,10 @@ func (c *openCall) waiting() bool {
 	case c.agent == nil || c.waits != nil:
 		return c.waits != nil && !c.approved && !c.hasValue && !c.isWoken()
 	case c.agent.flow != nil:
-		// One that a crash cut may have had more steps to begin, which only its walk knows.
-		return len(c.agent.open) > 0 && (c.started == nil || c.isParked) && !c.agent.flow.hasWork()
+		// A flow that was stopped, by a crash or by the end of its run, may have had more steps
+		// to begin. Only its walk knows.
+		mayBeStopped := !c.isParked && (c.started != nil || c.followsEarlyEnd)
+		return len(c.agent.open) > 0 && !mayBeStopped && !c.agent.flow.hasWork()
 	}
 	return len(c.agent.batch) > 0 && !slices.ContainsFunc(c.agent.batch, (*openCall).actionable)
 }

@@ -93,6 +93,7 @@ type block struct {
 	by       string // the middleware's name
 	rejected string // the text, if the model is to see it again
 	cut      bool   // the run ended before the check did
+	isMail   bool   // the text came in a message to the session
 }
 
 func (b *block) Error() string { return fmt.Sprintf("blocked by %q: %s", b.by, b.Message) }
@@ -280,11 +281,12 @@ func (c *conversation) screenFile(ctx context.Context, screens []screen, file *l
 	return nil
 }
 
-// finishCall returns a call's result as it is recorded: masked, screened and cut.
-func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) *ToolFinished {
+// finishCall returns a call's result as it is recorded: masked, screened and cut. It reports
+// false if the run ended before the check did. The result then has only a note for a model.
+func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) (_ *ToolFinished, isChecked bool) {
 	c.showResultFiles(ctx, result)
 	if len(c.screens.toolResult) == 0 {
-		return c.run.fitResult(result, c.limits)
+		return c.run.fitResult(result, c.limits), true
 	}
 	c.run.maskResult(result)
 	content, blocked := c.screenText(ctx, c.screens.toolResult, result.Content)
@@ -300,9 +302,10 @@ func (c *conversation) finishCall(ctx context.Context, result *ToolFinished) *To
 		result.Structured = false
 	case blocked != nil:
 		result.Content = withheldResult(blocked)
+		result.Withheld = !result.IsError
 		result.IsError = true
 	}
-	return c.run.fitResult(result, c.limits)
+	return c.run.fitResult(result, c.limits), blocked == nil || !blocked.cut
 }
 
 // Screen returns a text as the screens for tool results let it pass, or an error that does not

@@ -9,6 +9,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/snapshot"
 )
 
 // emptied stands for a message of which a screen left nothing.
@@ -100,7 +101,7 @@ func (r *run) screenAnswers(ctx context.Context, start *opening, started *RunSta
 	s := answerScreening{ctx: ctx, root: r.root, masked: started.Answers, given: r.req.Answers.clone()}
 	r.root.eachCall(nil, func(path []string, c *openCall) {
 		if s.blocked == nil {
-			s.screenCall(c.ID, r.screensAt(path))
+			s.screenCall(c, r.screensAt(path))
 		}
 	})
 	if s.blocked != nil || !s.changed {
@@ -142,9 +143,16 @@ type answerScreening struct {
 	blocked    *block
 }
 
-func (s *answerScreening) screenCall(id string, screens screens) {
+func (s *answerScreening) screenCall(c *openCall, screens screens) {
 	if len(screens.input)+len(screens.toolResult) == 0 {
 		return
+	}
+	id := c.ID
+	// A blocked result becomes an error. Here that would say that the call had no effect, and
+	// its step could make it again. So the answer is refused, as one that is blocked as input is.
+	if c.step != nil && c.waits != nil && c.waits.Kind == snapshot.KindUncertain && s.masked.Calls[id] != nil {
+		screens.input = slices.Concat(screens.input, screens.toolResult)
+		screens.toolResult = nil
 	}
 	if approval, ok := s.masked.Approvals[id]; ok {
 		approval.Message, _ = s.pass(id, approval.Message, screens.input, nil)

@@ -80,8 +80,8 @@ type StepCall struct {
 	Tries   int `json:"tries"`
 	Retries int `json:"retries,omitempty"`
 
-	// WasUncertain says that an earlier try was uncertain, and was then denied. It may have
-	// taken effect, so the next one waits as uncertain too.
+	// WasUncertain says that an earlier try may have taken effect: it was uncertain and was then
+	// denied, or a screen blocked its result. So the next one waits as uncertain.
 	WasUncertain bool `json:"was_uncertain,omitempty"`
 	// Denial is how the last try ended, if that was denied. Whoever is asked again is told.
 	Denial string `json:"denial,omitempty"`

@@ -41,6 +41,31 @@ func TestAFlowInAFlowGoesOnFromWhereItStopped(t *testing.T) {
 	rig.Equal(t, w.keys[1], w.keys[2])
 }
 
+func TestASubAgentsFlowThatWasStoppedBetweenStepsGoesOnWhileAnotherBranchWaits(t *testing.T) {
+	inner := flowOf(`{parallel: [{id: x, call: pay}, {id: work, steps: [{id: a, call: echo}, {id: b, call: echo}]}]}`)
+	for caller, outer := range map[string]string{
+		"a flow":  flowOf(`{id: sub, call: helper}`),
+		"a model": "layers:\n  - type: history\n" + script(`{tool_calls: [{name: helper}]}`),
+	} {
+		t.Run(caller, func(t *testing.T) {
+			w := newWorld(t, outer+helperLayer+"\n-- helper.yaml --\n"+inner)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			cancelAfterA := func(ctx context.Context, _ *runner.Tool, call *runner.Call, run func(context.Context) (runner.ToolResult, error)) (runner.ToolResult, error) {
+				if call.Step == "a" {
+					defer cancel()
+				}
+				return run(ctx)
+			}
+			cancelled, _ := runner.Run(ctx, w.plan, runner.Request{Prompt: "Go.", Intercept: cancelAfterA})
+			w.snapshot = cancelled.Snapshot
+			w.expectCalls("a")
+			w.expect(w.resume(), "suspended […x approval]")
+			w.expectCalls("b")
+		})
+	}
+}
+
 func TestAModelCallsAFlowAsASubAgent(t *testing.T) {
 	inner := flowOf(`{for_each: [a, b], steps: [{id: x, call: pay, with: {text: "${item}"}}]}`)
 	w := newWorld(t, "layers:\n  - type: history\n"+helperLayer+script(`{tool_calls: [{name: helper, arguments: {task: Go.}}]}`, `{text: Done.}`)+

@@ -29,17 +29,17 @@ type useCounter struct {
 }
 
 func (u *useCounter) Visit(node *ast.Node) {
-	if u.isVariable(*node) {
+	if isName(*node, u.variable) || isName(*node, "$env") { // $env holds every variable
 		u.all++
 	}
-	if member, ok := (*node).(*ast.MemberNode); ok && u.isVariable(member.Node) {
-		if _, isNamed := member.Property.(*ast.StringNode); isNamed {
+	if member, ok := (*node).(*ast.MemberNode); ok && isName(member.Node, u.variable) {
+		if _, isNamed := stringConstant(member.Property); isNamed {
 			u.ofField++
 		}
 	}
 }
 
-func (u *useCounter) isVariable(node ast.Node) bool {
+func isName(node ast.Node, name string) bool {
 	identifier, ok := node.(*ast.IdentifierNode)
-	return ok && identifier.Value == u.variable
+	return ok && identifier.Value == name
 }

@@ -24,11 +24,11 @@ type jsonKey struct {
 
 // value checks the value that starts with the latest token.
 func (c *jsonChecker) value(token string, depth int) error {
-	if depth > maxDepth {
-		return &Error{c.position(c.start), fmt.Sprintf("nested more than %d levels deep", maxDepth)}
-	}
 	if !isOpening(token[0]) {
 		return nil
+	}
+	if depth > maxDepth {
+		return &Error{c.position(c.start), fmt.Sprintf("nested more than %d levels deep", maxDepth)}
 	}
 	outer := len(c.keys)
 	for member := c.next(); !isClosing(member[0]); member = c.next() {

@@ -107,7 +107,11 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 	if y.Kind == yaml.AliasNode {
 		return w.alias(y, depth)
 	}
-	if depth > maxDepth {
+	levels := depth // of lists and mappings, down to this node
+	if y.Kind == yaml.ScalarNode {
+		levels--
+	}
+	if levels > maxDepth {
 		return nil, w.errorf(y, "nested more than %d levels deep", maxDepth)
 	}
 	tagged := y.Style&yaml.TaggedStyle != 0
@@ -118,7 +122,7 @@ func (w *walker) walk(y *yaml.Node, depth int) (*Node, error) {
 	sizeBefore := w.size
 	deepestBefore := w.deepest
 	w.size += nodeSize + len(y.Value)
-	w.deepest = depth
+	w.deepest = levels
 	var err error
 	switch {
 	case y.Kind == yaml.SequenceNode:

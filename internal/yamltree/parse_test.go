@@ -83,11 +83,12 @@ func TestAWideMappingFindsItsKeys(t *testing.T) {
 }
 
 func TestDepthIsBounded(t *testing.T) {
-	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	nested := func(depth int) string { return strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth) }
 	for _, comment := range []string{"", " # YAML"} {
 		rig.Equal(t, read(nested(100)+comment), nested(100))
 		rig.Equal(t, read(nested(101)+comment), "f:1:101: nested more than 100 levels deep")
 	}
+	rig.Equal(t, read("- &a "+nested(99)+"\n- *a"), "["+nested(99)+","+nested(99)+"]")
 	rig.Equal(t, read("- &a "+nested(99)+"\n- [*a]"), "f:2:4: nested more than 100 levels deep")
 	rig.Equal(t, read(nested(20000)), "f:1:1: exceeded max depth of 10000")
 }

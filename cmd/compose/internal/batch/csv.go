@@ -66,6 +66,7 @@ func readCSV(source *bounded, separator rune, headerLine int, kept selection) (*
 	if err != nil {
 		return nil, fmt.Errorf("has no header that can be read: %w", err)
 	}
+	source.startRow(skipped + header.LastLine)
 
 	t := &table{next: body.next, columns: map[string]string{}, fixed: true}
 	for _, written := range header.Cells {
@@ -94,8 +95,8 @@ type csvBody struct {
 
 func (c *csvBody) next() (record, error) {
 	for {
-		c.source.left = maxRowSize
 		row, err := c.rows.Read()
+		c.source.startRow(c.skipped + row.LastLine)
 		line := c.skipped + row.FirstLine
 		switch {
 		case errors.Is(err, csvrows.ErrQuote):

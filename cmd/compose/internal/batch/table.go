@@ -54,18 +54,26 @@ func fold(name string) string {
 	}, name)
 }
 
-// A bounded reader fails once a row has used up its allowance.
+// A bounded reader fails once a row is larger than maxRowSize. Its callers read ahead,
+// so it may let a few KiB more pass.
 type bounded struct {
 	io.Reader
-	left int
+	lastLine int // of the row before
+	size     int // that has been read since that row
+}
+
+// startRow says that a row begins after the given line.
+func (b *bounded) startRow(lastLine int) {
+	b.lastLine = lastLine
+	b.size = 0
 }
 
 func (b *bounded) Read(p []byte) (int, error) {
-	if b.left <= 0 {
-		return 0, fmt.Errorf("has a row of more than %d MiB; is a quote not closed?", maxRowSize>>20)
+	if b.size > maxRowSize+len("\r\n") {
+		return 0, fmt.Errorf("has a row of more than %d MiB from line %d on; is a quote not closed?", maxRowSize>>20, b.lastLine+1)
 	}
 	n, err := b.Reader.Read(p)
-	b.left -= n
+	b.size += n
 	return n, err
 }
 
@@ -109,10 +117,10 @@ func readTable(file io.ReaderAt, size int64, saved encoding.Encoding, kept selec
 	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
 		return nil, errors.New("is a JSON array; write one object a line, as jq -c '.[]' does")
 	case start[0] == '{' || secondIsObject(start):
-		return readJSONLines(&bounded{open(), maxRowSize}, kept), nil
+		return readJSONLines(&bounded{Reader: open()}, kept), nil
 	}
 	separator, header := findHeader(sample, kept.wanted)
-	return readCSV(&bounded{open(), maxRowSize}, separator, header, kept)
+	return readCSV(&bounded{Reader: open()}, separator, header, kept)
 }
 
 // secondIsObject tells JSON Lines that start with a stray line, such as a comment.
@@ -127,7 +135,7 @@ func readJSONLines(source *bounded, kept selection) *table {
 	number := 0
 	t.next = func() (record, error) {
 		for {
-			source.left = maxRowSize
+			source.startRow(number)
 			line, err := lines.ReadBytes('\n')
 			if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
 				return record{}, err

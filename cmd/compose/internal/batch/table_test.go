@@ -2,9 +2,36 @@ package batch
 
 import (
 	"bytes"
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/compose/compose/internal/testkit/rig"
 )
+
+func TestARowThatIsTooLargeIsRefusedByItsLine(t *testing.T) {
+	const refusal = "has a row of more than 32 MiB from line 5 on; is a quote not closed?"
+	long := strings.Repeat("x", maxRowSize+16<<10)
+	for name, start := range map[string]string{
+		"CSV":        "Title\nid,prompt\n1,\"a\nb\"\n2,\"",
+		"JSON Lines": "{}\n\n{}\n{}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			file := strings.NewReader(start + long)
+			rows, err := readTable(file, file.Size(), nil, selection{wanted: map[string]bool{"prompt": true}})
+			for err == nil {
+				_, err = rows.next()
+			}
+			rig.Equal(t, err.Error(), refusal)
+		})
+	}
+}
+
+func TestARowOfTheLargestSizeIsRead(t *testing.T) {
+	row := strings.Repeat("x", maxRowSize) + "\r\n"
+	read, err := io.Copy(io.Discard, &bounded{Reader: strings.NewReader(row)})
+	rig.Equal(t, []any{int(read), err}, []any{len(row), nil})
+}
 
 // FuzzTable holds that any file ends, with its rows in the order of their lines.
 func FuzzTable(f *testing.F) {

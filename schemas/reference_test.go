@@ -85,7 +85,7 @@ func table(page *strings.Builder, object gjson.Result) {
 
 func rows(page *strings.Builder, object gjson.Result, prefix string) {
 	object.Get("properties").ForEach(func(key, property gjson.Result) bool {
-		value := kind(property)
+		value := kind(property) + bounds(property)
 		if slices.ContainsFunc(object.Get("required").Array(), func(r gjson.Result) bool { return r.Str == key.Str }) {
 			value += ", required"
 		}
@@ -119,6 +119,18 @@ func kind(property gjson.Result) string {
 		"string": "text", "array": "list", "object": "mapping",
 		"string,number": "duration", "array,string": "text or list", "object,boolean": "JSON Schema",
 	}[name], name)
+}
+
+// bounds gives the range of a number, as in " from 1 to 100".
+func bounds(property gjson.Result) string {
+	var words string
+	if least := property.Get("minimum"); least.Exists() {
+		words += " from " + least.Raw
+	}
+	if most := property.Get("maximum"); most.Exists() {
+		words += " to " + most.Raw
+	}
+	return words
 }
 
 func cell(text string) string {

@@ -49,7 +49,7 @@ func (p *program) open(_ context.Context, with *access) (sdk.Connection, error) 
 		stray:  &proc.Buffer{Tail: keptOutput, Secrets: secrets},
 		stderr: &proc.Buffer{Tail: keptOutput, Secrets: secrets},
 	}
-	running.lines.Buffer(nil, maxMessage)
+	running.lines.Buffer(nil, maxMessage+len("\n"))
 	cmd := exec.CommandContext(processCtx, p.path, p.args...)
 	cmd.Dir = p.dir
 	cmd.Env = proc.Env(env)

@@ -31,7 +31,7 @@ func (l *lines) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		l.number++
-		if err := checkSize(line); err != nil {
+		if err := checkSize(withoutEnding(line)); err != nil {
 			l.refuse(requestID(line), jsonrpc.CodeInvalidRequest, err)
 			continue
 		}
@@ -56,13 +56,18 @@ func (l *lines) readLine() ([]byte, error) {
 	var line []byte
 	for {
 		part, err := l.in.ReadSlice('\n')
-		if len(line) <= maxInput {
+		if len(line) <= maxInput+len("\r\n") {
 			line = append(line, part...)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return line, err
 		}
 	}
+}
+
+func withoutEnding(line []byte) []byte {
+	line = bytes.TrimSuffix(line, []byte("\n"))
+	return bytes.TrimSuffix(line, []byte("\r"))
 }
 
 // checkLine returns an error, with its code, unless a line is a message or a batch of them.

@@ -142,9 +142,7 @@ func (c *Chat) say(ctx context.Context, message string) {
 // Pipe sends each line of In as a message, and stops at a run that does not
 // succeed. It returns the last result, or nil if there was no message.
 func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
-	lines := bufio.NewScanner(text.NewReader(c.In))
-	lines.Buffer(nil, runner.MaxMessageSize)
-	lines.Split(scanLines())
+	lines := newLineScanner(c.In)
 	for result == nil || result.Status == runner.Succeeded {
 		scanned := make(chan bool, 1)
 		go func() { scanned <- lines.Scan() }()
@@ -166,6 +164,14 @@ func (c *Chat) Pipe(ctx context.Context) (result *runner.Result, err error) {
 		}
 	}
 	return result, nil
+}
+
+// newLineScanner reads lines of up to the size of a message.
+func newLineScanner(in io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(text.NewReader(in))
+	lines.Buffer(nil, runner.MaxMessageSize+len("\n"))
+	lines.Split(scanLines())
+	return lines
 }
 
 // scanLines is [bufio.ScanLines], but does not search a long line again after each read.

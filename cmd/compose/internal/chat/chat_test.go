@@ -7,6 +7,7 @@ import (
 	"testing/iotest"
 
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/runner"
 )
 
 func TestLinesAreWholeHoweverTheyArrive(t *testing.T) {
@@ -17,4 +18,15 @@ func TestLinesAreWholeHoweverTheyArrive(t *testing.T) {
 		got = append(got, lines.Text())
 	}
 	rig.Equal(t, got, []string{"a long one", "", "b", "last"})
+}
+
+func TestALineMayBeAsLongAsAMessage(t *testing.T) {
+	longest := strings.Repeat("x", runner.MaxMessageSize)
+	lines := newLineScanner(strings.NewReader(longest + "\r\n" + longest + "x\n"))
+	var sizes []int
+	for lines.Scan() {
+		sizes = append(sizes, len(lines.Bytes()))
+	}
+	rig.Equal(t, sizes, []int{len(longest)})
+	rig.Equal(t, lines.Err().Error(), bufio.ErrTooLong.Error())
 }

@@ -122,11 +122,7 @@ func (r *run) answer(given Answers) (ended []endedWait, warnings []string, _ err
 			ended = append(ended, endedWait{path, c.ID, end})
 		}
 	})
-	for _, id := range given.IDs() {
-		if !waiting[id] {
-			errs = append(errs, fmt.Errorf("no call %q waits%s", id, text.Hint(id, slices.Sorted(maps.Keys(waiting)))))
-		}
-	}
+	errs = append(errs, unknownCalls(given, waiting)...)
 	if err := errors.Join(errs...); err != nil {
 		return nil, nil, Errorf(CodeInvalidRequest, "%w", err)
 	}
@@ -243,6 +239,21 @@ func (a Answers) resultFor(waits *DeferredCall, tool *Tool) (*ToolFinished, erro
 		return denied(waits.ID, waits.Name, strings.TrimSpace(mayHaveRun+" A person chose not to run it again. "+approval.Message)), nil
 	}
 	return denied(waits.ID, waits.Name, strings.TrimSpace("A person denied this call, so it did not run. "+approval.Message)), nil
+}
+
+// unknownCalls returns errors for the answers whose calls do not wait. It names only
+// the first few, since each suggestion takes a pass over all the calls that do.
+func unknownCalls(given Answers, waiting map[string]bool) []error {
+	const maxNamed = 10
+	unknown := slices.DeleteFunc(given.IDs(), func(id string) bool { return waiting[id] })
+	var errs []error
+	for _, id := range unknown[:min(len(unknown), maxNamed)] {
+		errs = append(errs, fmt.Errorf("no call %q waits%s", id, text.Hint(id, slices.Sorted(maps.Keys(waiting)))))
+	}
+	if len(unknown) > maxNamed {
+		errs = append(errs, fmt.Errorf("no call waits for %d more of the answers", len(unknown)-maxNamed))
+	}
+	return errs
 }
 
 // answerEntered adds to the opening the results that answer had to leave, now

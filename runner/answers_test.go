@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -46,6 +47,18 @@ func TestOneBadAnswerAppliesNone(t *testing.T) {
 	}
 	rig.Equal(t, runs.Load(), 0)
 	rig.Equal(t, s.Snapshot.Revision, 1)
+}
+
+func TestOnlyTheFirstUnknownAnswersAreNamed(t *testing.T) {
+	ship, _ := confirmed("ship")
+	s := rig.Start(t, withKit, kitOf(ship))
+	s.Prompt("Hi", call("ship", ""))
+	var answers strings.Builder
+	for i := range 30 {
+		fmt.Fprintf(&answers, "gone%02d: true, ", i)
+	}
+	lines := strings.Split(s.Resume("approvals: {"+answers.String()+"}").Error.Message, "\n")
+	rig.Equal(t, lines[9:], []string{`no call "gone09" waits; expected one of: c1`, "no call waits for 20 more of the answers"})
 }
 
 func TestAPromptWhileCallsWait(t *testing.T) {

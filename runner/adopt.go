@@ -51,7 +51,7 @@ func (c *conversation) adoptCall(asked llm.Call, index int) llm.Call {
 	switch {
 	case asked.Malformed != "":
 		call.Malformed = text.Head(c.run.clean(asked.Malformed), 200)
-	case strings.HasPrefix(args, "{") && json.Valid([]byte(args)):
+	case strings.HasPrefix(args, "{") && json.Valid([]byte(args)) && checkNesting([]byte(args)) == nil:
 		call.Args = json.RawMessage(args)
 		return call
 	case args != "" && args != "null":

@@ -310,9 +310,13 @@ func accept(waits *DeferredCall, tool *Tool, value any) (*ToolFinished, error) {
 // from [ParseAnswers] is that already, and may be too large to copy.
 func encodeAnswer(value any) (json.RawMessage, error) {
 	if raw, ok := value.(json.RawMessage); ok && schema.IsCompact(raw) {
-		return raw, nil
+		return raw, checkNesting(raw)
 	}
-	return schema.Encode(value)
+	raw, err := schema.Encode(value)
+	if err != nil {
+		return nil, err
+	}
+	return raw, checkNesting(raw)
 }
 
 // planAt returns the plan of the sub-agent that path leads to, or nil if that is

@@ -95,6 +95,9 @@ func checkSignal(plan *compositor.Plan, secrets secret.Set, m *Message) error {
 	if len(m.Value) > maxSignalSize {
 		return fmt.Errorf("the value of the signal %q is larger than %d MiB", m.Signal, maxSignalSize>>20)
 	}
+	if err := checkNesting(m.Value); err != nil {
+		return fmt.Errorf("the value of the signal %q: %w", m.Signal, err)
+	}
 	value, err := encodeAnswer(signalValue(bytes.TrimSpace(m.Value)))
 	if err != nil || !utf8.Valid(value) {
 		return fmt.Errorf("the value of the signal %q is not JSON", m.Signal)

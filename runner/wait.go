@@ -121,6 +121,8 @@ func (c *conversation) beginToolsWait(j *job, w *Wait) (*ToolDeferred, error) {
 		return nil, fmt.Errorf("its state is not JSON: %w", err)
 	case len(state) > maxWaitState:
 		return nil, fmt.Errorf("its state is larger than %d MiB", maxWaitState>>20)
+	case checkNesting(state) != nil:
+		return nil, fmt.Errorf("its state is nested more than %d levels deep", maxStoredDepth)
 	case !bytes.Equal(c.run.secrets.RedactJSON(state), state) || c.run.clean(w.Signal) != w.Signal:
 		return nil, errors.New("its state or its signal's name holds a secret, and both are stored")
 	}

@@ -1,0 +1,31 @@
+package runner
+
+import "fmt"
+
+// maxStoredDepth bounds the levels of JSON that a run stores as it was given.
+// encoding/json reads at most 10,000, which include those of the event or the
+// snapshot around the value.
+const maxStoredDepth = 9000
+
+// checkNesting refuses JSON that could be stored, but not read back.
+func checkNesting(raw []byte) error {
+	depth := 0
+	inString := false
+	for i := 0; i < len(raw); i++ {
+		c := raw[i]
+		switch {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case !inString && (c == '[' || c == '{'):
+			depth++
+		case !inString && (c == ']' || c == '}'):
+			depth--
+		}
+		if depth > maxStoredDepth {
+			return fmt.Errorf("it is nested more than %d levels deep", maxStoredDepth)
+		}
+	}
+	return nil
+}

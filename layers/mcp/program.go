@@ -27,6 +27,8 @@ const (
 	exitTimeout = 500 * time.Millisecond
 )
 
+var errTooLarge = fmt.Errorf("the server sent a message of more than %d MiB", maxMessage>>20)
+
 // A program is a server that speaks on its standard input and output.
 type program struct {
 	path string
@@ -99,7 +101,7 @@ func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 	}
 	err := p.lines.Err() // never nil, since the pipe is closed with a reason
 	if errors.Is(err, bufio.ErrTooLong) {
-		err = fmt.Errorf("the server sent a message of more than %d MiB", maxMessage>>20)
+		err = errTooLarge
 	}
 	if !errors.Is(err, io.ErrClosedPipe) {
 		p.readErr.Store(&err)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -127,11 +128,22 @@ func (c *remoteConnection) RoundTrip(req *http.Request) (*http.Response, error) 
 	case resp.StatusCode/100 != 2:
 		x.failed.Store(c.refusal(req, resp))
 	case !isEventStream(resp):
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+		resp.Body = boundedBody{http.MaxBytesReader(nil, resp.Body, maxMessage)}
 	case x.call != nil:
 		resp.Body = c.watchForQuestions(resp.Body, x.call)
 	}
 	return resp, nil
+}
+
+// A boundedBody replaces the error of an [http.MaxBytesReader], which speaks of a request.
+type boundedBody struct{ io.ReadCloser }
+
+func (b boundedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
+		err = errTooLarge
+	}
+	return n, err
 }
 
 // refusal describes a reply that is not a success. It replaces the body with the

@@ -69,7 +69,7 @@ func TestOnlyACallThatNeverArrivedIsRepeated(t *testing.T) {
 	got := succeed(t, plan).Results()
 	rig.Equal(t, []string{got[1], got[2], got[4], got[6]}, []string{"{}", "error: the call failed: HTTP 429 Too Many Requests: later", "{}", "{}"})
 	contains(t, got[3], "it may have taken effect")
-	contains(t, got[5], "it may have taken effect")
+	contains(t, got[5], "it may have taken effect", "more than 16 MiB")
 	rig.Equal(t, s.deaths.Load(), 1)
 	before := s.deletes.Load()
 	rig.Equal(t, plan.Close(), nil)

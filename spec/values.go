@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -21,17 +22,21 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 // UnmarshalText reads any of the forms of a Duration.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, ok := parseDuration(strings.ReplaceAll(string(text), " ", ""))
-	if !ok || parsed < 0 {
+	parsed, err := parseDuration(strings.ReplaceAll(string(text), " ", ""))
+	if errors.Is(err, strconv.ErrRange) {
+		return fmt.Errorf("%q is too long; a duration is at most 292 years", text)
+	}
+	if err != nil || parsed < 0 {
 		return fmt.Errorf("%q is not a duration; write 90s, 5m, 2h, 7d or a number of seconds", text)
 	}
 	*d = Duration(parsed)
 	return nil
 }
 
-func parseDuration(word string) (time.Duration, bool) {
+// parseDuration fails with [strconv.ErrRange] for too many days or seconds.
+func parseDuration(word string) (time.Duration, error) {
 	if parsed, err := time.ParseDuration(word); err == nil {
-		return parsed, true
+		return parsed, nil
 	}
 	unit := time.Second
 	number, inDays := strings.CutSuffix(word, "d")
@@ -39,8 +44,14 @@ func parseDuration(word string) (time.Duration, bool) {
 		unit = 24 * time.Hour
 	}
 	count, err := strconv.ParseFloat(number, 64)
+	if err != nil || math.IsNaN(count) || count < 0 {
+		return 0, strconv.ErrSyntax
+	}
 	nanoseconds := count * float64(unit)
-	return time.Duration(nanoseconds), err == nil && nanoseconds < math.MaxInt64
+	if nanoseconds >= math.MaxInt64 {
+		return 0, strconv.ErrRange
+	}
+	return time.Duration(nanoseconds), nil
 }
 
 // A Schema is the JSON text of a JSON Schema. In a config it is checked when

@@ -192,8 +192,12 @@ func (c *conversation) subAgentError(ctx context.Context, child *conversation, e
 	if len(child.deferred()) == 0 {
 		return fmt.Errorf("the sub-agent failed: %w%s", err, c.repeatWarning(child))
 	}
-	// Its calls still wait. Whoever answers them must be able to get them run.
-	if AsError(err).Reason == "timeout" {
+	// Its calls still wait. Whoever answers them must be able to get them run. The warning
+	// leaves out the error's message, which has passed no screen.
+	failure := AsError(err)
+	cause := strings.TrimSpace(string(failure.Code) + " " + failure.Reason)
+	c.warn(fmt.Sprintf("the sub-agent %q has stopped (%s), and its call stays open because calls in it still wait", child.plan.Spec.Name, cause))
+	if failure.Reason == "timeout" {
 		child.elapsed = 0
 	}
 	return fatalError{errSuspended}

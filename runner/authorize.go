@@ -110,6 +110,8 @@ func (c *conversation) awaitApproval(j *job, kind snapshot.Kind, confirmations [
 	}
 	if step := j.open.step; step != nil && step.Call.Denial != "" {
 		wait.Reason = strings.TrimSpace(wait.Reason + " This step is being tried again. The last time: " + step.Call.Denial)
+	} else if step != nil && step.Call.WasUncertain {
+		wait.Reason = "This step is being tried again. The last time, its call took effect and its result was blocked."
 	}
 	deferred := c.beginWait(j, wait)
 	deferred.Fixed = slices.Sorted(maps.Keys(j.tool.Fixed))

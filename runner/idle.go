@@ -85,6 +85,7 @@ func (s *state) renewLimits() {
 	s.usageBefore = s.usageBefore.Add(s.usage)
 	s.usage = llm.Usage{}
 	s.modelCalls = 0
+	s.screenCalls = 0
 	s.elapsed = 0
 	s.lastCall = false
 }

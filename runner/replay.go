@@ -81,6 +81,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		Conversation:    *last.withoutFlow(),
 		Deferred:        slices.Clone(result.Deferred),
 		BackgroundCalls: slices.Clone(result.BackgroundCalls),
+		ScreenCalls:     s.allScreenCalls,
 		Wakes:           s.wakes,
 		StartedBy:       s.startedBy,
 		Participants:    s.participants,

@@ -49,6 +49,8 @@ func (s *state) restoreSessionFields(saved *snapshot.Snapshot) {
 	s.allowed = maps.Clone(saved.AllowancesUsed)
 	s.isConcluded = saved.Status == Succeeded
 	s.earlier.session = saved.Usage
+	s.earlier.session.Requests -= saved.ScreenCalls
+	s.allScreenCalls = saved.ScreenCalls
 	s.session = saved.Session
 	s.uid = saved.UID
 	s.cut = slices.Clone(saved.Cut)
@@ -177,10 +179,12 @@ func (s *state) conversation() *snapshot.Conversation {
 }
 
 func (s *state) withoutFlow() *snapshot.Conversation {
+	spent := s.usage
+	spent.Requests -= s.screenCalls
 	saved := &snapshot.Conversation{
 		Inputs: s.inputs, Layers: slices.Clone(s.records), Messages: slices.Clip(s.messages), Queued: s.queued,
 		Turns: s.turns, Calls: s.calls, Measured: s.measured, Discovered: s.discovered, EditedArgs: s.editedArgs, Generations: maps.Clone(s.generations),
-		Spent: snapshot.Spent{Prompt: s.earlier.prompt.Add(s.usage), Run: s.earlier.run.Add(s.usage), ElapsedMS: s.elapsed.Milliseconds()},
+		Spent: snapshot.Spent{Prompt: s.earlier.prompt.Add(spent), Run: s.earlier.run.Add(spent), ElapsedMS: s.elapsed.Milliseconds()},
 	}
 	if saved.Inputs == nil {
 		saved.Inputs = map[string]any{}

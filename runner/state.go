@@ -52,6 +52,8 @@ type state struct {
 	participants []string // see [snapshot.Snapshot]
 	allowed      map[string]snapshot.AllowanceUse
 
+	allScreenCalls int // see [snapshot.Snapshot.ScreenCalls]
+
 	// How the run before this one failed.
 	overflowed bool // its request was too long for the model
 	refused    bool // the provider refused its request
@@ -74,6 +76,7 @@ type state struct {
 	reasoning      string
 	modelCalls     int
 	usage          llm.Usage
+	screenCalls    int       // the requests in usage that checked a text, and so are no turns
 	usageBefore    llm.Usage // spent before the limits were last renewed; not part of usage
 	postponements  int       // waits for a rate limit since a model last answered
 	postponedSince time.Time
@@ -183,6 +186,10 @@ func (s *state) count(data EventData) {
 		}
 	case *ModelFinished:
 		s.usage = s.usage.Add(data.Usage)
+		if data.Purpose == screenPurpose {
+			s.screenCalls += data.Usage.Requests
+			s.allScreenCalls += data.Usage.Requests
+		}
 		if data.Error == "" && data.Purpose == "" {
 			s.postponements = 0
 			s.postponedSince = time.Time{}

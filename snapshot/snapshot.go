@@ -49,6 +49,8 @@ type Snapshot struct {
 	// the steps have, and may be brief; see [Snapshot.Waiting].
 	Deferred []DeferredCall `json:"deferred_tool_calls"`
 	Usage    llm.Usage      `json:"usage"` // the session's total
+	// ScreenCalls is how many of the requests in Usage were made to check a text. Those are no turns.
+	ScreenCalls int `json:"screen_calls,omitempty"`
 
 	// BackgroundCalls has the calls that wait while the conversation goes on. Wakes counts
 	// the waits for a time that have ended there since the last prompt.

@@ -54,6 +54,9 @@ func TestARetryDoesNotRepeatACallWhoseResultWasBlocked(t *testing.T) {
 			}))
 			rig.Match(t, []string{rig.Outcome(s.Prompt("Pay."))}, c.want)
 			rig.Equal(t, calls, c.wantCalls)
+			for _, waiting := range s.Deferred {
+				rig.Match(t, []string{waiting.Reason}, "…its result was blocked.")
+			}
 		})
 	}
 }

@@ -174,6 +174,25 @@ layers:
 	rig.Equal(t, rig.Outcome(s.Prompt("Hi.", llmtest.Say("A tree."))), "succeeded: A tree.")
 }
 
+func TestAJudgesCallsAreNoTurnsInALaterRunEither(t *testing.T) {
+	const rail = `
+- {name: rail, type: guardrail, deps: {model: judge}, config: {rubric: No pets.}}
+- {name: judge, type: model, config: {provider: script, script: [{text: '{"pass": true}'}]}}`
+	const waits = "\n- type: history\n- {type: tools, config: {tools: [{name: later, deferred: true}]}}" + rig.Model
+	const flow = "\n- {name: helper, type: agent, config: {spec: helper.yaml}}\n- {type: flow, config: {steps: [{call: helper, with: {task: Go.}}]}}"
+	for name, source := range map[string]string{
+		"per prompt":     "limits: {per_prompt: {max_turns: 2}}\nlayers:" + rail + waits,
+		"per session":    "limits: {per_session: {max_turns: 2}}\nlayers:" + rail + waits,
+		"of a sub-agent": "layers:" + rail + flow + "\n-- helper.yaml --\nlimits: {max_turns: 2}\nlayers:" + waits,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := rig.Start(t, source)
+			id := s.Prompt("Hi.", llmtest.Say("A moment.").And("later", "{}")).Deferred[0].ID
+			rig.Equal(t, rig.Outcome(s.Resume("calls: {"+id+": oak}", llmtest.Say("A tree."))), "succeeded: A tree.")
+		})
+	}
+}
+
 func TestAJudgeStaysWithItsFallbackForTheRun(t *testing.T) {
 	down := llmtest.ServeFunc(t, func(*llmtest.Request) llmtest.Reply { return llmtest.Fail(401, "", "No.") })
 	s := rig.Start(t, `

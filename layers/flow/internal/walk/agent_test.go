@@ -66,6 +66,13 @@ func TestASubAgentsFlowThatWasStoppedBetweenStepsGoesOnWhileAnotherBranchWaits(t
 	}
 }
 
+func TestASubAgentThatFailsWhileItsCallsWaitLeavesAWarning(t *testing.T) {
+	inner := flowOf(`{parallel: [{id: x, call: pay}, {id: b, call: echo, with: {text: bad}}]}`)
+	w := newWorld(t, flowOf(`{id: sub, call: helper}`)+helperLayer+"\n-- helper.yaml --\n"+inner)
+	w.expect(w.start(), "suspended [sub/x approval]")
+	rig.Match(t, (&rig.Session{Events: w.events}).Warnings(), `the sub-agent "helper" has stopped (step_failed b)…`)
+}
+
 func TestAModelCallsAFlowAsASubAgent(t *testing.T) {
 	inner := flowOf(`{for_each: [a, b], steps: [{id: x, call: pay, with: {text: "${item}"}}]}`)
 	w := newWorld(t, "layers:\n  - type: history\n"+helperLayer+script(`{tool_calls: [{name: helper, arguments: {task: Go.}}]}`, `{text: Done.}`)+

@@ -13,6 +13,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/secret"
+	"github.com/compose/compose/layers/internal/auth"
 	"github.com/compose/compose/layers/runcontext"
 	"github.com/compose/compose/spec"
 )
@@ -71,6 +72,8 @@ type layer struct {
 	context *runcontext.Values
 	cache   *cache
 }
+
+var _ auth.Source = (*layer)(nil)
 
 func build(b *compositor.Build, config *Config, functions []Function) (*layer, error) {
 	values := runcontext.Of(b)

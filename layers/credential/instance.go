@@ -10,13 +10,15 @@ import (
 	"github.com/compose/compose/runner"
 )
 
-// A handle is the layer in one run. It implements auth.Credential.
+// A handle is the layer in one run.
 type handle struct {
 	cache   *cache
 	entry   *entry
 	secrets compositor.FetchedSecrets
 	given   []string // the latest secrets that the run's own calls have got
 }
+
+var _ auth.Credential = (*handle)(nil)
 
 // Enter fetches nothing. From here on the run masks the secrets of its tenant and
 // context, whichever run has fetched them or comes to.

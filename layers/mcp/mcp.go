@@ -79,6 +79,8 @@ type layer struct {
 	transport *http.Transport
 }
 
+var _ auth.Resource = (*layer)(nil)
+
 func build(b *compositor.Build, config *Config) (*layer, error) {
 	l := &layer{name: b.Name, config: config, context: runcontext.Of(b), pool: pool{maxIdle: *config.MaxIdle}}
 	l.hasCredential = auth.Of(b) != nil

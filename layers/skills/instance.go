@@ -10,6 +10,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/text"
+	"github.com/compose/compose/layers/internal/target"
 	"github.com/compose/compose/layers/workspace"
 	"github.com/compose/compose/runner"
 )
@@ -28,6 +29,8 @@ type instance struct {
 	mu     sync.Mutex
 	active map[string]string // each one's part of the prompt
 }
+
+var _ target.Mounter = (*instance)(nil)
 
 func (l *layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error) {
 	var was state

@@ -11,6 +11,8 @@ import (
 	"github.com/compose/compose/layers/workspace/internal/sandbox"
 )
 
+// This file has what other layers can do in a workspace: read, write and start processes.
+
 // Expose lets tools and sandboxed processes read files or folders, under the
 // same absolute paths as outside. They cannot change them.
 func (w *Workspace) Expose(paths ...string) {

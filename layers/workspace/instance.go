@@ -92,7 +92,8 @@ func (l *Layer) Enter(ctx context.Context, entry *compositor.Entry) (any, error)
 }
 
 func (w *Workspace) takeRoot() error {
-	if err := (sandbox.Paths{Writable: w.paths.Writable}).CheckLinks(w.paths.Dir); err != nil {
+	changeable := sandbox.Paths{Writable: w.paths.Writable}
+	if err := changeable.CheckLinks(w.paths.Dir); err != nil {
 		return err
 	}
 	w.folder = "root"

@@ -51,6 +51,7 @@ func checkLinks(b *compositor.Build, config *Config) {
 			b.Errorf(&config.Root, "%v", err)
 		}
 	}
+
 	changeable.Dir = config.Root
 	for i, folder := range config.Writable {
 		if err := changeable.CheckLinks(folder); err != nil {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/compose/compose/internal/drive"
 	"github.com/compose/compose/layers/model"
 	"github.com/compose/compose/layers/output"
 	"github.com/compose/compose/layers/prompt"
@@ -27,7 +28,7 @@ const verdictSchema = `{"type":"object","properties":{"reason":{"type":"string"}
 func JudgeSpec(rubric, choice string, keepSettings bool) []spec.Option {
 	// Swap gives a flow no main model.
 	dropFlow := spec.Edit(func(s *spec.Spec) error {
-		s.Layers = slices.DeleteFunc(s.Layers, func(l spec.Layer) bool { return l.Type == "flow" })
+		s.Layers = slices.DeleteFunc(s.Layers, func(l spec.Layer) bool { return l.Type == drive.TypeName })
 		return nil
 	})
 	return []spec.Option{dropFlow, model.Swap(choice), spec.Edit(func(s *spec.Spec) error {

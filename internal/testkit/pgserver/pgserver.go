@@ -95,6 +95,9 @@ func (s *Server) create() error {
 
 func (s *Server) control(args ...string) error {
 	options := fmt.Sprintf("-h 127.0.0.1 -p %d -c unix_socket_directories= -c fsync=%t", s.port, s.fsync)
+	if !s.fsync {
+		options += " -c max_connections=300" // many tests may share it
+	}
 	return s.run("pg_ctl", append(args, "--wait", "--log=log", "--options="+options)...)
 }
 

@@ -1,4 +1,4 @@
-// Package pgtest gives a test a PostgreSQL server of its own, on loopback.
+// Package pgtest gives a test a PostgreSQL database or a whole server of its own, on loopback.
 package pgtest
 
 import (
@@ -23,13 +23,19 @@ type Server struct {
 // benchmark also the machine's: that has the default settings.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	s := start(t)
+	t.Cleanup(func() { must(t, s.server.Remove()) })
+	return s
+}
+
+func start(t testing.TB) *Server {
+	t.Helper()
 	_, isBenchmark := t.(*testing.B)
 	server, err := pgserver.Start("", isBenchmark) // t.TempDir is closed to other users
 	if errors.Is(err, pgserver.ErrMissing) {
 		need.Missing(t, err.Error())
 	}
 	must(t, err)
-	t.Cleanup(func() { must(t, server.Remove()) })
 	return &Server{server: server}
 }
 

@@ -199,7 +199,6 @@ func (p probe) send(who person, method string, t target, tenant string) answer {
 }
 
 func TestAccess(t *testing.T) {
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	onEachStore(t, map[string]func(*site){
 		"every route takes its right and no other":  routesTakeTheirRights,
 		"every route hides what is another's":       routesHideWhatIsAnothers,

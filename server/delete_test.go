@@ -131,7 +131,7 @@ func TestADeletedSessionIsInNoTableAndNoFile(t *testing.T) {
 	state := t.TempDir()
 	t.Setenv("XDG_STATE_HOME", state)
 	t.Run("sqlite", func(t *testing.T) { deleteEverything(newSite(t, ""), state) })
-	t.Run("postgres", func(t *testing.T) { deleteEverything(newSite(t, pgtest.Start(t).Database(t)), state) })
+	t.Run("postgres", func(t *testing.T) { deleteEverything(newSite(t, pgtest.Database(t)), state) })
 }
 
 func deleteEverything(s *site, state string) {

@@ -58,6 +58,7 @@ func stalledReader(s *site) {
 }
 
 func TestAReaderThatNeverReadsIsDropped(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "")
 	longSpec(s)
 	c := s.start(func(c *settings) { c.StallTimeout = time.Second })

@@ -358,18 +358,31 @@ func keepsABlockedAnswer(d *desk) {
 	d.begin("ask", "storm", "Ask")
 	b := d.asKim()
 	b.fill("Reason", "The cat is out")
+	var askedAfterIt atomic.Bool
 	d.inject(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
 		if isPost(r) {
 			node.ServeHTTP(w, r)
 			return
 		}
+		if strings.Contains(r.URL.Path, "/calls/") {
+			askedAfterIt.Store(true)
+		}
 		w.WriteHeader(http.StatusBadGateway)
 	})
 	b.press("Submit")
 	b.see("Your answer has arrived.")
+	b.until("the card has asked what became of it", askedAfterIt.Load)
 	b.visit("/sessions/storm")
 	b.see("storm Loading…")
-	d.mend()
+
+	// A late poll of the page that was left must not be the one to learn of it.
+	d.inject(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if r.URL.Path == "/v1/inbox" && !r.URL.Query().Has("session") {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		node.ServeHTTP(w, r)
+	})
 	b.see("Your answer could not be used")
 	b.wantValue("Reason", "The cat is out")
 }

@@ -16,12 +16,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/css"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/session"
 )
 
@@ -123,6 +127,10 @@ func (d *desk) newTab(parent context.Context, options ...chromedp.ContextOption)
 	b := tab{T: d.T, ctx: ctx, address: d.address, scope: `(document.querySelector("dialog") ?? document)`}
 	b.do(chromedp.EmulateViewport(1100, 760))
 
+	// No test reads the events of these, which slow every request and every change of the page.
+	must(chromedp.Call(ctx, network.Disable, cdp.Empty{}))
+	must(chromedp.Call(ctx, css.Disable, cdp.Empty{}))
+
 	var watching sync.WaitGroup
 	messages := chromedp.Console(ctx)
 	watching.Go(func() {
@@ -184,10 +192,12 @@ func (b tab) text() string {
 
 func (b tab) until(what string, holds func() bool) {
 	b.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for pause := 25 * time.Millisecond; !holds(); pause = min(2*pause, 200*time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatalf("gave up waiting until %s; the page shows:\n%.3000s", what, strings.Join(strings.Fields(b.eval("document.body.innerText")), " "))
 		}
+		time.Sleep(pause)
 	}
 }
 
@@ -288,18 +298,26 @@ const findViolations = `axe.run({ resultTypes: ["violations"] }).then(({ violati
 	.map(({ id, nodes }) => id + ": " + nodes.slice(0, 3).map((node) => node.html + " " + node.failureSummary).join("; "))
 	.join("\n"))`
 
-// look checks the page on a desk in light colours and on a phone in dark ones: it fits, and axe
-// finds nothing above a minor fault. It also takes the pictures that were asked for.
-func (b tab) look(name string) {
+// audit has axe check the page as it is, which must find nothing above a minor fault.
+func (b tab) audit(what string) {
 	b.Helper()
-	axe, err := os.ReadFile("../scripts/inbox/node_modules/axe-core/axe.min.js")
-	if err != nil {
-		need.Missing(b.T, "needs axe, which scripts/inbox/check.sh installs")
-	}
 	if b.eval("typeof axe") == "undefined" {
+		axe, err := os.ReadFile("../scripts/inbox/node_modules/axe-core/axe.min.js")
+		if err != nil {
+			need.Missing(b.T, "needs axe, which scripts/inbox/check.sh installs")
+		}
 		must(chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+"; true")))
 	}
+	if violations := b.eval(findViolations); violations != "" {
+		b.Errorf("%s:\n%s", what, violations)
+	}
+}
 
+// look checks that the page fits on a desk in light colours and on a phone in dark ones. It audits
+// the inbox itself, and in a thorough run every page. It also takes the pictures that were asked for.
+func (b tab) look(name string) {
+	b.Helper()
+	isAudited := thorough.On() || name == "inbox"
 	for _, screen := range []struct {
 		scheme string
 		width  int64
@@ -311,14 +329,15 @@ func (b tab) look(name string) {
 		if b.eval("document.documentElement.scrollWidth > innerWidth") != "false" {
 			b.Errorf("%s is wider than %d pixels", name, screen.width)
 		}
+		if !isAudited && *screenshots == "" {
+			continue
+		}
 
 		// With all of the page in view, nothing is under a bar that sticks to its edge.
 		var height int64
 		_, _ = fmt.Sscan(b.eval(`Math.max(document.documentElement.scrollHeight, (document.querySelector("dialog")?.scrollHeight ?? 0) + 40)`), &height)
 		b.do(chromedp.EmulateViewport(screen.width, min(height, 3000)))
-		if violations := b.eval(findViolations); violations != "" {
-			b.Errorf("%s, in %s colours:\n%s", name, screen.scheme, violations)
-		}
+		b.audit(name + ", in " + screen.scheme + " colours")
 		if *screenshots != "" {
 			picture := must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))
 			if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.scheme+".png"), picture, 0o644); err != nil {

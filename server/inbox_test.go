@@ -1,21 +1,25 @@
 package server
 
 import (
-	"context"
-	"sync"
 	"testing"
 
 	"github.com/compose/compose/internal/testkit/browser"
-	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/thorough"
 )
 
-// inboxTests run on one node with SQLite, and on two with PostgreSQL.
+// twoNodeTests run on one node with SQLite, and on two with PostgreSQL.
+var twoNodeTests = map[string]func(*desk){
+	"tells the second of two who answered":       tellsWhoAnswered,
+	"shows a message at once, and sends it once": sendsAMessageOnce,
+	"shows an answer as it is written":           showsAnAnswerAsItComes,
+}
+
+// inboxTests run on SQLite, and in a thorough run also on PostgreSQL.
 var inboxTests = map[string]func(*desk){
 	"searches, counts and puts the urgent first": searchesAndCounts,
 	"shows each person what they may answer":     showsWhatOneMayAnswer,
 	"edits arguments in a form":                  editsArguments,
 	"answers several together":                   answersTogether,
-	"tells the second of two who answered":       tellsWhoAnswered,
 	"keeps an answer from a later wait":          refusesAnAnswerToAnEarlierWait,
 	"sends a form as it was filled in":           sendsWhatWasTyped,
 	"loses nothing that was typed":               keepsWhatWasTyped,
@@ -27,8 +31,6 @@ var inboxTests = map[string]func(*desk){
 	"answers while a tool runs":                  answersDuringARun,
 	"asks yes or no of an uncertain call":        asksOfAnUncertainCall,
 	"streams in one tab of many":                 sharesOneStream,
-	"shows a message at once, and sends it once": sendsAMessageOnce,
-	"shows an answer as it is written":           showsAnAnswerAsItComes,
 	"follows a run through a sub-agent":          followsARun,
 	"cancels, continues and deletes":             controlsASession,
 	"starts a session and chats":                 startsAndChats,
@@ -52,28 +54,27 @@ var pageTests = map[string]func(*desk){
 }
 
 func TestInbox(t *testing.T) {
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	t.Parallel()
 	chromium := browser.Start(t)
-	onSQLite := func(*testing.T) string { return "" }
-
-	t.Run("page", func(t *testing.T) { atDesks(chromium, t, onSQLite, pageTests) })
-	t.Run("sqlite", func(t *testing.T) { atDesks(chromium, t, onSQLite, inboxTests) })
-	t.Run("postgres", func(t *testing.T) {
-		server := pgtest.Start(t)
-		atDesks(chromium, t, func(t *testing.T) string { return server.Database(t) + "&pool_max_conns=3" }, inboxTests)
-	})
-}
-
-// atDesks runs several tests at once, whatever the number of cores: they mostly wait for a page's next poll.
-func atDesks(chromium context.Context, t *testing.T, database func(*testing.T) string, tests map[string]func(*desk)) {
-	var running sync.WaitGroup
-	places := make(chan struct{}, 5)
-	for name, test := range tests {
-		places <- struct{}{}
-		running.Go(func() {
-			defer func() { <-places }()
-			t.Run(name, func(t *testing.T) { test(&desk{site: newSite(t, database(t)), browser: chromium}) })
+	run := func(name string, newSite func(*testing.T) *site, test func(*desk)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(&desk{site: newSite(t), browser: chromium})
 		})
 	}
-	running.Wait()
+	onSQLite := func(t *testing.T) *site { return newSite(t, "") }
+
+	for name, test := range pageTests {
+		run("page/"+name, onSQLite, test)
+	}
+	for name, test := range inboxTests {
+		run("sqlite/"+name, onSQLite, test)
+		if thorough.On() {
+			run("postgres/"+name, newClusterSite, test)
+		}
+	}
+	for name, test := range twoNodeTests {
+		run("sqlite/"+name, onSQLite, test)
+		run("postgres/"+name, newClusterSite, test)
+	}
 }

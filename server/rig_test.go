@@ -67,25 +67,20 @@ func newSite(t *testing.T, url string) *site {
 
 // onEachStore runs the tests side by side, on SQLite and on PostgreSQL.
 func onEachStore(t *testing.T, tests map[string]func(*site)) {
-	for store, start := range map[string]func(*testing.T) func(*testing.T) string{
-		"sqlite": func(*testing.T) func(*testing.T) string { return func(*testing.T) string { return "" } },
-		"postgres": func(t *testing.T) func(*testing.T) string {
-			server := pgtest.Start(t)
-			return func(t *testing.T) string { return server.Database(t) + "&pool_max_conns=3" }
-		},
-	} {
-		t.Run(store, func(t *testing.T) {
+	t.Parallel()
+	for name, test := range tests {
+		t.Run("sqlite/"+name, func(t *testing.T) {
 			t.Parallel()
-			url := start(t)
-			for name, test := range tests {
-				t.Run(name, func(t *testing.T) {
-					t.Parallel()
-					test(newSite(t, url(t)))
-				})
-			}
+			test(newSite(t, ""))
+		})
+		t.Run("postgres/"+name, func(t *testing.T) {
+			t.Parallel()
+			test(newClusterSite(t))
 		})
 	}
 }
+
+func newClusterSite(t *testing.T) *site { return newSite(t, pgtest.Database(t)+"&pool_max_conns=3") }
 
 func must[T any](v T, err error) T {
 	if err != nil {

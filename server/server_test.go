@@ -14,15 +14,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/snapshot"
 )
 
 func TestMain(m *testing.M) {
-	state := must(os.MkdirTemp("", "state"))
-	defer os.RemoveAll(state)
-	os.Setenv("XDG_STATE_HOME", state)
-	m.Run()
+	parallel.AtLeast(8)
+	rig.Main(m)
 }
 
 func TestServer(t *testing.T) {

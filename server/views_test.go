@@ -11,7 +11,6 @@ import (
 )
 
 func TestWhatAPageReads(t *testing.T) {
-	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	onEachStore(t, map[string]func(*site){
 		"the inbox follows the store through any changes":    inboxFollowsTheStore,
 		"a call is listed with the words that led to it":     callsHaveTheirOrigin,

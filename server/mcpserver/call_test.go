@@ -4,22 +4,20 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
 )
 
 func TestMain(m *testing.M) {
-	state := must(os.MkdirTemp("", "state"))
-	defer os.RemoveAll(state)
-	os.Setenv("XDG_STATE_HOME", state) // for workspaces
-	m.Run()
+	parallel.AtLeast(8)
+	rig.Main(m)
 }
 
 func TestAConversationGoesOnUnderItsSession(t *testing.T) {

@@ -4,6 +4,7 @@ package browser
 import (
 	"context"
 	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -15,15 +16,31 @@ import (
 // quiet has the flags that keep the browser off the screen and off the network.
 var quiet = []string{
 	"headless", "hide-scrollbars", "disable-gpu", "disable-quic", "no-first-run",
-	"disable-background-networking", "disable-component-update", "disable-sync",
+	"disable-background-networking", "disable-component-update", "disable-sync", "disable-extensions",
+}
+
+// unusedFeatures are parts of the full browser that start a process for each window.
+const unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess," +
+	"WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton"
+
+// program returns the path of Chromium's headless shell, which needs far less
+// processor time, or else of the full browser.
+func program(t testing.TB) string {
+	t.Helper()
+	if path, err := exec.LookPath("chromium-headless-shell"); err == nil {
+		return path
+	}
+	return need.Program(t, "chromium")
 }
 
 // Start returns the context of a browser's first tab. The browser ends with the test.
 func Start(t testing.TB) context.Context {
 	t.Helper()
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(need.Program(t, "chromium")),
+		chromedp.ExecPath(program(t)),
 		chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("disable-features", unusedFeatures),
+		chromedp.Flag("in-process-gpu", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
 	}
 	for _, name := range quiet {

@@ -31,6 +31,7 @@ func (p *pane) notShipped() {
 }
 
 func TestOnlyADeliberateYesApprovesInARealTerminal(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string][]string{
 		"run":    {"compose run shop.yaml Go.", "Enter"},
 		"resume": {"compose run shop.yaml Go. --session s --no-input 2>/dev/null; compose resume --session s --answer Yes", "Enter"},

@@ -26,6 +26,7 @@ func (p *pane) elsewhere(line string) {
 }
 
 func TestAShellJobLivesAcrossAnApproval(t *testing.T) {
+	t.Parallel()
 	if err := need.CheckSandbox(); err != nil && os.Getenv("CI") == "" {
 		t.Skip(err)
 	}
@@ -79,6 +80,7 @@ func TestAFormClosesWhenItsCallExpires(t *testing.T) {
 }
 
 func TestCtrlCInAFormSuspendsAndKeepsTheAnswersSoFar(t *testing.T) {
+	t.Parallel()
 	for name, flags := range map[string]string{"store": "--session s", "no store": "--store none --snapshot s.json"} {
 		t.Run(name, func(t *testing.T) {
 			p := newPane(t, 100, llmtest.Call("ship", `{"n":1}`).And("ship", `{"n":2}`))
@@ -148,6 +150,7 @@ func TestAChatShowsNewsAndKeepsWhatIsBeingTyped(t *testing.T) {
 }
 
 func TestAChatAnswersABackgroundCallThatANewMessageHasLeft(t *testing.T) {
+	t.Parallel()
 	for name, flags := range map[string]string{"store": "", "no store": "--store none"} {
 		t.Run(name, func(t *testing.T) {
 			p := newPane(t, 100, llmtest.Call("refund", "{}"), llmtest.Say("It waits."), llmtest.Say("Not yet."), llmtest.Say("Refunded."))

@@ -159,6 +159,7 @@ func (s *site) payAndKill(args []string, delay time.Duration) int {
 }
 
 func TestKillsAndEditsNeverRunARowTwice(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()

@@ -20,6 +20,7 @@ const refundLayers = `
           command: [sh, -c, 'touch shipped; echo "refunded $0 by $1"', "${args.amount}", "${args.shop}"]`
 
 func TestAnApproverEditsTheArgumentsInARealTerminal(t *testing.T) {
+	t.Parallel()
 	for name, flags := range map[string]string{"store": "", "tenant": "--tenant acme", "no store": "--store none"} {
 		t.Run(name, func(t *testing.T) {
 			p := newPane(t, 100, llmtest.Call("refund", `{"amount":70}`), llmtest.Say("Done."))

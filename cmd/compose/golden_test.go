@@ -18,6 +18,7 @@ import (
 var goldenReleases = []string{"97a4403", "version-2"}
 
 func TestWorkThatAReleaseLeftInSQLiteIsFinished(t *testing.T) {
+	t.Parallel()
 	for _, release := range goldenReleases {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
@@ -29,10 +30,11 @@ func TestWorkThatAReleaseLeftInSQLiteIsFinished(t *testing.T) {
 }
 
 func TestWorkThatAReleaseLeftInPostgreSQLIsFinished(t *testing.T) {
+	t.Parallel()
 	for _, release := range goldenReleases {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
-			store := pgtest.Start(t).Database(t)
+			store := pgtest.Database(t)
 			pgtest.Exec(t, store, string(readGolden(t, release, "postgres.sql")))
 			rig.Equal(t, finishGoldenRuns(t, store), string(readGolden(t, release, "postgres.ledger")))
 		})

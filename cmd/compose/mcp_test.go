@@ -39,7 +39,7 @@ func TestTheOfficialMCPClientIsServed(t *testing.T) {
 			t.Parallel()
 			dir, store := mcpSpecs(t)
 			if transport == "cluster" {
-				store = pgtest.Start(t).Database(t)
+				store = pgtest.Database(t)
 			}
 			client := exec.CommandContext(t.Context(), python, "../../server/testdata/clients/mcp_client.py", transport, dir, store)
 			client.Env = append(os.Environ(), "COMPOSE_MODEL=", "XDG_STATE_HOME="+dir)

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/schemas"
@@ -23,7 +24,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected files in the scripts")
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"compose": main}) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(8)
+	testscript.Main(m, map[string]func(){"compose": main})
+}
 
 // TestScripts runs the transcripts in testdata/script against the real command.
 // They have these commands beside testscript's own:
@@ -34,6 +38,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"compose": ma
 //	capture NAME FILE PATH set a variable to such a value
 //	conforms SCHEMA FILE   expect each line to fit a published schema
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	root, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
@@ -57,12 +62,26 @@ func TestScripts(t *testing.T) {
 			env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, ".state"))
 			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, ".cache"))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			shareCompiledPDFium(env.Getenv("XDG_CACHE_HOME"))
 			return os.MkdirAll(env.Getenv("XDG_STATE_HOME"), 0o700)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "provider": provider, "field": field, "capture": capture, "conforms": conforms,
 		},
 	})
+}
+
+// shareCompiledPDFium links a script's cache to the user's folder for the PDF reader, which
+// takes seconds to compile. Where that fails, the script compiles its own.
+func shareCompiledPDFium(cache string) {
+	usersCache, err := os.UserCacheDir()
+	if err != nil {
+		return
+	}
+	shared := filepath.Join(usersCache, "compose", "pdfium")
+	_ = os.MkdirAll(shared, 0o700)
+	_ = os.MkdirAll(filepath.Join(cache, "compose"), 0o700)
+	_ = os.Symlink(shared, filepath.Join(cache, "compose", "pdfium"))
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -162,7 +162,7 @@ layers:
 
 func TestTheCommandAndAServerSharePostgreSQL(t *testing.T) {
 	t.Parallel()
-	store := pgtest.Start(t).Database(t)
+	store := pgtest.Database(t)
 	dir := specFolder(t, map[string]string{"ask.yaml": `
 layers:
   - type: history
@@ -178,7 +178,7 @@ layers:
 
 func TestWorkExecutesWhatAServerAccepts(t *testing.T) {
 	t.Parallel()
-	store := pgtest.Start(t).Database(t)
+	store := pgtest.Database(t)
 	dir := specFolder(t, map[string]string{"hello.yaml": `
 layers:
   - {type: workspace, config: {sandbox: "off"}}
@@ -206,6 +206,7 @@ layers:
 }
 
 func TestServeGoesOnAfterARestart(t *testing.T) {
+	t.Parallel()
 	for signal, want := range map[syscall.Signal]string{syscall.SIGTERM: `["succeeded",[]]`, syscall.SIGKILL: `["suspended",["uncertain"]]`} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()

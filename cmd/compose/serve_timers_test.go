@@ -21,13 +21,14 @@ import (
 
 	"github.com/compose/compose/internal/testkit/pgtest"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
 )
 
 var (
-	chaosTimers = flag.Int("chaos-timers", 200, "how many timers, sleeps and signals TestTimersTicksAndSignalsHappenOnce has of each")
+	chaosTimers = flag.Int("chaos-timers", thorough.Size(30, 200), "how many timers, sleeps and signals TestTimersTicksAndSignalsHappenOnce has of each")
 	chaosSeed   = flag.Uint64("chaos-seed", 1, "the seed of its faults")
 )
 
@@ -87,7 +88,7 @@ func TestTimersTicksAndSignalsHappenOnce(t *testing.T) {
 	t.Parallel()
 	sessions := *chaosTimers / perSession
 	dir := specFolder(t, map[string]string{"relay.yaml": relaySpec, "alarm.yaml": alarmSpec(), "tick.yaml": tickSpec})
-	c := startShakyCluster(t, dir, pgtest.Start(t).Database(t))
+	c := startShakyCluster(t, dir, pgtest.Database(t))
 	store, err := postgres.Open(t.Context(), c.store)
 	rig.Must(t, err)
 	defer store.Close()
@@ -103,6 +104,9 @@ func TestTimersTicksAndSignalsHappenOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(*chaosSeed, 0))
 	for time.Now().Before(deadline) && len(audit.ledger()) < *chaosTimers*3/2 {
 		time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))
+		if c.freezes > 0 && c.kills > 0 && c.isThawed() && *chaosTimers < 200 {
+			break // a small trial has one freeze
+		}
 		c.strike(random.IntN(len(c.nodes)))
 	}
 	senders.Wait()

@@ -198,6 +198,7 @@ func filesBesideSpec() rig.Files {
 			*'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;
 			*tools/list*) result='{"tools":[{"name":"act"}]}' ;;
 			*tools/call*) result='{"content":[{"type":"text","text":"'$(` + report + `)'"}]}' ;;
+			*server/discover*) echo "{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},\"error\":{\"code\":-32601,\"message\":\"no\"}}"; continue ;;
 			*) continue ;;
 			esac
 			echo "{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},\"result\":$result}"

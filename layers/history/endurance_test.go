@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/layers/history"
 	"github.com/compose/compose/layers/history/tiktoken"
 	"github.com/compose/compose/llm"
@@ -19,11 +20,11 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-var seeds = flag.Int("seeds", 25, "how many random sessions to try")
+var seeds = flag.Int("seeds", thorough.Size(10, 25), "how many random sessions to try")
 
 // Every prompt and result brings identifiers of its own, and the model's
 // summaries mention none.
-func TestTwoThousandTurns(t *testing.T) {
+func TestALongSessionStaysSmallAndKeepsItsFirstFact(t *testing.T) {
 	r := newRig(t, 8000, "", "context_window: 8000, settings: {max_tokens: 1000}", "", history.WithTokenizer(tiktoken.Count))
 	random, turns := rand.New(rand.NewPCG(1, 1)), 0
 	r.summary = say(words(300))
@@ -35,7 +36,7 @@ func TestTwoThousandTurns(t *testing.T) {
 	}
 	r.ask("My order number is 90417-KX.")
 	runs, largest, steps := 1, 0, map[string]int{}
-	for ; turns < 2000; runs++ {
+	for ; turns < thorough.Size(300, 2000); runs++ {
 		r.ask(fmt.Sprintf("See ticket T-%d. %s", runs, words(random.IntN(100))))
 		for _, c := range r.compactions {
 			steps[c.Step]++

@@ -14,6 +14,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/compose/compose/internal/testkit/parallel"
 )
 
 // The test binary is also a server, in the mode that FAKE_MCP names.
@@ -24,6 +26,7 @@ func TestMain(m *testing.M) {
 	}
 	self, _ := os.Executable()
 	os.Setenv("SELF", self)
+	parallel.AtLeast(8)
 	os.Exit(m.Run())
 }
 

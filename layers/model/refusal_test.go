@@ -188,7 +188,7 @@ layers:
 `
 
 func TestASessionGoesOnWhateverIsRefused(t *testing.T) {
-	for seed := range thorough.Size[uint64](100, 1000) {
+	for seed := range thorough.Size[uint64](40, 1000) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 0))

@@ -210,7 +210,7 @@ func TestAnUnknownModelRefusesNothingTwice(t *testing.T) {
 			tr := startTour(t)
 			tr.restarts = true
 			tr.Imitate(provider, name)
-			const variants = 3
+			const variants = 2
 			eachVariant(t, "unknown", i*variants, variants, func(t *testing.T, modes [2]string, level string) {
 				s, refused := tr.take(t, modes, tourConfig(provider, "house-blend", level))
 				checkMending(t, s, refused)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/compose/compose/internal/testkit/pgtest"
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )
@@ -168,6 +169,9 @@ func TestARunOutlivesItsReplica(t *testing.T) {
 		}
 		if event.Type == "tool_finished" && first.cmd.ProcessState == nil {
 			first.kill()
+			if !thorough.On() { // the dead replica's lease is not waited out
+				pgtest.Exec(t, database, "UPDATE compose.runs SET lease = 1 WHERE lease > 0")
+			}
 		}
 	}
 	rig.Equal(t, milestones, []runner.EventType{"run_started", "run_recovered", "run_succeeded"})

@@ -100,8 +100,11 @@ func (p *ecmaPattern) run(compiled *regexp2.Regexp, value string) Outcome {
 
 const surrogatePair = `\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`
 
+// groupName matches the start of a group that has a name, or a reference to one.
+const groupName = `(?:\(\?|\\k)<[\pL_$][\pL\pN_$]*>`
+
 // patternToken finds the next piece of a pattern that has a meaning of its own.
-var patternToken = lazy.Regexp(`(?s)` + surrogatePair + `|\\[pP]\{[^{}]{0,80}\}|\\.|\[:\^?[a-z]+:\]|\(\?[im]*s[im]*[:)]|.`)
+var patternToken = lazy.Regexp(`(?s)` + surrogatePair + `|` + groupName + `|\\[pP]\{[^{}]{0,80}\}|\\.|\[:\^?[a-z]+:\]|\(\?[im]*s[im]*[:)]|.`)
 
 // Outside a class, regexp2 gives these the meaning that they have in .NET.
 var outsideClass = map[string]string{
@@ -117,9 +120,12 @@ const knownEscapes = "bBcdDfknpPrsStuvwWx" + "AzZ"
 // translate rewrites the parts of a pattern that regexp2 reads otherwise than
 // ECMA-262 does, and refuses those that it would pass over in silence.
 func translate(source string) (string, error) {
-	var out strings.Builder
+	tokens := patternToken().FindAllString(source, -1)
 	inClass := false
-	for _, token := range patternToken().FindAllString(source, -1) {
+	// regexp2 would number the groups that have names after all the others. So they lose their names.
+	groups := 0
+	numbers := map[string][]int{} // of the groups, by <name>
+	for i, token := range tokens {
 		isEscape := len(token) > 1 && token[0] == '\\'
 		switch {
 		case token == "[" && inClass: // in .NET it may start a subtraction
@@ -128,6 +134,12 @@ func translate(source string) (string, error) {
 			inClass = token == "["
 		case strings.HasPrefix(token, "[:"):
 			return "", fmt.Errorf("%s is only in RE2, which refuses another part of this pattern", token)
+		case strings.HasPrefix(token, "(?<") && !inClass:
+			groups++
+			numbers[token[2:]] = append(numbers[token[2:]], groups)
+			token = "("
+		case token == "(" && !inClass && i+1 < len(tokens) && tokens[i+1] != "?":
+			groups++
 		case strings.HasPrefix(token, "(?") && !inClass:
 			return "", errors.New(`the flag s is only in RE2, which refuses another part of this pattern; write [\s\S] for the dot`)
 		case !inClass && outsideClass[token] != "":
@@ -139,9 +151,18 @@ func translate(source string) (string, error) {
 		case isEscape && len(token) == 2 && unicode.IsLetter(rune(token[1])) && !strings.Contains(knownEscapes, token[1:]):
 			return "", fmt.Errorf("%s is not an escape", token)
 		}
-		out.WriteString(token)
+		tokens[i] = token
 	}
-	return out.String(), nil
+	for i, token := range tokens {
+		if strings.HasPrefix(token, `\k<`) {
+			named := numbers[token[2:]]
+			if len(named) != 1 {
+				return "", fmt.Errorf("%s must name one group", token)
+			}
+			tokens[i] = fmt.Sprintf(`(?:\%d)`, named[0])
+		}
+	}
+	return strings.Join(tokens, ""), nil
 }
 
 // joinSurrogates makes one escape of a pair such as \uD83D\uDE00.

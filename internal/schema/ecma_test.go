@@ -19,6 +19,7 @@ func TestAPatternThatRE2RefusesIsECMA262(t *testing.T) {
 		{`(?<!\.)com$`, "acom", "a.com"},
 		{`^(.)\1$`, "aa", "ab"},
 		{`^(?<q>['"])x\k<q>$`, "'x'", `'x"`},
+		{`^(?<first>a)(b)\1\2\k<first>0$`, "ababa0", "abbaa0"},
 		{`^a{1001}$`, strings.Repeat("a", 1001), "a"},
 		{`^\u{1F600}$`, "😀", "u"},
 		{`^[\uD83D\uDE00-\uD83D\uDE4F]$`, "😁", "🚀"},
@@ -46,6 +47,7 @@ func TestAnInvalidPatternIsRefusedWithItsCause(t *testing.T) {
 	for pattern, cause := range map[string]string{
 		`(?=a)(b`:           "missing closing )",
 		`\u4e00[a`:          "unterminated [] set",
+		`(?<a>.)\k<b>`:      `\k<b> must name one group`,
 		`(?=a)\h`:           `\h is not an escape`,
 		`(?=a)[[:digit:]]`:  "[:digit:] is only in RE2",
 		`(?s)(?=a).`:        "the flag s is only in RE2",

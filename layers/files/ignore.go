@@ -67,7 +67,8 @@ func (g *ignorer) add(prefix string, data []byte) {
 func parseRule(prefix, line string) (rule, bool) {
 	r := rule{prefix: prefix}
 	trimmed := strings.TrimRight(line, " ")
-	if strings.HasSuffix(trimmed, `\`) && trimmed != line {
+	backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`))
+	if backslashes%2 == 1 && trimmed != line { // the last one escapes a space
 		trimmed += " "
 	}
 	trimmed, r.negated = strings.CutPrefix(trimmed, "!")

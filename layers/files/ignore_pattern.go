@@ -1,11 +1,15 @@
 package files
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
 
-// namedClasses has the ranges of each class such as [:digit:].
+// namedClasses has the ranges of each class such as [:digit:], each as its first and last character.
 var namedClasses = map[string]string{
-	"alnum": "0-9A-Za-z", "alpha": "A-Za-z", "blank": " \t", "cntrl": "\x01-\x1f\x7f", "digit": "0-9", "graph": `\!-~`,
-	"lower": "a-z", "print": " -~", "punct": "\\!-/:-@\\[-`\\{-~", "space": " \t\n\r", "upper": "A-Z", "xdigit": "0-9A-Fa-f",
+	"alnum": "09AZaz", "alpha": "AZaz", "blank": "  \t\t", "cntrl": "\x01\x1f\x7f\x7f", "digit": "09", "graph": "!~",
+	"lower": "az", "print": " ~", "punct": "!/:@[`{~", "space": "  \t\n\r\r", "upper": "AZ", "xdigit": "09AFaf",
 }
 
 // asGlob rewrites a pattern of git's for doublestar, to which braces are special, and
@@ -18,6 +22,9 @@ func asGlob(pattern string) (string, bool) {
 		case '\\':
 			used = min(2, len(pattern))
 			glob.WriteString(pattern[:used])
+		case '*': // to git, more than two are the same as two
+			used = len(pattern) - len(strings.TrimLeft(pattern, "*"))
+			glob.WriteString(pattern[:min(used, 2)])
 		case '{', '}':
 			glob.WriteString(`\` + pattern[:1])
 		case '[':
@@ -35,35 +42,65 @@ func asGlob(pattern string) (string, bool) {
 	return glob.String(), true
 }
 
-// bracketSet rewrites the set in brackets that a pattern starts with. It also returns
-// the length of that, which is 0 if it is malformed.
+// bracketSet rewrites the set in brackets that a pattern starts with, as a list of ranges.
+// It also returns the length of that, which is 0 if it is malformed. In git, unlike in
+// doublestar, no set matches a slash.
 func bracketSet(pattern string) (string, int) {
 	var set strings.Builder
-	first := 1
-	if strings.HasPrefix(pattern, "[!") || strings.HasPrefix(pattern, "[^") {
-		first = 2
+	rest := pattern[1:]
+	if strings.HasPrefix(rest, "!") || strings.HasPrefix(rest, "^") {
+		set.WriteString("[!/-/")
+		rest = rest[1:]
+	} else {
+		set.WriteString("[\x00-\x00") // no name has this, and a set must not be empty
 	}
-	set.WriteString(pattern[:first])
-	for i := first; i < len(pattern); i++ {
-		name, isNamed := className(pattern[i:])
-		switch {
-		case isNamed && namedClasses[name] == "":
-			return "", 0
-		case isNamed:
-			set.WriteString(namedClasses[name])
-			i += len("[::]") + len(name) - 1
-		case pattern[i] == '\\' && i+1 < len(pattern):
-			set.WriteString(pattern[i : i+2])
-			i++
-		case pattern[i] == ']' && i == first:
-			set.WriteString(`\]`)
-		case pattern[i] == ']':
-			return set.String() + "]", i + 1
-		default:
-			set.WriteByte(pattern[i])
+	for rest != "" {
+		name, isNamed := className(rest)
+		if isNamed {
+			ranges, isKnown := namedClasses[name]
+			if !isKnown {
+				return "", 0
+			}
+			for i := 0; i < len(ranges); i += 2 {
+				writeRange(&set, rune(ranges[i]), rune(ranges[i+1]))
+			}
+			rest = rest[len("[::]")+len(name):]
+		} else {
+			var first, last rune
+			first, last, rest = cutRange(rest)
+			writeRange(&set, first, max(first, last))
+		}
+		if strings.HasPrefix(rest, "]") {
+			return set.String() + "]", len(pattern) - len(rest) + 1
 		}
 	}
 	return "", 0
+}
+
+// cutRange reads the range, such as a-z, or the single character that s starts with.
+func cutRange(s string) (first, last rune, rest string) {
+	first, rest = cutCharacter(s)
+	if !strings.HasPrefix(rest, "-") || strings.HasPrefix(rest, "-]") {
+		return first, first, rest
+	}
+	last, rest = cutCharacter(rest[1:])
+	return first, last, rest
+}
+
+func cutCharacter(s string) (rune, string) {
+	s = strings.TrimPrefix(s, `\`)
+	c, size := utf8.DecodeRuneInString(s)
+	return c, s[size:]
+}
+
+// writeRange writes the parts of a range that lie before and after the slash.
+func writeRange(set *strings.Builder, first, last rune) {
+	if first < '/' {
+		fmt.Fprintf(set, `\%c-\%c`, first, min(last, '/'-1))
+	}
+	if last > '/' {
+		fmt.Fprintf(set, `\%c-\%c`, max(first, '/'+1), last)
+	}
 }
 
 // className returns "digit" for a text that starts with [:digit:].

@@ -47,7 +47,7 @@ func parseDuration(word string) (time.Duration, error) {
 	if err != nil || math.IsNaN(count) || count < 0 {
 		return 0, strconv.ErrSyntax
 	}
-	nanoseconds := count * float64(unit)
+	nanoseconds := math.Round(count * float64(unit)) // else 1.001 would be a nanosecond short
 	if nanoseconds >= math.MaxInt64 {
 		return 0, strconv.ErrRange
 	}

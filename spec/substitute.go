@@ -12,9 +12,17 @@ import (
 
 var (
 	bareVariable = lazy.Regexp(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
-	// The start of a reference that is not closed yet.
-	openReference = lazy.Regexp(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
+	unclosed     = lazy.Regexp(`\$\{ *([^{}\n]*)$`)
 )
+
+// endsInOpenReference reports whether a text ends in the start of a reference, such as
+// "${inputs.a" or "${inp", which a variable's value could complete.
+func endsInOpenReference(plain string) bool {
+	match := unclosed().FindStringSubmatch(plain)
+	return match != nil && slices.ContainsFunc(scopes, func(scope string) bool {
+		return strings.HasPrefix(match[1], scope+".") || strings.HasPrefix(scope, match[1])
+	})
+}
 
 // substitute expands the variables in a scalar and checks its other references.
 func (d *decoder) substitute(p place, source string, r rules) Template {
@@ -26,7 +34,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 	for _, span := range reference().FindAllStringIndex(source, -1) {
 		out.WriteString(source[done:span[0]])
 		match := source[span[0]:span[1]]
-		nested := openReference().MatchString(source[done:span[0]])
+		nested := endsInOpenReference(source[done:span[0]])
 		done = span[1]
 		ref, ok := parseRef(match)
 		switch {

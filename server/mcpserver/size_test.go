@@ -29,3 +29,9 @@ func TestARequestThatIsTooLargeIsAnsweredByItsIDOverStdio(t *testing.T) {
 	long := `{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"` + strings.Repeat("x", 49<<20) + `"}}`
 	contains(t, s.pipe(long).Raw, "larger than 48 MiB", `"id":"a"`)
 }
+
+func TestALinesEndingIsNoPartOfItsMessagesSize(t *testing.T) {
+	call := request("hello", `{"prompt": "Hi"}`, nil)
+	largest := call + strings.Repeat(" ", 48<<20-len(call))
+	contains(t, newStore(t).pipe(largest+"\r").Raw, "Hello.")
+}

@@ -91,10 +91,10 @@ func (s *submission) checkRights() error {
 }
 
 func (p *Principal) requireAnyAnswer() error {
-	if p == nil || p.May(CanApprove) {
+	if p == nil || p.May(CanAnswer) || p.May(CanApprove) {
 		return nil
 	}
-	return p.Require(CanAnswer)
+	return refusal(llm.CodeAuth, ReasonForbidden, "%q does not have the right %q or %q", p.Name, CanAnswer, CanApprove)
 }
 
 // checkRightToDrift refuses to allow drift where that would change what others have approved, or

@@ -126,6 +126,7 @@ func TestOnlyAnApproverWhoHadNoSayApproves(t *testing.T) {
 
 	yes := decide("t0-0", true, "")
 	o.refusesBothWays(web, yes, llm.CodeAuth, `right "approve"`)
+	o.refusesBothWays(session.Principal{Name: "app", Can: []session.Right{"run"}}, yes, llm.CodeAuth, `right "answer" or "approve"`)
 	o.refusesBothWays(admin, yes, llm.CodeAuth, "one of finance")
 	o.refusesBothWays(kim, yes, llm.CodeAuth, "having prompted")
 	o.check(o.send(admin, session.Message{Answers: decide("t0-1", false, "")}))

@@ -24,6 +24,7 @@ var (
 	excerptOf   = regexp.MustCompile(`^# (examples/\S+)\n`)
 	isSpec      = regexp.MustCompile(`(?m)^layers:`)
 	link        = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
+	inArchive   = regexp.MustCompile(`^(docs|examples)(/|$)|^(README.md|CONTRIBUTING.md|LICENSE)$`) // see scripts/release.sh
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	notInAnchor = regexp.MustCompile(`[^\w\- ]`)
 )
@@ -170,6 +171,9 @@ func TestEveryLinkLeadsToAFileAndItsHeading(t *testing.T) {
 			if _, err := os.Stat(target); err != nil {
 				t.Error(err)
 				continue
+			}
+			if !inArchive.MatchString(filepath.ToSlash(filepath.Join("docs", target))) {
+				t.Errorf("%s is not in a release's archive, where this page is read too", target)
 			}
 			if anchor := match[2]; anchor != "" && !slices.Contains(anchorsOf(t, target), anchor) {
 				t.Errorf("%s has no heading for #%s", target, anchor)

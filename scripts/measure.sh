@@ -23,7 +23,10 @@ define() {
     inbox) package=server flags=(-test.run MeasureInbox -test.v -waiting 10000) ;;
     knowledge) benchmark layers/knowledge/internal/index 'Build/^(10000|100000)$|Large/^(start|query)$|Vectors' ;;
     large) benchmark cmd/compose Proportion ;;
-    *) usage ;;
+    *)
+      echo "$0: there is no part \"$1\"" >&2
+      usage
+      ;;
   esac
 }
 

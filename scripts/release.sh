@@ -14,6 +14,7 @@ for target; do
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
     go build -trimpath -ldflags "-s -w -X main.version=$version" -o "dist/$name/" ./cmd/compose
+  CGO_ENABLED=0 GOOS=$os GOARCH=$arch scripts/licences.sh "dist/$name/licenses"
   git ls-files -z LICENSE README.md CONTRIBUTING.md docs examples ':!docs/*.go' | tar -c --null -T - | tar -x -C "dist/$name"
   if [ "$os" = windows ]; then
     (cd dist && zip -qr "$name.zip" "$name")

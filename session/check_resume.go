@@ -21,30 +21,33 @@ type ResumeProblem struct {
 
 // CheckSessions tries a plan on the unfinished sessions of the spec with its name, and returns
 // those that may not fit, by name. These are the sessions in which a call waits, a run
-// has not ended, or a flow has failed or was cancelled. It changes nothing.
-func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) ([]ResumeProblem, error) {
+// has not ended, or a flow has failed or was cancelled. It also returns how many it has tried.
+// It changes nothing.
+func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (problems []ResumeProblem, checked int, err error) {
 	if h.store == nil {
-		return nil, errNoStore
+		return nil, 0, errNoStore
 	}
 	names, err := h.maybeUnfinished(ctx, plan)
 	if err != nil {
-		return nil, storeError(err)
+		return nil, 0, storeError(err)
 	}
-	problems := []ResumeProblem{}
+	problems = []ResumeProblem{}
 	for _, stored := range names {
 		tenant, name := SplitStoredName(stored)
 		warnings, err := h.inTenant(tenant).checkResume(ctx, plan, name)
 		switch {
-		case errors.Is(err, ErrNotFound): // it was pruned just now
+		case errors.Is(err, errFinished), errors.Is(err, ErrNotFound): // or it was pruned just now
+			continue
 		case err != nil && runner.AsError(err).Code == runner.CodeStoreError:
-			return nil, err
+			return nil, 0, err
 		case err != nil:
 			problems = append(problems, ResumeProblem{Session: name, Tenant: tenant, Error: runner.AsError(err)})
 		case len(warnings) > 0:
 			problems = append(problems, ResumeProblem{Session: name, Tenant: tenant, Warnings: warnings})
 		}
+		checked++
 	}
-	return problems, nil
+	return problems, checked, nil
 }
 
 // listingPage is how many calls or runs are read at once.
@@ -94,7 +97,10 @@ func (h *Host) addSessionsOf(ctx context.Context, f RunFilter, names map[string]
 	}
 }
 
-// checkResume is [runner.CheckResume] for a stored session. It passes one that has finished.
+// errFinished says that a session has left nothing for its spec to go on with.
+var errFinished = errors.New("the session has finished")
+
+// checkResume is [runner.CheckResume] for a stored session. It may return errFinished.
 func (h *Host) checkResume(ctx context.Context, plan *compositor.Plan, name string) ([]string, error) {
 	head, stored, err := h.head(ctx, name)
 	if err != nil {
@@ -116,7 +122,7 @@ func (h *Host) checkResume(ctx context.Context, plan *compositor.Plan, name stri
 	}
 	isUnfinished := len(saved.Deferred)+len(saved.BackgroundCalls) > 0 || saved.Flow != nil
 	if len(events) == 0 && (!isUnfinished || saved.Spec.Name != plan.Spec.Name) {
-		return nil, nil
+		return nil, errFinished
 	}
 	return runner.CheckResume(plan, saved, h.scope.Tenant, events)
 }

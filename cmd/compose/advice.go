@@ -61,7 +61,7 @@ func driftAdvice(drift *runner.Error) string {
 // message. It is empty if there is no stored session to send it to.
 func (f *runFlags) sendAdvice(purpose string) string {
 	name, err := f.sessionName()
-	words := f.store.sendWords(name)
+	words := f.store.commandOn("send", name)
 	if err != nil || words == nil || f.fork != "" {
 		return ""
 	}

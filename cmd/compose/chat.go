@@ -146,7 +146,7 @@ func (f *chatFlags) commandFor(command, path string) []string {
 
 func (f *chatFlags) pipe(ctx context.Context, path string) error {
 	result, err := f.Pipe(ctx)
-	next := terminal.Commands{Resume: f.commandFor("resume", path), Send: f.store.sendWords(f.Session)}
+	next := f.store.commands(f.Session, f.commandFor("resume", path))
 	switch {
 	case ctx.Err() != nil:
 		return exitCancelled

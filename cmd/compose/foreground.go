@@ -37,6 +37,8 @@ type runFlags struct {
 
 	resuming bool // the command is resume
 	denying  bool // the answers may all be denials, which can be given without the spec
+
+	specIsRecorded bool // the store has the spec's path, so a printed resume leaves it out
 }
 
 func (f *runFlags) register(cmd *cobra.Command) {
@@ -60,7 +62,7 @@ func (w *waitFlag) String() string {
 	if *w == 0 {
 		return ""
 	}
-	return time.Duration(*w).String()
+	return text.Duration(time.Duration(*w))
 }
 
 func (w *waitFlag) Set(written string) error {
@@ -110,6 +112,10 @@ func (f *runFlags) execute(cmd *cobra.Command, path string, prepare func(*compos
 	}
 	f.warnOfFork(cmd, host, req)
 	outcome := controller.Run(ctx, req)
+	// A snapshot file may be taken to another store, so its commands name the spec.
+	if outcome.Result != nil && !outcome.Stored && !f.store.none() && f.snapshot == "" {
+		f.specIsRecorded = true
+	}
 	if f.hasOnlyTimer(ctx, controller, req, outcome) {
 		outcome = foreground.Outcome{}
 	}
@@ -217,7 +223,7 @@ func (f *runFlags) sessionName() (string, error) {
 // resumeWords returns the command that resumes the session, or nil if it is not kept.
 func (f *runFlags) resumeWords(path string) []string {
 	words := []string{"resume"}
-	if path != "" {
+	if path != "" && !f.specIsRecorded {
 		words = append(words, path)
 	}
 	switch {
@@ -231,5 +237,5 @@ func (f *runFlags) resumeWords(path string) []string {
 
 // nextCommands returns the commands that go on with the session of this name.
 func (f *runFlags) nextCommands(path, name string) terminal.Commands {
-	return terminal.Commands{Resume: f.resumeWords(path), Send: f.store.sendWords(name)}
+	return f.store.commands(name, f.resumeWords(path))
 }

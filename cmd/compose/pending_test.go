@@ -21,7 +21,7 @@ func TestTheReasonForAnApprovalIsShownOnOneLine(t *testing.T) {
 		Target: "production",
 	}
 	var waiting, shown strings.Builder
-	terminal.Waiting(&waiting, []runner.DeferredCall{call}, []string{"compose", "resume"})
+	terminal.Next(&waiting, &runner.Result{Deferred: []runner.DeferredCall{call}}, terminal.Commands{Resume: []string{"compose", "resume"}})
 	transcript := terminal.Transcript{Out: &shown}
 	transcript.Show(runner.Event{Data: &runner.ToolDeferred{DeferredCall: call}})
 	listed := strings.Join(pendingRows([]session.Pending{{DeferredCall: call}})[1], " ")

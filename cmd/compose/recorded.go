@@ -33,6 +33,7 @@ func (f *runFlags) load(cmd *cobra.Command, path string) (*compositor.Plan, stri
 		return nil, "", err
 	}
 	f.model.choice = cmp.Or(f.model.choice, last.model)
+	f.specIsRecorded = path == ""
 	path = cmp.Or(path, last.specPath)
 
 	var plan *compositor.Plan

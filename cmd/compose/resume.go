@@ -44,6 +44,7 @@ has come.`,
 				}
 				return req, nil
 			})
+			err = flags.withEarlierAnswer(cmd.Context(), &answers, err)
 			return flags.store.withTenantHint(cmd.Context(), flags.session, err)
 		},
 	}

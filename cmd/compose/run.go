@@ -28,7 +28,7 @@ func runCommand() *cobra.Command {
 		Long:  "Give a spec a prompt. A final - appends standard input to it.\nA prompt that starts with a dash goes last, after --.",
 		Example: `  compose run deploy.yaml "Ship 2.4" --snapshot deploy.json
   git diff | compose run review.yaml "Review this." - --json`,
-		Args:              cobra.RangeArgs(1, 3),
+		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: completeSpec,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			req := runner.Request{Mode: runner.ModePrompt, Abandon: abandon}

@@ -69,7 +69,10 @@ func searchCommand() *cobra.Command {
 }
 
 func printHit(w io.Writer, number int, hit knowledge.Hit) {
-	scores := fmt.Sprintf("score %.3g", hit.Score)
+	scores := fmt.Sprintf("score %.3f", hit.Score)
+	if hit.Score > 0 && hit.Score < 0.001 {
+		scores = "score under 0.001"
+	}
 	if hit.Similarity != 0 {
 		scores += fmt.Sprintf(", similarity %.2f", hit.Similarity)
 	}

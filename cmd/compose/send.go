@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
 )
 
@@ -94,8 +95,8 @@ func (f *sendFlags) send(cmd *cobra.Command, path string) error {
 		message.AnswerWith = answering.answers
 	}
 	receipt, err := host.Send(ctx, plan, message)
-	if err != nil && answering.tooLate != nil {
-		return answering.tooLate
+	if err != nil && answering.earlier != nil && runner.AsError(err).Code != runner.CodeConflict {
+		return answeredError(answering.earlier)
 	}
 	if err != nil {
 		return err

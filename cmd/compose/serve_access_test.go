@@ -14,9 +14,9 @@ import (
 )
 
 func newToken(t *testing.T) (token, hash string) {
-	out, err := exec.Command("compose", "token").Output()
+	out, err := exec.Command("compose", "token").CombinedOutput()
 	if err == nil {
-		_, err = fmt.Sscanf(string(out), "token: %s\ntoken_sha256: %s\n", &token, &hash)
+		_, err = fmt.Sscanf(string(out), "%s\ntoken_sha256: %s\n", &token, &hash)
 	}
 	if err != nil {
 		t.Fatal(err)

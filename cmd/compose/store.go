@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/internal/userdir"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
@@ -148,11 +149,15 @@ func (f *storeFlag) storeWords() []string {
 	return []string{"--store", f.where}
 }
 
-// sendWords returns the start of the command that sends a message to a session, or nil
-// if no store has it.
-func (f *storeFlag) sendWords(name string) []string {
+// commands returns the commands that go on with a session, given the one that resumes it.
+func (f *storeFlag) commands(name string, resume []string) terminal.Commands {
+	return terminal.Commands{Resume: resume, Send: f.commandOn("send", name), Pending: f.commandOn("pending", name)}
+}
+
+// commandOn returns the start of a command on a stored session, or nil if no store keeps it.
+func (f *storeFlag) commandOn(command, name string) []string {
 	if f.none() || name == "" {
 		return nil
 	}
-	return append([]string{"compose", "send", "--session", name}, f.words()...)
+	return append([]string{"compose", command, "--session", name}, f.words()...)
 }

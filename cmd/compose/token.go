@@ -14,12 +14,16 @@ func tokenCommand() *cobra.Command {
 		Short: "Make a token for a server, and print it with its hash",
 		Long: `Make a token for a server, and print it with its hash.
 
-Give the token to whoever will call the server. Put the hash into the file that
-"compose serve --access" reads. Nothing is stored.`,
-		Args: cobra.NoArgs,
+The token goes to standard output, for whoever will call the server. The hash goes to
+standard error, for the file that "compose serve --access" reads. Nothing is stored.`,
+		Example: `  export APP_TOKEN=$(compose token)`,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			token, hash := access.NewToken()
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "token: %s\ntoken_sha256: %s\n", token, hash)
+			if _, err := fmt.Fprintln(cmd.OutOrStdout(), token); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintln(cmd.ErrOrStderr(), "token_sha256:", hash)
 			return err
 		},
 	}

@@ -2,11 +2,11 @@ package main
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/compose/compose/cmd/compose/internal/terminal"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/spec"
 )
@@ -24,10 +24,10 @@ type validation struct {
 func validateCommand() *cobra.Command {
 	v := &validation{problems: spec.Problems{}, sessionProblems: []session.ResumeProblem{}}
 	v.cmd = &cobra.Command{
-		Use:   "validate SPEC...",
+		Use:   "validate DIR|SPEC...",
 		Short: "Report every mistake in specs, with no side effect",
 		Args:  cobra.MinimumNArgs(1),
-		RunE:  func(_ *cobra.Command, paths []string) error { return v.run(paths) },
+		RunE:  func(_ *cobra.Command, args []string) error { return v.run(args) },
 	}
 	v.cmd.Flags().BoolVar(&v.asJSON, "json", false, `print {"valid", "problems"}, and with --sessions also "sessions"`)
 	v.cmd.Flags().BoolVar(&v.noEnv, "no-env", false, "unset variables are no error")
@@ -37,7 +37,11 @@ func validateCommand() *cobra.Command {
 	return v.cmd
 }
 
-func (v *validation) run(paths []string) error {
+func (v *validation) run(args []string) error {
+	paths, err := specPaths(args)
+	if err != nil {
+		return err
+	}
 	var host *session.Host
 	if v.sessions {
 		store, err := v.store.openExisting(v.cmd.Context())
@@ -56,8 +60,7 @@ func (v *validation) run(paths []string) error {
 		}
 	}
 
-	valid := v.problems.Err() == nil && !anyRefused(v.sessionProblems)
-	var err error
+	valid := v.problems.Err() == nil && countRefused(v.sessionProblems) == 0
 	if v.asJSON {
 		report := map[string]any{"valid": valid, "problems": v.problems}
 		if v.sessions {
@@ -85,18 +88,29 @@ func (v *validation) validate(path string, host *session.Host) error {
 	defer plan.Close()
 	v.addProblems(plan.Warnings)
 
-	var sessions []session.ResumeProblem
-	if host != nil {
-		sessions, err = host.CheckSessions(v.cmd.Context(), plan)
+	if host == nil {
+		v.conclude("%s: ok", path)
+		return nil
 	}
+	sessions, checked, err := host.CheckSessions(v.cmd.Context(), plan)
 	if err != nil {
 		return err
 	}
 	v.addResumeProblems(path, sessions)
-	if !anyRefused(sessions) && !v.asJSON {
-		terminal.Line(v.cmd.OutOrStdout(), terminal.Plain, "%s: ok", path)
+	count := text.Count(checked, "unfinished session")
+	if refused := countRefused(sessions); refused > 0 {
+		v.conclude("%s: %d of %s would be refused", path, refused, count)
+	} else {
+		v.conclude("%s: ok, with %s checked", path, count)
 	}
 	return nil
+}
+
+// conclude prints the last line about a spec.
+func (v *validation) conclude(format string, args ...any) {
+	if !v.asJSON {
+		terminal.Line(v.cmd.OutOrStdout(), terminal.Plain, format, args...)
+	}
 }
 
 func (v *validation) addProblems(problems spec.Problems) {
@@ -122,8 +136,14 @@ func (v *validation) addResumeProblems(path string, sessions []session.ResumePro
 	}
 }
 
-func anyRefused(sessions []session.ResumeProblem) bool {
-	return slices.ContainsFunc(sessions, func(problem session.ResumeProblem) bool { return problem.Error != nil })
+func countRefused(sessions []session.ResumeProblem) int {
+	refused := 0
+	for _, problem := range sessions {
+		if problem.Error != nil {
+			refused++
+		}
+	}
+	return refused
 }
 
 func problemsOf(err error) spec.Problems {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/llm"
 )
 
@@ -33,7 +34,7 @@ func (s script) Generate(_ context.Context, req *llm.Request, stream func(llm.De
 	if req.Turn < 0 || req.Turn >= len(s) {
 		return nil, &llm.Error{
 			Code: llm.CodeModelError, Reason: "script_ended",
-			Message: fmt.Sprintf("the script has %d answers, and none for this turn", len(s)),
+			Message: fmt.Sprintf("the script has %s, and this session needs more; add to it, or start a new session", text.Count(len(s), "answer")),
 		}
 	}
 	turn := s[req.Turn]

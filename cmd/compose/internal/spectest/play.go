@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/internal/schema"
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
@@ -82,7 +83,7 @@ func (t *trial) letPass(ctx context.Context, duration time.Duration) error {
 				next = call.ExpiresAt
 			}
 		}
-		t.seen.note(0, "· %s later", formatDuration(next.Sub(now)))
+		t.seen.note(0, "· %s later", text.Duration(next.Sub(now)))
 		t.mailbox.setTime(next)
 		if err := t.wake(ctx); err != nil {
 			return err

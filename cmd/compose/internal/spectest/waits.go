@@ -6,13 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
 
 // describeWait says what a call waits for, as seen at some time.
 func describeWait(call runner.DeferredCall, now time.Time) string {
-	left := formatDuration(call.ExpiresAt.Sub(now))
+	left := text.Duration(call.ExpiresAt.Sub(now))
 	switch {
 	case call.Kind == snapshot.KindTime:
 		return "waits for " + left
@@ -37,7 +38,7 @@ func whatIsMissing(call runner.DeferredCall, now time.Time) string {
 		ends = append(ends, fmt.Sprintf("{signal: %q}", call.Signal))
 	}
 	if !call.ExpiresAt.IsZero() {
-		ends = append(ends, fmt.Sprintf("{advance: %s}", formatDuration(call.ExpiresAt.Sub(now))))
+		ends = append(ends, fmt.Sprintf("{advance: %s}", text.Duration(call.ExpiresAt.Sub(now))))
 	}
 	return fmt.Sprintf("%s goes on after %s under then", name, strings.Join(ends, " or "))
 }
@@ -53,20 +54,4 @@ func (t *trial) describeWaiting() string {
 		return fmt.Sprintf("%s, and %d more wait", first, len(calls)-1)
 	}
 	return "only " + first
-}
-
-// formatDuration writes a duration as briefly as a test file can, as in 3d or 1h30m.
-func formatDuration(d time.Duration) string {
-	const day = 24 * time.Hour
-	if d > 0 && d%day == 0 {
-		return fmt.Sprintf("%dd", d/day)
-	}
-	written := d.String()
-	if d != 0 && d%time.Minute == 0 {
-		written = strings.TrimSuffix(written, "0s")
-	}
-	if d != 0 && d%time.Hour == 0 {
-		written = strings.TrimSuffix(written, "0m")
-	}
-	return written
 }

@@ -50,7 +50,7 @@ func TestNoViewOfAWaitingCallHidesACharacter(t *testing.T) {
 			"fields": [{"name": WORD, "options": [WORD]}], "actions": [{"id": WORD}]}`)},
 	}
 	var list, transcript strings.Builder
-	Waiting(&list, calls, []string{"compose", "resume"})
+	Next(&list, &runner.Result{Deferred: calls}, Commands{Resume: []string{"compose", "resume"}})
 	for _, call := range calls {
 		view := Transcript{Out: &transcript}
 		view.Show(runner.Event{Data: &runner.ToolDeferred{DeferredCall: call}})

@@ -13,8 +13,8 @@ import (
 )
 
 // Commands has the first words of the commands that go on with a session. Resume is nil if
-// the session is not kept, and Send if no store keeps it.
-type Commands struct{ Resume, Send []string }
+// the session is not kept, and Send and Pending are nil if no store keeps it.
+type Commands struct{ Resume, Send, Pending []string }
 
 // Next lists what a run has left waiting, and the commands that go on from there.
 func Next(w io.Writer, result *runner.Result, commands Commands) {
@@ -31,20 +31,37 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 	}
 
 	answerable, pauses := splitByAnswer(result.Deferred)
-	inBackground, timers := splitByAnswer(result.BackgroundCalls)
-	pauses = append(pauses, timers...)
 	list(w, pauses)
-	list(w, inBackground)
 	hasStopped := result.Status == runner.Failed || result.Status == runner.Cancelled
 	if len(answerable) > 0 || hasStopped {
-		Waiting(w, answerable, commands.Resume)
+		list(w, answerable)
+		showAnswers(w, "To continue", answerable, calls, commands.Resume)
 	}
-	if len(inBackground) > 0 {
-		showAnswers(w, "To answer what is in the background, at any time", inBackground, commands.Resume)
-	}
-	showSignals(w, pauses, commands)
-	showFirstTime(w, pauses, commands)
+	showBackground(w, result.BackgroundCalls, calls, commands)
+	showSignals(w, calls, commands)
+	showFirstTime(w, calls, commands)
 	showHeldPrompts(w, result, commands)
+}
+
+// showBackground lists the calls in the background. That is repeated after every answer, so
+// each gets one line if "compose pending" can show the rest.
+func showBackground(w io.Writer, background, all []runner.DeferredCall, commands Commands) {
+	answerable, pauses := splitByAnswer(background)
+	for _, call := range pauses {
+		showHeadline(w, call)
+	}
+	if len(answerable) == 0 {
+		return
+	}
+	if commands.Pending == nil {
+		list(w, answerable)
+		showAnswers(w, "To answer what is in the background, at any time", answerable, all, commands.Resume)
+		return
+	}
+	for _, call := range answerable {
+		showHeadline(w, call)
+	}
+	Line(w, Faint, "To see what needs an answer: %s", Command(commands.Pending...))
 }
 
 // showHeldPrompts says that the mailbox has prompts which the run did not take.
@@ -73,9 +90,9 @@ func splitByAnswer(calls []runner.DeferredCall) (answerable, pauses []runner.Def
 
 func waitsForTime(call runner.DeferredCall) bool { return call.Kind == snapshot.KindTime }
 
-func showSignals(w io.Writer, pauses []runner.DeferredCall, commands Commands) {
+func showSignals(w io.Writer, calls []runner.DeferredCall, commands Commands) {
 	var names []string
-	for _, call := range pauses {
+	for _, call := range calls {
 		if call.Kind == snapshot.KindSignal && len(names) < maxListed && !slices.Contains(names, call.Signal) {
 			names = append(names, call.Signal)
 		}
@@ -94,9 +111,9 @@ func showSignals(w io.Writer, pauses []runner.DeferredCall, commands Commands) {
 	Line(w, Plain, "A worker then goes on, or else:\n  %s", Command(commands.Resume...))
 }
 
-func showFirstTime(w io.Writer, pauses []runner.DeferredCall, commands Commands) {
+func showFirstTime(w io.Writer, calls []runner.DeferredCall, commands Commands) {
 	var first time.Time
-	for _, call := range pauses {
+	for _, call := range calls {
 		if waitsForTime(call) && (first.IsZero() || call.ExpiresAt.Before(first)) {
 			first = call.ExpiresAt
 		}
@@ -104,12 +121,12 @@ func showFirstTime(w io.Writer, pauses []runner.DeferredCall, commands Commands)
 	if first.IsZero() {
 		return
 	}
-	who := "a worker or a resume"
+	title := "A worker goes on at that time. To wait for it here"
 	if commands.Send == nil {
-		who = "a resume"
+		title = "To wait for that time"
 	}
 	wait := append(slices.Clip(commands.Resume), "--wait", roundUp(time.Until(first)))
-	Line(w, Plain, "\nOnce the time has come, %s goes on. To wait for it here:\n  %s", who, Command(wait...))
+	Line(w, Faint, "%s: %s", title, Command(wait...))
 }
 
 // roundUp returns a duration as a flag takes it: in one unit, and no shorter than it is.

@@ -18,13 +18,6 @@ import (
 // maxListed is how many waiting calls are shown. A flow may have thousands.
 const maxListed = 50
 
-// Waiting lists calls that wait for an answer, and completes the words of a resume
-// command with the flags that answer them.
-func Waiting(w io.Writer, calls []runner.DeferredCall, resume []string) {
-	list(w, calls)
-	showAnswers(w, "To continue", calls, resume)
-}
-
 // listed returns the calls that there is room for.
 func listed(calls []runner.DeferredCall) []runner.DeferredCall {
 	if len(calls) > maxListed && calls[maxListed].Step != "" {
@@ -36,7 +29,7 @@ func listed(calls []runner.DeferredCall) []runner.DeferredCall {
 func list(w io.Writer, calls []runner.DeferredCall) {
 	shown := listed(calls)
 	for _, call := range shown {
-		Line(w, Strong, "%s: %s", text.Exact(call.ID), Headline(call))
+		showHeadline(w, call)
 		if !isPauseStep(call) {
 			Line(w, Plain, "  %s", strings.ReplaceAll(details(call), "\n", "\n  "))
 		}
@@ -50,11 +43,16 @@ func list(w io.Writer, calls []runner.DeferredCall) {
 	}
 }
 
+func showHeadline(w io.Writer, call runner.DeferredCall) {
+	Line(w, Strong, "%s: %s", text.Exact(call.ID), Headline(call))
+}
+
 // isPauseStep reports whether a call stands for a flow's sleep or wait_for. Its arguments
 // say nothing that its headline does not.
 func isPauseStep(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() && !call.AskedByTool }
 
-func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume []string) {
+// showAnswers completes a resume command with the flags that answer some of all the calls that wait.
+func showAnswers(w io.Writer, title string, calls, all []runner.DeferredCall, resume []string) {
 	questions := 0
 	for _, call := range calls {
 		if askhuman.FormOf(call) != nil {
@@ -63,16 +61,17 @@ func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume 
 	}
 	resume = slices.Clone(resume)
 	for _, call := range listed(calls) {
+		name := nameInFlag(call, all)
 		form := askhuman.FormOf(call)
 		switch {
 		case call.Kind == snapshot.KindApproval:
-			resume = append(resume, "--approve", call.ID)
+			resume = append(resume, "--approve", name)
 		case form == nil:
-			resume = append(resume, "--result", call.ID+`="RESULT"`)
+			resume = append(resume, "--result", name+`="RESULT"`)
 		case questions == 1 && len(form.Fields)+len(form.Actions) <= 2:
 			resume = append(resume, "--answer", shortAnswer(form))
 		default:
-			resume = append(resume, "--result", call.ID+"="+schema.Text(longAnswer(form)))
+			resume = append(resume, "--result", name+"="+schema.Text(longAnswer(form)))
 		}
 	}
 	Line(w, Plain, "\n%s:\n  %s", title, Command(resume...))
@@ -81,6 +80,18 @@ func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume 
 	} else if slices.Contains(resume, "--approve") {
 		Line(w, Faint, "To refuse a call, write --deny in place of its --approve.")
 	}
+}
+
+// nameInFlag returns a call's step if that can stand for the call in an answer, and else its id.
+// A sub-agent may make one call after another in a step, so its calls go by their ids.
+func nameInFlag(call runner.DeferredCall, all []runner.DeferredCall) string {
+	isAmbiguous := slices.ContainsFunc(all, func(other runner.DeferredCall) bool {
+		return other.ID != call.ID && (other.Step == call.Step || other.ID == call.Step)
+	})
+	if call.Step == "" || call.Step == "all" || len(call.Path) > 0 || isAmbiguous {
+		return call.ID
+	}
+	return call.Step
 }
 
 // Headline says what a call waits for, and where.

@@ -10,8 +10,8 @@ import (
 	"github.com/compose/compose/session"
 )
 
-// An answering turns the flags of send into answers. Some flags name no call's id: "all",
-// --answer and a step's name. If one finds no call, somebody else may have been first.
+// An answering looks for an earlier answer when the flags of send or resume find no call:
+// somebody else may have been first.
 type answering struct {
 	ctx     context.Context
 	flags   *answerFlags
@@ -19,7 +19,7 @@ type answering struct {
 	store   session.Store
 	session string
 
-	tooLate error // the conflict, if somebody was first
+	earlier *session.Decision // set if somebody was first
 }
 
 // answers is a [session.Message.AnswerWith].
@@ -32,7 +32,12 @@ func (a *answering) answers(waiting []runner.DeferredCall) (runner.Answers, erro
 	if err != nil || answers.IsZero() {
 		answers, err = a.flags.values(waiting)
 	}
+	a.lookBack(waiting, answers, err)
+	return answers, err
+}
 
+// lookBack sets earlier if the flags, which gave these answers or this error, came too late.
+func (a *answering) lookBack(waiting []runner.DeferredCall, answers runner.Answers, err error) {
 	switch {
 	case len(a.flags.answers) > 0 && len(questionsAmong(waiting)) == 0:
 		a.findEarlier(func(_ string, d *session.Decision) bool { return d.Kind == session.DecisionResult })
@@ -43,10 +48,9 @@ func (a *answering) answers(waiting []runner.DeferredCall) (runner.Answers, erro
 	case err == nil:
 		unknown := unknownNames(answers, waiting)
 		if len(unknown) > 0 {
-			a.findEarlier(func(step string, _ *session.Decision) bool { return unknown[step] })
+			a.findEarlier(func(step string, d *session.Decision) bool { return unknown[step] || unknown[d.Call] })
 		}
 	}
-	return answers, err
 }
 
 // unknownNames returns what the answers give as a call's id, and no waiting call has.
@@ -61,7 +65,7 @@ func unknownNames(answers runner.Answers, waiting []runner.DeferredCall) map[str
 	return unknown
 }
 
-// findEarlier sets tooLate if a call that waited lately has a decision which the flags
+// findEarlier sets earlier if a call that waited lately has a decision which the flags
 // would have competed with. After an error of the store the plain refusal stands.
 func (a *answering) findEarlier(competes func(step string, d *session.Decision) bool) {
 	mailbox, ok := a.store.(session.MailboxStore)
@@ -75,7 +79,7 @@ func (a *answering) findEarlier(competes func(step string, d *session.Decision) 
 			return
 		}
 		if decision != nil && competes(call.Step, decision) {
-			a.tooLate = answeredError(decision)
+			a.earlier = decision
 			return
 		}
 	}
@@ -106,7 +110,47 @@ func (a *answering) recentCalls() []runner.DeferredCall {
 	return calls
 }
 
+// withEarlierAnswer adds to the refusal of a resume who has answered the call already.
+func (f *runFlags) withEarlierAnswer(ctx context.Context, flags *answerFlags, refusal error) error {
+	if refusal == nil || !flags.given() || runner.AsError(refusal).Code != runner.CodeInvalidRequest {
+		return refusal
+	}
+	name, err := f.sessionName()
+	if err != nil {
+		return refusal
+	}
+	store, err := f.store.openExisting(ctx)
+	if err != nil {
+		return refusal
+	}
+	defer store.Close()
+	host, err := f.store.hostOn(store)
+	if err != nil {
+		return refusal
+	}
+	saved, err := host.Snapshot(ctx, name)
+	if err != nil {
+		return refusal
+	}
+
+	waiting := slices.Concat(saved.Waiting(), saved.BackgroundCalls)
+	answers, err := flags.values(waiting)
+	a := &answering{ctx: ctx, flags: flags, host: host, store: store, session: name}
+	a.lookBack(waiting, answers, err)
+	if a.earlier == nil {
+		return refusal
+	}
+	return fmt.Errorf("%w\nThis answer comes too late: %s", refusal, describeDecision(a.earlier))
+}
+
+// answeredError is the conflict with which send refuses an answer that comes too late.
 func answeredError(d *session.Decision) error {
+	err := runner.Errorf(runner.CodeConflict, "no call waits for that answer any more: %s", describeDecision(d))
+	err.Reason = session.ReasonAnswered
+	return err
+}
+
+func describeDecision(d *session.Decision) string {
 	what := string(d.Kind)
 	if d.Kind == session.DecisionResult || d.Kind == session.DecisionError {
 		what = "answered"
@@ -114,7 +158,5 @@ func answeredError(d *session.Decision) error {
 	if d.By != "" {
 		what += fmt.Sprintf(" by %q", d.By)
 	}
-	err := runner.Errorf(runner.CodeConflict, "no call waits for that answer any more: %s was %s at %s", d.Call, what, d.At.Format(time.RFC3339))
-	err.Reason = session.ReasonAnswered
-	return err
+	return fmt.Sprintf("%s was %s at %s", d.Call, what, d.At.Format(time.RFC3339))
 }

@@ -130,6 +130,7 @@ func environment(t *testing.T, bin, page string, steps []step) []string {
 		"XDG_CACHE_HOME="+filepath.Join(home, "cache"),
 		"GIT_CONFIG_GLOBAL="+filepath.Join(home, "gitconfig"),
 		"GOCACHE="+goCommand(t, "env", "GOCACHE"),
+		"GOFLAGS="+goCommand(t, "env", "GOFLAGS")+" -ldflags=-s", // it links in half the time
 		"GOPROXY=off",
 		"no_proxy=127.0.0.1",
 	)

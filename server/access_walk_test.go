@@ -211,6 +211,7 @@ func TestAccess(t *testing.T) {
 }
 
 func routesTakeTheirRights(s *site) {
+	s.skipClusterUnlessThorough()
 	w := startWalk(s)
 	all := can("run", "read", "answer", "approve")
 	w.each(func(method string, p probe) {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/internal/testkit/rig"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/session/postgres"
 	"github.com/compose/compose/worker"
@@ -197,7 +198,7 @@ func oneApprovalByAnyRoute(s *site) {
 func steeringOutlivesItsRun(s *site) {
 	s.write(map[string]string{"talk.yaml": talkSpec})
 	c := s.pair()
-	for round := range 10 {
+	for round := range thorough.Size(3, 10) {
 		name := fmt.Sprint("s", round)
 		run := c.begin(`{"spec": "talk", "prompt": "Hi", "session": "` + name + `"}`)
 		taken := []string{"Hi"}

@@ -23,6 +23,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/layers/tools"
 	"github.com/compose/compose/runner"
@@ -81,6 +82,13 @@ func onEachStore(t *testing.T, tests map[string]func(*site)) {
 }
 
 func newClusterSite(t *testing.T) *site { return newSite(t, pgtest.Database(t)+"&pool_max_conns=3") }
+
+// skipClusterUnlessThorough is for a long test of what does not depend on the store.
+func (s *site) skipClusterUnlessThorough() {
+	if s.cluster && !thorough.On() {
+		s.Skip("runs on PostgreSQL only with COMPOSE_THOROUGH set")
+	}
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {

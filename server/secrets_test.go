@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 )
@@ -151,7 +152,10 @@ func TestNoWayInLeaksASecret(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	for _, name := range slices.Sorted(maps.Keys(waysIn)) {
-		texts := []string{p.text(300), p.text(5000), p.text(21_000)}
+		texts := []string{p.text(300), p.text(21_000)}
+		if thorough.On() {
+			texts = append(texts, p.text(5000))
+		}
 		t.Run(name, func(t *testing.T) {
 			trial := newTrial(t, p, waysIn[name].layer)
 			for i, text := range texts {

@@ -63,6 +63,7 @@ func closingNeedsNoSpec(s *site) {
 }
 
 func steeringIsBounded(s *site) {
+	s.skipClusterUnlessThorough()
 	c := s.start(noWorkers)
 	run := c.begin(hello)
 	const message = `{"message": "More."}`

@@ -25,11 +25,12 @@ import (
 	"github.com/compose/compose/internal/proc"
 	"github.com/compose/compose/internal/sqlitedb"
 	"github.com/compose/compose/internal/testkit/need"
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/snapshot"
 )
 
-var kills = flag.Int("kills", 20, "how often to kill the command")
+var kills = flag.Int("kills", thorough.Size(10, 20), "how often to kill the command")
 
 // A site is a folder with a spec and a store of its own. Each tool notes its
 // call in the file "effects", and then runs a further script.

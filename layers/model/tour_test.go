@@ -167,11 +167,15 @@ func TestNoModelOfTheCatalogueRefusesARequest(t *testing.T) {
 		t.Run(provider, func(t *testing.T) {
 			t.Parallel()
 			tr := startTour(t)
-			tours := 0
+			var models []catalog.Model
 			for m := range catalog.Models(provider) {
-				if m.Kind != catalog.Chat || regional.MatchString(m.Name) && !thorough.On() {
-					continue
+				if m.Kind == catalog.Chat && (thorough.On() || !regional.MatchString(m.Name)) {
+					models = append(models, m)
 				}
+			}
+			tours := 0
+			for group := range slices.Chunk(models, thorough.Size(3, 1)) { // one in three, or all
+				m := group[0]
 				eachVariant(t, m.Name, tours, 1, func(t *testing.T, modes [2]string, level string) {
 					config := tourConfig(provider, m.Name, level)
 					if m.InputWindow > 0 && m.InputWindow < 32_000 {

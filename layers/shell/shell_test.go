@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm/llmtest"
 )
@@ -31,16 +32,20 @@ func script(source string, pairs ...any) llmtest.Reply {
 	return call("shell_run", append(pairs, "script", source)...)
 }
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	rig.Main(m)
+}
 
-// eitherWay runs a test with and without the sandbox.
+// eitherWay runs a test with and then without the sandbox, beside other tests.
 func eitherWay(t *testing.T, test func(t *testing.T, s *rig.Session)) {
+	t.Parallel()
 	t.Run("sandboxed", func(t *testing.T) {
 		rig.NeedSandbox(t)
-		test(t, rig.StartIn(t, rig.Folder(t, nil), sandboxed, shell, "- type: files"))
+		test(t, rig.StartIn(t, filepath.Dir(rig.Files{}.Write(t)), sandboxed, shell, "- type: files"))
 	})
 	t.Run("unconfined", func(t *testing.T) {
-		test(t, rig.StartIn(t, rig.Folder(t, nil), unconfined, shell, "- type: files"))
+		test(t, rig.StartIn(t, filepath.Dir(rig.Files{}.Write(t)), unconfined, shell, "- type: files"))
 	})
 }
 

@@ -172,11 +172,14 @@ func TestAStreamSaysWhyItEndsEarly(t *testing.T) {
 		},
 		"cancelled": func(s *site, _ *node) { s.do("/v1/sessions/s/cancel", "{}").want(200) },
 	} {
-		s := start(t, saying("Wait.", llmtest.Call("hold", "{}")))
-		s.node = s.startNode(func(config *worker.Config) { config.Concurrency = -1 })
-		streamed := s.stream(ask("chat", "Go"), as("runner", "Compose-Session", "s")...).until("Wait.")
-		interrupt(s, s.node)
-		streamed.all()
-		rig.Equal(t, []any{streamed.last.Get("error.code").Str, streamed.isDone}, []any{code, false})
+		t.Run(code, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, saying("Wait.", llmtest.Call("hold", "{}")))
+			s.node = s.startNode(func(config *worker.Config) { config.Concurrency = -1 })
+			streamed := s.stream(ask("chat", "Go"), as("runner", "Compose-Session", "s")...).until("Wait.")
+			interrupt(s, s.node)
+			streamed.all()
+			rig.Equal(t, []any{streamed.last.Get("error.code").Str, streamed.isDone}, []any{code, false})
+		})
 	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/expr-lang/expr"
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/compose/compose/internal/testkit/thorough"
 )
 
 // exactSchema describes variables of which none is optional, null or of two types.
@@ -131,7 +133,7 @@ func asJSON(t *testing.T, vars map[string]any) map[string]any {
 
 func TestRandomExpressionsHaveTheValueThatExprGives(t *testing.T) {
 	g := newGenerator()
-	for range 3000 {
+	for range thorough.Size(1000, 3000) {
 		source := g.expression(g.anyType(), "", 4, false)
 		vars := g.variables()
 		want, wantErr := expr.Eval(source, vars)
@@ -148,7 +150,7 @@ func TestRandomExpressionsHaveTheValueThatExprGives(t *testing.T) {
 func TestCheckAcceptsEveryCorrectExpression(t *testing.T) {
 	g := newGenerator()
 	scope := FromSchema([]byte(exactSchema))
-	for range 3000 {
+	for range thorough.Size(1000, 3000) {
 		source := g.expression(g.anyType(), "", 4, false)
 		if _, problems := compile(t, "${"+source+"}").Check(scope); len(problems) > 0 {
 			t.Fatalf("%s: %+v", source, problems)
@@ -160,7 +162,7 @@ func TestWhatCheckAcceptsHasNoTypeErrorAndIsOfTheTypeThatItGives(t *testing.T) {
 	g := newGenerator()
 	scope := FromSchema([]byte(exactSchema))
 	rejected := 0
-	const tries = 5000
+	tries := thorough.Size(1500, 5000)
 	for range tries {
 		g.mistakes = 1
 		source := g.expression(g.anyType(), "", 3, true)

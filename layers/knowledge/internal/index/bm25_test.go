@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/compose/compose/internal/testkit/thorough"
 )
 
 // matchAny is the FTS5 query for chunks that have any of the words.
@@ -129,7 +131,7 @@ func (b babble) change(x *Index) error {
 }
 
 func TestWordsRankExactlyAsFTS5RanksThem(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range thorough.Size[uint64](1, 3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			b := newBabble(seed)
 			x, _ := build(t, folder(t, nil))

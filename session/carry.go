@@ -131,7 +131,7 @@ func (j *journal) startQueued(a attempt) (*runner.Result, error) {
 		return j.endRefused(a, err)
 	case a.plan == nil:
 		return nil, err
-	case a.leaveQueued && stored.Plan != planDigest(a.plan):
+	case a.leaveQueued && stored.Plan != specVersion(a.plan):
 		return nil, runner.AsError(fmt.Errorf("another version of the spec accepted the run, and it does not fit this one: %w", err))
 	}
 	return j.endRefused(a, err)

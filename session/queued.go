@@ -44,7 +44,7 @@ func storedOf(r *runner.Request) storedRequest {
 func encodeQueued(plan *compositor.Plan, req runner.Request, isFirst bool) ([]byte, error) {
 	req = runner.MaskRequest(plan, req)
 	stored := storedOf(&req)
-	stored.Plan = planDigest(plan)
+	stored.Plan = specVersion(plan)
 	stored.Start.By = req.By
 	stored.Start.SnapshotDigest = req.Hosting.SnapshotDigest
 	stored.Warnings = req.Hosting.Warnings
@@ -110,9 +110,9 @@ func (s *storedRequest) fill(r *runner.Request) {
 	r.Hosting.Warnings = s.Warnings
 }
 
-// planDigest tells one version of a spec, in one environment, from another.
-// It is empty for no plan.
-func planDigest(plan *compositor.Plan) string {
+// specVersion tells one version of a spec, in one environment, from another.
+// It leaves out the values of secrets, which may be rotated. It is empty for no plan.
+func specVersion(plan *compositor.Plan) string {
 	if plan == nil {
 		return ""
 	}

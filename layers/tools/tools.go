@@ -43,7 +43,7 @@ type Tool struct {
 	Fixed      map[string]any           `json:"fixed,omitempty" refs:"inputs,context,call" doc:"Arguments that the model neither sees nor sets."`
 	Confirm    bool                     `json:"confirm,omitempty" doc:"Each call waits for an approval."`
 	Background bool                     `json:"background,omitempty" doc:"With confirm or deferred: the conversation goes on while a call waits, and the model gets its outcome as a message."`
-	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that was cut by a crash, or got HTTP 429, may simply run again."`
+	Idempotent bool                     `json:"idempotent,omitempty" doc:"A call that a crash interrupted, or that got HTTP 429, may simply run again."`
 	Timeout    spec.Duration            `json:"timeout,omitempty" doc:"The longest that a call may run, or a deferred one wait. Default: 2m for an HTTP request, else no limit."`
 	Env        map[string]spec.Template `json:"env,omitempty" refs:"args,context,call,credential" secret:"true" doc:"Variables for a command. Beside them it gets only PATH, HOME, LANG, TMPDIR and COMPOSE_IDEMPOTENCY_KEY."`
 	Pick       []string                 `json:"pick,omitzero" oneOrMany:"true" doc:"For an HTTP request: the only fields of a JSON reply that are kept, as dotted paths such as items.id."`

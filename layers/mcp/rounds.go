@@ -18,7 +18,7 @@ import (
 // open in between, so any process can send it, at any time.
 
 const (
-	maxRounds    = 32 // of one call
+	maxRounds    = 32 // of questions, in one call
 	maxQuestions = 32 // of one round
 	// busyWait is the pause before a round for which the server has asked nothing.
 	busyWait = 100 * time.Millisecond
@@ -49,7 +49,7 @@ func (r round) inputResponses() sdk.InputResponseMap {
 // nextRound goes on with a call whose server has asked for input.
 func (t *tool) nextRound(ctx context.Context, call *runner.Call, c *openCall, reply gjson.Result) (runner.ToolResult, error) {
 	next := round{Number: c.round.Number + 1, Version: min(c.version, statelessVersion), RequestState: reply.Get("requestState").Str}
-	if next.Number >= maxRounds {
+	if next.Number > maxRounds {
 		return runner.ToolResult{}, fmt.Errorf("the call was given up: the server had not finished it after %d rounds", maxRounds)
 	}
 	questions, err := t.questionsOf(ctx, call, reply.Get("inputRequests"))

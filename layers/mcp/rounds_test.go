@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -195,4 +197,32 @@ func TestRoundsThatNoPersonCanAnswerFailTheCall(t *testing.T) {
 	)).Plan(t))
 	rig.Match(t, o.Results(), `error: …"sampling/createMessage", which compose does not offer`, "error: …no http:// or https:// URL",
 		"error: …not that of an object", "error: …is used twice", `error: …unknown mode "dance"`, "error: …go to https://a.example/in first: Your account")
+}
+
+func TestAServerMayAskForThirtyTwoRounds(t *testing.T) {
+	const question = `{method: elicitation/create, params: {message: Again, requestedSchema: {type: object, properties: {}}}}`
+	plan := files(fake("plain", ""), calls(`reply {result: {resultType: input_required, inputRequests: {q: `+question+`}}}`)).Plan(t)
+	o := rig.Run(t, plan, start, runner.Suspended)
+	for range 31 {
+		o = rig.Run(t, plan, answering(o, `"accept"`), runner.Suspended)
+	}
+	o = rig.Run(t, plan, answering(o, `"accept"`), runner.Succeeded)
+	contains(t, o.Results()[0], "the server had not finished it after 32 rounds")
+}
+
+func TestARoundHasUpToThirtyTwoQuestionsOfAHundredFields(t *testing.T) {
+	asking := func(questions, fields int) *compositor.Plan {
+		var properties, requests strings.Builder
+		for i := range fields {
+			fmt.Fprintf(&properties, "f%d: {type: string}, ", i)
+		}
+		for i := range questions {
+			fmt.Fprintf(&requests, "q%d: {method: elicitation/create, params: {message: Hi, requestedSchema: {type: object, properties: {%s}}}}, ", i, &properties)
+		}
+		return files(fake("plain", ""), calls(`reply {result: {resultType: input_required, inputRequests: {`+requests.String()+`}}}`)).Plan(t)
+	}
+	rig.Run(t, asking(32, 1), start, runner.Suspended)
+	rig.Equal(t, len(formOf(t, rig.Run(t, asking(1, 100), start, runner.Suspended)).Fields), 100)
+	contains(t, succeed(t, asking(33, 1)).Results()[0], "more than 32 questions")
+	contains(t, succeed(t, asking(1, 101)).Results()[0], "more than 100 fields")
 }

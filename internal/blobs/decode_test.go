@@ -113,3 +113,10 @@ func TestEveryByteAndLengthDecodesAsItPlainlyWould(t *testing.T) {
 		agree(t, wrap(base64.StdEncoding.EncodeToString(data[:size])))
 	}
 }
+
+// An @ stands for a long string of base64.
+func FuzzDecodeAgreesWithEncodingJSON(f *testing.F) {
+	f.Add(`{"files":[{"data":"@"},{"data": "AAAA@"}],"nested":{"a":{"files":[{"data":"@"}]}}}`)
+	f.Add(`{"raw":{"data":"@"},"any":{"data":"@"},"values":{"a":{"data":"@"}},"data":"\"data\":\"@\""}`)
+	f.Fuzz(func(t *testing.T, source string) { agree(t, strings.Replace(source, "@", long, 4)) })
+}

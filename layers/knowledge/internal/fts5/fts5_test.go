@@ -66,21 +66,30 @@ func (t *table) words() (words []string) {
 func (t *table) change() {
 	for range 1 + t.random.IntN(12) {
 		if len(t.ids) > 0 && t.random.IntN(4) == 0 {
-			i := t.random.IntN(len(t.ids))
-			id := t.ids[i]
-			t.exec("INSERT INTO t (t, rowid, a, b) VALUES ('delete', ?, ?, ?)", id, strings.Join(t.rows[id][0], " "), strings.Join(t.rows[id][1], " "))
-			delete(t.rows, id)
-			t.ids = append(t.ids[:i], t.ids[i+1:]...)
+			t.delete(t.random.IntN(len(t.ids)))
 			continue
 		}
-		t.lastRow += 1 + t.random.Int64N(1<<t.random.IntN(36))
-		row := [2][]string{t.words(), t.words()}
-		t.exec("INSERT INTO t (rowid, a, b) VALUES (?, ?, ?)", t.lastRow, strings.Join(row[0], " "), strings.Join(row[1], " "))
-		t.rows[t.lastRow] = row
-		t.ids = append(t.ids, t.lastRow)
+		t.insert(1+t.random.Int64N(1<<t.random.IntN(36)), [2][]string{t.words(), t.words()})
 	}
-	t.exec("SAVEPOINT flush; RELEASE flush")
+	t.flush()
 }
+
+// insert adds a row whose id is so far after the last.
+func (t *table) insert(distance int64, row [2][]string) {
+	t.lastRow += distance
+	t.exec("INSERT INTO t (rowid, a, b) VALUES (?, ?, ?)", t.lastRow, strings.Join(row[0], " "), strings.Join(row[1], " "))
+	t.rows[t.lastRow] = row
+	t.ids = append(t.ids, t.lastRow)
+}
+
+func (t *table) delete(i int) {
+	id := t.ids[i]
+	t.exec("INSERT INTO t (t, rowid, a, b) VALUES ('delete', ?, ?, ?)", id, strings.Join(t.rows[id][0], " "), strings.Join(t.rows[id][1], " "))
+	delete(t.rows, id)
+	t.ids = append(t.ids[:i], t.ids[i+1:]...)
+}
+
+func (t *table) flush() { t.exec("SAVEPOINT flush; RELEASE flush") }
 
 // contents is all that a Reader tells of a table.
 type contents struct {

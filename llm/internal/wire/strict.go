@@ -46,6 +46,8 @@ type strictWriter struct {
 // inexpressible lists the keywords that shape a value in ways that strict rules lack.
 var inexpressible = []string{"allOf", "if", "patternProperties", "prefixItems", "dependentSchemas", "$dynamicRef"}
 
+var jsonTypes = []string{"object", "array", "string", "number", "integer", "boolean", "null"}
+
 var strictFormats = []string{"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 
 func (w *strictWriter) schema(v gjson.Result, depth int) {
@@ -118,7 +120,8 @@ func typesOf(v gjson.Result) []string {
 }
 
 func (w *strictWriter) typed(v gjson.Result, kinds []string, depth int) {
-	if len(kinds) == 0 || slices.Contains(kinds, "") {
+	isUnknown := func(kind string) bool { return !slices.Contains(jsonTypes, kind) }
+	if len(kinds) == 0 || slices.ContainsFunc(kinds, isUnknown) {
 		w.unfit = true
 		return
 	}

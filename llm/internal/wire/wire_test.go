@@ -135,6 +135,7 @@ func TestSchemasAreAdapted(t *testing.T) {
 func FuzzSchemasStayJSON(f *testing.F) {
 	f.Add(`{"properties":{"a b":{"$ref":"#/$defs/d"},"c":{"type":["array","null"],"items":[{"const":1}]}},"required":["a b"],"$defs":{"d":{"enum":["x"]}}}`)
 	f.Add(`{"properties":{"a":{"anyOf":[{"$ref":"#"},{"type":"string","format":"date"}]}}}`)
+	f.Add(`{"properties":{"a":{"type":"no\"type"}}}`) // an unknown type that needs an escape
 	f.Fuzz(func(t *testing.T, schema string) {
 		if !json.Valid([]byte(schema)) {
 			return

@@ -151,7 +151,7 @@ func (req *Request) prompting() bool {
 // unfinished reports whether the session has a run to resume.
 func (r *run) unfinished() bool {
 	hasBegun := len(r.base.Messages) > 0 || r.base.Flow != nil
-	return r.base.Status != Succeeded && r.base.Status != snapshot.New && hasBegun
+	return r.base.Status != Succeeded && r.base.Status != snapshot.New && hasBegun && !r.base.NothingToResume
 }
 
 // opening works out whether a request brings a new prompt or resumes the session's unfinished

@@ -81,6 +81,7 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 		Conversation:    *last.withoutFlow(),
 		Deferred:        slices.Clone(result.Deferred),
 		BackgroundCalls: slices.Clone(result.BackgroundCalls),
+		NothingToResume: result.Status != Succeeded && s.hasNothingToDo(),
 		ScreenCalls:     s.allScreenCalls,
 		Wakes:           s.wakes,
 		StartedBy:       s.startedBy,
@@ -104,6 +105,12 @@ func (s *state) snapshotAfter(base *snapshot.Snapshot, result *Result) *snapshot
 	}
 	next.Version = next.LowestVersion()
 	return next
+}
+
+// hasNothingToDo reports whether the session is as a successful run left it: nothing has been
+// said since, no flow has begun, and no call in the background can go on.
+func (s *state) hasNothingToDo() bool {
+	return s.isConcluded && s.flow == nil && !slices.ContainsFunc(s.background, (*openCall).actionable)
 }
 
 // closeExchange drops from a snapshot what lasts only until a prompt is answered. A call

@@ -47,7 +47,7 @@ func (s *state) restoreSessionFields(saved *snapshot.Snapshot) {
 	s.startedBy = saved.StartedBy
 	s.participants = saved.Participants
 	s.allowed = maps.Clone(saved.AllowancesUsed)
-	s.isConcluded = saved.Status == Succeeded
+	s.isConcluded = saved.Status == Succeeded || saved.NothingToResume
 	s.earlier.session = saved.Usage
 	s.earlier.session.Requests -= saved.ScreenCalls
 	s.allScreenCalls = saved.ScreenCalls

@@ -130,6 +130,9 @@ func (r *run) checkResumable() error {
 	if len(r.root.background) > 0 {
 		return Errorf(CodeInvalidRequest, "there is nothing to resume: the session's calls in the background still wait; answer one, or give it a prompt")
 	}
+	if r.base.NothingToResume {
+		return Errorf(CodeInvalidRequest, "there is nothing to resume: the last run added nothing to the conversation; give the session a prompt")
+	}
 	return Errorf(CodeInvalidRequest, "there is nothing to resume: the session's status is %s; give it a prompt", r.base.Status)
 }
 

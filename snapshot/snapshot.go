@@ -52,6 +52,10 @@ type Snapshot struct {
 	// ScreenCalls is how many of the requests in Usage were made to check a text. Those are no turns.
 	ScreenCalls int `json:"screen_calls,omitempty"`
 
+	// NothingToResume says that the last run did not succeed, and yet left nothing to go on with,
+	// as when its prompt was blocked. The last answer in Messages was an earlier run's output.
+	NothingToResume bool `json:"nothing_to_resume,omitempty"`
+
 	// BackgroundCalls has the calls that wait while the conversation goes on. Wakes counts
 	// the waits for a time that have ended there since the last prompt.
 	BackgroundCalls []DeferredCall `json:"background_calls,omitempty"`

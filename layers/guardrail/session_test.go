@@ -9,6 +9,7 @@ import (
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/layers/guardrail"
 	"github.com/compose/compose/layers/tools"
+	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )
 
@@ -64,4 +65,15 @@ func TestADroppedPromptLeavesTheChoiceOfTools(t *testing.T) {
 			rig.Equal(t, saved.Tools, []string{"later"})
 		})
 	}
+}
+
+func TestAResumeAfterABlockedPromptDoesNotGiveTheEarlierAnswerAgain(t *testing.T) {
+	s := rig.Start(t, guarded("pattern: forbidden"))
+	rig.Match(t, []string{
+		rig.Outcome(s.Prompt("Is it paid?", llmtest.Say("Yes."))),
+		rig.Outcome(s.Prompt("Is the forbidden one paid?")),
+		rig.Outcome(s.Prompt("And the other forbidden one?")),
+		rig.Outcome(s.Resume("")),
+		rig.Outcome(s.Prompt("And the second?", llmtest.Say("No."))),
+	}, "succeeded…Yes.…", "content_filter…", "content_filter…", "invalid_request: there is nothing to resume…", "succeeded…No.…")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/worker"
@@ -25,7 +26,7 @@ func sharesOneStream(d *desk) {
 
 	// These share the first one's connections, and each is in view.
 	tabs := []tab{b}
-	for range 6 {
+	for range thorough.Size(2, 6) { // a browser has six connections to a host
 		b = d.newTab(tabs[0].ctx)
 		b.do(chromedp.Navigate(d.address + "#/sessions/a"))
 		b.see("hold Running")

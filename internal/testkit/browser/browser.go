@@ -19,9 +19,17 @@ var quiet = []string{
 	"disable-background-networking", "disable-component-update", "disable-sync", "disable-extensions",
 }
 
-// unusedFeatures are parts of the full browser that start a process for each window.
-const unusedFeatures = "InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess," +
-	"WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton"
+// frugal has the flags that save processor time, by doing with fewer processes and threads.
+var frugal = map[string]any{
+	"in-process-gpu":     true,
+	"enable-features":    "NetworkServiceInProcess2",
+	"js-flags":           "--single-threaded",
+	"num-raster-threads": "1",
+
+	// In the full browser, these start processes for each window.
+	"disable-features": "InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess," +
+		"WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton",
+}
 
 // program returns the path of Chromium's headless shell, which needs far less
 // processor time, or else of the full browser.
@@ -39,12 +47,13 @@ func Start(t testing.TB) context.Context {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program(t)),
 		chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("disable-features", unusedFeatures),
-		chromedp.Flag("in-process-gpu", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
 	}
 	for _, name := range quiet {
 		options = append(options, chromedp.Flag(name, true))
+	}
+	for name, value := range frugal {
+		options = append(options, chromedp.Flag(name, value))
 	}
 	ctx, closeBrowser := chromedp.NewExecAllocator(t.Context(), options...)
 	t.Cleanup(closeBrowser)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -50,9 +51,14 @@ func FuzzIgnoreRulesAgreeWithGit(f *testing.F) {
 	f.Add(`\\ `)                      // the space is not escaped
 	f.Add("/a[!x]c\n/ab[[:punct:]]0") // no set matches a slash
 	f.Add("a/***/c")
+	starsInAName := regexp.MustCompile(`[^/*\n]\*\*`)
 	f.Fuzz(func(t *testing.T, rules string) {
 		// Git reads bytes, where we read characters and any line ending.
 		if strings.ContainsFunc(rules, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') }) {
+			return
+		}
+		// Git 2.39 lets the stars of a**/c match a slash, though its manual says that they do not.
+		if starsInAName.MatchString(rules) {
 			return
 		}
 		if err := os.WriteFile(filepath.Join(dir, ".git", "rules"), []byte(rules), 0o644); err != nil {

@@ -75,7 +75,7 @@ func parseRule(prefix, line string) (rule, bool) {
 	trimmed, r.foldersOnly = strings.CutSuffix(trimmed, "/")
 	r.anchored = strings.Contains(trimmed, "/")
 	glob, ok := asGlob(strings.TrimPrefix(trimmed, "/"))
-	if !ok {
+	if !ok || strings.HasSuffix(glob, "/") { // no name ends in a slash
 		return r, false
 	}
 	r.pattern = glob

@@ -51,6 +51,7 @@ func FuzzIgnoreRulesAgreeWithGit(f *testing.F) {
 	f.Add(`\\ `)                      // the space is not escaped
 	f.Add("/a[!x]c\n/ab[[:punct:]]0") // no set matches a slash
 	f.Add("a/***/c")
+	f.Add("[[:misspelt:]]\n[[:]a:]")
 	f.Add("a/**//") // it matches nothing
 	starsInAName := regexp.MustCompile(`[^/*\n]\*\*`)
 	f.Fuzz(func(t *testing.T, rules string) {

@@ -105,8 +105,12 @@ func writeRange(set *strings.Builder, first, last rune) {
 
 // className returns "digit" for a text that starts with [:digit:].
 func className(s string) (string, bool) {
-	const longest = len("[:xdigit:]")
+	const longest = 4096 // keeps the time for a long line linear
 	rest, isOpened := strings.CutPrefix(s[:min(len(s), longest)], "[:")
-	name, _, isClosed := strings.Cut(rest, ":]")
-	return name, isOpened && isClosed
+	if !isOpened {
+		return "", false
+	}
+	inside, _, isClosed := strings.Cut(rest, "]")
+	name, isClass := strings.CutSuffix(inside, ":")
+	return name, isClosed && isClass
 }

@@ -23,7 +23,7 @@ func TestMeasureInbox(t *testing.T) {
 	if *waitingCalls == 0 {
 		return
 	}
-	chromium := browser.Start(t)
+	chromium := browser.StartFull(t)
 	t.Run("sqlite", func(t *testing.T) { measureInbox(&desk{site: newSite(t, ""), browser: chromium}) })
 	t.Run("postgres", func(t *testing.T) {
 		measureInbox(&desk{site: newSite(t, pgtest.Start(t).Database(t)), browser: chromium})

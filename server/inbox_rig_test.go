@@ -248,7 +248,22 @@ func (b tab) focus(controls, label string) {
 func (b tab) press(label string) {
 	b.Helper()
 	b.focus(`a, summary, button:not([aria-disabled="true"])`, label)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.pressEnter()
+}
+
+// pressEnter sends the key as a keyboard does, with its character in the same event. Sent apart,
+// as by chromedp.KeyEvent, the character is typed even if the page has prevented that.
+func (b tab) pressEnter() {
+	b.Helper()
+	down := input.DispatchKeyEventParams{Type: kb.KeyDown, Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13}
+	up := input.DispatchKeyEventParams{Type: kb.KeyUp, Key: "Enter", Code: "Enter", WindowsVirtualKeyCode: 13}
+	b.do(chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
+		if _, err := cdp.Call(ctx, target, input.DispatchKeyEvent, down); err != nil {
+			return err
+		}
+		_, err := cdp.Call(ctx, target, input.DispatchKeyEvent, up)
+		return err
+	}))
 }
 
 func (b tab) tick(label string) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm"
@@ -48,7 +47,7 @@ func sendsAMessageOnce(d *desk) {
 	b.fill("Message", "Be brief.")
 
 	d.loseReplies()
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.pressEnter()
 	b.see("it is not known whether your message arrived")
 	d.mend()
 	b.do(chromedp.DoubleClick(".composer .primary"))
@@ -183,7 +182,7 @@ func startsAndChats(d *desk) {
 	b.press("Start")
 	b.see("Hello there", "Yes.", "size 3", "tone warm", "Cost Not known")
 	b.fill("Message", "Again")
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.pressEnter()
 	b.holds(`document.querySelectorAll(".conversation .model:not(.partial)").length`, "2")
 	d.api.get("/v1/sessions?spec=talk").want(200, "sessions.#", "1")
 

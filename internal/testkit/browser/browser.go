@@ -31,29 +31,35 @@ var frugal = map[string]any{
 		"WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton",
 }
 
-// program returns the path of Chromium's headless shell, which needs far less
-// processor time, or else of the full browser.
-func program(t testing.TB) string {
-	t.Helper()
-	if path, err := exec.LookPath("chromium-headless-shell"); err == nil {
-		return path
-	}
-	return need.Program(t, "chromium")
-}
-
-// Start returns the context of a browser's first tab. The browser ends with the test.
+// Start returns the context of a browser's first tab. The browser ends with the test. It is
+// Chromium's headless shell if that is installed, since it needs far less processor time.
 func Start(t testing.TB) context.Context {
 	t.Helper()
-	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program(t)),
-		chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
+	path, err := exec.LookPath("chromium-headless-shell")
+	if err != nil {
+		path = need.Program(t, "chromium")
 	}
-	for _, name := range quiet {
-		options = append(options, chromedp.Flag(name, true))
-	}
+	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path)}
 	for name, value := range frugal {
 		options = append(options, chromedp.Flag(name, value))
+	}
+	return start(t, options...)
+}
+
+// StartFull is [Start] with the browser as people run it, for measurements.
+func StartFull(t testing.TB) context.Context {
+	t.Helper()
+	return start(t, chromedp.ExecPath(need.Program(t, "chromium")))
+}
+
+func start(t testing.TB, options ...chromedp.ExecAllocatorOption) context.Context {
+	t.Helper()
+	options = append(options,
+		chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
+	)
+	for _, name := range quiet {
+		options = append(options, chromedp.Flag(name, true))
 	}
 	ctx, closeBrowser := chromedp.NewExecAllocator(t.Context(), options...)
 	t.Cleanup(closeBrowser)

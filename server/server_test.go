@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/compose/compose/internal/testkit/memdisk"
 	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/snapshot"
@@ -21,6 +23,10 @@ import (
 
 func TestMain(m *testing.M) {
 	parallel.AtLeast(8)
+	flag.Parse()
+	if *waitingCalls == 0 { // a measurement keeps the disk
+		memdisk.Use()
+	}
 	rig.Main(m)
 }
 

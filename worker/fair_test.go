@@ -118,6 +118,7 @@ func (tn *town) awaitPostponed(id string) {
 }
 
 func TestARunThatMeetsARateLimitHoldsNoWorkerAndGoesOnLater(t *testing.T) {
+	t.Parallel()
 	const inSubAgent = `  - {name: hand, type: agent, config: {spec: hand.yaml}}
   - {type: flow, config: {steps: [{call: hand, with: {task: Go.}, retry: {max: 1}, on_error: continue}]}}
 -- hand.yaml --
@@ -166,6 +167,7 @@ func TestARunIsPostponedOnlyForABoundedTime(t *testing.T) {
 }
 
 func TestABacklogStarvesNoOtherSpec(t *testing.T) {
+	t.Parallel()
 	for name, inCluster := range map[string]bool{"alone": false, "in a cluster": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

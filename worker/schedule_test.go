@@ -388,6 +388,7 @@ func TestAWorkerSaysWhyItsSchedulesStartNothing(t *testing.T) {
 }
 
 func TestRacingWorkersStartEachTickOnce(t *testing.T) {
+	t.Parallel()
 	for name, open := range map[string]func(*testing.T) session.ScheduleStore{
 		"SQLite":     openSQLite,
 		"PostgreSQL": func(t *testing.T) session.ScheduleStore { return openPostgres(t) },
@@ -415,6 +416,7 @@ func TestRacingWorkersStartEachTickOnce(t *testing.T) {
 }
 
 func TestAClusterFiresAScheduleThatOnlyOneNodeHas(t *testing.T) {
+	t.Parallel()
 	store := openPostgres(t)
 	o := &office{t: t, store: &clockedStore{ScheduleStore: store}}
 	o.edit(`cron: "@every 1s"`)

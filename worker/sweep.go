@@ -27,7 +27,7 @@ func (w *Worker) sweepOwnSpecs(ctx context.Context) {
 	// Ticks do not wait behind a burst of sessions to wake, since a late tick is skipped.
 	var sweeps sync.WaitGroup
 	sweeps.Go(func() { w.repeatSweep(ctx, w.startDueTicks) })
-	sweeps.Go(func() { w.repeatSweep(ctx, w.wakeSleepers) })
+	sweeps.Go(func() { w.repeatSweep(ctx, w.wakeSessions) })
 	sweeps.Wait()
 }
 
@@ -44,7 +44,7 @@ func (w *Worker) repeatSweep(ctx context.Context, search func(context.Context) e
 	}
 }
 
-func (w *Worker) wakeSleepers(ctx context.Context) error {
+func (w *Worker) wakeSessions(ctx context.Context) error {
 	_, dueErr := w.wakeAll(ctx, w.dueSessions, sweepLimit)
 	_, unreadErr := w.wakeAll(ctx, w.unreadSessions, sweepLimit)
 	return errors.Join(dueErr, unreadErr)

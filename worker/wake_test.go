@@ -27,6 +27,7 @@ func (m *flakyMailbox) Messages(ctx context.Context, name string, after int) ([]
 }
 
 func TestARunThatCannotReadItsMailboxIsTakenOver(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"at its start", "under way"} {
 		t.Run(when, func(t *testing.T) {
 			s := newShop(t, "")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/compose/compose/internal/testkit/memdisk"
 	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/runner"
@@ -17,6 +18,7 @@ import (
 
 func TestMain(m *testing.M) {
 	parallel.AtLeast(8)
+	memdisk.Use()
 	rig.Main(m)
 }
 

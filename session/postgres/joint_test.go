@@ -56,6 +56,7 @@ func storedData(t *testing.T, store session.Store, run string) []string {
 }
 
 func TestSharedStatements(t *testing.T) {
+	t.Parallel()
 	server := pgtest.Start(t)
 	for name, test := range map[string]func(*testing.T, string){
 		"take one round trip for each commit of a flow":     testOneRoundTripACommit,

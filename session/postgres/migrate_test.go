@@ -14,6 +14,7 @@ import (
 
 // A node of version 1 writes runs and sessions in either order.
 func TestAMigrationDoesNotDeadlockWithAnOldNode(t *testing.T) {
+	t.Parallel()
 	tables, err := os.ReadFile("migrations/1.sql")
 	rig.Must(t, err)
 	server := pgtest.Start(t)

@@ -24,6 +24,7 @@ func open(t *testing.T, url string) *postgres.Store {
 }
 
 func TestStore(t *testing.T) {
+	t.Parallel()
 	server := pgtest.Start(t)
 
 	t.Run("conforms", func(t *testing.T) {

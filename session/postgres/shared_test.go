@@ -16,6 +16,7 @@ import (
 )
 
 func TestAToolThatHoldsThePoolCostsNoLease(t *testing.T) {
+	t.Parallel()
 	const lease = 1500 * time.Millisecond
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

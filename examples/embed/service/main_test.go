@@ -102,6 +102,9 @@ func (r *replica) call(method, path, token string) (status int, body io.Reader) 
 }
 
 func TestARunOutlivesItsReplica(t *testing.T) {
+	if !thorough.On() {
+		t.Skip("it waits 15 seconds for the cluster's new leader; set COMPOSE_THOROUGH")
+	}
 	database := pgtest.Start(t).Database(t)
 	pgtest.Exec(t, database, rig.Read("schema.sql"))
 
@@ -169,9 +172,6 @@ func TestARunOutlivesItsReplica(t *testing.T) {
 		}
 		if event.Type == "tool_finished" && first.cmd.ProcessState == nil {
 			first.kill()
-			if !thorough.On() { // the dead replica's lease is not waited out
-				pgtest.Exec(t, database, "UPDATE compose.runs SET lease = 1 WHERE lease > 0")
-			}
 		}
 	}
 	rig.Equal(t, milestones, []runner.EventType{"run_started", "run_recovered", "run_succeeded"})

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package memdisk
+
+func largeFolder() string { return "" }

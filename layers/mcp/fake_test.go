@@ -63,9 +63,15 @@ func serveStdio(mode string) {
 		bufio.NewScanner(os.Stdin).Scan()
 		os.Exit(3)
 	case "relayed": // its input is read at once, as by a container's client
-		first, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		time.Sleep(maxDiscoverWait + 200*time.Millisecond)
-		input := io.NopCloser(io.MultiReader(strings.NewReader(first), os.Stdin))
+		stdin := bufio.NewReader(os.Stdin)
+		held, _ := stdin.ReadString('\n')
+		if starts, _ := os.ReadFile("starts"); strings.Count(string(starts), "\n") == 1 {
+			second, _ := stdin.ReadString('\n') // its first start lasts until it has been greeted in both ways
+			held += second
+		} else {
+			time.Sleep(maxDiscoverWait + 200*time.Millisecond)
+		}
+		input := io.NopCloser(io.MultiReader(strings.NewReader(held), stdin))
 		_ = newShop().server.Run(context.Background(), &sdk.IOTransport{Reader: input, Writer: os.Stdout})
 		return
 	case "slow":

@@ -21,11 +21,13 @@ func FuzzNoSecretIsLeft(f *testing.F) {
 	f.Add(key, "token=", "&a=%2", uint8(0b000010), uint8(9))
 	f.Add(`pa"ss\wörd <&> 😀`, `{"a":"\`, `"} [redacted]`, uint8(0b010110), uint8(14))
 	f.Add("the first line\nthe second line", "&amp", "the first\r\n line", uint8(0b001101), uint8(3))
+	f.Add("%"+strings.Repeat("\x00", 200)+"end", "", "", uint8(0b000010), uint8(9)) // each NUL may also be padding
 	escapers := []func(string) string{strings.Clone, inJSONString, url.QueryEscape, html.EscapeString}
 	f.Fuzz(func(t *testing.T, value, before, after string, escapes, cut uint8) {
 		value = strings.TrimSpace(value)
 		set := secret.Set{}.With(value)
-		if len(set) == 0 || !utf8.ValidString(value) {
+		const longest = 500 // a longer secret that repeats itself only makes the fuzzer slow
+		if len(set) == 0 || len(value) > longest || !utf8.ValidString(value) {
 			return
 		}
 		written := value

@@ -25,14 +25,10 @@ type matcher struct {
 	reader
 	index *index
 
-	current, next []position // reused from match to match
-}
-
-// A position is how far one way of reading the text has come. There can be
-// several ways: in a secret, \\ may be two backslashes or an escaped one.
-type position struct {
-	at      int
-	skipped int // the line breaks and padding just passed over
+	// current has the offset that each way of reading the text has come to. There can be
+	// several ways: in a secret, \\ may be two backslashes or an escaped one.
+	// Both slices are reused from match to match.
+	current, next []int
 }
 
 // longest returns where the longest secret that starts at start ends, or start
@@ -50,18 +46,14 @@ func (m *matcher) longest(start int) int {
 // match returns where a needle that starts at start ends, or 0 if it is not there.
 func (m *matcher) match(needle string, start int) int {
 	same := plainPrefix(needle, m.text[start:])
-	m.current = append(m.current[:0], position{at: start + same})
+	m.current = append(m.current[:0], start+same)
 	for i, want := range needle[same:] {
 		m.advance(want, same+i >= minBeforeWrap)
 		if len(m.current) == 0 {
 			return 0
 		}
 	}
-	end := 0
-	for _, p := range m.current {
-		end = max(end, p.at)
-	}
-	return end
+	return slices.Max(m.current)
 }
 
 // plainPrefix returns the length of the common start of a needle and a text, as
@@ -77,27 +69,26 @@ func plainPrefix(needle, text string) int {
 	return n
 }
 
-// advance moves each current position past one more character of a needle, and
+// advance moves each current offset past one more character of a needle, and
 // drops those at which the text has another.
 func (m *matcher) advance(want rune, mayWrap bool) {
 	m.next = m.next[:0]
-	for i := 0; i < len(m.current); i++ { // it grows where a character is passed over
-		from := m.current[i]
-		for got, end := range m.readings(from.at) {
-			switch {
-			case got == want, got == '+' && want == ' ': // a URL's query has + for a space
-				m.next = appendNew(m.next, position{at: end})
-			case from.skipped < maxSkipped && (isPadding(got) || mayWrap && strings.ContainsRune("\r\n", got)):
-				m.current = appendNew(m.current, position{at: end, skipped: from.skipped + 1})
-			}
-		}
+	for _, at := range m.current {
+		m.find(want, at, mayWrap, 0)
 	}
-	m.current, m.next = m.next, m.current
+	slices.Sort(m.next)
+	m.current, m.next = slices.Compact(m.next), m.current
 }
 
-func appendNew(positions []position, p position) []position {
-	if slices.Contains(positions, p) {
-		return positions
+// find adds to next the end of each reading of want at an offset, or behind the
+// padding and line breaks there. So far it has passed over skipped of those.
+func (m *matcher) find(want rune, at int, mayWrap bool, skipped int) {
+	for got, end := range m.readings(at) {
+		switch {
+		case got == want, got == '+' && want == ' ': // a URL's query has + for a space
+			m.next = append(m.next, end)
+		case skipped < maxSkipped && (isPadding(got) || mayWrap && strings.ContainsRune("\r\n", got)):
+			m.find(want, end, mayWrap, skipped+1)
+		}
 	}
-	return append(positions, p)
 }

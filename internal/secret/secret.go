@@ -2,7 +2,8 @@
 //
 // A secret is found as it is, in base64, and with any of its characters escaped
 // as JSON, a URL, HTML or XML would. The time that this takes is linear in the
-// length of the text. Masking a text twice is the same as masking it once.
+// length of the text, though a byte costs more where it stands in a run of one
+// character that a secret also has. Masking a text twice is the same as masking it once.
 package secret
 
 import (

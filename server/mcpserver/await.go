@@ -62,17 +62,21 @@ func (c *toolCall) await(ctx context.Context, run *session.Run) (*state, error) 
 	}
 }
 
-// follow returns once a run has ended, and reports its progress meanwhile.
+// follow returns once a run has ended, and reports its progress meanwhile. A run that
+// this request has brought about is reported from its start, however quick it was.
 func (c *toolCall) follow(ctx context.Context, run *session.Run) error {
-	if !run.Ended.IsZero() {
+	showsProgress := c.progress.isWanted() && c.mayRead()
+	showsAll := showsProgress && run.ID == c.driven && run.ID != c.followed
+	c.followed = run.ID
+	if !run.Ended.IsZero() && !showsAll {
 		return nil
 	}
-	if !c.progress.isWanted() || !c.mayRead() {
+	if !showsProgress {
 		_, err := c.worker.Wait(ctx, run.ID)
 		return err
 	}
 	after := run.Events
-	if run.ID == c.driven {
+	if showsAll {
 		after = 0
 	}
 	for event, err := range c.worker.Follow(ctx, run.ID, after) {

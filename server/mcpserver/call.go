@@ -28,6 +28,7 @@ type toolCall struct {
 
 	submitted string // the id of the run that this request has started with a prompt or inputs
 	driven    string // the id of the run that goes on because of this request, which a cancel ends
+	followed  string // the id of the run that it has followed last
 	dismissed bool   // an elicitation has ended with no answer, so no more are made
 }
 

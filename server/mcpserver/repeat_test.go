@@ -16,6 +16,19 @@ func (c *client) callWithKey(tool, args string, key any) result {
 	return result{c.T, asJSON(got)}
 }
 
+// A quick run can end before its call follows it. A repeated call always meets an ended run.
+func TestARunThatHasEndedAlreadyStillShowsItsProgress(t *testing.T) {
+	inEachRevision(t, func(s *site, revision string) {
+		const args = `{"prompt": "Hi", "session": "s"}`
+		s.connect("ann", revision, nil).callWithKey("hello", args, "k").want(runner.Succeeded)
+
+		late := s.connect("ann", revision, nil)
+		late.callWithKey("hello", args, "k").want(runner.Succeeded)
+		rig.Equal(s, <-late.progress, "Session s")
+		rig.Equal(s, <-late.progress, "Asking the model")
+	})
+}
+
 func TestACallThatIsRepeatedWithItsKeyRunsOnce(t *testing.T) {
 	inEachRevision(t, func(s *site, revision string) {
 		const args = `{"prompt": "Pay."}`

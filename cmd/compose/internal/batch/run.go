@@ -138,7 +138,7 @@ func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 	}
 	req := runner.Request{Mode: runner.ModeResume}
 	switch {
-	case len(results) == 0, b.RetryFailed && b.lacksPrompt(ctx, results):
+	case len(results) == 0, !b.settled(results[0]) && b.lacksPrompt(ctx, results):
 		req, err = b.source.request(w)
 		if err != nil {
 			return r.finish(runner.Refused(refusal(err)))
@@ -158,11 +158,13 @@ func (b *Batch) runRow(ctx context.Context, w *row, t task) error {
 	return r.finish(result)
 }
 
-// lacksPrompt reports whether all the runs of a row failed before its session had the prompt, as
-// when a guardrail blocks that. There is then nothing to resume.
+// lacksPrompt reports whether all the runs of a row ended before its session had the prompt, as
+// when a guardrail blocks that or is interrupted. There is then nothing to resume.
 func (b *Batch) lacksPrompt(ctx context.Context, results []*runner.Result) bool {
-	if slices.ContainsFunc(results, func(r *runner.Result) bool { return r.Status != runner.Failed }) {
-		return false
+	for _, result := range results {
+		if result.Status != runner.Failed && result.Status != runner.Cancelled {
+			return false
+		}
 	}
 	saved, err := b.Host.Snapshot(ctx, results[0].Session) // after an error, the resume reports it
 	return err == nil && len(saved.Messages) == 0 && saved.Flow == nil

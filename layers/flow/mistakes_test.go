@@ -19,6 +19,10 @@ var mistakes = []mistake{
 	{`- {generate: Hi, ‸model: tools}`, `the layer "tools" is of type tools, and not a model; expected one of: llm, small`},
 	{`- {generate: Hi, system: "Be ${inputs.‸tone}"}`, `unknown input "tone"…`},
 	{`- {generate: Hi, attachments: [‸promt]}`, `"promt" is neither prompt nor the id of a step; did you mean "prompt"?`},
+	{`
+- {id: scanned, call: ping}
+- {generate: Hi, attachments: [‸nothing]}
+- {id: scanned_later, call: ping}`, `"nothing" is neither prompt nor the id of a step; expected one of: prompt, scanned`},
 	{`- {generate: Hi, attachments: [prompt, ‸triage]}`, `only a call gives files, and "triage" is a generate step`},
 	{`- {if: "${prompt == ''}", fail: "No ${‸ticket}"}`, `unknown variable "ticket"…`},
 	{`- value: ${‸item}`, `unknown variable "item"…`},

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 
@@ -65,11 +64,22 @@ func (c *checker) attachment(step *tree.Step, index int) {
 	source := c.scope.declared[name]
 	switch {
 	case source == nil:
-		names := append([]string{"prompt"}, slices.Sorted(maps.Keys(c.scope.declared))...)
-		c.errorf(at, "%q is neither prompt nor the id of a step%s", name, text.Hint(name, names))
+		c.errorf(at, "%q is neither prompt nor the id of a step%s", name, text.Hint(name, c.attachable()))
 	case !c.scope.isReadable(source):
 		c.errorf(at, "%s", c.scope.steps[name].Unreadable)
 	case source.Kind != tree.Call && source.Kind != "":
 		c.errorf(at, "only a call gives files, and %q is a %s step", name, source.Kind)
 	}
+}
+
+// attachable returns the names that may stand under attachments here: prompt, and the ids of
+// the calls that can be read.
+func (c *checker) attachable() []string {
+	names := []string{"prompt"}
+	for id, step := range c.scope.declared {
+		if step.Kind == tree.Call && c.scope.isReadable(step) {
+			names = append(names, id)
+		}
+	}
+	return names
 }

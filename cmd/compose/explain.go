@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
@@ -119,6 +120,9 @@ func explainLimits(plan *compositor.Plan) string {
 	}
 	object, _ := json.Marshal(limits) // plain values always encode
 	members := string(object[1 : len(object)-1])
+	for _, d := range []spec.Duration{limits.Timeout, limits.TurnTimeout} { // JSON has 10m0s for 10m
+		members = strings.ReplaceAll(members, `"`+d.String()+`"`, text.Duration(time.Duration(d)))
+	}
 	return strings.NewReplacer(`"`, "", "{", "(", "}", ")", ",", ", ", ":", " ").Replace(members)
 }
 

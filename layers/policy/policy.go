@@ -173,7 +173,7 @@ func (l *layer) add(b *compositor.Build, config *Rule) {
 		note += ", by " + strings.Join(config.Approvers, " or ")
 	}
 	if config.Expires != 0 {
-		note += ", within " + config.Expires.String()
+		note += ", within " + text.Duration(time.Duration(config.Expires))
 	}
 	if config.Background {
 		note += ", in the background"

@@ -38,10 +38,6 @@ func validateCommand() *cobra.Command {
 }
 
 func (v *validation) run(args []string) error {
-	paths, err := specPaths(args)
-	if err != nil {
-		return err
-	}
 	var host *session.Host
 	if v.sessions {
 		store, err := v.store.openExisting(v.cmd.Context())
@@ -54,13 +50,14 @@ func (v *validation) run(args []string) error {
 			return err
 		}
 	}
-	for _, path := range paths {
+	for _, path := range v.specPaths(args) {
 		if err := v.validate(path, host); err != nil {
 			return err
 		}
 	}
 
 	valid := v.problems.Err() == nil && countRefused(v.sessionProblems) == 0
+	var err error
 	if v.asJSON {
 		report := map[string]any{"valid": valid, "problems": v.problems}
 		if v.sessions {
@@ -72,6 +69,19 @@ func (v *validation) run(args []string) error {
 		return exitRefused
 	}
 	return err
+}
+
+// specPaths returns the specs that the arguments name. A folder that gives none is a problem.
+func (v *validation) specPaths(args []string) []string {
+	var paths []string
+	for _, arg := range args {
+		found, err := specPaths([]string{arg})
+		if err != nil {
+			v.addProblems(spec.Problems{{Place: spec.Place{File: arg}, Message: err.Error()}})
+		}
+		paths = append(paths, found...)
+	}
+	return paths
 }
 
 // validate checks one spec, and its sessions unless host is nil.

@@ -53,22 +53,9 @@ func (r *reply) message(message gjson.Result) error {
 }
 
 func (r *reply) Event(event gjson.Result) error {
-	var kind string
-	var index int64
-	var v gjson.Result // what the event carries
-	for key, value := range event.ForEach {
-		switch key.Str {
-		case "type":
-			kind = value.Str
-		case "index":
-			index = value.Int()
-		case "delta", "content_block", "message":
-			v = value
-		case "error":
-			if wire.HasError(value) {
-				return wire.Failure(http.StatusOK, event.Raw)
-			}
-		}
+	kind, index, v, err := wire.SplitEvent(event, "index", "delta", "content_block", "message")
+	if err != nil {
+		return err
 	}
 	switch kind {
 	case "message_start":

@@ -55,22 +55,9 @@ func (r *responsesReply) Whole(response gjson.Result) error {
 }
 
 func (r *responsesReply) Event(event gjson.Result) error {
-	var kind string
-	var index int64
-	var v gjson.Result // what the event carries
-	for key, value := range event.ForEach {
-		switch key.Str {
-		case "type":
-			kind = value.Str
-		case "output_index":
-			index = value.Int()
-		case "delta", "item", "response", "arguments":
-			v = value
-		case "error":
-			if wire.HasError(value) {
-				return wire.Failure(http.StatusOK, event.Raw)
-			}
-		}
+	kind, index, v, err := wire.SplitEvent(event, "output_index", "delta", "item", "response", "arguments")
+	if err != nil {
+		return err
 	}
 	switch kind {
 	case "response.output_text.delta":

@@ -3,6 +3,8 @@ package wire
 import (
 	"cmp"
 	"iter"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/shopspring/decimal"
@@ -214,6 +216,25 @@ func Arguments(v gjson.Result) string {
 		return v.Raw
 	}
 	return v.String()
+}
+
+// SplitEvent reads a stream's event in one pass. It returns the event's type, the index of the
+// part that it is about, and what it carries under one of payloadKeys. It fails if the event
+// tells of an error.
+func SplitEvent(event gjson.Result, indexKey string, payloadKeys ...string) (kind string, index int64, payload gjson.Result, err error) {
+	for key, value := range event.ForEach {
+		switch {
+		case key.Str == "type":
+			kind = value.Str
+		case key.Str == indexKey:
+			index = value.Int()
+		case slices.Contains(payloadKeys, key.Str):
+			payload = value
+		case key.Str == "error" && HasError(value):
+			return "", 0, gjson.Result{}, Failure(http.StatusOK, event.Raw)
+		}
+	}
+	return kind, index, payload, nil
 }
 
 // HasError reports whether v, the value of an "error" key, tells of one.

@@ -31,8 +31,8 @@ type CancelReporter interface {
 	CancelledBy() string
 }
 
-// A FileStore is a session.Store that lives in files, which no tool may change. The method is a
-// promise to stores of others too.
+// A FileStore is a session.Store that lives in files, which no tool may change. Users' own stores
+// may have the method too, as session.Store documents, so its name must not change.
 type FileStore interface {
 	// Files returns their paths. It is called before each run.
 	Files() []string

@@ -124,6 +124,9 @@ func (c *call) attempt(ctx context.Context, e *endpoint, req *llm.Request, strea
 	return resp, err
 }
 
+var errNoAnswer error = &llm.Error{Code: llm.CodeModelError, Reason: "empty_answer", Retryable: true,
+	Message: "the reply has no text and no calls, and no ordinary stop"}
+
 // A retrier counts and spaces the retries of one call at one model.
 type retrier struct {
 	*endpoint

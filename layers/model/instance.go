@@ -122,6 +122,3 @@ func (c *chain) checkCount(ctx context.Context, e *endpoint, req *llm.Request, u
 		})
 	}
 }
-
-var errNoAnswer error = &llm.Error{Code: llm.CodeModelError, Reason: "empty_answer", Retryable: true,
-	Message: "the reply has no text and no calls, and no ordinary stop"}

@@ -85,7 +85,8 @@ func (b *Batch) readLines() (lines earlierLines, err error) {
 	return lines, err
 }
 
-// kindsOf returns a blank call for each kind that is among some calls.
+// kindsOf reduces calls to one of each kind, with no other field set. That is all that the
+// tally needs of a line's calls, and a wide flow may have thousands.
 func kindsOf(calls []runner.DeferredCall) []runner.DeferredCall {
 	var kinds []runner.DeferredCall
 	for _, call := range calls {

@@ -69,11 +69,11 @@ func isOver(call runner.DeferredCall) bool {
 }
 
 // pause waits for a while. It reports false if ctx has ended first.
-func pause(ctx context.Context, c time.Duration) bool {
+func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(c):
+	case <-time.After(d):
 		return true
 	}
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/compose/compose/snapshot"
 )
 
-// A Controller makes the runs of one session for a command that stays with it. It is not safe for concurrent use.
+// A Controller makes the runs of one session for a command that stays with it. It is not safe
+// for concurrent use.
 type Controller struct {
 	Host     *session.Host
 	NoStore  bool             // the host has none

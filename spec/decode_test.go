@@ -111,7 +111,6 @@ func TestMistakesInAConfig(t *testing.T) {
 		`text: "${HOME}"`:                        "4:1: text: ${HOME} is not expanded; write ${env.HOME} for a variable, or $${HOME} for the text itself",
 		`text: "${inputs.who}"`:                  "4:1: text: ${inputs.who} cannot stand here, only ${env.…}",
 		`text: "${env.A:-${env.N}}"`:             "4:1: text: ${env.N} stands inside another reference, and references do not nest",
-		`text: "${in${env.N}}"`:                  "4:1: text: ${env.N} stands inside another reference, and references do not nest",
 		`prompt: "${args.a}"`:                    "4:1: prompt: ${args.a} cannot stand here, only ${env.…}, ${inputs.…}, ${call.…}",
 		`prompt: "${inputs.woh}"`:                `4:1: prompt: ${inputs.woh} is not declared under inputs; did you mean "who"?`,
 		`prompt: "${call.name}"`:                 "4:1: prompt: unknown reference ${call.name}; a call has ${call.id} and ${call.key}",

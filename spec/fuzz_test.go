@@ -3,6 +3,7 @@ package spec_test
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,21 @@ func expand(t *testing.T, source, value string) (string, error) {
 	return decoded.Prompt.Expand(func(ref spec.Ref) any { return "<" + ref.Name + ">" }), c.Problems().Err()
 }
 
+func TestAReferenceThatAVariableCompletesIsChecked(t *testing.T) {
+	got, err := expand(t, "${in${env.V}}", "puts.who")
+	rig.Must(t, err)
+	rig.Equal(t, got, "<who>")
+
+	got, err = expand(t, "${i${env.V}}", "1")
+	rig.Must(t, err)
+	rig.Equal(t, got, "${i1}")
+
+	_, err = expand(t, "${in${env.V}}", "puts.woh")
+	rig.Match(t, []string{fmt.Sprint(err)}, "…${inputs.woh} is not declared under inputs…")
+}
+
+var insideBraces = regexp.MustCompile(`\$\{[^{}\n]*\$\{`)
+
 func FuzzDataInATemplateStaysText(f *testing.F) {
 	f.Add("Hi ${inputs.who}, $${call.id} ${env.V}{call.key} ${ a }", "$")
 	f.Add("${env.EMPTY:-a}$ {${env.V}} ${call.id}", "${inputs.who} $${env.V} ${env.$}")
@@ -39,6 +55,9 @@ func FuzzDataInATemplateStaysText(f *testing.F) {
 		rig.Must(t, err)
 		rig.Equal(t, literal, data+"<who>")
 
+		if insideBraces.MatchString(source) { // its author has asked for the data to be part of a reference
+			return
+		}
 		want, err := expand(t, source, standIn)
 		if err != nil {
 			return

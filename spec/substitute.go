@@ -12,17 +12,9 @@ import (
 
 var (
 	bareVariable = lazy.Regexp(`^\$\{([A-Za-z_][A-Za-z0-9_]*(:-.*)?)\}$`)
-	unclosed     = lazy.Regexp(`\$\{ *([^{}\n]*)$`)
+	// The start of a reference that is not closed yet.
+	openReference = lazy.Regexp(`\$\{ *((` + strings.Join(scopes, "|") + `)\.[^{}\n]*)?$`)
 )
-
-// endsInOpenReference reports whether a text ends in the start of a reference, such as
-// "${inputs.a" or "${inp", which a variable's value could complete.
-func endsInOpenReference(plain string) bool {
-	match := unclosed().FindStringSubmatch(plain)
-	return match != nil && slices.ContainsFunc(scopes, func(scope string) bool {
-		return strings.HasPrefix(match[1], scope+".") || strings.HasPrefix(scope, match[1])
-	})
-}
 
 // substitute expands the variables in a scalar and checks its other references.
 func (d *decoder) substitute(p place, source string, r rules) Template {
@@ -31,10 +23,11 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 	}
 	var out strings.Builder
 	done := 0
+	hasVariable := false
 	for _, span := range reference().FindAllStringIndex(source, -1) {
 		out.WriteString(source[done:span[0]])
 		match := source[span[0]:span[1]]
-		nested := endsInOpenReference(source[done:span[0]])
+		nested := openReference().MatchString(source[done:span[0]])
 		done = span[1]
 		ref, ok := parseRef(match)
 		switch {
@@ -57,6 +50,7 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 			d.noteSecret(r.secret, source[:span[0]], source[done:], secretValue{variable: name, value: value})
 			d.noteVariable(p, r.key, source[:span[0]], source[done:], usedVariable{name: name, value: value})
 			match = strings.ReplaceAll(value, "$", dollar)
+			hasVariable = true
 		case ok:
 			d.checkRef(p, ref, r)
 		case bareVariable().MatchString(match) && !r.prose:
@@ -66,7 +60,25 @@ func (d *decoder) substitute(p place, source string, r rules) Template {
 		}
 		out.WriteString(match)
 	}
-	return Template(out.String() + source[done:])
+	template := Template(out.String() + source[done:])
+	if hasVariable {
+		d.checkCompletedRefs(p, Template(source), template, r)
+	}
+	return template
+}
+
+// checkCompletedRefs checks the references that the value of a variable has completed,
+// as "puts.a" does in "${in${env.V}}".
+func (d *decoder) checkCompletedRefs(p place, written, expanded Template, r rules) {
+	known := map[Ref]bool{}
+	for _, ref := range (secret.CredentialMark + written).Refs() {
+		known[ref] = true
+	}
+	for _, ref := range expanded.Refs() {
+		if !known[ref] {
+			d.checkRef(p, ref, r)
+		}
+	}
 }
 
 // variable returns the value of NAME or NAME:-default.

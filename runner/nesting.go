@@ -1,6 +1,10 @@
 package runner
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/compose/compose/internal/schema"
+)
 
 // maxStoredDepth bounds the levels of JSON that a run stores as it was given.
 // encoding/json reads at most 10,000, which include those of the event or the
@@ -9,23 +13,8 @@ const maxStoredDepth = 9000
 
 // checkNesting refuses JSON that could be stored, but not read back.
 func checkNesting(raw []byte) error {
-	depth := 0
-	inString := false
-	for i := 0; i < len(raw); i++ {
-		c := raw[i]
-		switch {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case !inString && (c == '[' || c == '{'):
-			depth++
-		case !inString && (c == ']' || c == '}'):
-			depth--
-		}
-		if depth > maxStoredDepth {
-			return fmt.Errorf("it is nested more than %d levels deep", maxStoredDepth)
-		}
+	if schema.Depth(raw) > maxStoredDepth {
+		return fmt.Errorf("it is nested more than %d levels deep", maxStoredDepth)
 	}
 	return nil
 }

@@ -121,24 +121,6 @@ func (c *comparison) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// IsCompact reports whether raw is valid JSON that [Encode] would leave as it is.
-// A large value of which that is true need not be copied.
-func IsCompact(raw []byte) bool {
-	inString := false
-	for i := 0; i < len(raw); i++ {
-		c := raw[i]
-		switch {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case c <= ' ' && !inString:
-			return false
-		}
-	}
-	return json.Valid(raw)
-}
-
 // Text is a JSON value as it reads inside other text: a string is itself, null
 // is nothing and the rest is JSON.
 func Text(v any) string {

@@ -32,8 +32,7 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 
 	answerable, pauses := splitByAnswer(result.Deferred)
 	list(w, pauses)
-	hasStopped := result.Status == runner.Failed || result.Status == runner.Cancelled
-	if len(answerable) > 0 || hasStopped {
+	if len(answerable) > 0 || hasStoppedMidway(result) {
 		list(w, answerable)
 		showAnswers(w, "To continue", answerable, calls, commands.Resume)
 	}
@@ -41,6 +40,20 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 	showSignals(w, calls, commands)
 	showFirstTime(w, calls, commands)
 	showHeldPrompts(w, result, commands)
+}
+
+// hasStoppedMidway reports whether a run failed or was cancelled, and left work for a resume.
+// One that never got past the check of its prompt leaves none.
+func hasStoppedMidway(result *runner.Result) bool {
+	if result.Status != runner.Failed && result.Status != runner.Cancelled {
+		return false
+	}
+	left := result.Snapshot
+	if left == nil { // another process made the run
+		return true
+	}
+	hasBegun := len(left.Messages) > 0 || left.Flow != nil
+	return hasBegun && !left.NothingToResume
 }
 
 // showBackground lists the calls in the background. That is repeated after every answer, so

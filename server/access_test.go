@@ -40,7 +40,7 @@ layers:
 		announced.Store(r.Header.Get("Webhook-Id"), gjson.GetBytes(must(io.ReadAll(r.Body)), "data.tenant").Str)
 	}))
 	s.Cleanup(receiver.Close)
-	o := s.startOffice(func(c *settings) {
+	o := s.startOffice(stillClocks, func(c *settings) {
 		c.Worker.Announce = must(worker.Webhook(receiver.URL, "whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5"))
 	})
 	memories := func(tenant string) int {
@@ -97,7 +97,8 @@ func approversDecide(s *site) {
 	controller := o.admit(session.Principal{Name: "kim", Groups: finance, Can: can("approve")})
 
 	for name, path := range map[string]string{"a": "/v1/runs", "b": "/v1/sessions/b/messages"} {
-		call := asker.run(`{"spec": "refund", "prompt": "Pay", "session": "` + name + `"}`).at("deferred_tool_calls.0.tool_call_id")
+		asked := asker.run(`{"spec": "refund", "prompt": "Pay", "session": "` + name + `"}`)
+		call := asked.at("deferred_tool_calls.0.tool_call_id")
 		approval := func(args string) string {
 			answers := `"deferred_tool_results": {"approvals": {"` + call + `": {"approved": true, "by": "the boss", "args": ` + args + `}}}`
 			if path == "/v1/runs" {
@@ -111,7 +112,8 @@ func approversDecide(s *site) {
 		outsider.post(path, approval(`{"amount": 80}`)).want(403, "error.reason", "not_approver")
 		o.post(path, approval(`{"amount": 80}`)).want(403, "error.reason", "not_approver")
 		controller.post(path, approval(`{"amount": "much"}`)).want(400)
-		run := "/v1/runs/" + controller.post(path, approval(`{"amount": 80}`)).want(202).at("run_id")
+		controller.post(path, approval(`{"amount": 80}`)).want(202)
+		run := o.runAfter(asked)
 
 		o.get(run+"?wait=50s").want(200, "status", "succeeded")
 		events := o.get(run + "/events").body

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"strconv"
@@ -9,22 +10,88 @@ import (
 	"testing"
 	"time"
 
+	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/runner"
 )
 
+// speaker returns a model that calls "hold" and then answers. A stream misses the deltas that come
+// before it is heard of, and those that the stored answer overtakes. So the model says "Um " until
+// mayBegin is closed, and does not return until mayEnd is.
+func (s *site) speaker(mayBegin, mayEnd <-chan struct{}) llm.ModelFunc {
+	return func(_ context.Context, req *llm.Request, stream func(llm.Delta)) (*llm.Response, error) {
+		if req.Turn == 0 {
+			return &llm.Response{Message: llm.Message{Calls: []llm.Call{{Name: "hold"}}}}, nil
+		}
+		resp := new(llm.Response)
+		say := func(word string) {
+			resp.Message.Text += word
+			stream(llm.Delta{Text: word})
+		}
+		for hasBegun := false; !hasBegun && s.Context().Err() == nil; {
+			select {
+			case <-mayBegin:
+				hasBegun = true
+			case <-time.After(50 * time.Millisecond):
+				say("Um ")
+			}
+		}
+		for word := range strings.SplitAfterSeq("All done now.", " ") {
+			say(word)
+		}
+		select {
+		case <-mayEnd:
+		case <-s.Context().Done():
+		}
+		return resp, nil
+	}
+}
+
+// readAhead reads a stream as far as a delta. It returns the same stream, from where it was.
+func readAhead(t *testing.T, next func() (runner.Event, bool), text string) func() (runner.Event, bool) {
+	t.Helper()
+	var read []runner.Event
+	for isFound := false; !isFound; {
+		e, ok := next()
+		if !ok {
+			t.Fatalf("the stream ended before the delta %q", text)
+		}
+		read = append(read, e)
+		delta, isDelta := e.Data.(*runner.TextDelta)
+		isFound = isDelta && delta.Text == text
+	}
+	return func() (runner.Event, bool) {
+		if len(read) == 0 {
+			return next()
+		}
+		first := read[0]
+		read = read[1:]
+		return first, true
+	}
+}
+
 func streamResumes(s *site) {
-	c := s.pair()
+	mayBegin := make(chan struct{})
+	mayEnd := make(chan struct{})
+	c := s.pair(withRequest(func(req *runner.Request) { req.Model = s.speaker(mayBegin, mayEnd) }))
 	run := c.begin(hold)
 	<-s.holding
 	var streams []func() (runner.Event, bool)
 	for seq := range 5 {
 		streams = append(streams, c.follow(run, "Last-Event-ID", strconv.Itoa(seq)))
 	}
-	time.Sleep(time.Second) // for the other node to hear of them
+	awaitDelta := func(text string) {
+		for i, next := range streams {
+			streams[i] = readAhead(s.T, next, text)
+		}
+	}
 	close(s.gate)
+	awaitDelta("Um ")
+	close(mayBegin)
+	awaitDelta("now.")
+	close(mayEnd)
 	for seq, next := range streams {
-		if deltas := rest(s.T, next, seq); deltas != "All done now." {
+		if deltas := rest(s.T, next, seq); strings.ReplaceAll(deltas, "Um ", "") != "All done now." {
 			s.Errorf("the deltas after %d are %q", seq, deltas)
 		}
 	}
@@ -58,16 +125,17 @@ func stalledReader(s *site) {
 }
 
 func TestAReaderThatNeverReadsIsDropped(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "")
-	longSpec(s)
-	c := s.start(func(c *settings) { c.StallTimeout = time.Second })
-	c.follow(c.begin(hold))
-	if !strings.Contains(c.get("/metrics").body, "compose_event_streams 1\n") {
-		t.Fatal("the stream is not counted")
-	}
-	close(s.gate)
-	eventually(t, "the stream is closed", func() bool { return strings.Contains(c.get("/metrics").body, "compose_event_streams 0\n") })
+	onFakeClock(t, func(s *site) {
+		c := s.start(func(c *settings) { c.StallTimeout = time.Second })
+		c.follow(c.begin(hold))
+		if !strings.Contains(c.get("/metrics").body, "compose_event_streams 1\n") {
+			s.Fatal("the stream is not counted")
+		}
+		time.Sleep(2 * time.Second)
+		if !strings.Contains(c.get("/metrics").body, "compose_event_streams 0\n") {
+			s.Error("the stream is still open")
+		}
+	})
 }
 
 func largeEventsArePaged(s *site) {

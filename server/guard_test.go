@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -112,31 +111,32 @@ func TestWrongRequestsNameTheirCause(t *testing.T) {
 }
 
 func TestLargeAndSlowClientsAreCutOff(t *testing.T) {
-	t.Parallel()
-	c := newSite(t, "").start(func(c *settings) { c.StallTimeout = 300 * time.Millisecond })
-	send := func(text string) *bufio.Reader {
-		conn := must(net.Dial("tcp", strings.TrimPrefix(c.url, "http://")))
-		t.Cleanup(func() { conn.Close() })
-		_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
-		fmt.Fprint(conn, "POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+token+"\r\n"+text)
-		return bufio.NewReader(conn)
-	}
-	for text, status := range map[string]int{fmt.Sprintf("Content-Length: %d\r\n\r\n", maxBody+1): 413, "Content-Length: 9\r\n\r\n{": 400} {
-		resp, err := http.ReadResponse(send(text), nil)
-		if err != nil || resp.StatusCode != status {
-			t.Fatalf("%q: got %v, %v", text, resp, err)
+	onFakeClock(t, func(s *site) {
+		c := s.start(func(c *settings) { c.StallTimeout = time.Second })
+		send := func(text string) *bufio.Reader {
+			conn := must(c.transport.DialContext(s.Context(), "", ""))
+			s.Cleanup(func() { conn.Close() })
+			_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
+			fmt.Fprint(conn, "POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+token+"\r\n"+text)
+			return bufio.NewReader(conn)
 		}
-		resp.Body.Close()
-	}
-	if _, err := io.ReadAll(send("X-Slow: ")); err != nil {
-		t.Errorf("a client that stalls in its headers was kept: %v", err)
-	}
+		for text, status := range map[string]int{fmt.Sprintf("Content-Length: %d\r\n\r\n", maxBody+1): 413, "Content-Length: 9\r\n\r\n{": 400} {
+			resp, err := http.ReadResponse(send(text), nil)
+			if err != nil || resp.StatusCode != status {
+				s.Fatalf("%q: got %v, %v", text, resp, err)
+			}
+			resp.Body.Close()
+		}
+		if _, err := io.ReadAll(send("X-Slow: ")); err != nil {
+			s.Errorf("a client that stalls in its headers was kept: %v", err)
+		}
+	})
 }
 
 func TestWaitingOutlastsTheLimitsOnSlowClients(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "")
-	c := s.start(func(c *settings) { c.StallTimeout = 300 * time.Millisecond })
-	time.AfterFunc(2*time.Second, func() { close(s.gate) })
-	c.run(hold).want(200, "status", "succeeded")
+	onFakeClock(t, func(s *site) {
+		c := s.start(func(c *settings) { c.StallTimeout = time.Second })
+		time.AfterFunc(10*time.Second, func() { close(s.gate) })
+		c.run(hold).want(200, "status", "succeeded")
+	})
 }

@@ -322,7 +322,7 @@ func recoversFromALostReply(d *desk) {
 
 func neverResendsByItself(d *desk) {
 	d.open(map[string]string{"ask.yaml": strings.Replace(shipSpec, "ship", "hold", 2)})
-	d.begin("ask", "a", "Go")
+	asked := d.begin("ask", "a", "Go")
 	b := d.asKim()
 	b.see("Run hold?")
 	var posts atomic.Int64
@@ -342,7 +342,8 @@ func neverResendsByItself(d *desk) {
 	b.see("it is not known whether your answer arrived")
 
 	// Another approves, and the call is then cut.
-	run := "/v1/runs/" + d.api.send("a", `{`+approvalBy("c1", "bob")+`}`).want(202).at("run_id")
+	d.api.send("a", `{`+approvalBy("c1", "bob")+`}`).want(202)
+	run := d.api.runAfter(asked)
 	<-d.holding
 	d.api.post(run+"/cancel", "").want(202)
 	d.api.get(run+"?wait=50s").want(200, "deferred_tool_calls.0.kind", "uncertain")

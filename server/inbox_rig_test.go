@@ -284,11 +284,11 @@ func (b tab) fill(label, text string) {
 	must(chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}))
 }
 
-// choose picks an option by typing the start of its text.
+// choose picks an option by typing its first letter. After a pause, a second letter would pick anew.
 func (b tab) choose(label, option string) {
 	b.Helper()
 	b.focus("select", label)
-	b.do(chromedp.KeyEvent(option))
+	b.do(chromedp.KeyEvent(option[:1]))
 }
 
 func (b tab) wantValue(label, want string) {

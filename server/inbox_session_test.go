@@ -11,8 +11,7 @@ import (
 
 	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm"
-	"github.com/compose/compose/session"
-	"github.com/compose/compose/worker"
+	"github.com/compose/compose/runner"
 )
 
 func sharesOneStream(d *desk) {
@@ -77,14 +76,7 @@ func showsAnAnswerAsItComes(d *desk) {
 		}
 		return nil, ctx.Err()
 	})
-	d.open(map[string]string{"talk.yaml": talkSpec}, func(c *settings) {
-		prepare := c.Worker.Prepare
-		c.Worker.Prepare = func(ctx context.Context, run session.Run) (worker.Setup, error) {
-			setup, err := prepare(ctx, run)
-			setup.Request.Model = slow
-			return setup, err
-		}
-	})
+	d.open(map[string]string{"talk.yaml": talkSpec}, withRequest(func(req *runner.Request) { req.Model = slow }))
 	d.api.begin(`{"spec": "talk", "prompt": "Go", "session": "a"}`)
 	b := d.asKim()
 	b.visit("/sessions/a")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -88,6 +89,18 @@ func (c *client) untilLatest(name, path, want string) answer {
 		return runs.at("runs.0."+path) == want
 	})
 	return c.get("/v1/runs/" + runs.at("runs.0.run_id"))
+}
+
+// runAfter waits for the run that follows one in its session, and returns its path. The
+// reply to a message names no run if the sweep has woken the session first.
+func (c *client) runAfter(earlier answer) string {
+	c.Helper()
+	var latest string
+	eventually(c.T, "another run has begun", func() bool {
+		latest = c.get("/v1/runs?limit=1&session=" + earlier.at("session")).want(200).at("runs.0.run_id")
+		return latest != earlier.at("run_id")
+	})
+	return "/v1/runs/" + latest
 }
 
 // said returns the user's messages in a session's snapshot, as a JSON list.
@@ -298,9 +311,13 @@ func nodeWakesItsOwnSpecs(s *site) {
 }
 
 func nodePassesRunsOn(s *site) {
-	s.start(func(c *settings) { c.Worker.Specs = []string{"ship"} })
 	run := s.start(noWorkers).begin(hello)
-	if store, isCluster := s.open().(*postgres.Store); isCluster {
+	store, isCluster := s.open().(*postgres.Store)
+	if isCluster { // only a new run is passed on, so this one stays new for an hour
+		must(store.Pool().Exec(s.Context(), `UPDATE compose.runs SET created = created + $1`, time.Hour.Nanoseconds()))
+	}
+	s.start(func(c *settings) { c.Worker.Specs = []string{"ship"} })
+	if isCluster {
 		mostPasses := func() (passes int) {
 			const query = `SELECT COALESCE(max((args->>'passes')::int), 0) FROM compose.river_job`
 			rig.Must(s.T, store.Pool().QueryRow(s.Context(), query).Scan(&passes))

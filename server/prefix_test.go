@@ -21,7 +21,7 @@ func (c *client) mounted(strip string) *client {
 		front.CloseClientConnections()
 		front.Close()
 	})
-	return &client{T: c.T, server: c.server, url: front.URL + "/agents"}
+	return &client{T: c.T, server: c.server, url: front.URL + "/agents", transport: c.transport}
 }
 
 func TestTheServerWorksUnderAPrefix(t *testing.T) {

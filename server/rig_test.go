@@ -23,6 +23,7 @@ import (
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/layers"
 	"github.com/compose/compose/layers/tools"
@@ -41,6 +42,7 @@ const token = "the-token"
 type site struct {
 	*testing.T
 	open     func() session.Store
+	listen   func() (net.Listener, dialer)
 	cluster  bool
 	dir      string
 	observer runner.Observer // of its nodes' runs, if set
@@ -53,6 +55,7 @@ type site struct {
 func newSite(t *testing.T, url string) *site {
 	s := &site{T: t, cluster: url != "", dir: "testdata/specs", gate: make(chan struct{}), holding: make(chan struct{}, 100)}
 	path := filepath.Join(t.TempDir(), "sessions.db")
+	s.listen = listenOnLoopback
 	s.open = func() session.Store {
 		if s.cluster {
 			store := must(postgres.Open(t.Context(), url))
@@ -133,8 +136,11 @@ type client struct {
 	*testing.T
 	server *Server
 	url    string
-	stop   func()
-	log    *logBuffer
+	// transport is the client's own. The default one is shared with the other tests, and
+	// a request on it can fail when one of them closes its idle connections.
+	transport *http.Transport
+	stop      func()
+	log       *logBuffer
 }
 
 type logBuffer struct {
@@ -165,6 +171,10 @@ func (l narrow) Accept() (net.Conn, error) {
 	return conn, err
 }
 
+func listenOnLoopback() (net.Listener, dialer) {
+	return narrow{must(net.Listen("tcp", "127.0.0.1:0"))}, new(net.Dialer).DialContext
+}
+
 // settings describe one node.
 type settings struct {
 	Config
@@ -183,8 +193,8 @@ func (s *site) plans() map[string]*compositor.Plan {
 }
 
 func (s *site) start(changes ...func(*settings)) *client {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	c := &client{T: s.T, url: "http://" + l.Addr().String(), log: new(logBuffer)}
+	l, dial := s.listen()
+	c := &client{T: s.T, url: "http://" + l.Addr().String(), transport: &http.Transport{DialContext: dial}, log: new(logBuffer)}
 	plans := s.plans()
 	config := settings{
 		Config: Config{Token: token, Log: slog.New(slog.NewTextHandler(c.log, nil))},
@@ -207,16 +217,16 @@ func (s *site) start(changes ...func(*settings)) *client {
 		ctx = runner.WithObserver(ctx, s.observer)
 	}
 	done := make(chan error)
-	go func() { done <- c.server.Serve(ctx, narrow{l}) }()
+	go func() { done <- c.server.Serve(ctx, l) }()
 	c.stop = sync.OnceFunc(func() {
 		cancel()
-		http.DefaultClient.CloseIdleConnections()
+		c.transport.CloseIdleConnections()
 		if err := <-done; err != nil || s.Failed() {
 			s.Errorf("the node ended with %v, and logged:\n%s", err, c.log)
 		}
 	})
 	s.Cleanup(c.stop)
-	c.get("/healthz").want(200)
+	eventually(s.T, "the node is healthy", func() bool { return c.get("/healthz").status == 200 })
 	return c
 }
 
@@ -230,6 +240,21 @@ func (s *site) pair(changes ...func(*settings)) (front *client) {
 
 func noWorkers(c *settings) { c.Worker.Concurrency = -1 }
 
+// withRequest changes the request that a node prepares for each run.
+func withRequest(change func(*runner.Request)) func(*settings) {
+	return func(c *settings) {
+		prepare := c.Worker.Prepare
+		c.Worker.Prepare = func(ctx context.Context, run session.Run) (worker.Setup, error) {
+			setup, err := prepare(ctx, run)
+			change(&setup.Request)
+			return setup, err
+		}
+	}
+}
+
+// stillClocks gives each run a clock that stands still, so that no wait ends in the run that began it.
+var stillClocks = withRequest(func(req *runner.Request) { req.Now = rig.StillClock() })
+
 // open sends a request with the token. The headers are names and values in turn.
 func (c *client) open(method, path, body string, headers ...string) *http.Response {
 	c.Helper()
@@ -239,7 +264,7 @@ func (c *client) open(method, path, body string, headers ...string) *http.Respon
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := (&http.Client{Timeout: time.Minute}).Do(req)
+	resp, err := (&http.Client{Transport: c.transport, Timeout: time.Minute}).Do(req)
 	if err != nil {
 		c.Fatal(err)
 	}

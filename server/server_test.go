@@ -131,7 +131,7 @@ func runOutlivesClient(s *site) {
 	req := must(http.NewRequestWithContext(ctx, http.MethodPost, c.url+"/v1/runs?wait=50s", strings.NewReader(hold)))
 	req.Header.Set("Authorization", "Bearer "+token)
 	go func() { <-s.holding; hangUp() }()
-	if resp, err := http.DefaultClient.Do(req); err == nil {
+	if resp, err := c.transport.RoundTrip(req); err == nil {
 		resp.Body.Close()
 		s.Fatal("the request ended before its run")
 	}
@@ -173,7 +173,7 @@ func fullQueueRefuses(s *site) {
 }
 
 func callsExpire(s *site) {
-	c := s.pair()
+	c := s.pair(stillClocks)
 	c.run(`{"spec": "hurry", "prompt": "Ship", "session": "late"}`).want(200, "status", "suspended")
 	eventually(s.T, "the session ends", func() bool { return c.get("/v1/runs").at("runs.0.status") == "succeeded" })
 	c.get("/v1/runs").want(200, "runs.#.status", `["succeeded","suspended","suspended"]`)

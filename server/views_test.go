@@ -118,14 +118,8 @@ func answersNameTheirWait(s *site) {
 		return fmt.Sprintf(`{"deferred_tool_results": {"approvals": {%q: {"approved": true, "args": {"amount": 5000}}}}, "since": %q}`,
 			id, run.at("deferred_tool_calls.0.since"))
 	}
-	// The reply names no run if the sweep has woken the session first.
 	c.send("a", approve(first)).want(202)
-	var woken string
-	eventually(s.T, "the answer starts a run", func() bool {
-		woken = c.get("/v1/sessions/a").want(200).at("run.run_id")
-		return woken != first.at("run_id")
-	})
-	second := c.get("/v1/runs/"+woken+"?wait=50s").want(200, "status", "suspended")
+	second := c.get(c.runAfter(first)+"?wait=50s").want(200, "status", "suspended")
 
 	c.send("a", approve(first)).want(409, "error.reason", "waits_again")
 	c.post("/v1/runs", `{"session": "a", `+approve(first)[1:]).want(409, "error.reason", "waits_again")

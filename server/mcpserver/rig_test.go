@@ -194,12 +194,15 @@ type client struct {
 	asked []*mcp.ElicitParams
 }
 
+// ownTransport is not the default one, on which a request can fail when another test closes its server.
+var ownTransport = new(http.Transport)
+
 type bearer string
 
 func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+string(token))
-	return http.DefaultTransport.RoundTrip(r)
+	return ownTransport.RoundTrip(r)
 }
 
 // connect returns a client over HTTP. With no user it has no elicitation.

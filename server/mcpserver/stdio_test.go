@@ -18,7 +18,8 @@ import (
 )
 
 func stdioConfig(in io.Reader, out io.Writer) mcpserver.StdioConfig {
-	return mcpserver.StdioConfig{In: in, Out: out, Principal: session.Principal{Name: "me", Local: true}}
+	patient := mcpserver.Config{}.WithStateWait(time.Minute)
+	return mcpserver.StdioConfig{Config: patient, In: in, Out: out, Principal: session.Principal{Name: "me", Local: true}}
 }
 
 // pipe serves the whole of an input, and returns the result of its one request.

@@ -5,7 +5,6 @@ package docs_test
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/port"
 	"github.com/compose/compose/internal/testkit/rig"
 )
 
@@ -211,10 +211,10 @@ func goCommand(t *testing.T, args ...string) string {
 }
 
 func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	reserved, err := port.Reserve()
 	rig.Must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Cleanup(reserved.Release)
+	return reserved.Address.String()
 }
 
 // shows reports whether a page's text stands for an output. The number of spaces

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/compose/compose/internal/testkit/port"
 )
 
 // ErrMissing says that this machine lacks something that a server needs.
@@ -25,7 +26,7 @@ var ErrMissing = errors.New("needs PostgreSQL")
 type Server struct {
 	bin, dir string
 	fsync    bool
-	port     int
+	port     *port.Reservation
 }
 
 // Start makes a server in a new folder under parent, and starts it. An empty parent means the
@@ -36,16 +37,18 @@ func Start(parent string, fsync bool) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, err := freePort()
-	if err != nil {
-		return nil, err
-	}
 	dir, err := os.MkdirTemp(parent, "pgtest")
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, dir: dir, fsync: fsync, port: port}
+	s := &Server{bin: bin, dir: dir, fsync: fsync}
+	s.port, err = port.Reserve()
+	if err != nil {
+		os.RemoveAll(dir)
+		return nil, err
+	}
 	if err := s.create(); err != nil {
+		s.port.Release()
 		os.RemoveAll(dir)
 		return nil, err
 	}
@@ -72,15 +75,6 @@ func findPrograms() (string, error) {
 	return filepath.Dir(initdb), nil
 }
 
-func freePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port, nil
-}
-
 func (s *Server) create() error {
 	if os.Geteuid() == 0 {
 		if out, err := exec.Command("chown", "postgres", s.dir).CombinedOutput(); err != nil {
@@ -94,7 +88,7 @@ func (s *Server) create() error {
 }
 
 func (s *Server) control(args ...string) error {
-	options := fmt.Sprintf("-h 127.0.0.1 -p %d -c unix_socket_directories= -c fsync=%t", s.port, s.fsync)
+	options := fmt.Sprintf("-h 127.0.0.1 -p %d -c unix_socket_directories= -c fsync=%t", s.port.Address.Port, s.fsync)
 	if !s.fsync {
 		options += " -c max_connections=300" // many tests may share it
 	}
@@ -118,6 +112,7 @@ func (s *Server) run(program string, args ...string) error {
 // Remove stops the server, and deletes its files.
 func (s *Server) Remove() error {
 	defer os.RemoveAll(s.dir)
+	defer s.port.Release()
 	return s.control("stop", "--mode=immediate")
 }
 
@@ -126,7 +121,7 @@ func (s *Server) Crash() error { return s.control("restart", "--mode=immediate")
 
 // URL returns the address of one of the server's databases. The one named postgres always exists.
 func (s *Server) URL(database string) string {
-	return fmt.Sprintf("postgres://postgres@127.0.0.1:%d/%s?sslmode=disable", s.port, database)
+	return fmt.Sprintf("postgres://postgres@%s/%s?sslmode=disable", s.port.Address, database)
 }
 
 // Exec runs statements in the database at url.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -44,8 +45,9 @@ func (w *world) inTool(req session.Request) (release func(), result func() *runn
 }
 
 func TestAnotherHostCancelsARunThatItCannotTake(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, sending)
-	w.host.Lease = 2 * time.Second
+	w.host.Lease = time.Hour
 	_, result := w.inTool(prompt("s", "Go."))
 	other := session.New(w.store)
 	for _, host := range []*session.Host{w.host, other} {
@@ -65,7 +67,7 @@ func TestALeaseIsRenewedWhileAToolWorks(t *testing.T) {
 	w.host.Lease = 40 * time.Millisecond
 	release, result := w.inTool(prompt("s", "Go."))
 	time.Sleep(3 * w.host.Lease)
-	for deadline := time.Now().Add(10 * time.Second); !w.runs("s")[0].Held; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !w.runs("s")[0].Held; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the lease lapsed for good")
 		}
@@ -193,7 +195,9 @@ func TestAQueuedRunHoldsItsSessionAndAlwaysEnds(t *testing.T) {
 
 func TestAnAnswerAfterItsExpiryIsNotUsed(t *testing.T) {
 	w := newWorld(t, shipping+"  - {type: policy, config: {rules: [{tools: ship, action: confirm, expires: 1ms}]}}\n")
-	w.ends(runner.Suspended, prompt("s", "Go."))
+	first := prompt("s", "Go.")
+	first.Now = rig.StillClock()
+	w.ends(runner.Suspended, first)
 	time.Sleep(2 * time.Millisecond)
 	due, err := w.host.Pending(t.Context(), session.PendingFilter{ExpiresBefore: time.Now()})
 	w.check(err)

@@ -77,7 +77,9 @@ func (s *shop) prepareWith(req runner.Request) func(context.Context, session.Run
 		if run.Spec != "shop" {
 			return worker.Setup{}, worker.ErrUnknownSpec
 		}
-		return worker.Setup{Plan: s.plan, Request: req, Context: context.WithValue(ctx, userKey{}, run.Session)}, nil
+		setup := worker.Setup{Plan: s.plan, Request: req, Context: context.WithValue(ctx, userKey{}, run.Session)}
+		setup.Request.Now = rig.StillClock() // so a short expiry is left to a later run
+		return setup, nil
 	}
 }
 

@@ -116,9 +116,9 @@ layers:
 }
 
 func TestWaitFollowsAWorkerThatWasFirst(t *testing.T) {
-	p := newPane(t, 100, llmtest.Call("timer_set", `{"after":"3s","note":"Tea."}`), llmtest.Say("Set."), llmtest.Say("Tea is ready."), llmtest.Say("Enjoy."))
+	p := newPane(t, 100, llmtest.Call("timer_set", `{"after":"1s","note":"Tea."}`), llmtest.Say("Set."), llmtest.Say("Tea is ready."), llmtest.Say("Enjoy."))
 	p.writeSpec("\n  - type: timer")
-	p.after("", "compose run a.yaml Go. --snapshot s.json --wait 1m", "Enter")
+	p.after("", "TEST_CLOCK=still compose run a.yaml Go. --snapshot s.json --wait 1m", "Enter")
 	p.after(`Waiting for a timer`, "C-z") // so that the worker is first
 	p.sees(`Stopped`)
 	p.elsewhere("until compose runs | grep -q r-wake.*succeeded; do compose work a.yaml --once 2>/dev/null; sleep 0.2; done")
@@ -135,7 +135,7 @@ func TestAChatShowsNewsAndKeepsWhatIsBeingTyped(t *testing.T) {
 		llmtest.Call("refund", "{}").And("timer_set", `{"after":"3s","note":"Ask."}`), llmtest.Say("It waits."),
 		llmtest.Say("Still there?"), llmtest.Say("Refunded."), llmtest.Say("Hello, Bob."), llmtest.Say("Welcome."))
 	p.writeSpec(backgroundRefund)
-	p.after("", "compose chat a.yaml --session s", "Enter")
+	p.after("", "TEST_CLOCK=still-in-each-run compose chat a.yaml --session s", "Enter")
 	p.after(`\n>$`, "Refund it.", "Enter")
 	p.after(`It waits\.\n(?s:.*)\n>$`, "Thank")
 	p.sees(`Still there\?\n(?s:.*)\n> Thank$`)

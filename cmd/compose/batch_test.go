@@ -6,11 +6,13 @@ import (
 	"bufio"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -27,8 +29,12 @@ func TestABatchThatIsKilledHasEveryRowOnce(t *testing.T) {
 	t.Parallel()
 	s, rows := &site{t, t.TempDir()}, *batchRows
 	var asked, spans atomic.Int64
+	var allowed atomic.Int64 // calls; later ones wait, so that no batch ends before its signal
 	provider := llmtest.ServeFunc(t, func(req *llmtest.Request) llmtest.Reply {
-		asked.Add(1)
+		call := asked.Add(1)
+		for call > allowed.Load() && t.Context().Err() == nil {
+			time.Sleep(20 * time.Millisecond)
+		}
 		return llmtest.Reply{Text: strings.Fields(req.Last().Text)[0], Usage: &llm.Usage{InputTokens: 10, OutputTokens: 1}}
 	})
 	collector := countSpans(t, "invoke_agent spec", &spans)
@@ -45,15 +51,20 @@ func TestABatchThatIsKilledHasEveryRowOnce(t *testing.T) {
 
 	const concurrency = 8
 	args := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector, "compose", "batch", "spec.yaml", "rows.csv", "--out", "out.jsonl"}
-	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT, syscall.SIGKILL, syscall.SIGKILL} {
+	share := int64(rows / 10)
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT, syscall.SIGKILL, syscall.SIGKILL} {
+		before := asked.Load()
+		allowed.Store(before + 2*share)
 		p := s.launch("env", args...)
-		s.await("rows", func() bool { return asked.Load() > int64((i+1)*rows/7) })
+		s.await("rows", func() bool { return asked.Load() > before+share })
 		t.Log(peakMemory(p))
 		s.check(p.Process.Signal(signal))
+		allowed.Add(concurrency) // for the calls that Ctrl-C lets finish
 		if code := p.code(); signal == syscall.SIGINT && code != 130 {
 			t.Errorf("Ctrl-C exits %d:\n%s", code, &p.notes)
 		}
 	}
+	allowed.Store(math.MaxInt64)
 	last := s.launch("env", args...)
 	if want := fmt.Sprintf("%d tokens in, %d out", 10*rows, rows); last.code() != 0 || !strings.Contains(last.notes.String(), want) {
 		t.Fatalf("want %s, got:\n%s", want, &last.notes)

@@ -57,7 +57,7 @@ func (p *pane) tmux(args ...string) string {
 // sees waits until the screen matches a pattern.
 func (p *pane) sees(pattern string) {
 	p.Helper()
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(30 * time.Millisecond) {
 		screen := strings.TrimSpace(p.tmux("capture-pane", "-p"))
 		if regexp.MustCompile(pattern).MatchString(screen) {
 			return

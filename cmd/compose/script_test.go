@@ -10,12 +10,15 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
+	"github.com/compose/compose/cmd/compose/internal/foreground"
 	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/internal/testkit/parallel"
+	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/llm/llmtest"
 	"github.com/compose/compose/schemas"
@@ -26,7 +29,20 @@ var update = flag.Bool("update", false, "rewrite the expected files in the scrip
 
 func TestMain(m *testing.M) {
 	parallel.AtLeast(8)
-	testscript.Main(m, map[string]func(){"compose": main})
+	testscript.Main(m, map[string]func(){"compose": mainWithClocks})
+}
+
+// mainWithClocks is the command. With TEST_CLOCK set, the clock of a run that it makes in the
+// foreground stands still, so that a test need not be faster than a timer or a timeout.
+func mainWithClocks() {
+	switch os.Getenv("TEST_CLOCK") {
+	case "still-in-each-run": // a wait ends only in a later run
+		foreground.SetClocks(rig.StillClock)
+	case "still": // a wait ends only in another process
+		clock := rig.StillClock()
+		foreground.SetClocks(func() func() time.Time { return clock })
+	}
+	main()
 }
 
 // TestScripts runs the transcripts in testdata/script against the real command.

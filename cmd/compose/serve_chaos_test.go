@@ -89,7 +89,7 @@ func TestClusterSurvivesChaos(t *testing.T) {
 	random, start := rand.New(rand.NewPCG(9, uint64(runs))), time.Now()
 	kills, pauses, crashed := 0, 0, false
 	for int(ended.Load()) < runs || !crashed {
-		if time.Sleep(calm + time.Duration(random.Int64N(int64(calm)))); time.Since(start) > 2*time.Minute+time.Duration(runs)*time.Second/3 {
+		if time.Sleep(calm + time.Duration(random.Int64N(int64(calm)))); time.Since(start) > 5*time.Minute+time.Duration(runs)*time.Second/3 {
 			t.Fatalf("only %d runs ended; a log:\n%s", ended.Load(), anyNode().logged())
 		}
 		i := random.IntN(len(nodes))

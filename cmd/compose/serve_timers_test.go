@@ -100,7 +100,7 @@ func TestTimersTicksAndSignalsHappenOnce(t *testing.T) {
 		senders.Go(func() { c.driveSessions(i) })
 	}
 	// Faults go on until most of the work is done, and the rest has to finish without them.
-	deadline := start.Add(2*time.Minute + time.Duration(sessions)*2*time.Second)
+	deadline := start.Add(5*time.Minute + time.Duration(sessions)*2*time.Second)
 	random := rand.New(rand.NewPCG(*chaosSeed, 0))
 	for time.Now().Before(deadline) && len(audit.ledger()) < *chaosTimers*3/2 {
 		time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))

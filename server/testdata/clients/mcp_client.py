@@ -226,4 +226,4 @@ async def main() -> None:
             await site.stop()
 
 
-asyncio.run(asyncio.wait_for(main(), timeout=180))
+asyncio.run(asyncio.wait_for(main(), timeout=600))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/testkit/rig"
@@ -154,23 +155,25 @@ func TestProvidersErrorInAChildFailsTheRunAndRepeatsNothing(t *testing.T) {
 }
 
 func TestCutCallOfAChildIsUncertainAndTheAgentCallIsNot(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	kid := with("{type: tools, config: {tools: [{func: hang}]}}", calls("hang"))
-	for status, c := range map[runner.Status]struct {
-		ctx    context.Context
-		began  func()
-		limits string
-	}{
-		runner.Cancelled: {ctx, cancel, ""},
-		runner.Suspended: {t.Context(), func() {}, "limits: {timeout: 300ms}"},
-	} {
-		plan := files{"main.yaml": with(sub("kid"), calls("kid {task: x}")), "kid.yaml": kid + c.limits}.Plan(t, hang(c.began))
-		res, _ := runner.Run(c.ctx, plan, start)
-		rig.Equal(t, []any{res.Status, len(res.Deferred), res.Deferred[0].Name, res.Deferred[0].Kind}, []any{status, 1, "hang", snapshot.KindUncertain})
-		answers := runner.Answers{Calls: map[string]any{res.Deferred[0].ID: "it ran"}}
-		rig.Equal(t, run(t, plan, runner.Request{Snapshot: res.Snapshot, Answers: answers}, runner.Succeeded).Results(), []string{"done"})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		kid := with("{type: tools, config: {tools: [{func: hang}]}}", calls("hang"))
+		for status, c := range map[runner.Status]struct {
+			ctx    context.Context
+			began  func()
+			limits string
+		}{
+			runner.Cancelled: {ctx, cancel, ""},
+			runner.Suspended: {t.Context(), func() {}, "limits: {timeout: 300ms}"},
+		} {
+			plan := files{"main.yaml": with(sub("kid"), calls("kid {task: x}")), "kid.yaml": kid + c.limits}.Plan(t, hang(c.began))
+			res, _ := runner.Run(c.ctx, plan, start)
+			rig.Equal(t, []any{res.Status, len(res.Deferred), res.Deferred[0].Name, res.Deferred[0].Kind}, []any{status, 1, "hang", snapshot.KindUncertain})
+			answers := runner.Answers{Calls: map[string]any{res.Deferred[0].ID: "it ran"}}
+			rig.Equal(t, run(t, plan, runner.Request{Snapshot: res.Snapshot, Answers: answers}, runner.Succeeded).Results(), []string{"done"})
+		}
+	})
 }
 
 func TestChangedChildSpec(t *testing.T) {

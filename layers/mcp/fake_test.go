@@ -102,9 +102,6 @@ func serveStdio(mode string) {
 		if strings.Contains(lines.Text(), "server/discover") && mode == "touchy" {
 			os.Exit(1)
 		}
-		if mode == "freezing" && strings.Contains(lines.Text(), `"hang"`) {
-			time.Sleep(time.Minute)
-		}
 		if out := respond(gjson.Parse(lines.Text()), func() { fmt.Fprintln(os.Stderr, "out of memory"); os.Exit(9) }); out != "" {
 			fmt.Println(out)
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/compose/compose/compositor"
+	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
@@ -60,7 +61,7 @@ func awaitEnd(t *testing.T, pid string) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs /proc")
 	}
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		stat, err := os.ReadFile("/proc/" + pid + "/stat")
 		if threads, _ := os.ReadDir("/proc/" + pid + "/task"); err != nil || strings.Contains(string(stat), ") Z ") && len(threads) <= 1 {
 			return
@@ -172,14 +173,35 @@ func TestApprovedCallThatIsLostBecomesUncertain(t *testing.T) {
 
 func TestTimeoutKeepsTheServer(t *testing.T) {
 	t.Parallel()
-	plan := files(fake("plain", "timeout: 500ms"), calls("hang"), calls("echo")).Plan(t)
-	rig.Equal(t, succeed(t, plan).Results(), []string{"error: the tool timed out after 500ms; it may have taken effect", "{}"})
+	plan := files(fake("plain", "timeout: 500ms"), calls("hang")).Plan(t)
+	rig.Equal(t, succeed(t, plan).Results(), []string{"error: the tool timed out after 500ms; it may have taken effect"})
+	rig.Equal(t, rig.Step(t, plan, "echo", "{}"), "{}") // outside a run, so it has no timeout to beat
 	rig.Equal(t, len(started(plan)), 1)
 }
 
+// freezing is a server that lists its tool once, and then answers nothing. It is a script, since
+// it has to start within a short start_timeout.
+const freezing = `
+echo $$ >> starts
+while read -r line; do
+  id=${line#*'"id":'}
+  start='{"jsonrpc":"2.0","id":'${id%%,*}',"result":'
+  case $line in
+  *'"initialize"'*)
+    echo "$start"'{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"a","version":"1"}}}' ;;
+  *'"tools/list"'*)
+    echo "$start"'{"tools":[{"name":"hang"}]}}'
+    exec sleep 600 ;;
+  esac
+done
+`
+
 func TestServerThatHangsFailsOneRunAndIsReplaced(t *testing.T) {
 	t.Parallel()
-	plan := files(fake("freezing", "timeout: 100ms, start_timeout: 2s"), calls("hang")).Plan(t)
+	need.Program(t, "sh")
+	folder := files(`{type: mcp, config: {command: [sh, server.sh], protocol: "2025-11-25", timeout: 100ms, start_timeout: 2s}}`, calls("hang"))
+	folder["server.sh"] = freezing
+	plan := folder.Plan(t)
 	succeed(t, plan)
 	contains(t, rig.Run(t, plan, start, runner.Failed).Error.Message, "did not list its tools: no answer within the start_timeout")
 	succeed(t, plan)

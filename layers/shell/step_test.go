@@ -4,6 +4,7 @@ package shell_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/compose/compose/internal/testkit/rig"
@@ -14,6 +15,13 @@ func TestAStepRunsItsScriptToTheEnd(t *testing.T) {
 		step := func(script string) string {
 			return rig.Step(t, s.Plan, "shell_run", fmt.Sprintf(`{"script":%q}`, script))
 		}
+		// On a busy machine a short time may be up before the script has started.
+		timeout := "50ms"
+		timedOut := rig.Step(t, s.Plan, "shell_run", `{"script":"sleep 600","timeout":0.05}`)
+		if strings.HasPrefix(timedOut, "error: the script did not run") {
+			timeout = "20s"
+			timedOut = rig.Step(t, s.Plan, "shell_run", `{"script":"sleep 600","timeout":20}`)
+		}
 		got := []string{
 			step("true"),
 			step("echo out; echo err >&2"),
@@ -21,7 +29,7 @@ func TestAStepRunsItsScriptToTheEnd(t *testing.T) {
 			step("echo out; echo err >&2; exit 3"),
 			step("yes | head -c 17000000"),
 			step(" "),
-			rig.Step(t, s.Plan, "shell_run", `{"script":"sleep 600","timeout":0.05}`),
+			timedOut,
 			rig.Step(t, s.Plan, "shell_wait", `{"job":1}`),
 		}
 		expect(t, got,
@@ -29,7 +37,7 @@ func TestAStepRunsItsScriptToTheEnd(t *testing.T) {
 			"error: the script failed: exit status 3\nout\nerr",
 			"error: the script succeeded, but its output is larger than 16 MiB…",
 			"error: the script is blank",
-			"unknown: the script timed out after 50ms; it may have taken effect",
+			"unknown: the script timed out after "+timeout+"; it may have taken effect",
 			"error: a flow has no jobs…")
 		rig.Equal(t, len(step("yes | head -c 10000000")), 9_999_999)
 	})

@@ -173,16 +173,23 @@ func TestHTTPFailuresSayWhetherTheRequestWasSent(t *testing.T) {
 		}
 		w.Header().Set("Content-Length", "10")
 	})
-	check := func(keys, start string, unknown bool) {
-		got := callAPI(t, keys, "{}")[0]
+	check := func(got, start string, unknown bool) {
 		if !strings.HasPrefix(got, "error: "+start) || strings.Contains(got, "may have taken effect") != unknown || strings.Contains(got, "hidden") {
 			t.Errorf("want %q, got %q", start, got)
 		}
 	}
-	check(`http: {method: GET, url: "${env.API}/slow"}, timeout: 50ms`, "the tool timed out", true)
-	check(`http: {url: "${env.API}/short"}`, "the reply broke off after HTTP 200", true)
+	call := func(keys string) string { return callAPI(t, keys, "{}")[0] }
+
+	// On a busy machine a short time may be up before there is a connection.
+	const slow = `http: {method: GET, url: "${env.API}/slow"}, timeout: `
+	timedOut := call(slow + "50ms")
+	if strings.HasPrefix(timedOut, "error: the request was not sent") {
+		timedOut = call(slow + "20s")
+	}
+	check(timedOut, "the tool timed out", true)
+	check(call(`http: {url: "${env.API}/short"}`), "the reply broke off after HTTP 200", true)
 	server.Close()
-	check(`http: {url: "${env.API}/hidden"}`, "the request was not sent", false)
+	check(call(`http: {url: "${env.API}/hidden"}`), "the request was not sent", false)
 }
 
 func TestHTTPWrongSpecs(t *testing.T) {

@@ -144,15 +144,17 @@ func (r *retrier) wait(ctx context.Context, err error) bool {
 	backoff := min(firstBackoff<<min(r.tried, 10), maxBackoff)
 	wait := backoff/2 + rand.N(backoff/2)
 	asked := failure.RetryAfter
-	if asked > maxTotalWait {
+	left := maxTotalWait - r.waited
+	if asked > left {
 		return false
 	}
 	if asked > 0 {
-		wait = asked + rand.N(asked/10+1)
+		jitter := rand.N(asked/10 + 1)
+		wait = min(asked+jitter, left)
 	}
 	// A wait that outlasts the deadline would only hide the cause, and leave a
 	// fallback no time.
-	if deadline, ok := ctx.Deadline(); r.waited+wait > maxTotalWait || ok && time.Until(deadline) < wait {
+	if deadline, ok := ctx.Deadline(); wait > left || ok && time.Until(deadline) < wait {
 		return false
 	}
 	r.tried++

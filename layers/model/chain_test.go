@@ -150,7 +150,8 @@ func TestWaitsGrowAndAreBounded(t *testing.T) {
 		{"no retries", "retries: 0", 0, 0, [2]int{1, 1}, [2]time.Duration{}},
 		{"the total wait", "retries: 100", 0, 0, [2]int{9, 14}, [2]time.Duration{90 * time.Second, 2 * time.Minute}},
 		{"retry-after", "retries: 1", 20 * time.Second, 0, [2]int{2, 2}, [2]time.Duration{20 * time.Second, 22 * time.Second}},
-		{"too long a retry-after", "retries: 3", time.Hour, 0, [2]int{1, 1}, [2]time.Duration{}},
+		{"the longest retry-after", "retries: 3", 2 * time.Minute, 0, [2]int{2, 2}, [2]time.Duration{2 * time.Minute, 2 * time.Minute}},
+		{"too long a retry-after", "retries: 3", 2*time.Minute + time.Second, 0, [2]int{1, 1}, [2]time.Duration{}},
 		{"a cancel", "retries: 3", time.Minute, time.Second, [2]int{1, 1}, [2]time.Duration{time.Second, time.Second}},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/compose/compose/compositor"
-	"github.com/compose/compose/internal/schema"
 	"github.com/compose/compose/internal/text"
 	"github.com/compose/compose/layers/internal/background"
 	"github.com/compose/compose/runner"
@@ -56,8 +55,10 @@ func (l *layer) CheckReach(reach runner.Reach) error {
 func (l *layer) review(reach runner.Reach) spec.Problems {
 	var problems spec.Problems
 	var names []string
+	var signatures []*signature
 	for _, tool := range reach.Tools {
 		names = append(names, tool.Name)
+		signatures = append(signatures, &signature{Tool: tool})
 	}
 	decided := map[string]bool{} // by an earlier rule with no condition
 	for i := range l.rules {
@@ -70,7 +71,7 @@ func (l *layer) review(reach runner.Reach) spec.Problems {
 				problems = append(problems, problem(g.at, "%q matches no tool%s", g.pattern, text.Hint(g.pattern, names)))
 			}
 		}
-		tools := slices.DeleteFunc(slices.Clone(reach.Tools), func(t *runner.Tool) bool { return !r.names(t.Name) })
+		tools := slices.DeleteFunc(slices.Clone(signatures), func(t *signature) bool { return !r.names(t.Name) })
 		if len(tools) == 0 || open {
 			continue
 		}
@@ -80,7 +81,7 @@ func (l *layer) review(reach runner.Reach) spec.Problems {
 		if r.upTo != nil {
 			problems = append(problems, r.upTo.review(tools)...)
 		}
-		if !slices.ContainsFunc(tools, func(t *runner.Tool) bool { return !decided[t.Name] }) {
+		if !slices.ContainsFunc(tools, func(t *signature) bool { return !decided[t.Name] }) {
 			problems = append(problems, warning(r.at, "this rule never applies: earlier rules decide on every call of its tools, and the first match wins"))
 		}
 		for _, tool := range tools {
@@ -91,12 +92,12 @@ func (l *layer) review(reach runner.Reach) spec.Problems {
 }
 
 // review holds the arguments of a total against the tools of its rule.
-func (b *bound) review(tools []*runner.Tool) spec.Problems {
+func (b *bound) review(tools []*signature) spec.Problems {
 	var problems spec.Problems
 	for _, amount := range b.amounts {
 		found := amount.review(tools, runner.Allow)
-		isDeclared := slices.ContainsFunc(tools, func(tool *runner.Tool) bool {
-			return slices.Contains(schema.Properties(tool.Parameters), amount.argument)
+		isDeclared := slices.ContainsFunc(tools, func(tool *signature) bool {
+			return tool.parameters()[amount.argument].Exists()
 		})
 		if len(found) > 0 && isDeclared { // those problems speak of a condition that the spec does not have
 			found = spec.Problems{problem(amount.at, "%q is not declared as a number, so it cannot be added up", amount.argument)}
@@ -107,29 +108,61 @@ func (b *bound) review(tools []*runner.Tool) spec.Problems {
 }
 
 // review holds a condition against the tools of its rule. It has to fit one of them.
-func (c condition) review(tools []*runner.Tool, action runner.Action) spec.Problems {
-	var known, lacking []string
+func (c condition) review(tools []*signature, action runner.Action) spec.Problems {
+	var lacking []string
 	var misfits spec.Problems
+	fitsOne := false
 	for _, tool := range tools {
-		parameters := slices.AppendSeq(schema.Properties(tool.Parameters), maps.Keys(tool.Fixed))
-		known = append(known, parameters...)
-		if !slices.Contains(parameters, c.argument) {
+		parameter, isDeclared := tool.parameters()[c.argument]
+		_, isFixed := tool.Fixed[c.argument]
+		if !isDeclared && !isFixed {
 			lacking = append(lacking, tool.Name)
-		} else if err := misfit(c.source, gjson.GetBytes(tool.Parameters, "properties").Map()[c.argument]); err != nil {
+			continue
+		}
+		if fitsOne { // misfit may compile a schema, and this runs at the start of every run
+			continue
+		}
+		if err := misfit(c.source, parameter); err != nil {
 			misfits = append(misfits, problem(c.at, "for the tool %q, %v", tool.Name, err))
+		} else {
+			fitsOne = true
 		}
 	}
-	slices.Sort(known)
 	list := text.Line(strings.Join(lacking, ", "), 200)
 	switch {
 	case len(lacking) == len(tools):
-		return spec.Problems{problem(c.at, "%q is no argument of %s%s", c.argument, list, text.Hint(c.argument, slices.Compact(known)))}
-	case len(lacking)+len(misfits) == len(tools):
+		return spec.Problems{problem(c.at, "%q is no argument of %s%s", c.argument, list, text.Hint(c.argument, argumentsOf(tools)))}
+	case !fitsOne:
 		return misfits
 	case len(lacking) > 0 && action != runner.Allow:
 		return spec.Problems{warning(c.at, "%q is no argument of %s, so this holds for every call of those", c.argument, list)}
 	}
 	return nil
+}
+
+// A signature is a tool whose parameters are read only once, however many rules name it.
+type signature struct {
+	*runner.Tool
+	read map[string]gjson.Result
+}
+
+// parameters returns the schema of each parameter, by its name.
+func (s *signature) parameters() map[string]gjson.Result {
+	if s.read == nil {
+		s.read = gjson.GetBytes(s.Parameters, "properties").Map()
+	}
+	return s.read
+}
+
+// argumentsOf lists the names that any of the tools takes, its fixed ones included.
+func argumentsOf(tools []*signature) []string {
+	var names []string
+	for _, tool := range tools {
+		names = slices.AppendSeq(names, maps.Keys(tool.parameters()))
+		names = slices.AppendSeq(names, maps.Keys(tool.Fixed))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func problem(at spec.Place, format string, args ...any) spec.Problem {

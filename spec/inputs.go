@@ -95,16 +95,33 @@ func (in Inputs) Check(name string, value any) error {
 	return err
 }
 
+// undeclared returns errors for the given names that are no inputs. It names only the
+// first few, since each suggestion takes a pass over all the inputs.
+func (in Inputs) undeclared(given map[string]any) []error {
+	const maxNamed = 10
+	var unknown []string
+	for name := range given {
+		if _, ok := in.declared[name]; !ok {
+			unknown = append(unknown, name)
+		}
+	}
+	slices.Sort(unknown)
+
+	var errs []error
+	for _, name := range unknown[:min(len(unknown), maxNamed)] {
+		errs = append(errs, fmt.Errorf("the spec has no input %q%s", name, text.Hint(name, in.Names())))
+	}
+	if len(unknown) > maxNamed {
+		errs = append(errs, fmt.Errorf("the spec has no input for %d more of the given names", len(unknown)-maxNamed))
+	}
+	return errs
+}
+
 // Bind checks the given values and adds the defaults. Text is converted where a
 // schema wants another type, so that "3" may stand for 3. Numbers in the result
 // are [json.Number].
 func (in Inputs) Bind(given map[string]any) (map[string]any, error) {
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if _, ok := in.declared[name]; !ok {
-			errs = append(errs, fmt.Errorf("the spec has no input %q%s", name, text.Hint(name, in.Names())))
-		}
-	}
+	errs := in.undeclared(given)
 	bound := make(map[string]any, len(in.declared))
 	for _, name := range in.Names() {
 		value, ok := given[name]

@@ -157,6 +157,16 @@ the input "dry": expected boolean, but got string ("maybe")`},
 	}
 }
 
+func TestOnlyTheFirstUnknownInputsAreNamed(t *testing.T) {
+	given := map[string]any{}
+	for _, name := range strings.Fields("a b c d e f g h i j k l") {
+		given[name] = 1
+	}
+	_, err := rig.Plan(t, "layers:"+rig.Model).Inputs.Bind(given)
+	lines := strings.Split(err.Error(), "\n")
+	rig.Equal(t, lines[9:], []string{`the spec has no input "j"`, "the spec has no input for 2 more of the given names"})
+}
+
 func TestAnInputOfTooManyValuesIsNotDecoded(t *testing.T) {
 	inputs := rig.Plan(t, "inputs: {list: {type: array, default: []}, text: {type: string, default: a}}\nlayers:"+rig.Model).Inputs
 	list := "[" + strings.Repeat("7,", 100_000) + "7]"

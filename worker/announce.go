@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -66,7 +67,7 @@ func (w *Worker) deliver(ctx context.Context, terminal runner.Event) error {
 	if w.config.Announce == nil {
 		return errors.New("this node has no webhook")
 	}
-	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, announceTimeout, fmt.Errorf("no answer within %s", announceTimeout))
 	defer cancel()
 	return w.protect("Announce", func() error { return w.config.Announce(ctx, terminal) })
 }

@@ -31,8 +31,8 @@ func (c *caller) listSessions(w http.ResponseWriter, r *http.Request) error {
 	seesEveryRun := filter.Before == 0 && filter.Status == "" && filter.Spec == ""
 	seen := map[string]bool{}
 	page := sessionPage{Sessions: []session.Run{}}
-	filter.Limit = 4 * limit
 	for scanned := 0; scanned < maxScanned; scanned += filter.Limit {
+		filter.Limit = min(4*limit, maxScanned-scanned)
 		runs, err := c.host.Runs(r.Context(), filter)
 		if err != nil {
 			return err

@@ -73,8 +73,10 @@ func TestAFormClosesWhenItsCallExpires(t *testing.T) {
 	p := newPane(t, 100, llmtest.Call("ship", "{}"), llmtest.Say("Too late."))
 	p.writeSpec(`
   - {type: tools, config: {tools: [{name: ship, command: [touch, shipped]}]}}
-  - {type: policy, config: {rules: [{tools: [ship], action: confirm, expires: 2s}]}}`)
-	p.after("", "compose run a.yaml Go.; echo exit $?", "Enter")
+  - {type: policy, config: {rules: [{tools: [ship], action: confirm, expires: 500ms}]}}`)
+	p.after("", "TEST_CLOCK=still compose run a.yaml Go.; echo exit $?", "Enter")
+	p.sees(approvalPrompt)
+	p.put("tick", "")
 	p.sees(`The form is closed: the call has expired\.\n(?s:.*)Too late\.\n(?s:.*)exit 0`)
 	p.notShipped()
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
-	"github.com/compose/compose/cmd/compose/internal/foreground"
+	"github.com/compose/compose/cmd/compose/internal/runclock"
 	"github.com/compose/compose/internal/testkit/need"
 	"github.com/compose/compose/internal/testkit/parallel"
 	"github.com/compose/compose/internal/testkit/rig"
@@ -32,15 +32,21 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"compose": mainWithClocks})
 }
 
-// mainWithClocks is the command. With TEST_CLOCK set, the clock of a run that it makes in the
-// foreground stands still, so that a test need not be faster than a timer or a timeout.
+// mainWithClocks is the command. With TEST_CLOCK set, the clocks of its own runs stand still.
+// Those of a worker's runs do not.
 func mainWithClocks() {
 	switch os.Getenv("TEST_CLOCK") {
 	case "still-in-each-run": // a wait ends only in a later run
-		foreground.SetClocks(rig.StillClock)
-	case "still": // a wait ends only in another process
-		clock := rig.StillClock()
-		foreground.SetClocks(func() func() time.Time { return clock })
+		runclock.New = rig.StillClock
+	case "still": // a wait ends only in another process, or once there is a file "tick"
+		still := rig.StillClock()
+		clock := func() time.Time {
+			if _, err := os.Stat("tick"); err != nil {
+				return still()
+			}
+			return time.Now()
+		}
+		runclock.New = func() func() time.Time { return clock }
 	}
 	main()
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/compose/compose/internal/testkit/pgtest"
+	"github.com/compose/compose/internal/testkit/port"
 	"github.com/compose/compose/internal/testkit/rig"
 	"github.com/compose/compose/internal/testkit/thorough"
 	"github.com/compose/compose/llm/llmtest"
@@ -58,10 +59,10 @@ layers:
 }
 
 func startReplica(t *testing.T, database, model string) *replica {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	reserved, err := port.Reserve()
 	rig.Must(t, err)
-	addr := listener.Addr().String()
-	rig.Must(t, listener.Close())
+	t.Cleanup(reserved.Release)
+	addr := reserved.Address.String()
 
 	self, err := os.Executable()
 	rig.Must(t, err)

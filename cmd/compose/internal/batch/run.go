@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/compose/compose/cmd/compose/internal/runclock"
 	"github.com/compose/compose/llm"
 	"github.com/compose/compose/runner"
 	"github.com/compose/compose/session"
@@ -231,6 +232,7 @@ func (r *rowRun) drive(ctx context.Context, req runner.Request) (*runner.Result,
 				r.observer.Follow(e)
 			}
 		}
+		req.Now = runclock.New()
 		if r.observer != nil {
 			r.observer.Prepare(&req)
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/compose/compose/cmd/compose/internal/runclock"
 	"github.com/compose/compose/cmd/compose/internal/terminal"
 	"github.com/compose/compose/compositor"
 	"github.com/compose/compose/internal/attended"
@@ -15,13 +16,6 @@ import (
 	"github.com/compose/compose/session"
 	"github.com/compose/compose/snapshot"
 )
-
-// newClock returns the [runner.Request.Now] of a run.
-var newClock = func() func() time.Time { return time.Now }
-
-// SetClocks has each run take its clock from a function. It is for tests, which cannot
-// otherwise keep a short wait from ending early. Call it before any run.
-func SetClocks(source func() func() time.Time) { newClock = source }
 
 // A Controller makes the runs of one session for a command that stays with it. It is not safe
 // for concurrent use.
@@ -108,7 +102,7 @@ func (c *Controller) attend(ctx context.Context, req *runner.Request, run func(c
 		}
 		a.show(e)
 	}
-	req.Now = newClock()
+	req.Now = runclock.New()
 	if c.Plan != nil && (c.Asks || c.Wait > 0) {
 		req.OnIdle = a.await
 	}

@@ -37,7 +37,7 @@ func TestCallsThatWaitSinceTheFirstReleaseKeepTheirDigests(t *testing.T) {
 	rig.Equal(t, result.Deferred[1].ToolDigest, "c750b3d0b6c835459b10d7c0")
 }
 
-func TestAChangeDoesNotReachAHardLinkAndSaysSo(t *testing.T) {
+func TestOnlyAWritePartsAFileFromItsHardLinkAndItSaysSo(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("links are not counted here")
 	}
@@ -46,8 +46,8 @@ func TestAChangeDoesNotReachAHardLinkAndSaysSo(t *testing.T) {
 	rig.Must(t, os.Link(filepath.Join(dir, "a"), filepath.Join(dir, "b")))
 	rig.Must(t, os.Link(filepath.Join(dir, "a"), filepath.Join(outside, "c")))
 	expect(t, s.Use(call("file_edit", "path", "b", "old_text", "old", "new_text", "new"), call("file_write", "path", "a", "content", "new")),
-		"Changed b at line 1. It had a hard link…", "Wrote 3 bytes to a. It had a hard link…")
-	rig.Equal(t, []string{rig.Read(dir, "a"), rig.Read(dir, "b"), rig.Read(outside, "c")}, []string{"new", "new", "old"})
+		"error: b was not changed: it has a hard link…", "Wrote 3 bytes to a. It had a hard link…")
+	rig.Equal(t, []string{rig.Read(dir, "a"), rig.Read(dir, "b"), rig.Read(outside, "c")}, []string{"new", "old", "old"})
 }
 
 func TestTheRulesOfTheRepositoryAroundARootHold(t *testing.T) {

@@ -42,9 +42,11 @@ func TestNoPathLeavesTheWorkspace(t *testing.T) {
 func TestTheSpecIsProtectedUnderAnyName(t *testing.T) {
 	dir := rig.Folder(t, nil)
 	s := rig.StartIn(t, dir, "- {type: workspace, config: {root: .}}", "- type: files")
+	expect(t, s.Use(call("file_edit", "path", "./x/../agent.yaml", "old_text", "layers", "new_text", "")), "error: …it is protected: …")
+
 	rig.Must(t, os.Link(filepath.Join(dir, "agent.yaml"), filepath.Join(dir, "twin.yaml")))
-	expect(t, s.Use(call("file_write", "path", "twin.yaml", "content", ""), call("file_edit", "path", "./x/../agent.yaml", "old_text", "layers", "new_text", ""), read("agent.yaml")),
-		"error: …it is protected: …", "error: …it is protected: …", "1\tlayers:…")
+	expect(t, s.Use(call("file_write", "path", "twin.yaml", "content", ""), call("file_edit", "path", "twin.yaml", "old_text", "layers", "new_text", ""), read("agent.yaml")),
+		"error: …it is protected: …", "error: twin.yaml was not changed…", "1\tlayers:…")
 }
 
 func TestWriteKeepsTheMode(t *testing.T) {

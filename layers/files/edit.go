@@ -43,6 +43,9 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	if info.Size() > maxEdited {
 		err = fmt.Errorf("it is larger than %d MiB", maxEdited>>20)
 	}
+	if isHardLinked(info) {
+		err = errHardLinked
+	}
 	var done replaced
 	if err == nil {
 		data, done, err = f.change(data, in)
@@ -50,15 +53,17 @@ func (f *instance) edit(_ context.Context, in editArgs) (runner.ToolResult, erro
 	if err != nil {
 		return runner.ToolResult{}, fmt.Errorf("%s was not changed: %w", in.Path, err)
 	}
-	note, err := f.save(in.Path, data)
-	if err != nil {
+	if err := f.workspace.WriteFile(in.Path, data); err != nil {
 		return runner.ToolResult{}, err
 	}
 	if done.count > 1 {
-		return say("Changed %s in %d places, at the lines %s.%s", in.Path, done.count, done.lines, note)
+		return say("Changed %s in %d places, at the lines %s.", in.Path, done.count, done.lines)
 	}
-	return say("Changed %s at line %s.%s", in.Path, done.lines, note)
+	return say("Changed %s at line %s.", in.Path, done.lines)
 }
+
+// A file is never changed in place, since its other names may be outside the workspace.
+var errHardLinked = errors.New("it has a hard link, whose other name would keep the old text; if that is meant, replace it with file_write")
 
 var errAbsent = errors.New("old_text is not in it")
 

@@ -37,6 +37,7 @@ var documents = map[string]string{
 	"a: {{name}}":                           "f:1:5: a key must be text; put a value that starts with { or [ in quotes",
 	"```yaml\na: 1\n```":                    "f:1:1: this line is a Markdown fence; remove it",
 	"// note\n{\"a\": 1}":                   "f:1:1: this line is a // comment; YAML's start with #, and JSON has none",
+	"{\n  // note\n  \"a\": 1\n}":           "f:2:1: this line is a // comment; YAML's start with #, and JSON has none",
 	"a:\u00a01\nb: 2":                       "f:1:1: a no-break space follows the key on this line; YAML needs an ordinary space",
 	"<<: 1":                                 "f:1:1: << merges mappings, not a single value",
 	"a:\n  b: 1\n\tc: 2":                    "f:3:1: this line is indented with a tab; YAML needs spaces",

@@ -41,7 +41,7 @@ var pasted = []struct {
 	message string
 }{
 	{lazy.Regexp("^```"), "this line is a Markdown fence; remove it"},
-	{lazy.Regexp(`^//`), "this line is a // comment; YAML's start with #, and JSON has none"},
+	{lazy.Regexp(`^ *//`), "this line is a // comment; YAML's start with #, and JSON has none"},
 	{lazy.Regexp(`^[ -]*[\w-]+:\x{a0}`), "a no-break space follows the key on this line; YAML needs an ordinary space"},
 }
 

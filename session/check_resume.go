@@ -19,19 +19,24 @@ type ResumeProblem struct {
 	Warnings []string      `json:"warnings,omitempty"`
 }
 
-// CheckSessions tries a plan on the unfinished sessions of the spec with its name, and returns
-// those that may not fit, by name. These are the sessions in which a call waits, a run
-// has not ended, or a flow has failed or was cancelled. It also returns how many it has tried.
-// It changes nothing.
-func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (problems []ResumeProblem, checked int, err error) {
+// A SessionCheck is what [Host.CheckSessions] has found.
+type SessionCheck struct {
+	Checked  int             // how many sessions were tried
+	Problems []ResumeProblem // those that may not fit, by name
+}
+
+// CheckSessions tries a plan on the unfinished sessions of the spec with its name. These are
+// the sessions in which a call waits, a run has not ended, or a flow has failed or was
+// cancelled. It changes nothing.
+func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (*SessionCheck, error) {
 	if h.store == nil {
-		return nil, 0, errNoStore
+		return nil, errNoStore
 	}
 	names, err := h.maybeUnfinished(ctx, plan)
 	if err != nil {
-		return nil, 0, storeError(err)
+		return nil, storeError(err)
 	}
-	problems = []ResumeProblem{}
+	check := &SessionCheck{Problems: []ResumeProblem{}}
 	for _, stored := range names {
 		tenant, name := SplitStoredName(stored)
 		warnings, err := h.inTenant(tenant).checkResume(ctx, plan, name)
@@ -39,15 +44,15 @@ func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (proble
 		case errors.Is(err, errFinished), errors.Is(err, ErrNotFound): // or it was pruned just now
 			continue
 		case err != nil && runner.AsError(err).Code == runner.CodeStoreError:
-			return nil, 0, err
+			return nil, err
 		case err != nil:
-			problems = append(problems, ResumeProblem{Session: name, Tenant: tenant, Error: runner.AsError(err)})
+			check.Problems = append(check.Problems, ResumeProblem{Session: name, Tenant: tenant, Error: runner.AsError(err)})
 		case len(warnings) > 0:
-			problems = append(problems, ResumeProblem{Session: name, Tenant: tenant, Warnings: warnings})
+			check.Problems = append(check.Problems, ResumeProblem{Session: name, Tenant: tenant, Warnings: warnings})
 		}
-		checked++
+		check.Checked++
 	}
-	return problems, checked, nil
+	return check, nil
 }
 
 // listingPage is how many calls or runs are read at once.

@@ -102,13 +102,13 @@ func (v *validation) validate(path string, host *session.Host) error {
 		v.conclude("%s: ok", path)
 		return nil
 	}
-	sessions, checked, err := host.CheckSessions(v.cmd.Context(), plan)
+	check, err := host.CheckSessions(v.cmd.Context(), plan)
 	if err != nil {
 		return err
 	}
-	v.addResumeProblems(path, sessions)
-	count := text.Count(checked, "unfinished session")
-	if refused := countRefused(sessions); refused > 0 {
+	v.addResumeProblems(path, check.Problems)
+	count := text.Count(check.Checked, "unfinished session")
+	if refused := countRefused(check.Problems); refused > 0 {
 		v.conclude("%s: %d of %s would be refused", path, refused, count)
 	} else {
 		v.conclude("%s: ok, with %s checked", path, count)

@@ -34,9 +34,9 @@ func Next(w io.Writer, result *runner.Result, commands Commands) {
 	list(w, pauses)
 	if len(answerable) > 0 || hasStoppedMidway(result) {
 		list(w, answerable)
-		showAnswers(w, "To continue", answerable, calls, commands.Resume)
+		showAnswers(w, "To continue", answerable, commands.Resume)
 	}
-	showBackground(w, result.BackgroundCalls, calls, commands)
+	showBackground(w, result.BackgroundCalls, commands)
 	showSignals(w, calls, commands)
 	showFirstTime(w, calls, commands)
 	showHeldPrompts(w, result, commands)
@@ -58,7 +58,7 @@ func hasStoppedMidway(result *runner.Result) bool {
 
 // showBackground lists the calls in the background. That is repeated after every answer, so
 // each gets one line if "compose pending" can show the rest.
-func showBackground(w io.Writer, background, all []runner.DeferredCall, commands Commands) {
+func showBackground(w io.Writer, background []runner.DeferredCall, commands Commands) {
 	answerable, pauses := splitByAnswer(background)
 	for _, call := range pauses {
 		showHeadline(w, call)
@@ -68,7 +68,7 @@ func showBackground(w io.Writer, background, all []runner.DeferredCall, commands
 	}
 	if commands.Pending == nil {
 		list(w, answerable)
-		showAnswers(w, "To answer what is in the background, at any time", answerable, all, commands.Resume)
+		showAnswers(w, "To answer what is in the background, at any time", answerable, commands.Resume)
 		return
 	}
 	for _, call := range answerable {

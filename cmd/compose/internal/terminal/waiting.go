@@ -51,8 +51,9 @@ func showHeadline(w io.Writer, call runner.DeferredCall) {
 // say nothing that its headline does not.
 func isPauseStep(call runner.DeferredCall) bool { return !call.Kind.TakesAnswer() && !call.AskedByTool }
 
-// showAnswers completes a resume command with the flags that answer some of all the calls that wait.
-func showAnswers(w io.Writer, title string, calls, all []runner.DeferredCall, resume []string) {
+// showAnswers completes a resume command with the flags that answer the calls. It names each by
+// its id: the command may be used much later, when another call waits in the same step.
+func showAnswers(w io.Writer, title string, calls []runner.DeferredCall, resume []string) {
 	questions := 0
 	for _, call := range calls {
 		if askhuman.FormOf(call) != nil {
@@ -61,17 +62,16 @@ func showAnswers(w io.Writer, title string, calls, all []runner.DeferredCall, re
 	}
 	resume = slices.Clone(resume)
 	for _, call := range listed(calls) {
-		name := nameInFlag(call, all)
 		form := askhuman.FormOf(call)
 		switch {
 		case call.Kind == snapshot.KindApproval:
-			resume = append(resume, "--approve", name)
+			resume = append(resume, "--approve", call.ID)
 		case form == nil:
-			resume = append(resume, "--result", name+`="RESULT"`)
+			resume = append(resume, "--result", call.ID+`="RESULT"`)
 		case questions == 1 && len(form.Fields)+len(form.Actions) <= 2:
 			resume = append(resume, "--answer", shortAnswer(form))
 		default:
-			resume = append(resume, "--result", name+"="+schema.Text(longAnswer(form)))
+			resume = append(resume, "--result", call.ID+"="+schema.Text(longAnswer(form)))
 		}
 	}
 	Line(w, Plain, "\n%s:\n  %s", title, Command(resume...))
@@ -80,18 +80,6 @@ func showAnswers(w io.Writer, title string, calls, all []runner.DeferredCall, re
 	} else if slices.Contains(resume, "--approve") {
 		Line(w, Faint, "To refuse a call, write --deny in place of its --approve.")
 	}
-}
-
-// nameInFlag returns a call's step if that can stand for the call in an answer, and else its id.
-// A sub-agent may make one call after another in a step, so its calls go by their ids.
-func nameInFlag(call runner.DeferredCall, all []runner.DeferredCall) string {
-	isAmbiguous := slices.ContainsFunc(all, func(other runner.DeferredCall) bool {
-		return other.ID != call.ID && (other.Step == call.Step || other.ID == call.Step)
-	})
-	if call.Step == "" || call.Step == "all" || len(call.Path) > 0 || isAmbiguous {
-		return call.ID
-	}
-	return call.Step
 }
 
 // Headline says what a call waits for, and where.

@@ -223,7 +223,9 @@ func (f *runFlags) sessionName() (string, error) {
 // resumeWords returns the command that resumes the session, or nil if it is not kept.
 func (f *runFlags) resumeWords(path string) []string {
 	words := []string{"resume"}
-	if path != "" && !f.specIsRecorded {
+	if path == "" { // the store has no record of the file, so only the user can name it
+		words = append(words, "SPEC")
+	} else if !f.specIsRecorded {
 		words = append(words, path)
 	}
 	switch {

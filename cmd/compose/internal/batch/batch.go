@@ -209,10 +209,14 @@ func (b *Batch) check(ctx context.Context) (map[key]key, error) {
 	var wrong problems
 	digests := map[key]key{}
 	lines := map[key]int{}
+	allLackPrompts := true
 	err := b.source.each(ctx, func(w *row) bool {
 		req, err := b.source.request(w)
 		if err == nil {
 			err = runner.Validate(b.Plan, req)
+			allLackPrompts = allLackPrompts && err != nil && b.lacksOnlyPrompt(req)
+		} else {
+			allLackPrompts = false
 		}
 		if first, twice := lines[w.key]; twice && w.err == nil {
 			err = fmt.Errorf("the id %s is on line %d too", shownID(w.id), first)
@@ -232,6 +236,9 @@ func (b *Batch) check(ctx context.Context) (map[key]key, error) {
 	if err := b.source.checkColumns(); err != nil && len(b.source.columns) > 0 { // those of JSON Lines are known only now
 		return nil, fmt.Errorf("%s %w", b.Rows, err)
 	}
+	if wrong.count > 0 && allLackPrompts {
+		return nil, fmt.Errorf(`%s has no column of prompts, and the spec gives no message of its own; name one with --prompt-column. Its columns are: %s`, b.Rows, b.source.listColumns())
+	}
 	if wrong.count > 0 {
 		return nil, fmt.Errorf("nothing was run, as some rows are wrong:\n%s", &wrong)
 	}
@@ -239,6 +246,15 @@ func (b *Batch) check(ctx context.Context) (map[key]key, error) {
 		return nil, fmt.Errorf("%s has no rows", b.Rows)
 	}
 	return digests, nil
+}
+
+// lacksOnlyPrompt reports whether a request has no prompt, and would be valid with one.
+func (b *Batch) lacksOnlyPrompt(req runner.Request) bool {
+	if req.Prompt != "" {
+		return false
+	}
+	req.Prompt = "any text"
+	return runner.Validate(b.Plan, req) == nil
 }
 
 func (b *Batch) sessionOf(digest key) string {

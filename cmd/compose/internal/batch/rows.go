@@ -200,7 +200,7 @@ func (s *source) checkColumns() error {
 		}
 	}
 	written := slices.Sorted(maps.Values(s.columns))
-	have := text.Line(strings.Join(written, ", "), 300)
+	have := s.listColumns()
 	for _, name := range needed {
 		if name == "" || s.columns[fold(name)] != "" {
 			continue
@@ -219,6 +219,11 @@ func (s *source) checkColumns() error {
 		return fmt.Errorf(`has no column "prompt" and none for an input of the spec; name one with --prompt-column. Its columns are: %s`, have)
 	}
 	return nil
+}
+
+// listColumns names the file's columns, for an error.
+func (s *source) listColumns() string {
+	return text.Line(strings.Join(slices.Sorted(maps.Values(s.columns)), ", "), 300)
 }
 
 // unused describes the columns that nothing reads.

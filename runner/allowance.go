@@ -33,7 +33,7 @@ func (a *Allowance) excess(used snapshot.AllowanceUse) string {
 			return fmt.Sprintf("its %s is missing or negative", name)
 		}
 		if used.Totals[name].Add(amount).GreaterThan(a.Totals[name]) {
-			return fmt.Sprintf("the session may use a total %s of %s without approval, and has used %s", name, a.Totals[name], used.Totals[name])
+			return fmt.Sprintf("without approval, the session's total of %q may reach %s, and it is at %s", name, a.Totals[name], used.Totals[name])
 		}
 	}
 	if a.Calls > 0 && used.Calls >= a.Calls {

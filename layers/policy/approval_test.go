@@ -179,7 +179,7 @@ func TestABoundHoldsWhereverACallIsMade(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			s := startTill(t, p.spec(rules, 60, 50, 40, 1), p.waits)
 			rig.Equal(t, s.waitingArgs()[0], `{"sum":50}`)
-			rig.Equal(t, slices.Concat(s.Deferred, s.BackgroundCalls)[0].Reason, "the session may use a total sum of 100 without approval, and has used 60")
+			rig.Equal(t, slices.Concat(s.Deferred, s.BackgroundCalls)[0].Reason, `without approval, the session's total of "sum" may reach 100, and it is at 60`)
 			s.approve(`{"sum": 5}`, p.waits) // an approved call is not counted, so 40 still fits
 			rig.Equal(t, s.waitingArgs(), []string{`{"sum":1}`})
 			rig.Equal(t, slices.Sorted(slices.Values(s.sums)), []string{"40", "5", "60"})

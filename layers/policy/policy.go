@@ -34,7 +34,7 @@ type Rule struct {
 
 	Background bool     `json:"background,omitempty" doc:"For confirm: the conversation goes on while the approval waits, and the model gets the call's outcome as a message."`
 	Approvers  []string `json:"approvers,omitempty" oneOrMany:"true" notEmpty:"true" doc:"For confirm: the groups or names of the only principals who may approve. Nobody may who has prompted, steered or signalled since the turn or flow began."`
-	UpTo       *UpTo    `json:"up_to,omitempty" notEmpty:"true" doc:"For allow: bounds over the session. Past one, or with a missing or negative amount, the rule acts as confirm, and so it takes the keys of that."`
+	UpTo       *UpTo    `json:"up_to,omitempty" notEmpty:"true" doc:"For allow: bounds over the session. Past one, or with a missing or negative amount, the rule acts as confirm. So it may have the keys that are for confirm."`
 }
 
 // Type returns the layer type.

@@ -354,7 +354,7 @@ func TestWrongMessagesNameTheirCause(t *testing.T) {
 		{"a/messages", `{"signal": {"name": "a", "value": "` + strings.Repeat("a", maxSignalSize) + `"}}`, 400, "larger than 1 MiB"},
 		{"a/messages", `{"deferred_tool_results": {}}`, 400, "answers no call"},
 		{"a/messages", `{"deferred_tool_results": {"aprovals": {}}}`, 400, `did you mean "approvals"`},
-		{"a/messages", `{"deferred_tool_results": {"approvals": {"c9": true}}}`, 400, `no call "c9" waits`},
+		{"a/messages", `{"deferred_tool_results": {"approvals": {"c9": true}}}`, 400, `no call "c9" waits in the session "a"; name a call by its tool_call_id`},
 		{"a/cancel", ``, 409, "nothing to cancel"},
 	} {
 		got := c.post("/v1/sessions/"+test.path, test.body)

@@ -78,7 +78,7 @@ func (s *sending) waitingCall(id string, now time.Time) (*runner.DeferredCall, e
 		return nil, storeError(err)
 	}
 	if len(found) == 0 {
-		return nil, runner.Errorf(runner.CodeInvalidRequest, "no call %q waits in the session %q", text.Line(id, ids.MaxName), s.Session)
+		return nil, runner.Errorf(runner.CodeInvalidRequest, "no call %q waits in the session %q; name a call by its tool_call_id", text.Line(id, ids.MaxName), s.Session)
 	}
 	waits := &found[0].DeferredCall
 	if waits.Kind.TakesAnswer() && !waits.ExpiresAt.IsZero() && !now.Before(waits.ExpiresAt) {

@@ -19,8 +19,8 @@ type ResumeProblem struct {
 	Warnings []string      `json:"warnings,omitempty"`
 }
 
-// A SessionCheck is what [Host.CheckSessions] has found.
-type SessionCheck struct {
+// A ResumeCheck is what [Host.CheckSessions] has found.
+type ResumeCheck struct {
 	Checked  int             // how many sessions were tried
 	Problems []ResumeProblem // those that may not fit, by name
 }
@@ -28,7 +28,7 @@ type SessionCheck struct {
 // CheckSessions tries a plan on the unfinished sessions of the spec with its name. These are
 // the sessions in which a call waits, a run has not ended, or a flow has failed or was
 // cancelled. It changes nothing.
-func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (*SessionCheck, error) {
+func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (*ResumeCheck, error) {
 	if h.store == nil {
 		return nil, errNoStore
 	}
@@ -36,7 +36,7 @@ func (h *Host) CheckSessions(ctx context.Context, plan *compositor.Plan) (*Sessi
 	if err != nil {
 		return nil, storeError(err)
 	}
-	check := &SessionCheck{Problems: []ResumeProblem{}}
+	check := &ResumeCheck{Problems: []ResumeProblem{}}
 	for _, stored := range names {
 		tenant, name := SplitStoredName(stored)
 		warnings, err := h.inTenant(tenant).checkResume(ctx, plan, name)

@@ -33,7 +33,7 @@ func TestAnErrorNamesTheCharacterAtFault(t *testing.T) {
 		"a: {d: |\n  x}":              `1:8: inside brackets a value cannot start with "|"`,
 		"a: [a, !b]":                  `1:8: inside brackets a value cannot start with "!"`,
 		"a: [a, #b]\nc: 1":            `1:8: this "#" starts a comment`,
-		"a: {d: issue #5}\nc: 1":      `1:14: this "#" starts a comment`,
+		"a: {d: order #5}\nc: 1":      `1:14: this "#" starts a comment`,
 		`a: ["a" "b"]`:                `1:9: a comma is missing here`,
 		"a: [a,, b]":                  `1:7: no value stands before this comma`,
 		"a: [a, b]]":                  `1:10: this "]" closes nothing`,
